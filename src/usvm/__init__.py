@@ -1,0 +1,57 @@
+"""The Universum SVM: tune an SVM and a U-SVM, compare them, and see why the Universum helped or did not."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+if _TYPE_CHECKING:
+    from usvm._compare import Comparison, compare
+    from usvm._diagnostics import Diagnosis, diagnose
+    from usvm._estimators.ramp import RampUniversumSVC
+    from usvm._estimators.svc import UniversumSVC
+    from usvm._estimators.wrapper import WithUniversum
+    from usvm._io.model import load, save
+    from usvm._plotting import ProjectionDisplay
+    from usvm._search.estimator import UniversumSVCCV
+
+__all__ = [
+    "Comparison",
+    "Diagnosis",
+    "ProjectionDisplay",
+    "RampUniversumSVC",
+    "UniversumSVC",
+    "UniversumSVCCV",
+    "WithUniversum",
+    "compare",
+    "diagnose",
+    "load",
+    "save",
+]
+
+# Names load on first use, so that `usvm --help` imports neither scikit-learn nor Numba.
+_HOMES = {
+    "Comparison": "_compare",
+    "Diagnosis": "_diagnostics",
+    "ProjectionDisplay": "_plotting",
+    "RampUniversumSVC": "_estimators.ramp",
+    "UniversumSVC": "_estimators.svc",
+    "UniversumSVCCV": "_search.estimator",
+    "WithUniversum": "_estimators.wrapper",
+    "compare": "_compare",
+    "diagnose": "_diagnostics",
+    "load": "_io.model",
+    "save": "_io.model",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        return getattr(_import_module(f"usvm.{_HOMES[name]}"), name)
+    if name in ("datasets", "matlab", "universum"):
+        return _import_module(f"usvm.{name}")
+    if name == "__version__":
+        return _import_module("importlib.metadata").version("usvm")
+    raise AttributeError(f"module 'usvm' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "datasets", "matlab", "universum"]

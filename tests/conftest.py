@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+from hypothesis import settings
+
+matplotlib.use("Agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of real data sets. Tests that need it are skipped unless USVM_DATA names it."""
+    if not os.environ.get("USVM_DATA"):
+        pytest.skip("USVM_DATA is not set")
+    return Path(os.environ["USVM_DATA"])
