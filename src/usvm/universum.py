@@ -151,7 +151,11 @@ class FeatureResampling(_BaseGenerator):
         _check_n_samples(self.n_samples, _bytes_per_row(X))
         if sparse.issparse(X):
             return _resample_sparse_columns(X.tocsc(), self.n_samples, rng)
-        return np.take_along_axis(X, rng.integers(len(X), size=(self.n_samples, X.shape[1])), axis=0)
+        # One flat index per entry gathers three times as fast as a row and a column index.
+        n_rows, n_features = X.shape
+        return X.take(
+            rng.integers(n_rows, size=(self.n_samples, n_features)) * n_features + np.arange(n_features)
+        )
 
 
 class UniformNoise(_BaseGenerator):
@@ -190,8 +194,9 @@ class UnitVectors(_BaseGenerator):
     Parameters
     ----------
     scale : float or "auto", default="auto"
-        Length s of the vectors. ``"auto"`` is the root-mean-square length of the training rows. The paper
-        uses 1.
+        Length s of the vectors. ``"auto"`` is four times the root-mean-square length of the training rows,
+        which suits linear and polynomial kernels. An RBF kernel hardly sees vectors so far from the data:
+        give it about the length of a row. The paper uses 1.
     both_signs : bool, default=True
         Whether the vectors are followed by their negatives. The paper has the positive ones only.
 
@@ -210,7 +215,7 @@ class UnitVectors(_BaseGenerator):
         if self.both_signs not in (True, False):
             raise ValueError(f"both_signs must be True or False, not {self.both_signs!r}.")
         if self.scale == "auto":
-            scale = float(np.sqrt(row_norms(X, squared=True).mean())) or 1.0
+            scale = 4 * float(np.sqrt(row_norms(X, squared=True).mean())) or 1.0
         elif isinstance(self.scale, Real) and 0 < self.scale < np.inf:
             scale = float(self.scale)
         else:
@@ -254,7 +259,8 @@ def _draw_pairs(codes: Array, n_pairs: int, rng: Generator) -> Array:
     numbers = np.concatenate([np.arange(rounds * total) % total, rng.choice(total, rest, replace=False)])
     rng.shuffle(numbers)
     first = np.searchsorted(ends, numbers, side="right")
-    return order[np.column_stack([first, len(codes) - (ends[first] - numbers)])]
+    pairs: Array = order[np.column_stack([first, len(codes) - (ends[first] - numbers)])]
+    return pairs
 
 
 def _draw_members(codes: Array, classes: Array, width: int, rng: Generator) -> Array:
