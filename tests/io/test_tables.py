@@ -178,3 +178,8 @@ def test_penguins(data_dir):
     assert np.unique(task.y, return_counts=True)[1].tolist() == [152, 68, 124]
     assert task.X.isna().sum().tolist() == [0, 2, 2, 2, 2, 11, 0]
     assert task.preprocessor(scale=True).fit_transform(task.X).shape == (344, 10)
+
+
+@pytest.mark.parametrize("content", ["0,1,2,kind\n5,3,2,a\n1,1,1,b", "400,450,500,kind\n5,3,2,0\n1,1,1,1"])
+def test_columns_named_by_numbers(write, content):
+    assert read_task(write("a.csv", content)).X.tolist() == [[5, 3, 2], [1, 1, 1]]

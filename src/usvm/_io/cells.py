@@ -16,13 +16,8 @@ from usvm._types import Array
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 # Anything meant as a quantity. A column of these is converted or refused, never taken for categories.
 NUMBER_LIKE = r"(?i)^[-+−($€£ ]*(?:[.,]?[0-9][0-9.,'’ \xa0]*(?:e[-+]?[0-9]+)?|inf|infinity)[-)%$€£ \xa0]*$"
-WITH_UNIT = r"^[-+]?(?:[0-9.,]*[0-9][ \xa0]|[0-9]+[.,][0-9]+)[\pL°][\pL/²³]{0,5}$"
+WITH_UNIT = r"^[-+]?(?:[0-9.,]*[0-9][ \xa0]|[0-9]+[.,][0-9]+)[a-zµμ°][a-z/²³]{0,5}$"
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", ".", "#n/a", "<na>", "\\n"})
-
-
-def is_text(column: Any) -> bool:
-    """Tell whether an Arrow column is stored as text."""
-    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
 def tidy(column: Any) -> Any:
@@ -35,9 +30,17 @@ def tidy(column: Any) -> Any:
     return pc.if_else(pc.is_in(pc.ascii_lower(column), pa.array(MISSING, column.type)), None, column)
 
 
+def _plain_numbers(column: Any) -> Array | None:
+    """Convert a column that needs no cleaning, which is the usual case and far quicker than any pattern."""
+    try:
+        return np.asarray(column.cast(pa.float64(), safe=False))
+    except pa.ArrowInvalid:
+        return None
+
+
 def holds_numbers(column: Any) -> bool:
     """Tell whether most cells are meant as numbers, which makes the others mistakes."""
-    if not is_text(column) or column.null_count == len(column):
+    if _plain_numbers(column) is not None:
         return True
     return bool(pc.mean(pc.match_substring_regex(column, f"{NUMBER_LIKE}|{WITH_UNIT}")).as_py() > 0.5)
 
@@ -60,7 +63,8 @@ def to_floats(text: Any) -> Array:
 def to_numbers(block: Block, name: str) -> Array:
     """Return a column as floats with NaN for missing values, or point at the first cell that is no number."""
     column = cells = block.values[name]
-    if is_text(column):
+    numbers = None if block.decimal == "," else _plain_numbers(column)
+    if numbers is None:
         column = pc.replace_substring(column, "−", "-")
         if block.decimal:
             mark, gap = re.escape(block.decimal), "[,' \xa0]" if block.decimal == "." else "[.' \xa0]"
@@ -70,8 +74,6 @@ def to_numbers(block: Block, name: str) -> Array:
         if block.decimal == ",":  # a point that is left over must not pass for a decimal mark
             column = pc.replace_substring(pc.replace_substring(column, ".", "!"), ",", ".")
         numbers = to_floats(pc.if_else(pc.match_substring_regex(column, f"^{NUMBER}$"), column, None))
-    else:
-        numbers = np.asarray(column, dtype=np.float64)
     wrong = np.flatnonzero(~np.isfinite(numbers) & np.asarray(cells.is_valid()))
     if wrong.size:
         cell = cells[int(wrong[0])].as_py()

@@ -117,17 +117,19 @@ def _find_header(rows: list[list[str]]) -> tuple[int, bool]:
 
     def holds_names(at: int) -> bool:
         row = rows[at]
-        if not numeric:  # names, unlike categories, do not come again further down
-            again = sum(
-                any(cell in later[j : j + 1] for later in rows[at + 1 :]) for j, cell in enumerate(row)
-            )
+        # Names, unlike categories, do not come again further down.
+        texts = [(j, cell) for j, cell in enumerate(row) if j not in numeric]
+        again = sum(any(cell in later[j : j + 1] for later in rows[at + 1 :]) for j, cell in texts)
+        if not numeric:
             return 2 * again < len(row)
         cells = [cell for j, cell in enumerate(row) if j in numeric and cell.lower() not in MISSING]
         words = sum(not number(cell) for cell in cells)
         # Columns can be named by numbers: 0, 1, 2, 3, or rising years and wavelengths beside a word.
         values = [float(cell) for cell in cells if re.fullmatch(NUMBER, cell)]
         rising = len(values) > 2 and all(a < b for a, b in pairwise(values))
-        counting = len(cells) > 3 and cells == [str(j) for j in range(len(cells))]
+        counting = len(cells) > (1 if again < len(texts) else 3) and cells == [
+            str(j) for j in range(len(cells))
+        ]
         return counting or (words > 0 and (2 * words >= len(cells) or rising))
 
     def is_title(at: int) -> bool:
