@@ -1,0 +1,196 @@
+"""Will a Universum help? The three conditions of Cherkassky, Dhar and Dai (2011), read from a plain SVM."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_consistent_length
+
+from usvm._estimators import inputs
+from usvm._search import sources
+from usvm._types import Array, Rows
+
+INSIDE_LIMIT = 0.06  # published
+# Ours, fitted by benchmarks/diagnosis.py.
+ASYMMETRY_LIMIT = 1.0
+SPREAD_FLOOR = 0.2
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """One Universum, by its decision values f.
+
+    Attributes
+    ----------
+    name : str
+    n_rows : int
+    mean : float
+        The mean of f.
+    asymmetry : float
+        The size of that mean in standard deviations: 0 is symmetric about the boundary.
+    spread : float
+        The standard deviation of f, with values beyond a margin counted as on it: from 0 to 1.
+    score : float
+        What the ranking goes by; higher is more promising.
+    promising : bool
+        Whether it is expected to help.
+    verdict : str
+        The same in words, with the reasons.
+    """
+
+    name: str
+    n_rows: int
+    mean: float
+    asymmetry: float
+    spread: float
+    score: float
+    promising: bool
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """What a plain SVM says about one or more Universums. Print it to read it.
+
+    Attributes
+    ----------
+    inside_margin : float
+        The share of labelled rows with f between −0.99 and 0.99. They count as separable below 0.06.
+    universums : dict of Assessment
+        By name, the most promising first. Each has ``mean``, ``asymmetry``, ``spread``, ``score``,
+        ``promising`` and ``verdict``.
+    """
+
+    inside_margin: float
+    universums: dict[str, Assessment]
+
+    @property
+    def separable(self) -> bool:
+        return self.inside_margin < INSIDE_LIMIT
+
+    @property
+    def ranking(self) -> list[str]:
+        """The names, the most promising first."""
+        return list(self.universums)
+
+    @property
+    def promising(self) -> bool:
+        """Whether the best Universum is expected to help."""
+        return self.universums[self.ranking[0]].promising
+
+    @property
+    def verdict(self) -> str:
+        """On the best Universum, in plain words."""
+        first = self.universums[self.ranking[0]]
+        return first.verdict if len(self.universums) == 1 else f"{first.name} ranks first. {first.verdict}"
+
+    @property
+    def thresholds(self) -> str:
+        """The limits behind the verdicts, and whose they are."""
+        return (
+            f"The limit of {INSIDE_LIMIT:.0%} inside the margin is published (Cherkassky, Dhar and Dai, 2011). "
+            f"The limits of {ASYMMETRY_LIMIT:g} on asymmetry and {SPREAD_FLOOR:g} on spread are ours (usvm's own)."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        names = "separable", "ranking", "promising", "verdict", "thresholds"
+        return asdict(self) | {name: getattr(self, name) for name in names}
+
+    def __str__(self) -> str:
+        lines = [f"{self.inside_margin:.1%} of the labelled rows lie inside the margin."]
+        for place, one in enumerate(self.universums.values(), 1):
+            numbers = f"mean {one.mean:+.2f}, asymmetry {one.asymmetry:.2f}, spread {one.spread:.2f}"
+            lines.append(f"{place}. {one.name} ({numbers}). {one.verdict}")
+        return "\n".join([*lines, self.thresholds])
+
+
+def diagnose(fitted_svm: Any, X: Rows, y: Any, U: Any) -> Diagnosis:
+    """Say, from a plain SVM alone, whether a Universum is likely to help.
+
+    It helps when the labelled rows are separable, and its own decision values are symmetric about zero and
+    spread widely between the margins. With several classes the numbers are means over the classes.
+
+    Parameters
+    ----------
+    fitted_svm : classifier
+        A tuned plain SVM, or a pipeline that ends in one. Of a `UniversumSVCCV`, its ``svm_`` is used.
+    X, y : rows and labels
+        What it was trained on.
+    U : rows, generator or dict
+        The Universum, or named ones to rank. Generators run with a fixed seed.
+    """
+    svm = getattr(fitted_svm, "svm_", fitted_svm)
+    check_consistent_length(X, y)
+    if getattr(last_step(svm), "n_universum_", 0) and last_step(svm).C_universum:
+        raise ValueError("diagnose reads a plain SVM, but this model was trained with a Universum.")
+    pools, candidates = sources.collect(U, None)
+    if not candidates:
+        raise ValueError("There is no Universum to diagnose: U has no rows.")
+    return assess(*project(svm, X, y, pools, candidates, seed=0))
+
+
+def last_step(model: Any) -> Any:
+    return model[-1] if isinstance(model, Pipeline) else model
+
+
+def project(
+    model: Any, X: Rows, y: Any, pools: Mapping[str, Rows], candidates: list[sources.Source], seed: int
+) -> tuple[Array, dict[str, Array]]:
+    """The decision values of the labelled rows and of each candidate, generated after any preprocessing."""
+    last, names = last_step(model), getattr(X, "columns", None)
+    pools = {name: inputs.aligned(rows, names, "The Universum") for name, rows in pools.items()}
+    if last is not model and len(model) > 1:
+        X, pools = model[:-1].transform(X), {name: model[:-1].transform(rows) for name, rows in pools.items()}
+
+    def values(rows: Rows) -> Array:
+        if hasattr(X, "columns") and not hasattr(rows, "columns"):  # as the model saw them in training
+            rows = type(X)(rows.toarray() if hasattr(rows, "toarray") else rows, columns=X.columns)
+        decision = np.asarray(last.decision_function(rows))
+        if (
+            decision.ndim == 2 and getattr(last, "multi_class", None) == "joint"
+        ):  # only differences mean anything
+            top = np.sort(decision, axis=1)[:, -2:]
+            decision = decision - np.where(decision == top[:, 1:], top[:, :1], top[:, 1:])
+        return decision
+
+    real = {name: values(rows) for name, rows in pools.items()}
+    return values(X), {
+        one.name: np.concatenate(
+            [real[name] for name in one.pools]
+            + [values(maker.generate(X, y, random_state=seed + k)) for k, maker in enumerate(one.generators)]
+        )
+        for one in candidates
+    }
+
+
+def assess(labelled: Array, universums: Mapping[str, Array]) -> Diagnosis:
+    inside = float(np.mean(np.abs(labelled) < 0.99))
+    assessments = [_assess(name, values, inside) for name, values in universums.items()]
+    assessments.sort(key=lambda one: (one.promising, one.score), reverse=True)
+    return Diagnosis(inside, {one.name: one for one in assessments})
+
+
+def _assess(name: str, values: Array, inside: float) -> Assessment:
+    mean = float(values.mean())
+    asymmetry = float(np.mean(np.abs(values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-6)))
+    spread = float(np.clip(values, -1, 1).std(axis=0).mean())
+    faults = [
+        reason
+        for failed, reason in (
+            (inside >= INSIDE_LIMIT, f"{inside:.0%} of the labelled rows lie inside the margin"),
+            (asymmetry > ASYMMETRY_LIMIT, "it lies mostly on one side of the boundary"),
+            (spread < SPREAD_FLOOR, "its decision values hardly vary, so it has little to teach the model"),
+        )
+        if failed
+    ]
+    verdict = (
+        "Likely to help: the classes are separable, and it spreads widely on both sides of the boundary."
+    )
+    if faults:
+        verdict = f"Unlikely to help: {'; '.join(faults)}."
+    return Assessment(
+        name, len(values), mean, asymmetry, spread, spread / (1 + asymmetry), not faults, verdict
+    )

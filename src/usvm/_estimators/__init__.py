@@ -1,0 +1,1 @@
+"""The scikit-learn estimators: validation, labels and fitted attributes around the solver."""

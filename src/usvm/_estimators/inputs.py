@@ -1,0 +1,169 @@
+"""Callers' rows, labels and weights, checked and put in the one form that the rest of the package takes."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from usvm._types import Array, Rows
+
+
+def count(rows: Rows) -> int:
+    return 0 if rows is None else int(rows.shape[0] if hasattr(rows, "shape") else len(rows))
+
+
+def as_rows(X: Rows, name: str = "X") -> Rows:
+    """Finite float64 rows, as an array or a CSR matrix without repeated entries. `X` is never written to."""
+    X = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name=name)
+    if not sp.issparse(X):
+        return X
+    X = sp.csr_matrix(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def unwrap(U: Rows) -> Rows:
+    """The rows of `U` or `(U,)`; None if there are none."""
+    if isinstance(U, tuple) and len(U) == 1 and (U[0] is None or np.ndim(U[0]) == 2):
+        U = U[0]
+    return U if count(U) else None
+
+
+def aligned(U: Rows, names: Any, name: str) -> Rows:
+    """A data frame's columns in the order of the training columns, `names`."""
+    if names is None or not hasattr(U, "columns") or not all(isinstance(column, str) for column in U.columns):
+        return U
+    if differing := set(names) ^ set(U.columns):
+        raise ValueError(
+            f"{name} and X have different feature names (columns): {sorted(differing, key=str)[:5]}."
+        )
+    return U[list(names)]
+
+
+def extra_rows(U: Rows, width: int, names: Any = None, name: str = "X_universum") -> Rows:
+    """Rows without labels, checked against the training rows; zero rows if there are none."""
+    if isinstance(U, Mapping):
+        raise ValueError(f"{name} is a dict: named candidates are for UniversumSVCCV, compare and diagnose.")
+    if is_generator(U):
+        raise ValueError(f"{name} takes rows: pass a generator as universum= to the estimator.")
+    if (U := unwrap(U)) is None:
+        return np.empty((0, width))
+    U = as_rows(aligned(U, names, name), name)
+    if U.shape[1] != width:
+        raise ValueError(f"{name} has {U.shape[1]} features, but X has {width} features.")
+    return U
+
+
+def is_generator(value: Any) -> bool:
+    """Whether this is a generator or a list of them."""
+    members = value if isinstance(value, list | tuple) else [value]
+    return bool(members) and all(callable(getattr(member, "generate", None)) for member in members)
+
+
+def as_generators(universum: Any) -> list[Any]:
+    if universum is None or (isinstance(universum, list | tuple) and not universum):
+        return []
+    if not is_generator(universum):
+        got = repr(universum) if isinstance(universum, str) else f"a {type(universum).__name__}"
+        raise ValueError(
+            f"universum must be a generator (an object with a generate method) or a list of them; got {got}. "
+            "Real rows go to fit(X, y, X_universum=...), and 'auto' or a dict to UniversumSVCCV."
+        )
+    return list(universum) if isinstance(universum, list | tuple) else [universum]
+
+
+def as_seed(random_state: Any) -> int:
+    """An integer seed. With None it is fresh, and NumPy's global generator is left alone."""
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def as_labels(y: Any) -> Array:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    labels: Array = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+    check_classification_targets(labels)
+    return labels
+
+
+def as_weights(sample_weight: Any, size: int) -> Array:
+    weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
+    if weights.ndim and weights.shape != (size,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {size} rows.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero: at least one row needs a non-zero weight.")
+    return np.full(size, weights)
+
+
+def class_costs(class_weight: Any, classes: Array, codes: Array, weights: Array) -> Array:
+    """The cost of each class. "balanced" counts a row as often as its weight says."""
+    if class_weight == "balanced":
+        totals = np.bincount(codes, weights, minlength=len(classes))
+        return np.asarray(totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf)))
+    return np.array([(class_weight or {}).get(label, 1.0) for label in classes.tolist()], dtype=np.float64)
+
+
+def present_classes(y: Array, weights: Array, class_weight: Any) -> Array:
+    """The classes that have any weight, of which there must be two."""
+    classes, codes = np.unique(y, return_inverse=True)
+    named, labels = set(class_weight) if isinstance(class_weight, Mapping) else set(), set(classes.tolist())
+    if named - labels and labels - named:
+        raise ValueError(
+            f"class_weight names {sorted(named - labels, key=str)}, but the classes are {classes.tolist()}."
+        )
+    costs = weights * class_costs(class_weight, classes, codes, weights)[codes]
+    present: Array = classes[np.unique(codes[costs > 0])]
+    if len(present) < 2:
+        which = "y" if len(classes) < 2 else "y, without its rows of weight zero,"
+        raise ValueError(
+            f"A classifier needs two classes, but {which} has only one class: {present.tolist()}."
+        )
+    return present
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The labelled rows that have any weight."""
+
+    X: Rows
+    classes: Array
+    codes: Array  # positions in `classes`
+    weights: Array  # the sample weights
+    costs: Array  # sample weights times class weights
+    rows: Array  # the caller's numbers for these rows
+
+    @classmethod
+    def of(cls, X: Rows, y: Array, weights: Array, classes: Array, class_weight: Any) -> "Labelled":
+        check_consistent_length(X, y)
+        labels, codes = np.unique(y, return_inverse=True)
+        costs = weights * class_costs(class_weight, labels, codes, weights)[codes]
+        rows = np.flatnonzero(costs > 0)
+        X = X if len(rows) == len(y) else X[rows]
+        return cls(X, classes, np.searchsorted(classes, y[rows]), weights[rows], costs[rows], rows)
+
+
+@contextmanager
+def all_or_nothing(estimator: Any) -> Iterator[None]:
+    """Clear what an earlier fit left, and put it back if this one fails or is interrupted."""
+    before = dict(vars(estimator))
+    for name in before:
+        if name.endswith("_") and not name.startswith("_"):
+            delattr(estimator, name)
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise

@@ -1,0 +1,96 @@
+"""What each parameter may be. Estimators that share a name share its rule."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+Rule = tuple[str, Callable[[Any], bool]]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _one_of(*words: str) -> Rule:
+    return "one of " + ", ".join(map(repr, words)), lambda value: isinstance(value, str) and value in words
+
+
+def _either(*rules: Rule) -> Rule:
+    return " or ".join(text for text, _ in rules), lambda value: any(test(value) for _, test in rules)
+
+
+def _integer(least: int) -> Rule:
+    return (
+        f"an integer of at least {least}",
+        lambda value: isinstance(value, Integral) and int(value) >= least,
+    )
+
+
+def _list_of(rule: Rule) -> Rule:
+    return _either(
+        _NONE,
+        (
+            f"a non-empty list, each entry {rule[0]}",
+            lambda values: np.ndim(values) == 1 and len(values) > 0 and all(map(rule[1], values)),
+        ),
+    )
+
+
+_NONE: Rule = "None", lambda value: value is None
+_NUMBER: Rule = "a finite number", _is_number
+_POSITIVE: Rule = "a finite number above 0", lambda value: _is_number(value) and value > 0
+_NOT_NEGATIVE: Rule = "a finite number of at least 0", lambda value: _is_number(value) and value >= 0
+_FLAG: Rule = "True or False", lambda value: isinstance(value, bool | np.bool_)
+_GAMMA = _either(_one_of("scale", "auto"), _NOT_NEGATIVE)
+_WEIGHTS: Rule = (
+    "a dict of finite weights of at least 0",
+    lambda value: isinstance(value, Mapping) and all(map(_NOT_NEGATIVE[1], value.values())),
+)
+
+_RULES: dict[str, Rule] = {
+    "C": _POSITIVE,
+    "C_universum": _NOT_NEGATIVE,
+    "epsilon": _NOT_NEGATIVE,
+    "kernel": _either(_one_of("linear", "poly", "rbf", "sigmoid", "precomputed"), ("a callable", callable)),
+    "gamma": _GAMMA,
+    "degree": _integer(0),
+    "coef0": _NUMBER,
+    "universum_loss": _one_of("epsilon_insensitive", "squared"),
+    "fit_intercept": _FLAG,
+    "class_weight": _either(_NONE, _one_of("balanced"), _WEIGHTS),
+    "multi_class": _one_of("ovr", "joint"),
+    "tol": _POSITIVE,
+    "cache_size": _POSITIVE,
+    "max_iter": _integer(-1),
+    "max_time": _either(_NONE, _POSITIVE),
+    "warm_start": _FLAG,
+    "n_jobs": _either(
+        _NONE, ("an integer other than 0", lambda value: isinstance(value, Integral) and value != 0)
+    ),
+    "verbose": _either(_FLAG, _integer(0)),
+    "universum_cap": _either(_NONE, _POSITIVE),
+    "labelled_cap": _either(_NONE, _POSITIVE),
+    "unlabelled_cap": _POSITIVE,
+    "C_unlabelled": _either(_NONE, _NOT_NEGATIVE),
+    "balance": _either(_NONE, _one_of("auto"), _NUMBER),
+    "start": _one_of("svm", "convex"),
+    "max_rounds": _integer(1),
+    "search": _one_of("auto", "published", "grid"),
+    "Cs": _list_of(_POSITIVE),
+    "gammas": _list_of(_GAMMA),
+    "degrees": _list_of(_integer(0)),
+    "ratios": _list_of(_NOT_NEGATIVE),
+    "epsilons": _list_of(_NOT_NEGATIVE),
+    "repeats": _either(_NONE, _integer(1)),
+}
+
+
+def check_parameters(values: Mapping[str, Any]) -> None:
+    for name, value in values.items():
+        if name in _RULES and not _RULES[name][1](value):
+            raise ValueError(f"{name} must be {_RULES[name][0]}; got {value!r}.")
+    if values.get("multi_class") == "joint" and values.get("universum_loss") == "squared":
+        raise ValueError("multi_class='joint' has no squared loss: use universum_loss='epsilon_insensitive'.")

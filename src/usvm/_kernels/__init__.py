@@ -1,0 +1,1 @@
+"""Blocks of kernel values, dense or sparse. The only code that touches features."""

@@ -1,0 +1,223 @@
+"""The kernel matrix of a training problem, computed in blocks on demand."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import scipy.sparse as sp
+
+from usvm._kernels import single
+from usvm._kernels.features import Features
+from usvm._kernels.kernel import BLOCK_ENTRIES, CANCELLATION_LIMIT, Kernel
+from usvm._kernels.points import FLOPS_AT_A_TIME, Points
+from usvm._threads import chunks
+from usvm._types import Array
+
+_LARGEST_VALUE = 1e100  # leaves room for the squares and sums that the solver forms
+
+
+class Gram(ABC):
+    """A symmetric matrix of `size` rows. Row and column numbers are always ascending."""
+
+    size: int
+    diagonal: Array
+    dtype: type = np.float64  # of the blocks
+    depth: int = 0  # multiply-adds for one entry
+
+    @abstractmethod
+    def block(self, rows: Array, columns: Array | None = None, out: Array | None = None) -> Array:
+        """K[rows][:, columns]; whole rows by default."""
+
+    def whole(self) -> Array:
+        out = np.empty((self.size, self.size), self.dtype)
+        for rows in self.batches(self.size):
+            self.block(np.arange(self.size)[rows], out=out[rows])
+        return out
+
+    def batches(self, count: int) -> list[slice]:
+        """Slices of `count` whole rows, each quick enough to compute between two checks for Ctrl-C."""
+        return chunks(count, self.size, min(4 * BLOCK_ENTRIES, FLOPS_AT_A_TIME / max(self.depth, 1)))
+
+    def restricted(self, rows: Array) -> "Gram":
+        """K[rows][:, rows]."""
+        return _Restricted(self, rows)
+
+    def in_double(self) -> "Gram":
+        return self
+
+    def rounding(self, beta: Array, values: Array) -> float:
+        """An estimate of the largest error in `values`, which is Kβ from this matrix's blocks."""
+        lengths = np.sqrt(np.abs(self.diagonal))
+        return float(np.finfo(np.float64).eps * lengths.max() * np.linalg.norm(beta * lengths))
+
+
+def _deliver(block: Array, out: Array | None) -> Array:
+    if out is None:
+        return block
+    out[:] = block
+    return out
+
+
+class MatrixGram(Gram):
+    """A matrix that the caller computed."""
+
+    def __init__(self, points: Points) -> None:
+        matrix, self._held_out = points.raw(), points.held_out
+        self._matrix = matrix.toarray() if sp.issparse(matrix) else matrix
+        self.size, self.diagonal = len(self._matrix), self._matrix.diagonal().copy()
+
+    def block(self, rows: Array, columns: Array | None = None, out: Array | None = None) -> Array:
+        return _deliver(self._matrix[rows if columns is None else np.ix_(rows, columns)], out)
+
+    def held_out(self, coefficients: Array) -> Array:
+        return np.asarray(self._held_out @ coefficients)
+
+
+class _Restricted(Gram):
+    def __init__(self, parent: Gram, rows: Array) -> None:
+        self._parent, self._rows = parent, rows
+        self.size, self.diagonal = len(rows), parent.diagonal[rows]
+        self.dtype, self.depth = parent.dtype, parent.depth
+
+    def block(self, rows: Array, columns: Array | None = None, out: Array | None = None) -> Array:
+        return self._parent.block(
+            self._rows[rows], self._rows if columns is None else self._rows[columns], out
+        )
+
+
+class WithMean(Gram):
+    """Another matrix with one more row and column: the mean of `rows` in feature space."""
+
+    def __init__(self, parent: Gram, rows: Array) -> None:
+        mean = sum(parent.block(rows[batch]).sum(axis=0) for batch in parent.batches(len(rows))) / len(rows)
+        self._parent, self._mean = parent, np.append(mean, np.asarray(mean)[rows].mean())
+        self.size, self.depth = parent.size + 1, parent.depth
+        self.diagonal = np.append(parent.diagonal, self._mean[-1])
+
+    def block(self, rows: Array, columns: Array | None = None, out: Array | None = None) -> Array:
+        wanted = np.arange(self.size) if columns is None else columns
+        block = np.empty((len(rows), len(wanted)))
+        i, j = np.searchsorted(rows, self.size - 1), np.searchsorted(wanted, self.size - 1)
+        if i and j:
+            block[:i, :j] = self._parent.block(rows[:i], None if columns is None else columns[:j])
+        block[i:], block[:, j:] = self._mean[wanted], self._mean[rows, None]
+        return _deliver(block, out)
+
+
+class CallableGram(Gram):
+    def __init__(self, points: Points, kernel: Kernel) -> None:
+        self._X, self._held_out, self._kernel = points.raw(), points.held_out, kernel
+        self.size, self.depth = points.size, self._X.shape[1]
+        tiles = [self._X[rows] for rows in chunks(self.size, 1, 128)]
+        self.diagonal = np.concatenate([kernel.call(tile, tile).diagonal() for tile in tiles])
+
+    def block(self, rows: Array, columns: Array | None = None, out: Array | None = None) -> Array:
+        return _deliver(
+            self._kernel.call(self._X[rows], self._X if columns is None else self._X[columns]), out
+        )
+
+    def held_out(self, coefficients: Array) -> Array:
+        return self._kernel.expand(self._held_out, self._X, coefficients)
+
+
+class ProductGram(Gram):
+    """A kernel that is a function of dot products, which BLAS computes.
+
+    With `shared`, the whole matrix comes from products that the points keep for other kernels too.
+    """
+
+    def __init__(self, points: Points, kernel: Kernel, dtype: type, *, shared: bool = False) -> None:
+        self.points, self.kernel, self.dtype, self._shared = points, kernel, dtype, shared
+        with np.errstate(over="ignore"):
+            self.features = points.features(dtype)
+        self.size, self.depth = points.size, self.features.entries // points.size
+        self._longest = float(self.features.norms.max())
+        self._nearest = 0.0  # the largest RBF value yet between two rows
+        self._last: tuple[Array, Features] | None = None
+        self._probed: Array | None = None
+        _refuse_overflow(kernel, self._longest)
+        norms = self.features.norms
+        self.diagonal = np.ones(self.size) if kernel.kind == "rbf" else kernel.of_products(norms.copy())
+
+    def block(self, rows: Array, columns: Array | None = None, out: Array | None = None) -> Array:
+        left, right, own = self.features[rows], self.features, rows
+        if columns is not None:
+            last = self._last  # shrinking asks for the same columns again and again
+            if last is None or last[0] is not columns:
+                last = self._last = columns, self.features[columns]
+            right, own = last[1], np.minimum(np.searchsorted(columns, rows), len(columns) - 1)
+            own = np.where(columns[own] == rows, own, -1)
+        products = left.products(right, out=out)
+        return self._transform(products, left, right, own, products)
+
+    def whole(self) -> Array:
+        if not self._shared:
+            return super().whole()
+        products = self.points.products(self.dtype)
+        if self.kernel.kind == "linear":
+            return products
+        return self._transform(products, self.features, self.features, np.arange(self.size), None)
+
+    def held_out(self, coefficients: Array) -> Array:
+        """k(held-out rows, training rows) @ coefficients."""
+        left = self.points.held_out_features(self.dtype)
+        if self.kernel.kind == "linear":
+            return left.times(self.features.combine(coefficients))
+        used = np.flatnonzero(coefficients.any(axis=1))
+        whole = self._shared and self.points.holds_out_few
+        right = self.features if whole else self.features[used]
+        coefficients = (coefficients if whole else coefficients[used]).astype(self.dtype)
+        values = np.zeros((len(left), coefficients.shape[1]))
+        for rows in chunks(len(left), len(right), BLOCK_ENTRIES):
+            part = left[rows]
+            products = (
+                self.points.products(self.dtype, held_out=True)[rows] if whole else part.products(right)
+            )
+            block = self._transform(
+                products, part, right, np.full(len(part), -1), None if whole else products
+            )
+            values[rows] = block @ coefficients
+        return values
+
+    def _transform(
+        self, products: Array, left: Features, right: Features, own: Array, out: Array | None
+    ) -> Array:
+        out = np.empty_like(products) if out is None else out
+        if self.kernel.kind == "rbf" and self.dtype is np.float32:
+            nearest = single.gaussian(products, left.norms, right.norms, self.kernel.gamma, own, out)
+            self._nearest = max(self._nearest, nearest)
+            return out
+        if out is not products:
+            out[:] = products
+        return self.kernel.transform(out, left, right)
+
+    def in_double(self) -> "ProductGram":
+        if self.dtype is np.float64:
+            return self
+        return ProductGram(self.points, self.kernel, np.float64, shared=self._shared)
+
+    def rounding(self, beta: Array, values: Array) -> float:
+        rbf, reach = self.kernel.kind == "rbf", self.kernel.gamma * self._longest
+        if self.dtype is np.float64:
+            return super().rounding(beta, values) * (1 + min(reach, CANCELLATION_LIMIT) if rbf else 1)
+        # Errors that all rows share are measured on a few rows. One pair of close rows could escape that.
+        rows, probes, products = self.points.probes()
+        if self._probed is None:
+            self._probed = self.kernel.transform(products.copy(), probes, self.features)
+        measured = np.abs(np.einsum("ij,j->i", self._probed, beta) - values[rows]).max()
+        entry = 2 * reach * self._nearest if rbf else np.abs(self.diagonal).max()
+        return float(3 * measured + np.finfo(np.float32).eps * entry * np.abs(beta).max())
+
+    def fits_single(self) -> bool:
+        """Whether all products and kernel values stay well inside float32's range."""
+        return bool(1e-10 < self._longest < 1e15 and 1e-10 < np.abs(self.diagonal).max() < 1e10)
+
+
+def _refuse_overflow(kernel: Kernel, longest: float) -> None:
+    if not longest < _LARGEST_VALUE:
+        raise ValueError("The features are too large for a kernel to be computed: scale them.")
+    base = kernel.gamma * longest + abs(kernel.coef0)
+    if kernel.kind == "poly" and kernel.degree * np.log(max(base, 1)) > np.log(_LARGEST_VALUE):
+        raise ValueError(
+            f"The polynomial kernel overflows with degree={kernel.degree} and gamma={kernel.gamma:.3g}: "
+            "lower degree or gamma, or scale the features."
+        )

@@ -1,0 +1,111 @@
+"""The rows of one training problem, with the work that all its kernels share."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from usvm._kernels.features import Features, Frame, stack, take
+from usvm._kernels.kernel import BLOCK_ENTRIES, Kernel
+from usvm._threads import chunks
+from usvm._types import Array, Rows
+
+_T = TypeVar("_T")
+_PROBES = 16
+FLOPS_AT_A_TIME = 1e10  # multiply-adds in one BLAS call, which Ctrl-C cannot interrupt
+
+
+class Once:
+    """Values that are computed on first use, by one thread."""
+
+    def __init__(self) -> None:
+        self._values: dict[Any, Any] = {}
+        self._lock = threading.RLock()
+
+    def get(self, key: Any, compute: Callable[[], _T]) -> _T:
+        if key not in self._values:
+            with self._lock:
+                if key not in self._values:
+                    self._values[key] = compute()
+        value: _T = self._values[key]
+        return value
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Once, ()  # another process computes its own
+
+    def forget(self, key: Any) -> None:
+        self._values.pop(key, None)
+
+
+class Points:
+    """Training rows, in `parts`, and any held-out rows that are to be scored by the models trained on them.
+
+    Moving the origin changes no RBF value, and changes a linear model only by its intercept.
+    """
+
+    def __init__(
+        self, parts: Sequence[Rows], kernel: Kernel, intercept: bool, held_out: Rows | None = None
+    ) -> None:
+        self.parts = [part for part in parts if part.shape[0]]
+        self.held_out = held_out
+        self.size = sum(part.shape[0] for part in self.parts)
+        self.holds_out_few = held_out is not None and held_out.shape[0] * self.size <= 4 * BLOCK_ENTRIES
+        self._once = Once()
+        sparse, linear = any(sp.issparse(part) for part in self.parts), kernel.kind == "linear"
+        # Keeping w beats a kernel matrix for sparse rows, and for dense ones that far outnumber the columns.
+        self.keeps_weights = linear and (sparse or self.size > 8 * self.parts[0].shape[1])
+        if not kernel.is_given:
+            centre = kernel.kind == "rbf" or (linear and intercept)
+            self.frame = Frame.of(self.parts, centre=centre, fill=0.5 if linear else 0.1)
+
+    def raw(self) -> Rows:
+        """The caller's rows in one matrix."""
+        return self._once.get("raw", lambda: stack(self.parts))
+
+    def features(self, dtype: type) -> Features:
+        return self._once.get(("features", dtype), lambda: self.frame.place(self.parts, dtype))
+
+    def held_out_features(self, dtype: type) -> Features:
+        return self._once.get(("held out", dtype), lambda: self.frame.place([self.held_out], dtype))
+
+    def exact(self, rows: Array) -> Features:
+        """Some ascending rows in float64, without holding all rows in float64."""
+        return self.frame.place([take(self.parts, rows)])
+
+    def weights(self, coefficients: Array) -> Array:
+        """Xᵀβ over the caller's columns, with X measured from the frame's origin."""
+        if self.keeps_weights:
+            return self.frame.weights(self.features(np.float64).combine(coefficients))
+        used = np.flatnonzero(coefficients.any(axis=1))
+        return self.frame.weights(self.exact(used).combine(coefficients[used]))
+
+    def products(self, dtype: type, *, held_out: bool = False) -> Array:
+        """All dot products of the training rows, or of the held-out rows, with the training rows."""
+
+        def compute() -> Array:
+            right = self.features(dtype)
+            left = self.held_out_features(dtype) if held_out else right
+            out = np.empty((len(left), len(right)), dtype)
+            blocks = chunks(len(left), right.dense.size, FLOPS_AT_A_TIME)
+            for rows in blocks:
+                left[rows].products(right, out=out[rows])
+            return out
+
+        return self._once.get(("products", dtype, held_out), compute)
+
+    def probes(self) -> tuple[Array, Features, Array]:
+        """A few rows, the longest among them: their numbers, features and float64 products with all rows."""
+
+        def compute() -> tuple[Array, Features, Array]:
+            longest = np.argsort(self.features(np.float32).norms)[-4:]
+            rows = np.union1d(longest, np.linspace(0, self.size - 1, _PROBES - 4).astype(int))
+            probes = self.exact(rows)
+            weights = self.frame.weights(probes.toarray().T) if probes.sparse is None else None
+            if weights is None:
+                return rows, probes, probes.products(self.features(np.float64))
+            products = np.concatenate([part @ weights for part in self.parts]) - self.frame.origin @ weights
+            return rows, probes, np.ascontiguousarray(products.T)
+
+        return self._once.get("probes", compute)
