@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 from numbers import Integral
@@ -197,8 +199,8 @@ class ProjectionDisplay:
         axes = np.asarray(_new_axes(n_panels) if ax is None else ax, dtype=object).ravel()
         if len(axes) != n_panels:
             raise ValueError(f"{len(self.classes)} classes need {n_panels} axes in ax, not {len(axes)}.")
-        limits = xlim or _limits(self.decision_values, list(self.universum_values.values()))
-        edges = _bin_edges(*limits, bins)
+        low, high = xlim or limits(self.decision_values, list(self.universum_values.values()))
+        edges = _bin_edges(low, high, bins)
         for k, panel in enumerate(axes):
             label = self.classes[1 if binary else k]
             column = np.s_[:] if binary else np.s_[:, k]
@@ -212,9 +214,7 @@ class ProjectionDisplay:
             _draw_histograms(panel, series, edges)
             _draw_frame(panel, edges)
             if not binary:
-                panel.set_title(
-                    f"{label} against the rest", parse_math=False, usetex=False, fontsize="medium"
-                )
+                panel.set_title("", fontsize="medium").set(**literal(str(label), 24, " against the rest"))
         self.ax_ = axes[0] if binary else axes
         self.figure_ = axes[0].figure
         return self
@@ -232,6 +232,40 @@ class ProjectionDisplay:
         return array
 
 
+def printable(text: str) -> str:
+    """Replace the characters that would steer a terminal or break an SVG file."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\N{REPLACEMENT CHARACTER}", text)
+
+
+def literal(name: str, width: int, suffix: str = "") -> dict[str, Any]:
+    """Properties of a Matplotlib text that show a name as it is, on at most two lines."""
+    lines = textwrap.wrap(printable(name), width)
+    text = "\n".join(lines[:2]) + "…" * (len(lines) > 2) + suffix
+    return {"text": text, "parse_math": False, "usetex": False, "fontfamily": _families(text)}
+
+
+def _families(text: str) -> list[str]:
+    """The default font, and then installed ones for the characters that it lacks."""
+    from matplotlib import font_manager, rcParams
+
+    def lacking(codes: set[int], path: str) -> set[int]:
+        font = font_manager.get_font(path)
+        return {code for code in codes if not font.get_char_index(code)}
+
+    families = list(rcParams["font.family"])
+    missing = lacking(set(map(ord, text)) - {ord("\n")}, font_manager.findfont(font_manager.FontProperties()))
+    for font in font_manager.fontManager.ttflist:
+        # Last Resort has every character, as a box.
+        if (
+            missing
+            and not font.name.startswith("Last Resort")
+            and (left := lacking(missing, font.fname)) != missing
+        ):
+            families.append(font.name)
+            missing = left
+    return families
+
+
 def _named_sets(sets: Any) -> dict[str, Any]:
     """Turn ``None``, ``U``, ``(U,)`` or a dict of these into a dict of the sets that have rows."""
     named = sets if isinstance(sets, Mapping) else {"Universum": sets}
@@ -239,7 +273,7 @@ def _named_sets(sets: Any) -> dict[str, Any]:
     return {name: U for name, U in bare.items() if U is not None and np.shape(U)[:1] != (0,)}
 
 
-def _limits(labelled: Array, universums: list[Array]) -> tuple[float, float]:
+def limits(labelled: Array, universums: list[Array]) -> tuple[float, float]:
     """Cover the margins and all values, up to three times as far out as the bulk of the labelled rows."""
     reach = 3 * max(1.0, float(np.quantile(np.abs(labelled), 0.75, method="lower")))
     values = np.concatenate([labelled, *universums]).clip(-reach, reach)
@@ -272,12 +306,12 @@ def _draw_histograms(ax: Axes, series: Sequence[tuple[str, Array, Mapping[str, A
         counts, _ = np.histogram(values.clip(edges[0], edges[-1]), edges)
         steps.append(ax.stairs(counts / len(values), edges, label=name, **style))
     # Room above the tallest bin for the legend.
-    ax.set_ylim(0, 1.25 * max(step.get_data()[0].max() for step in steps))
+    ax.set_ylim(0, 1.4 * max(step.get_data()[0].max() for step in steps))
 
     legend = ax.legend(steps, [""] * len(steps), fontsize="small", edgecolor="none", framealpha=0.85)
     # Names go in afterwards: a legend drops those that start with "_", and reads "$" as mathematics.
     for text, (name, values, _) in zip(legend.get_texts(), series, strict=True):
-        text.set(text=f"{name}  (n = {len(values):,})", parse_math=False, usetex=False)
+        text.set(**literal(name, 28, f"  (n = {len(values):,})"))
 
     everything = np.concatenate([values for _, values, _ in series])
     for x, side, outside in [(0, "left", everything < edges[0]), (1, "right", everything > edges[-1])]:

@@ -1,0 +1,1 @@
+"""A comparison's result as text, figures and a page. Nothing here fits a model."""
