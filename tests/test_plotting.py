@@ -115,7 +115,7 @@ def test_names_are_text_and_pyplot_is_not_needed(monkeypatch):
     ProjectionDisplay.from_predictions(np.eye(3), names, universum_values={r"_$\bad$": np.eye(3)}, ax=axes)
     axes[0].figure.savefig(io.BytesIO(), format="svg")
     legend = [text.get_text() for text in axes[1].get_legend().get_texts()]
-    assert legend == ["the rest  (n = 2)", "_hidden  (n = 1)", r"_$\bad$  (n = 3)"]
+    assert legend == ["the rest (n = 2)", "_hidden (n = 1)", r"_$\bad$ (n = 3)"]
 
 
 def test_sets_differ_without_colour(ax):
@@ -147,3 +147,13 @@ def test_unusable_models_are_refused():
         ProjectionDisplay.from_estimator(SVC(), X, y)
     with pytest.raises(ValueError, match="ovr"):
         ProjectionDisplay.from_estimator(make_pipeline(SVC(decision_function_shape="ovo")).fit(X, y), X, y)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_long_names_wrap_and_other_scripts_find_a_font():
+    ax = Figure(figsize=(4.4, 3.4), layout="constrained").subplots()
+    # Matplotlib's default font lacks this kana, and another that it ships has it.
+    ProjectionDisplay.from_predictions([-1, 1], ["x" * 200, "の"], ax=ax)
+    ax.figure.savefig(io.BytesIO(), format="png")
+    names = [text.get_text() for text in ax.get_legend().get_texts()]
+    assert names == [f"{'x' * 28}\n{'x' * 28}… (n = 1)", "の (n = 1)"]

@@ -22,13 +22,8 @@ if TYPE_CHECKING:
 
 # The colours are from Okabe and Ito's palette. Hatch, fill and dashes repeat all that they say, for print.
 _NEGATIVE = {"edgecolor": "#0072B2", "facecolor": "#0072B247", "fill": True, "linewidth": 1.2}
-_POSITIVE = {
-    "edgecolor": "#D55E00",
-    "facecolor": "#D55E0014",
-    "fill": True,
-    "linewidth": 1.2,
-    "hatch": "////",
-}
+# No tint behind the hatch: in SVG its transparency would fade the hatch too.
+_POSITIVE = {"edgecolor": "#D55E00", "facecolor": "none", "fill": True, "linewidth": 1.2, "hatch": "////"}
 _UNIVERSUMS = [
     {"edgecolor": color, "linestyle": dashes, "linewidth": 1.8, "zorder": 3}
     for color, dashes in [
@@ -293,7 +288,7 @@ def _new_axes(n_panels: int) -> list[Axes]:
 
     n_columns = math.ceil(math.sqrt(n_panels)) if n_panels > 3 else n_panels
     n_rows = math.ceil(n_panels / n_columns)
-    size = (7.2, 4.0) if n_panels == 1 else (4.4 * n_columns, 3.1 * n_rows)
+    size = (7.2, 4.0) if n_panels == 1 else (4.4 * n_columns, 3.4 * n_rows)
     figure = plt.figure(figsize=size, layout="constrained")
     return [figure.add_subplot(n_rows, n_columns, k + 1) for k in range(n_panels)]
 
@@ -305,13 +300,25 @@ def _draw_histograms(ax: Axes, series: Sequence[tuple[str, Array, Mapping[str, A
     for name, values, style in series:
         counts, _ = np.histogram(values.clip(edges[0], edges[-1]), edges)
         steps.append(ax.stairs(counts / len(values), edges, label=name, **style))
-    # Room above the tallest bin for the legend.
-    ax.set_ylim(0, 1.4 * max(step.get_data()[0].max() for step in steps))
+    ax.set_ylim(0, 1.05 * max(step.get_data()[0].max() for step in steps))
 
-    legend = ax.legend(steps, [""] * len(steps), fontsize="small", edgecolor="none", framealpha=0.85)
+    names = [literal(name, 28, f" (n = {len(values):,})") for name, values, _ in series]
+    legend = ax.legend(
+        steps,
+        [""] * len(steps),
+        loc="upper center",  # under the axis label, where it hides no bin
+        bbox_to_anchor=(0.48, 0),
+        borderaxespad=3.8,
+        ncols=len(names) if sum(len(name["text"]) for name in names) <= 52 else 1,
+        columnspacing=1,
+        handlelength=1.6,
+        handletextpad=0.4,
+        fontsize="small",
+        frameon=False,
+    )
     # Names go in afterwards: a legend drops those that start with "_", and reads "$" as mathematics.
-    for text, (name, values, _) in zip(legend.get_texts(), series, strict=True):
-        text.set(**literal(name, 28, f"  (n = {len(values):,})"))
+    for text, properties in zip(legend.get_texts(), names, strict=True):
+        text.set(**properties)
 
     everything = np.concatenate([values for _, values, _ in series])
     for x, side, outside in [(0, "left", everything < edges[0]), (1, "right", everything > edges[-1])]:

@@ -15,14 +15,15 @@ _UNIVERSUM = ("ratio", "epsilon")
 
 @dataclass(frozen=True)
 class Slice:
-    """One step of the search with one Universum. Arrays have a row for each y and NaN where nothing was tried."""
+    """One step with one Universum. Arrays have a row for each y, and NaN where nothing was tried."""
 
     step: int
     universum: str
     axes: dict[str, list[str]]  # the symbol and values of x, and then of y if there is one
     values: Array  # in the units of `criterion`
+    decimals: int
     merit: Array  # by rank in the whole search: the best is 1, the worst near 0
-    chosen: tuple[int, int] | None
+    chosen: tuple[int, ...] | None  # row and column
     others: str  # what became of the parameters that are on neither axis
 
 
@@ -31,9 +32,9 @@ def criterion(search: Any) -> str:
     if search.scoring is not None:
         scorer = search.scoring
         name = scorer if isinstance(scorer, str) else getattr(scorer, "__name__", repr(scorer))
-        return f"{name} (higher is better)"
+        return f"{name} score on the held-out rows (higher is better)"
     kind = "cost-weighted " * bool(search.class_weight) + "smooth " * (search.search == "auto")
-    return f"{kind}error in per cent (lower is better)"
+    return f"{kind}error on the held-out rows, in per cent (lower is better)"
 
 
 def slices(search: Any) -> list[Slice]:
@@ -47,7 +48,7 @@ def slices(search: Any) -> list[Slice]:
         i for i, one in enumerate(results["params"]) if not keys[i][1] and one.items() <= svm.items()
     )
     scores = results["mean_test_score"]
-    values = 100 * (1 - scores) if search.scoring is None else scores
+    values, decimals = (100 * (1 - scores), 2) if search.scoring is None else (scores, 4)
     merit = 1 - (results["rank_test_score"] - 1) / len(scores)
 
     def cut(step: int, universum: str) -> Slice:
@@ -65,7 +66,8 @@ def slices(search: Any) -> list[Slice]:
         cells = {i: (0, *(levels[name].index(points[i][name]) for name in shown[::-1]))[-2:] for i in members}
         grids = np.full((2, *(np.max(list(cells.values()), axis=0) + 1)), np.nan)
         for i in sorted(members, key=scores.__getitem__):  # the best of a cell comes last
-            grids[:, *cells[i]] = values[i], merit[i]
+            row, column = cells[i]
+            grids[:, row, column] = values[i], merit[i]
         others = [
             f"best of {len(tried)} values of {SYMBOLS[name]}"
             if len(tried) > 1
@@ -75,6 +77,6 @@ def slices(search: Any) -> list[Slice]:
         ]
         axes = {SYMBOLS[name]: [value_text(value) for value in levels[name]] for name in shown}
         chosen = cells.get(search.best_index_ if universum else plain)
-        return Slice(step, universum, axes, grids[0], grids[1], chosen, ", ".join(others))
+        return Slice(step, universum, axes, grids[0], decimals, grids[1], chosen, ", ".join(others))
 
     return [cut(*key) for key in sorted(dict.fromkeys(keys), key=lambda key: key[0])]

@@ -1,9 +1,11 @@
 """The table of a comparison, SVM beside U-SVM."""
 
+import textwrap
 from collections import Counter
+from itertools import zip_longest
 from typing import Any
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
 from usvm._comparison.result import Outcome, Result
 from usvm._plotting import printable
@@ -19,6 +21,7 @@ SYMBOLS = {
     "epsilon": "ε",
 }
 _NOTHING = "–"
+_WIDEST = 32  # characters of a cell on one line of text
 
 
 def rows(result: Result) -> list[tuple[str, str, str]]:
@@ -29,11 +32,13 @@ def rows(result: Result) -> list[tuple[str, str, str]]:
 
 def as_text(result: Result) -> str:
     """The verdict, and the table in aligned columns."""
-    table = [("", "SVM", "U-SVM"), *rows(result)]
-    first, second, _ = (max(map(cell_len, column)) for column in zip(*table, strict=True))
-    lines = [
-        f"{label}{' ' * (first - cell_len(label))}   {svm:{second}}   {usvm}" for label, svm, usvm in table
+    table = [
+        line
+        for row in [("", "SVM", "U-SVM"), *rows(result)]
+        for line in zip_longest(*(textwrap.wrap(cell, _WIDEST) for cell in row), fillvalue="")
     ]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    lines = ["   ".join(map(set_cell_size, line, widths)).rstrip() for line in table]
     return "\n".join([result._headline, result._evidence, "", *lines])
 
 
@@ -62,6 +67,5 @@ def _cells(result: Result, outcome: Outcome) -> dict[str, str]:
     if len(result.draws) > 1:
         cells["Chosen in"] = f"{choices(result)[universum]} of {len(result.draws)} draws"
     if outcome is result.svm:
-        cells["Support vectors, Universum"] = cells["Universum"] = _NOTHING
-        cells["Chosen in"] = _NOTHING
+        cells["Support vectors, Universum"] = cells["Universum"] = cells["Chosen in"] = _NOTHING
     return cells

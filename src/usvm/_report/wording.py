@@ -47,19 +47,17 @@ def design(result: Result) -> str:
 
 def forecast(result: Result) -> str:
     """How the diagnosis stands to the measured answer."""
-    expected = result.diagnosis.universums[result._projections.universum].promising
-    if expected == result.helped:
-        return f"It expected {'a gain, and the test found one' if expected else 'no gain, and the test showed none'}."
+    name, universums = result._projections.universum, result.diagnosis.universums
+    subject = f"From “{name}” it" if len(universums) > 1 else "It"
+    trust = "The conditions are rules of thumb: go by the test."
+    if not universums[name].promising:
+        found = f"yet the test found one. {trust}" if result.helped else "and the test showed no clear one."
+        return f"{subject} expected no gain, {found}"
     if result.helped:
-        return (
-            "It expected no gain from the chosen Universum, yet the test found one. "
-            "The conditions are rules of thumb: go by the test."
-        )
-    if result.interval[0] < 0:
-        return "It expected a gain, which the test did not confirm. The interval still leaves room for one."
-    return (
-        "It expected a gain, but the test rules one out. The conditions are rules of thumb: go by the test."
-    )
+        return f"{subject} expected a gain, and the test found one."
+    if result.difference and result.interval[0] < 0:
+        return f"{subject} expected a gain, which the test neither confirms nor rules out."
+    return f"{subject} expected a gain, but the test found none. {trust}"
 
 
 def python_call(result: Result) -> str:
