@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from sklearn.datasets import load_svmlight_file
-from sklearn.svm import SVC
 
 from usvm._io import libsvm, limits
 from usvm._io.errors import FileError
@@ -100,15 +99,6 @@ def test_other_files_do_not_change_gamma(write, rule):
     expected = {"auto": 1 / 2, "scale": 1 / (2 * np.var([1, 3, 0, 1, 4, 0]))}[rule]
     assert task.gamma(rule, task.X) == pytest.approx(expected)
     assert task.gamma(0.3, task.X) == 0.3
-
-
-def test_unseen_features_count_in_rbf_distances(write):
-    task = read_task(write("a", "1 1:1\n-1 2:1\n1 1:2\n"))
-    (batch,) = read_batches(write("b", "1 0:0.5 1:1 3:1\n-1 2:1\n"), task.schema)
-    model = SVC(gamma=0.7).fit(task.X, task.y)
-    wide = SVC(gamma=0.7).fit([[0, 1, 0, 0], [0, 0, 1, 0], [0, 2, 0, 0]], task.y)
-    decisions = batch.rbf_decisions(model.decision_function(batch.X), model.intercept_, 0.7)
-    assert_allclose(decisions, wide.decision_function([[0.5, 1, 0, 1], [0, 0, 1, 0]]))
 
 
 def test_batches_equal_the_whole(write, monkeypatch):

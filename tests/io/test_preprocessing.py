@@ -1,8 +1,6 @@
-import json
-
 import numpy as np
 import pandas as pd
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.preprocessing import StandardScaler
@@ -36,7 +34,8 @@ def test_sparse_stays_sparse_and_unchanged():
     assert X[0, 0] == 4
 
 
-def test_state_survives_json_bit_for_bit():
+def test_restore_undoes_transform():
     fitted = TablePreprocessor(scale=True).fit(TRAIN)
-    restored = TablePreprocessor.from_json(json.loads(json.dumps(fitted.to_json())))
-    assert_array_equal(restored.transform(NEW), fitted.transform(NEW))
+    table = fitted.restore(fitted.transform(TRAIN), list(TRAIN), np.random.default_rng(0))
+    assert table["colour"].tolist() == ["red", "blue", "", "red"]
+    assert_allclose(table["size"], [1, 2, 2, 7])

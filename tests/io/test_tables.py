@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -10,7 +8,6 @@ from hypothesis import strategies as st
 from usvm._io import tables
 from usvm._io.errors import FileError
 from usvm._io.options import Options
-from usvm._io.schema import Schema
 from usvm._io.task import read_batches, read_task
 
 CLEAN = "a,b,kind\n1.5,2000,café\n-3,4,tea\n5,6.25,café\n7,8,tea\n"
@@ -143,9 +140,9 @@ def test_identifiers_are_left_out_aloud(write):
     assert sum("an identifier" in note for note in task.notes) == 2
 
 
-def test_batches_follow_a_stored_schema(write, monkeypatch):
+def test_batches_follow_the_schema(write, monkeypatch):
     task = read_task(write("a.csv", "n,colour,label\n1,red,x\nNA,blue,y\n3,red,x\n"))
-    schema = Schema.from_json(json.loads(json.dumps(task.schema.to_json())))
+    schema = task.schema
     monkeypatch.setattr(tables, "BATCH_CELLS", 3)
     batches = list(read_batches(write("b.csv", "colour,n,label\nRED,5,X\n,6,\n7,,z\n"), schema))
     expected = pd.DataFrame({"n": [5, 6, np.nan], "colour": pd.Series(["red", None, "7"], dtype=object)})
@@ -155,7 +152,7 @@ def test_batches_follow_a_stored_schema(write, monkeypatch):
 
 def test_a_gap_that_nothing_can_fill_is_refused(write):
     train, gappy = write("a.csv", CLEAN), write("b.csv", "a,b\n1,2\n3,\n")
-    with pytest.raises(FileError, match="line 3: 'b' is missing"):
+    with pytest.raises(FileError, match="line 3: column 'b' is empty"):
         list(read_batches(gappy, read_task(train).schema))
     assert read_task(train, universum=[gappy]).preprocessor(scale=False) is not None
 

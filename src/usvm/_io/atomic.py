@@ -24,20 +24,43 @@ def atomic_write(path: FilePath) -> Iterator[IO[bytes]]:
     FileError
         If the file cannot be written. For a missing or read-only folder, that is before the block runs.
     """
-    try:
-        if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe must not be replaced
+    check_writable(path)
+    with _writing(path):
+        if _is_stream(path):
             with open(path, "wb") as stream:
                 yield stream
             return
         target = Path(os.path.realpath(path))
-        if target.exists() and not os.access(target, os.W_OK):
-            raise FileError(path, "cannot be written (it is read-only).")
         with tempfile.TemporaryFile(dir=target.parent) as content:
             yield content
             content.seek(0)
             _replace(target, content)
+
+
+def check_writable(path: FilePath) -> None:
+    """Raise now the FileError that `atomic_write` would raise after a long job."""
+    with _writing(path):
+        if Path(path).is_dir():
+            raise FileError(path, "cannot be written (it is a folder).")
+        if os.path.exists(path) and not os.access(path, os.W_OK):
+            raise FileError(path, "cannot be written (it is read-only).")
+        if not _is_stream(path):
+            tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
+
+
+@contextmanager
+def _writing(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # the reader has left, which is no fault of the file
     except OSError as error:
         raise FileError(path, f"cannot be written ({error.strerror or error}).") from error
+
+
+def _is_stream(path: FilePath) -> bool:
+    """A device or a pipe, which must not be replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
 
 
 def _replace(target: Path, content: IO[bytes]) -> None:

@@ -21,12 +21,17 @@ WITH_PARTS = (*WORKBOOKS, ".npz", ".mat")
 BINARY = (*WITH_PARTS, ".npy", ".parquet", ".pq")
 
 
+def locate(source: FilePath) -> tuple[Path, str | None]:
+    """Return the file, and the sheet or data set that ``FILE:PART`` names in it."""
+    name, _, part = str(source).rpartition(":")
+    if name.lower().endswith(WITH_PARTS) and not os.path.exists(source):
+        return Path(name), part
+    return Path(source), None
+
+
 def read_blocks(source: FilePath, options: Options, width: int | None, *, whole: bool) -> Iterator[Block]:
-    """Yield the rows of a file, text a batch at a time. ``FILE:PART`` names a sheet or a data set."""
-    path, part = Path(source), None
-    name, _, rest = str(source).rpartition(":")
-    if name.lower().endswith(WITH_PARTS) and not os.path.exists(path):
-        path, part = Path(name), rest
+    """Yield the rows of a file, text a batch at a time."""
+    path, part = locate(source)
     if not os.path.isfile(path):
         raise FileError(path, "is not an ordinary file." if os.path.exists(path) else "does not exist.")
     empty = True

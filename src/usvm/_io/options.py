@@ -18,6 +18,8 @@ class Options:
         The labels to tell apart. Training rows with any other label are the Universum.
     drop, categorical : sequence of str
         Columns, by name or position, to leave out and to treat as text.
+    groups : str, optional
+        The column that says which rows belong together. It is not a feature.
     decimal : {".", ","}, optional
         The decimal mark in tables.
     examples_in : {"rows", "columns"}, optional
@@ -31,6 +33,7 @@ class Options:
     classes: Sequence[str] = ()
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    groups: str | None = None
     decimal: str | None = None
     examples_in: str | None = None
     match_case: bool = False

@@ -1,6 +1,6 @@
 """From a table with text and gaps to rows of numbers."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -106,25 +106,23 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 notes.append(f"{quoted(name)} has {values}, not seen in training and taken as no category.")
         return notes
 
-    def to_json(self) -> dict[str, Any]:
-        """Return the fitted state as plain data. Python's JSON keeps every bit of a float."""
-        arrays = {name: getattr(self, name).tolist() for name in ("fill_", "offset_", "scale_")}
-        return {
-            "scale": self.scale,
-            "categories": [list(item) for item in self.categories_.items()],
-            **arrays,
-        }
+    def restore(self, rows: Rows, columns: list[str], random: np.random.Generator) -> Rows:
+        """Turn rows like those of `transform` back into the user's units, and into a table if there is text.
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
-        """Rebuild a fitted preprocessor from `to_json`."""
-        self = cls(scale=data["scale"])
-        self.categories_ = dict(data["categories"])
-        self.fill_, self.offset_, self.scale_ = np.array(
-            [data[k] for k in ("fill_", "offset_", "scale_")], float
-        )
-        self.n_features_in_ = len(self.fill_) + len(self.categories_)
-        return self
+        A mixture of categories becomes its largest one, ties being drawn at random.
+        """
+        if sparse.issparse(rows):
+            return sparse.csr_matrix(rows.multiply(self.scale_))
+        end = len(self.scale_)
+        numbers = rows[:, :end] * self.scale_ + self.offset_
+        if not self.categories_:
+            return numbers
+        table = pd.DataFrame(numbers, columns=[c for j, c in enumerate(columns) if j not in self.categories_])
+        for j, known in self.categories_.items():
+            shares = rows[:, end : (end := end + len(known))]
+            largest = (shares + random.uniform(0, 1e-9, shares.shape)).argmax(axis=1)
+            table.insert(j, columns[j], np.where(shares.max(axis=1) > 0, np.array(known)[largest], ""))
+        return table
 
     def _numbers(self, X: Rows) -> Rows:
         if sparse.issparse(X):

@@ -1,6 +1,6 @@
 """The columns and classes of a task, by which all of its files are read, now and after training."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -52,15 +52,6 @@ class Schema:
     index_base: int
     indexed: bool
     match_case: bool
-
-    def to_json(self) -> dict[str, Any]:
-        """Return the schema as plain data."""
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
-        """Rebuild a schema from `to_json`."""
-        return cls(**data)
 
     def class_of(self, labels: Array) -> Array:
         """Return the class that each label spells, or None."""
@@ -152,7 +143,7 @@ class Schema:
         if not self.gaps and np.isnan(X).any():
             row, column = np.argwhere(np.isnan(X))[0]
             problem = (
-                f"{quoted(names[column])} is missing, and the training data had no such gaps. Fill it in."
+                f"column {quoted(names[column])} is empty, and the training data had no gaps. Fill it in."
             )
             raise block.error(row, problem)
         return X

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from usvm._io.block import Block
 from usvm._io.cells import spelling, to_words
-from usvm._io.columns import feature_columns, label_column
+from usvm._io.columns import feature_columns, find_column, label_column
 from usvm._io.errors import FileError, FilePath, counted, listed, quoted
 from usvm._io.formats import read_block, read_blocks
 from usvm._io.options import Options
@@ -33,6 +33,8 @@ class Task:
     universum_files : dict
         The rows of each Universum file, under its name as given.
     X_val, y_val, X_test, y_test : None without such a file
+    groups : ndarray or None
+        The group of each row of X.
     schema : Schema
     own_width : int
         The number of features that the training file would have alone.
@@ -48,6 +50,7 @@ class Task:
     y_val: Array | None
     X_test: Rows | None
     y_test: Array | None
+    groups: Array | None
     schema: Schema
     own_width: int
     notes: list[str]
@@ -91,14 +94,6 @@ class Batch:
     unseen: Array
     notes: list[str]
 
-    def rbf_decisions(self, decisions: Array, intercept: Array | float, gamma: float) -> Array:
-        """Correct an RBF model's decision values on X for the unseen features. No other kernel feels them.
-
-        Every support vector is zero there, so each kernel value shrinks by exp(-gamma * unseen).
-        """
-        change = np.expm1(-gamma * self.unseen).reshape(-1, *[1] * (decisions.ndim - 1))
-        return np.asarray(decisions + (decisions - intercept) * change)
-
 
 def read_task(
     train: FilePath,
@@ -134,6 +129,7 @@ def read_task(
     schema = replace(schema, classes=classes)
     is_universum = np.array([label in outside for label in labels])
     X_train, y = _labelled(first, X, labels, schema)
+    groups = None if options.groups is None else _groups(first, pd.notna(schema.class_of(labels)), options)
     if is_universum.any():
         marks = listed(sorted(set(labels[is_universum])))
         first.note(f"the Universum has the {counted(is_universum.sum(), 'row')} labelled {marks}.")
@@ -162,16 +158,20 @@ def read_task(
     (X_val, y_val), (X_test, y_test) = held_out(validation), held_out(test)
     notes = list(dict.fromkeys(note for block in blocks for note in block.notes))
     U = _take(X, is_universum) if is_universum.any() else None
-    return Task(X_train, y, U, files, X_val, y_val, X_test, y_test, schema, own_width, notes)
+    return Task(X_train, y, U, files, X_val, y_val, X_test, y_test, groups, schema, own_width, notes)
 
 
 def read_batches(path: FilePath, schema: Schema, options: Options = DEFAULTS) -> Iterator[Batch]:
     """Yield every row of a file to predict, in order. Text is streamed, and may be of any size.
 
-    Of the `options`, `decimal` and `examples_in` apply; the schema decides the rest.
+    Of the `options`, `label`, `decimal` and `examples_in` apply; the schema decides the rest.
     """
     said: set[str] = set()
     for block in read_blocks(path, options, schema.width, whole=False):
+        _check_label(block, options)
+        if options.label is not None:
+            name = find_column(block, options.label)
+            block.labels, block.values = block.values[name], block.values.drop_columns(name)
         X, labels, unseen = schema.match(block)
         y = schema.class_of(labels)
         if (pd.isna(y) & pd.notna(labels)).any():
@@ -185,16 +185,24 @@ def _span(block: Block) -> tuple[int, int]:
     return int(block.values.indices.min(initial=1)), block.values.shape[1] - 1
 
 
-def _own_schema(block: Block, options: Options) -> Schema:
-    """Describe the training file alone, but for its classes."""
+def _check_label(block: Block, options: Options) -> None:
     if options.label is not None and (block.labels is not None or sparse.issparse(block.values)):
         raise FileError(
             block.path, "has no label column for --label to choose: its format sets the labels apart."
         )
+
+
+def _own_schema(block: Block, options: Options) -> Schema:
+    """Describe the training file alone, but for its classes."""
+    _check_label(block, options)
     label, base = None, 1
+    if options.groups is not None:
+        options = replace(options, drop=[*options.drop, options.groups])
     if sparse.issparse(block.values):
         if options.drop or options.categorical:
-            raise FileError(block.path, "is sparse, and --drop and --categorical apply to tables only.")
+            raise FileError(
+                block.path, "is sparse, and --drop, --categorical and --groups apply to tables only."
+            )
         base = _span(block)[0] if block.indexed else 1
         width = block.values.shape[1] - base * block.indexed
         if not width:
@@ -265,6 +273,14 @@ def _labelled(block: Block, X: Rows, labels: Array, schema: Schema) -> tuple[Row
         place = f"{block.unit} {block.numbers[blank[0]]}"
         block.note(f"left out {counted(blank.size, 'row')} with no label, the first on {place}.")
     return _take(X, keep), np.array(y[keep].tolist())
+
+
+def _groups(block: Block, keep: Array, options: Options) -> Array:
+    name = find_column(block, str(options.groups))
+    groups = to_words(block.values[name], block.decimal, options.match_case)
+    if (blank := pd.isna(groups) & keep).any():
+        raise block.error(blank.argmax(), f"the group in column {quoted(name)} is missing. Fill it in.")
+    return groups[keep].astype(str)
 
 
 def _take(X: Rows, keep: Array) -> Rows:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from usvm._io.atomic import atomic_write
@@ -32,20 +33,27 @@ def atomic_text(path: FilePath) -> Iterator[TextIO]:
 
 
 def write_rows(path: FilePath, X: Rows, columns: Sequence[str] = (), index_base: int = 1) -> None:
-    """Write Universum rows of numbers so that they read back exactly.
+    """Write Universum rows so that they read back exactly.
 
     Parameters
     ----------
     path : path-like
         Its extension chooses CSV, TSV, npy or npz; any other gives LIBSVM text with the label -2.
-    X : ndarray or sparse matrix
+    X : ndarray, sparse matrix or DataFrame
+        A data frame may hold text, and goes to CSV or TSV only.
     columns : sequence of str, optional
         The header of a table.
     index_base : {0, 1}
         The LIBSVM index of the first column.
     """
-    X = sparse.csr_matrix(X).sorted_indices() if sparse.issparse(X) else np.asarray(X)
     kind = extension(Path(path))
+    if isinstance(X, pd.DataFrame):
+        if kind not in (".csv", ".tsv"):
+            raise FileError(path, "cannot hold the columns of text. Use the extension .csv or .tsv.")
+        with atomic_text(path) as text:
+            _table(text, X.columns, kind)(map(_inert, row) for row in X.itertuples(index=False))
+        return
+    X = sparse.csr_matrix(X).sorted_indices() if sparse.issparse(X) else np.asarray(X)
     if Path(path).suffix.lower() in (".npy", ".npz"):
         with atomic_write(path) as file:
             if kind == ".npy":
