@@ -1,0 +1,37 @@
+"""The ``usvm`` command. Only the modules in `jobs` import the numerical libraries, and they load late."""
+
+import io
+import shlex
+import sys
+import warnings
+from collections.abc import Sequence
+
+from usvm._cli import terminal
+from usvm._cli.app import app
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = terminal.show_warning
+            command = shlex.join(["usvm", *arguments])
+            return app(arguments, prog_name="usvm", standalone_mode=False, obj=command) or 0
+    except KeyboardInterrupt:
+        return 130
+    except MemoryError as error:
+        terminal.error(f"Out of memory. {str(error) or 'Use fewer rows or a smaller --cache-size.'}")
+    except (ValueError, TypeError, OSError) as error:
+        terminal.error(terminal.with_flags(error))
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer does not export the class of its usage errors
+            raise
+        path = getattr(getattr(error, "ctx", None), "command_path", "usvm")
+        terminal.error(f"{error.format_message().rstrip('.')}. See '{path} --help'.")
+        return 2
+    return 1

@@ -1,0 +1,140 @@
+"""The commands and their help. Each imports its job only when it runs, so that help comes at once."""
+
+from typing import Annotated
+
+import typer
+
+import usvm
+from usvm._cli import flags
+from usvm._cli.flags import Json, Model, Reading, Search, Seed, Sources, Train, flag, grouped
+from usvm._io.options import Options
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"usvm {usvm.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _usvm(
+    version: Annotated[
+        bool, flag("Show the version and exit.", "--version", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Tune an SVM and a Universum SVM, compare them, and see why the Universum helped or did not."""
+
+
+@app.command()
+def demo(context: typer.Context, as_json: Json = False, seed: Seed = 0) -> None:
+    """Compare SVM and U-SVM on the bundled handwritten digits, and write usvm-demo.html and .png."""
+    from usvm._cli.jobs import compare as job
+
+    job.demo(seed, job.Outputs("usvm-demo.html", "usvm-demo.png", as_json, context.obj))
+
+
+@app.command()
+@grouped
+def compare(
+    context: typer.Context,
+    train: Train,
+    sources: Sources,
+    reading: Reading,
+    tuning: Search,
+    model: Model,
+    test: Annotated[str | None, flag("Test on this file, not by cross-validation.", metavar="FILE")] = None,
+    train_size: Annotated[
+        float | None, flag("Draw this many rows, or this fraction, to train on.", metavar="N")
+    ] = None,
+    val_size: Annotated[float | None, flag("Draw as many to validate on.", metavar="N")] = None,
+    repeats: Annotated[
+        int | None, flag("Draws (by default 10), or rounds of cross-validation (1).", metavar="N", min=1)
+    ] = None,
+    report: Annotated[str | None, flag("Write the report, one HTML page.", metavar="FILE")] = None,
+    plot: Annotated[str | None, flag("Write the histograms as .png, .svg or .pdf.", metavar="FILE")] = None,
+    as_json: Json = False,
+) -> None:
+    """Tune an SVM and a U-SVM by the same rule, compare them, and explain the result."""
+    from usvm._cli.jobs import compare as job
+
+    draws = job.Draws(train_size, val_size, repeats)
+    job.run(
+        train, test, sources, reading, tuning, model, draws, job.Outputs(report, plot, as_json, context.obj)
+    )
+
+
+@app.command()
+@grouped
+def train(
+    train: Train,
+    output: Annotated[str, flag("The model file to write.", "--output", "-o", metavar="MODEL")],
+    sources: Sources,
+    reading: Reading,
+    tuning: Search,
+    model: Model,
+    as_json: Json = False,
+) -> None:
+    """Fit a model and store it. It is tuned, unless -C or --c-universum is given without --search."""
+    from usvm._cli.jobs.train import run
+
+    run(train, output, sources, reading, tuning, model, as_json)
+
+
+@app.command()
+def predict(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A file from 'usvm train' or usvm.save.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="The rows to predict.")],
+    output: Annotated[
+        str | None, flag("Write CSV or TSV here, not to standard output.", "--output", "-o", metavar="FILE")
+    ] = None,
+    as_json: Annotated[bool, flag("Print the score as JSON; predictions go to -o only.", "--json")] = False,
+    label: flags.Label = None,
+    decimal: flags.Decimal = None,
+    examples_in: flags.ExamplesIn = None,
+) -> None:
+    """Write each row's label and decision value, and score them if the file has labels."""
+    from usvm._cli.jobs.predict import run
+
+    run(model, data, output, Options(label=label, decimal=decimal, examples_in=examples_in), as_json)
+
+
+@app.command()
+@grouped
+def diagnose(
+    train: Train, sources: Sources, reading: Reading, tuning: Search, model: Model, as_json: Json = False
+) -> None:
+    """Say from a plain SVM alone whether a Universum is likely to help, and rank several."""
+    from usvm._cli.jobs.diagnose import run
+
+    run(train, sources, reading, tuning, model, as_json)
+
+
+@app.command()
+@grouped
+def generate(
+    train: Train,
+    output: Annotated[
+        str,
+        flag("The file to write: .csv, .tsv, .npy, .npz or LIBSVM text.", "--output", "-o", metavar="FILE"),
+    ],
+    reading: Reading,
+    universum: Annotated[
+        list[str] | None,
+        flag(
+            "random-averaging (the default), mean-of-closest, feature-resampling, uniform-noise or "
+            "unit-vectors, as in random-averaging:500. Repeat it for their union.",
+            metavar="GENERATOR",
+        ),
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Make an artificial Universum from the labelled rows, and write it to a file."""
+    from usvm._cli.jobs.generate import run
+
+    run(train, output, universum or ["random-averaging"], reading, seed)

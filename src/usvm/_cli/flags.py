@@ -1,0 +1,151 @@
+"""The flags that several commands share, in groups."""
+
+import csv
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Annotated, Any, Literal
+
+import typer
+
+from usvm._io.options import Options
+
+
+def flag(text: str, *names: str, metavar: str | None = None, panel: str | None = None, **more: Any) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **more)
+
+
+_file = functools.partial(flag, panel="Reading files")
+_universum = functools.partial(flag, panel="Universum")
+_model = functools.partial(flag, panel="Model")
+_search = functools.partial(flag, panel="Search")
+
+Train = Annotated[str, typer.Argument(metavar="TRAIN", help="The file of labelled rows.")]
+Json = Annotated[bool, flag("Print the result as JSON.", "--json")]
+Seed = Annotated[int, flag("Seeds everything random.", metavar="N", min=0)]
+Label = Annotated[str | None, _file("The label column, by name or position.", metavar="COLUMN")]
+Decimal = Annotated[Literal[".", ","] | None, _file("The decimal mark in tables.")]
+ExamplesIn = Annotated[Literal["rows", "columns"] | None, _file("How a MATLAB matrix lies.")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    label: Label = None
+    universum_label: Annotated[
+        str | None, _file("The label of Universum rows; -2 in LIBSVM and MATLAB files.", metavar="LABEL")
+    ] = None
+    classes: Annotated[
+        list[str] | None, _file("The labels to tell apart. All others are the Universum.", metavar="A,B")
+    ] = None
+    drop: Annotated[list[str] | None, _file("Columns to leave out.", metavar="COLUMNS")] = None
+    categorical: Annotated[
+        list[str] | None, _file("Columns of numbers to treat as categories.", metavar="COLUMNS")
+    ] = None
+    decimal: Decimal = None
+    examples_in: ExamplesIn = None
+    match_case: Annotated[bool, _file("Keep 'a' and 'A' apart.", "--match-case")] = False
+    scale: Annotated[
+        bool | None, _file("Scale numeric features. By default, only if there are text columns too.")
+    ] = None
+
+    def options(self, groups: str | None) -> Options:
+        lists: dict[str, Any] = {
+            name: split(getattr(self, name)) for name in ("classes", "drop", "categorical")
+        }
+        return Options(
+            label=self.label,
+            universum_label=self.universum_label,
+            groups=groups,
+            decimal=self.decimal,
+            examples_in=self.examples_in,
+            match_case=self.match_case,
+            **lists,
+        )
+
+
+@dataclass(frozen=True)
+class Sources:
+    universum: Annotated[
+        list[str] | None,
+        _universum(
+            "A file, 'none', or a generator: random-averaging, mean-of-closest, feature-resampling, "
+            "uniform-noise or unit-vectors, as in random-averaging:500. Repeat it to choose among several.",
+            metavar="SOURCE",
+        ),
+    ] = None
+    no_averaging: Annotated[
+        bool, _universum("Do not try random averaging beside the Universum's real rows.", "--no-averaging")
+    ] = False
+
+
+@dataclass(frozen=True)
+class Model:
+    kernel: Annotated[
+        Literal["rbf", "linear", "poly", "sigmoid"], _model("rbf, linear, poly or sigmoid.", metavar="NAME")
+    ] = "rbf"
+    cost: Annotated[float | None, _model("Fix the cost of a labelled row.", "-C", "--C", metavar="X")] = None
+    gamma: Annotated[str | None, _model("Fix gamma: a number, 'scale' or 'auto'.", metavar="X")] = None
+    degree: Annotated[int | None, _model("Fix the degree of the polynomial kernel.", metavar="N")] = None
+    c_universum: Annotated[float | None, _model("Fix the cost of a Universum row.", metavar="X")] = None
+    epsilon: Annotated[float | None, _model("Fix the Universum's free zone.", metavar="X")] = None
+    coef0: Annotated[float, _model("The offset in the poly and sigmoid kernels.", metavar="X")] = 0.0
+    universum_loss: Annotated[
+        Literal["epsilon-insensitive", "squared"],
+        _model("epsilon-insensitive or squared.", metavar="LOSS", show_default=False),
+    ] = "epsilon-insensitive"
+    no_intercept: Annotated[bool, _model("Fit no intercept.", "--no-intercept")] = False
+    class_weight: Annotated[
+        str | None, _model("'balanced', or costs such as sick=5,well=1.", metavar="COSTS")
+    ] = None
+    multi_class: Annotated[Literal["ovr", "joint"], _model("One-versus-rest, or one joint model.")] = "ovr"
+    tol: Annotated[float, _model("The solver's tolerance.", metavar="X")] = 1e-3
+    max_time: Annotated[float | None, _model("A limit on each single fit.", metavar="SECONDS")] = None
+    cache_size: Annotated[float, _model("The most memory for kernel rows.", metavar="MB")] = 2000
+
+
+@dataclass(frozen=True)
+class Search:
+    search: Annotated[
+        Literal["auto", "published", "grid"] | None,
+        _search("auto (the default), published or grid.", metavar="NAME"),
+    ] = None
+    validation: Annotated[
+        str | None, _search("Choose on this file instead of cross-validating.", metavar="FILE")
+    ] = None
+    cv: Annotated[int, _search("Folds of cross-validation.", metavar="N", min=2)] = 5
+    groups: Annotated[
+        str | None, _search("Rows that agree in this column stay together.", metavar="COLUMN")
+    ] = None
+    scoring: Annotated[
+        str | None, _search("A scikit-learn scorer, such as balanced_accuracy.", metavar="NAME")
+    ] = None
+    jobs: Annotated[int | None, _search("Processes to use; -1 is one for each core.", metavar="N")] = None
+    scheduler: Annotated[str | None, _search("Run on this Dask scheduler.", metavar="ADDRESS")] = None
+    seed: Seed = 0
+
+
+def split(values: list[str] | None) -> list[str]:
+    """The items of a flag that is repeated or has commas. An item with a comma goes in double quotes."""
+    rows = csv.reader(values or [], skipinitialspace=True)
+    return [item.strip() for row in rows for item in row if item.strip()]
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter as flags, and hand the command the dataclass."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {one.name: one.annotation for one in parameters if is_dataclass(one.annotation)}
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        made = {
+            name: group(**{field.name: values.pop(field.name) for field in fields(group)})
+            for name, group in groups.items()
+        }
+        command(**values, **made)
+
+    flat = [one for one in parameters if one.name not in groups]
+    flat += [one for group in groups.values() for one in inspect.signature(group).parameters.values()]
+    vars(run)["__signature__"] = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in flat])
+    run.__annotations__ = {one.name: one.annotation for one in flat}
+    return run

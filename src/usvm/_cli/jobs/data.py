@@ -1,0 +1,111 @@
+"""From a command's arguments to its rows, its preprocessing and its candidate Universums."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from usvm._cli import terminal
+from usvm._cli.flags import Reading, Search, Sources
+from usvm._cli.jobs import generators
+from usvm._io.atomic import check_writable
+from usvm._io.errors import FileError, counted
+from usvm._io.formats import locate
+from usvm._io.preprocessing import TablePreprocessor
+from usvm._io.task import Task, read_task
+from usvm._types import Rows
+
+_UNEVEN = 100  # the widest feature's range over the median range, from which scaling is advised
+
+
+@dataclass(frozen=True)
+class Data:
+    """What a command learns from.
+
+    Attributes
+    ----------
+    task : Task
+    preprocessor : TablePreprocessor or None
+        Fitted on all labelled rows. A search refits a clone of it on each split.
+    candidates : dict
+        Rows and generators, by name.
+    averaging : bool
+        Whether random averaging is to be tried too.
+    notes : list of str
+        What the user has been told.
+    """
+
+    task: Task
+    preprocessor: TablePreprocessor | None
+    candidates: dict[str, Any]
+    averaging: bool
+    notes: list[str]
+
+    def encoded(self, rows: Rows) -> Rows:
+        return rows if self.preprocessor is None else self.preprocessor.transform(rows)
+
+
+def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace another file in use."""
+    paths, read = [one for one in outputs if one is not None], [locate(one)[0] for one in inputs if one]
+    for path in paths:
+        if os.path.isfile(path) and any(one.exists() and one.samefile(path) for one in read):
+            raise FileError(path, "is one of the inputs. Write to another file.")
+        check_writable(path)
+    for first, second in combinations(paths, 2):
+        if os.path.realpath(first) == os.path.realpath(second):
+            raise FileError(first, "is named for two outputs.")
+
+
+def read_data(
+    train: str,
+    sources: Sources,
+    reading: Reading,
+    tuning: Search,
+    *,
+    test: str | None = None,
+    outputs: Sequence[str | None] = (),
+) -> Data:
+    """Check the outputs, read the files, and tell the user all that is dropped, filled or assumed."""
+    given = dict.fromkeys(sources.universum or [])
+    auto, plain = "auto" in given, "none" in given
+    named = [name for name in given if name not in ("auto", "none")]
+    if plain and (named or auto):
+        raise ValueError("--universum none cannot go with another --universum.")
+    files = [name for name in named if locate(name)[0].exists() and not os.path.isdir(name)]
+    made = {name: generators.parse(name) for name in named if name not in files}
+    for name, generator in made.items():
+        if generator is None:
+            raise FileError(name, f"is neither a file nor a generator ({generators.KNOWN}).")
+    check_outputs(outputs, [train, tuning.validation, test, *files])
+    with terminal.progress("Reading"):
+        options = reading.options(tuning.groups)
+        task = read_task(train, validation=tuning.validation, test=test, universum=files, options=options)
+
+    notes, real = list(task.notes), dict(task.universum_files)
+    if task.X_universum is not None and plain:
+        notes.append(f"{train}: left out its Universum rows, as --universum is 'none'.")
+    elif task.X_universum is not None:
+        real = {f"rows in {os.path.basename(train)}": task.X_universum, **real}
+    sizes = counted(len(task.y), "labelled row"), counted(task.schema.width, "feature")
+    notes.append(f"{train}: {', '.join(sizes)}, {len(task.schema.classes)} classes.")
+    # Categories become 0 or 1, which numbers in their own units would drown.
+    scale = 0 < len(task.schema.text) < task.schema.width if reading.scale is None else reading.scale
+    if preprocessor := task.preprocessor(scale):
+        notes += preprocessor.fit(task.X).describe()
+        tables = [(train, task.X), (tuning.validation, task.X_val), (test, task.X_test), *real.items()]
+        notes += [f"{file}: {gap}" for file, rows in tables for gap in preprocessor.describe_gaps(rows)]
+    data = Data(task, preprocessor, real | made, auto or not (plain or made or sources.no_averaging), notes)
+    if reading.scale is None and not scale and _is_uneven(data.encoded(task.X)):
+        notes.append("The features' ranges differ widely, so --scale may do better.")
+    terminal.note(*notes)
+    return data
+
+
+def _is_uneven(X: Rows) -> bool:
+    ranges = (X.max(axis=0) - X.min(axis=0)).tocsr().data if sparse.issparse(X) else np.ptp(X, axis=0)
+    return bool(ranges.any() and ranges.max() > _UNEVEN * np.median(ranges[ranges > 0]))

@@ -1,0 +1,146 @@
+"""From a command's flags to its estimator, and the place where that runs."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.base import clone
+from sklearn.metrics import get_scorer_names
+from sklearn.pipeline import Pipeline
+
+from usvm._cli import terminal
+from usvm._cli.flags import Model, Search, split
+from usvm._cli.jobs import generators
+from usvm._cli.jobs.data import Data
+from usvm._estimators.inputs import is_generator
+from usvm._estimators.parameters import check_parameters
+from usvm._estimators.svc import UniversumSVC
+from usvm._io.cells import spelling
+from usvm._io.errors import listed, quoted
+from usvm._io.schema import Schema
+from usvm._kernels.features import stack
+from usvm._search.estimator import UniversumSVCCV
+from usvm._tasks import listening
+
+CONNECT_SECONDS = 10.0
+_PASSED_ON = "kernel", "coef0", "multi_class", "tol", "max_time", "cache_size"
+_AXES = {"C": "Cs", "gamma": "gammas", "degree": "degrees", "epsilon": "epsilons"}
+
+
+def fixed_parameters(data: Data, model: Model) -> dict[str, Any]:
+    """The parameters that a search would tune, but that the user gave."""
+    gamma = None if model.gamma is None else generators.value(model.gamma)
+    if isinstance(gamma, str):
+        gamma = data.task.gamma(gamma, data.encoded(data.task.X))
+    values = model.cost, gamma, model.degree, model.c_universum, model.epsilon
+    names = "C", "gamma", "degree", "C_universum", "epsilon"
+    given = {name: value for name, value in zip(names, values, strict=True) if value is not None}
+    check_parameters(given)
+    if model.degree is not None and model.kernel != "poly":
+        raise ValueError("--degree needs --kernel poly.")
+    return given
+
+
+def searcher(data: Data, model: Model, tuning: Search) -> UniversumSVCCV:
+    """The search over all that the user left open."""
+    given = fixed_parameters(data, model)
+    grids: dict[str, Any] = {axis: [given[name]] for name, axis in _AXES.items() if name in given}
+    if "C_universum" in given:
+        if "C" not in given:
+            raise ValueError("A search tunes the ratio of --c-universum to -C: give both, or neither.")
+        grids["ratios"] = [given["C_universum"] / given["C"]]
+    if tuning.scoring is not None and tuning.scoring not in get_scorer_names():
+        raise ValueError(
+            f"--scoring {quoted(tuning.scoring)} is not one of scikit-learn's scorers, such as accuracy, "
+            "balanced_accuracy, f1_macro and roc_auc."
+        )
+    return UniversumSVCCV(
+        search=tuning.search or "auto",
+        universum="auto" if data.averaging else None,
+        preprocessor=clone(data.preprocessor) if data.preprocessor else None,
+        cv=tuning.cv,
+        scoring=tuning.scoring,
+        **grids,
+        **_shared(data, model, tuning),
+    )
+
+
+def fit(data: Data, model: Model, tuning: Search) -> Any:
+    """A fitted search; or, if a cost is given and no search asked for, one model as it is given."""
+    task = data.task
+    if tuning.search or (model.cost is None and model.c_universum is None):
+        search = searcher(data, model, tuning)
+        with running("Tuning", tuning.scheduler):
+            held_out = {"X_val": task.X_val, "y_val": task.y_val, "groups": task.groups}
+            return search.fit(task.X, task.y, X_universum=data.candidates or None, **held_out)
+    if model.c_universum and not data.candidates:
+        raise ValueError("--c-universum needs a Universum: name one with --universum.")
+    X = data.encoded(task.X)
+    real = [data.encoded(one) for one in data.candidates.values() if not is_generator(one)]
+    given: dict[str, Any] = {"gamma": task.gamma("scale", X)} | fixed_parameters(data, model)
+    svc = UniversumSVC(
+        universum=list(filter(is_generator, data.candidates.values())) or None,
+        **given,
+        **_shared(data, model, tuning),
+    )
+    with running("Fitting"):
+        svc.fit(X, task.y, X_universum=stack(real) if real else None)
+    return svc if data.preprocessor is None else Pipeline([("preprocessor", data.preprocessor), ("svc", svc)])
+
+
+@contextmanager
+def running(title: str, scheduler: str | None = None) -> Iterator[None]:
+    """Show the progress of the block's tasks, and send them to a Dask scheduler if there is one."""
+    with ExitStack() as contexts:
+        if scheduler is not None:
+            client = contexts.enter_context(_connect(scheduler))
+            if not client.nthreads():
+                terminal.note(f"Waiting for a worker. Start one with 'dask worker {scheduler}'.")
+                client.wait_for_workers(1)
+            contexts.enter_context(joblib.parallel_config("dask"))
+        contexts.enter_context(listening(contexts.enter_context(terminal.progress(title))))
+        yield
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ValueError("--scheduler needs Dask: pip install 'usvm[dask]'.") from error
+    try:
+        return Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"No Dask scheduler answers at {quoted(address)}. Start one with 'dask scheduler', "
+            "and give the address that it prints."
+        ) from error
+
+
+def _shared(data: Data, model: Model, tuning: Search) -> dict[str, Any]:
+    """The parameters that the search and the single model both take."""
+    return {
+        **{name: getattr(model, name) for name in _PASSED_ON},
+        "universum_loss": model.universum_loss.replace("-", "_"),
+        "fit_intercept": not model.no_intercept and model.multi_class != "joint",
+        "class_weight": _class_weight(model.class_weight, data.task.schema),
+        "n_jobs": -1 if tuning.scheduler else tuning.jobs,
+        "random_state": tuning.seed,
+    }
+
+
+def _class_weight(text: str | None, schema: Schema) -> Any:
+    if text is None or text == "balanced":
+        return text
+    weights = {}
+    for item in split([text]):
+        label, _, weight = item.rpartition("=")
+        (name,) = schema.class_of(np.array([spelling(label, None, schema.match_case)], dtype=object))
+        if name is None:
+            raise ValueError(
+                f"--class-weight takes 'balanced', or LABEL=COST for some of {listed(schema.classes)}; "
+                f"got {quoted(item)}."
+            )
+        weights[name] = generators.value(weight)
+    return weights

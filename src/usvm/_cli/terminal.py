@@ -1,0 +1,82 @@
+"""What the user sees. Results go to standard output; notes, progress and errors go to standard error."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn
+from rich.table import Table
+
+from usvm._io.errors import FileError
+
+# Labels and file names are the user's text, never markup.
+_out = Console(markup=False, emoji=False, highlight=False)
+_err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+_FLAGS = re.compile(r"\b(train_size|val_size|max_time|cache_size|class_weight|C_universum)\b")
+
+
+def say(text: str) -> None:
+    _out.print(_printable(text), soft_wrap=True)
+
+
+def say_json(content: dict[str, Any]) -> None:
+    print(json.dumps(content, indent=2), flush=True)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print names on the left, and figures to the right of them."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for place, name in enumerate(header):
+        table.add_column(name, justify="right" if place else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(_printable, row))
+    _out.print(table)
+
+
+def note(*sentences: str) -> None:
+    for sentence in sentences:
+        _err.print(_printable(sentence), style="dim", soft_wrap=True)
+
+
+def error(text: str) -> None:
+    _err.print(f"Error: {_printable(text)}", style="red", soft_wrap=True)
+
+
+def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _err.print(f"Warning: {_printable(with_flags(message))}", style="yellow", soft_wrap=True)
+
+
+def with_flags(problem: Exception | str) -> str:
+    """The first line of a library's message, with its parameters named as the command's flags."""
+    if isinstance(problem, FileError):
+        return str(problem)
+    line = str(problem).strip().partition("\n")[0]
+    return _FLAGS.sub(lambda found: "--" + found[0].lower().replace("_", "-"), line)
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[str, int, int], None]]:
+    """On a terminal, show a bar for the job and for each stage that the given function is told of."""
+    columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    hidden = not _err.is_terminal
+    with Progress(*columns, console=_err, transient=True, redirect_stdout=False, disable=hidden) as bars:
+        bars.add_task(title, total=None)
+        stages: dict[str, TaskID] = {}
+
+        def advance(stage: str, done: int, total: int) -> None:
+            if stage not in stages:
+                stages[stage] = bars.add_task(f"  {stage}", visible=False)
+            if not done:
+                bars.reset(stages[stage])
+            bars.update(stages[stage], completed=done, total=total, visible=done < total > 1)
+
+        yield advance
+
+
+def _printable(text: str) -> str:
+    """Keep line breaks and escape sequences in the user's text from acting on the terminal."""
+    return "".join(one if one.isprintable() else repr(one)[1:-1] for one in text)
