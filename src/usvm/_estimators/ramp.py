@@ -21,10 +21,10 @@ from usvm._types import Array, Rows
 class RampUniversumSVC(KernelClassifier):
     """A Universum SVM whose losses level off, and which can also learn from unlabelled rows.
 
-    A row whose loss has reached its cap no longer pulls on the model, which makes it robust to mislabelled rows
-    and to class members among the Universum. The problem is not convex: the concave-convex procedure finds a
-    local optimum. Several classes are fitted one against the rest. Parameters and attributes that are not
-    listed here are those of `UniversumSVC`.
+    A row whose loss has reached its cap no longer pulls on the model, which makes it robust to mislabelled
+    rows and to class members among the Universum. The problem is not convex: the concave-convex procedure
+    finds a local optimum. Several classes are fitted one against the rest. Parameters and attributes that are
+    not listed here are those of `UniversumSVC`.
 
     Parameters
     ----------
@@ -37,8 +37,8 @@ class RampUniversumSVC(KernelClassifier):
     unlabelled_cap : float, default=1.0
         An unlabelled row's loss is ``R(f) + R(−f)``, with ``R(t) = min(unlabelled_cap, max(0, 1 − t))``.
     balance : "auto", float or None, default="auto"
-        The value at which to hold the mean of f over the unlabelled rows. "auto" is the mean label, with labels
-        of ±1. None drops the constraint.
+        The value at which to hold the mean of f over the unlabelled rows. "auto" is the mean label, with
+        labels of ±1. None drops the constraint.
     start : {"svm", "convex"}, default="svm"
         Whether the first solve leaves a capped Universum out, or gives it the convex loss.
     max_rounds : int, default=50
@@ -149,7 +149,8 @@ class RampUniversumSVC(KernelClassifier):
         self.universum_support_ = support[support < self.n_universum_]
         self.unlabelled_support_ = support[support >= self.n_universum_] - self.n_universum_
         longest = max(map(len, histories))
-        self.objective_history_ = sum(np.pad(one, (0, longest - len(one)), "edge") for one in histories)
+        padded = [np.pad(one, (0, longest - len(one)), "edge") for one in histories]
+        self.objective_history_ = np.sum(padded, axis=0)
         machines.warn_of([machines.shortfall(machine.solution, self.tol) for machine in trained])
 
     def _descend(

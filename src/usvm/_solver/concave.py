@@ -51,7 +51,7 @@ def descend(
     solution, shift = solve(first, matrix, tol, monitor), None if waiting.any() else np.zeros(len(problem))
     history = [_objective(problem, ramps, solution)]
     while True:
-        previous, shift = shift, ramps.shift(solution.values + solution.intercept)
+        previous, shift = shift, ramps.shift(_decision(problem, solution))
         settled = previous is not None and np.array_equal(shift, previous)
         if settled or len(history) > rounds or monitor.limit():
             return solution, history, settled
@@ -66,8 +66,13 @@ def descend(
         history.append(objective)
 
 
+def _decision(problem: Problem, solution: Solution) -> Array:
+    """A ridge counts as part of the kernel. In the loss instead, it would not shift with the tangents."""
+    return np.asarray(solution.values + problem.ridge * solution.beta + solution.intercept)
+
+
 def _objective(problem: Problem, ramps: Ramps, solution: Solution) -> float:
-    decision = solution.values + solution.intercept
-    return float(
-        0.5 * solution.beta @ solution.values + problem.loss(decision).sum() - ramps.relief(decision)
-    )
+    decision = _decision(problem, solution)
+    losses = replace(problem, ridge=np.zeros(len(problem))).loss(decision)
+    norm = solution.beta @ (decision - solution.intercept)
+    return float(0.5 * norm + losses.sum() - ramps.relief(decision))
