@@ -1,0 +1,90 @@
+"""All the rows of a run, and the part that each plays."""
+
+from dataclasses import dataclass
+from warnings import warn
+
+import numpy as np
+
+from usvm._io.errors import FileError, counted
+from usvm._io.libsvm import stack
+from usvm._types import Array, Rows
+from usvm._universvm.options import Options
+from usvm._universvm.readers import read
+
+_UNIVERSUM, _UNLABELLED = -2, -3
+
+
+@dataclass(frozen=True)
+class Data:
+    """Rows in loading order, as a precomputed kernel numbers them. The four parts hold row numbers."""
+
+    X: Rows
+    labels: Array
+    training: Array
+    universum: Array
+    test: Array
+    unlabelled: Array
+    largest_index: int  # in DATA
+
+    def classes(self, rows: Array) -> list[int]:
+        """In order of first appearance."""
+        return [label for label in dict.fromkeys(self.labels[rows].tolist()) if label >= -1]
+
+
+def load(options: Options) -> Data:
+    files = [
+        (options.data, None),
+        (options.universum, _UNIVERSUM),
+        (options.test, None),
+        (options.unlabelled, _UNLABELLED),
+    ]
+    matrices, columns, sources = [], [], []
+    for source, (path, role) in enumerate(files):
+        if path is None:
+            continue
+        labels, X = read(path, options.format)
+        if role is not None:
+            labels[:] = role
+        if (odd := np.flatnonzero(labels != np.clip(labels, -(2**31), 2**31).round())).size:
+            raise FileError(
+                path, f"the label {labels[odd[0]]:g} is not a 32-bit integer.", f"row {odd[0] + 1}"
+            )
+        print(f"examples: {len(labels)}   features: {X.shape[1] - 1}")
+        matrices.append(X)
+        columns.append(labels.astype(np.int64))
+        sources.append(np.full(len(labels), source))
+    labels, tested = np.concatenate(columns), np.concatenate(sources) == 2
+    if unused := np.count_nonzero(~tested & (labels < _UNLABELLED)):
+        warn(f"{options.data}: left out {counted(int(unused), 'row')} with a label below -3.", stacklevel=1)
+    data = Data(
+        stack(matrices),
+        labels,
+        training=np.flatnonzero(~tested & (labels >= -1)),
+        universum=np.flatnonzero(~tested & (labels == _UNIVERSUM)),
+        test=np.flatnonzero(tested),
+        unlabelled=np.flatnonzero(~tested & (labels == _UNLABELLED)),
+        largest_index=matrices[0].shape[1] - 1,
+    )
+    print(f" \tNumber of training examples: {len(data.training)}")
+    print(f" \tNumber of test examples: {len(data.test)}")
+    print(f"\tNumber of unlabeled examples: {len(data.unlabelled)}")
+    print(f" \tNumber of examples in universum: {len(data.universum)}")
+    print(f"Data contains {len(data.classes(data.training))} classes ")
+    return data
+
+
+def folds(data: Data, count: int) -> list[tuple[Array, Array]]:
+    """Each fold's training and test rows: consecutive blocks of each class, the remainder in the last."""
+    if count > len(data.training):
+        raise ValueError(
+            f"-v {count} asks for more folds than there are labelled rows ({len(data.training)})."
+        )
+    members = [data.training[data.labels[data.training] == label] for label in data.classes(data.training)]
+    numbers, dealt = [], 0
+    for size in map(len, members):
+        if size >= count:
+            numbers.append(np.minimum(np.arange(size) // (size // count), count - 1))
+        else:  # small classes are dealt round the folds, so that none stays empty
+            numbers.append(np.arange(dealt, dealt := dealt + size) % count)
+    rows, fold = np.concatenate(members), np.concatenate(numbers)
+    return [(np.sort(rows[fold != k]), rows[fold == k]) for k in range(count)]

@@ -1,0 +1,146 @@
+"""A trained machine, and the model file.
+
+A multiclass file is one model after another, each led by the fields `label` and `machines`.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise, repeat
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+from usvm._io.errors import FileError, quoted
+from usvm._io.libsvm import libsvm_blocks, stack
+from usvm._io.text import read_lines
+from usvm._kernels.kernel import Kernel
+from usvm._types import Array, Rows
+from usvm._universvm.options import number
+
+_WORDS = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
+_KINDS = {word: kind for kind, word in _WORDS.items()}
+_NEEDED = {"linear": (), "poly": ("kgamma", "degree"), "rbf": ("kgamma",), "sigmoid": ("kgamma",)}
+_NUMBERS = ("label", "machines", "b0", "kgamma", "degree", "coef0", "alpha0", "total_sv")
+
+
+@dataclass(frozen=True)
+class Machine:
+    """f(x) = Σ coefficientᵢ k(rowᵢ, x) + bias. Under -M, `label` is the class that it tells from the rest."""
+
+    kernel: Kernel
+    rows: Rows
+    coefficients: Array
+    bias: float
+    label: int | None = None
+
+    def decide(self, X: Rows) -> Array:
+        both = stack([X, self.rows])
+        X, rows = both[: X.shape[0]], both[X.shape[0] :]
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.kernel.kind == "linear":
+                values = (X @ (sp.csr_matrix(self.coefficients[None]) @ rows).T).toarray()
+            else:
+                values = self.kernel.expand(X, rows, self.coefficients[:, None])
+            values = values[:, 0] + self.bias
+        if not np.isfinite(values).all():
+            raise ValueError(
+                "The kernel overflows on these rows: their features are too large for the model."
+            )
+        return np.asarray(values)
+
+    def __sub__(self, other: "Machine") -> "Machine":
+        coefficients = np.concatenate([self.coefficients, -other.coefficients])
+        return Machine(self.kernel, stack([self.rows, other.rows]), coefficients, self.bias - other.bias)
+
+
+def model_lines(machines: list[Machine]) -> Iterator[str]:
+    for machine in machines:
+        kernel, rows = machine.kernel, machine.rows
+        if machine.label is not None:
+            yield f"label {machine.label}"
+            yield f"machines {len(machines)}"
+        yield f"b0 {_exact(machine.bias)}"
+        yield f"kernel_type {_WORDS[str(kernel.kind)]}"
+        yield f"kgamma {_exact(kernel.gamma)}"
+        yield f"degree {kernel.degree}"
+        yield f"coef0 {_exact(kernel.coef0)}"
+        yield f"total_sv {rows.shape[0]}"
+        yield "SV"
+        for coefficient, (start, end) in zip(machine.coefficients, pairwise(rows.indptr), strict=True):
+            pairs = zip(rows.indices[start:end].tolist(), rows.data[start:end].tolist(), strict=True)
+            yield f"{_exact(coefficient)} " + "".join(f" {index}:{_exact(value)} " for index, value in pairs)
+
+
+def _exact(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def read_model(path: Path) -> list[Machine]:
+    lines = list(read_lines(path, whole=True))
+    starts = [at for at, line in enumerate(lines) if line.split(maxsplit=1)[:1] == ["label"]]
+    spans = list(pairwise([0, *starts[1:], len(lines)]))
+    return [_machine(path, lines, start, end, len(spans)) for start, end in spans]
+
+
+def _machine(path: Path, lines: list[str], start: int, end: int, count: int) -> Machine:
+    body = next((at + 1 for at in range(start, end) if lines[at].strip() == "SV"), None)
+    if body is None:
+        raise FileError(path, "is not a UniverSVM model: no line SV ends its header.")
+    kind, header = _header(path, lines, start, body - 1)
+    if header.get("machines", 1) != count:
+        raise FileError(path, f"has {count} machines, not {header.get('machines', 1):g}. Is it cut short?")
+    matrices, numbers = [sp.csr_matrix((0, 1))], []
+    for block in libsvm_blocks(
+        path, chain(repeat("", body), lines[body:end])
+    ):  # blanks keep the line numbers
+        matrices.append(block.values)
+        for row, text in enumerate(block.labels.to_pylist()):
+            numbers.append(number(text or ""))
+            if math.isnan(numbers[-1]):
+                raise block.error(row, "a support vector must start with its coefficient.")
+    coefficients = np.array(numbers)
+    if len(numbers) < header.get("total_sv", 0):
+        raise FileError(
+            path, f"has {len(numbers)} of its {header['total_sv']:g} support vectors. Is it cut short?"
+        )
+    if alpha0 := header.get("alpha0"):
+        # It multiplies the mean of the unlabelled rows, which are those with a coefficient of 0.
+        if not (unlabelled := coefficients == 0).any():
+            raise FileError(path, "has alpha0, but no unlabelled rows for it to multiply.")
+        coefficients[unlabelled] = alpha0 / unlabelled.sum()
+    kernel = Kernel(kind, header.get("kgamma", 1.0), int(header.get("degree", 3)), header.get("coef0", 0.0))
+    machine = Machine(kernel, stack(matrices), coefficients, header["b0"])
+    return replace(machine, label=int(header["label"])) if "label" in header else machine
+
+
+def _header(path: Path, lines: list[str], start: int, end: int) -> tuple[str, dict[str, float]]:
+    kind, header = "", {}
+    for at in range(start, end):
+        match lines[at].split():
+            case []:
+                pass
+            case ["kernel_type", "custom"]:
+                raise FileError(
+                    path, "does not say which rows of its precomputed kernel it uses. Train it again."
+                )
+            case ["kernel_type", word] if word in _KINDS:
+                kind = _KINDS[word]
+            case [name, text] if name in _NUMBERS and not math.isnan(number(text)):
+                header[name] = number(text)
+            case _:
+                raise FileError(path, f"{quoted(lines[at].strip())} is not a header field.", f"line {at + 1}")
+    if (
+        missing := [name for name in ("b0", *_NEEDED[kind]) if name not in header]
+        if kind
+        else ["kernel_type"]
+    ):
+        raise FileError(path, f"lacks the field {missing[0]}.")
+    if kind == "poly" and (header["degree"] < 0 or header["degree"] % 1):
+        raise FileError(
+            path, f"has the degree {header['degree']:g}, which is not a whole number of at least 0."
+        )
+    if kind == "rbf" and header["kgamma"] < 0:
+        raise FileError(path, "has an RBF kernel with a negative kgamma.")
+    return kind, header

@@ -1,0 +1,103 @@
+"""The three kinds of data file. Each gives labels, and CSR rows whose column j is index j as written."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+from usvm._io import limits
+from usvm._io.errors import FileError, quoted, reading
+from usvm._io.libsvm import read_libsvm
+from usvm._io.text import read_lines
+from usvm._types import Array, Rows
+
+_KEEP_LABEL = (0, -99)
+
+
+def read(path: Path, format: int) -> tuple[Array, Rows]:
+    """`format` is the value of -B."""
+    if format == 1:
+        return read_binary(path)
+    if format == 2 or next(read_lines(path, whole=True), "").startswith("f"):
+        return read_split(path)
+    return read_libsvm(path)
+
+
+def read_binary(path: Path) -> tuple[Array, Rows]:
+    """Words of 32 bits: the number of rows and a width, then dense rows or, for width 0, sparse ones."""
+    with reading(path, "a binary file"):
+        limits.check_size(path, path.stat().st_size)
+        content = path.read_bytes()
+    words = np.frombuffer(content, np.int32, len(content) // 4)
+    if len(content) % 4 or len(words) < 2 or not 0 < words[0] <= len(words) or words[1] < 0:
+        raise FileError(path, "does not start as a binary data file does. Text needs -B 0.")
+    labels, rows, indices, values = (_dense if words[1] else _sparse)(path, words[2:], *map(int, words[:2]))
+    for right, problem in [
+        ((indices >= 0) & (indices <= limits.MAX_INDEX), f"an index is not from 0 to {limits.MAX_INDEX:,}."),
+        (np.isfinite(values), "a value is NaN or infinite."),
+    ]:
+        if not right.all():
+            raise FileError(path, problem, f"row {rows[right.argmin()] + 1}")
+    width = max(int(words[1]), int(indices.max(initial=0)) + 1)
+    places, last = np.unique((rows * width + indices)[::-1], return_index=True)
+    X = sp.csr_matrix((values[::-1][last], np.divmod(places, width)), (len(labels), width), np.float64)
+    X.eliminate_zeros()
+    return labels.astype(np.float64), X
+
+
+def _dense(path: Path, words: Array, count: int, width: int) -> tuple[Array, Array, Array, Array]:
+    if len(words) != count * (width + 1):
+        raise FileError(path, f"does not have the size of {count:,} rows of {width:,} values, as it claims.")
+    table = words.reshape(count, width + 1)
+    rows, indices = np.nonzero(table[:, 1:])
+    return table[:, 0], rows, indices, table[rows, indices + 1].view(np.float32)
+
+
+def _sparse(path: Path, words: Array, count: int, _: int) -> tuple[Array, Array, Array, Array]:
+    starts, at = np.empty(count, np.int64), 0
+    for row in range(count):
+        if at + 2 > len(words) or not 0 <= (size := int(words[at + 1])) <= (len(words) - at - 2) // 2:
+            raise FileError(path, "is cut short or damaged.", f"row {row + 1}")
+        starts[row], at = at, at + 2 + 2 * size
+    if at < len(words):
+        raise FileError(path, f"goes on after the {count:,} rows that it claims.")
+    sizes = words[starts + 1]
+    rows = np.repeat(np.arange(count), sizes)
+    places = np.arange(len(rows)) + (starts + 2 - (np.cumsum(sizes) - sizes))[rows]
+    return words[starts], rows, words[places], words[places + sizes[rows]].view(np.float32)
+
+
+def read_split(path: Path) -> tuple[Array, Rows]:
+    """Four keys with values, then numbers of rows of another file, perhaps with new labels."""
+    words = [(word, at) for at, line in enumerate(read_lines(path, whole=True), 1) for word in line.split()]
+    if len(words) < 8:
+        raise FileError(
+            path, "a split file starts with file_name, binary_file, supply_indices and supply_new_labels."
+        )
+
+    def whole(word: str, line: int) -> int:
+        if not re.fullmatch(r"[-+]?[0-9]{1,10}", word):
+            raise FileError(path, f"{quoted(word)} in a split file is not a whole number.", f"line {line}")
+        return int(word)
+
+    binary, selects, relabels = (bool(whole(*words[place])) for place in (3, 5, 7))
+    labels, X = (read_binary if binary else read_libsvm)(path.parent / words[1][0])
+    if not selects:
+        return labels, X
+    chosen = np.zeros(len(labels), bool)
+    for place in range(8, len(words), 1 + relabels):
+        row, line = whole(*words[place]), words[place][1]
+        if not 1 <= row <= len(labels):
+            raise FileError(path, f"there is no row {row}: they run from 1 to {len(labels)}.", f"line {line}")
+        if chosen[row - 1]:
+            raise FileError(path, f"row {row} is listed twice.", f"line {line}")
+        chosen[row - 1] = True
+        if relabels and place + 1 == len(words):
+            raise FileError(path, f"row {row} lacks its new label.", f"line {line}")
+        if relabels and (label := whole(*words[place + 1])) not in _KEEP_LABEL:
+            labels[row - 1] = label
+    if not chosen.any():
+        raise FileError(path, "selects no rows.")
+    X = X[chosen]
+    return labels[chosen], X[:, : X.indices.max(initial=0) + 1]
