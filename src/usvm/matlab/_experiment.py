@@ -1,0 +1,174 @@
+"""The manual's three interfaces: the experiment, the Universum's projections and their histogram."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from usvm._estimators.inputs import as_rows, extra_rows
+from usvm._kernels.kernel import Kernel
+from usvm._plotting import ProjectionDisplay
+from usvm._search.estimator import UniversumSVCCV
+from usvm._types import Array, Rows
+from usvm.matlab._structs import Layout, examples, field, labelled, layout_of, numbers, required, text, whole
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_KERNELS = {"linear": "linear", "rbf": "rbf", "poly": "poly", "polynomial": "poly"}
+
+
+def ExpwithValSet(
+    trndata: Any, valdata: Any, tstdata: Any, univdata: Any, param: Any, *, examples_in: Layout | None = None
+) -> tuple[float, float, float, float, Bunch, Bunch, Bunch, Bunch, Bunch]:
+    """Tune an SVM and then a U-SVM on a validation set, and test both.
+
+    Parameters
+    ----------
+    trndata, valdata, tstdata : struct
+        ``X``, and ``y`` of ±1. The length of y tells whether the examples are X's rows or its columns.
+    univdata : struct
+        ``X``. Its ``y`` is not used.
+    param : struct
+        ``t``: "linear", "rbf" or "poly". ``cset``, ``gset``, ``dset``: values of C, gamma and the degree.
+        ``Cset``: ratios C*/C. ``Gset``: values of ε. ``r``: the polynomial's offset, 0 if missing. A missing
+        set is the manual's, and the first entry wins a tie. An empty ``cset`` with ``c`` given skips the
+        SVM's tuning, and takes ``c``, ``g`` and ``d``.
+    examples_in : {"rows", "columns"} or None, default=None
+        How a square X lies. By default as the others do, or else in rows.
+
+    Returns
+    -------
+    RPred, RPredU : float
+        The test errors of the SVM and the U-SVM, in per cent.
+    Remp, RempU : float
+        Their training errors, in per cent.
+    Finmodel, FinmodelU : struct
+        ``alpha`` (nsv × 1, signed), ``sv.X`` (dim × nsv), ``b0``, ``nsv``, and the kernel in ``options``.
+    Finoutput, FinoutputU : struct
+        ``train.projection``: the decision values of the ``train.nocls1`` examples of class +1, then of the
+        ``train.nocls2`` of class −1. ``test.projection``: those of the test examples, in their own order.
+    optparam : struct
+        ``c``, ``g``, ``d``, ``C`` (C* itself, not a ratio) and ``G``. What the kernel lacks is empty.
+    """
+    layout = layout_of(trndata, valdata, tstdata, univdata, given=examples_in)
+    X, y = labelled(trndata, "trndata", layout)
+    X_val, y_val = labelled(valdata, "valdata", layout)
+    X_test, y_test = labelled(tstdata, "tstdata", layout)
+    X_test = extra_rows(X_test, X.shape[1], name="tstdata.X")
+    U = examples(required(univdata, "X", "univdata"), layout, 1, X.shape[1])
+    search = _search(param).fit(X, y, X_universum=U, X_val=X_val, y_val=y_val)
+    (RPred, Remp, output), (RPredU, RempU, outputU) = (
+        _assess(svc, X, y, X_test, y_test) for svc in (search.svm_, search.best_estimator_)
+    )
+    names = {"c": "C", "g": "gamma", "d": "degree", "C": "C_universum", "G": "epsilon"}
+    optparam = Bunch(**{theirs: search.best_params_.get(ours, []) for theirs, ours in names.items()})
+    model, modelU = _model(search.svm_, layout), _model(search.best_estimator_, layout)
+    return RPred, RPredU, Remp, RempU, model, modelU, output, outputU, optparam
+
+
+def _search(param: Any) -> UniversumSVCCV:
+    if (kernel := _KERNELS.get(word := text(required(param, "t", "param")).lower())) is None:
+        raise ValueError(f"param.t must be 'linear', 'rbf' or 'poly', not {word!r}.")
+    fixed = field(param, "cset") is None and field(param, "c") is not None
+    if fixed and kernel != "linear":
+        required(param, "g" if kernel == "rbf" else "d", "param")
+
+    def grid(letter: str) -> list[float] | None:
+        many, one = numbers(field(param, f"{letter}set")), numbers(field(param, letter))
+        return (one or many if fixed else many or one) or None
+
+    degrees = grid("d")
+    return UniversumSVCCV(
+        search="published",
+        kernel=kernel,
+        Cs=grid("c"),
+        gammas=grid("g"),
+        degrees=degrees and [whole(degree, "A degree") for degree in degrees],
+        ratios=numbers(field(param, "Cset")) or None,
+        epsilons=numbers(field(param, "Gset")) or None,
+        coef0=(numbers(field(param, "r")) or [0.0])[0],
+    )
+
+
+def _assess(svc: Any, X: Rows, y: Array, X_test: Rows, y_test: Array) -> tuple[float, float, Bunch]:
+    train, test = svc.decision_function(X), svc.decision_function(X_test)
+    output = Bunch(
+        train=Bunch(
+            projection=train[np.argsort(-y, kind="stable")],
+            nocls1=int((y > 0).sum()),
+            nocls2=int((y < 0).sum()),
+        ),
+        test=Bunch(projection=test),
+    )
+    return (
+        100 * float(np.mean((test > 0) != (y_test > 0))),
+        100 * float(np.mean((train > 0) != (y > 0))),
+        output,
+    )
+
+
+def _model(svc: Any, layout: Layout) -> Bunch:
+    kernel = svc._kernel
+    return Bunch(
+        alpha=svc.dual_coef_.T,
+        sv=Bunch(X=svc.support_vectors_.T),
+        b0=float(svc.intercept_[0]),
+        nsv=svc.dual_coef_.shape[1],
+        options=Bunch(t=kernel.kind, g=kernel.gamma, d=kernel.degree, r=kernel.coef0, examples_in=layout),
+    )
+
+
+def getUnivProj(model: Any, univdata: Any) -> Array:
+    """Project the Universum onto a model's normal direction.
+
+    Parameters
+    ----------
+    model : struct
+        From `ExpwithValSet`, also after a trip through a .mat file.
+    univdata : struct
+        ``X``. If it is square, it lies as the model's training data did.
+
+    Returns
+    -------
+    ndarray of shape (n_universum,)
+        The decision values.
+    """
+    options = required(model, "options", "model")
+    (gamma,), (degree,), (coef0,) = (numbers(required(options, name, "model.options")) for name in "gdr")
+    kernel = Kernel(text(field(options, "t")), gamma, int(degree), coef0)
+    layout: Layout = "columns" if text(field(options, "examples_in")) == "columns" else "rows"
+    alpha = np.array(numbers(required(model, "alpha", "model")))
+    support = as_rows(examples(required(field(model, "sv"), "X", "model.sv"), "columns", 0, len(alpha)))
+    width = support.shape[1]
+    U = extra_rows(examples(required(univdata, "X", "univdata"), layout, 1, width), width, name="univdata.X")
+    return np.asarray(
+        kernel.expand(U, support, alpha[:, None])[:, 0] + numbers(required(model, "b0", "model"))
+    )
+
+
+def hist_of_dataProj_with_univ(dataProj: Any, dataProjuniv: Any, N_cls1: int, N_cls2: int) -> "Figure":
+    """Draw the histograms of projections, each scaled by its own number of examples.
+
+    Parameters
+    ----------
+    dataProj : vector
+        The projections of class +1, then those of class −1.
+    dataProjuniv : vector
+        The Universum's.
+    N_cls1, N_cls2 : int
+        The sizes of the two classes.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    y = np.repeat([1, -1], [whole(N_cls1, "N_cls1"), whole(N_cls2, "N_cls2")])
+    display = ProjectionDisplay.from_predictions(
+        numbers(dataProj), y, universum_values=numbers(dataProjuniv), classes=[-1, 1]
+    )
+    figure: Figure = display.figure_
+    return figure
+
+
+hist_of_output_with_univ = hist_of_dataProj_with_univ

@@ -1,0 +1,81 @@
+"""Reading MATLAB's structs, in which every value is a matrix, however they arrive in Python."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+
+from usvm._types import Array, Rows
+
+Layout: TypeAlias = Literal["rows", "columns"]
+
+
+def _unboxed(value: Any) -> Any:
+    while isinstance(value, np.ndarray) and value.size == 1 and (value.dtype == object or value.dtype.names):
+        value = value.flat[0]
+    return value
+
+
+def field(struct: Any, name: str) -> Any:
+    """A field's value, or None if it is missing or empty."""
+    struct = _unboxed(struct)
+    if isinstance(struct, np.void):
+        struct = {key: struct[key] for key in struct.dtype.names or ()}
+    value = _unboxed(struct.get(name) if isinstance(struct, Mapping) else getattr(struct, name, None))
+    return None if value is None or 0 in np.shape(value) else value
+
+
+def required(struct: Any, name: str, owner: str) -> Any:
+    if (value := field(struct, name)) is None:
+        raise ValueError(f"{owner}.{name} is missing or empty.")
+    return value
+
+
+def numbers(value: Any) -> list[float]:
+    """A scalar, vector or None as a list."""
+    return [] if value is None else np.ravel(value).astype(float).tolist()
+
+
+def whole(value: Any, name: str) -> int:
+    """MATLAB's integers are usually doubles."""
+    values = numbers(value)
+    if len(values) != 1 or not values[0].is_integer() or values[0] < 0:
+        raise ValueError(f"{name} must be a whole number of at least 0, not {value!r}.")
+    return int(values[0])
+
+
+def text(value: Any) -> str:
+    return "".join(map(str, np.ravel(value)))
+
+
+def matrix(value: Any) -> Rows:
+    return value if sp.issparse(value) else np.atleast_2d(np.asarray(value, dtype=np.float64))
+
+
+def layout_of(*structs: Any, given: Layout | None = None, default: Layout = "rows") -> Layout:
+    """Whether the examples are the rows or the columns of X: the first y that fits only one way decides."""
+    if given not in (None, "rows", "columns"):
+        raise ValueError(f"examples_in must be 'rows', 'columns' or None, not {given!r}.")
+    for struct in () if given else structs:
+        X, y = field(struct, "X"), field(struct, "y")
+        if np.ndim(X) == 2 and y is not None and np.shape(X).count(np.size(y)) == 1:
+            return "rows" if np.shape(X)[0] == np.size(y) else "columns"
+    return given or default
+
+
+def examples(value: Any, layout: Layout, axis: int, size: int) -> Rows:
+    """An example in each row, and so `size` along `axis`. `layout` settles a square matrix."""
+    X = matrix(value)
+    X = X.T if layout == "columns" else X
+    return X.T if X.shape[axis] != size == X.shape[1 - axis] else X
+
+
+def labelled(struct: Any, name: str, layout: Layout) -> tuple[Rows, Array]:
+    y = np.array(numbers(required(struct, "y", name)))
+    X = examples(required(struct, "X", name), layout, 0, len(y))
+    if X.shape[0] != len(y):
+        raise ValueError(f"{name}.y has {len(y)} labels, but {name}.X is {X.shape[0]} by {X.shape[1]}.")
+    if wrong := set(y.tolist()) - {-1, 1}:
+        raise ValueError(f"{name}.y must hold +1 and -1 only, but it holds {min(wrong):g}.")
+    return X, y.astype(int)
