@@ -1,5 +1,7 @@
 """The ``usvm`` command. Only the modules in `jobs` import the numerical libraries, and they load late."""
 
+import atexit
+import gc
 import io
 import shlex
 import sys
@@ -15,6 +17,8 @@ __all__ = ["main"]
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if argv is None:
+        atexit.register(gc.freeze)  # collecting the libraries' objects would delay the exit by a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
