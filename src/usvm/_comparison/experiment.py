@@ -132,6 +132,8 @@ def _explain(
         size = inputs.count(pool)
         sample = np.sort(np.random.default_rng(seed).permutation(size)[:_SHOWN])
         pools[name] = subset(indexable(pool), search.universum_rows_.get(name, sample))
+    trained = np.flatnonzero(np.isin(y, search.classes_))  # all but a class of weight zero
+    X, y = subset(X, trained), y[trained]
     labelled, universums = project(search.svm_, X, y, pools, candidates, seed)
     diagnosis = assess(labelled, universums)
     name = search.best_universum_ or diagnosis.ranking[0]

@@ -37,4 +37,4 @@ def paired_interval(
         testing**2 / max(distinct - 1, 1) + training**2 / max(count - 1, 1)
     )
     half = student.ppf((1 + LEVEL) / 2, freedom) * np.sqrt(testing + training)
-    return float(means.mean() - half), float(means.mean() + half)
+    return max(float(means.mean() - half), -1.0), min(float(means.mean() + half), 1.0)

@@ -98,17 +98,23 @@ class Result:
         return self.interval[1] < 0
 
     @property
+    def _kept_plain(self) -> bool:
+        return all(draw.usvm.params["universum"] is None for draw in self.draws)
+
+    @property
     def _headline(self) -> str:
         if self.helped:
             return "The Universum helped."
         if self.interval[0] > 0:
             return "The Universum hurt."
-        if all(draw.usvm.params["universum"] is None for draw in self.draws):
+        if self._kept_plain:
             return "The Universum did not help: the search kept the plain SVM."
         return "The Universum made no clear difference."
 
     @property
     def _evidence(self) -> str:
+        if self._kept_plain:
+            return f"Its {self.metric} was {self.svm.weighted_error:.2%}."
         low, high = (100 * end for end in self.interval)
         return (
             f"The {self.metric} was {self.svm.weighted_error:.2%} for the SVM and {self.usvm.weighted_error:.2%} "

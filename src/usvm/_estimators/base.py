@@ -14,7 +14,7 @@ from usvm._estimators import inputs
 from usvm._estimators.inputs import Labelled
 from usvm._estimators.machines import Group, groups_for
 from usvm._estimators.parameters import check_parameters
-from usvm._kernels.features import take
+from usvm._kernels.features import stack, take
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
 from usvm._solver.problem import Problem
@@ -86,8 +86,9 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             blocks[-1][:, machine.columns] = beta.T
             intercepts.append(np.full(beta.shape[1], machine.solution.intercept))
             if kernel.kind == "linear":
-                weights.append(machine.points.weights(beta).T)
-                intercepts[-1] -= weights[-1] @ machine.points.frame.origin
+                own, offsets = machine.points.weights(beta)
+                weights.append(own)
+                intercepts[-1] += offsets
         coefficients = np.vstack(blocks)
         support = np.flatnonzero(coefficients.any(axis=0))
         self._kernel = kernel
@@ -102,7 +103,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             vectors = take(parts, support)
             self.support_vectors_ = sp.csr_matrix(vectors) if sp.issparse(labelled.X) else vectors
         if weights:
-            self.coef_ = np.vstack(weights)
+            self.coef_ = stack(weights)
         self.n_iter_ = np.array([machine.solution.iterations for machine in machines])
         self.duality_gap_ = max(machine.solution.gap for machine in machines)
         return np.asarray(support[support >= n] - n)

@@ -19,6 +19,8 @@ from usvm._solver.result import Solution
 from usvm._threads import in_threads
 from usvm._types import Array, Rows
 
+Placed = list[tuple[machines.Group, Points]]
+
 
 class UniversumSVC(KernelClassifier):
     """A support vector classifier that is held near zero on rows known to belong to no class.
@@ -155,26 +157,29 @@ class UniversumSVC(KernelClassifier):
             Rows that belong to no class. Inside scikit-learn's cross-validation pass ``(U,)`` or use
             ``WithUniversum``: it slices any bare array that is as long as X.
         """
+        return self._fit(X, y, sample_weight, X_universum)
+
+    def _fit(self, X: Rows, y: Any, weights: Any, U: Rows, placed: Placed | None = None) -> Self:
+        """`placed` holds the groups and points of these same rows, if a search has made them already."""
         with inputs.all_or_nothing(self):
-            labelled = self._labelled(X, y, sample_weight)
-            U = self._extra(X_universum, "X_universum")
+            labelled = self._labelled(X, y, weights)
             machines.warn_of_intercept(self.multi_class, self.fit_intercept)
-            self._fit(labelled, U, inputs.count(y))
+            self._train(labelled, self._extra(U, "X_universum"), inputs.count(y), placed)
         return self
 
-    def _fit(self, labelled: Labelled, U: Rows, given: int) -> None:
+    def _train(self, labelled: Labelled, U: Rows, given: int, placed: Placed | None) -> None:
         monitor = machines.monitors(self.max_iter, self.max_time, self.verbose)
         kernel = machines.resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, labelled)
-        groups = self._groups(labelled, self._is_joint)
+        groups = [group for group, _ in placed] if placed else self._groups(labelled, self._is_joint)
         used = U.shape[0] if self.C_universum else 0
         cut = machines.in_use(self.kernel, labelled, given, U.shape[0], used)
         shared = [cut(labelled.X), cut(U)] if used else [cut(labelled.X)]
         common = np.arange(sum(part.shape[0] for part in shared))
         trained: list[Trained] = []
         end = len(common)
-        for group in groups:
+        for place, group in enumerate(groups):
             generated = group.generated if self.C_universum else []
-            points = self._points([*shared, *generated], kernel)
+            points = placed[place][1] if placed else self._points([*shared, *generated], kernel)
             own = np.concatenate([common, np.arange(end, end := end + points.size - len(common))])
             solutions = self._solve_group(labelled, points, kernel, group.positives, monitor, len(trained))
             trained += [Trained(points, own, solution) for solution in solutions]

@@ -93,8 +93,10 @@ def _squares(rows: Rows) -> Array:
     if rows is None:
         return np.zeros(1)
     if sp.issparse(rows):
-        rows = sp.csr_matrix((rows.data**2, rows.indices, rows.indptr), shape=rows.shape)
-        return np.asarray(rows @ np.ones(rows.shape[1]))
+        squares = sp.csr_matrix(
+            (rows.data**2, np.zeros_like(rows.indices), rows.indptr), shape=(rows.shape[0], 1)
+        )
+        return np.asarray(squares @ np.ones(1))
     return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 
@@ -106,88 +108,88 @@ class Frame:
     every defining row, so it adds to other rows' lengths but to no dot product.
     """
 
-    origin: Array  # for every column
+    width: int
     dense: Array  # column numbers
-    sparse: Array | None  # a mask over the columns
+    origin: Array  # of the dense columns
+    sparse: Array  # column numbers
 
     @classmethod
     def of(cls, parts: Sequence[Rows], *, centre: bool, fill: float = 0.1) -> "Frame":
         """Of sparse rows, the fullest columns become dense for as long as that block is `fill` full."""
         count, width = sum(part.shape[0] for part in parts), parts[0].shape[1]
-        filled, mean = np.zeros(width), np.zeros(width)
-        for part in parts:
-            if sp.issparse(part):
-                filled += np.bincount(part.indices, minlength=width)
-            else:
-                filled += np.count_nonzero(part, axis=0) if _any_sparse(parts) else count * part.any(axis=0)
-            if centre:
-                mean += part.T @ np.full(part.shape[0], 1 / count)
-        used = np.flatnonzero(filled)
-        order = used[np.argsort(-filled[used], kind="stable")]
+        if not any(sp.issparse(part) for part in parts):
+            dense = np.flatnonzero(np.any([part.any(axis=0) for part in parts], axis=0))
+            sums = (
+                np.sum([part.sum(axis=0) for part in parts], axis=0)[dense]
+                if centre
+                else np.zeros(len(dense))
+            )
+            return cls(width, dense, sums / count, dense[:0])
+        rows = stack([sp.csr_matrix(part) for part in parts])
+        used, places = np.arange(min(width, rows.nnz)), rows.indices
+        if width > rows.nnz:  # the work must follow the entries, however wide hashed features are
+            used, places = np.unique(places, return_inverse=True)
+        filled = np.bincount(places, minlength=len(used))
+        order = np.argsort(-filled, kind="stable")[: np.count_nonzero(filled)]
         full = np.count_nonzero(np.cumsum(filled[order]) >= fill * count * np.arange(1, len(order) + 1))
         dense = np.sort(order[:full])
-        origin, sparse = np.zeros(width), filled > 0
-        origin[dense], sparse[dense] = mean[dense], False
-        return cls(origin, dense, sparse if sparse.any() else None)
+        origin = np.bincount(places, rows.data)[dense] / count if centre and full else np.zeros(full)
+        return cls(width, used[dense], origin, used[np.sort(order[full:])])
 
     def place(self, parts: Sequence[Rows], dtype: type = np.float64) -> Features:
         count = sum(part.shape[0] for part in parts)
-        dense, norms = np.empty((count, len(self.dense)), dtype), np.empty(count)
-        unplaced = np.empty(count)
-        empty = np.ones(len(self.origin), bool) if self.sparse is None else ~self.sparse
-        empty[self.dense] = False
-        start = 0
+        dense, norms, unplaced = np.empty((count, len(self.dense)), dtype), np.empty(count), np.empty(count)
+        blocks, start = [], 0
         for part in parts:
             rows = slice(start, start := start + part.shape[0])
-            self._centre(part, dense[rows], norms[rows])
-            unplaced[rows] = _squares(part[:, empty])
-        if self.sparse is None:
-            return Features(dense, None, norms + unplaced, unplaced)
-        sparse = stack([sp.csr_matrix(part) for part in parts])
-        kept = self.sparse[sparse.indices]
-        if not kept.all():
-            indptr = np.concatenate([[0], np.cumsum(kept, dtype=sparse.indptr.dtype)])[sparse.indptr]
-            sparse = sp.csr_matrix((sparse.data[kept], sparse.indices[kept], indptr), shape=sparse.shape)
-        return Features(
-            dense, sparse.astype(dtype, copy=False), norms + _squares(sparse) + unplaced, unplaced
-        )
+            if len(self.sparse) or sp.issparse(part):
+                blocks.append(
+                    self._place_sparse(sp.csr_matrix(part), dense[rows], norms[rows], unplaced[rows])
+                )
+            else:
+                self._place_dense(part, dense[rows], norms[rows], unplaced[rows])
+        sparse = stack(blocks).astype(dtype, copy=False) if len(self.sparse) else None
+        return Features(dense, sparse, norms + unplaced, unplaced)
 
-    def _centre(self, part: Rows, dense: Array, norms: Array) -> None:
-        if sp.issparse(part):
-            block = part[:, self.dense].toarray() - self.origin[self.dense]
-            dense[:], norms[:] = block, _squares(block)
-            return
-        origin = self.origin[self.dense]
+    def _place_sparse(self, part: Any, dense: Array, norms: Array, unplaced: Array) -> Any:
+        split, end = 1 + len(self.dense), 1 + len(self.dense) + len(self.sparse)
+        places = np.zeros(self.width, np.int32)  # column 0 collects the unplaced entries
+        places[self.dense], places[self.sparse] = np.arange(1, split), np.arange(split, end)
+        moved = sp.csr_matrix((part.data, places[part.indices], part.indptr), shape=(part.shape[0], end))
+        block, sparse = moved[:, 1:split].toarray() - self.origin, moved[:, split:]
+        dense[:], norms[:], unplaced[:] = block, _squares(block) + _squares(sparse), _squares(moved[:, :1])
+        return sparse
 
-        def centre(share: slice) -> None:
-            for rows in chunks(share.stop - share.start, part.shape[1], 2**16):  # stays in the CPU's cache
-                block = part[share][rows].take(self.dense, axis=1)
-                block -= origin
+    def _place_dense(self, part: Array, dense: Array, norms: Array, unplaced: Array) -> None:
+        empty = np.setdiff1d(np.arange(self.width), self.dense, assume_unique=True)
+
+        def place(share: slice) -> None:
+            for rows in chunks(share.stop - share.start, self.width, 2**16):  # stays in the CPU's cache
+                given = part[share][rows]
+                block = given.take(self.dense, axis=1, mode="clip")
+                block -= self.origin
                 dense[share][rows], norms[share][rows] = block, _squares(block)
+                unplaced[share][rows] = _squares(given.take(empty, axis=1, mode="clip"))
 
-        in_slices(centre, *part.shape)
+        in_slices(place, *part.shape)
 
-    def weights(self, placed: Array) -> Array:
-        """Weights over placed columns (along the first axis), as weights over the caller's columns."""
-        weights = np.zeros((len(self.origin), *placed.shape[1:]))
-        if self.sparse is not None:
-            weights += placed[len(self.dense) :]
-        weights[self.dense] = placed[: len(self.dense)]
-        return weights
-
-
-def _any_sparse(parts: Sequence[Rows]) -> bool:
-    return any(sp.issparse(part) for part in parts)
+    def weights(self, placed: Array) -> tuple[Array, Array]:
+        """Rows of weights over placed columns, as weights over the caller's columns and intercepts."""
+        weights = np.zeros((len(placed), self.width))
+        weights[:, np.concatenate([self.dense, self.sparse])] = placed
+        return weights, -placed[:, : len(self.dense)] @ self.origin
 
 
 def variance(X: Rows, weights: Array) -> float:
     """The variance of all entries, rows weighted, by two passes so that an offset costs no precision."""
     shares = weights / (weights.sum() * X.shape[1])
-    mean = float(shares @ (X @ np.ones(X.shape[1])))
-    if not sp.issparse(X):
-        return float(sum(shares[rows] @ _squares(X[rows] - mean) for rows in chunks(*X.shape, 2**16)))
-    stored = sp.csr_matrix((X.data - mean, X.indices, X.indptr), shape=X.shape)
-    return float(shares @ (_squares(stored) + (X.shape[1] - np.diff(X.indptr)) * mean**2))
+    mean = float(shares @ np.asarray(X.sum(axis=1)).ravel())
+    if sp.issparse(X):
+        stored = sp.csr_matrix((X.data - mean, X.indices, X.indptr), shape=X.shape)
+        spread = shares @ (_squares(stored) + (X.shape[1] - np.diff(X.indptr)) * mean**2)
+    else:
+        spread = sum(shares[rows] @ _squares(X[rows] - mean) for rows in chunks(*X.shape, 2**16))
+    return float(spread) if spread > (1e-14 * mean) ** 2 else 0.0  # less is the rounding of the mean
 
 
 def scatter(X: Rows, weights: Array) -> tuple[float, float]:

@@ -120,13 +120,10 @@ class CallableGram(Gram):
 
 
 class ProductGram(Gram):
-    """A kernel that is a function of dot products, which BLAS computes.
+    """A kernel that is a function of dot products, which BLAS computes."""
 
-    With `shared`, the whole matrix comes from products that the points keep for other kernels too.
-    """
-
-    def __init__(self, points: Points, kernel: Kernel, dtype: type, *, shared: bool = False) -> None:
-        self.points, self.kernel, self.dtype, self._shared = points, kernel, dtype, shared
+    def __init__(self, points: Points, kernel: Kernel, dtype: type) -> None:
+        self.points, self.kernel, self.dtype = points, kernel, dtype
         with np.errstate(over="ignore"):
             self.features = points.features(dtype)
         self.size, self.depth = points.size, self.features.entries // points.size
@@ -150,32 +147,26 @@ class ProductGram(Gram):
         return self._transform(products, left, right, own, products)
 
     def whole(self) -> Array:
-        if not self._shared:
-            return super().whole()
         products = self.points.products(self.dtype)
         if self.kernel.kind == "linear":
             return products
-        return self._transform(products, self.features, self.features, np.arange(self.size), None)
+        out = None if self.points.searched else products
+        return self._transform(products, self.features, self.features, np.arange(self.size), out)
 
     def held_out(self, coefficients: Array) -> Array:
         """k(held-out rows, training rows) @ coefficients."""
         left = self.points.held_out_features(self.dtype)
         if self.kernel.kind == "linear":
             return left.times(self.features.combine(coefficients))
-        used = np.flatnonzero(coefficients.any(axis=1))
-        whole = self._shared and self.points.holds_out_few
-        right = self.features if whole else self.features[used]
-        coefficients = (coefficients if whole else coefficients[used]).astype(self.dtype)
+        kept = self.points.held_out_products.get(self.dtype)
+        used = np.flatnonzero(coefficients.any(axis=1)) if kept is None else slice(None)
+        right, coefficients = self.features[used], coefficients[used].astype(self.dtype)
         values = np.zeros((len(left), coefficients.shape[1]))
-        for rows in chunks(len(left), len(right), BLOCK_ENTRIES):
+        for rows in chunks(len(left), len(right), BLOCK_ENTRIES) if len(right) else []:
             part = left[rows]
-            products = (
-                self.points.products(self.dtype, held_out=True)[rows] if whole else part.products(right)
-            )
-            block = self._transform(
-                products, part, right, np.full(len(part), -1), None if whole else products
-            )
-            values[rows] = block @ coefficients
+            products = part.products(right) if kept is None else kept[rows]
+            out = products if kept is None else None
+            values[rows] = self._transform(products, part, right, np.full(len(part), -1), out) @ coefficients
         return values
 
     def _transform(
@@ -193,7 +184,7 @@ class ProductGram(Gram):
     def in_double(self) -> "ProductGram":
         if self.dtype is np.float64:
             return self
-        return ProductGram(self.points, self.kernel, np.float64, shared=self._shared)
+        return ProductGram(self.points, self.kernel, np.float64)
 
     def rounding(self, beta: Array, values: Array) -> float:
         rbf, reach = self.kernel.kind == "rbf", self.kernel.gamma * self._longest

@@ -34,17 +34,14 @@ class KernelMatrix:
         self._once = Once()
 
     @classmethod
-    def of(
-        cls, points: Points, kernel: Kernel, tol: float, cache_size: float, *, shared: bool = False
-    ) -> "KernelMatrix":
-        """`shared` says that other kernels will be computed from the same points."""
+    def of(cls, points: Points, kernel: Kernel, tol: float, cache_size: float) -> "KernelMatrix":
         _refuse_if_too_large(points, cache_size)
         if kernel.is_given:
             gram = CallableGram(points, kernel) if callable(kernel.kind) else MatrixGram(points)
             return cls(gram, cache_size)
         if points.keeps_weights:
             return cls(ProductGram(points, kernel, np.float64), cache_size, points.features(np.float64))
-        products = ProductGram(points, kernel, _precision(points, tol), shared=shared)
+        products = ProductGram(points, kernel, _precision(points, tol))
         return cls(products if products.fits_single() else products.in_double(), cache_size)
 
     @staticmethod
@@ -53,8 +50,8 @@ class KernelMatrix:
         if points.size > WHOLE_LIMIT or 8 * points.size**2 * (thread_count() + 1) > cache_size * 2**20:
             return False
         with np.errstate(over="ignore", invalid="ignore"):
-            for held_out in (False, True)[: 1 + points.holds_out_few]:
-                points.products(_precision(points, tol), held_out=held_out)
+            points.products(_precision(points, tol))
+            points.share_held_out(_precision(points, tol))
         return True
 
     def threads(self, wanted: int | None = None) -> int | None:

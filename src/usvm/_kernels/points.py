@@ -35,6 +35,9 @@ class Once:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Once, ()  # another process computes its own
 
+    def peek(self, key: Any) -> Any:
+        return self._values.get(key)
+
     def forget(self, key: Any) -> None:
         self._values.pop(key, None)
 
@@ -51,7 +54,8 @@ class Points:
         self.parts = [part for part in parts if part.shape[0]]
         self.held_out = held_out
         self.size = sum(part.shape[0] for part in self.parts)
-        self.holds_out_few = held_out is not None and held_out.shape[0] * self.size <= 4 * BLOCK_ENTRIES
+        self.searched = held_out is not None
+        self.held_out_products: dict[type, Array] = {}
         self._once = Once()
         sparse, linear = any(sp.issparse(part) for part in self.parts), kernel.kind == "linear"
         # Keeping w beats a kernel matrix for sparse rows, and for dense ones that far outnumber the columns.
@@ -74,26 +78,29 @@ class Points:
         """Some ascending rows in float64, without holding all rows in float64."""
         return self.frame.place([take(self.parts, rows)])
 
-    def weights(self, coefficients: Array) -> Array:
-        """Xᵀβ over the caller's columns, with X measured from the frame's origin."""
-        if self.keeps_weights:
-            return self.frame.weights(self.features(np.float64).combine(coefficients))
-        used = np.flatnonzero(coefficients.any(axis=1))
-        return self.frame.weights(self.exact(used).combine(coefficients[used]))
+    def weights(self, coefficients: Array) -> tuple[Array, Array]:
+        """A linear model's weights over the caller's columns, and what the frame's origin adds to its intercepts."""
+        used = slice(None) if self.keeps_weights else np.flatnonzero(coefficients.any(axis=1))
+        rows = self.features(np.float64) if isinstance(used, slice) else self.exact(used)
+        return self.frame.weights(rows.combine(coefficients[used]).T)
 
-    def products(self, dtype: type, *, held_out: bool = False) -> Array:
-        """All dot products of the training rows, or of the held-out rows, with the training rows."""
+    def products(self, dtype: type) -> Array:
+        """All dot products of the training rows. If the points are `searched`, the array is kept for reuse."""
 
         def compute() -> Array:
-            right = self.features(dtype)
-            left = self.held_out_features(dtype) if held_out else right
-            out = np.empty((len(left), len(right)), dtype)
-            blocks = chunks(len(left), right.dense.size, FLOPS_AT_A_TIME)
-            for rows in blocks:
-                left[rows].products(right, out=out[rows])
+            rows, out = self.features(dtype), np.empty((self.size, self.size), dtype)
+            for part in chunks(self.size, 1, min(512, FLOPS_AT_A_TIME / max(rows.dense.size, 1))):
+                rows[part].products(rows[: part.stop], out=out[part, : part.stop])
+                out[: part.start, part] = out[part, : part.start].T
             return out
 
-        return self._once.get(("products", dtype, held_out), compute)
+        return self._once.get(("products", dtype), compute) if self.searched else compute()
+
+    def share_held_out(self, dtype: type) -> None:
+        """Keep the held-out rows' products with the training rows, if they are few, for several kernels to use."""
+        left, right = self.held_out_features(dtype), self.features(dtype)
+        if len(left) * len(right) <= 4 * BLOCK_ENTRIES:
+            self.held_out_products[dtype] = left.products(right)
 
     def probes(self) -> tuple[Array, Features, Array]:
         """A few rows, the longest among them: their numbers, features and float64 products with all rows."""
@@ -102,10 +109,9 @@ class Points:
             longest = np.argsort(self.features(np.float32).norms)[-4:]
             rows = np.union1d(longest, np.linspace(0, self.size - 1, _PROBES - 4).astype(int))
             probes = self.exact(rows)
-            weights = self.frame.weights(probes.toarray().T) if probes.sparse is None else None
-            if weights is None:
+            if probes.sparse is not None:
                 return rows, probes, probes.products(self.features(np.float64))
-            products = np.concatenate([part @ weights for part in self.parts]) - self.frame.origin @ weights
-            return rows, probes, np.ascontiguousarray(products.T)
+            weights, offsets = self.frame.weights(probes.dense)
+            return rows, probes, np.hstack([weights @ part.T for part in self.parts]) + offsets[:, None]
 
         return self._once.get("probes", compute)

@@ -228,7 +228,8 @@ class UniversumSVCCV(Delegating):
         if self.kernel == "precomputed":  # the Universum's columns are there, used or not
             parts = list(whole.pools.values())
         model = clone(template).set_params(**trial.params())
-        model.fit(whole.X, whole.y, whole.weights, X_universum=stack(parts) if parts else None)
+        placed = whole.once.peek(trial.source) if trial.candidate.ratio else whole.once.peek(sources.NONE)
+        model._fit(whole.X, whole.y, whole.weights, stack(parts) if parts else None, placed)
         if whole.preprocessor is not None:
             return Pipeline([("preprocessor", whole.preprocessor), ("svc", model)]), numbers
         if hasattr(self, "feature_names_in_"):

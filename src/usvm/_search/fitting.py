@@ -58,9 +58,16 @@ def held_out_decisions(
     cut = machines.in_use(template.kernel, labelled, len(split.y), supplied, supplied if real else 0)
     columns: dict[Candidate, list[Array]] = defaultdict(list)
     shortfalls: list[str | None] = []
-    for group in machines.groups_for(labelled, source.generators, template.random_state, template._is_joint):
-        parts = [*map(cut, [labelled.X, *real]), *group.generated]
-        points = template._points(parts, _kernel(folds, split, candidates[0]), cut(split.held_out))
+
+    def place() -> list[tuple[machines.Group, Points]]:
+        kernel, parts = _kernel(folds, split, candidates[0]), list(map(cut, [labelled.X, *real]))
+        groups = machines.groups_for(labelled, source.generators, template.random_state, template._is_joint)
+        return [
+            (one, template._points([*parts, *one.generated], kernel, cut(split.held_out))) for one in groups
+        ]
+
+    # With a validation set the final fit is on these same rows, and can use their dot products again.
+    for group, points in place() if folds.splits else split.once.get(source, place):
         for candidate, (values, solutions) in _fit_group(folds, split, points, group, candidates).items():
             columns[candidate].append(values)
             shortfalls += [machines.shortfall(solution, template.tol) for solution in solutions]
@@ -85,7 +92,7 @@ def _fit_group(
 
     def fit_kernel(members: list[Candidate]) -> dict[Candidate, tuple[Array, list[Solution]]]:
         kernel = _kernel(folds, split, members[0])
-        matrix = KernelMatrix.of(points, kernel, template.tol, template.cache_size, shared=shared)
+        matrix = KernelMatrix.of(points, kernel, template.tol, template.cache_size)
 
         def follow(task: tuple[int | None, list[Candidate]]) -> dict[tuple[int | None, Candidate], Solution]:
             """Along a path the box only widens, so each solution is a feasible start for the next."""

@@ -1,7 +1,7 @@
 """The Universums that a search chooses among, each made of real rows, generators, or both."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from usvm._estimators import inputs
@@ -11,11 +11,11 @@ from usvm.universum import RandomAveraging
 SUPPLIED = "supplied rows"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Source:
     name: str
     pools: tuple[str, ...] = ()  # names of sets of real rows
-    generators: tuple[Any, ...] = ()
+    generators: tuple[Any, ...] = field(default=(), compare=False)  # the name tells them apart
 
     def __add__(self, other: "Source") -> "Source":
         name = " + ".join(name for name in (self.name, other.name) if name)

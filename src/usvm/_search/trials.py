@@ -28,7 +28,7 @@ class Trial:
 
     def params(self) -> dict[str, Any]:
         params = self.candidate.params()
-        if self.source is NONE:
+        if self.source == NONE:
             del params["epsilon"]
         if generators := self.source.generators:
             params["universum"] = generators[0] if len(generators) == 1 else list(generators)

@@ -1,7 +1,7 @@
-"""The outer level: SMO on working sets, with kernel rows only for the variables that moved.
+"""The outer level: it decides which kernel rows are worth computing, and SMO works on those.
 
-A matrix that is whole in memory is a single working set. Sums over rows are taken here, in float64, so the
-rounding of the inner steps does not build up.
+Each round adds the worst violators' rows to the cache, in one matrix product. A matrix that is whole in memory
+needs no more rows. Variables that have long stayed on a bound are set aside, which shortens every row.
 """
 
 from collections.abc import Callable
@@ -11,14 +11,14 @@ import numpy as np
 from usvm._kernels.cache import RowCache
 from usvm._solver import smo
 from usvm._solver.monitor import Monitor
-from usvm._solver.problem import Problem
-from usvm._threads import chunks
+from usvm._solver.problem import BLOCKED, Problem
+from usvm._threads import chunks, stop_if_cancelled
 from usvm._types import Array
 
-WORKING_SET = 1024
-NEWCOMERS = 256  # rows in a working set that are not cached
-INNER_REDUCTION = 0.2  # of the violation, before a working set is replaced
-DEFER = 0.5
+FEWEST, MOST = 128, 512  # rows to add in a round: more than a quarter of those held would mostly go unused
+GROWTH = 0.25
+REDUCTION = 0.5  # a round ends at this share of the least violation that earned a row its place
+SHRINK_AFTER = 1.0  # repeated work, as a share of the work that undoes a shrinking
 
 # Told the seconds that a round took on a reference machine and the number of free variables: is it too slow?
 Stalled = Callable[[float, int], bool]
@@ -34,85 +34,60 @@ def descend(
     stalled: Stalled,
 ) -> bool:
     """Improve `beta` and `values` in place, and say whether the violation came under `tol`."""
-    size = len(problem)
-    working, part = np.arange(size if cache.is_whole else 0), problem
+    size, halted = len(problem), False
     while True:
         up, down = problem.slopes(beta, values)
         low, high = problem.extremes(up, down)
-        if high - low <= tol:
-            return True
-        if monitor.limit():
-            return False
-        if cache.is_whole:
-            aim, steps = 0.98 * tol, min(max(20 * size, 20_000), 10**8 // size)
-        else:
-            active = np.flatnonzero(
-                (up < high + SLACK * (high - low))
-                & (beta < problem.upper)
-                & (down > low - SLACK * (high - low))
-                | (up < high)
-                | (down > low)
-            )
+        if high - low <= tol or halted or monitor.limit():
+            return high - low <= tol
+        aim, level = 0.98 * tol, (low + high) / 2 if problem.intercept and high - low < BLOCKED / 2 else 0.0
+        if not cache.is_whole:
+            active = np.flatnonzero((up <= high) | (down >= low))
             if cache.repeated > SHRINK_AFTER * np.count_nonzero(beta) and 2 * len(active) < size:
-                if not _descend_shrunk(problem, cache, beta, values, tol, monitor, stalled, active):
-                    return False
+                halted = not _descend_shrunk(problem, cache, beta, values, tol, monitor, stalled, active)
                 continue
-            working = _choose(
-                up,
-                down,
-                low,
-                high,
-                cache.slots >= 0,
-                working[problem.is_free(beta)[working]],
-                problem.intercept,
-                tol,
-            )
-            part = problem[working]
-            a, b = problem.extremes(up[working], down[working])
-            aim, steps = max(0.7 * tol, INNER_REDUCTION * (b - a)), 20 * len(working)
-        improved = beta[working]
-        steps = smo.optimise(
-            cache.square(working), part, improved, values[working], aim, monitor.allow(steps)
-        )
-        change = improved - beta[working]
+            aim = max(0.8 * tol, REDUCTION * _admit(problem, cache, up, down, tol))
+        before, limit = beta.copy(), monitor.allow(min(max(20 * size, 20_000), 10**8 // size + 1))
+        steps, drift = smo.optimise(problem, cache, beta, problem.gradient(beta, values) - level, aim, limit)
+        change = beta - before
         moved = np.flatnonzero(change)
-        values += cache.times(working[moved], change[moved])
-        beta[working] = improved
+        if (
+            cache.gram.dtype is np.float32
+        ):  # the steps' rounding is no worse than the rows', and is measured later
+            values += drift - problem.ridge * change
+        else:
+            values += cache.times(moved, change[moved])
+        cache.count_reads(2 * steps)
         monitor.record("SMO", steps, high - low)
-        seconds = 4e-10 * (steps * (len(working) + 150) + len(moved) * size) + 2e-4
-        if not len(moved) or stalled(seconds, np.count_nonzero(problem.is_free(beta))):
-            return problem.violation(beta, values) <= tol
+        halted = stalled(
+            6e-10 * steps * (size + 200) + 2e-4, np.count_nonzero(problem.is_free(beta))
+        ) or not len(moved)
 
 
-SLACK = 0.0
-SHRINK_AFTER = 0.3
-
-
-def _choose(
-    up: Array,
-    down: Array,
-    low: float,
-    high: float,
-    cached: Array,
-    previous: Array,
-    intercept: bool,
-    tol: float,
-) -> Array:
-    """The worst violators on both sides, few of them uncached, then the free variables of the last set."""
+def _admit(problem: Problem, cache: RowCache, up: Array, down: Array, tol: float) -> float:
+    """Cache the rows of the worst violators, and return the violation that it took to be among them."""
+    low, high = problem.extremes(up, down)
+    held = cache.slots >= 0
+    ends = problem.extremes(up[held], down[held]) if held.any() else (low, high)
+    level = (
+        sum(ends if abs(ends[1] - ends[0]) <= high - low else (low, high)) / 2 if problem.intercept else 0.0
+    )
+    rising, falling = level - up, down - level
+    excess = np.maximum(rising, falling)
+    count = min(int(np.clip(GROWTH * held.sum(), FEWEST, MOST)), len(cache.values) // 2)
     chosen = np.zeros(len(up), bool)
-    groups = [(cached, WORKING_SET // 4), (~cached, NEWCOMERS // 2)]
-    if cached.any():
-        inner = down[cached].max() - up[cached].min()
-        if inner > max(DEFER * (high - low), tol):
-            groups.pop()
-    for group, count in groups:
-        for excess in (high - up, down - low):
-            candidates = np.flatnonzero(group & (excess > 0))
-            if len(candidates) > count:
-                candidates = candidates[np.argpartition(-excess[candidates], count)[:count]]
-            chosen[candidates] = True
-    chosen[previous[~chosen[previous]][: WORKING_SET - chosen.sum()]] = True
-    return np.flatnonzero(chosen)
+    for side in (rising, falling):
+        # Rows that nearly violate come too: a few rows take as long to compute as a few dozen.
+        rows = np.flatnonzero(~held & (side > -2 * tol))
+        if len(rows) > count // 2:
+            rows = rows[np.argpartition(-side[rows], count // 2)[: count // 2]]
+        chosen[rows] = True
+    worst = [up.argmin(), down.argmax()]
+    chosen[worst] = True
+    if excess[chosen & ~held].max(initial=0) > tol / 4 or not held[worst].all():
+        cache.load(np.flatnonzero(chosen), excess)
+    left = excess[cache.slots < 0].max(initial=0)
+    return min(2 * float(left), high - low)
 
 
 def _descend_shrunk(
@@ -131,8 +106,8 @@ def _descend_shrunk(
     change = improved - beta[active]
     moved, idle = np.flatnonzero(change), np.setdiff1d(np.arange(len(beta)), active)
     columns = active[moved]
-    if len(moved):
-        for rows in chunks(len(idle), len(moved), 2**22):
-            values[idle[rows]] += np.einsum("ij,j->i", cache.gram.block(idle[rows], columns), change[moved])
+    for rows in chunks(len(idle), len(moved), 2**23) if len(moved) else []:
+        stop_if_cancelled()
+        values[idle[rows]] += np.einsum("ij,j->i", cache.gram.block(idle[rows], columns), change[moved])
     beta[active], values[active] = improved, active_values
     return reached

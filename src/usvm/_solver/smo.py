@@ -1,149 +1,194 @@
-"""Sequential minimal optimisation on a kernel matrix in memory, in that matrix's precision.
+"""Sequential minimal optimisation over the variables whose kernel rows are in memory, in those rows' precision.
 
 The pair is chosen by second-order gain (Fan, Chen and Lin, JMLR 6, 2005). The loops have no branches: a move
-that the box forbids has a huge slope, and an arg-max is the integer maximum of a value's bits with the index
-packed into the lowest of them.
+that is forbidden has a huge slope, and an arg-max is the integer maximum of a value's bits with the index
+packed into the lowest of them. The loops index whole arrays, since making a view costs as much as 100 entries.
 """
 
 import numpy as np
 
 from usvm._jit import bits_of, compiled, vectorised
+from usvm._kernels.cache import RowCache
 from usvm._solver.problem import BLOCKED, Problem
 from usvm._types import Array
 
-_INDEX = 4095  # the bits that hold the index, which limits the matrix to 4096 rows
-# Stepping past the minimum along a pair anticipates the steps of its neighbours, as in over-relaxation.
-RELAXATION = 1.3
+_INDEX = 4095  # the bits that hold an index; longer rows are scanned in spans of that many entries
+# Stepping past the minimum along a pair anticipates its neighbours' steps, and saves a quarter of them.
+_RELAXATION = 1.3
+
+# The rows of `work`. UP and DOWN are what a move in that direction adds to the gradient.
+_GRADIENT, _DIAGONAL, _UP, _DOWN = range(4)
+# The rows of `terms`.
+_LOWER, _UPPER, _KINK, _WIDTH, _RIDGE = range(5)
+# The entries of `scalars`, which holds them in the rows' precision so that no loop widens to float64.
+_STEP, _LEVEL, _FLOOR, _ZERO = range(4)
 
 
-def optimise(K: Array, problem: Problem, beta: Array, values: Array, tol: float, max_steps: int) -> int:
-    """Improve `beta` in place until the violation is under `tol`, and return the number of steps."""
-    assert len(K) <= _INDEX + 1
-    diagonal = K.diagonal() + problem.ridge
-    floor = np.finfo(K.dtype).eps * max(np.abs(diagonal).max(), 1e-200)  # of a curvature
-    gradient = problem.gradient(beta, values) + problem.best_intercept(beta, values)
+def optimise(
+    problem: Problem, cache: RowCache, beta: Array, gradient: Array, tol: float, max_steps: int
+) -> tuple[int, Array]:
+    """Improve `beta` in place until the violation among the cached rows is under `tol`.
+
+    `gradient` includes the intercept, so that the slopes that matter are near zero, where floats are finest.
+    Returns the number of steps and the gradient's change.
+    """
+    K, held, diagonal = cache.values, cache.slots >= 0, cache.gram.diagonal + problem.ridge
     work = np.array([gradient, diagonal, diagonal, diagonal], K.dtype)
-    terms = np.array([problem.lower, problem.upper, problem.kink, problem.width, problem.ridge])
+    start = work[_GRADIENT].astype(np.float64)
+    bounds = np.where(held, problem.lower, beta), np.where(held, problem.upper, beta)
+    terms = np.array([*bounds, problem.kink, problem.width, problem.ridge])
+    scalars = np.zeros(4, K.dtype)
+    scalars[_FLOOR] = np.finfo(K.dtype).eps * max(np.abs(diagonal).max(), 1e-200)  # of a curvature
+    keys = np.zeros(1, f"i{K.itemsize}")
     run = _pair_steps if problem.intercept else _single_steps
-    return run(K, work, terms, beta, tol, floor, max_steps, RELAXATION)
+    steps = run(K, cache.slots, work, terms, beta, scalars, keys, float(tol), int(max_steps))
+    return steps, work[_GRADIENT] - start
 
 
 @compiled
 def _set_offsets(work: Array, terms: Array, i: int, beta: float) -> None:
-    """work[2] and work[3] are what a move up and a move down add to the gradient, work[0]."""
-    lower, upper, kink, width = terms[0, i], terms[1, i], terms[2, i], terms[3, i]
-    work[2, i] = BLOCKED if beta >= upper else (width if beta >= kink else -width)
-    work[3, i] = -BLOCKED if beta <= lower else (width if beta > kink else -width)
+    kink, width = terms[_KINK, i], terms[_WIDTH, i]
+    work[_UP, i] = BLOCKED if beta >= terms[_UPPER, i] else (width if beta >= kink else -width)
+    work[_DOWN, i] = -BLOCKED if beta <= terms[_LOWER, i] else (width if beta > kink else -width)
 
 
 @compiled
-def _stop(terms: Array, i: int, beta: float, upward: bool) -> float:
-    """The next bound or kink on the way."""
-    kink, has_kink = terms[2, i], terms[3, i] > 0
-    if upward:
-        return float(min(kink, terms[1, i]) if has_kink and beta < kink else terms[1, i])
-    return float(max(kink, terms[0, i]) if has_kink and beta > kink else terms[0, i])
+def _stop(terms: Array, i: int, beta: float, direction: int) -> float:
+    """The next bound or kink on the way up (+1) or down (−1)."""
+    bound, kink = terms[_UPPER if direction > 0 else _LOWER, i], terms[_KINK, i]
+    on_the_way = terms[_WIDTH, i] > 0 and direction * beta < direction * kink < direction * bound
+    return float(kink if on_the_way else bound)
 
 
 @vectorised
-def _steepest_after(gradient: Array, up: Array, Ki: Array, Kj: Array, scalars: Array, keys: Array) -> int:
-    """Add step·(Ki − Kj) to the gradient, and find the variable whose slope upward is furthest below level."""
-    step, level, integer = scalars[0], scalars[1], keys.dtype.type
-    best = keys[0]
-    for k in range(len(gradient)):
-        gradient[k] += step * (Ki[k] - Kj[k])
-        bits = bits_of(level - (gradient[k] + up[k]))
-        best = max(best, integer((bits & ~_INDEX) | k))
-    return int(best & _INDEX) if best > 0 else -1
+def _steepest_after(K: Array, a: int, b: int, work: Array, scalars: Array, keys: Array) -> int:
+    """Add step·(K[a] − K[b]) to the gradient, and find the upward slope furthest below level, or −1."""
+    step, level, integer = scalars[_STEP], scalars[_LEVEL], keys.dtype.type
+    best, found = integer(0), -1
+    for start in range(0, work.shape[1], _INDEX + 1):
+        key = integer(0)
+        for offset in range(min(_INDEX + 1, work.shape[1] - start)):
+            k = np.uint64(start + offset)
+            work[_GRADIENT, k] += step * (K[a, k] - K[b, k])
+            bits = bits_of(level - (work[_GRADIENT, k] + work[_UP, k]))
+            key = max(key, integer((bits & ~_INDEX) | offset))
+        if key > best:
+            best, found = key, start + (key & _INDEX)
+    return found
 
 
 @vectorised
-def _partner(
-    gradient: Array, down: Array, diagonal: Array, Ki: Array, scalars: Array, keys: Array
-) -> tuple[int, bool]:
-    """The variable whose move down gains most with a move up of slope `level`, and whether any is needed."""
-    level, own, floor, zero, integer = scalars[1], scalars[2], scalars[3], scalars[4], keys.dtype.type
-    best = widest = integer(0)
-    for k in range(len(gradient)):
-        gap = max((gradient[k] + down[k]) - level, zero)
-        gain = gap * gap / max(own + diagonal[k] - (Ki[k] + Ki[k]), floor)
-        best = max(best, integer((bits_of(gain) & ~_INDEX) | k))
-        widest = max(widest, bits_of(gap))
-    keys[1] = widest
-    return int(best & _INDEX), bool(best > _INDEX)
+def _partner(K: Array, a: int, i: int, work: Array, scalars: Array, keys: Array) -> int:
+    """The variable whose move down gains most with a move up of i, or −1. `keys` gets the widest gap's bits."""
+    level, own = work[_GRADIENT, i] + work[_UP, i], work[_DIAGONAL, i]
+    floor, zero, integer = scalars[_FLOOR], scalars[_ZERO], keys.dtype.type
+    best, widest, found = integer(_INDEX), integer(0), -1
+    for start in range(0, work.shape[1], _INDEX + 1):
+        key = integer(0)
+        for offset in range(min(_INDEX + 1, work.shape[1] - start)):
+            k = np.uint64(start + offset)
+            gap = max((work[_GRADIENT, k] + work[_DOWN, k]) - level, zero)
+            gain = gap * gap / max(own + work[_DIAGONAL, k] - (K[a, k] + K[a, k]), floor)
+            key = max(key, integer((bits_of(gain) & ~_INDEX) | offset))
+            widest = max(widest, bits_of(gap))
+        if key > best:
+            best, found = key, start + (key & _INDEX)
+    keys[0] = widest
+    return found
 
 
 @compiled
 def _pair_steps(
-    K: Array, work: Array, terms: Array, beta: Array, tol: float, floor: float, limit: int, relaxation: float
+    K: Array,
+    slots: Array,
+    work: Array,
+    terms: Array,
+    beta: Array,
+    scalars: Array,
+    keys: Array,
+    tol: float,
+    limit: int,
 ) -> int:
-    gradient, diagonal, up, down = work[0], work[1], work[2], work[3]
     for k in range(len(beta)):
         _set_offsets(work, terms, k, beta[k])
-    scalars = np.zeros(5, K.dtype)
-    keys = np.full(2, bits_of(scalars[0]))
-    widest = keys.view(K.dtype)
-    i = j = 0
-    scalars[3] = floor
-    for steps in range(limit):
-        i = _steepest_after(gradient, up, K[i], K[j], scalars, keys)
-        if i < 0:  # the level was too low to rank the slopes against
-            i = int(np.argmin(gradient + up))
-        slope = gradient[i] + up[i]
-        scalars[1], scalars[2] = slope, diagonal[i]
-        j, found = _partner(gradient, down, diagonal, K[i], scalars, keys)
-        if widest[1] <= tol or not found:
+    widest, a = keys.view(K.dtype), slots[slots.argmax()]
+    b, steps = a, 0
+    scalars[_LEVEL] = tol
+    while True:
+        i = _steepest_after(K, a, b, work, scalars, keys)
+        if i < 0:  # no slope was below the level, so they could not be ranked against it
+            i = 0
+            for k in range(len(beta)):
+                i = k if work[_GRADIENT, k] + work[_UP, k] < work[_GRADIENT, i] + work[_UP, i] else i
+        if steps >= limit or slots[i] < 0:
             return steps
-        scalars[1] = slope + widest[1]
-        curvature = max(float(diagonal[i]) + float(diagonal[j]) - 2.0 * K[i, j], floor)
-        stop_i, stop_j = _stop(terms, i, beta[i], True), _stop(terms, j, beta[j], False)
+        j = _partner(K, slots[i], i, work, scalars, keys)
+        if j < 0 or widest[0] <= tol:
+            return steps
+        a, b, slope = slots[i], slots[j], work[_GRADIENT, i] + work[_UP, i]
+        curvature = max(work[_DIAGONAL, i] + work[_DIAGONAL, j] - 2.0 * K[a, j], scalars[_FLOOR])
+        stop_i, stop_j = _stop(terms, i, beta[i], 1), _stop(terms, j, beta[j], -1)
         room_i, room_j = stop_i - beta[i], beta[j] - stop_j
-        step = min(relaxation * (gradient[j] + down[j] - slope) / curvature, min(room_i, room_j))
+        step = min(
+            _RELAXATION * (work[_GRADIENT, j] + work[_DOWN, j] - slope) / curvature, min(room_i, room_j)
+        )
         # A variable that comes within rounding of its stop lands on it.
         near = step + 1e-14 * max(max(abs(beta[i]), abs(beta[j])), step)
         beta[i] = stop_i if room_i <= near else beta[i] + step
         beta[j] = stop_j if room_j <= near else beta[j] - step
-        gradient[i] += step * terms[4, i]
-        gradient[j] -= step * terms[4, j]
+        work[_GRADIENT, i] += step * terms[_RIDGE, i]
+        work[_GRADIENT, j] -= step * terms[_RIDGE, j]
         _set_offsets(work, terms, i, beta[i])
         _set_offsets(work, terms, j, beta[j])
-        scalars[0] = step
-    return limit
+        scalars[_STEP], scalars[_LEVEL] = step, slope + widest[0]
+        steps += 1
 
 
 @vectorised
-def _worst_after(gradient: Array, up: Array, down: Array, Ki: Array, scalars: Array, keys: Array) -> int:
-    """Add step·Ki to the gradient, and find the variable that violates its condition most."""
-    step, zero, integer = scalars[0], scalars[1], keys.dtype.type
-    best = integer(0)
-    for k in range(len(gradient)):
-        gradient[k] += step * Ki[k]
-        violation = max(max(gradient[k] + down[k], -(gradient[k] + up[k])), zero)
-        best = max(best, integer((bits_of(violation) & ~_INDEX) | k))
-    return int(best & _INDEX)
+def _worst_after(K: Array, a: int, work: Array, scalars: Array, keys: Array) -> int:
+    """Add step·K[a] to the gradient, and find the variable that violates its condition most, or −1."""
+    step, integer = scalars[_STEP], keys.dtype.type
+    best, found = integer(0), -1
+    for start in range(0, work.shape[1], _INDEX + 1):
+        key = integer(0)
+        for offset in range(min(_INDEX + 1, work.shape[1] - start)):
+            k = np.uint64(start + offset)
+            work[_GRADIENT, k] += step * K[a, k]
+            violation = max(work[_GRADIENT, k] + work[_DOWN, k], -(work[_GRADIENT, k] + work[_UP, k]))
+            key = max(key, integer((bits_of(violation) & ~_INDEX) | offset))
+        if key > best:
+            best, found = key, start + (key & _INDEX)
+    return found
 
 
 @compiled
 def _single_steps(
-    K: Array, work: Array, terms: Array, beta: Array, tol: float, floor: float, limit: int, relaxation: float
+    K: Array,
+    slots: Array,
+    work: Array,
+    terms: Array,
+    beta: Array,
+    scalars: Array,
+    keys: Array,
+    tol: float,
+    limit: int,
 ) -> int:
-    gradient, diagonal, up, down = work[0], work[1], work[2], work[3]
+    """Without an intercept there is no equality, and one variable moves at a time."""
     for k in range(len(beta)):
         _set_offsets(work, terms, k, beta[k])
-    scalars = np.zeros(2, K.dtype)
-    keys = np.full(1, bits_of(scalars[0]))
-    i = 0
-    for steps in range(limit):
-        i = _worst_after(gradient, up, down, K[i], scalars, keys)
-        upward = gradient[i] + up[i] < 0
-        slope = gradient[i] + (up[i] if upward else down[i])
-        if (-slope if upward else slope) <= tol / 2:
+    a, steps = slots[slots.argmax()], 0
+    while True:
+        i = _worst_after(K, a, work, scalars, keys)
+        if i < 0 or steps >= limit:
             return steps
-        stop = _stop(terms, i, beta[i], upward)
-        moved = beta[i] - relaxation * slope / max(float(diagonal[i]), floor)
-        moved = min(moved, stop) if upward else max(moved, stop)
-        scalars[0] = moved - beta[i]
-        gradient[i] += scalars[0] * terms[4, i]
-        beta[i] = moved
-        _set_offsets(work, terms, i, moved)
-    return limit
+        direction = 1 if work[_GRADIENT, i] + work[_UP, i] < 0 else -1
+        violation = -direction * (work[_GRADIENT, i] + work[_UP if direction > 0 else _DOWN, i])
+        if violation <= tol / 2:
+            return steps
+        stop = _stop(terms, i, beta[i], direction)
+        step, room = _RELAXATION * violation / max(work[_DIAGONAL, i], scalars[_FLOOR]), abs(stop - beta[i])
+        a, scalars[_STEP] = slots[i], direction * min(step, room)
+        work[_GRADIENT, i] += scalars[_STEP] * terms[_RIDGE, i]
+        beta[i] = stop if step >= room else beta[i] + direction * step
+        _set_offsets(work, terms, i, beta[i])
+        steps += 1

@@ -77,7 +77,7 @@ def solve(
             if not reached or problem.violation(beta, values) + 2 * rounding <= tol:
                 break
             if 2 * rounding < 0.6 * tol and aim > 0.3 * tol:
-                aim = 0.3 * tol
+                aim, values = 0.3 * tol, None
             elif double:
                 break
             else:
