@@ -36,7 +36,9 @@ def _open(parcel: _Parcel) -> _Parcel:
     return parcel
 
 
-def _call(function: Callable[..., _R], parcel: _Parcel, task: _Parcel) -> _R:
+def _call(function: Callable[..., _R], parcel: Any, task: _Parcel) -> _R:
+    if not isinstance(parcel, _Parcel):  # a future: joblib runs here once a cluster is down to one thread
+        parcel = parcel.result()
     return function(parcel.data, *task.data)
 
 
@@ -47,15 +49,15 @@ class Workers(Generic[_D]):
         self._n_jobs, self._data = n_jobs, data
         self.count: int = 1 if n_jobs == 1 else effective_n_jobs(n_jobs)
         self._parcel: Any = _Parcel(data)
-        self._client = None if n_jobs == 1 else getattr(get_active_backend()[0], "client", None)
-        if self._client is not None:
+        client = getattr(get_active_backend()[0], "client", None)
+        if client is not None and self.count > 1:
             # As a task's result the data reaches each Dask worker once, and unlike scattered data it can be
             # made again when the workers that held it die.
-            self._parcel = self._client.submit(_open, self._parcel, pure=False)
+            self._parcel = client.submit(_open, self._parcel, pure=False)
 
     def run(self, function: Callable[..., _R], tasks: Sequence[tuple[Any, ...]], stage: str) -> list[_R]:
         outcomes: Iterator[_R] = (function(self._data, *task) for task in tasks)
-        if self.count > 1 or self._client is not None:
+        if self.count > 1:
             parallel = Parallel(self._n_jobs, return_as="generator", batch_size=1)
             outcomes = parallel(delayed(_call)(function, self._parcel, _Parcel(task)) for task in tasks)
         tell, results = _listener.get() or (lambda *_: None), []

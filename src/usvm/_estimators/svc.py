@@ -1,6 +1,5 @@
 """The Universum SVM classifier."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 

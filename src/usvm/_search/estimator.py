@@ -1,13 +1,11 @@
 """The estimator that tunes an SVM and a U-SVM."""
 
-import warnings
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length, get_tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from usvm._estimators import inputs, machines
 from usvm._estimators.parameters import check_parameters
@@ -22,9 +20,7 @@ from usvm._search.scoring import Judge
 from usvm._search.trials import Trial, Trials
 from usvm._types import Array, Rows
 
-_PASSED_ON = (
-    "kernel coef0 universum_loss fit_intercept class_weight multi_class tol cache_size max_iter max_time"
-).split()
+_PASSED_ON = ["kernel", "coef0", "universum_loss", "fit_intercept", "class_weight", "multi_class", "tol", "cache_size", "max_iter", "max_time"]
 
 
 class UniversumSVCCV(Delegating):

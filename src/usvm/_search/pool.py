@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from usvm._estimators.svc import UniversumSVC
 from usvm._search.folds import Prepared

@@ -15,10 +15,8 @@ from usvm._solver.problem import BLOCKED, Problem
 from usvm._threads import chunks, stop_if_cancelled
 from usvm._types import Array
 
-FEWEST, MOST = 128, 512  # rows to add in a round: more than a quarter of those held would mostly go unused
-GROWTH = 0.25
-REDUCTION = 0.5  # a round ends at this share of the least violation that earned a row its place
-SHRINK_AFTER = 1.0  # repeated work, as a share of the work that undoes a shrinking
+# A round adds a quarter as many rows as are held, within these limits. More would mostly go unused.
+_FEWEST, _MOST = 128, 512
 
 # Told the seconds that a round took on a reference machine and the number of free variables: is it too slow?
 Stalled = Callable[[float, int], bool]
@@ -43,10 +41,11 @@ def descend(
         aim, level = 0.98 * tol, (low + high) / 2 if problem.intercept and high - low < BLOCKED / 2 else 0.0
         if not cache.is_whole:
             active = np.flatnonzero((up <= high) | (down >= low))
-            if cache.repeated > SHRINK_AFTER * np.count_nonzero(beta) and 2 * len(active) < size:
+            # Shrink once as much work has been repeated as it would take to undo the shrinking.
+            if cache.repeated > np.count_nonzero(beta) and 2 * len(active) < size:
                 halted = not _descend_shrunk(problem, cache, beta, values, tol, monitor, stalled, active)
                 continue
-            aim = max(0.8 * tol, REDUCTION * _admit(problem, cache, up, down, tol))
+            aim = max(0.8 * tol, _admit(problem, cache, up, down, tol) / 2)
         before, limit = beta.copy(), monitor.allow(min(max(20 * size, 20_000), 10**8 // size + 1))
         steps, drift = smo.optimise(problem, cache, beta, problem.gradient(beta, values) - level, aim, limit)
         change = beta - before
@@ -65,7 +64,7 @@ def descend(
 
 
 def _admit(problem: Problem, cache: RowCache, up: Array, down: Array, tol: float) -> float:
-    """Cache the rows of the worst violators, and return the violation that it took to be among them."""
+    """Cache the rows of the worst violators, and return the violation of the worst that are left out."""
     low, high = problem.extremes(up, down)
     held = cache.slots >= 0
     ends = problem.extremes(up[held], down[held]) if held.any() else (low, high)
@@ -74,7 +73,7 @@ def _admit(problem: Problem, cache: RowCache, up: Array, down: Array, tol: float
     )
     rising, falling = level - up, down - level
     excess = np.maximum(rising, falling)
-    count = min(int(np.clip(GROWTH * held.sum(), FEWEST, MOST)), len(cache.values) // 2)
+    count = min(int(np.clip(held.sum() / 4, _FEWEST, _MOST)), len(cache.values) // 2)
     chosen = np.zeros(len(up), bool)
     for side in (rising, falling):
         # Rows that nearly violate come too: a few rows take as long to compute as a few dozen.

@@ -18,8 +18,8 @@ from usvm._solver.problem import Problem
 from usvm._solver.systems import Operator
 from usvm._types import Array
 
-FIRST_SIGMA = 10.0  # σ is in units of 1/Kᵢᵢ
-GROWTH = 10.0
+_FIRST_SIGMA, _GROWTH = 10.0, 10.0  # σ is in units of 1/Kᵢᵢ
+_INEXACT = 1e-3  # a round may end when a step gains this share of what the round has
 _CONDITION = 3e13  # the largest σ times the number of free variables that float64 can solve with
 _ROUNDS = 60
 _STEPS = 60  # in a round
@@ -32,7 +32,7 @@ class Rounds:
         self._scale = np.maximum(diagonal, max(np.median(diagonal), 1e-6 * diagonal.mean(), 1e-200))
         self._tol, self._monitor = tol, monitor
         self.best, self._gap = start, np.inf
-        self._sigma, self._lowest, self._idle, self._ended = FIRST_SIGMA, np.inf, 0, False
+        self._sigma, self._lowest, self._idle, self._ended = _FIRST_SIGMA, np.inf, 0, False
 
     def __iter__(self) -> Iterator[Array]:
         for _ in range(_ROUNDS):
@@ -54,17 +54,13 @@ class Rounds:
         self, result: tuple[Array, Array], violation: float, gap: float, objective: float, free: int
     ) -> None:
         self._monitor.record("Newton", 0, violation)
-        if DEBUG:
-            print(
-                f"{self._sigma:.0e} it {self._monitor.iterations} free {free} viol {violation:.2e} obj {objective:.8e}"
-            )
         if violation <= self._tol or gap < self._gap:
             self.best, self._gap = result, gap
         largest = _CONDITION / max(free, 1)
         stuck = self._sigma >= largest / 2 and objective > self._lowest - 1e-9 * abs(objective)
         self._idle = self._idle + 1 if stuck else 0
         self._ended = violation <= self._tol or self._idle > 4
-        self._lowest, self._sigma = min(self._lowest, objective), min(self._sigma * GROWTH, largest)
+        self._lowest, self._sigma = min(self._lowest, objective), min(self._sigma * _GROWTH, largest)
 
 
 def refine(
@@ -92,10 +88,6 @@ def refine(
     return rounds.best
 
 
-DEBUG = False
-INEXACT = 1e-3
-
-
 def _minimise(
     operator: Operator, terms: Array, alpha: Array, decision: Array, intercept: bool, monitor: Monitor
 ) -> tuple[Array, Array]:
@@ -120,14 +112,8 @@ def _minimise(
         if not settled:
             _respond(terms, decision, beta, piece)
         monitor.iterations += 1
-        progress = (residual * shift).sum()
-        if (
-            settled
-            or length == 0
-            or progress <= INEXACT * ((beta - terms[:, 0]) ** 2 / gain).sum()
-            and length > 0.5
-            or monitor.limit()
-        ):
+        slight = (residual * shift).sum() <= _INEXACT * ((beta - terms[:, 0]) ** 2 / gain).sum()
+        if settled or length == 0 or (slight and length > 0.5) or monitor.limit():
             break
     return beta, piece % 2 == 1
 

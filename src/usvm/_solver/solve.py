@@ -3,6 +3,7 @@
 import numpy as np
 
 from usvm._kernels.features import Features
+from usvm._kernels.gram import Gram
 from usvm._kernels.matrix import KernelMatrix
 from usvm._solver import coordinate, decomposition, newton
 from usvm._solver.monitor import Monitor
@@ -52,47 +53,53 @@ def solve(
         rounding = matrix.gram.rounding(beta, values)
     else:
         known = start if isinstance(start, Solution) and np.array_equal(beta, start.beta) else None
-        double = known is not None and known.double
-        values = None if known is None else known.values.copy()
-        aim, budget = _AIM * tol, _Budget(len(problem), len(problem), 1e-9 * len(problem))
-        while True:
-            cache = matrix.cache(double=double)
-            double = cache.gram.dtype is np.float64
-            operator = KernelOperator(cache, monitor)
-            values = operator.times(beta) if values is None else values
-            reached = decomposition.descend(problem, cache, beta, values, aim, monitor, budget)
-            if monitor.limit():
-                rounding = 0.0
-                break
-            if not reached:
-                cache, double = matrix.cache(double=True), True
-                operator = KernelOperator(cache, monitor)
-                try:
-                    beta, values = newton.refine(problem, operator, beta, aim / 2, monitor)
-                except np.linalg.LinAlgError:
-                    failure, values = "indefinite", operator.times(beta)
-                    patient = _Budget(len(problem), len(problem), 1e-9 * len(problem), patience=100)
-                    decomposition.descend(problem, cache, beta, values, aim, monitor, patient)
-            rounding = cache.gram.rounding(beta, values)
-            if not reached or problem.violation(beta, values) + 2 * rounding <= tol:
-                break
-            if 2 * rounding < 0.6 * tol and aim > 0.3 * tol:
-                aim, values = 0.3 * tol, None
-            elif double:
-                break
-            else:
-                double, values, aim = True, None, _AIM * tol
-    intercept, violation = problem.best_intercept(beta, values), problem.violation(beta, values)
+        beta, values, gram, failure = _solve_kernel(problem, matrix, beta, known, tol, monitor)
+        rounding, double = gram.rounding(beta, values), gram.dtype is np.float64
+    intercept = problem.best_intercept(beta, values)
+    violation = problem.violation(beta, values) + 2 * rounding
+    gap, stopped = problem.relative_gap(beta, values, intercept), monitor.limit() or failure
     return Solution(
         beta,
         values,
         intercept,
         monitor.iterations,
-        violation + 2 * rounding,
-        problem.relative_gap(beta, values, intercept),
-        None if violation + 2 * rounding <= tol else monitor.limit() or failure,
+        violation,
+        gap,
+        stopped if violation > tol else None,
         double,
     )
+
+
+def _solve_kernel(
+    problem: Problem, matrix: KernelMatrix, beta: Array, known: Solution | None, tol: float, monitor: Monitor
+) -> tuple[Array, Array, Gram, str]:
+    """β, Kβ, the blocks that gave it, and the reason if that is short of the optimum."""
+    size = len(problem)
+    budget = _Budget(size, size, 1e-9 * size)
+    cache = matrix.cache(double=known is not None and known.double)
+    values = KernelOperator(cache, monitor).times(beta) if known is None else known.values.copy()
+    aim = _AIM * tol
+    while decomposition.descend(problem, cache, beta, values, aim, monitor, budget):
+        # Rounding may hide a violation. Leave more room for it, and failing that go on in float64.
+        rounding, tightened = 2 * cache.gram.rounding(beta, values), aim < _AIM * tol
+        hopeless = tightened or rounding > 0.6 * tol
+        if problem.violation(beta, values) + rounding <= tol or (hopeless and cache.gram.dtype is np.float64):
+            return beta, values, cache.gram, "precision"
+        if hopeless:
+            del cache  # its memory is needed for the next
+            cache = matrix.cache(double=True)
+        aim, values = (_AIM if hopeless else 0.3) * tol, KernelOperator(cache, monitor).times(beta)
+    if monitor.limit():
+        return beta, values, cache.gram, "precision"
+    del cache
+    cache = matrix.cache(double=True)
+    operator = KernelOperator(cache, monitor)
+    try:
+        return *newton.refine(problem, operator, beta, tol / 2, monitor), cache.gram, "precision"
+    except np.linalg.LinAlgError:  # SMO alone can still reach a local optimum
+        values, budget = operator.times(beta), _Budget(size, size, 1e-9 * size, patience=100)
+        decomposition.descend(problem, cache, beta, values, aim, monitor, budget)
+        return beta, values, cache.gram, "indefinite"
 
 
 def _solve_linear(
