@@ -1,0 +1,1 @@
+"""The published experiments, rerun through the public interface: python -m reproductions --help"""

@@ -1,0 +1,66 @@
+"""A cell is one SVM and one U-SVM, tuned and tested on every draw: the unit of work and of saved progress."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+from sklearn.base import clone
+from sklearn.metrics import zero_one_loss
+from sklearn.utils import Bunch
+from sklearn.utils.class_weight import compute_sample_weight
+
+from reproductions.samples import Sample
+from usvm import UniversumSVCCV
+
+_GRIDS = ("Cs", "gammas", "degrees", "ratios", "epsilons")
+
+# `svm` and `usvm` list the test errors of the draws, in per cent; `seconds` is their processor time.
+Errors: TypeAlias = Bunch
+
+
+@dataclass(frozen=True)
+class Cell:
+    sampler: Callable[[int], Sample]
+    search: dict[str, Any]  # the parameters of UniversumSVCCV
+    draws: int = 10
+    tune_once: bool = False  # on the first draw, whose parameters then serve for all
+
+    @property
+    def key(self) -> str:
+        """Changes with any setting, the generators' defaults included."""
+        settings = UniversumSVCCV(**self.search).get_params()
+        return hashlib.sha256(repr((self, settings)).encode()).hexdigest()[:20]
+
+    def __str__(self) -> str:
+        return f"{self.sampler}, {self.search['search']} search"
+
+    def auto(self) -> Self:
+        """The same draws and Universum, with the grids left to ``search="auto"``."""
+        kept = {name: value for name, value in self.search.items() if name not in _GRIDS}
+        return replace(self, search=kept | {"search": "auto"})
+
+    def tune(self, sample: Sample, seed: int) -> UniversumSVCCV:
+        return UniversumSVCCV(**self.search, random_state=seed).fit(
+            *sample.train, X_universum=sample.universum, X_val=sample.val.X, y_val=sample.val.y
+        )
+
+    def measure(self) -> Errors:
+        start, svm, usvm = time.process_time(), [], []
+        for seed in range(self.draws):
+            sample = self.sampler(seed)
+            if seed == 0 or not self.tune_once:
+                search = self.tune(sample, seed)
+                models = search.svm_, search.best_estimator_
+            else:
+                refitted = clone(search.best_estimator_).set_params(random_state=seed)
+                models = (
+                    clone(search.svm_).fit(*sample.train),
+                    refitted.fit(*sample.train, X_universum=sample.universum),
+                )
+            X, y = sample.test
+            costs = compute_sample_weight(search.class_weight, y)
+            for errors, model in zip((svm, usvm), models, strict=True):
+                errors.append(100 * float(zero_one_loss(y, model.predict(X), sample_weight=costs)))
+        return Bunch(svm=svm, usvm=usvm, seconds=time.process_time() - start)
