@@ -11,6 +11,8 @@ from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
+from usvm import UniversumSVC
+from usvm.datasets import make_and, make_hypercube
 from usvm.universum import FeatureResampling, MeanOfClosest, RandomAveraging, UniformNoise, UnitVectors
 
 GENERATORS = [RandomAveraging(30), MeanOfClosest(30), FeatureResampling(30), UniformNoise(30), UnitVectors()]
@@ -162,8 +164,27 @@ def test_noise_is_uniform_over_each_features_range():
 
 def test_unit_vectors():
     X, y = [[3, 4], [0, -5]], [0, 1]
-    assert_allclose(UnitVectors().generate(X, y), [[20, 0], [0, 20], [-20, 0], [0, -20]])
+    assert_allclose(UnitVectors().generate(X, y), [[10, 0], [0, 10], [-10, 0], [0, -10]])
     assert_array_equal(UnitVectors(scale=2, both_signs=False).generate(X, y), [[2, 0], [0, 2]])
+
+
+def noise_features_kept(X, y, generator, cost):
+    model = UniversumSVC(kernel="linear", C_universum=cost, epsilon=0, universum=generator).fit(X, y)
+    kept = np.abs(model.coef_[0]) > 0.01 * np.abs(model.coef_).max()
+    assert kept[:2].all()
+    return kept[2:].sum()
+
+
+def test_default_unit_vectors_select_features_where_the_papers_do_not():
+    X, y = make_hypercube(200, 20, 2, random_state=0)
+    assert noise_features_kept(2 * X - 1, y, UnitVectors(), 1) <= 6
+    assert noise_features_kept(2 * X - 1, y, UnitVectors(scale=1, both_signs=False), 1) >= 10
+
+
+def test_very_long_unit_vectors_select_features_beside_an_intercept():
+    X, y = make_and(200, random_state=0)
+    assert noise_features_kept(X, y, UnitVectors(scale=1000), 0.003) <= 6
+    assert noise_features_kept(X, y, UnitVectors(), 1) >= 10
 
 
 @pytest.mark.parametrize(

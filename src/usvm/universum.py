@@ -194,9 +194,9 @@ class UnitVectors(_BaseGenerator):
     Parameters
     ----------
     scale : float or "auto", default="auto"
-        Length s of the vectors. ``"auto"`` is four times the root-mean-square length of the training rows,
-        which suits linear and polynomial kernels. An RBF kernel hardly sees vectors so far from the data:
-        give it about the length of a row. The paper uses 1.
+        Length s of the vectors. ``"auto"`` is twice the root-mean-square length of the training rows, a
+        compromise: a linear model that needs its intercept does better with longer vectors, and an RBF
+        kernel, which hardly sees rows far from the data, with half that length. The paper uses 1.
     both_signs : bool, default=True
         Whether the vectors are followed by their negatives. The paper has the positive ones only.
 
@@ -215,7 +215,7 @@ class UnitVectors(_BaseGenerator):
         if self.both_signs not in (True, False):
             raise ValueError(f"both_signs must be True or False, not {self.both_signs!r}.")
         if self.scale == "auto":
-            scale = 4 * float(np.sqrt(row_norms(X, squared=True).mean())) or 1.0
+            scale = 2 * float(np.sqrt(row_norms(X, squared=True).mean())) or 1.0
         elif isinstance(self.scale, Real) and 0 < self.scale < np.inf:
             scale = float(self.scale)
         else:
