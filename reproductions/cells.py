@@ -47,7 +47,7 @@ class Cell:
         )
 
     def measure(self) -> Errors:
-        start, svm, usvm = time.process_time(), [], []
+        start, errors = time.process_time(), Bunch(svm=[], usvm=[])
         for seed in range(self.draws):
             sample = self.sampler(seed)
             if seed == 0 or not self.tune_once:
@@ -61,6 +61,6 @@ class Cell:
                 )
             X, y = sample.test
             costs = compute_sample_weight(search.class_weight, y)
-            for errors, model in zip((svm, usvm), models, strict=True):
-                errors.append(100 * float(zero_one_loss(y, model.predict(X), sample_weight=costs)))
-        return Bunch(svm=svm, usvm=usvm, seconds=time.process_time() - start)
+            for name, model in zip(errors, models, strict=True):
+                errors[name].append(100 * float(zero_one_loss(y, model.predict(X), sample_weight=costs)))
+        return Bunch(**errors, seconds=time.process_time() - start)

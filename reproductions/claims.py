@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 
 import numpy as np
 
 from reproductions.cells import Errors
 from reproductions.tables import Estimate, Line, Measured, gain
+
+_by_universum = attrgetter("universum")
 
 
 def _verdict(claim: str, checks: Iterable[bool], evidence: str) -> str:
@@ -15,9 +18,7 @@ def _verdict(claim: str, checks: Iterable[bool], evidence: str) -> str:
     return f"The claim that {claim} **{word}**: {evidence}."
 
 
-def _gains(
-    measured: Measured, by: Callable[[Line], str] = lambda line: line.universum
-) -> dict[str, Estimate]:
+def _gains(measured: Measured, by: Callable[[Line], str] = _by_universum) -> dict[str, Estimate]:
     groups: dict[str, list[Errors]] = defaultdict(list)
     for line, errors in measured:
         groups[by(line)].append(errors)
@@ -28,10 +29,14 @@ def _listed(gains: dict[str, Estimate]) -> str:
     return "the mean gain is " + ", ".join(f"{value} ({name})" for name, value in gains.items())
 
 
-def reaches(published: float, errors: list[float]) -> bool:
-    """Whether ours is lower, or within two standard errors of the difference of two such means."""
+def matches(published: float, errors: list[float]) -> bool:
+    """Within two standard errors of the difference of two such means."""
     ours = Estimate.of(errors)
-    return bool(ours.mean - published <= 2 * np.sqrt(2) * (ours.error or 0))
+    return bool(abs(ours.mean - published) <= 2 * np.sqrt(2) * (ours.error or 0))
+
+
+def reaches(published: float, errors: list[float]) -> bool:
+    return bool(np.mean(errors) < published) or matches(published, errors)
 
 
 def _agreement(measured: Measured) -> str:
@@ -39,18 +44,22 @@ def _agreement(measured: Measured) -> str:
     return f"{reached} of {len(measured)} published U-SVM errors are reached"
 
 
-def _all_help(claim: str, measured: Measured, gains: dict[str, Estimate]) -> str:
+def _all_help(claim: str, gains: dict[str, Estimate], *evidence: str) -> str:
     checks = (value.positive for value in gains.values())
-    return _verdict(claim, checks, f"{_listed(gains)}, and {_agreement(measured)}")
+    return _verdict(claim, checks, ", and ".join([_listed(gains), *evidence]))
 
 
 def each_helps(measured: Measured) -> str:
-    return _all_help("each Universum helps", measured, _gains(measured))
+    return _all_help("each Universum helps", _gains(measured), _agreement(measured))
+
+
+def each_helps_on_other_data(measured: Measured) -> str:
+    return _all_help("each Universum helps, here on other data,", _gains(measured))
 
 
 def helps_at_each_cost(measured: Measured) -> str:
     gains = _gains(measured, lambda line: f"r = {line.setting}")
-    return _all_help("the Universum helps at unequal costs", measured, gains)
+    return _all_help("the Universum helps at unequal costs", gains, _agreement(measured))
 
 
 def no_gain(measured: Measured) -> str:
@@ -97,23 +106,28 @@ def gain_fades(measured: Measured) -> str:
     return _verdict("M14 helps small samples, and less as they grow,", checks, evidence)
 
 
-def by_reading(measured: Measured) -> str:
-    """A verdict for each reading of the paper: it must both help and reach the published errors."""
+def by_reading(measured: Measured, by: Callable[[Line], str] = _by_universum) -> str:
+    """A reading of the paper must help, and give errors neither far above nor far below the published."""
     sentences = []
-    for name, value in _gains(measured).items():
-        own = [(line, errors) for line, errors in measured if line.universum == name]
-        checks = [value.positive, all(reaches(line.published, errors.usvm) for line, errors in own)]
-        evidence = f"the mean gain is {value}, and {_agreement(own)}"
-        sentences.append(_verdict(f"{name} give the published gain", checks, evidence))
-    return " ".join(sentences)
+    for name, value in _gains(measured, by).items():
+        matched = [matches(line.published, errors.usvm) for line, errors in measured if by(line) == name]
+        evidence = f"the mean gain is {value}, and {sum(matched)} of {len(matched)} are matched"
+        checks = [value.positive and one for one in matched]
+        sentences.append("- " + _verdict(f"{name} give the published errors", checks, evidence))
+    return "\n".join(sentences)
+
+
+def intercept_explains(measured: Measured) -> str:
+    reached = [reaches(line.published, errors.svm) for line, errors in measured]
+    evidence = (
+        f"the plain SVM reaches {sum(reached)} of {len(reached)} published U-SVM errors, and beyond it "
+        + _listed(_gains(measured))
+    )
+    return _verdict("dropping the intercept is enough for the published gain", reached, evidence)
 
 
 def by_problem(measured: Measured) -> str:
-    problems = dict.fromkeys(line.cell.sampler for line, _ in measured)
-    return "\n".join(
-        "- " + _all_help(f"unit vectors help on {str(own[0][0].setting).split(',')[0]}", own, _gains(own))
-        for own in ([pair for pair in measured if pair[0].cell.sampler == problem] for problem in problems)
-    )
+    return by_reading(measured, lambda line: f"{line.universum} on {str(line.setting).partition(',')[0]}")
 
 
 def averages_are_narrower(spreads: dict[str, float]) -> str:

@@ -30,7 +30,7 @@ class Histograms:
         return Bunch(f=project(sample.train.X).tolist(), y=sample.train.y.tolist(), universums=universums)
 
     def show(self, result: Bunch, images: Path) -> Iterator[str]:
-        panels = {"Figure 1: the training rows": {}} | {
+        panels: dict[str, dict[str, list[float]]] = {"Figure 1: the training rows": {}} | {
             f"Figure 2{letter}: {name}": {name: values}
             for letter, (name, values) in zip("ab", result.universums.items(), strict=True)
         }

@@ -27,8 +27,8 @@ make reproduce ARGS="--redo auto"     # measure those again; --redo all measures
   Every parameter is chosen on validation rows.
 - The **gain** is the plain SVM's error minus the U-SVM's on the same draws. A Universum helps, and its gain
   is in bold, if that exceeds two standard errors.
-- A published error is **reached** if ours is lower, or higher by at most 2√2 standard errors, the published
-  mean being taken to be as noisy as ours.
+- A published error is **matched** if ours is within 2√2 standard errors of it, the published mean being
+  taken to be as noisy as ours. It is **reached** if it is matched or ours is lower.
 - The paper gives no grids; ours are under each table. `search="published"` tunes C and the kernel for the
   plain SVM and then the Universum's parameters, and `search="grid"` tries every combination. The "auto"
   columns leave the grids to `search="auto"`, on the same draws; they are blank where they were not run."""

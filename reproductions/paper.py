@@ -122,7 +122,9 @@ def _table4() -> Table:
     return Table("table4", title, protocol, load_rcv1, lines, claims.gain_fades, curve=True)
 
 
-def _table5() -> Table:
+def _winmac(
+    name: str, n_averaged: int | None = None, unit_length: bool = False, **changes: object
+) -> list[Line]:
     published = {10: (45.2, 33.0), 25: (31.7, 24.3), 50: (20.3, 15.2), 75: (14.7, 12.3), 100: (11.7, 11.0)}
     search = {
         "search": "published",
@@ -131,23 +133,46 @@ def _table5() -> Table:
         "ratios": [0.001, 0.01, 0.1, 1],
         "epsilons": [0, 0.1],
     }
-    lines = [
-        Line(n, name, *errors, Cell(WinMac(n, n_averaged), search))
+    return [
+        Line(
+            n,
+            name,
+            *errors,
+            Cell(WinMac(n, n_averaged or n, unit_length), search | changes),
+            not (changes or n_averaged),
+        )
         for n, errors in published.items()
-        for name, n_averaged in [
-            ("averages of the training rows", n),
-            ("averages that use extra labels", 1000),
-        ]
     ]
+
+
+def _table5() -> Table:
+    lines = [
+        *_winmac("averages that use extra labels", n_averaged=1000),
+        *_winmac("plain averages"),
+        *_winmac("averages of unit length", unit_length=True),
+    ]
+    lines.sort(key=lambda line: line.setting)
     protocol = """
-        WinMac, two of Ken Lang's 20 Newsgroups, with a linear kernel. Our choices: each draw has a pool of
-        1000 posts that a balanced training subset comes from, 300 validation posts, 646 test posts and
-        1000 averages. The paper does not say which rows it averaged, so there are two readings. Averages
-        of the training rows are a fair comparison. Averages of the whole pool use extra labels, which the
-        plain SVM never sees: a gain from them is not one that a user with only the training rows can have.
-        Neither reading touches validation or test rows."""
-    title = "Table 5: WinMac"
-    return Table("table5", title, protocol, load_winmac, lines, claims.by_reading, curve=True)
+        WinMac, two of Ken Lang's 20 Newsgroups, with a linear kernel. Our choices: each draw has a pool
+        of 1000 posts that the training rows come from at random, 300 validation posts, 646 test posts and
+        1000 averages, none of which touches a validation or test post.
+
+        The paper does not say how it averaged, so there are three readings. Plain averages are of the
+        training rows. Averages of unit length are those, scaled back to the length of a post. The others
+        are of the whole pool: they use extra labels, which the plain SVM never sees, so theirs is not a
+        fair comparison."""
+    return Table("table5", "Table 5: WinMac", protocol, load_winmac, lines, claims.by_reading, curve=True)
+
+
+def _table5_control() -> Table:
+    protocol = """
+        A control, which is not in the paper. Two posts on opposite margins have f = 0 at their average
+        already, so it asks nothing new of a linear model. Scaled by s, that average has f = (1 − s)·b, and
+        pulls the intercept b to zero. Here both models of Table 5 have `fit_intercept=False`."""
+    lines = _winmac("averages of unit length", unit_length=True, fit_intercept=False)
+    return Table(
+        "table5b", "Table 5 without an intercept", protocol, load_winmac, lines, claims.intercept_explains
+    )
 
 
 def _table6() -> Table:
@@ -163,14 +188,11 @@ def _table6() -> Table:
         "search": "published",
         "kernel": "poly",
         "coef0": 1,
-        "Cs": [0.1, 1, 10],
         "gammas": [1],
         "degrees": [2, 3, 4, 5],
-        "ratios": [0.0003, 0.003, 0.03],
-        "epsilons": [0.1],
     }
     lines = [
-        Line(n, name, svm, error, Cell(Letters(n, characters[name]), search), with_auto=n in (20, 200))
+        Line(n, name, svm, error, Cell(Letters(n, characters[name]), search))
         for n, (svm, *errors) in published.items()
         for name, error in zip(characters, errors, strict=True)
     ]
@@ -178,9 +200,9 @@ def _table6() -> Table:
         Handwritten "a" against "b" at unit length, with the kernel (x·y + 1)ᵈ, 200 validation rows and
         1500 Universum rows. EMNIST (Cohen, Afshar, Tapson and van Schaik, 2017) stands in for the paper's
         ABCDETC, so compare the gains and not the values. It has no symbols, which leaves the paper's last
-        row open. Our choices: balanced classes and 1000 test rows."""
+        row open. Our choices: 700 images of each letter, split at random, and 1000 test rows."""
     title = "Table 6: handwritten letters"
-    return Table("table6", title, protocol, load_emnist, lines, claims.each_helps, curve=True)
+    return Table("table6", title, protocol, load_emnist, lines, claims.each_helps_on_other_data, curve=True)
 
 
 def _table7() -> Table:
@@ -190,7 +212,7 @@ def _table7() -> Table:
         "sum": linear,
         "XOR": {"linear": (49.2, 48.5), "poly": (23.0, 12.1), "rbf": (23.8, 19.2)},
     }
-    kernels = {
+    kernels: dict[str, dict[str, object]] = {
         "linear": {},
         "poly": {"coef0": 1, "gammas": [1], "degrees": [1, 2]},
         "rbf": {"gammas": [1 / 64, 1 / 16, 1 / 4]},
@@ -198,7 +220,7 @@ def _table7() -> Table:
     search = {"search": "grid", "Cs": [0.1, 1, 10, 100], "ratios": [0.1, 0.3, 1, 3, 10], "epsilons": [0]}
     generators = {
         "the paper's vectors": UnitVectors(scale=1, both_signs=False),
-        "`UnitVectors()`": UnitVectors(),
+        "our vectors": UnitVectors(),
     }
     lines = [
         Line(
@@ -215,7 +237,7 @@ def _table7() -> Table:
     protocol = """
         Two features count, among 20 (AND) or 6 (XOR); 50 training, 200 validation and 1000 test rows. Our
         choices: features uniform in [−1, 1], an intercept, and all parameters tuned together. The paper's
-        vectors are the eₖ; `UnitVectors()` are longer and have both signs (see
+        vectors are the eₖ; ours, `UnitVectors()`, are longer and have both signs (see
         [Generators](generators.md)).
 
         The paper's linear problem cannot be the AND of two uniform features cut at their middles: no
@@ -227,4 +249,4 @@ def _table7() -> Table:
     )
 
 
-TABLES = [_table1(), _table2(), _table3(), _table4(), _table5(), _table6(), _table7()]
+TABLES = [_table1(), _table2(), _table3(), _table4(), _table5(), _table5_control(), _table6(), _table7()]

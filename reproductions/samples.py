@@ -5,7 +5,7 @@ The labelled rows of a draw never depend on the Universum, so methods can be com
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -61,7 +61,8 @@ class Mnist:
         parts += _parts(data.X_test, data.y_test, np.isin(data.y_test, (5, 8)))
         others = rng.permutation(np.flatnonzero(np.isin(data.y_train, self.digits)))[: self.n_universum]
         universum = self._scaled(data.X_train[others]) if self.digits else None
-        return Sample(*(Part(self._scaled(X), y) for X, y in parts), universum)
+        train, val, test = (Part(self._scaled(X), y) for X, y in parts)
+        return Sample(train, val, test, universum)
 
     def _scaled(self, pixels: Any) -> Any:
         return normalize(pixels) if self.unit_length else pixels / 255
@@ -81,7 +82,7 @@ class Reuters:
         pool, val, test = np.split(rows, np.array([6000, 8000]) * len(rows) // 13310)
         train = np.random.default_rng(seed).permutation(pool)[: self.n_train]
         universum = data.X[has[self.topic] & ~has["CCAT"]] if self.topic else None
-        return Sample(*_parts(data.X, has["C15"], train, val, test), universum)
+        return Sample(*_parts(data.X, has["C15"], train, val, test))._replace(universum=universum)
 
 
 @dataclass(frozen=True)
@@ -90,18 +91,19 @@ class WinMac:
 
     n_train: int
     n_averaged: int
+    unit_length: bool = False  # whether the averages are scaled back to the length of a post
 
     def __call__(self, seed: int) -> Sample:
         data, rng = _load_winmac(), np.random.default_rng(seed)
         pool, val, test = np.split(rng.permutation(len(data.y)), [1000, 1300])
-        pool = _interleaved(data.y, pool, rng)
         averaged, *parts = _parts(data.X, data.y, pool[: self.n_averaged], pool[: self.n_train], val, test)
-        return Sample(*parts, RandomAveraging(1000).generate(*averaged, rng))
+        averages = RandomAveraging(1000).generate(*averaged, rng)
+        return Sample(*parts)._replace(universum=normalize(averages) if self.unit_length else averages)
 
 
 @dataclass(frozen=True)
 class Letters:
-    """EMNIST's "a" against "b", in equal numbers, with 1500 images of other characters as Universum."""
+    """EMNIST's "a" against "b", 700 of each, with 1500 images of other characters as Universum."""
 
     n_train: int
     characters: str
@@ -109,17 +111,18 @@ class Letters:
     def __call__(self, seed: int) -> Sample:
         data, rng = _load_emnist(), np.random.default_rng(seed)
         y = data.classes[data.y]
-        rows = _interleaved(y, np.flatnonzero(np.isin(y, ["a", "b"])), rng)
+        rows = rng.permutation(_interleaved(y, np.flatnonzero(np.isin(y, ["a", "b"])), rng)[:1400])
         parts = _parts(data.X, y, rows[1200:][: self.n_train], rows[:200], rows[200:1200])
         others = rng.permutation(np.flatnonzero(np.isin(y, list(self.characters))))[:1500]
-        return Sample(*(Part(normalize(X), labels) for X, labels in parts), normalize(data.X[others]))
+        train, val, test = (Part(normalize(X), labels) for X, labels in parts)
+        return Sample(train, val, test, normalize(data.X[others]))
 
 
 @dataclass(frozen=True)
 class Toy:
     """Features uniform in [−1, 1], of which two count. "sum" labels by the sign of their sum."""
 
-    problem: Literal["AND", "XOR", "sum"]
+    problem: str  # "AND", "XOR" or "sum"
 
     def __call__(self, seed: int) -> Sample:
         if self.problem == "sum":

@@ -51,11 +51,14 @@ def test_commodity_news_helps_fifty_stories(data_dir):
     assert usvm < svm - 1
 
 
-def test_only_extra_labels_help_on_winmac(data_dir):
-    svm, fair = mean_errors(cell_of("table5", 25, "averages of the training rows"), 2)
-    same_svm, extra = mean_errors(cell_of("table5", 25, "averages that use extra labels"), 2)
-    assert svm == same_svm
-    assert extra + 3 < min(svm, fair)
+def test_the_readings_of_winmac(data_dir):
+    svm, plain = mean_errors(cell_of("table5", 10, "plain averages"), 2)
+    _, scaled = mean_errors(cell_of("table5", 10, "averages of unit length"), 2)
+    _, extra = mean_errors(cell_of("table5", 10, "averages that use extra labels"), 2)
+    no_intercept, _ = mean_errors(cell_of("table5b", 10, "averages of unit length"), 2)
+    assert plain == pytest.approx(svm, abs=1)
+    assert scaled == pytest.approx(no_intercept, abs=2)
+    assert extra + 5 < scaled < svm - 5
 
 
 def test_averages_do_not_help_on_the_hypercube():
@@ -78,7 +81,7 @@ def test_parts_share_no_rows(sampler, data_dir):
 
 
 def test_test_rows_have_no_say():
-    cell = cell_of("table7", "XOR, poly", "`UnitVectors()`")
+    cell = cell_of("table7", "XOR, poly", "our vectors")
 
     def flipped(seed):
         sample = cell.sampler(seed)
@@ -100,13 +103,16 @@ def test_every_setting_is_in_the_key():
 
 
 @pytest.mark.parametrize(
-    "name", ["table1", "table2", "table3", "table4", "table5", "table6", "table7", "example2", "costs"]
+    "name",
+    ["table1", "table2", "table3", "table4", "table5", "table5b", "table6", "table7", "example2", "costs"],
 )
 def test_no_claim_holds_without_a_gain(name):
     assert "**holds**" not in TABLES[name].claim(invented(TABLES[name], lambda line: -1))
 
 
-@pytest.mark.parametrize("name", [name for name, table in TABLES.items() if table.claim])
+@pytest.mark.parametrize(
+    "name", [name for name, table in TABLES.items() if table.claim and name != "table5b"]
+)
 def test_the_published_errors_bear_out_their_claims(name):
     # Noise gained 0.01 in the paper, which the invented draws are exact enough to call a gain.
     measured = invented(
