@@ -64,13 +64,13 @@ class Task:
     def preprocessor(self):
         return None if self.classes or self.source == "RCV1" else StandardScaler()
 
-    def draws(self, seeds):
+    def draws(self, seeds, pool_size=10_000):
         """For each seed: (X, y) for training, validation and test, and the Universum in a random order."""
         X, y, U = self.rows()
         for seed in seeds:
             random = np.random.default_rng(seed)
             train, val, test = np.split(random.permutation(len(y)), [self.size, 2 * self.size])
-            pool = None if U is None else U[random.permutation(U.shape[0])[:10_000]]
+            pool = None if U is None else U[random.permutation(U.shape[0])[:pool_size]]
             yield *((X[rows], y[rows]) for rows in (train, val, test[:TEST_ROWS])), pool
 
 

@@ -5,17 +5,19 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length
 
 from usvm._estimators import inputs
 from usvm._search import sources
+from usvm._search.folds import indexable, split_rows, subset
 from usvm._types import Array, Rows
 
 INSIDE_LIMIT = 0.06  # published
 # Ours, fitted by benchmarks/diagnosis.py.
-ASYMMETRY_LIMIT = 1.0
-SPREAD_FLOOR = 0.2
+ASYMMETRY_LIMIT = 2.0
+SPREAD_FLOOR = 0.15
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,12 @@ class Assessment:
     ----------
     name : str
     n_rows : int
-    mean : float
-        The mean of f.
+    mean, std : float
+        The mean and standard deviation of f.
     asymmetry : float
         The size of that mean in standard deviations: 0 is symmetric about the boundary.
     spread : float
-        The standard deviation of f, with values beyond a margin counted as on it: from 0 to 1.
+        The standard deviation of f, clipped at the margins, over the margin that a new labelled row reaches.
     score : float
         What the ranking goes by; higher is more promising.
     promising : bool
@@ -43,6 +45,7 @@ class Assessment:
     name: str
     n_rows: int
     mean: float
+    std: float
     asymmetry: float
     spread: float
     score: float
@@ -129,11 +132,19 @@ def diagnose(fitted_svm: Any, X: Rows, y: Any, U: Any) -> Diagnosis:
     pools, candidates = sources.collect(U, None)
     if not candidates:
         raise ValueError("There is no Universum to diagnose: U has no rows.")
-    return assess(*project(svm, X, y, pools, candidates, seed=0))
+    return assess(svm, X, y, *project(svm, X, y, pools, candidates, seed=0))
 
 
 def last_step(model: Any) -> Any:
     return model[-1] if isinstance(model, Pipeline) else model
+
+
+def _sided(model: Any, decision: Array) -> Array:
+    """Decision values whose zero is a boundary. In the joint model only differences mean anything."""
+    if decision.ndim == 1 or getattr(model, "multi_class", None) != "joint":
+        return decision
+    top = np.sort(decision, axis=1)[:, -2:]
+    return np.asarray(decision - np.where(decision == top[:, 1:], top[:, :1], top[:, 1:]))
 
 
 def project(
@@ -148,13 +159,7 @@ def project(
     def values(rows: Rows) -> Array:
         if hasattr(X, "columns") and not hasattr(rows, "columns"):  # as the model saw them in training
             rows = type(X)(rows.toarray() if hasattr(rows, "toarray") else rows, columns=X.columns)
-        decision = np.asarray(last.decision_function(rows))
-        if (
-            decision.ndim == 2 and getattr(last, "multi_class", None) == "joint"
-        ):  # only differences mean anything
-            top = np.sort(decision, axis=1)[:, -2:]
-            decision = decision - np.where(decision == top[:, 1:], top[:, :1], top[:, 1:])
-        return decision
+        return _sided(last, last.decision_function(rows))
 
     real = {name: values(rows) for name, rows in pools.items()}
     return values(X), {
@@ -166,17 +171,32 @@ def project(
     }
 
 
-def assess(labelled: Array, universums: Mapping[str, Array]) -> Diagnosis:
-    inside = float(np.mean(np.abs(labelled) < 0.99))
-    assessments = [_assess(name, values, inside) for name, values in universums.items()]
+def _reach(svm: Any, X: Rows, y: Any) -> float:
+    """The mean size of f, clipped at the margins, on labelled rows that a copy of the SVM was not trained on.
+
+    Training rows sit on the margins, but with very many features, as in text, no new row comes near them.
+    """
+    y, last = np.asarray(y), last_step(svm)
+    train, held = split_rows(5, X, y, None, seed=0)[0]
+    if getattr(last, "kernel", None) == "precomputed" or len(np.unique(y[train])) < 2:
+        return 1.0
+    X = indexable(X)
+    values = _sided(last, clone(svm).fit(subset(X, train), y[train]).decision_function(subset(X, held)))
+    return max(float(np.minimum(np.abs(values), 1).mean()), 0.05)
+
+
+def assess(svm: Any, X: Rows, y: Any, labelled: Array, universums: Mapping[str, Array]) -> Diagnosis:
+    """The diagnosis from the decision values that `project` gives."""
+    inside, reach = float(np.mean(np.abs(labelled) < 0.99)), _reach(svm, X, y)
+    assessments = [_assess(name, values, inside, reach) for name, values in universums.items()]
     assessments.sort(key=lambda one: (one.promising, one.score), reverse=True)
     return Diagnosis(inside, {one.name: one for one in assessments})
 
 
-def _assess(name: str, values: Array, inside: float) -> Assessment:
-    mean = float(values.mean())
+def _assess(name: str, values: Array, inside: float, reach: float) -> Assessment:
+    mean, std = float(values.mean()), float(values.std(axis=0).mean())
     asymmetry = float(np.mean(np.abs(values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-6)))
-    spread = float(np.clip(values, -1, 1).std(axis=0).mean())
+    spread = float(np.clip(values, -1, 1).std(axis=0).mean()) / reach
     faults = [
         reason
         for failed, reason in (
@@ -192,5 +212,5 @@ def _assess(name: str, values: Array, inside: float) -> Assessment:
     if faults:
         verdict = f"Unlikely to help: {'; '.join(faults)}."
     return Assessment(
-        name, len(values), mean, asymmetry, spread, spread / (1 + asymmetry), not faults, verdict
+        name, len(values), mean, std, asymmetry, spread, spread / (1 + asymmetry), not faults, verdict
     )

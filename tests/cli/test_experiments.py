@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 from usvm._cli.jobs import compare, fitting
 from usvm.universum import RandomAveraging
 
+GENERATED = "RandomAveraging + FeatureResampling"
 FIXED = "-C 1 --gamma 0.5 --c-universum 0.1 --epsilon 0 --cv 2"
 
 
@@ -28,11 +29,11 @@ def test_compare_prints_json_and_writes_its_files(usvm, rows):
 @pytest.mark.parametrize(
     ("flags", "candidates"),
     [
-        ("train", ["RandomAveraging"]),
-        ("train --universum u", ["u", "RandomAveraging", "u + RandomAveraging"]),
-        ("train --universum u --no-averaging", ["u"]),
+        ("train", [GENERATED]),
+        ("train --universum u", ["u", GENERATED, f"u + {GENERATED}"]),
+        ("train --universum u --no-generated", ["u"]),
         ("train --universum u --universum UniformNoise:5", ["u", "UniformNoise:5"]),
-        ("both --no-averaging", ["rows in both"]),
+        ("both --no-generated", ["rows in both"]),
     ],
 )
 def test_candidates(usvm, flags, candidates):

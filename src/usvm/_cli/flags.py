@@ -74,8 +74,8 @@ class Sources:
             metavar="SOURCE",
         ),
     ] = None
-    no_averaging: Annotated[
-        bool, _universum("Do not try random averaging beside the Universum's real rows.", "--no-averaging")
+    no_generated: Annotated[
+        bool, _universum("Do not try generated rows beside the Universum's real rows.", "--no-generated")
     ] = False
 
 

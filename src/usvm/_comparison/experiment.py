@@ -127,7 +127,7 @@ def _params(model: Any, universum: str | None) -> dict[str, Any]:
 def _explain(
     search: UniversumSVCCV, X: Rows, y: Array, X_universum: Any, seed: int
 ) -> tuple[Diagnosis, Projections]:
-    pools, candidates = sources.collect(X_universum, search.universum, search.kernel == "precomputed")
+    pools, candidates = sources.collect(X_universum, search.universum, search.kernel == "precomputed", len(y))
     for name, pool in pools.items():
         size = inputs.count(pool)
         sample = np.sort(np.random.default_rng(seed).permutation(size)[:_SHOWN])
@@ -135,7 +135,7 @@ def _explain(
     trained = np.flatnonzero(np.isin(y, search.classes_))  # all but a class of weight zero
     X, y = subset(X, trained), y[trained]
     labelled, universums = project(search.svm_, X, y, pools, candidates, seed)
-    diagnosis = assess(labelled, universums)
+    diagnosis = assess(search.svm_, X, y, labelled, universums)
     name = search.best_universum_ or diagnosis.ranking[0]
     shown = [candidate for candidate in candidates if candidate.name == name]
     after, moved = project(search.best_estimator_, X, y, pools, shown, seed)

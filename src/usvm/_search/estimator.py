@@ -20,7 +20,18 @@ from usvm._search.scoring import Judge
 from usvm._search.trials import Trial, Trials
 from usvm._types import Array, Rows
 
-_PASSED_ON = ["kernel", "coef0", "universum_loss", "fit_intercept", "class_weight", "multi_class", "tol", "cache_size", "max_iter", "max_time"]
+_PASSED_ON = [
+    "kernel",
+    "coef0",
+    "universum_loss",
+    "fit_intercept",
+    "class_weight",
+    "multi_class",
+    "tol",
+    "cache_size",
+    "max_iter",
+    "max_time",
+]
 
 
 class UniversumSVCCV(Delegating):
@@ -39,7 +50,7 @@ class UniversumSVCCV(Delegating):
         Values to try in place of the search's own. ``ratios`` are ``C_universum / C``.
     universum : generator, list, dict or "auto", default=None
         A generator or a list of them joins the rows of ``X_universum``. A dict holds named candidates to choose
-        among. "auto" tries the supplied rows, random averaging, and their union.
+        among. "auto" tries the supplied rows, generated rows, and their union.
     preprocessor : transformer, default=None
         Refitted on each split's training rows, and applied to the Universum, the held-out rows and new rows.
     cv : int, splitter or iterable, default=5
@@ -150,7 +161,9 @@ class UniversumSVCCV(Delegating):
         with inputs.all_or_nothing(self):
             check_parameters(self.get_params(deep=False))
             machines.warn_of_intercept(self.multi_class, self.fit_intercept)
-            pools, candidates = sources.collect(X_universum, self.universum, self.kernel == "precomputed")
+            pools, candidates = sources.collect(
+                X_universum, self.universum, self.kernel == "precomputed", inputs.count(X)
+            )
             folds = self._folds(X, y, sample_weight, pools, X_val, y_val, groups)
             trials = Trials(
                 folds, Judge(folds, self.scoring, self.search == "auto"), self.n_jobs, self.verbose

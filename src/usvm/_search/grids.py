@@ -25,6 +25,19 @@ class Grids:
     def plain(self) -> list[Candidate]:
         return [Candidate(*values) for values in product(self.Cs, self.gammas, self.degrees)]
 
+    def widened(self, best: Candidate) -> "Grids":
+        """One value further along each axis of the current step that has `best` on an edge."""
+        axes = {"ratios": (best.ratio, 3)} if best.ratio else {"Cs": (best.C, 10), "gammas": (best.gamma, 2)}
+        wider: dict[str, Any] = {}
+        for axis, (value, factor) in axes.items():
+            values = getattr(self, axis)
+            if axis not in self.given and value in (values[0], values[-1]):
+                further = value / factor if value == values[0] else value * factor
+                wider[axis] = tuple(
+                    sorted([*values, further if axis == "gammas" else float(f"{further:.1g}")])
+                )
+        return replace(self, **wider)
+
     def around(self, svm: Candidate) -> list[Candidate]:
         """The Universum's grid at this C and kernel."""
         return [
@@ -49,8 +62,8 @@ def grids_for(search: Any, labelled: Labelled) -> Grids:
                 gamma * factor for factor in ((0.125, 0.25, 0.5, 1, 2) if kernel == "rbf" else (0.25, 1))
             ),
             degrees=(2, 3, 4),
-            ratios=(0.01, 0.1, 1.0),
-            epsilons=(0.0, 0.1),
+            ratios=(0.01, 0.03, 0.1, 0.3),
+            epsilons=(0.02, 0.1),
         )
     else:
         grids = Grids(
@@ -78,4 +91,4 @@ def grids_for(search: Any, labelled: Labelled) -> Grids:
 
 def _nearest(value: float, base: float) -> float:
     """The nearest power, so that similar samples get the same grid."""
-    return float(base) ** round(np.log(value) / np.log(base))
+    return float(base) ** int(np.round(np.log(value) / np.log(base)))

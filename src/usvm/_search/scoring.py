@@ -13,12 +13,14 @@ from usvm._estimators.inputs import class_costs
 from usvm._search.folds import Folds
 from usvm._types import Array, Rows
 
+_LEAST_GAIN = 0.01  # of the smooth error
+
 
 @dataclass(frozen=True)
 class Marks:
     splits: Array  # the score on each split; higher is better
     error: float  # over all held-out rows, weighted by their costs
-    smooth: Array  # each held-out row's share of the smooth error
+    smooth: float  # the same, smoothed
 
     @property
     def score(self) -> float:
@@ -79,7 +81,13 @@ class Judge:
             splits = 1 - np.bincount(self._split, smooth if self._smooth else wrong) / self._split_shares
         else:
             splits = np.array([self._score(index, values) for index, values in enumerate(decisions)])
-        return Marks(splits, float(wrong.sum()), smooth)
+        return Marks(splits, float(wrong.sum()), float(smooth.sum()))
+
+    def prefers(self, new: Marks, old: Marks) -> bool:
+        """Whether `new` is better by enough to matter: in the user's score, or else in the smooth error."""
+        if self._scorer is not None and abs(new.score - old.score) > 1e-12:
+            return new.score > old.score
+        return new.smooth < (1 - _LEAST_GAIN) * old.smooth
 
     def _score(self, index: int, decision: Array) -> float:
         assert self._scorer is not None

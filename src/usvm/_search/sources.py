@@ -6,7 +6,7 @@ from typing import Any
 
 from usvm._estimators import inputs
 from usvm._types import Rows
-from usvm.universum import RandomAveraging
+from usvm.universum import FeatureResampling, RandomAveraging
 
 SUPPLIED = "supplied rows"
 
@@ -25,12 +25,17 @@ class Source:
 NONE = Source("")
 
 
+def automatic_generators(n: int) -> list[Any]:
+    """What `universum="auto"` adds to `n` labelled rows. Together they help more often than either alone."""
+    return [RandomAveraging(min(2 * n, 2000) if n > 500 else None), FeatureResampling()]
+
+
 def describe(generators: list[Any]) -> str:
     return " + ".join(type(generator).__name__ for generator in generators)
 
 
 def collect(
-    X_universum: Any, universum: Any, precomputed: bool = False
+    X_universum: Any, universum: Any, precomputed: bool = False, n: int = 0
 ) -> tuple[dict[str, Rows], list[Source]]:
     """The sets of real rows by name, and the candidates.
 
@@ -72,13 +77,9 @@ def collect(
         always += source(describe(generators), generators)
     sources = [one for one in [source(*entry) + always for entry in named] or [always] if one.name]
     if automatic and not precomputed:
-        averaged = Source("RandomAveraging", generators=(RandomAveraging(),))
-        unions = [one + averaged for one in sources if not one.generators]
-        given = any(
-            one.name == averaged.name or (not one.pools and isinstance(one.generators[0], RandomAveraging))
-            for one in sources
-        )
-        sources += unions if given else [averaged, *unions]
+        generators = automatic_generators(n)
+        generated = Source(describe(generators), generators=tuple(generators))
+        sources += [generated, *(one + generated for one in sources if not one.generators)]
     if precomputed and (len(pools) > 1 or any(one.generators for one in sources)):
         raise ValueError("A precomputed kernel has columns for one set of Universum rows, and no generators.")
     return pools, sources

@@ -15,7 +15,7 @@ from usvm._search.sources import NONE, Source
 from usvm._tasks import Workers
 from usvm._types import Array
 
-_STAGES = {1: "Tuning the SVM", 2: "Tuning the U-SVM", 3: "Refining the U-SVM"}
+_STAGES = {1: "Tuning the SVM", 2: "Tuning the U-SVM"}
 _TIE = 12  # decimals at which two scores count as equal
 
 
@@ -37,7 +37,7 @@ class Trial:
 
 class Trials:
     def __init__(self, folds: Folds, judge: Judge, n_jobs: int | None, verbose: bool) -> None:
-        self.folds, self._judge, self._workers, self._verbose = folds, judge, Workers(folds, n_jobs), verbose
+        self.folds, self.judge, self._workers, self._verbose = folds, judge, Workers(folds, n_jobs), verbose
         self.guide: Candidate | None = None  # the plain SVM that picks from large pools
         self.shortfalls: list[str | None] = []
         self._done: dict[tuple[Source, Candidate], Trial] = {}
@@ -46,6 +46,8 @@ class Trials:
         """The trials of these candidates with each source, in that order. None is made twice."""
         candidates = list(dict.fromkeys(candidates))
         new = {source: [one for one in candidates if (source, one) not in self._done] for source in sources}
+        if not any(new.values()):
+            return [self._done[source, one] for source in sources for one in candidates]
         tasks = [
             (index, source, self.guide, batch)
             for source, todo in new.items()
@@ -61,9 +63,9 @@ class Trials:
                 decisions.setdefault((task[1], candidate), []).append(decision)
         for source, todo in new.items():
             for one in todo:
-                self._done[source, one] = Trial(step, source, one, self._judge.mark(decisions[source, one]))
+                self._done[source, one] = Trial(step, source, one, self.judge.mark(decisions[source, one]))
         trials = [self._done[source, one] for source in sources for one in candidates]
-        if self._verbose and tasks:
+        if self._verbose:
             leader = best(trials)
             print(f"[usvm] {_STAGES[step]}: {leader.marks.score:.4f} at {leader.params()}", file=sys.stderr)
         return trials
@@ -105,6 +107,6 @@ def best(trials: Iterable[Trial], *, smooth_ties: bool = False) -> Trial:
         trials,
         key=lambda trial: (
             round(trial.marks.score, _TIE),
-            -smooth_ties * round(trial.marks.smooth.sum(), _TIE),
+            -smooth_ties * round(trial.marks.smooth, _TIE),
         ),
     )

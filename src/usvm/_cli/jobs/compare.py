@@ -52,7 +52,7 @@ def run(
     if tuning.validation is not None and draws.val_size is not None:
         raise ValueError("Give --validation or --val-size, not both.")
     data = read_data(train, sources, reading, tuning, test=test, outputs=[outputs.report, outputs.plot])
-    if not (data.candidates or data.averaging):
+    if not (data.candidates or data.automatic):
         raise ValueError("There is no Universum to compare: name a file or a generator with --universum.")
     task, search = data.task, searcher(data, model, tuning)
     with running("Comparing", tuning.scheduler):

@@ -33,8 +33,8 @@ class Data:
         Fitted on all labelled rows. A search refits a clone of it on each split.
     candidates : dict
         Rows and generators, by name.
-    averaging : bool
-        Whether random averaging is to be tried too.
+    automatic : bool
+        Whether the search is to try generated rows too.
     notes : list of str
         What the user has been told.
     """
@@ -42,7 +42,7 @@ class Data:
     task: Task
     preprocessor: TablePreprocessor | None
     candidates: dict[str, Any]
-    averaging: bool
+    automatic: bool
     notes: list[str]
 
     def encoded(self, rows: Rows) -> Rows:
@@ -99,7 +99,7 @@ def read_data(
         notes += preprocessor.fit(task.X).describe()
         tables = [(train, task.X), (tuning.validation, task.X_val), (test, task.X_test), *real.items()]
         notes += [f"{file}: {gap}" for file, rows in tables for gap in preprocessor.describe_gaps(rows)]
-    data = Data(task, preprocessor, real | made, auto or not (plain or made or sources.no_averaging), notes)
+    data = Data(task, preprocessor, real | made, auto or not (plain or made or sources.no_generated), notes)
     if reading.scale is None and not scale and _is_uneven(data.encoded(task.X)):
         notes.append("The features' ranges differ widely, so --scale may do better.")
     terminal.note(*notes)

@@ -58,7 +58,7 @@ def searcher(data: Data, model: Model, tuning: Search) -> UniversumSVCCV:
         )
     return UniversumSVCCV(
         search=tuning.search or "auto",
-        universum="auto" if data.averaging else None,
+        universum="auto" if data.automatic else None,
         preprocessor=clone(data.preprocessor) if data.preprocessor else None,
         cv=tuning.cv,
         scoring=tuning.scoring,
