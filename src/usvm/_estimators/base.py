@@ -111,8 +111,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def decision_function(self, X: Rows) -> Array:
         """f(x) for each row: one value, positive for ``classes_[1]``, or with more classes one for each."""
         check_is_fitted(self)
-        rows = inputs.as_rows(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        rows = inputs.canonical(validate_data(self, X, reset=False, **inputs.ROW_FORM))
         if self._kernel.kind == "linear":
             values = rows @ self.coef_.T
         elif self._kernel.kind == "precomputed":

@@ -12,14 +12,21 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from usvm._types import Array, Rows
 
+ROW_FORM: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
+
 
 def count(rows: Rows) -> int:
-    return 0 if rows is None else int(rows.shape[0] if hasattr(rows, "shape") else len(rows))
+    if rows is None or isinstance(rows, list | tuple):
+        return len(rows or ())
+    return int(rows.shape[0] if hasattr(rows, "shape") else len(np.asarray(rows)))
 
 
 def as_rows(X: Rows, name: str = "X") -> Rows:
     """Finite float64 rows, as an array or a CSR matrix without repeated entries. `X` is never written to."""
-    X = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name=name)
+    return canonical(check_array(X, input_name=name, **ROW_FORM))
+
+
+def canonical(X: Rows) -> Rows:
     if not sp.issparse(X):
         return X
     X = sp.csr_matrix(X)
@@ -31,7 +38,7 @@ def as_rows(X: Rows, name: str = "X") -> Rows:
 
 def unwrap(U: Rows) -> Rows:
     """The rows of `U` or `(U,)`; None if there are none."""
-    if isinstance(U, tuple) and len(U) == 1 and (U[0] is None or np.ndim(U[0]) == 2):
+    if isinstance(U, tuple) and len(U) == 1 and not isinstance(U[0], str):
         U = U[0]
     return U if count(U) else None
 
@@ -143,6 +150,7 @@ class Labelled:
     weights: Array  # the sample weights
     costs: Array  # sample weights times class weights
     rows: Array  # the caller's numbers for these rows
+    given: int  # how many rows the caller gave
 
     @classmethod
     def of(cls, X: Rows, y: Array, weights: Array, classes: Array, class_weight: Any) -> "Labelled":
@@ -151,7 +159,7 @@ class Labelled:
         costs = weights * class_costs(class_weight, labels, codes, weights)[codes]
         rows = np.flatnonzero(costs > 0)
         X = X if len(rows) == len(y) else X[rows]
-        return cls(X, classes, np.searchsorted(classes, y[rows]), weights[rows], costs[rows], rows)
+        return cls(X, classes, np.searchsorted(classes, y[rows]), weights[rows], costs[rows], rows, len(y))
 
 
 @contextmanager

@@ -123,7 +123,7 @@ class RampUniversumSVC(KernelClassifier):
         with inputs.all_or_nothing(self):
             labelled = self._labelled(X, y, sample_weight)
             U, Z = self._extra(X_universum, "X_universum"), self._extra(X_unlabelled, "X_unlabelled")
-            self._fit(labelled, U, Z, inputs.count(y))
+            self._fit(labelled, U, Z, labelled.given)
         return self
 
     def _fit(self, labelled: Labelled, U: Rows, Z: Rows, given: int) -> None:

@@ -163,7 +163,7 @@ class UniversumSVC(KernelClassifier):
         with inputs.all_or_nothing(self):
             labelled = self._labelled(X, y, weights)
             machines.warn_of_intercept(self.multi_class, self.fit_intercept)
-            self._train(labelled, self._extra(U, "X_universum"), inputs.count(y), placed)
+            self._train(labelled, self._extra(U, "X_universum"), labelled.given, placed)
         return self
 
     def _train(self, labelled: Labelled, U: Rows, given: int, placed: Placed | None) -> None:
@@ -216,7 +216,9 @@ class UniversumSVC(KernelClassifier):
         return self.multi_class == "joint"
 
     def _points(self, parts: list[Rows], kernel: Kernel, held_out: Rows = None) -> Points:
-        return Points(parts, kernel, self.fit_intercept and not self._is_joint, held_out)
+        return Points(
+            parts, kernel, self.fit_intercept and not self._is_joint, held_out, joint=self._is_joint
+        )
 
     def _solve(
         self,

@@ -189,7 +189,7 @@ def variance(X: Rows, weights: Array) -> float:
         spread = shares @ (_squares(stored) + (X.shape[1] - np.diff(X.indptr)) * mean**2)
     else:
         spread = sum(shares[rows] @ _squares(X[rows] - mean) for rows in chunks(*X.shape, 2**16))
-    return float(spread) if spread > (1e-14 * mean) ** 2 else 0.0  # less is the rounding of the mean
+    return float(spread) if np.sqrt(spread) > 1e-14 * abs(mean) else 0.0  # less is the rounding of the mean
 
 
 def scatter(X: Rows, weights: Array) -> tuple[float, float]:

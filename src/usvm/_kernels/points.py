@@ -49,7 +49,13 @@ class Points:
     """
 
     def __init__(
-        self, parts: Sequence[Rows], kernel: Kernel, intercept: bool, held_out: Rows | None = None
+        self,
+        parts: Sequence[Rows],
+        kernel: Kernel,
+        intercept: bool,
+        held_out: Rows | None = None,
+        *,
+        joint: bool = False,
     ) -> None:
         self.parts = [part for part in parts if part.shape[0]]
         self.held_out = held_out
@@ -59,7 +65,8 @@ class Points:
         self._once = Once()
         sparse, linear = any(sp.issparse(part) for part in self.parts), kernel.kind == "linear"
         # Keeping w beats a kernel matrix for sparse rows, and for dense ones that far outnumber the columns.
-        self.keeps_weights = linear and (sparse or self.size > 8 * self.parts[0].shape[1])
+        # The joint solver always works on kernel rows.
+        self.keeps_weights = linear and not joint and (sparse or self.size > 8 * self.parts[0].shape[1])
         if not kernel.is_given:
             centre = kernel.kind == "rbf" or (linear and intercept)
             self.frame = Frame.of(self.parts, centre=centre, fill=0.5 if linear else 0.1)

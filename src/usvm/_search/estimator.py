@@ -76,6 +76,8 @@ class UniversumSVCCV(Delegating):
         The name of the chosen Universum.
     universum_rows_ : dict
         For each set of real rows that ``best_estimator_`` trained on, by name, the numbers of the rows it took.
+    n_iter_ : ndarray
+        The iterations of ``best_estimator_``'s own fit.
     choice_ : str
         What was chosen, in a sentence.
     cv_results_ : dict of arrays
@@ -179,6 +181,9 @@ class UniversumSVCCV(Delegating):
             self.best_index_ = trials.index(chosen)
             self.best_universum_ = chosen.source.name if chosen.candidate.ratio else None
             self.choice_ = self._describe(chosen, bool(candidates), folds.pools)
+            self.n_iter_ = (
+                self.best_estimator_ if self.preprocessor is None else self.best_estimator_[-1]
+            ).n_iter_
             machines.warn_of(trials.shortfalls)
         return self
 
