@@ -1,0 +1,132 @@
+"""Each algorithm, reached through the public interface and judged by the recomputed optimality conditions."""
+
+import warnings
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.datasets import load_breast_cancer
+from sklearn.svm import SVC
+
+from benchmarks import campaign, hard
+from tests.reference import audit, primal
+from tests.solver.samples import blobs
+from usvm import UniversumSVC
+from usvm._kernels.cache import RowCache
+from usvm._solver import coordinate, newton, smo, systems
+
+variants = pytest.mark.parametrize(
+    "variant",
+    [{}, {"fit_intercept": False}, {"universum_loss": "squared"}],
+    ids=["default", "no intercept", "squared"],
+)
+
+
+def assert_optimal(model, X, y, U):
+    assert audit(model.fit(X, y, X_universum=U), X, y, U)[0] <= model.tol
+
+
+def precisions(smo_calls):
+    return {cache.values.dtype.name for _, cache, *_ in smo_calls}
+
+
+@variants
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
+def test_a_whole_matrix_in_float32(spy, kernel, variant):
+    calls = spy(smo, "optimise")
+    assert_optimal(UniversumSVC(0.1, kernel=kernel, **variant), *blobs(200, 60, 50))
+    assert precisions(calls) == {"float32"}
+    assert all(cache.is_whole for _, cache, *_ in calls)
+
+
+@variants
+def test_float32_gives_way_to_float64_when_its_rounding_matters(spy, variant):
+    calls = spy(RowCache, "__init__")
+    X, y, U = blobs(200, 60, 40)
+    X[1::20] = X[::20]  # contradictory rows, whose coefficients reach C
+    assert_optimal(UniversumSVC(1e4, gamma=0.1, **variant), X, y, U)
+    assert [gram.dtype for _, gram, *_ in calls] == [np.float32, np.float64]
+
+
+@variants
+@pytest.mark.parametrize(("tol", "container"), [(1e-3, np.array), (1e-6, np.array), (1e-3, sp.csr_matrix)])
+def test_a_small_cache_evicts_and_shrinks(spy, variant, tol, container):
+    shrunk, loads = spy(RowCache, "shrunk"), spy(RowCache, "load")
+    X, y, U = blobs(700, 100, 5, apart=2.5)
+    assert_optimal(UniversumSVC(5, tol=tol, cache_size=0.2, **variant), container(X), y, U)
+    assert shrunk
+    assert all(cache.values.nbytes <= 0.2 * 2**20 for cache, *_ in loads)
+
+
+@variants
+def test_more_rows_than_one_span_of_the_packed_index(variant):
+    assert_optimal(UniversumSVC(**variant), *blobs(4300, 100, 4, apart=4))
+
+
+@variants
+@pytest.mark.parametrize("density", [1, 0.02])
+def test_coordinate_descent_forms_no_kernel_rows(spy, variant, density):
+    caches, descents = spy(RowCache, "__init__"), spy(coordinate, "descend")
+    X, y, U = blobs(900, 100, 100)
+    if density < 1:
+        X, U = (sp.csr_matrix(rows * (np.abs(rows) > 2.3)) for rows in (X, U))
+    assert_optimal(UniversumSVC(0.05, kernel="linear", **variant), X, y, U)
+    assert descents
+    assert not caches
+
+
+@variants
+@pytest.mark.parametrize(
+    ("rows", "operator"), [(150, systems.KernelOperator), (500, systems.FeatureOperator)]
+)
+def test_newton_takes_over_on_an_unscaled_table(spy, variant, rows, operator):
+    calls = spy(newton, "refine")
+    X, y = (part[:rows] for part in load_breast_cancer(return_X_y=True))
+    model = UniversumSVC(1000, C_universum=100, epsilon=0, kernel="linear", **variant)
+    assert_optimal(model, X, y, (X[y == 0][:40] + X[y == 1][:40]) / 2)
+    assert [type(call[1]) for call in calls] == [operator]
+
+
+@variants
+@pytest.mark.parametrize(("kernel", "C"), [("linear", 30), ("poly", 1e4)])
+def test_newton_by_conjugate_gradients(spy, monkeypatch, variant, kernel, C):
+    monkeypatch.setattr(systems, "FACTOR_LIMIT", 2)
+    calls = spy(systems, "cg")
+    X, y, U = blobs(120, 20, 4)
+    assert_optimal(UniversumSVC(C, kernel=kernel, degree=2, **variant), X * [1, 1, 5, 25], y, U)
+    assert calls
+
+
+@variants
+@pytest.mark.parametrize("C", [1, 1000])
+def test_an_indefinite_kernel_ends_at_a_stationary_point(variant, C):
+    X, y, U = blobs(width=2)
+    model = UniversumSVC(C, kernel="sigmoid", gamma=0.5, coef0=1, **variant)
+    assert_optimal(model, X, y, U)
+
+
+def test_a_nearly_definite_sigmoid_kernel_agrees_with_svc():
+    X, y, _ = blobs(300)
+    ours, theirs = (kind(kernel="sigmoid", gamma=0.02, tol=1e-6).fit(X, y) for kind in (UniversumSVC, SVC))
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
+
+
+def test_a_slice_of_the_campaign():
+    outcomes = {seed: campaign.outcome(seed) for seed in range(200)}
+    assert {seed for seed, outcome in outcomes.items() if outcome in ("wrong", "NaN")} == set()
+    assert list(outcomes.values()).count("optimal") >= 170
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
+@pytest.mark.parametrize("name", ["breast cancer", "heart_scale"])
+def test_the_corners_of_the_manuals_grid(request, name, kernel):
+    if name != "breast cancer":
+        request.getfixturevalue("data_dir")
+    X, signs, U = hard.table(name)
+    for C, ratio, epsilon in hard.CORNERS:
+        model = UniversumSVC(C, C_universum=C * ratio, epsilon=epsilon, kernel=kernel)
+        with warnings.catch_warnings(action="error"):
+            violation, objective = audit(model.fit(X, signs, X_universum=U), X, signs, U)
+        assert violation <= model.tol
+        if kernel == "linear":
+            assert objective <= 1.01 * primal(X, signs, C, U, C * ratio, epsilon, accuracy=1e-8)[2]
