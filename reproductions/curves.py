@@ -20,6 +20,8 @@ def draw(measured: Measured, setting: str, path: Path) -> None:
     for (name, points), (color, marker) in zip(curves.items(), _STYLES, strict=False):
         published, ours = zip(*points.values(), strict=True)
         style = {"color": color, "marker": marker, "markersize": 4, "label": name}
+        if name == "plain SVM":  # in sight also under a Universum that changes nothing
+            style |= {"linestyle": "dashed", "zorder": 3}
         left.plot(list(points), published, **style)
         right.errorbar(list(points), *zip(*ours, strict=True), capsize=2, **style)
     left.set(title="Published", xlabel=setting, ylabel="test error (%)", xscale="log")

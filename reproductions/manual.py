@@ -44,7 +44,8 @@ TABLES = [
     Table(
         "histograms",
         "The manual's histograms",
-        "Decision values of a plain RBF SVM, tuned on 100 MNIST images of 5 and 8, in the draw of seed 0.",
+        "Decision values of a plain RBF SVM, tuned on 100 MNIST images of 5 and 8, in the draw of seed 0. "
+        "The manual does not name the data of its Figure 1, so ours has that of Figure 2.",
         load_mnist,
         exhibit=Histograms(),
     ),

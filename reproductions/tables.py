@@ -29,7 +29,7 @@ class Estimate(NamedTuple):
         return self.error is not None and self.mean > 2 * self.error
 
     def __str__(self) -> str:
-        return f"{self.mean:.2f}{'' if self.error is None else f' ± {self.error:.2f}'}".replace("-", "−")
+        return f"{self.mean:z.2f}{'' if self.error is None else f' ± {self.error:.2f}'}".replace("-", "−")
 
 
 @dataclass(frozen=True)
