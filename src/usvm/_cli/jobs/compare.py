@@ -15,7 +15,7 @@ from usvm._io.errors import FileError
 from usvm._report import table
 from usvm.datasets import load_mnist_sample
 
-DEMO_ROWS, DEMO_DRAWS = 1000, 5
+DEMO_ROWS, DEMO_DRAWS = 500, 10
 _CREDIT = (
     "The digits are a sample of MNIST, by Yann LeCun, Corinna Cortes and Christopher J. C. Burges, "
     "offered under CC BY-SA 3.0."
