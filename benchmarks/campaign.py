@@ -1,4 +1,4 @@
-"""Seeded random problems that are meant to break the solver, judged by recomputing the optimality conditions."""
+"""Seeded random problems meant to break the solver, judged by recomputing the optimality conditions."""
 
 import time
 import warnings

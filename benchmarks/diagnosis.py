@@ -28,7 +28,7 @@ def universums(task, pool):
 
 
 def cases(tasks, draws):
-    """A row for each task, Universum and draw: the three numbers, the verdict, and the mean gain over the draws."""
+    """For each task, Universum and draw: the three numbers, the verdict, and the mean gain over draws."""
     table = []
     for task in tasks:
         numbers, errors = {}, {}

@@ -125,7 +125,7 @@ def linear_fit(name, X, signs, U, runs):
 
 
 def generated_text(n, words=50_000, length=30):
-    """Sparse rows of unit length with a noisy linear rule. The tenth nearest its boundary is the Universum."""
+    """Sparse unit rows with a noisy linear rule. The tenth nearest its boundary is the Universum."""
     random = np.random.default_rng(0)
     columns = (words * random.random(n * length) ** 3).astype(np.int32)
     rows = sp.csr_matrix(
@@ -162,8 +162,9 @@ def hypercube():
 def cold_start():
     """Seconds of a new process's first fit, with nothing compiled and then with the cache of that."""
     code = (
-        "import time, numpy as np; from usvm import UniversumSVC; X = np.random.default_rng(0).random((400, 20)); "
-        "start = time.perf_counter(); UniversumSVC().fit(X, X[:, 0] > 0.5); print(time.perf_counter() - start)"
+        "import time, numpy as np; from usvm import UniversumSVC;"
+        "X = np.random.default_rng(0).random((400, 20)); start = time.perf_counter();"
+        "UniversumSVC().fit(X, X[:, 0] > 0.5); print(time.perf_counter() - start)"
     )
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"NUMBA_CACHE_DIR": folder}
@@ -175,9 +176,7 @@ def cold_start():
 def run(options):
     runs = options.runs
     first, later = cold_start()
-    print(
-        f"Cold start: the first fit ever takes {duration(first)}, and a later process's first {duration(later)}.\n"
-    )
+    print(f"Cold start: {duration(first)} for the first fit ever, {duration(later)} in a later process.\n")
     work = {
         "published search, MNIST": lambda name: search(name, *drawn(*five_eight(), 1000), "rbf", runs),
         "U-SVM": lambda name: kernel_fit(name, *five_eight(), runs, new_rows=mnist().X_test / 255),

@@ -76,7 +76,7 @@ def coefficients(model, n, m):
 
 
 def audit(model, X, y, U, weights=1.0):
-    """A two-class model's violation of the optimality conditions and its primal objective, from its dual_coef_."""
+    """A two-class model's violation of optimality and its primal objective, from its dual_coef_."""
     n, rows = len(y), np.vstack([dense(X), dense(U)])
     beta, signs = coefficients(model, n, U.shape[0])[0], np.where(y == model.classes_[1], 1.0, -1.0)
     costs, cost = model.C * np.broadcast_to(weights, n), model.C_universum

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_consistent_length
 
 from usvm._comparison import draws, experiment
@@ -152,7 +153,7 @@ def compare(
         "repeats": repeats and int(repeats),
         "n_draws": len(splits),
         "random_state": seed,
-        "estimator": " ".join(estimator.__repr__(N_CHAR_MAX=10**6).split()),
+        "estimator": " ".join(BaseEstimator.__repr__(estimator, N_CHAR_MAX=10**6).split()),
     }
     setup = experiment.Experiment(estimator, X, y, X_universum, X_val, y_val, X_test, y_test, groups)
     return Comparison(settings=settings, **experiment.run(setup, splits, n_jobs))

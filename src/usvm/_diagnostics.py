@@ -93,8 +93,9 @@ class Diagnosis:
     def thresholds(self) -> str:
         """The limits behind the verdicts, and whose they are."""
         return (
-            f"The limit of {INSIDE_LIMIT:.0%} inside the margin is published (Cherkassky, Dhar and Dai, 2011). "
-            f"The limits of {ASYMMETRY_LIMIT:g} on asymmetry and {SPREAD_FLOOR:g} on spread are ours (usvm's own)."
+            f"The limit of {INSIDE_LIMIT:.0%} inside the margin is published (Cherkassky, Dhar and Dai, "
+            f"2011). The limits of {ASYMMETRY_LIMIT:g} on asymmetry and {SPREAD_FLOOR:g} on spread are ours "
+            "(usvm's own)."
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -71,7 +71,7 @@ def _rows(name: str, size: Any, total: int) -> int:
 def _draw(
     pool: Array, y: Array, groups: Array | None, n_train: int, n_val: int, random: np.random.Generator
 ) -> list[Array]:
-    """Cut the pool into training rows, validation rows and the rest, by whole groups, keeping class shares."""
+    """Cut the pool into training, validation and other rows, by whole groups, keeping class shares."""
     units = np.arange(len(pool)) if groups is None else np.unique(groups[pool], return_inverse=True)[1]
     codes = np.zeros(units.max() + 1, int)
     codes[units] = np.unique(y[pool], return_inverse=True)[1]

@@ -117,9 +117,9 @@ class Result:
             return f"Its {self.metric} was {self.svm.weighted_error:.2%}."
         low, high = (100 * end for end in self.interval)
         return (
-            f"The {self.metric} was {self.svm.weighted_error:.2%} for the SVM and {self.usvm.weighted_error:.2%} "
-            f"for the U-SVM: a difference of {100 * self.difference:+.2f} points "
-            f"({self.level:.0%} interval {low:+.2f} to {high:+.2f})."
+            f"The {self.metric} was {self.svm.weighted_error:.2%} for the SVM and "
+            f"{self.usvm.weighted_error:.2%} for the U-SVM: a difference of {100 * self.difference:+.2f} "
+            f"points ({self.level:.0%} interval {low:+.2f} to {high:+.2f})."
         )
 
     @property

@@ -24,7 +24,8 @@ from usvm._types import Array, Rows
 
 def labels_for(decision: Array, classes: Array) -> Array:
     """The class that each decision value, or each row of them, predicts."""
-    return classes[(decision > 0).astype(int) if decision.ndim == 1 else decision.argmax(axis=1)]
+    codes: Array = (decision > 0).astype(int) if decision.ndim == 1 else decision.argmax(axis=1)
+    return classes[codes]
 
 
 @dataclass(frozen=True)

@@ -96,10 +96,8 @@ def monitors(max_iter: int, max_time: float | None, verbose: bool) -> Callable[[
         nonlocal due
         if (now := time.time()) >= due:
             due = now + _REPORT_EVERY
-            print(
-                f"[usvm] {now - start:6.1f} s  {algorithm}: {iterations:,} iterations, violation {violation:.2g}",
-                file=sys.stderr,
-            )
+            state = f"{algorithm}: {iterations:,} iterations, violation {violation:.2g}"
+            print(f"[usvm] {now - start:6.1f} s  {state}", file=sys.stderr)
 
     deadline = None if max_time is None else start + max_time
     return lambda: Monitor(max_iter, deadline, report if verbose else None)

@@ -24,8 +24,8 @@ Placed = list[tuple[machines.Group, Points]]
 class UniversumSVC(KernelClassifier):
     """A support vector classifier that is held near zero on rows known to belong to no class.
 
-    It minimises ``½‖w‖² + C Σ max(0, 1 − y f(x)) + C_universum Σ max(0, |f(u)| − epsilon)``. Without a Universum
-    it is a plain SVM. Parameters that scikit-learn's ``SVC`` also has mean the same.
+    It minimises ``½‖w‖² + C Σ max(0, 1 − y f(x)) + C_universum Σ max(0, |f(u)| − epsilon)``. Without a
+    Universum it is a plain SVM. Parameters that scikit-learn's ``SVC`` also has mean the same.
 
     Parameters
     ----------
@@ -52,7 +52,8 @@ class UniversumSVC(KernelClassifier):
     class_weight : dict or "balanced", default=None
         Multiplies ``C`` for each class.
     multi_class : {"ovr", "joint"}, default="ovr"
-        One machine for each class against the rest, or the joint Crammer-Singer model, which has no intercept.
+        One machine for each class against the rest, or the joint Crammer-Singer model, which has no
+        intercept.
     tol : float, default=1e-3
         The largest violation of the optimality conditions to accept.
     cache_size : float, default=2000
@@ -79,7 +80,8 @@ class UniversumSVC(KernelClassifier):
     n_support_ : ndarray
         Their count in each class.
     universum_support_ : ndarray
-        The numbers of the Universum rows that are support vectors: ``X_universum`` first, then generated rows.
+        The numbers of the Universum rows that are support vectors: ``X_universum`` first, then generated
+        rows.
     support_vectors_ : ndarray or sparse matrix
         The labelled support vectors, then the Universum's.
     dual_coef_ : ndarray of shape (1 or n_classes, n_support_vectors)

@@ -38,14 +38,15 @@ class Delegating(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 class WithUniversum(MetaEstimatorMixin, Delegating):  # type: ignore[misc]
     """An estimator, or a pipeline that ends in one, together with real Universum rows.
 
-    Cross-validation slices any fit parameter that is as long as X, and a pipeline does not transform one. This
-    wrapper holds the rows itself, fits the transformers on the labelled rows alone, and sends the Universum
-    through them, whole, in every fit.
+    Cross-validation slices any fit parameter that is as long as X, and a pipeline does not transform one.
+    This wrapper holds the rows itself, fits the transformers on the labelled rows alone, and sends the
+    Universum through them, whole, in every fit.
 
     Parameters
     ----------
     estimator : estimator or Pipeline
-        Its last step must take ``X_universum``. Put scikit-learn's searches around this wrapper, not inside it.
+        Its last step must take ``X_universum``. Put scikit-learn's searches around this wrapper, not inside
+        it.
     X_universum : array, sparse matrix or data frame
         The Universum, in the same form as X.
 
@@ -67,7 +68,7 @@ class WithUniversum(MetaEstimatorMixin, Delegating):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
-        """Fit a clone of the estimator. ``sample_weight`` and ``fit_params`` go to the last step as they are."""
+        """Fit a clone of the estimator. ``sample_weight`` and ``fit_params`` reach the last step as given."""
         if sample_weight is not None:
             fit_params["sample_weight"] = sample_weight
         with inputs.all_or_nothing(self):
@@ -83,8 +84,8 @@ def _fit(estimator: Any, X: Rows, y: Any, U: Rows, fit_params: dict[str, Any]) -
     if not isinstance(estimator, Pipeline):
         if not has_fit_parameter(estimator, "X_universum"):
             raise ValueError(
-                f"WithUniversum cannot wrap {type(estimator).__name__}, whose fit has no X_universum: a search "
-                "or other meta-estimator could slice the Universum, so put it around WithUniversum instead."
+                f"WithUniversum cannot wrap {type(estimator).__name__}, whose fit has no X_universum: a "
+                "search or other meta-estimator could slice the Universum, so put it around WithUniversum."
             )
         return estimator.fit(X, y, X_universum=U, **fit_params)
     if len(estimator) > 1:

@@ -68,7 +68,8 @@ class RowCache:
         """K[rows][:, rows], computing only what no held row gives."""
         if self.is_whole and len(rows) == self.gram.size:
             return self.values
-        out, slots = np.empty((len(rows), len(rows)), self.gram.dtype), self.slots[rows]
+        out: Array = np.empty((len(rows), len(rows)), self.gram.dtype)
+        slots = self.slots[rows]
         _gather(self.values, slots, rows, out)
         if (slots < 0).any():
             out[slots < 0] = self.gram.block(rows[slots < 0], rows)

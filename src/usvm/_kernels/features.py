@@ -188,7 +188,7 @@ def variance(X: Rows, weights: Array) -> float:
         stored = sp.csr_matrix((X.data - mean, X.indices, X.indptr), shape=X.shape)
         spread = shares @ (_squares(stored) + (X.shape[1] - np.diff(X.indptr)) * mean**2)
     else:
-        spread = sum(shares[rows] @ _squares(X[rows] - mean) for rows in chunks(*X.shape, 2**16))
+        spread = sum(shares[rows] @ _squares(X[rows] - mean) for rows in chunks(len(X), X.shape[1], 2**16))
     return float(spread) if np.sqrt(spread) > 1e-14 * abs(mean) else 0.0  # less is the rounding of the mean
 
 

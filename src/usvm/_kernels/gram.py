@@ -28,7 +28,7 @@ class Gram(ABC):
         """K[rows][:, columns]; whole rows by default."""
 
     def whole(self) -> Array:
-        out = np.empty((self.size, self.size), self.dtype)
+        out: Array = np.empty((self.size, self.size), self.dtype)
         for rows in self.batches(self.size):
             self.block(np.arange(self.size)[rows], out=out[rows])
         return out

@@ -46,7 +46,7 @@ class KernelMatrix:
 
     @staticmethod
     def share_products(points: Points, tol: float, cache_size: float) -> bool:
-        """Compute the dot products that several kernels will share, if there is room for them and for those."""
+        """Compute the dot products that several kernels will share, if there is room for all of them."""
         if points.size > WHOLE_LIMIT or 8 * points.size**2 * (thread_count() + 1) > cache_size * 2**20:
             return False
         with np.errstate(over="ignore", invalid="ignore"):

@@ -86,13 +86,13 @@ class Points:
         return self.frame.place([take(self.parts, rows)])
 
     def weights(self, coefficients: Array) -> tuple[Array, Array]:
-        """A linear model's weights over the caller's columns, and what the frame's origin adds to its intercepts."""
+        """A linear model's weights over the caller's columns, and the origin's part of its intercepts."""
         used = slice(None) if self.keeps_weights else np.flatnonzero(coefficients.any(axis=1))
         rows = self.features(np.float64) if isinstance(used, slice) else self.exact(used)
         return self.frame.weights(rows.combine(coefficients[used]).T)
 
     def products(self, dtype: type) -> Array:
-        """All dot products of the training rows. If the points are `searched`, the array is kept for reuse."""
+        """All dot products of the training rows. Points that are `searched` keep them for reuse."""
 
         def compute() -> Array:
             rows, out = self.features(dtype), np.empty((self.size, self.size), dtype)
@@ -104,7 +104,7 @@ class Points:
         return self._once.get(("products", dtype), compute) if self.searched else compute()
 
     def share_held_out(self, dtype: type) -> None:
-        """Keep the held-out rows' products with the training rows, if they are few, for several kernels to use."""
+        """Keep the held-out rows' products with the training rows, if few, for several kernels to use."""
         left, right = self.held_out_features(dtype), self.features(dtype)
         if len(left) * len(right) <= 4 * BLOCK_ENTRIES:
             self.held_out_products[dtype] = left.products(right)

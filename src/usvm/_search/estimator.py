@@ -20,18 +20,8 @@ from usvm._search.scoring import Judge
 from usvm._search.trials import Trial, Trials
 from usvm._types import Array, Rows
 
-_PASSED_ON = [
-    "kernel",
-    "coef0",
-    "universum_loss",
-    "fit_intercept",
-    "class_weight",
-    "multi_class",
-    "tol",
-    "cache_size",
-    "max_iter",
-    "max_time",
-]
+_MODEL = "kernel", "coef0", "universum_loss", "fit_intercept", "class_weight", "multi_class"
+_LIMITS = "tol", "cache_size", "max_iter", "max_time"
 
 
 class UniversumSVCCV(Delegating):
@@ -44,19 +34,20 @@ class UniversumSVCCV(Delegating):
     ----------
     search : {"auto", "published", "grid"}, default="auto"
         "published" is the manual's two steps on its grids, and "grid" tries every combination of those.
-        "auto" scales and widens its grids, uses a smooth score, takes the useful part of a large Universum, and
-        keeps the plain SVM when nothing helps.
+        "auto" scales and widens its grids, uses a smooth score, takes the useful part of a large Universum,
+        and keeps the plain SVM when nothing helps.
     Cs, gammas, degrees, ratios, epsilons : list, default=None
         Values to try in place of the search's own. ``ratios`` are ``C_universum / C``.
     universum : generator, list, dict or "auto", default=None
-        A generator or a list of them joins the rows of ``X_universum``. A dict holds named candidates to choose
-        among. "auto" tries the supplied rows, generated rows, and their union.
+        A generator or a list of them joins the rows of ``X_universum``. A dict holds named candidates to
+        choose among. "auto" tries the supplied rows, generated rows, and their union.
     preprocessor : transformer, default=None
         Refitted on each split's training rows, and applied to the Universum, the held-out rows and new rows.
     cv : int, splitter or iterable, default=5
         A number of folds is stratified, and keeps ``groups`` together.
     scoring : str or callable, default=None
-        Any scikit-learn scorer. The default is accuracy, weighted by ``class_weight``, and smoothed for "auto".
+        Any scikit-learn scorer. The default is accuracy, weighted by ``class_weight``, and smoothed for
+        "auto".
     n_jobs : int, default=None
         Splits, Universums and kernels to run at once, as joblib tasks.
 
@@ -75,13 +66,15 @@ class UniversumSVCCV(Delegating):
     best_universum_ : str or None
         The name of the chosen Universum.
     universum_rows_ : dict
-        For each set of real rows that ``best_estimator_`` trained on, by name, the numbers of the rows it took.
+        For each set of real rows that ``best_estimator_`` trained on, by name, the numbers of the rows it
+        took.
     n_iter_ : ndarray
         The iterations of ``best_estimator_``'s own fit.
     choice_ : str
         What was chosen, in a sentence.
     cv_results_ : dict of arrays
-        As in scikit-learn's searches, with the columns ``step``, ``universum``, ``ratio`` and ``mean_test_error``.
+        As in scikit-learn's searches, with the columns ``step``, ``universum``, ``ratio`` and
+        ``mean_test_error``.
     """
 
     __metadata_request__fit: ClassVar = {"X_universum": True}
@@ -157,8 +150,8 @@ class UniversumSVCCV(Delegating):
     ) -> Self:
         """Search, and fit the chosen models.
 
-        ``X_universum`` holds real rows, or a dict of named candidates. ``X_val`` and ``y_val`` are a validation
-        set to use in place of ``cv``, and ``groups`` goes to the splitter.
+        ``X_universum`` holds real rows, or a dict of named candidates. ``X_val`` and ``y_val`` are a
+        validation set to use in place of ``cv``, and ``groups`` goes to the splitter.
         """
         with inputs.all_or_nothing(self):
             check_parameters(self.get_params(deep=False))
@@ -231,7 +224,7 @@ class UniversumSVCCV(Delegating):
             if unknown := set(y_val.tolist()) - set(y.tolist()):
                 raise ValueError(f"y_val has labels that y lacks: {sorted(unknown)[:5]}.")
         template = UniversumSVC(random_state=inputs.as_seed(self.random_state))
-        template.set_params(**{name: getattr(self, name) for name in _PASSED_ON})
+        template.set_params(**{name: getattr(self, name) for name in _MODEL + _LIMITS})
         template.set_params(fit_intercept=self.fit_intercept and self.multi_class != "joint")
         return Folds(template, self.preprocessor, rows, y, weights, classes, pools, splits, X_val, y_val)
 

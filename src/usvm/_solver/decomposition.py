@@ -1,7 +1,7 @@
 """The outer level: it decides which kernel rows are worth computing, and SMO works on those.
 
-Each round adds the worst violators' rows to the cache, in one matrix product. A matrix that is whole in memory
-needs no more rows. Variables that have long stayed on a bound are set aside, which shortens every row.
+Each round adds the worst violators' rows to the cache, in one matrix product. A matrix that is whole in
+memory needs no more rows. Variables that have long stayed on a bound are set aside, which shortens every row.
 """
 
 from collections.abc import Callable
@@ -50,17 +50,15 @@ def descend(
         steps, drift = smo.optimise(problem, cache, beta, problem.gradient(beta, values) - level, aim, limit)
         change = beta - before
         moved = np.flatnonzero(change)
-        if (
-            cache.gram.dtype is np.float32
-        ):  # the steps' rounding is no worse than the rows', and is measured later
+        if cache.gram.dtype is np.float32:
+            # The steps' rounding is no worse than the rows', and is measured later.
             values += drift - problem.ridge * change
         else:
             values += cache.times(moved, change[moved])
         cache.count_reads(2 * steps)
         monitor.record("SMO", steps, high - low)
-        halted = stalled(
-            6e-10 * steps * (size + 200) + 2e-4, np.count_nonzero(problem.is_free(beta))
-        ) or not len(moved)
+        seconds = 6e-10 * steps * (size + 200) + 2e-4
+        halted = stalled(seconds, int(problem.is_free(beta).sum())) or not len(moved)
 
 
 def _admit(problem: Problem, cache: RowCache, up: Array, down: Array, tol: float) -> float:

@@ -61,11 +61,11 @@ def _descend(
     monitor: Monitor,
     patience: float,
 ) -> bool:
-    """Block coordinate descent on working sets, in place, for `patience` times what Newton's method would cost."""
+    """Block coordinate descent on working sets, in place, for `patience` times Newton's cost."""
     size, classes = values.shape
     spent = 0.0
     while (violations := problem.violations(beta, values)).max() > tol:
-        free = max(np.count_nonzero(beta < problem.upper) - len(beta), 0)
+        free = max(int(np.count_nonzero(beta < problem.upper)) - len(beta), 0)
         newton = _NEWTON_STEPS * (2e-11 * free**3 + 2e-8 * free**2 + 2e-3 + 1e-9 * size**2 * classes)
         if monitor.limit() or spent > patience * newton:
             return False
@@ -117,7 +117,7 @@ def _sweeps(
     tol: float,
     limit: int,
 ) -> int:
-    """Visit the rows in turn. Each nearly solves its own block, and then updates F once for all its copies."""
+    """Visit the rows in turn. Each nearly solves its own block, then updates F once for all its copies."""
     classes, size = F.shape
     change, steps, threshold = np.zeros(classes), 0, 1e300
     stride = 1

@@ -1,4 +1,4 @@
-"""The proximal Newton method of `newton`, for the joint model, where a projection takes the place of clipping."""
+"""The proximal Newton method of `newton`, for the joint model, with a projection in place of clipping."""
 
 import numpy as np
 from scipy.optimize import brentq
@@ -79,7 +79,7 @@ def _minimise(
         beta, free = stepped, now_free
         if settled or monitor.limit():
             break
-    # β(F) magnifies the rounding of F by the gain, and `weights` does not: move free entries to agree with it.
+    # β(F) magnifies the rounding of F by the gain, and `weights` does not: move free entries to match it.
     excess = (weights - problem.weights(beta))[rows]
     pull = np.zeros_like(weights)
     unit = directions[rows, :, which]

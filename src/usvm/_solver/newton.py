@@ -1,8 +1,8 @@
 """A second-order method for the problems on which SMO and coordinate descent stall.
 
 Proximal points with semismooth Newton steps (the augmented Lagrangian method of Li, Sun and Toh). Each round
-adds Σ (βᵢ − anchorᵢ)²/(2σᵢ) to the dual, which rounds the corners of the primal losses. Newton's method with an
-exact line search solves that piecewise quadratic problem in a few steps, each a linear system in the free
+adds Σ (βᵢ − anchorᵢ)²/(2σᵢ) to the dual, which rounds the corners of the primal losses. Newton's method with
+an exact line search solves that piecewise quadratic problem in a few steps, each a linear system in the free
 variables only. Then the anchor moves and σ grows. Unlike an interior point, the result has its other
 variables exactly on their bounds, and any β is a warm start.
 """
@@ -26,7 +26,7 @@ _STEPS = 60  # in a round
 
 
 class Rounds:
-    """Yields each round's σ, keeps the best result, and ends when that meets `tol` or rounding stops progress."""
+    """Yields each round's σ, and keeps the best result, until that meets `tol` or progress stops."""
 
     def __init__(self, diagonal: Array, start: tuple[Array, Array], tol: float, monitor: Monitor) -> None:
         self._scale = np.maximum(diagonal, max(np.median(diagonal), 1e-6 * diagonal.mean(), 1e-200))
@@ -81,7 +81,7 @@ def refine(
             values = operator.times(beta)
             gap = problem.relative_gap(beta, values, problem.best_intercept(beta, values))
             violation, objective = problem.violation(beta, values), problem.objective(beta, values)
-            rounds.record((beta, values), violation, gap, objective, np.count_nonzero(free))
+            rounds.record((beta, values), violation, gap, objective, int(free.sum()))
             # The steps' rounding lets the decision values drift from Kα + b.
             exact = operator.times(alpha)
             decision = exact + (np.median(decision - exact) if problem.intercept else 0)

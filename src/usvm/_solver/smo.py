@@ -1,8 +1,9 @@
-"""Sequential minimal optimisation over the variables whose kernel rows are in memory, in those rows' precision.
+"""Sequential minimal optimisation over the variables whose kernel rows are in memory, in their precision.
 
 The pair is chosen by second-order gain (Fan, Chen and Lin, JMLR 6, 2005). The loops have no branches: a move
 that is forbidden has a huge slope, and an arg-max is the integer maximum of a value's bits with the index
-packed into the lowest of them. The loops index whole arrays, since making a view costs as much as 100 entries.
+packed into the lowest of them. The loops index whole arrays, since making a view costs as much as 100
+entries.
 """
 
 import numpy as np
@@ -79,7 +80,7 @@ def _steepest_after(K: Array, a: int, b: int, work: Array, scalars: Array, keys:
 
 @vectorised
 def _partner(K: Array, a: int, i: int, work: Array, scalars: Array, keys: Array) -> int:
-    """The variable whose move down gains most with a move up of i, or −1. `keys` gets the widest gap's bits."""
+    """The variable whose fall gains most with a rise of i, or −1. `keys` gets the widest gap's bits."""
     level, own = work[_GRADIENT, i] + work[_UP, i], work[_DIAGONAL, i]
     floor, zero, integer = scalars[_FLOOR], scalars[_ZERO], keys.dtype.type
     best, widest, found = integer(_INDEX), integer(0), -1

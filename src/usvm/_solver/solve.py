@@ -17,7 +17,7 @@ _NEWTON_STEPS = 30  # in a typical solve
 
 
 class _Budget:
-    """Says when a first-order method has spent what Newton's would cost, so that neither wastes more than half.
+    """Says when a first-order method has spent what Newton's would cost, so that at most half is wasted.
 
     The costs are modelled and not measured, so that a fit is the same on every run.
     """
