@@ -88,13 +88,20 @@ def test_newton_takes_over_on_an_unscaled_table(spy, variant, rows, operator):
 
 
 @variants
-@pytest.mark.parametrize(("kernel", "C"), [("linear", 30), ("poly", 1e4)])
+@pytest.mark.parametrize(("kernel", "C"), [("linear", 1e4), ("poly", 1e4)])
 def test_newton_by_conjugate_gradients(spy, monkeypatch, variant, kernel, C):
     monkeypatch.setattr(systems, "FACTOR_LIMIT", 2)
     calls = spy(systems, "cg")
     X, y, U = blobs(120, 20, 4)
     assert_optimal(UniversumSVC(C, kernel=kernel, degree=2, **variant), X * [1, 1, 5, 25], y, U)
     assert calls
+
+
+def test_newton_backs_off_when_a_round_runs_out_of_steps(monkeypatch):
+    monkeypatch.setattr(newton, "STEPS", 8)
+    X, y = load_breast_cancer(return_X_y=True)
+    model = UniversumSVC(1000, C_universum=100, epsilon=0, kernel="linear")
+    assert_optimal(model, X, y, (X[y == 0][:40] + X[y == 1][:40]) / 2)
 
 
 @variants

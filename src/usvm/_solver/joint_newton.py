@@ -5,28 +5,28 @@ from scipy.optimize import brentq
 
 from usvm._solver.joint_problem import JointProblem
 from usvm._solver.monitor import Monitor
-from usvm._solver.newton import Rounds
+from usvm._solver.newton import STEPS, Rounds
 from usvm._solver.systems import KernelOperator, solve_positive
 from usvm._types import Array
-
-_STEPS = 60  # in a round
 
 
 def refine(
     problem: JointProblem, operator: KernelOperator, beta: Array, tol: float, monitor: Monitor
 ) -> tuple[Array, Array]:
     """Return the best β found from this start, and its F. Raises `LinAlgError` if K is indefinite."""
-    weights = problem.weights(beta)
+    weights, anchor = problem.weights(beta), beta
     rounds = Rounds(operator.diagonal, (beta, operator.times(weights)), tol, monitor)
     for sigma in rounds:
         gain = np.repeat(sigma, np.diff(problem.starts))[:, None]
         with rounds.until_singular():
-            beta, free = _minimise(problem, operator, weights, beta, gain, monitor)
-            beta = problem.feasible(beta)
+            before = monitor.iterations
+            beta, free = _minimise(problem, operator, weights, anchor, gain, monitor)
+            beta, steps = problem.feasible(beta), monitor.iterations - before
+            anchor = beta if steps < STEPS else anchor
             values = operator.times(problem.weights(beta))
             violation = float(problem.violations(beta, values).max())
             gap, objective = problem.relative_gap(beta, values), problem.objective(beta, values)
-            rounds.record((beta, values), violation, gap, objective, free)
+            rounds.record((beta, values), violation, gap, objective, free, steps)
     return rounds.best
 
 
@@ -51,7 +51,7 @@ def _minimise(
     """Newton steps on `weights`, in place. Returns β and the size of the last system."""
     values = operator.times(weights)
     beta, free = _respond(problem, anchor, gain, values)
-    for _ in range(_STEPS):
+    for _ in range(STEPS):
         # −∂W/∂F is, for each row, Σ gain·(I − 11ᵀ/count) over its copies' free classes. Factor it as R Rᵀ.
         mask = free.astype(float)
         counts = np.maximum(mask.sum(axis=1), 1)[:, None, None]

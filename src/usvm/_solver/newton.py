@@ -18,11 +18,11 @@ from usvm._solver.problem import Problem
 from usvm._solver.systems import Operator
 from usvm._types import Array
 
-_FIRST_SIGMA, _GROWTH = 10.0, 10.0  # σ is in units of 1/Kᵢᵢ
+_FIRST_SIGMA = 10.0  # in units of 1/Kᵢᵢ
 _INEXACT = 1e-3  # a round may end when a step gains this share of what the round has
 _CONDITION = 3e13  # the largest σ times the number of free variables that float64 can solve with
 _ROUNDS = 60
-_STEPS = 60  # in a round
+STEPS = 60  # in a round
 
 
 class Rounds:
@@ -51,16 +51,26 @@ class Rounds:
             self._ended = True
 
     def record(
-        self, result: tuple[Array, Array], violation: float, gap: float, objective: float, free: int
+        self,
+        result: tuple[Array, Array],
+        violation: float,
+        gap: float,
+        objective: float,
+        free: int,
+        steps: int,
     ) -> None:
         self._monitor.record("Newton", 0, violation)
         if violation <= self._tol or gap < self._gap:
             self.best, self._gap = result, gap
         largest = _CONDITION / max(free, 1)
-        stuck = self._sigma >= largest / 2 and objective > self._lowest - 1e-9 * abs(objective)
+        stuck = (self._sigma >= largest / 2 or steps == STEPS) and objective > self._lowest - 1e-9 * abs(
+            objective
+        )
         self._idle = self._idle + 1 if stuck else 0
         self._ended = violation <= self._tol or self._idle > 4
-        self._lowest, self._sigma = min(self._lowest, objective), min(self._sigma * _GROWTH, largest)
+        # A larger σ gains more in a round, but its sharper corners cost more steps.
+        growth = 10 if steps < STEPS / 5 else 3 if steps < STEPS / 2 else 1 if steps < STEPS else 1 / 3
+        self._lowest, self._sigma = min(self._lowest, objective), min(self._sigma * growth, largest)
 
 
 def refine(
@@ -76,12 +86,14 @@ def refine(
         gain, centre = 1 / (1 / sigma + problem.ridge), problem.target - problem.ridge * anchor
         terms = np.stack([anchor, centre, gain, problem.width, problem.kink, problem.lower, problem.upper], 1)
         with rounds.until_singular():
-            anchor, free = _minimise(operator, terms, alpha, decision, problem.intercept, monitor)
-            beta = problem.balanced(np.where(free, alpha, anchor))
+            before = monitor.iterations
+            reached, free = _minimise(operator, terms, alpha, decision, problem.intercept, monitor)
+            beta, steps = problem.balanced(np.where(free, alpha, reached)), monitor.iterations - before
+            anchor = reached if steps < STEPS else anchor
             values = operator.times(beta)
             gap = problem.relative_gap(beta, values, problem.best_intercept(beta, values))
             violation, objective = problem.violation(beta, values), problem.objective(beta, values)
-            rounds.record((beta, values), violation, gap, objective, int(free.sum()))
+            rounds.record((beta, values), violation, gap, objective, int(free.sum()), steps)
             # The steps' rounding lets the decision values drift from Kα + b.
             exact = operator.times(alpha)
             decision = exact + (np.median(decision - exact) if problem.intercept else 0)
@@ -95,7 +107,7 @@ def _minimise(
     gain, ones, zeros = terms[:, 2], np.ones(len(alpha)), np.zeros(len(alpha))
     beta, piece = np.empty(len(alpha)), np.empty(len(alpha), np.int8)
     _respond(terms, decision, beta, piece)
-    for _ in range(_STEPS):
+    for _ in range(STEPS):
         if intercept and not (piece % 2).any() and (excess := beta.sum()) != 0:
             # Nothing is free, so there is no curvature in b: move b until something is.
             shift = np.sign(excess) * ones

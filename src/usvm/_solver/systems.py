@@ -79,7 +79,7 @@ class Operator(ABC):
 
         system = LinearOperator(shape, apply, dtype=float)
         inverse = LinearOperator(shape, lambda vector: vector / diagonal, dtype=float)
-        return np.array([cg(system, column, rtol=1e-8, maxiter=2000, M=inverse)[0] for column in right])
+        return np.array([cg(system, column, rtol=1e-11, maxiter=2000, M=inverse)[0] for column in right])
 
 
 class KernelOperator(Operator):
