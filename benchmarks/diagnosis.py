@@ -1,11 +1,11 @@
-"""Fits the diagnosis's two thresholds on some tasks, and counts how often its verdict is right on others."""
+"""Fits the diagnosis's thresholds on some tasks, and counts how often its verdict is right on others."""
 
 from itertools import product
 
 import numpy as np
 
 from benchmarks.common import heading, row
-from benchmarks.tasks import DESIGN, REPORTED, labelled_rows
+from benchmarks.tasks import DESIGN, REPORTED, Task, labelled_rows
 from usvm import UniversumSVCCV, diagnose
 from usvm.universum import FeatureResampling, RandomAveraging, UniformNoise
 
@@ -28,7 +28,7 @@ def universums(task, pool):
 
 
 def cases(tasks, draws):
-    """For each task, Universum and draw: the three numbers, the verdict, and the mean gain over draws."""
+    """For each task, Universum and draw: the four numbers, the verdict, and the mean gain over draws."""
     table = []
     for task in tasks:
         numbers, errors = {}, {}
@@ -41,7 +41,7 @@ def cases(tasks, draws):
                 result = diagnose(search.svm_, *train, {name: U})
                 one = result.universums[name]
                 numbers.setdefault(name, []).append(
-                    [result.inside_margin, one.asymmetry, one.spread, one.promising]
+                    [result.inside_margin, result.held_out_error, one.asymmetry, one.spread, one.promising]
                 )
                 errors.setdefault(name, []).append([1 - search.svm_.score(*test), 1 - search.score(*test)])
         for name, rows in numbers.items():
@@ -50,20 +50,31 @@ def cases(tasks, draws):
     return np.array(table)
 
 
+def mean(values):
+    return np.mean(values) if len(values) else np.nan
+
+
 def rates(verdicts, helped):
-    return np.mean(verdicts == helped), np.mean(verdicts[helped]), np.mean(~verdicts[~helped])
+    return mean(verdicts == helped), mean(verdicts[helped]), mean(~verdicts[~helped])
 
 
 def run(options):
-    tables = {"design tasks": cases(DESIGN, options.draws), "other tasks": cases(REPORTED, options.draws)}
-    inside, asymmetry, spread, _, gain = tables["design tasks"].T
-    fitted = max(
-        product((0.5, 0.75, 1, 1.5, 2, 3), (0.1, 0.15, 0.2, 0.25, 0.3, 0.4)),
-        key=lambda limits: sum(
-            rates((inside < 0.06) & (asymmetry <= limits[0]) & (spread >= limits[1]), gain >= HELPS)[1:]
-        ),
-    )
-    print(f"Best on the design tasks: asymmetry at most {fitted[0]}, spread at least {fitted[1]}.\n")
+    groups = {
+        "design tasks": [*DESIGN, Task("hypercube", (), 200)],
+        "other tasks": REPORTED,
+        "hypercube, 100 to 1000 rows": [Task("hypercube", (), size) for size in (100, 500, 1000)],
+    }
+    tables = {name: cases(tasks, options.draws) for name, tasks in groups.items()}
+    inside, error, asymmetry, spread, _, gain = tables["design tasks"].T
+
+    def merit(limits):
+        met = (inside < 0.06) & (error <= limits[0]) & (asymmetry <= limits[1]) & (spread >= limits[2])
+        return sum(rates(met, gain >= HELPS)[1:])
+
+    grid = product((0.1, 0.15, 0.2, 0.25, 0.3), (0.5, 0.75, 1, 1.5, 2, 3), (0.1, 0.15, 0.2, 0.25, 0.3, 0.4))
+    merits = {limits: merit(limits) for limits in grid}
+    best = [limits for limits, value in merits.items() if value == max(merits.values())]
+    print(f"The best limits on the design tasks, as (error, asymmetry, spread): {best}.\n")
     heading(
         "tasks",
         "verdicts",
@@ -75,11 +86,11 @@ def run(options):
         "if unlikely",
     )
     for name, table in tables.items():
-        verdicts, gain = table[:, 3] > 0, table[:, 4]
+        verdicts, gain = table[:, 4] > 0, table[:, 5]
         shares = (
             np.mean(gain >= HELPS),
             *rates(verdicts, gain >= HELPS),
-            gain[verdicts].mean(),
-            gain[~verdicts].mean(),
+            mean(gain[verdicts]),
+            mean(gain[~verdicts]),
         )
-        row(name, len(table), *(f"{share:.0%}" for share in shares))
+        row(name, len(table), *("" if np.isnan(share) else f"{share:.0%}" for share in shares))

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import StandardScaler, normalize
 
 from benchmarks.common import mnist
-from usvm.datasets import load_emnist, load_newsgroups, load_rcv1
+from usvm.datasets import load_emnist, load_newsgroups, load_rcv1, make_hypercube
 
 TEST_ROWS = 4000  # at most
 
@@ -53,6 +53,8 @@ class Task:
             return reuters()
         if self.source == "breast cancer":
             return *load_breast_cancer(return_X_y=True), None
+        if self.source == "hypercube":
+            return *make_hypercube(6000, random_state=self.size), None
         if not self.classes:
             X, y = load_svmlight_file(Path(os.environ["USVM_DATA"], self.source))
             return X.toarray(), y, None

@@ -16,8 +16,11 @@ from usvm._types import Array, Rows
 
 INSIDE_LIMIT = 0.06  # published
 # Ours, fitted by benchmarks/diagnosis.py.
+ERROR_LIMIT = 0.2
 ASYMMETRY_LIMIT = 2.0
 SPREAD_FLOOR = 0.15
+
+_ENOUGH = 500  # held-out rows; no more folds are fitted once there are this many
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,16 @@ class Diagnosis:
     ----------
     inside_margin : float
         The share of labelled rows with f between −0.99 and 0.99. They count as separable below 0.06.
+    held_out_error : float or None
+        The SVM's cross-validated error, unless its kernel is precomputed. With many features any labels are
+        separable, so this says whether the separation is real.
     universums : dict of Assessment
         By name, the most promising first. Each has ``mean``, ``asymmetry``, ``spread``, ``score``,
         ``promising`` and ``verdict``.
     """
 
     inside_margin: float
+    held_out_error: float | None
     universums: dict[str, Assessment]
 
     @property
@@ -94,8 +101,8 @@ class Diagnosis:
         """The limits behind the verdicts, and whose they are."""
         return (
             f"The limit of {INSIDE_LIMIT:.0%} inside the margin is published (Cherkassky, Dhar and Dai, "
-            f"2011). The limits of {ASYMMETRY_LIMIT:g} on asymmetry and {SPREAD_FLOOR:g} on spread are ours "
-            "(usvm's own)."
+            f"2011). The limits of {ERROR_LIMIT:.0%} on held-out error, {ASYMMETRY_LIMIT:g} on asymmetry and "
+            f"{SPREAD_FLOOR:g} on spread are ours (usvm's own)."
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -105,6 +112,8 @@ class Diagnosis:
 
     def __str__(self) -> str:
         lines = [f"{self.inside_margin:.1%} of the labelled rows lie inside the margin."]
+        if self.held_out_error is not None:
+            lines[0] += f" The SVM's held-out error is {self.held_out_error:.1%}."
         for place, one in enumerate(self.universums.values(), 1):
             numbers = f"mean {one.mean:+.2f}, asymmetry {one.asymmetry:.2f}, spread {one.spread:.2f}"
             lines.append(f"{place}. {one.name} ({numbers}). {one.verdict}")
@@ -172,36 +181,44 @@ def project(
     }
 
 
-def _reach(svm: Any, X: Rows, y: Any) -> float:
-    """The mean size of f, clipped at the margins, on labelled rows that a copy of the SVM was not trained on.
+def _on_new_rows(svm: Any, X: Rows, y: Any) -> tuple[float, float | None]:
+    """The mean size of f, clipped at the margins, and the error, on rows that copies of the SVM did not see.
 
     Training rows sit on the margins, but with very many features, as in text, no new row comes near them.
     """
-    y, last = np.asarray(y), last_step(svm)
-    train, held = split_rows(5, X, y, None, seed=0)[0]
-    if getattr(last, "kernel", None) == "precomputed" or len(np.unique(y[train])) < 2:
-        return 1.0
-    X = indexable(X)
-    values = _sided(last, clone(svm).fit(subset(X, train), y[train]).decision_function(subset(X, held)))
-    return max(float(np.minimum(np.abs(values), 1).mean()), 0.05)
+    X, y, last = indexable(X), np.asarray(y), last_step(svm)
+    sizes: list[float] = []
+    wrong: list[bool] = []
+    for train, held in split_rows(5, X, y, None, seed=0):
+        if getattr(last, "kernel", None) == "precomputed" or len(wrong) >= _ENOUGH:
+            break
+        if len(np.unique(y[train])) > 1:
+            copy, rows = clone(svm).fit(subset(X, train), y[train]), subset(X, held)
+            sizes += np.minimum(np.abs(_sided(last, copy.decision_function(rows))), 1).ravel().tolist()
+            wrong += (copy.predict(rows) != y[held]).tolist()
+    return (max(float(np.mean(sizes)), 0.05), float(np.mean(wrong))) if wrong else (1.0, None)
 
 
 def assess(svm: Any, X: Rows, y: Any, labelled: Array, universums: Mapping[str, Array]) -> Diagnosis:
     """The diagnosis from the decision values that `project` gives."""
-    inside, reach = float(np.mean(np.abs(labelled) < 0.99)), _reach(svm, X, y)
-    assessments = [_assess(name, values, inside, reach) for name, values in universums.items()]
+    inside, (reach, error) = float(np.mean(np.abs(labelled) < 0.99)), _on_new_rows(svm, X, y)
+    faults = []
+    if inside >= INSIDE_LIMIT:
+        faults.append(f"{inside:.0%} of the labelled rows lie inside the margin")
+    elif error is not None and error > ERROR_LIMIT:
+        faults.append(f"the classes only look separable, as the SVM gets {error:.0%} of held-out rows wrong")
+    assessments = [_assess(name, values, reach, faults) for name, values in universums.items()]
     assessments.sort(key=lambda one: (one.promising, one.score), reverse=True)
-    return Diagnosis(inside, {one.name: one for one in assessments})
+    return Diagnosis(inside, error, {one.name: one for one in assessments})
 
 
-def _assess(name: str, values: Array, inside: float, reach: float) -> Assessment:
+def _assess(name: str, values: Array, reach: float, labelled_faults: list[str]) -> Assessment:
     mean, std = float(values.mean()), float(values.std(axis=0).mean())
     asymmetry = float(np.mean(np.abs(values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-6)))
     spread = float(np.clip(values, -1, 1).std(axis=0).mean()) / reach
-    faults = [
+    faults = labelled_faults + [
         reason
         for failed, reason in (
-            (inside >= INSIDE_LIMIT, f"{inside:.0%} of the labelled rows lie inside the margin"),
             (asymmetry > ASYMMETRY_LIMIT, "it lies mostly on one side of the boundary"),
             (spread < SPREAD_FLOOR, "its decision values hardly vary, so it has little to teach the model"),
         )

@@ -1,0 +1,53 @@
+import json
+
+import numpy as np
+import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from tests.solver.samples import blobs
+from usvm import UniversumSVC, UniversumSVCCV, diagnose
+from usvm.datasets import load_mnist_sample, make_hypercube
+from usvm.universum import RandomAveraging, UniformNoise
+
+
+def test_threes_and_sixes_rank_over_ones_and_noise_is_dismissed():
+    data = load_mnist_sample()
+    X, y = data.X_train[:500] / 255, data.y_train[:500]
+    universums = {digit: data.X_universum[data.y_universum == digit] / 255 for digit in (1, 3, 6)}
+    result = diagnose(UniversumSVCCV(cv=3).fit(X, y), X, y, universums | {"noise": UniformNoise(300)})
+    assert set(result.ranking[:2]) == {"3", "6"}
+    assert result.separable
+    assert result.promising
+    assert result.universums["noise"].verdict.startswith("Unlikely to help")
+    assert "ours" in str(result)
+    assert json.loads(json.dumps(result.to_dict()))["ranking"] == result.ranking
+
+
+@pytest.mark.parametrize(("C", "reason"), [(0.01, "inside the margin"), (1, "only look separable")])
+@pytest.mark.parametrize("n", [100, 1000])
+def test_nothing_is_expected_on_the_hypercube(n, C, reason):
+    X, y = make_hypercube(n, random_state=0)
+    universums = {"averages": RandomAveraging(500), "noise": UniformNoise()}
+    result = diagnose(UniversumSVC(C, kernel="linear").fit(X, y), X, y, universums)
+    assert not result.promising
+    assert reason in result.verdict
+
+
+def test_the_numbers_are_those_of_the_decision_values():
+    X, y, U = blobs(60)
+    svm = make_pipeline(StandardScaler(), SVC()).fit(X, y)
+    result, f = diagnose(svm, X, y, {"u": U}), svm.decision_function(U)
+    one = result.universums["u"]
+    assert result.inside_margin == np.mean(np.abs(svm.decision_function(X)) < 0.99)
+    assert (one.n_rows, one.mean, one.std) == pytest.approx((len(U), f.mean(), f.std()))
+    assert one.asymmetry == pytest.approx(abs(f.mean()) / f.std())
+
+
+def test_errors_name_their_cause():
+    X, y, U = blobs()
+    with pytest.raises(ValueError, match="trained with a Universum"):
+        diagnose(UniversumSVC().fit(X, y, X_universum=U), X, y, U)
+    with pytest.raises(ValueError, match="no rows"):
+        diagnose(UniversumSVC().fit(X, y), X, y, U[:0])
