@@ -1,7 +1,7 @@
 """The record of a search: every candidate that it has tried, and how to try more."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from usvm._tasks import Workers
 from usvm._types import Array
 
 _STAGES = {1: "Tuning the SVM", 2: "Tuning the U-SVM"}
-_TIE = 12  # decimals at which two scores count as equal
+_TIE = 1e-6  # scores closer than this differ by rounding alone, as when a hard margin makes C irrelevant
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Trials:
             **{f"split{index}_test_score": scores for index, scores in enumerate(splits.T)},
             "mean_test_score": splits.mean(axis=1),
             "std_test_score": splits.std(axis=1),
-            "rank_test_score": rankdata(-splits.mean(axis=1).round(_TIE), method="min").astype(int),
+            "rank_test_score": rankdata(-splits.mean(axis=1).round(12), method="min").astype(int),
             "mean_test_error": [trial.marks.error for trial in trials],
         }
         return {"params": params} | {name: np.asarray(column) for name, column in columns.items()}
@@ -103,10 +103,10 @@ class Trials:
 
 def best(trials: Iterable[Trial], *, smooth_ties: bool = False) -> Trial:
     """The highest score. The first entry wins a tie, unless the smooth error is to break it."""
-    return max(
-        trials,
-        key=lambda trial: (
-            round(trial.marks.score, _TIE),
-            -smooth_ties * round(trial.marks.smooth, _TIE),
-        ),
-    )
+    leaders = _leaders(list(trials), lambda marks: marks.score)
+    return (_leaders(leaders, lambda marks: -marks.smooth) if smooth_ties else leaders)[0]
+
+
+def _leaders(trials: list[Trial], merit: Callable[[Marks], float]) -> list[Trial]:
+    top = max(merit(trial.marks) for trial in trials)
+    return [trial for trial in trials if merit(trial.marks) >= top - _TIE]
