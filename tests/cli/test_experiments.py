@@ -76,7 +76,7 @@ def test_diagnose_measures_the_plain_svm(usvm, rows):
     result = json.loads(usvm("diagnose train --universum u -C 1 --tol 1e-8 --json").out)
     values = SVC(tol=1e-8).fit(rows.X, rows.y).decision_function(rows.U)
     assert result["universums"]["u"]["mean"] == pytest.approx(values.mean(), abs=1e-5)
-    assert set(result["ranking"]) == {"u", "RandomAveraging"}
+    assert set(result["ranking"]) == {"u", "RandomAveraging", "FeatureResampling"}
     assert "inside the margin" in usvm("diagnose table.csv --cv 2").out
 
 

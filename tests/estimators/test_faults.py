@@ -150,3 +150,17 @@ def test_thread_limits_are_obeyed_and_change_no_result(kernel, monkeypatch):
     with threadpool_limits(1):
         model = UniversumSVC(kernel=kernel, n_jobs=-1).fit(X, y, X_universum=U)
         assert_allclose(model.decision_function(X), expected, atol=0.01)
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(ConvergenceWarning) as caught:
+        UniversumSVC(max_iter=1).fit(*blobs()[:2])
+    assert caught[0].filename == __file__
+
+
+def test_an_overflowing_cost_and_a_bad_seed_are_refused_by_name():
+    X, y, _ = blobs()
+    with pytest.raises(ValueError, match="C times a row's weight"):
+        UniversumSVC(1e200).fit(X, y, sample_weight=1e200)
+    with pytest.raises(ValueError, match="random_state must be"):
+        UniversumSVC(random_state="seed").fit(X, y)

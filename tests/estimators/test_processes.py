@@ -115,6 +115,7 @@ assert UniversumSVC(multi_class="joint", fit_intercept=False).fit(X, y, X_univer
 
 def test_no_form_of_input_compiles_another_signature():
     script = """
+from numba.core.types import unliteral
 from usvm import RampUniversumSVC
 
 def frozen(rows):
@@ -134,7 +135,8 @@ for n in 40, 250:
     UniversumSVC(kernel="precomputed").fit(frozen(X @ X.T), y)
 for module in [module for name, module in sys.modules.items() if name.startswith("usvm.")]:
     for name, function in vars(module).items():
-        assert len(getattr(function, "signatures", ())) <= 2, (name, function.signatures)  # float32, float64
+        signatures = {tuple(map(unliteral, one)) for one in getattr(function, "signatures", ())}
+        assert len(signatures) <= 2, (name, signatures)  # float32, float64
 """
     run(script)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from usvm._types import Array, Rows
@@ -88,11 +88,15 @@ def as_generators(universum: Any) -> list[Any]:
 
 def as_seed(random_state: Any) -> int:
     """An integer seed. With None it is fresh, and NumPy's global generator is left alone."""
-    if isinstance(random_state, int | np.integer):
-        return int(random_state)
     if random_state is None or isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(random_state).integers(2**31))
-    return int(check_random_state(random_state).randint(2**31))
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if not isinstance(random_state, int | np.integer) or random_state < 0:
+        raise ValueError(
+            f"random_state must be None, an integer of at least 0 or a NumPy generator; got {random_state!r}."
+        )
+    return int(random_state)
 
 
 def as_labels(y: Any) -> Array:

@@ -2,9 +2,11 @@
 
 import sys
 import time
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -116,11 +118,16 @@ def shortfall(solution: Solution, tol: float) -> str | None:
 def warn_of(shortfalls: Sequence[str | None]) -> None:
     if failed := [text for text in shortfalls if text]:
         share = f"{len(failed)} of {len(shortfalls)} fits did not converge. " if len(shortfalls) > 1 else ""
-        warnings.warn(share + failed[0], ConvergenceWarning, stacklevel=3)
+        warn(share + failed[0], ConvergenceWarning)
 
 
 def warn_of_intercept(multi_class: str, fit_intercept: bool) -> None:
     if multi_class == "joint" and fit_intercept:
-        warnings.warn(
-            "multi_class='joint' has no intercept: pass fit_intercept=False to accept that.", stacklevel=3
-        )
+        warn("multi_class='joint' has no intercept: pass fit_intercept=False to accept that.", UserWarning)
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Point at the caller's line, however deep in the package the fit is."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    own = takewhile(lambda name: name.startswith("usvm."), modules)
+    warnings.warn(message, category, stacklevel=len(list(own)) + 1)

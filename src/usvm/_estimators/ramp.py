@@ -1,6 +1,5 @@
 """The Universum SVM with ramp losses and unlabelled rows."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -206,7 +205,7 @@ class RampUniversumSVC(KernelClassifier):
         )
         if not settled and solution.failure is None:
             limit = monitor.limit() or "max_rounds"
-            warnings.warn(f"{limit} was reached before the ramps settled.", ConvergenceWarning, stacklevel=4)
+            machines.warn(f"{limit} was reached before the ramps settled.", ConvergenceWarning)
         beta = solution.beta[: points.size].copy()
         if balanced:
             beta[n + m :] += solution.beta[-1] / u

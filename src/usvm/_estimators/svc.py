@@ -18,6 +18,8 @@ from usvm._solver.result import Solution
 from usvm._threads import in_threads
 from usvm._types import Array, Rows
 
+_LARGEST_COST = 1e100  # leaves room for the squares and sums that the solver forms
+
 Placed = list[tuple[machines.Group, Points]]
 
 
@@ -235,6 +237,10 @@ class UniversumSVC(KernelClassifier):
         from usvm._solver import joint, solve
 
         C, cost, epsilon = costs
+        if max(float(C) * float(labelled.costs.max()), cost) > _LARGEST_COST:
+            raise ValueError(
+                f"C times a row's weight, and C_universum, must be at most {_LARGEST_COST:g}: lower them."
+            )
         m = matrix.gram.size - len(labelled.codes)
         if positive is None:
             classes = len(labelled.classes)

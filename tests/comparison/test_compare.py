@@ -1,0 +1,148 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+from sklearn.base import clone
+from sklearn.svm import SVC
+
+from tests.solver.samples import Recorder, blobs
+from usvm import UniversumSVCCV, compare
+from usvm._comparison.draws import plan
+from usvm._comparison.interval import paired_interval
+from usvm.datasets import load_mnist
+from usvm.universum import RandomAveraging
+
+QUICK = UniversumSVCCV(
+    search="published", Cs=[1, 10], gammas=[0.3], ratios=[0.1], epsilons=[0.05], cv=2, tol=1e-8
+)
+
+
+def quick(**options):
+    return clone(QUICK).set_params(**options)
+
+
+def test_one_split_reports_what_the_models_do():
+    X, y, U = blobs(300)
+    test = {"X_test": X[100:250], "y_test": y[100:250]}
+    result = compare(X[:100], y[:100], X_universum=U, estimator=QUICK, X_val=X[250:], y_val=y[250:], **test)
+    svc = SVC(C=result.svm.params["C"], gamma=0.3, tol=1e-8).fit(X[:100], y[:100])
+    assert result.svm.train_error == pytest.approx(1 - svc.score(X[:100], y[:100]))
+    assert result.svm.test_error == pytest.approx(1 - svc.score(*test.values()))
+    assert result.svm.n_support == len(svc.support_)
+    assert result.usvm.test_error == pytest.approx(1 - result.search.score(*test.values()))
+    assert result.difference == pytest.approx(result.usvm.test_error - result.svm.test_error)
+    assert result.interval[0] < result.difference < result.interval[1]
+    plain = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert {"train_error", "test_error", "n_support", "params"} <= set(plain["svm"]) & set(plain["usvm"])
+    assert plain["usvm"]["params"]["C_universum"] == pytest.approx(0.1 * svc.C)
+
+
+def test_test_rows_influence_no_choice():
+    X, y, U = blobs(200)
+    straight, flipped = (
+        compare(X[:80], y[:80], X_universum=U, X_test=X[80:] + shift, y_test=labels, random_state=0)
+        for shift, labels in ((0, y[80:]), (1, 1 - y[80:]))
+    )
+    assert (straight.search.decision_function(X) == flipped.search.decision_function(X)).all()
+
+
+def test_unequal_costs_weigh_the_difference():
+    X, y, U = blobs(300)
+    result = compare(
+        X, y, X_universum=U, estimator=quick(class_weight={0: 1, 1: 3}), train_size=60, random_state=0
+    )
+    for one in (result.svm, result.usvm):
+        assert one.weighted_error == pytest.approx((one.class_errors["0"] + 3 * one.class_errors["1"]) / 4)
+    assert result.metric == "cost-weighted test error"
+    assert result.difference == pytest.approx(result.usvm.weighted_error - result.svm.weighted_error)
+
+
+def test_the_recorded_seed_repeats_the_run():
+    X, y, _ = blobs(90, classes=3)
+    options = {"estimator": quick(universum=RandomAveraging(20)), "train_size": 45, "repeats": 2}
+    first = compare(X, y, **options)
+    assert compare(X, y, **options, random_state=first.settings["random_state"]) == first
+
+
+@given(st.integers(0, 10**6), st.booleans(), st.sampled_from([None, 30, 0.4]), st.sampled_from([None, 12]))
+def test_draws_never_share_a_row_or_a_group_between_their_parts(seed, grouped, train_size, val_size):
+    random = np.random.default_rng(seed)
+    y, groups = random.permutation(np.arange(120) % 3 == 0), np.arange(120) // (4 if grouped else 1)
+    splits = plan(y, groups if grouped else None, train_size, val_size, None, False, seed)
+    assert len(splits) == (10 if train_size else 5)
+    for split in splits:
+        parts = [set(groups[rows]) for rows in (split.train, split.val, split.test)]
+        assert sum(map(len, parts)) == len(set.union(*parts)) == len(set(groups))
+        assert grouped or abs(y[split.train].sum() - len(split.train) / 3) <= 1.5
+    if not train_size:
+        assert sorted(np.concatenate([split.test for split in splits])) == list(range(120))
+
+
+def test_outer_cross_validation_hides_each_fold_from_the_generators():
+    X, y, _ = blobs(50)
+    recorder = Recorder()
+    compare(X, y, estimator=quick(universum=recorder), random_state=0)
+    assert {len(rows) for rows, _ in recorder.seen} == {20, 40}
+
+
+def test_pure_noise_gives_chance_and_no_claim():
+    random = np.random.default_rng(0)
+    search = quick(universum=RandomAveraging(200), kernel="linear", tol=1e-3)
+    results = [
+        compare(random.normal(size=(60, 300)), np.arange(60) % 2, estimator=search, random_state=seed)
+        for seed in range(10)
+    ]
+    assert np.mean([result.usvm.test_error for result in results]) == pytest.approx(0.5, abs=0.07)
+    assert sum(result.helped for result in results) <= 1
+
+
+@pytest.mark.parametrize("draws", [1, 10])
+def test_the_interval_covers_a_known_difference(draws):
+    """Two threshold rules on a Gaussian, which each draw shifts a little. All draws share the test rows."""
+    random, covered = np.random.default_rng(0), []
+    wobble = 0.1 * (draws > 1)
+    truth = norm.cdf(-1.2 / np.hypot(1, wobble)) - norm.cdf(-1 / np.hypot(1, wobble))
+    for _ in range(400):
+        margins, shifts = random.normal(size=500), wobble * random.normal(size=(draws, 2))
+        differences = [1.0 * (margins < a - 1.2) - (margins < b - 1) for a, b in shifts]
+        low, high = paired_interval(differences, [np.arange(500)] * draws, 0.0)
+        covered.append(low <= truth <= high)
+    assert 0.92 <= np.mean(covered) <= 0.995
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"X_universum": None}, "no Universum to compare"),
+        ({"X_test": np.zeros((2, 3))}, "go together"),
+        ({"X_test": np.zeros((2, 3)), "y_test": ["a", "b"]}, "none of the labels"),
+        ({"train_size": 40}, "too few to draw 40"),
+        ({"train_size": 1.5}, "train_size must be"),
+        ({"repeats": 0}, "repeats must be"),
+    ],
+)
+def test_errors_name_their_cause(arguments, message):
+    X, y, U = blobs()
+    with pytest.raises(ValueError, match=message):
+        compare(X, y, estimator=QUICK, **{"X_universum": U} | arguments)
+
+
+def test_the_manuals_mnist_experiment(data_dir):
+    data = load_mnist(data_dir)
+    train, test = np.isin(data.y_train, (5, 8)), np.isin(data.y_test, (5, 8))
+    result = compare(
+        data.X_train[train] / 255,
+        data.y_train[train],
+        X_universum=data.X_train[data.y_train == 3][:1000] / 255,
+        estimator=UniversumSVCCV(search="published"),
+        X_test=data.X_test[test] / 255,
+        y_test=data.y_test[test],
+        train_size=1000,
+        val_size=1000,
+        random_state=0,
+    )
+    assert result.svm.test_error == pytest.approx(0.014, abs=0.003)
+    assert result.usvm.test_error == pytest.approx(0.010, abs=0.003)
