@@ -9,10 +9,11 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.svm import SVC
 
 from benchmarks import campaign, hard
-from tests.reference import audit, primal
+from tests.reference import audit, kernel_matrix, primal
 from tests.solver.samples import blobs
 from usvm import UniversumSVC
 from usvm._kernels.cache import RowCache
+from usvm._kernels.features import Frame
 from usvm._solver import coordinate, newton, smo, systems
 
 variants = pytest.mark.parametrize(
@@ -137,3 +138,21 @@ def test_the_corners_of_the_manuals_grid(request, name, kernel):
         assert violation <= model.tol
         if kernel == "linear":
             assert objective <= 1.01 * primal(X, signs, C, U, C * ratio, epsilon, accuracy=1e-8)[2]
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_matrix])
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
+def test_rarely_filled_columns_are_held_sparse(spy, kernel, container):
+    placed = spy(Frame, "place")
+    X, y, U = blobs(1000, 200, 120)
+    for rows in (X, U):
+        rows[:, 40:] *= np.abs(rows[:, 40:] - 0.2) > 2.6
+    X[:, -1] = U[:, -1] = 0
+    model = UniversumSVC(0.3, kernel=kernel, gamma=0.02, degree=2)
+    assert_optimal(model, container(X), y, U)
+    assert len(placed[0][0].sparse) > 50
+
+    new = blobs(1100, 0, 120, seed=1)[0]  # these fill every column
+    K = kernel_matrix(new, model.support_vectors_, kernel, gamma=0.02, degree=2)
+    expected = K @ model.dual_coef_[0] + model.intercept_
+    np.testing.assert_allclose(model.decision_function(new), expected, atol=1e-9)

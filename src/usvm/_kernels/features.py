@@ -11,6 +11,9 @@ import scipy.sparse as sp
 from usvm._threads import chunks, in_slices
 from usvm._types import Array, Rows
 
+_RARE = 0.02  # a column with a smaller share of entries is cheaper to multiply as a sparse one
+_SAMPLE = 1000  # rows that are enough to tell, and to repay the work of splitting dense rows
+
 
 def stack(parts: Sequence[Rows]) -> Rows:
     """The parts' rows in one matrix, which is sparse if any part is."""
@@ -64,7 +67,12 @@ class Features:
             columns = other._by_column
 
             def add(rows: slice) -> None:
-                products[rows] += (self.sparse[rows] @ columns).toarray()
+                extra, block = self.sparse[rows] @ columns, products[rows]
+                if 8 * extra.nnz < block.size:
+                    owners = np.repeat(np.arange(len(block)), np.diff(extra.indptr))
+                    block[owners, extra.indices] += extra.data
+                else:
+                    block += extra.toarray()
 
             in_slices(add, *products.shape)
         return products
@@ -115,16 +123,12 @@ class Frame:
 
     @classmethod
     def of(cls, parts: Sequence[Rows], *, centre: bool, fill: float = 0.1) -> "Frame":
-        """Of sparse rows, the fullest columns become dense for as long as that block is `fill` full."""
+        """Rare columns are sparse. Of sparse rows, the others are dense while that block is `fill` full."""
         count, width = sum(part.shape[0] for part in parts), parts[0].shape[1]
         if not any(sp.issparse(part) for part in parts):
-            dense = np.flatnonzero(np.any([part.any(axis=0) for part in parts], axis=0))
-            sums = (
-                np.sum([part.sum(axis=0) for part in parts], axis=0)[dense]
-                if centre
-                else np.zeros(len(dense))
-            )
-            return cls(width, dense, sums / count, dense[:0])
+            dense, sparse = _split_columns(parts, count)
+            sums = np.sum([part.sum(axis=0) for part in parts], axis=0) if centre else np.zeros(width)
+            return cls(width, dense, sums[dense] / count, sparse)
         rows = stack([sp.csr_matrix(part) for part in parts])
         used, places = np.arange(min(width, rows.nnz)), rows.indices
         if width > rows.nnz:  # the work must follow the entries, however wide hashed features are
@@ -132,6 +136,7 @@ class Frame:
         filled = np.bincount(places, minlength=len(used))
         order = np.argsort(-filled, kind="stable")[: np.count_nonzero(filled)]
         full = np.count_nonzero(np.cumsum(filled[order]) >= fill * count * np.arange(1, len(order) + 1))
+        full = min(full, np.count_nonzero(filled >= _RARE * count))
         dense = np.sort(order[:full])
         origin = np.bincount(places, rows.data)[dense] / count if centre and full else np.zeros(full)
         return cls(width, used[dense], origin, used[np.sort(order[full:])])
@@ -142,16 +147,13 @@ class Frame:
         blocks, start = [], 0
         for part in parts:
             rows = slice(start, start := start + part.shape[0])
-            if len(self.sparse) or sp.issparse(part):
-                blocks.append(
-                    self._place_sparse(sp.csr_matrix(part), dense[rows], norms[rows], unplaced[rows])
-                )
-            else:
-                self._place_dense(part, dense[rows], norms[rows], unplaced[rows])
+            place = self._place_sparse if sp.issparse(part) else self._place_dense
+            blocks.append(place(part, dense[rows], norms[rows], unplaced[rows]))
         sparse = stack(blocks).astype(dtype, copy=False) if len(self.sparse) else None
         return Features(dense, sparse, norms + unplaced, unplaced)
 
     def _place_sparse(self, part: Any, dense: Array, norms: Array, unplaced: Array) -> Any:
+        """Fill the three arrays, and return the sparse block."""
         split, end = 1 + len(self.dense), 1 + len(self.dense) + len(self.sparse)
         places = np.zeros(self.width, np.int32)  # column 0 collects the unplaced entries
         places[self.dense], places[self.sparse] = np.arange(1, split), np.arange(split, end)
@@ -160,24 +162,44 @@ class Frame:
         dense[:], norms[:], unplaced[:] = block, _squares(block) + _squares(sparse), _squares(moved[:, :1])
         return sparse
 
-    def _place_dense(self, part: Array, dense: Array, norms: Array, unplaced: Array) -> None:
-        empty = np.setdiff1d(np.arange(self.width), self.dense, assume_unique=True)
+    def _place_dense(self, part: Array, dense: Array, norms: Array, unplaced: Array) -> Any:
+        empty = np.setdiff1d(np.arange(self.width), np.append(self.dense, self.sparse), assume_unique=True)
 
-        def place(share: slice) -> None:
+        def place(share: slice) -> list[tuple[Array, Array]]:
+            entries = []
             for rows in chunks(share.stop - share.start, self.width, 2**16):  # stays in the CPU's cache
-                given = part[share][rows]
-                block = given.take(self.dense, axis=1, mode="clip")
+                block, rare, rest = (
+                    part[share][rows].take(columns, axis=1, mode="clip")
+                    for columns in (self.dense, self.sparse, empty)
+                )
                 block -= self.origin
-                dense[share][rows], norms[share][rows] = block, _squares(block)
-                unplaced[share][rows] = _squares(given.take(empty, axis=1, mode="clip"))
+                dense[share][rows], norms[share][rows] = block, _squares(block) + _squares(rare)
+                unplaced[share][rows], found = _squares(rest), np.flatnonzero(rare != 0)
+                entries.append((rare.ravel()[found], found + (share.start + rows.start) * len(self.sparse)))
+            return entries
 
-        in_slices(place, *part.shape)
+        entries = [pair for share in in_slices(place, *part.shape) for pair in share]
+        if not len(self.sparse):
+            return None
+        values, places = map(np.concatenate, zip(*entries, strict=True))
+        return sp.csr_matrix((values, np.divmod(places, len(self.sparse))), (len(part), len(self.sparse)))
 
     def weights(self, placed: Array) -> tuple[Array, Array]:
         """Rows of weights over placed columns, as weights over the caller's columns and intercepts."""
         weights = np.zeros((len(placed), self.width))
         weights[:, np.concatenate([self.dense, self.sparse])] = placed
         return weights, -placed[:, : len(self.dense)] @ self.origin
+
+
+def _split_columns(parts: Sequence[Array], count: int) -> tuple[Array, Array]:
+    """The columns of dense rows to keep dense, and those to hold sparse, such as the margins of images."""
+    if count >= _SAMPLE:
+        sample = np.concatenate([part[:: count // _SAMPLE | 1] != 0 for part in parts])
+        rare = np.count_nonzero(sample, axis=0) < _RARE * len(sample)
+        if rare.sum() >= max(50, len(rare) / 5):
+            return np.flatnonzero(~rare), np.flatnonzero(rare)
+    used = np.flatnonzero(np.any([part.any(axis=0) for part in parts], axis=0))
+    return used, used[:0]
 
 
 def variance(X: Rows, weights: Array) -> float:

@@ -116,9 +116,9 @@ class Points:
             longest = np.argsort(self.features(np.float32).norms)[-4:]
             rows = np.union1d(longest, np.linspace(0, self.size - 1, _PROBES - 4).astype(int))
             probes = self.exact(rows)
-            if probes.sparse is not None:
+            if any(sp.issparse(part) for part in self.parts):
                 return rows, probes, probes.products(self.features(np.float64))
-            weights, offsets = self.frame.weights(probes.dense)
+            weights, offsets = self.frame.weights(probes.toarray())
             return rows, probes, np.hstack([weights @ part.T for part in self.parts]) + offsets[:, None]
 
         return self._once.get("probes", compute)
