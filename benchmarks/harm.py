@@ -27,22 +27,24 @@ def shuffled(runs):
         "outer cross-validation": {"val_size": 20},
         "10 overlapping draws": {"train_size": 30, "val_size": 20},
     }
-    heading("shuffled labels", "comparisons", "U-SVM's estimated error", "claims of a gain", "claims of harm")
+    errors = "U-SVM's estimated error", "always the larger class"
+    heading("shuffled labels", "comparisons", *errors, "claims of a gain", "claims of harm")
     for name, design in designs.items():
-        results = []
+        results, chance = [], []
         for seed, ((X, y), _, _, pool) in enumerate(
             Task("digits", ("5", "8"), 80).draws(range(runs), pool_size=100)
         ):
             search = UniversumSVCCV(universum={"averages": RandomAveraging(100)})
             y = np.random.default_rng(seed).permutation(y)
+            chance.append(np.unique(y, return_counts=True)[1].min() / len(y))
             results.append(
                 compare(X, y, X_universum={"digits": pool}, estimator=search, random_state=seed, **design)
             )
-        errors = mean_and_error([result.usvm.test_error for result in results])
         row(
             name,
             runs,
-            errors,
+            mean_and_error([result.usvm.test_error for result in results]),
+            mean_and_error(chance),
             sum(one.helped for one in results),
             sum(one.interval[0] > 0 for one in results),
         )

@@ -110,17 +110,22 @@ def kernel_fit(name, X, signs, U, runs, libraries=("scikit-learn", "intelex"), n
 
 
 def linear_fit(name, X, signs, U, runs):
-    """`LinearSVR` gets the loosest tolerance at which it comes within 0.01% of our objective."""
+    """`LinearSVR` at the loosest tolerances that come within 0.01% and within 0.001% of our objective."""
     costs = 1.0, 0.1, 0.05
     model = UniversumSVC(costs[0], C_universum=costs[1], epsilon=costs[2], kernel="linear")
     ours, _ = timed(lambda: model.fit(X, signs, X_universum=U), runs)
     value, problem = rivals.objective(model, X, signs, U, *costs), rivals.regression(X, signs, U, *costs)
-    for tol in (1e-3, 3e-4, 1e-4, 3e-5, 1e-5):
+    cells = {}
+    for tol in (1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6):
         rival = LinearSVR(epsilon=rivals.TUBE, tol=tol, max_iter=10**5, random_state=0)
         seconds, _ = rival_timed(partial(rival.fit, *problem), runs)
-        if (reached := rivals.objective(rival, X, signs, U, *costs)) <= value * 1.0001:
+        reached = rivals.objective(rival, X, signs, U, *costs)
+        for excess in (1e-4, 1e-5):
+            if reached <= value * (1 + excess):
+                cells.setdefault(excess, f"`tol={tol:g}` {against(seconds, ours, reached)}")
+        if len(cells) == 2:
             break
-    cell = f"`LinearSVR(tol={tol:g})` " + against(seconds, ours, reached)
+    cell = "`LinearSVR` " + "; ".join(dict.fromkeys(cells.values()) or ["does not reach our objective"])
     row(f"{name}, {X.shape[0]:,} + {U.shape[0]:,}", f"{duration(ours)} ({value:,.6g})", cell, "", "")
 
 

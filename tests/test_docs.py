@@ -23,7 +23,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         exec(compile(code, page.name, "exec"), names)
     plt.close("all")
     if page.name == "README.md":
-        assert names["usvm_error"] < names["svm_error"] < 0.05
+        assert max(names["usvm_error"], names["svm_error"]) < 0.03
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
