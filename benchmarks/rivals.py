@@ -8,6 +8,8 @@ from joblib import Parallel, delayed
 from sklearn import svm
 from sklearn.metrics.pairwise import pairwise_kernels
 
+from tests.reference import dense
+
 TUBE = 10.0  # the SVR's epsilon: wide enough that only one side of its tube is ever reached
 CACHE = 4000  # MB
 CS = [0.01, 0.1, 1, 10, 100, 1000]
@@ -60,13 +62,13 @@ def published_search(module, X, signs, U, X_val, signs_val, kernel, n_jobs):
 def objective(model, X, signs, U, C, cost, epsilon):
     """The primal objective of any library's model, in float64, from its fitted attributes alone."""
     if model.kernel == "linear" if hasattr(model, "kernel") else True:
-        w = np.ravel(model.coef_.toarray() if sp.issparse(model.coef_) else model.coef_).astype(float)
+        w = dense(model.coef_).ravel()
         norm, values = w @ w, lambda rows: rows @ w
     else:
-        support, beta = model.support_vectors_.astype(float), np.ravel(model.dual_coef_).astype(float)
+        support, beta = model.support_vectors_.astype(float), dense(model.dual_coef_).ravel()
 
         def values(rows):
-            blocks = (rows[start : start + 2000].astype(float) for start in range(0, len(rows), 2000))
+            blocks = (rows[start : start + 2000].astype(float) for start in range(0, rows.shape[0], 2000))
             return np.concatenate(
                 [[], *(pairwise_kernels(b, support, "rbf", gamma=model.gamma) @ beta for b in blocks)]
             )

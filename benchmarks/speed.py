@@ -50,8 +50,8 @@ def search(name, X, signs, U, X_val, signs_val, kernel, runs):
     costs = [model.best_params_[key] for key in ("C", "C_universum", "epsilon")]
     cells = dict.fromkeys(("scikit-learn", "intelex"), "")
     for library, (module, dtype) in rivals.libraries().items():
-        if sp.issparse(X) and library == "intelex":
-            continue
+        if library == "intelex" and "MNIST" not in name:
+            continue  # on the hypercube it does not finish C_universum=0.3, epsilon=0 in ten minutes
         train, universum, val = cast(dtype, X, U, X_val)
         work = partial(rivals.published_search, module, train, signs, universum, val, signs_val, kernel)
         # intelex uses both cores itself. scikit-learn's fits are spread over two threads.

@@ -1,5 +1,6 @@
 """Independent tasks over shared data, on whichever joblib backend is active, and their progress."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -53,7 +54,9 @@ class Workers(Generic[_D]):
         if client is not None and self.count > 1:
             # As a task's result the data reaches each Dask worker once, and unlike scattered data it can be
             # made again when the workers that held it die.
-            self._parcel = client.submit(_open, self._parcel, pure=False)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self._parcel = client.submit(_open, self._parcel, pure=False)
 
     def run(self, function: Callable[..., _R], tasks: Sequence[tuple[Any, ...]], stage: str) -> list[_R]:
         outcomes: Iterator[_R] = (function(self._data, *task) for task in tasks)
