@@ -79,8 +79,9 @@ def demo(seed: int, outputs: Outputs) -> None:
     check_outputs([outputs.report, outputs.plot], [])
     digits = load_mnist_sample()
     notes = [
-        f"Telling 5 from 8, with other digits as the Universum: {DEMO_DRAWS} draws of {DEMO_ROWS:,} training "
-        f"and {DEMO_ROWS:,} validation images of unit length, tested on {len(digits.y_test):,}.",
+        f"Telling 5 from 8, with other digits and generated rows as candidate Universums: {DEMO_DRAWS} "
+        f"draws of {DEMO_ROWS:,} training and {DEMO_ROWS:,} validation images of unit length, tested on "
+        f"{len(digits.y_test):,}.",
         _CREDIT,
     ]
     terminal.note(*notes)
