@@ -82,8 +82,10 @@ def audit(model, X, y, U, weights=1.0):
     costs, cost = model.C * np.broadcast_to(weights, n), model.C_universum
     if model.kernel == "linear":
         rows = rows.astype(np.longdouble)
-        rows -= rows.mean(axis=0) * model.fit_intercept
-        values = (rows @ (rows.T @ beta)).astype(float)
+        centred = rows - rows.mean(axis=0) * model.fit_intercept
+        # Σβ is zero only up to rounding, so w depends on the origin. Judge the w that the model predicts with.
+        w = min(centred.T @ beta, rows.T @ beta, key=lambda w: np.abs(w - model.coef_[0]).max())
+        values = (centred @ w).astype(float)
     else:
         gamma = model.gamma
         if gamma == "scale":

@@ -119,6 +119,10 @@ def test_a_nearly_definite_sigmoid_kernel_agrees_with_svc():
     np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
 
 
+def test_newton_does_not_overshoot_on_a_kernel_of_rank_one():
+    assert campaign.outcome(4420) == "optimal"
+
+
 def test_a_slice_of_the_campaign():
     outcomes = {seed: campaign.outcome(seed) for seed in range(200)}
     assert {seed for seed, outcome in outcomes.items() if outcome in ("wrong", "NaN")} == set()

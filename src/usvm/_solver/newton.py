@@ -115,7 +115,8 @@ def _minimise(
             _respond(terms, decision, beta, piece)
         free, residual, before = np.flatnonzero(piece % 2), beta - alpha, piece.copy()
         change, shift = operator.newton_step(free, gain[free], residual, beta.sum() if intercept else None)
-        length = _line_search(terms, decision, shift, alpha, change)
+        # The search cannot see α's error in the null space of K, which a step multiplies by 1 − length.
+        length = min(_line_search(terms, decision, shift, alpha, change), 2.0)
         _respond(terms, decision + shift, beta, piece)
         if settled := np.array_equal(piece, before):
             length = 1.0
