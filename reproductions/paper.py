@@ -116,8 +116,9 @@ def _table4() -> Table:
         Reuters RCV1-v2 (Lewis, Yang, Rose and Li, 2004): C15 against the rest of CCAT, with an RBF kernel.
         As in the paper, the stories are split once into a pool, a validation set and a test set in the
         proportions 6000 : 2000 : 5310, and the parameters chosen on the first subset of the pool serve for
-        all ten. The standard errors therefore leave out the luck of that one choice. The stories are not
-        the paper's sample. M14 is that topic's stories outside CCAT."""
+        all ten. The standard errors therefore leave out the luck of that one choice, and where auto
+        keeps the plain SVM on that subset its gain is exactly zero. The stories are not the paper's sample.
+        M14 is that topic's stories outside CCAT."""
     title = "Table 4: Reuters news"
     return Table("table4", title, protocol, load_rcv1, lines, claims.gain_fades, curve=True)
 

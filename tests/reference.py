@@ -83,7 +83,7 @@ def audit(model, X, y, U, weights=1.0):
     if model.kernel == "linear":
         rows = rows.astype(np.longdouble)
         centred = rows - rows.mean(axis=0) * model.fit_intercept
-        # Σβ is zero only up to rounding, so w depends on the origin. Judge the w that the model predicts with.
+        # Σβ is zero only up to rounding, so w depends on the origin. Judge the w that predicts.
         w = min(centred.T @ beta, rows.T @ beta, key=lambda w: np.abs(w - model.coef_[0]).max())
         values = (centred @ w).astype(float)
     else:
