@@ -235,7 +235,7 @@ def test_a_notebook_keeps_its_own_style(result):
     with plt.rc_context({"text.usetex": True}):
         html = page.embedded(result)
     assert not {"html", "head", "body"} & {tag for tag, _ in Parsed(html).tags}
-    rules = re.findall(r"([^{}]+)\{[^}]*\}", re.search(r"<style>(.*)</style>", html, re.S)[1])
+    rules = re.findall(r"([^{}]+)\{[^{}]*\}", re.search(r"<style>(.*)</style>", html, re.S)[1])
     assert all(selector.strip().startswith(".usvm") for rule in rules for selector in rule.split(","))
 
 

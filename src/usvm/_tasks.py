@@ -52,8 +52,8 @@ class Workers(Generic[_D]):
         self._parcel: Any = _Parcel(data)
         client = getattr(get_active_backend()[0], "client", None)
         if client is not None and self.count > 1:
-            # As a task's result the data reaches each Dask worker once, and unlike scattered data it can be
-            # made again when the workers that held it die.
+            # As a task's result the data is sent once and stays on the Dask workers, and unlike scattered
+            # data it can be made again when the workers that held it die.
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 self._parcel = client.submit(_open, self._parcel, pure=False)

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 from joblib import parallel_config
@@ -59,7 +60,9 @@ def comparison(preprocessor, n_jobs):
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+    with dask.config.set({"distributed.scheduler.active-memory-manager.start": False}):  # as the docs advise
+        cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
+    with cluster, Client(cluster) as client:
         yield client
 
 
