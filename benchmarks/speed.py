@@ -44,20 +44,20 @@ def cast(dtype, *parts):
     return [part.astype(dtype) for part in parts]
 
 
-def search(name, X, signs, U, X_val, signs_val, kernel, runs):
+def search(name, X, signs, U, X_val, signs_val, kernel, runs, libraries=("scikit-learn",), serial=False):
     model = UniversumSVCCV(search="published", kernel=kernel)
     ours, _ = timed(lambda: model.fit(X, signs, X_universum=U, X_val=X_val, y_val=signs_val), 3 * runs)
     costs = [model.best_params_[key] for key in ("C", "C_universum", "epsilon")]
     cells = dict.fromkeys(("scikit-learn", "intelex"), "")
     for library, (module, dtype) in rivals.libraries().items():
-        if library == "intelex" and "MNIST" not in name:
-            continue  # on the hypercube it does not finish C_universum=0.3, epsilon=0 in ten minutes
+        if library not in libraries:
+            continue
         train, universum, val = cast(dtype, X, U, X_val)
         work = partial(rivals.published_search, module, train, signs, universum, val, signs_val, kernel)
         # intelex uses both cores itself. scikit-learn's fits are spread over two threads.
         seconds, (fitted, chosen) = rival_timed(partial(work, 1 if library == "intelex" else 2), runs)
         cells[library] = against(seconds, ours, rivals.objective(fitted, X, signs, U, *chosen))
-        if library == "scikit-learn" and "MNIST" in name:
+        if library == "scikit-learn" and serial:
             cells[library] += "; one fit at a time " + against(timed(partial(work, 1), 1)[0], ours)
     n, size = X.shape[0], X.shape[0] + U.shape[0]
     least = (
@@ -183,12 +183,16 @@ def run(options):
     first, later = cold_start()
     print(f"Cold start: {duration(first)} for the first fit ever, {duration(later)} in a later process.\n")
     work = {
-        "published search, MNIST": lambda name: search(name, *drawn(*five_eight(), 1000), "rbf", runs),
+        "published search, MNIST": lambda name: search(
+            name, *drawn(*five_eight(), 1000), "rbf", runs, libraries=["scikit-learn", "intelex"], serial=True
+        ),
         "U-SVM": lambda name: kernel_fit(name, *five_eight(), runs, new_rows=mnist().X_test / 255),
         "plain SVM": lambda name: kernel_fit(name, *five_eight()[:2], np.empty((0, 784)), runs),
         "all of MNIST": lambda name: kernel_fit(name, *all_of_mnist(), runs, libraries=["intelex"]),
         "linear, RCV1": lambda name: linear_fit(name, *reuters(), 3 * runs),
         "linear, generated": lambda name: linear_fit(name, *generated_text(10**6), runs),
+        # intelex gets neither: it does not finish the hypercube's C_universum=0.3, epsilon=0 in ten minutes,
+        # and RCV1's rows are sparse.
         "published search, hypercube": lambda name: search(name, *hypercube(), "linear", runs),
         "published search, RCV1": lambda name: search(name, *drawn(*reuters(), 1000), "rbf", runs),
     }
