@@ -16,3 +16,15 @@ def data_dir():
     if not os.environ.get("USVM_DATA"):
         pytest.skip("USVM_DATA is not set")
     return Path(os.environ["USVM_DATA"])
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write text or bytes to a file of the given name, and return its path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write

@@ -9,9 +9,9 @@ if _TYPE_CHECKING:
     from usvm._estimators.ramp import RampUniversumSVC
     from usvm._estimators.svc import UniversumSVC
     from usvm._estimators.wrapper import WithUniversum
-    from usvm._io.model import load, save
     from usvm._plotting import ProjectionDisplay
     from usvm._search.estimator import UniversumSVCCV
+    from usvm._store.model import load, save
 
 __all__ = [
     "Comparison",
@@ -38,8 +38,8 @@ _HOMES = {
     "WithUniversum": "_estimators.wrapper",
     "compare": "_compare",
     "diagnose": "_diagnostics",
-    "load": "_io.model",
-    "save": "_io.model",
+    "load": "_store.model",
+    "save": "_store.model",
 }
 
 

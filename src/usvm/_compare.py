@@ -10,6 +10,7 @@ from sklearn.utils import check_consistent_length
 
 from usvm._comparison import draws, experiment
 from usvm._comparison.result import Result
+from usvm._errors import InputError
 from usvm._estimators import inputs
 from usvm._estimators.parameters import check_parameters
 from usvm._search import sources
@@ -118,12 +119,12 @@ def compare(
     if not isinstance(estimator, UniversumSVCCV):
         raise TypeError(f"estimator must be a UniversumSVCCV; got {type(estimator).__name__}.")
     if (X_test is None) != (y_test is None):
-        raise ValueError("X_test and y_test go together: give both or neither.")
+        raise InputError("X_test and y_test go together: give both or neither.")
     if X_val is not None and val_size is not None:
-        raise ValueError("Give X_val or val_size, not both.")
+        raise InputError("Give X_val or val_size, not both.")
     pools, candidates = sources.collect(X_universum, estimator.universum, estimator.kernel == "precomputed")
     if not candidates:
-        raise ValueError(
+        raise InputError(
             "There is no Universum to compare: give X_universum, or universum= to the estimator."
         )
     X, y, groups = indexable(X), inputs.as_labels(y), None if groups is None else np.asarray(groups)
@@ -134,7 +135,7 @@ def compare(
         y_test = inputs.as_labels(y_test)
         check_consistent_length(X_test, y_test)
         if not set(y_test.tolist()) & set(classes.tolist()):
-            raise ValueError(f"y_test has none of the labels of y, which are {classes.tolist()}.")
+            raise InputError(f"y_test has none of the labels of y, which are {classes.tolist()}.")
     seed = inputs.as_seed(estimator.random_state if random_state is None else random_state)
     splits = draws.plan(y, groups, train_size, val_size, repeats, X_test is not None, seed)
     outer = X_test is None and train_size is None

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length
 
+from usvm._errors import InputError
 from usvm._estimators import inputs
 from usvm._search import sources
 from usvm._search.folds import indexable, split_rows, subset
@@ -138,10 +139,10 @@ def diagnose(fitted_svm: Any, X: Rows, y: Any, U: Any) -> Diagnosis:
     svm = getattr(fitted_svm, "svm_", fitted_svm)
     check_consistent_length(X, y)
     if getattr(last_step(svm), "n_universum_", 0) and last_step(svm).C_universum:
-        raise ValueError("diagnose reads a plain SVM, but this model was trained with a Universum.")
+        raise InputError("diagnose reads a plain SVM, but this model was trained with a Universum.")
     pools, candidates = sources.collect(U, None)
     if not candidates:
-        raise ValueError("There is no Universum to diagnose: U has no rows.")
+        raise InputError("There is no Universum to diagnose: U has no rows.")
     return assess(svm, X, y, *project(svm, X, y, pools, candidates, seed=0))
 
 

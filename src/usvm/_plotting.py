@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar, column_or_1d
 
+from usvm._errors import InputError
 from usvm._types import Array, Rows
 
 if TYPE_CHECKING:
@@ -78,14 +79,14 @@ class ProjectionDisplay:
         self.y = column_or_1d(y)
         self.classes = np.unique(self.y) if classes is None else np.asarray(classes)
         if len(self.classes) < 2:
-            raise ValueError("At least two classes are needed. If y holds only one, pass classes.")
+            raise InputError("At least two classes are needed. If y holds only one, pass classes.")
         if unknown := set(self.y.tolist()) - set(self.classes.tolist()):
-            raise ValueError(
+            raise InputError(
                 f"y holds the label {unknown.pop()!r}, which is not among {self.classes.tolist()}."
             )
         self.decision_values = self._checked(decision_values, "decision_values")
         if len(self.decision_values) != len(self.y):
-            raise ValueError(
+            raise InputError(
                 f"There are {len(self.decision_values)} decision values for {len(self.y)} labels."
             )
         self.universum_values = {
@@ -127,7 +128,7 @@ class ProjectionDisplay:
         final = model[-1] if isinstance(model, Pipeline) else model
         # With three classes, one column for each pair looks just like one for each class.
         if np.ndim(values) == 2 and getattr(final, "decision_function_shape", None) == "ovo":
-            raise ValueError(
+            raise InputError(
                 'One decision value for each class is needed: set decision_function_shape="ovr".'
             )
         universums = {name: model.decision_function(U) for name, U in _named_sets(X_universum).items()}
@@ -188,12 +189,12 @@ class ProjectionDisplay:
         """
         check_scalar(bins, "bins", Integral, min_val=1)
         if xlim is not None and not -np.inf < xlim[0] < xlim[1] < np.inf:
-            raise ValueError(f"xlim must be a finite (low, high) with low < high, not {xlim!r}.")
+            raise InputError(f"xlim must be a finite (low, high) with low < high, not {xlim!r}.")
         binary = len(self.classes) == 2
         n_panels = 1 if binary else len(self.classes)
         axes = np.asarray(_new_axes(n_panels) if ax is None else ax, dtype=object).ravel()
         if len(axes) != n_panels:
-            raise ValueError(f"{len(self.classes)} classes need {n_panels} axes in ax, not {len(axes)}.")
+            raise InputError(f"{len(self.classes)} classes need {n_panels} axes in ax, not {len(axes)}.")
         low, high = xlim or limits(self.decision_values, list(self.universum_values.values()))
         edges = _bin_edges(low, high, bins)
         for k, panel in enumerate(axes):
@@ -221,9 +222,9 @@ class ProjectionDisplay:
             array = array[:, 0]
         if array.size == 0 or array.ndim == 0 or array.shape[1:] != (() if n_classes == 2 else (n_classes,)):
             shape = "(n,)" if n_classes == 2 else f"(n, {n_classes})"
-            raise ValueError(f"{name}: {n_classes} classes need values of shape {shape}, not {array.shape}.")
+            raise InputError(f"{name}: {n_classes} classes need values of shape {shape}, not {array.shape}.")
         if not np.isfinite(array).all():
-            raise ValueError(f"{name}: the values hold NaN or infinity.")
+            raise InputError(f"{name}: the values hold NaN or infinity.")
         return array
 
 

@@ -1,9 +1,40 @@
-"""Type aliases shared by all layers."""
+"""Types shared by all layers."""
 
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
 
 from numpy.typing import NDArray
+from scipy.sparse import issparse
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 Array: TypeAlias = NDArray[Any]
-# Examples, one to a row: a two-dimensional array or a CSR matrix; at the public surface, a data frame too.
-Rows: TypeAlias = Any
+
+
+class SparseRows(Protocol):
+    """A SciPy CSR matrix without repeated entries, as far as the package uses one."""
+
+    data: Array
+    indices: Array
+    indptr: Array
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def nnz(self) -> int: ...
+    @property
+    def T(self) -> Any: ...
+    def __getitem__(self, key: Any) -> Self: ...
+    def __matmul__(self, other: Any) -> Any: ...
+    def sum(self, axis: int | None = None) -> Any: ...
+    def toarray(self) -> Array: ...
+
+
+# Checked examples, one to a row, in finite float64. The engine and all below it take nothing else.
+Rows: TypeAlias = Array | SparseRows
+# Examples as a caller gives them: an array, a sparse matrix, a data frame, or a list of texts or images.
+RawRows: TypeAlias = Any
+
+
+def is_sparse(rows: object) -> "TypeIs[SparseRows]":
+    return bool(issparse(rows))

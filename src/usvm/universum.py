@@ -17,6 +17,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar, check_X_y
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
+from usvm._errors import InputError
 from usvm._types import Array, Rows
 
 __all__ = ["FeatureResampling", "MeanOfClosest", "RandomAveraging", "UniformNoise", "UnitVectors"]
@@ -90,7 +91,7 @@ class RandomAveraging(_BaseGenerator):
 
     def _generate(self, X: Rows, codes: Array, rng: Generator) -> Rows:
         if not (isinstance(self.weight, Real) and 0 <= self.weight <= 1):
-            raise ValueError(f"weight must be a number from 0 to 1, not {self.weight!r}.")
+            raise InputError(f"weight must be a number from 0 to 1, not {self.weight!r}.")
         n_samples = self.n_samples
         if n_samples is None:
             n_pairs = (len(codes) ** 2 - (np.bincount(codes) ** 2).sum()) // 2
@@ -213,13 +214,13 @@ class UnitVectors(_BaseGenerator):
 
     def _generate(self, X: Rows, codes: Array, rng: Generator) -> Rows:
         if self.both_signs not in (True, False):
-            raise ValueError(f"both_signs must be True or False, not {self.both_signs!r}.")
+            raise InputError(f"both_signs must be True or False, not {self.both_signs!r}.")
         if self.scale == "auto":
             scale = 2 * float(np.sqrt(row_norms(X, squared=True).mean())) or 1.0
         elif isinstance(self.scale, Real) and 0 < self.scale < np.inf:
             scale = float(self.scale)
         else:
-            raise ValueError(f'scale must be "auto" or a finite positive number, not {self.scale!r}.')
+            raise InputError(f'scale must be "auto" or a finite positive number, not {self.scale!r}.')
         signs = [[1.0], [-1.0]] if self.both_signs else [[1.0]]
         rows = sparse.kron(signs, scale * sparse.identity(X.shape[1]), format="csr")
         if sparse.issparse(X):
@@ -240,7 +241,7 @@ def _check_n_samples(n_samples: int, bytes_per_row: float, advice: str = "Lower 
     check_scalar(n_samples, "n_samples", Integral, min_val=1)
     gib = n_samples * bytes_per_row / 2**30
     if gib > _MAX_GIB:
-        raise ValueError(
+        raise InputError(
             f"{n_samples:,} Universum rows would take {gib:,.1f} GiB of memory; the limit is {_MAX_GIB} GiB. "
             + advice
         )
@@ -254,7 +255,7 @@ def _draw_pairs(codes: Array, n_pairs: int, rng: Generator) -> Array:
     ends = np.cumsum(len(codes) - np.cumsum(np.bincount(codes))[codes[order]])
     total = int(ends[-1])
     if total == 0:
-        raise ValueError("Averaging needs rows of two different classes, but y has only one class.")
+        raise InputError("Averaging needs rows of two different classes, but y has only one class.")
     rounds, rest = divmod(n_pairs, total)
     numbers = np.concatenate([np.arange(rounds * total) % total, rng.choice(total, rest, replace=False)])
     rng.shuffle(numbers)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from usvm import UniversumSVC
-from usvm._io import libsvm
-from usvm._io.classifier import FileClassifier
+from usvm._files import libsvm
+from usvm._store.classifier import FileClassifier
 
 
 def test_help_and_version_import_nothing_heavy():

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from usvm import UniversumSVC, load, save
-from usvm._io import libsvm
+from usvm._files import libsvm
 from usvm.universum import MeanOfClosest
 
 

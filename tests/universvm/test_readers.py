@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from usvm._io.errors import FileError
+from usvm._files.errors import FileError
 from usvm._universvm.model import read_model
 from usvm._universvm.options import parse
 from usvm._universvm.readers import read

@@ -7,7 +7,7 @@ import typer
 import usvm
 from usvm._cli import flags
 from usvm._cli.flags import Json, Model, Reading, Search, Seed, Sources, Train, flag, grouped
-from usvm._io.options import Options
+from usvm._files.options import Options
 
 app = typer.Typer(
     add_completion=False,

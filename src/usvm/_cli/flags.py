@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from usvm._io.options import Options
+from usvm._files.options import Options
 
 
 def flag(text: str, *names: str, metavar: str | None = None, panel: str | None = None, **more: Any) -> Any:

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn
 from rich.table import Table
 
-from usvm._io.errors import FileError
+from usvm._files.errors import FileError
 
 # Labels and file names are the user's text, never markup.
 _out = Console(markup=False, emoji=False, highlight=False)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from usvm._errors import InputError
 from usvm._search.folds import split_rows
 from usvm._types import Array
 
@@ -46,14 +47,14 @@ def plan(
             wanted = n_train or len(pool) - n_val
             if wanted < 2 or wanted + n_val + (not has_test and not outer) > len(pool):
                 rest = "" if has_test else ", and leave some to test on"
-                raise ValueError(
+                raise InputError(
                     f"There are {len(y):,} labelled rows: too few to draw {max(wanted, 2):,} for training "
                     f"(train_size) and {n_val:,} for validation (val_size){rest}."
                 )
             train, val, rest_rows = _draw(pool, y, groups, wanted, n_val, random)
             test = test if outer or has_test else rest_rows
             if len(np.unique(y[train])) < 2 or (n_val and not len(val)) or not (has_test or len(test)):
-                raise ValueError("Too few rows or groups of each class to train on some and test on others.")
+                raise InputError("Too few rows or groups of each class to train on some and test on others.")
             splits.append(Split(train, val, test, int(random.integers(2**31))))
     return splits
 
@@ -65,7 +66,7 @@ def _rows(name: str, size: Any, total: int) -> int:
         return int(size)
     if isinstance(size, Real) and 0 < float(size) < 1:
         return max(round(float(size) * total), 1)
-    raise ValueError(f"{name} must be a number of rows or a fraction between 0 and 1; got {size!r}.")
+    raise InputError(f"{name} must be a number of rows or a fraction between 0 and 1; got {size!r}.")
 
 
 def _draw(

@@ -111,7 +111,7 @@ def _measure(experiment: Experiment, split: Split, n_jobs: int | None, detailed:
 
 
 def _params(model: Any, universum: str | None) -> dict[str, Any]:
-    kernel = model._kernel
+    kernel = model.expansion_.kernel
     own = {"rbf": ["gamma"], "sigmoid": ["gamma", "coef0"], "poly": ["gamma", "degree", "coef0"]}
     name = kernel.kind if isinstance(kernel.kind, str) else getattr(kernel.kind, "__name__", "callable")
     return {

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,16 +10,24 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from usvm._errors import InputError
 from usvm._estimators import inputs
 from usvm._estimators.inputs import Labelled
 from usvm._estimators.machines import Group, groups_for
 from usvm._estimators.parameters import check_parameters
+from usvm._estimators.state import put_estimator, take_estimator
+from usvm._kernels.expansion import Expansion
 from usvm._kernels.features import stack, take
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
 from usvm._solver.problem import Problem
 from usvm._solver.result import Solution
+from usvm._state import State, require
 from usvm._types import Array, Rows
+
+# Fitted attributes, without their underscore, that describe the fit and play no part in prediction.
+_ROW_NUMBERS = "support", "universum_support", "unlabelled_support"
+_RECORD = *_ROW_NUMBERS, "n_support", "n_universum", "n_iter", "duality_gap", "objective_history"
 
 
 def labels_for(decision: Array, classes: Array) -> Array:
@@ -67,7 +75,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _groups(self, labelled: Labelled, joint: bool) -> list[Group]:
         generators = inputs.as_generators(self.universum)
         if generators and self.kernel == "precomputed":
-            raise ValueError("A generator needs features, so universum= cannot go with a precomputed kernel.")
+            raise InputError("A generator needs features, so universum= cannot go with a precomputed kernel.")
         return groups_for(labelled, generators, inputs.as_seed(self.random_state), joint)
 
     def _amend(self, problem: Problem) -> Problem:
@@ -92,41 +100,65 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 intercepts[-1] += offsets
         coefficients = np.vstack(blocks)
         support = np.flatnonzero(coefficients.any(axis=0))
-        self._kernel = kernel
         self.classes_ = labelled.classes
         self.support_ = labelled.rows[support[support < n]]
         self.n_support_ = np.bincount(labelled.codes[support[support < n]], minlength=len(self.classes_))
-        self._support_columns = np.concatenate([self.support_, given + support[support >= n] - n])
-        self.dual_coef_ = coefficients[:, support]
-        self.intercept_ = np.concatenate(intercepts)
-        self.support_vectors_ = np.empty((0, 0))
+        vectors, columns = (
+            np.empty((0, 0)),
+            np.concatenate([self.support_, given + support[support >= n] - n]),
+        )
         if kernel.kind != "precomputed":
-            vectors = take(parts, support)
-            self.support_vectors_ = sp.csr_matrix(vectors) if sp.issparse(labelled.X) else vectors
-        if weights:
-            self.coef_ = stack(weights)
+            vectors, columns = take(parts, support), None
+            vectors = sp.csr_matrix(vectors) if sp.issparse(labelled.X) else vectors
+        self._publish(
+            Expansion(
+                kernel,
+                vectors,
+                coefficients[:, support],
+                np.concatenate(intercepts),
+                stack(weights) if weights else None,
+                columns,
+            )
+        )
         self.n_iter_ = np.array([machine.solution.iterations for machine in machines])
         self.duality_gap_ = max(machine.solution.gap for machine in machines)
         return np.asarray(support[support >= n] - n)
+
+    @property
+    def expansion_(self) -> Expansion:
+        """The fitted function as plain data, for the rest of the package."""
+        return self._expansion
+
+    def _publish(self, expansion: Expansion) -> None:
+        self._expansion = expansion
+        self.support_vectors_, self.dual_coef_ = expansion.support, expansion.coefficients
+        self.intercept_ = expansion.intercept
+        if expansion.weights is not None:
+            self.coef_ = expansion.weights
+
+    def __usvm_state__(self) -> State:
+        check_is_fitted(self)
+        state = self.expansion_.__usvm_state__()
+        put_estimator(state, self, self.get_params(deep=False))
+        state.arrays |= {name: getattr(self, f"{name}_") for name in _RECORD if hasattr(self, f"{name}_")}
+        return state
+
+    @classmethod
+    def __usvm_restore__(cls, state: State) -> Self:
+        model: Self = take_estimator(state, cls)
+        model._publish(Expansion.__usvm_restore__(state))
+        require(len(model.classes_) > 1, "classes")
+        require(len(model.intercept_) == (len(model.classes_) if len(model.classes_) > 2 else 1), "dual_coef")
+        for name in state.arrays.keys() & _RECORD:
+            array = state.arrays[name]
+            setattr(model, f"{name}_", array if array.ndim else array.item())
+        return model
 
     def decision_function(self, X: Rows) -> Array:
         """f(x) for each row: one value, positive for ``classes_[1]``, or with more classes one for each."""
         check_is_fitted(self)
         rows = inputs.canonical(validate_data(self, X, reset=False, **inputs.ROW_FORM))
-        if self._kernel.kind == "linear":
-            values = rows @ self.coef_.T
-        elif self._kernel.kind == "precomputed":
-            values = rows[:, self._support_columns] @ self.dual_coef_.T
-        else:
-            with np.errstate(over="ignore", invalid="ignore"):
-                values = self._kernel.expand(
-                    rows, self.support_vectors_, np.ascontiguousarray(self.dual_coef_.T)
-                )
-        if not np.isfinite(values).all():
-            raise ValueError(
-                "The kernel overflows on these rows: their features are far larger than in training."
-            )
-        return np.asarray((values + self.intercept_)[:, 0 if len(self.classes_) == 2 else slice(None)])
+        return self.expansion_.decision(rows)[:, 0 if len(self.classes_) == 2 else slice(None)]
 
     def predict(self, X: Rows) -> Array:
         """The class of each row."""

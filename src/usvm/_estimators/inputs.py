@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from usvm._errors import InputError
 from usvm._types import Array, Rows
 
 ROW_FORM: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
@@ -48,7 +49,7 @@ def aligned(U: Rows, names: Any, name: str) -> Rows:
     if names is None or not hasattr(U, "columns") or not all(isinstance(column, str) for column in U.columns):
         return U
     if differing := set(names) ^ set(U.columns):
-        raise ValueError(
+        raise InputError(
             f"{name} and X have different feature names (columns): {sorted(differing, key=str)[:5]}."
         )
     return U[list(names)]
@@ -57,14 +58,14 @@ def aligned(U: Rows, names: Any, name: str) -> Rows:
 def extra_rows(U: Rows, width: int, names: Any = None, name: str = "X_universum") -> Rows:
     """Rows without labels, checked against the training rows; zero rows if there are none."""
     if isinstance(U, Mapping):
-        raise ValueError(f"{name} is a dict: named candidates are for UniversumSVCCV, compare and diagnose.")
+        raise InputError(f"{name} is a dict: named candidates are for UniversumSVCCV, compare and diagnose.")
     if is_generator(U):
-        raise ValueError(f"{name} takes rows: pass a generator as universum= to the estimator.")
+        raise InputError(f"{name} takes rows: pass a generator as universum= to the estimator.")
     if (U := unwrap(U)) is None:
         return np.empty((0, width))
     U = as_rows(aligned(U, names, name), name)
     if U.shape[1] != width:
-        raise ValueError(f"{name} has {U.shape[1]} features, but X has {width} features.")
+        raise InputError(f"{name} has {U.shape[1]} features, but X has {width} features.")
     return U
 
 
@@ -79,7 +80,7 @@ def as_generators(universum: Any) -> list[Any]:
         return []
     if not is_generator(universum):
         got = repr(universum) if isinstance(universum, str) else f"a {type(universum).__name__}"
-        raise ValueError(
+        raise InputError(
             f"universum must be a generator (an object with a generate method) or a list of them; got {got}. "
             "Real rows go to fit(X, y, X_universum=...), and 'auto' or a dict to UniversumSVCCV."
         )
@@ -93,7 +94,7 @@ def as_seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
     if not isinstance(random_state, int | np.integer) or random_state < 0:
-        raise ValueError(
+        raise InputError(
             f"random_state must be None, an integer of at least 0 or a NumPy generator; got {random_state!r}."
         )
     return int(random_state)
@@ -101,7 +102,7 @@ def as_seed(random_state: Any) -> int:
 
 def as_labels(y: Any) -> Array:
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
     labels: Array = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
     check_classification_targets(labels)
     return labels
@@ -110,11 +111,11 @@ def as_labels(y: Any) -> Array:
 def as_weights(sample_weight: Any, size: int) -> Array:
     weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
     if weights.ndim and weights.shape != (size,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {size} rows.")
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {size} rows.")
     if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError("sample_weight must be finite and not negative.")
+        raise InputError("sample_weight must be finite and not negative.")
     if not weights.any():
-        raise ValueError("Every sample_weight is zero: at least one row needs a non-zero weight.")
+        raise InputError("Every sample_weight is zero: at least one row needs a non-zero weight.")
     return np.full(size, weights)
 
 
@@ -131,14 +132,14 @@ def present_classes(y: Array, weights: Array, class_weight: Any) -> Array:
     classes, codes = np.unique(y, return_inverse=True)
     named, labels = set(class_weight) if isinstance(class_weight, Mapping) else set(), set(classes.tolist())
     if named - labels and labels - named:
-        raise ValueError(
+        raise InputError(
             f"class_weight names {sorted(named - labels, key=str)}, but the classes are {classes.tolist()}."
         )
     costs = weights * class_costs(class_weight, classes, codes, weights)[codes]
     present: Array = classes[np.unique(codes[costs > 0])]
     if len(present) < 2:
         which = "y" if len(classes) < 2 else "y, without its rows of weight zero,"
-        raise ValueError(
+        raise InputError(
             f"A classifier needs two classes, but {which} has only one class: {present.tolist()}."
         )
     return present

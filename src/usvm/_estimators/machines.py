@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from usvm._errors import InputError
 from usvm._estimators.inputs import Labelled, extra_rows
 from usvm._kernels.features import variance
 from usvm._kernels.kernel import Kernel
@@ -67,7 +68,7 @@ def in_use(kind: Any, labelled: Labelled, given: int, others: int, used: int) ->
     """
     width = labelled.X.shape[1]
     if kind == "precomputed" and width != given + others:
-        raise ValueError(
+        raise InputError(
             f"A precomputed kernel must be square, with a column for each of the {given} rows of X and then "
             f"for each of the {others} other rows; got {width} columns."
         )

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from usvm._errors import InputError
+
 Rule = tuple[str, Callable[[Any], bool]]
 
 
@@ -91,6 +93,6 @@ _RULES: dict[str, Rule] = {
 def check_parameters(values: Mapping[str, Any]) -> None:
     for name, value in values.items():
         if name in _RULES and not _RULES[name][1](value):
-            raise ValueError(f"{name} must be {_RULES[name][0]}; got {value!r}.")
+            raise InputError(f"{name} must be {_RULES[name][0]}; got {value!r}.")
     if values.get("multi_class") == "joint" and values.get("universum_loss") == "squared":
-        raise ValueError("multi_class='joint' has no squared loss: use universum_loss='epsilon_insensitive'.")
+        raise InputError("multi_class='joint' has no squared loss: use universum_loss='epsilon_insensitive'.")

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from joblib import effective_n_jobs
 
+from usvm._errors import InputError
 from usvm._estimators import inputs, machines
 from usvm._estimators.base import KernelClassifier, Trained
 from usvm._estimators.inputs import Labelled
@@ -238,7 +239,7 @@ class UniversumSVC(KernelClassifier):
 
         C, cost, epsilon = costs
         if max(float(C) * float(labelled.costs.max()), cost) > _LARGEST_COST:
-            raise ValueError(
+            raise InputError(
                 f"C times a row's weight, and C_universum, must be at most {_LARGEST_COST:g}: lower them."
             )
         m = matrix.gram.size - len(labelled.codes)

@@ -7,6 +7,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from usvm._errors import InputError
 from usvm._estimators import inputs
 from usvm._types import Array, Rows
 
@@ -83,7 +84,7 @@ class WithUniversum(MetaEstimatorMixin, Delegating):  # type: ignore[misc]
 def _fit(estimator: Any, X: Rows, y: Any, U: Rows, fit_params: dict[str, Any]) -> Any:
     if not isinstance(estimator, Pipeline):
         if not has_fit_parameter(estimator, "X_universum"):
-            raise ValueError(
+            raise InputError(
                 f"WithUniversum cannot wrap {type(estimator).__name__}, whose fit has no X_universum: a "
                 "search or other meta-estimator could slice the Universum, so put it around WithUniversum."
             )

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 import scipy.sparse as sp
 
+from usvm._errors import InputError
 from usvm._kernels import single
 from usvm._kernels.features import Features
 from usvm._kernels.kernel import BLOCK_ENTRIES, CANCELLATION_LIMIT, Kernel
@@ -205,10 +206,10 @@ class ProductGram(Gram):
 
 def _refuse_overflow(kernel: Kernel, longest: float) -> None:
     if not longest < _LARGEST_VALUE:
-        raise ValueError("The features are too large for a kernel to be computed: scale them.")
+        raise InputError("The features are too large for a kernel to be computed: scale them.")
     base = kernel.gamma * longest + abs(kernel.coef0)
     if kernel.kind == "poly" and kernel.degree * np.log(max(base, 1)) > np.log(_LARGEST_VALUE):
-        raise ValueError(
+        raise InputError(
             f"The polynomial kernel overflows with degree={kernel.degree} and gamma={kernel.gamma:.3g}: "
             "lower degree or gamma, or scale the features."
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from usvm._errors import InputError
 from usvm._kernels.features import Features, Frame
 from usvm._threads import chunks, in_slices
 from usvm._types import Array, Rows
@@ -33,9 +34,9 @@ class Kernel:
         values = self.kind(left, right)
         block = np.asarray(values.toarray() if sp.issparse(values) else values, dtype=np.float64)
         if block.shape != (expected := (left.shape[0], right.shape[0])):
-            raise ValueError(f"The callable kernel returned shape {block.shape}; expected {expected}.")
+            raise InputError(f"The callable kernel returned shape {block.shape}; expected {expected}.")
         if not np.isfinite(block).all():
-            raise ValueError("The callable kernel returned NaN or infinity.")
+            raise InputError("The callable kernel returned NaN or infinity.")
         return block
 
     def of_products(self, products: Array) -> Array:

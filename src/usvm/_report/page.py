@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from usvm import _diagnostics
 from usvm._comparison.result import Result
-from usvm._io.writers import atomic_text
+from usvm._files.writers import atomic_text
 from usvm._report import figures, landscape, table, wording
 
 _LIBRARIES = ("usvm", "numpy", "scipy", "scikit-learn", "numba")

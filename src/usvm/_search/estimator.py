@@ -7,6 +7,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length, get_tags
 from sklearn.utils.validation import validate_data
 
+from usvm._errors import InputError
 from usvm._estimators import inputs, machines
 from usvm._estimators.parameters import check_parameters
 from usvm._estimators.svc import UniversumSVC
@@ -191,9 +192,9 @@ class UniversumSVCCV(Delegating):
         groups: Any,
     ) -> Folds:
         if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together: give both or neither.")
+            raise InputError("X_val and y_val go together: give both or neither.")
         if self.kernel == "precomputed" and X_val is None:
-            raise ValueError(
+            raise InputError(
                 "Cross-validation would cut a precomputed kernel's columns: give X_val or a callable."
             )
         rows = inputs.as_rows(X) if self.preprocessor is None else indexable(X)
@@ -222,7 +223,7 @@ class UniversumSVCCV(Delegating):
             X_val, y_val = checked(X_val, "X_val"), inputs.as_labels(y_val)
             check_consistent_length(X_val, y_val)
             if unknown := set(y_val.tolist()) - set(y.tolist()):
-                raise ValueError(f"y_val has labels that y lacks: {sorted(unknown)[:5]}.")
+                raise InputError(f"y_val has labels that y lacks: {sorted(unknown)[:5]}.")
         template = UniversumSVC(random_state=inputs.as_seed(self.random_state))
         template.set_params(**{name: getattr(self, name) for name in _MODEL + _LIMITS})
         template.set_params(fit_intercept=self.fit_intercept and self.multi_class != "joint")

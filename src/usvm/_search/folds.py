@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from sklearn.utils import _safe_indexing
 
+from usvm._errors import InputError
 from usvm._estimators import inputs
 from usvm._estimators.inputs import Labelled
 from usvm._estimators.svc import UniversumSVC
@@ -34,12 +35,12 @@ def split_rows(cv: Any, X: Rows, y: Array, groups: Any, seed: int | None = None)
         splits = check_cv(cv, y, classifier=True).split(X, y, groups)
         return [(np.arange(len(y))[train], np.arange(len(y))[held]) for train, held in splits]
     if int(cv) < 2:
-        raise ValueError(f"cv must be at least 2 folds; got {cv}.")
+        raise InputError(f"cv must be at least 2 folds; got {cv}.")
     codes = np.unique(y, return_inverse=True)[1]
     rarest, shuffling = int(np.bincount(codes).min()), {"shuffle": seed is not None, "random_state": seed}
     if groups is not None:
         if (distinct := len(np.unique(groups))) < 2:
-            raise ValueError("Cross-validation by groups needs at least two groups.")
+            raise InputError("Cross-validation by groups needs at least two groups.")
         return list(
             StratifiedGroupKFold(max(2, min(int(cv), distinct, rarest)), **shuffling).split(y, codes, groups)
         )

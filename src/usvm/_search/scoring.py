@@ -8,6 +8,7 @@ from scipy.special import ndtr
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import check_scoring
 
+from usvm._errors import InputError
 from usvm._estimators.base import labels_for
 from usvm._estimators.inputs import class_costs
 from usvm._search.folds import Folds
@@ -56,7 +57,7 @@ class Judge:
 
     def __init__(self, folds: Folds, scoring: Any, smooth: bool) -> None:
         if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
-            raise ValueError(f"scoring must be None, the name of a scorer or a callable; got {scoring!r}.")
+            raise InputError(f"scoring must be None, the name of a scorer or a callable; got {scoring!r}.")
         self._folds, self._smooth = folds, smooth
         self._scorer = None if scoring is None else check_scoring(folds.template, scoring)
         self._truths = [folds.truth(index) for index in range(len(folds))]
@@ -96,5 +97,5 @@ class Judge:
         X = self._folds.prepared(index).held_out
         score = float(self._scorer(_Replay(self._folds.classes, decision), X, y, **weighted))
         if not np.isfinite(score):
-            raise ValueError(f"scoring gave {score} on split {index}: does that split hold every class?")
+            raise InputError(f"scoring gave {score} on split {index}: does that split hold every class?")
         return score

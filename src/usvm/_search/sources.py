@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from usvm._errors import InputError
 from usvm._estimators import inputs
 from usvm._types import Rows
 from usvm.universum import FeatureResampling, RandomAveraging
@@ -47,7 +48,7 @@ def collect(
         if inputs.is_generator(value):
             return Source(name, generators=tuple(inputs.as_generators(value)))
         if isinstance(value, str):
-            raise ValueError(f"The Universum {name!r} must be rows or a generator; got {value!r}.")
+            raise InputError(f"The Universum {name!r} must be rows or a generator; got {value!r}.")
         if (rows := inputs.unwrap(value)) is None:
             return NONE
         pools[name] = rows
@@ -62,7 +63,7 @@ def collect(
         for k, v in given.items()
     ]
     if len(dict(named)) < len(named):
-        raise ValueError("Two candidate Universums have the same name.")
+        raise InputError("Two candidate Universums have the same name.")
     automatic, always = isinstance(universum, str) and universum == "auto", NONE
     if not isinstance(X_universum, Mapping):
         always += source(
@@ -81,5 +82,5 @@ def collect(
         generated = Source(describe(generators), generators=tuple(generators))
         sources += [generated, *(one + generated for one in sources if not one.generators)]
     if precomputed and (len(pools) > 1 or any(one.generators for one in sources)):
-        raise ValueError("A precomputed kernel has columns for one set of Universum rows, and no generators.")
+        raise InputError("A precomputed kernel has columns for one set of Universum rows, and no generators.")
     return pools, sources

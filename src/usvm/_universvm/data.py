@@ -5,8 +5,9 @@ from warnings import warn
 
 import numpy as np
 
-from usvm._io.errors import FileError, counted
-from usvm._io.libsvm import stack
+from usvm._errors import InputError
+from usvm._files.errors import FileError, counted
+from usvm._files.libsvm import stack
 from usvm._types import Array, Rows
 from usvm._universvm.options import Options
 from usvm._universvm.readers import read
@@ -76,7 +77,7 @@ def load(options: Options) -> Data:
 def folds(data: Data, count: int) -> list[tuple[Array, Array]]:
     """Each fold's training and test rows: consecutive blocks of each class, the remainder in the last."""
     if count > len(data.training):
-        raise ValueError(
+        raise InputError(
             f"-v {count} asks for more folds than there are labelled rows ({len(data.training)})."
         )
     members = [data.training[data.labels[data.training] == label] for label in data.classes(data.training)]

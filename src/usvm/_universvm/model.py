@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from usvm._io.errors import FileError, quoted
-from usvm._io.libsvm import libsvm_blocks, stack
-from usvm._io.text import read_lines
+from usvm._errors import InputError
+from usvm._files.errors import FileError, quoted
+from usvm._files.libsvm import libsvm_blocks, stack
+from usvm._files.text import read_lines
 from usvm._kernels.kernel import Kernel
 from usvm._types import Array, Rows
 from usvm._universvm.options import number
@@ -45,7 +46,7 @@ class Machine:
                 values = self.kernel.expand(X, rows, self.coefficients[:, None])
             values = values[:, 0] + self.bias
         if not np.isfinite(values).all():
-            raise ValueError(
+            raise InputError(
                 "The kernel overflows on these rows: their features are too large for the model."
             )
         return np.asarray(values)

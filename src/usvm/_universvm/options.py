@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 from warnings import warn
 
-from usvm._io.errors import quoted
+from usvm._errors import InputError
+from usvm._files.errors import quoted
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")  # in the order of -t
 
@@ -100,16 +101,16 @@ def parse(arguments: list[str]) -> Options:
     while arguments and arguments[0].startswith("-"):
         word, letter = arguments[0], arguments[0][1:2]
         if letter not in (*_FLAGS, *_WITHOUT_EFFECT):
-            raise ValueError(f"Unknown option {quoted(word)}. universvm --help lists the options.")
+            raise InputError(f"Unknown option {quoted(word)}. universvm --help lists the options.")
         if len(arguments) < 2 or re.match(r"[-+.=\d]", word[2:]):
-            raise ValueError(f"-{letter} takes its value in the next argument, after a space.")
+            raise InputError(f"-{letter} takes its value in the next argument, after a space.")
         if letter in _FLAGS:
             values[_FLAGS[letter].name] = _value(letter, arguments[1])
         arguments = arguments[2:]
     if not arguments:
-        raise ValueError("The DATA file is missing: universvm [options] DATA [MODEL_OUT].")
+        raise InputError("The DATA file is missing: universvm [options] DATA [MODEL_OUT].")
     if extra := [word for word in arguments if word.startswith("-")] + arguments[2:]:
-        raise ValueError(f"{quoted(extra[0])} is out of place: universvm [options] DATA [MODEL_OUT].")
+        raise InputError(f"{quoted(extra[0])} is out of place: universvm [options] DATA [MODEL_OUT].")
     if len(arguments) == 2:
         values["model_in" if "model_in" in values else "model_out"] = Path(arguments[1])
     return _consistent(Options(Path(arguments[0]), **values))
@@ -120,21 +121,21 @@ def _value(letter: str, text: str) -> Any:
         return Path(text)
     expected, holds, kind = rule
     if math.isnan(value := number(text)) or not holds(value):
-        raise ValueError(f"-{letter} must be {expected}, not {quoted(text)}.")
+        raise InputError(f"-{letter} must be {expected}, not {quoted(text)}.")
     return kind(value)
 
 
 def _consistent(o: Options) -> Options:
     if o.variant == 1 and o.classes:
-        raise ValueError("-V 1 is for two classes, so it cannot go with -M.")
+        raise InputError("-V 1 is for two classes, so it cannot go with -M.")
     if KERNELS[o.kernel] == "poly" and (o.degree < 0 or o.degree % 1):
-        raise ValueError(f"-d must be a whole number of at least 0: the power {o.degree:g} gives no kernel.")
+        raise InputError(f"-d must be a whole number of at least 0: the power {o.degree:g} gives no kernel.")
     taken = {
         os.path.realpath(path) for path in (o.data, o.test, o.universum, o.unlabelled, o.model_in) if path
     }
     for path in filter(None, (o.model_out, o.decisions, o.report)):
         if os.path.realpath(path) in taken and not path.is_char_device():
-            raise ValueError(f"{path} is named twice, and would be overwritten.")
+            raise InputError(f"{path} is named twice, and would be overwritten.")
         taken.add(os.path.realpath(path))
     if o.model_in and (o.report or o.folds):
         warn("-F does not train, so -f and -v have no effect.", stacklevel=1)

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from usvm._io import limits
-from usvm._io.errors import FileError, quoted, reading
-from usvm._io.libsvm import read_libsvm
-from usvm._io.text import read_lines
+from usvm._files import limits
+from usvm._files.errors import FileError, quoted, reading
+from usvm._files.libsvm import read_libsvm
+from usvm._files.text import read_lines
 from usvm._types import Array, Rows
 
 _KEEP_LABEL = (0, -99)

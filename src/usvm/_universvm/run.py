@@ -8,8 +8,8 @@ from warnings import warn
 
 import numpy as np
 
-from usvm._io.atomic import atomic_write
-from usvm._io.errors import FileError, counted, listed
+from usvm._files.atomic import atomic_write
+from usvm._files.errors import FileError, counted, listed
 from usvm._types import Array
 from usvm._universvm.data import Data, folds, load
 from usvm._universvm.model import Machine, model_lines, read_model

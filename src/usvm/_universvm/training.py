@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
+from usvm._errors import InputError
 from usvm._estimators.ramp import RampUniversumSVC
 from usvm._kernels.kernel import Kernel
 from usvm._solver.problem import Problem
@@ -44,7 +45,7 @@ class Trainer:
         """`positive` says which of `rows` are; all are numbers of the data's rows."""
         o, X = self._options, self._data.X
         if positive.all() or not positive.any():
-            raise ValueError("A class has only one row, so one fold of -v would have to train without it.")
+            raise InputError("A class has only one row, so one fold of -v would have to train without it.")
         none = np.empty(0, np.int64)
         parts = [
             rows,
@@ -116,7 +117,7 @@ def _kernel_matrix(X: Rows, used: Array) -> Array:
     errors = np.abs(K - K.T)
     if errors.max() > 1e-4 * np.abs(K).max():
         i, j = used[list(np.unravel_index(errors.argmax(), K.shape))]
-        raise ValueError(
+        raise InputError(
             f"The precomputed kernel is not symmetric: feature {j} of row {i} differs from feature {i} of "
             f"row {j}. Rows count from 0 through DATA, -U, -T and -u, and there is no serial-number column."
         )

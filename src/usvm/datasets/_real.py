@@ -13,6 +13,8 @@ from sklearn.datasets import fetch_20newsgroups, fetch_openml, fetch_rcv1
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.utils import Bunch
 
+from usvm._errors import InputError
+
 Folder: TypeAlias = str | os.PathLike[str] | None
 
 # How scipy.sparse.save_npz stores a CSR matrix.
@@ -152,7 +154,7 @@ class _Source:
         with np.load(path) as arrays:
             needed = (*_CSR_KEYS, *self.keys) if self.sparse_X else self.keys
             if absent := [key for key in needed if key not in arrays]:
-                raise ValueError(self._explain(f"{path} lacks the arrays {', '.join(absent)}."))
+                raise InputError(self._explain(f"{path} lacks the arrays {', '.join(absent)}."))
             bunch = Bunch(**{key: arrays[key] for key in self.keys})
             if self.sparse_X:
                 *parts, shape = (arrays[key] for key in _CSR_KEYS)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator, RandomState
 from sklearn.utils import check_scalar
 
+from usvm._errors import InputError
 from usvm._types import Array
 
 Seed: TypeAlias = int | RandomState | Generator | None
@@ -120,7 +121,7 @@ def _make_gate(
 ) -> tuple[Array, Array]:
     check_scalar(n_features, "n_features", Integral, min_val=2)
     if np.shape(feature_range) != (2,) or not -np.inf < feature_range[0] < feature_range[1] < np.inf:
-        raise ValueError(
+        raise InputError(
             f"feature_range must be a finite (low, high) with low < high, not {feature_range!r}."
         )
     low, high = map(float, feature_range)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from usvm._errors import InputError
 from usvm._estimators.inputs import as_seed
 from usvm._types import Array, Rows
 from usvm.datasets import load_mnist, make_hypercube
@@ -112,14 +113,14 @@ def mnistdata(
     """
     pair, others = [whole(digit1, "digit1"), whole(digit2, "digit2")], numbers(universum_digits)
     if len({*pair, *others} & set(range(10))) != 2 + len(others):
-        raise ValueError("digit1, digit2 and universum_digits must be different digits from 0 to 9.")
+        raise InputError("digit1, digit2 and universum_digits must be different digits from 0 to 9.")
     n_train, n_val = whole(n_train, "n_train"), whole(n_val, "n_val")
     mnist, rng = load_mnist(data_dir), np.random.default_rng(as_seed(random_state))
 
     def draw(labels: Array, digits: Any, count: int | None) -> Array:
         rows = np.flatnonzero(np.isin(labels, digits))
         if count is not None and count > len(rows):
-            raise ValueError(
+            raise InputError(
                 f"{count:,} rows of {digits} are needed, but MNIST has {len(rows):,} to draw from."
             )
         return rows if count is None else rng.choice(rows, count, replace=False)

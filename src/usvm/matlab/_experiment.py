@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils import Bunch
 
+from usvm._errors import InputError
 from usvm._estimators.inputs import as_rows, extra_rows
 from usvm._kernels.kernel import Kernel
 from usvm._plotting import ProjectionDisplay
@@ -69,7 +70,7 @@ def ExpwithValSet(
 
 def _search(param: Any) -> UniversumSVCCV:
     if (kernel := _KERNELS.get(word := text(required(param, "t", "param")).lower())) is None:
-        raise ValueError(f"param.t must be 'linear', 'rbf' or 'poly', not {word!r}.")
+        raise InputError(f"param.t must be 'linear', 'rbf' or 'poly', not {word!r}.")
     fixed = field(param, "cset") is None and field(param, "c") is not None
     if fixed and kernel != "linear":
         required(param, "g" if kernel == "rbf" else "d", "param")
@@ -109,7 +110,7 @@ def _assess(svc: Any, X: Rows, y: Array, X_test: Rows, y_test: Array) -> tuple[f
 
 
 def _model(svc: Any, layout: Layout) -> Bunch:
-    kernel = svc._kernel
+    kernel = svc.expansion_.kernel
     return Bunch(
         alpha=svc.dual_coef_.T,
         sv=Bunch(X=svc.support_vectors_.T),

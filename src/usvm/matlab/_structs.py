@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
+from usvm._errors import InputError
 from usvm._types import Array, Rows
 
 Layout: TypeAlias = Literal["rows", "columns"]
@@ -28,7 +29,7 @@ def field(struct: Any, name: str) -> Any:
 
 def required(struct: Any, name: str, owner: str) -> Any:
     if (value := field(struct, name)) is None:
-        raise ValueError(f"{owner}.{name} is missing or empty.")
+        raise InputError(f"{owner}.{name} is missing or empty.")
     return value
 
 
@@ -41,7 +42,7 @@ def whole(value: Any, name: str) -> int:
     """MATLAB's integers are usually doubles."""
     values = numbers(value)
     if len(values) != 1 or not values[0].is_integer() or values[0] < 0:
-        raise ValueError(f"{name} must be a whole number of at least 0, not {value!r}.")
+        raise InputError(f"{name} must be a whole number of at least 0, not {value!r}.")
     return int(values[0])
 
 
@@ -56,7 +57,7 @@ def matrix(value: Any) -> Rows:
 def layout_of(*structs: Any, given: Layout | None = None, default: Layout = "rows") -> Layout:
     """Whether the examples are the rows or the columns of X: the first y that fits only one way decides."""
     if given not in (None, "rows", "columns"):
-        raise ValueError(f"examples_in must be 'rows', 'columns' or None, not {given!r}.")
+        raise InputError(f"examples_in must be 'rows', 'columns' or None, not {given!r}.")
     for struct in () if given else structs:
         X, y = field(struct, "X"), field(struct, "y")
         if np.ndim(X) == 2 and y is not None and np.shape(X).count(np.size(y)) == 1:
@@ -75,7 +76,7 @@ def labelled(struct: Any, name: str, layout: Layout) -> tuple[Rows, Array]:
     y = np.array(numbers(required(struct, "y", name)))
     X = examples(required(struct, "X", name), layout, 0, len(y))
     if X.shape[0] != len(y):
-        raise ValueError(f"{name}.y has {len(y)} labels, but {name}.X is {X.shape[0]} by {X.shape[1]}.")
+        raise InputError(f"{name}.y has {len(y)} labels, but {name}.X is {X.shape[0]} by {X.shape[1]}.")
     if wrong := set(y.tolist()) - {-1, 1}:
-        raise ValueError(f"{name}.y must hold +1 and -1 only, but it holds {min(wrong):g}.")
+        raise InputError(f"{name}.y must hold +1 and -1 only, but it holds {min(wrong):g}.")
     return X, y.astype(int)

@@ -10,8 +10,9 @@ from usvm._cli.flags import Model, Reading, Search, Sources
 from usvm._cli.jobs.data import check_outputs, read_data
 from usvm._cli.jobs.fitting import running, searcher
 from usvm._compare import Comparison, compare
-from usvm._io.atomic import atomic_write
-from usvm._io.errors import FileError
+from usvm._errors import InputError
+from usvm._files.atomic import atomic_write
+from usvm._files.errors import FileError
 from usvm._report import table
 from usvm.datasets import load_mnist_sample
 
@@ -50,10 +51,10 @@ def run(
     if outputs.plot is not None and Path(outputs.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise FileError(outputs.plot, "must end in .png, .svg or .pdf.")
     if tuning.validation is not None and draws.val_size is not None:
-        raise ValueError("Give --validation or --val-size, not both.")
+        raise InputError("Give --validation or --val-size, not both.")
     data = read_data(train, sources, reading, tuning, test=test, outputs=[outputs.report, outputs.plot])
     if not (data.candidates or data.automatic):
-        raise ValueError("There is no Universum to compare: name a file or a generator with --universum.")
+        raise InputError("There is no Universum to compare: name a file or a generator with --universum.")
     task, search = data.task, searcher(data, model, tuning)
     with running("Comparing", tuning.scheduler):
         result = compare(

@@ -7,16 +7,18 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from usvm._cli import terminal
 from usvm._cli.flags import Reading, Search, Sources
 from usvm._cli.jobs import generators
-from usvm._io.atomic import check_writable
-from usvm._io.errors import FileError, counted
-from usvm._io.formats import locate
-from usvm._io.preprocessing import TablePreprocessor
-from usvm._io.task import Task, read_task
+from usvm._errors import InputError
+from usvm._features.table import TablePreprocessor
+from usvm._files.atomic import check_writable
+from usvm._files.errors import FileError, counted
+from usvm._files.formats import locate
+from usvm._files.task import Task, read_task
 from usvm._types import Rows
 
 _UNEVEN = 100  # the widest feature's range over the median range, from which scaling is advised
@@ -75,7 +77,7 @@ def read_data(
     auto, plain = "auto" in given, "none" in given
     named = [name for name in given if name not in ("auto", "none")]
     if plain and (named or auto):
-        raise ValueError("--universum none cannot go with another --universum.")
+        raise InputError("--universum none cannot go with another --universum.")
     files = [name for name in named if locate(name)[0].exists() and not os.path.isdir(name)]
     made = {name: generators.parse(name) for name in named if name not in files}
     for name, generator in made.items():
@@ -95,7 +97,8 @@ def read_data(
     notes.append(f"{train}: {', '.join(sizes)}, {len(task.schema.classes)} classes.")
     # Categories become 0 or 1, which numbers in their own units would drown.
     scale = 0 < len(task.schema.text) < task.schema.width if reading.scale is None else reading.scale
-    if preprocessor := task.preprocessor(scale):
+    preprocessor = TablePreprocessor(scale=scale) if scale or isinstance(task.X, pd.DataFrame) else None
+    if preprocessor is not None:
         notes += preprocessor.fit(task.X).describe()
         tables = [(train, task.X), (tuning.validation, task.X_val), (test, task.X_test), *real.items()]
         notes += [f"{file}: {gap}" for file, rows in tables for gap in preprocessor.describe_gaps(rows)]

@@ -7,17 +7,18 @@ from usvm._cli.flags import Model, Reading, Search, Sources
 from usvm._cli.jobs.data import read_data
 from usvm._cli.jobs.fitting import fit
 from usvm._diagnostics import diagnose
+from usvm._errors import InputError
 from usvm._search.sources import automatic_generators
 
 
 def run(train: str, sources: Sources, reading: Reading, tuning: Search, model: Model, as_json: bool) -> None:
     if model.c_universum is not None or model.epsilon is not None:
-        raise ValueError("diagnose fits a plain SVM, which has no --c-universum or --epsilon.")
+        raise InputError("diagnose fits a plain SVM, which has no --c-universum or --epsilon.")
     data = read_data(train, sources, reading, tuning)
     automatic = {type(generator).__name__: generator for generator in automatic_generators(len(data.task.y))}
     candidates = data.candidates | (automatic if data.automatic else {})
     if not candidates:
-        raise ValueError("There is no Universum to diagnose: name a file or a generator with --universum.")
+        raise InputError("There is no Universum to diagnose: name a file or a generator with --universum.")
     svm = fit(replace(data, candidates={}, automatic=False), model, tuning)
     diagnosis = diagnose(svm, data.task.X, data.task.y, candidates)
     if as_json:

@@ -14,12 +14,13 @@ from usvm._cli import terminal
 from usvm._cli.flags import Model, Search, split
 from usvm._cli.jobs import generators
 from usvm._cli.jobs.data import Data
+from usvm._errors import InputError
 from usvm._estimators.inputs import is_generator
 from usvm._estimators.parameters import check_parameters
 from usvm._estimators.svc import UniversumSVC
-from usvm._io.cells import spelling
-from usvm._io.errors import listed, quoted
-from usvm._io.schema import Schema
+from usvm._files.cells import spelling
+from usvm._files.errors import listed, quoted
+from usvm._files.schema import Schema
 from usvm._kernels.features import stack
 from usvm._search.estimator import UniversumSVCCV
 from usvm._tasks import listening
@@ -39,7 +40,7 @@ def fixed_parameters(data: Data, model: Model) -> dict[str, Any]:
     given = {name: value for name, value in zip(names, values, strict=True) if value is not None}
     check_parameters(given)
     if model.degree is not None and model.kernel != "poly":
-        raise ValueError("--degree needs --kernel poly.")
+        raise InputError("--degree needs --kernel poly.")
     return given
 
 
@@ -49,10 +50,10 @@ def searcher(data: Data, model: Model, tuning: Search) -> UniversumSVCCV:
     grids: dict[str, Any] = {axis: [given[name]] for name, axis in _AXES.items() if name in given}
     if "C_universum" in given:
         if "C" not in given:
-            raise ValueError("A search tunes the ratio of --c-universum to -C: give both, or neither.")
+            raise InputError("A search tunes the ratio of --c-universum to -C: give both, or neither.")
         grids["ratios"] = [given["C_universum"] / given["C"]]
     if tuning.scoring is not None and tuning.scoring not in get_scorer_names():
-        raise ValueError(
+        raise InputError(
             f"--scoring {quoted(tuning.scoring)} is not one of scikit-learn's scorers, such as accuracy, "
             "balanced_accuracy, f1_macro and roc_auc."
         )
@@ -76,7 +77,7 @@ def fit(data: Data, model: Model, tuning: Search) -> Any:
             held_out = {"X_val": task.X_val, "y_val": task.y_val, "groups": task.groups}
             return search.fit(task.X, task.y, X_universum=data.candidates or None, **held_out)
     if model.c_universum and not data.candidates:
-        raise ValueError("--c-universum needs a Universum: name one with --universum.")
+        raise InputError("--c-universum needs a Universum: name one with --universum.")
     X = data.encoded(task.X)
     real = [data.encoded(one) for one in data.candidates.values() if not is_generator(one)]
     given: dict[str, Any] = {"gamma": task.gamma("scale", X)} | fixed_parameters(data, model)
@@ -108,11 +109,11 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise ValueError("--scheduler needs Dask: pip install 'usvm[dask]'.") from error
+        raise InputError("--scheduler needs Dask: pip install 'usvm[dask]'.") from error
     try:
         return Client(address, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
-        raise ValueError(
+        raise InputError(
             f"No Dask scheduler answers at {quoted(address)}. Start one with 'dask scheduler', "
             "and give the address that it prints."
         ) from error
@@ -138,7 +139,7 @@ def _class_weight(text: str | None, schema: Schema) -> Any:
         label, _, weight = item.rpartition("=")
         (name,) = schema.class_of(np.array([spelling(label, None, schema.match_case)], dtype=object))
         if name is None:
-            raise ValueError(
+            raise InputError(
                 f"--class-weight takes 'balanced', or LABEL=COST for some of {listed(schema.classes)}; "
                 f"got {quoted(item)}."
             )

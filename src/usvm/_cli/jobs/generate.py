@@ -6,15 +6,16 @@ from usvm._cli import terminal
 from usvm._cli.flags import Reading, Search, Sources
 from usvm._cli.jobs import generators
 from usvm._cli.jobs.data import read_data
-from usvm._io.errors import counted, quoted
-from usvm._io.writers import write_rows
+from usvm._errors import InputError
+from usvm._files.errors import counted, quoted
+from usvm._files.writers import write_rows
 from usvm._kernels.features import stack
 
 
 def run(train: str, output: str, names: list[str], reading: Reading, seed: int) -> None:
     makers = [generators.parse(name) for name in names]
     if None in makers:
-        raise ValueError(f"{quoted(names[makers.index(None)])} is not a generator ({generators.KNOWN}).")
+        raise InputError(f"{quoted(names[makers.index(None)])} is not a generator ({generators.KNOWN}).")
     data = read_data(train, Sources(), reading, Search(), outputs=[output])
     X, y, schema = data.encoded(data.task.X), data.task.y, data.task.schema
     rows = stack([maker.generate(X, y, random_state=seed + place) for place, maker in enumerate(makers)])

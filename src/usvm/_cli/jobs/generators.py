@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from usvm import universum
-from usvm._io.errors import listed, quoted
+from usvm._errors import InputError
+from usvm._files.errors import listed, quoted
 
 _NAMES = {re.sub(r"\B([A-Z])", r"-\1", name).lower(): name for name in universum.__all__}
 KNOWN = ", ".join(_NAMES)
@@ -22,12 +23,12 @@ def parse(text: str) -> Any:
         parameter, _, written = setting.rpartition("=")
         parameter = parameter.strip().replace("-", "_") or "n_samples"
         if parameter not in (known := generator.get_params()):
-            raise ValueError(f"{name} has no parameter {quoted(parameter)}, only {listed(known)}.")
+            raise InputError(f"{name} has no parameter {quoted(parameter)}, only {listed(known)}.")
         generator.set_params(**{parameter: value(written)})
     try:
         generator.generate([[0], [1]], [0, 1])  # a wrong value shows now, not deep in a search
     except (ValueError, TypeError) as error:
-        raise ValueError(f"--universum {text}: {error}") from error
+        raise InputError(f"--universum {text}: {error}") from error
     return generator
 
 

@@ -11,13 +11,13 @@ from sklearn.pipeline import Pipeline
 from usvm._cli import terminal
 from usvm._cli.jobs.data import check_outputs
 from usvm._estimators.base import labels_for
-from usvm._io.classifier import FileClassifier
-from usvm._io.errors import counted
-from usvm._io.model import load
-from usvm._io.options import Options
-from usvm._io.task import read_batches
-from usvm._io.text import extension
-from usvm._io.writers import atomic_text, prediction_writer
+from usvm._files.errors import counted
+from usvm._files.options import Options
+from usvm._files.task import read_batches
+from usvm._files.text import extension
+from usvm._files.writers import atomic_text, prediction_writer
+from usvm._store.classifier import FileClassifier
+from usvm._store.model import load
 from usvm._types import Array
 
 

@@ -7,9 +7,9 @@ from usvm._cli.flags import Model, Reading, Search, Sources
 from usvm._cli.jobs.data import read_data
 from usvm._cli.jobs.fitting import fit, fixed_parameters
 from usvm._diagnostics import last_step
-from usvm._io.classifier import FileClassifier
-from usvm._io.model import save
 from usvm._search.estimator import UniversumSVCCV
+from usvm._store.classifier import FileClassifier
+from usvm._store.model import save
 
 _KERNEL_PARAMETERS = {"linear": [], "rbf": ["gamma"], "sigmoid": ["gamma"], "poly": ["gamma", "degree"]}
 
@@ -25,7 +25,10 @@ def run(
 
     svc, given = last_step(best), fixed_parameters(data, model)
     universum = fitted.best_universum_ if tuned else " + ".join(data.candidates) or None
-    params = {"C": svc.C, **{name: getattr(svc._kernel, name) for name in _KERNEL_PARAMETERS[model.kernel]}}
+    params = {
+        "C": svc.C,
+        **{name: getattr(svc.expansion_.kernel, name) for name in _KERNEL_PARAMETERS[model.kernel]},
+    }
     if universum:
         params["C_universum"] = svc.C_universum
     if universum and svc.universum_loss != "squared":

@@ -1,0 +1,47 @@
+"""What the package says when the cause is the user's input. Any other exception is a bug."""
+
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import takewhile
+
+
+class Advice(Exception):
+    """A message, and the Python parameters that it names, so that the command can name its flags instead."""
+
+    def __init__(self, message: str, *parameters: str) -> None:
+        super().__init__(message, *parameters)
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+    def spelled(self, spell: Callable[[str], str]) -> str:
+        """The message with each of its parameters written by `spell`."""
+        message = str(self)
+        for parameter in self.args[1:]:
+            message = message.replace(parameter, spell(parameter), 1)
+        return message
+
+
+class InputError(Advice, ValueError):
+    """A mistake in the data or the settings, which the user can put right."""
+
+
+@contextmanager
+def checking_input() -> Iterator[None]:
+    """Around a library's validation of the user's data: what it refuses is the user's to put right."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def warn(warning: Warning) -> None:
+    """Point at the caller's line, however deep in the package the cause is."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    own = takewhile(lambda name: name.startswith("usvm."), modules)
+    warnings.warn(warning, stacklevel=len(list(own)) + 1)

@@ -1,0 +1,1 @@
+"""From tables, text and images to rows of numbers."""

@@ -1,0 +1,62 @@
+import csv
+import errno
+import os
+import stat
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from usvm._files.atomic import atomic_write
+from usvm._files.errors import FileError
+from usvm._files.task import read_task
+from usvm._files.writers import atomic_text, prediction_writer, write_rows
+
+
+@pytest.mark.parametrize("name", ["u", "u.txt.bz2", "u.csv", "u.tsv", "u.csv.gz", "u.npy", "u.npz"])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_rows_read_back_exactly(write, tmp_path, name, container):
+    U = np.array([[1 / 3, -1e-300, 0], [0, 0, 0], [1e22, 1.234, 0]])
+    train = write("a.csv", "a,=b,c,label\n1,2,3,x\n4,5,6,y\n")
+    write_rows(tmp_path / name, container(U), ["a", "=b", "c"])
+    (rows,) = read_task(train, universum=[tmp_path / name]).universum_files.values()
+    assert_array_equal(rows, U)
+
+
+def test_predictions_cannot_become_formulas(tmp_path):
+    with atomic_text(tmp_path / "p.csv") as text:
+        add = prediction_writer(text, ["=1+1", "-1"])
+        add(np.array(["=1+1", "-1"]), np.array([-0.5, 1 / 3]))
+        add(np.array(["@x", " +a"]), np.array([1.0, 2.0]))
+    rows = list(csv.reader((tmp_path / "p.csv").read_text().splitlines()))
+    assert rows == [
+        ["label", "decision"],
+        ["'=1+1", "-0.5"],
+        ["-1", str(1 / 3)],
+        ["'@x", "1.0"],
+        ["' +a", "2.0"],
+    ]
+
+
+def test_nothing_shows_until_the_end(write, tmp_path):
+    path = write("a", "old")
+    path.chmod(0o640)
+    with atomic_write(path) as file:
+        file.write(b"new")
+        assert (os.listdir(tmp_path), path.read_text()) == (["a"], "old")
+    assert (path.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("new", 0o640)
+    with atomic_write(tmp_path / "fresh"):
+        pass
+    assert (tmp_path / "fresh").stat().st_mode == write("ordinary", "").stat().st_mode
+
+
+def test_a_full_disk_leaves_the_old_file(write, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path = write("a", "old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(FileError, match="No space"), atomic_write(path) as file:
+        file.write(b"new")
+    assert (os.listdir(tmp_path), path.read_text()) == (["a"], "old")
