@@ -1,6 +1,6 @@
 """From a table with text and gaps to rows of numbers."""
 
-from typing import Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from usvm._errors import InputError
+from usvm._errors import InputError, checking_input
 from usvm._files.errors import counted, listed, quoted
-from usvm._types import Array, Rows
+from usvm._types import Array, RawRows, Rows
 
 
 class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -21,9 +21,10 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    scale : bool, default=False
+    scale : bool or "auto", default=False
         Give dense columns mean 0 and standard deviation 1. Sparse ones are divided by their range, which
-        keeps the zeros and does not inflate rare features.
+        keeps the zeros and does not inflate rare features. A search tries both for ``"auto"``; fitted
+        directly, ``"auto"`` scales.
 
     Attributes
     ----------
@@ -33,11 +34,18 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         For each numeric column. The output is ``(x - offset_) / scale_``.
     """
 
-    def __init__(self, scale: bool = False) -> None:
+    ignores_labels = True
+
+    def __init__(self, scale: bool | Literal["auto"] = False) -> None:
         self.scale = scale
 
-    def fit(self, X: Rows, y: object = None) -> Self:
+    def fit(self, X: RawRows, y: object = None) -> Self:
         """Learn the categories, medians and scales of the training rows."""
+        if self.scale not in (False, True, "auto"):
+            raise InputError(f"scale must be False, True or 'auto'; got {self.scale!r}.", "scale")
+        X = _table(X)
+        if 0 in X.shape:
+            raise InputError(f"X needs at least one row and one feature; its shape is {X.shape}.")
         self.n_features_in_: int = X.shape[1]
         types = X.dtypes if isinstance(X, pd.DataFrame) else []
         self.categories_ = {
@@ -51,7 +59,8 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.scale_: Array = np.ones(numbers.shape[1])
         if not sparse.issparse(numbers):
             known = ~np.isnan(numbers).all(axis=0)
-            self.fill_[known] = np.nanmedian(numbers[:, known], axis=0)
+            median = np.nanmedian if np.isnan(numbers).any() else np.median
+            self.fill_[known] = median(numbers[:, known], axis=0)
             numbers = np.where(np.isnan(numbers), self.fill_, numbers)
         if self.scale:
             if sparse.issparse(numbers):
@@ -64,9 +73,10 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self.scale_ = np.where(spread > 0, spread, 1.0)
         return self
 
-    def transform(self, X: Rows) -> Rows:
+    def transform(self, X: RawRows) -> Rows:
         """Return the rows as numbers. Sparse rows stay sparse, unless dense training rows were centred."""
         check_is_fitted(self)
+        X = _table(X)
         if X.shape[1] != self.n_features_in_:
             raise InputError(f"X has {X.shape[1]} features, but the training rows had {self.n_features_in_}.")
         numbers = self._numbers(X)
@@ -86,11 +96,11 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         count = sum(map(len, self.categories_.values()))
         text = f"Encoded {counted(len(self.categories_), 'text column')} one-hot, as {count:,} features."
         how = "mean 0 and deviation 1" if self.offset_.any() else "a range of 1"
-        return [text] * bool(count) + [
-            f"Scaled each numeric feature to {how} on the training rows."
-        ] * self.scale
+        return [text] * bool(count) + [f"Scaled each numeric feature to {how} on the training rows."] * bool(
+            self.scale
+        )
 
-    def describe_gaps(self, X: Rows) -> list[str]:
+    def describe_gaps(self, X: RawRows) -> list[str]:
         """Say in sentences what `transform` fills in these rows, and which of their categories are new."""
         if not isinstance(X, pd.DataFrame):
             return []
@@ -125,12 +135,28 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             table.insert(j, columns[j], np.where(shares.max(axis=1) > 0, np.array(known)[largest], ""))
         return table
 
-    def _numbers(self, X: Rows) -> Rows:
-        if sparse.issparse(X):
-            return sparse.csr_matrix(X, dtype=np.float64, copy=True)
-        numeric = [j for j in range(X.shape[1]) if j not in self.categories_]
-        return pd.DataFrame(X).iloc[:, numeric].to_numpy(dtype=np.float64, na_value=np.nan)
+    def _numbers(self, X: RawRows) -> Any:
+        with checking_input():
+            if sparse.issparse(X):
+                numbers = sparse.csr_matrix(X, dtype=np.float64, copy=True)
+            elif self.categories_ or isinstance(X, pd.DataFrame):
+                numeric = [j for j in range(X.shape[1]) if j not in self.categories_]
+                numbers = pd.DataFrame(X).iloc[:, numeric].to_numpy(dtype=np.float64, na_value=np.nan)
+            else:
+                numbers = X.astype(np.float64, copy=False)
+        if np.isinf(numbers.data if sparse.issparse(numbers) else numbers).any():
+            raise InputError("X contains infinity.")
+        return numbers
 
-    def _codes(self, X: Rows, j: int) -> Array:
+    def _codes(self, X: RawRows, j: int) -> Array:
         values = pd.DataFrame(X).iloc[:, j].astype(object).map(str, na_action="ignore")
         return np.asarray(pd.Index(self.categories_[j], dtype=object).get_indexer(values))
+
+
+def _table(X: RawRows) -> Any:
+    if not sparse.issparse(X) and not isinstance(X, pd.DataFrame):
+        with checking_input():
+            X = np.asarray(X)
+    if X.ndim != 2:
+        raise InputError(f"X must have two dimensions, a row for each example; got {X.ndim}.")
+    return X

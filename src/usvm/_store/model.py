@@ -60,7 +60,7 @@ def save(model: Any, path: FilePath) -> None:
     state = svc.__usvm_state__()
     about, arrays = {"estimator": type(svc).__name__, **state.about}, state.arrays
     for step in front:
-        about["preprocessing"] = {"scaled": step.scale, "categories": list(step.categories_.items())}
+        about["preprocessing"] = {"scaled": bool(step.scale), "categories": list(step.categories_.items())}
         arrays |= {name: getattr(step, f"{name}_") for name in _SCALING}
     if isinstance(model, FileClassifier):
         about["input"] = {name: getattr(model.schema, name) for name in _SCHEMA}
