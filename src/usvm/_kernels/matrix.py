@@ -8,7 +8,8 @@ from usvm._kernels.cache import WHOLE_LIMIT, RowCache
 from usvm._kernels.features import Features
 from usvm._kernels.gram import CallableGram, Gram, MatrixGram, ProductGram
 from usvm._kernels.kernel import Kernel
-from usvm._kernels.points import Once, Points
+from usvm._kernels.points import Points
+from usvm._memo import Memo
 from usvm._threads import thread_count
 from usvm._types import Array
 
@@ -31,7 +32,7 @@ class KernelMatrix:
 
     def __init__(self, gram: Gram, cache_size: float, features: Features | None = None) -> None:
         self.gram, self.features, self.budget = gram, features, cache_size * 2**20
-        self._once = Once()
+        self._memo = Memo()
 
     @classmethod
     def of(cls, points: Points, kernel: Kernel, tol: float, cache_size: float) -> "KernelMatrix":
@@ -68,8 +69,8 @@ class KernelMatrix:
         """The rows in the starting precision, or in float64."""
         double = double and self.gram.dtype is not np.float64
         if not self._fits_whole:
-            self._once.forget(not double)  # one cache at a time keeps within the budget
-        return self._once.get(double, lambda: RowCache(self._gram(double), self.budget))
+            self._memo.forget(not double)  # one cache at a time keeps within the budget
+        return self._memo.get(double, lambda: RowCache(self._gram(double), self.budget))
 
     def _gram(self, double: bool) -> Gram:
         return self.gram.in_double() if double else self.gram

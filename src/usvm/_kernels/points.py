@@ -1,45 +1,18 @@
 """The rows of one training problem, with the work that all its kernels share."""
 
-import threading
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 import scipy.sparse as sp
 
 from usvm._kernels.features import Features, Frame, stack, take
 from usvm._kernels.kernel import BLOCK_ENTRIES, Kernel
+from usvm._memo import Memo
 from usvm._threads import chunks
 from usvm._types import Array, Rows
 
-_T = TypeVar("_T")
 _PROBES = 16
 FLOPS_AT_A_TIME = 1e10  # multiply-adds in one BLAS call, which Ctrl-C cannot interrupt
-
-
-class Once:
-    """Values that are computed on first use, by one thread."""
-
-    def __init__(self) -> None:
-        self._values: dict[Any, Any] = {}
-        self._lock = threading.RLock()
-
-    def get(self, key: Any, compute: Callable[[], _T]) -> _T:
-        if key not in self._values:
-            with self._lock:
-                if key not in self._values:
-                    self._values[key] = compute()
-        value: _T = self._values[key]
-        return value
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Once, ()  # another process computes its own
-
-    def peek(self, key: Any) -> Any:
-        return self._values.get(key)
-
-    def forget(self, key: Any) -> None:
-        self._values.pop(key, None)
 
 
 class Points:
@@ -62,7 +35,7 @@ class Points:
         self.size = sum(part.shape[0] for part in self.parts)
         self.searched = held_out is not None
         self.held_out_products: dict[type, Array] = {}
-        self._once = Once()
+        self._memo = Memo()
         sparse, linear = any(sp.issparse(part) for part in self.parts), kernel.kind == "linear"
         # Keeping w beats a kernel matrix for sparse rows, and for dense ones that far outnumber the columns.
         # The joint solver always works on kernel rows.
@@ -73,13 +46,13 @@ class Points:
 
     def raw(self) -> Rows:
         """The caller's rows in one matrix."""
-        return self._once.get("raw", lambda: stack(self.parts))
+        return self._memo.get("raw", lambda: stack(self.parts))
 
     def features(self, dtype: type) -> Features:
-        return self._once.get(("features", dtype), lambda: self.frame.place(self.parts, dtype))
+        return self._memo.get(("features", dtype), lambda: self.frame.place(self.parts, dtype))
 
     def held_out_features(self, dtype: type) -> Features:
-        return self._once.get(("held out", dtype), lambda: self.frame.place([self.held_out], dtype))
+        return self._memo.get(("held out", dtype), lambda: self.frame.place([self.held_out], dtype))
 
     def exact(self, rows: Array) -> Features:
         """Some ascending rows in float64, without holding all rows in float64."""
@@ -101,7 +74,7 @@ class Points:
                 out[: part.start, part] = out[part, : part.start].T
             return out
 
-        return self._once.get(("products", dtype), compute) if self.searched else compute()
+        return self._memo.get(("products", dtype), compute) if self.searched else compute()
 
     def share_held_out(self, dtype: type) -> None:
         """Keep the held-out rows' products with the training rows, if few, for several kernels to use."""
@@ -121,4 +94,4 @@ class Points:
             weights, offsets = self.frame.weights(probes.toarray())
             return rows, probes, np.hstack([weights @ part.T for part in self.parts]) + offsets[:, None]
 
-        return self._once.get("probes", compute)
+        return self._memo.get("probes", compute)

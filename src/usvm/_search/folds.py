@@ -14,7 +14,7 @@ from usvm._errors import InputError
 from usvm._estimators import inputs
 from usvm._estimators.inputs import Labelled
 from usvm._estimators.svc import UniversumSVC
-from usvm._kernels.points import Once
+from usvm._memo import Memo
 from usvm._types import Array, Rows
 
 
@@ -67,7 +67,7 @@ class Prepared:
     labelled: Labelled
     held_out: Rows
     pools: dict[str, Rows]
-    once: Once = field(default_factory=Once)
+    once: Memo = field(default_factory=Memo)
 
 
 @dataclass
@@ -86,7 +86,7 @@ class Folds:
     y_val: Array | None
 
     def __post_init__(self) -> None:
-        self._once = Once()
+        self._once = Memo()
 
     def __len__(self) -> int:
         return len(self.splits) or 1
