@@ -4,8 +4,9 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from usvm._compare import Comparison, compare
-    from usvm._diagnostics import Diagnosis, diagnose
+    from usvm._comparison.compare import Comparison, compare
+    from usvm._comparison.diagnosis import Assessment, Diagnosis, diagnose
+    from usvm._comparison.result import Draw, Outcome
     from usvm._estimators.ramp import RampUniversumSVC
     from usvm._estimators.svc import UniversumSVC
     from usvm._estimators.wrapper import WithUniversum
@@ -14,8 +15,11 @@ if _TYPE_CHECKING:
     from usvm._store.model import load, save
 
 __all__ = [
+    "Assessment",
     "Comparison",
     "Diagnosis",
+    "Draw",
+    "Outcome",
     "ProjectionDisplay",
     "RampUniversumSVC",
     "UniversumSVC",
@@ -29,15 +33,18 @@ __all__ = [
 
 # Names load on first use, so that `usvm --help` imports neither scikit-learn nor Numba.
 _HOMES = {
-    "Comparison": "_compare",
-    "Diagnosis": "_diagnostics",
+    "Assessment": "_comparison.diagnosis",
+    "Comparison": "_comparison.compare",
+    "Diagnosis": "_comparison.diagnosis",
+    "Draw": "_comparison.result",
+    "Outcome": "_comparison.result",
     "ProjectionDisplay": "_plotting",
     "RampUniversumSVC": "_estimators.ramp",
     "UniversumSVC": "_estimators.svc",
     "UniversumSVCCV": "_search.estimator",
     "WithUniversum": "_estimators.wrapper",
-    "compare": "_compare",
-    "diagnose": "_diagnostics",
+    "compare": "_comparison.compare",
+    "diagnose": "_comparison.diagnosis",
     "load": "_store.model",
     "save": "_store.model",
 }

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from usvm._comparison.diagnosis import Diagnosis, assess, last_step, project
 from usvm._comparison.draws import Split
 from usvm._comparison.interval import paired_interval
 from usvm._comparison.result import Draw, Outcome, Projections
-from usvm._diagnostics import Diagnosis, assess, last_step, project
 from usvm._estimators import inputs
 from usvm._search import sources
 from usvm._search.estimator import UniversumSVCCV

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from usvm._comparison.diagnosis import Diagnosis
 from usvm._comparison.interval import LEVEL
-from usvm._diagnostics import Diagnosis
 from usvm._types import Array
 
 

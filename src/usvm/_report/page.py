@@ -13,7 +13,7 @@ import jinja2
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from usvm import _diagnostics
+from usvm._comparison import diagnosis
 from usvm._comparison.result import Result
 from usvm._files.writers import atomic_text
 from usvm._report import figures, landscape, table, wording
@@ -66,7 +66,7 @@ def _fill(template: str, result: Result, **given: Any) -> str:
             wording=wording,
             figures=figures,
             landscape=landscape,
-            limits=_diagnostics,
+            limits=diagnosis,
             versions={name: version(name) for name in _LIBRARIES} | {"Python": platform.python_version()},
         )
     return page.encode(errors="replace").decode()  # a file's name need not be valid Unicode

@@ -6,7 +6,7 @@ from usvm._cli import terminal
 from usvm._cli.flags import Model, Reading, Search, Sources
 from usvm._cli.jobs.data import read_data
 from usvm._cli.jobs.fitting import fit
-from usvm._diagnostics import diagnose
+from usvm._comparison.diagnosis import diagnose
 from usvm._errors import InputError
 from usvm._search.sources import automatic_generators
 

@@ -6,7 +6,7 @@ from usvm._cli import terminal
 from usvm._cli.flags import Model, Reading, Search, Sources
 from usvm._cli.jobs.data import read_data
 from usvm._cli.jobs.fitting import fit, fixed_parameters
-from usvm._diagnostics import last_step
+from usvm._comparison.diagnosis import last_step
 from usvm._search.estimator import UniversumSVCCV
 from usvm._store.classifier import FileClassifier
 from usvm._store.model import save
