@@ -112,3 +112,10 @@ def _through(
 
     others = {name: apply(rows) for name, rows in fit_params.items() if name.startswith("X_")}
     return transformed, apply(U), fit_params | others
+
+
+def last_step(model: Any) -> Any:
+    """The classifier at the end of any pipelines and fitted wrappers."""
+    if isinstance(model, Pipeline):
+        return last_step(model[-1])
+    return last_step(model.estimator_) if isinstance(model, WithUniversum) else model
