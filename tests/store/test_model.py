@@ -143,7 +143,7 @@ def rewrite(source, target, about=(), **arrays):
 @pytest.mark.parametrize(
     ("about", "arrays", "message"),
     [
-        ({"version": 2}, {}, "newer model format 2.*Upgrade"),
+        ({"version": 3}, {}, "newer model format 3.*Upgrade"),
         ({"format": "other"}, {}, "not a usvm model"),
         ({"estimator": "os.system"}, {}, "damaged.*os.system"),
         ({"kernel": {"name": "rbf", "gamma": -1, "degree": 3, "coef0": 0}}, {}, "damaged.*gamma"),

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from usvm._errors import InputError, checking_input
 from usvm._files.errors import counted, listed, quoted
+from usvm._state import State, require
 from usvm._types import Array, RawRows, Rows
 
 
@@ -133,6 +134,29 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             shares = rows[:, end : (end := end + len(known))]
             largest = (shares + random.uniform(0, 1e-9, shares.shape)).argmax(axis=1)
             table.insert(j, columns[j], np.where(shares.max(axis=1) > 0, np.array(known)[largest], ""))
+        return table
+
+    @property
+    def n_features_out_(self) -> int:
+        return len(self.fill_) + sum(map(len, self.categories_.values()))
+
+    def __usvm_state__(self) -> State:
+        check_is_fitted(self)
+        about = {"scaled": bool(self.scale), "categories": list(self.categories_.items())}
+        return State(about, {"fill": self.fill_, "offset": self.offset_, "scale": self.scale_})
+
+    @classmethod
+    def __usvm_restore__(cls, state: State) -> Self:
+        table = cls(scale=state.about["scaled"])
+        table.categories_ = dict(state.about["categories"])
+        numeric = len(state.arrays["fill"])
+        table.fill_, table.offset_, table.scale_ = (
+            state.floats(name, numeric) for name in ("fill", "offset", "scale")
+        )
+        table.n_features_in_ = numeric + len(table.categories_)
+        require((table.scale_ > 0).all(), "scale")
+        for j, known in table.categories_.items():
+            require(j in range(table.n_features_in_) and known == sorted(set(map(str, known))), "categories")
         return table
 
     def _numbers(self, X: RawRows) -> Any:

@@ -2,53 +2,59 @@
 
 import io
 import json
+import os
 import zipfile
 from importlib import metadata
-from typing import Any
 
 import numpy as np
 
 from usvm._files.atomic import atomic_write
 from usvm._files.errors import FileError, FilePath, reading
-from usvm._types import Array
+from usvm._state import State, require
 
 FORMAT = "usvm model"
-VERSION = 1
+VERSION = 2
 _ABOUT = "model.json"
 
 
-def write_archive(path: FilePath, about: dict[str, Any], arrays: dict[str, Any]) -> None:
+def write_archive(path: FilePath, state: State) -> None:
     """Write the file. Its members carry no date, so that the same model gives the same bytes."""
-    about = {"format": FORMAT, "version": VERSION, "written_by": f"usvm {metadata.version('usvm')}", **about}
+    release = f"usvm {metadata.version('usvm')}"
+    about = {"format": FORMAT, "version": state.version, "written_by": release, **state.about}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_ABOUT), json.dumps(about, indent=1, allow_nan=False))
-        for name, array in arrays.items():
+        for name, array in state.arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
 
 
-def read_archive(path: FilePath) -> tuple[dict[str, Any], dict[str, Array]]:
+def read_archive(path: FilePath) -> State:
     """Read the document and the arrays. Each member is read to its end, which verifies its checksum."""
     foreign = FileError(path, "is not a usvm model file. Make one with 'usvm train' or usvm.save.")
     with reading(path, "a model"), open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
         if file.read(2) != b"PK":
             raise foreign
         with reading(path, "a model: it is damaged or cut short"), zipfile.ZipFile(file) as archive:
             if _ABOUT not in archive.namelist():
                 raise foreign
-            # Stored members cannot unpack to more than the file's own size.
+            # Stored members that do not overlap cannot unpack to more than the file's own size.
             if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
                 raise FileError(path, "is damaged or was repacked: a model's members are not compressed.")
+            require(sum(member.file_size for member in archive.infolist()) <= size, "members")
             about = json.loads(archive.read(_ABOUT))
             if not isinstance(about, dict) or about.get("format") != FORMAT:
                 raise foreign
-            if (version := about["version"]) > VERSION:
+            version = about["version"]
+            require(isinstance(version, int) and version > 0, "version")
+            if version > VERSION:
                 problem = f"has the newer model format {version}, and this release reads up to {VERSION}."
                 raise FileError(path, f"{problem} Upgrade usvm.")
-            return about, {
+            arrays = {
                 name.removesuffix(".npy"): np.lib.format.read_array(
                     io.BytesIO(archive.read(name)), allow_pickle=False
                 )
                 for name in archive.namelist()
                 if name.endswith(".npy")
             }
+            return State(about, arrays, version=version)

@@ -18,7 +18,21 @@ from usvm._files.block import Block
 from usvm._files.cells import spelling, tidy
 from usvm._files.schema import Schema
 from usvm._files.tables import column_names
+from usvm._state import State, require
 from usvm._types import Array, Rows
+
+_SCHEMA: dict[str, Any] = {
+    "width": int,
+    "columns": list,
+    "text": list,
+    "layout": list,
+    "label": str | None,
+    "named": bool,
+    "gaps": bool,
+    "index_base": int,
+    "indexed": bool,
+    "match_case": bool,
+}
 
 
 class FileClassifier(Delegating):
@@ -57,6 +71,16 @@ class FileClassifier(Delegating):
     def predict(self, X: Rows) -> Array:
         """The class of each row."""
         return labels_for(self.decision_function(X), self.classes_)
+
+    def __usvm_state__(self) -> State:
+        check_is_fitted(self)
+        about = {name: getattr(self.schema, name) for name in _SCHEMA}
+        return State({"input": about}, parts={"model": self.estimator_})
+
+    @classmethod
+    def __usvm_restore__(cls, state: State) -> Self:
+        model = state.parts["model"]
+        return cls.of(model, _schema(state.about["input"], model))
 
     def _decide(self, rows: Rows, unseen: Array) -> Array:
         """`unseen` is each row's sum of squares over features that the model has no column for.
@@ -126,3 +150,14 @@ def _implied_schema(fitted: Any) -> Schema:
         indexed=indexed,
         match_case=len(set(map(spelling, classes))) < len(classes),
     )
+
+
+def _schema(about: dict[str, Any], model: Any) -> Schema:
+    for name, kind in _SCHEMA.items():
+        require(isinstance(about[name], kind), name)
+    schema = Schema(classes=model.classes_.tolist(), **{name: about[name] for name in _SCHEMA})
+    require(schema.width == model.n_features_in_ and len(schema.columns) in (0, schema.width), "width")
+    require(set(schema.text) <= set(schema.columns) <= set(schema.layout), "columns")
+    require(all(isinstance(name, str) for name in schema.layout), "layout")
+    require(schema.index_base in (0, 1), "index_base")
+    return schema

@@ -1,36 +1,33 @@
 """Fitted classifiers to and from the model file. docs/formats.md defines every name that is written here."""
 
+from dataclasses import replace
+from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
+from sklearn.base import TransformerMixin, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from usvm._errors import InputError
-from usvm._estimators.ramp import RampUniversumSVC
-from usvm._estimators.svc import UniversumSVC
 from usvm._estimators.wrapper import Delegating
-from usvm._features.table import TablePreprocessor
 from usvm._files.errors import FileError, FilePath
-from usvm._files.schema import Schema
-from usvm._state import State, require
+from usvm._state import State, Storable, require
 from usvm._store.archive import read_archive, write_archive
-from usvm._store.classifier import FileClassifier
-from usvm._types import Array
+from usvm._store.layout import Node, gather, lay_out
 
-_ESTIMATORS = {"UniversumSVC": UniversumSVC, "RampUniversumSVC": RampUniversumSVC}
-_SCALING = "fill", "offset", "scale"
-_SCHEMA: dict[str, Any] = {
-    "width": int,
-    "columns": list,
-    "text": list,
-    "layout": list,
-    "label": str | None,
-    "named": bool,
-    "gaps": bool,
-    "index_base": int,
-    "indexed": bool,
-    "match_case": bool,
+# The only classes that a file can name, with the modules that give them. Each is imported when it is needed.
+_HOMES = {
+    "FileClassifier": "usvm._store.classifier",
+    "ImageEncoder": "usvm._features.images",
+    "OpenSetClassifier": "usvm",
+    "RampUniversumSVC": "usvm",
+    "TablePreprocessor": "usvm._features.table",
+    "TextEncoder": "usvm._features.text",
+    "UniversumSVC": "usvm",
 }
+# What the restoring of a damaged state raises.
+_DAMAGE = ValueError, TypeError, AttributeError, IndexError, OverflowError, RecursionError
 
 
 def save(model: Any, path: FilePath) -> None:
@@ -41,30 +38,27 @@ def save(model: Any, path: FilePath) -> None:
     Parameters
     ----------
     model : classifier
-        A `UniversumSVC`, a `RampUniversumSVC`, or what `load` returned. Of a `UniversumSVCCV` or a
+        A `UniversumSVC`, a `RampUniversumSVC`, an `OpenSetClassifier`, what `load` returned, or a pipeline
+        in which a `TextEncoder` or an `ImageEncoder` comes before one of them. Of a `UniversumSVCCV` or a
         `WithUniversum`, the model that it predicts with is stored.
     path : path-like
+        The file to write.
 
     Raises
     ------
     ValueError
         If the model is not fitted, the file cannot be written, or the model holds code: a callable kernel,
-        a transformer, or a generator of your own.
+        a transformer from another package, or a generator of your own.
+
+    Examples
+    --------
+    >>> import usvm
+    >>> usvm.save(usvm.UniversumSVC().fit([[0], [1]], ["no", "yes"]), "model.usvm")
     """
-    *front, svc = _steps(model)
-    for step in front:
-        if type(step) is not TablePreprocessor or len(front) > 1:
-            raise _unstorable(f"The transformer {type(step).__name__}", "Save the classifier alone.")
-    if type(svc) not in _ESTIMATORS.values():
-        raise _unstorable(type(svc).__name__, "Only the classifiers of usvm can.")
-    state = svc.__usvm_state__()
-    about, arrays = {"estimator": type(svc).__name__, **state.about}, state.arrays
-    for step in front:
-        about["preprocessing"] = {"scaled": bool(step.scale), "categories": list(step.categories_.items())}
-        arrays |= {name: getattr(step, f"{name}_") for name in _SCALING}
-    if isinstance(model, FileClassifier):
-        about["input"] = {name: getattr(model.schema, name) for name in _SCHEMA}
-    write_archive(path, about, arrays)
+    last = _steps(model)[-1]
+    if not isinstance(last, Storable) or not is_classifier(last):
+        raise _unstorable(type(last).__name__, "Only the classifiers of usvm can.")
+    write_archive(path, lay_out(_node(model)))
 
 
 def load(path: FilePath) -> Any:
@@ -73,6 +67,7 @@ def load(path: FilePath) -> Any:
     Parameters
     ----------
     path : path-like
+        The file to read.
 
     Returns
     -------
@@ -84,18 +79,23 @@ def load(path: FilePath) -> Any:
     ------
     ValueError
         If the file is missing, damaged, not a model, or of a newer format.
+
+    Examples
+    --------
+    >>> import usvm
+    >>> usvm.save(usvm.UniversumSVC().fit([[0], [1]], ["no", "yes"]), "model.usvm")
+    >>> usvm.load("model.usvm").predict([[0.9]]).tolist()
+    ['yes']
     """
-    about, arrays = read_archive(path)
+    flat = read_archive(path)
     try:
-        model = svc = _ESTIMATORS[about["estimator"]].__usvm_restore__(State(about, arrays))
-        if "preprocessing" in about:
-            front = _preprocessor(about["preprocessing"], arrays, svc.n_features_in_)
-            model = Pipeline([("preprocessor", front), ("svc", svc)])
-        return FileClassifier.of(model, _schema(about["input"], model)) if "input" in about else model
+        model = _restore(gather(flat))
+        require(is_classifier(model), "estimator")
     except KeyError as error:
         raise FileError(path, f"is a damaged model file: {error} is missing or unknown.") from error
-    except (ValueError, TypeError, AttributeError, OverflowError) as error:
+    except _DAMAGE as error:
         raise FileError(path, f"is a damaged model file: {error}") from error
+    return model
 
 
 def _steps(model: Any) -> list[Any]:
@@ -104,36 +104,39 @@ def _steps(model: Any) -> list[Any]:
         return [
             inner for _, step in model.steps if step not in (None, "passthrough") for inner in _steps(step)
         ]
-    if isinstance(model, Delegating):
+    if isinstance(model, Delegating) and not isinstance(model, Storable):
         check_is_fitted(model)
-        return _steps(model._model())
+        return _steps(model.best_estimator_ if hasattr(model, "best_estimator_") else model.estimator_)
     return [model]
+
+
+def _node(model: Any) -> Node:
+    *front, last = _steps(model)
+    if front:
+        names = ["preprocessor", *(f"preprocessor_{place + 1}" for place in range(1, len(front))), "svc"]
+        return Node("Pipeline", State(parts=dict(zip(names, map(_node, [*front, last]), strict=True))))
+    kind = type(last).__name__
+    if kind not in _HOMES or type(last) is not _class(kind):
+        if isinstance(last, TransformerMixin):
+            raise _unstorable(f"The transformer {kind}", "Save the classifier alone.")
+        raise _unstorable(kind, "Only the classifiers of usvm can.")
+    state = last.__usvm_state__()
+    return Node(kind, replace(state, parts={name: _node(part) for name, part in state.parts.items()}))
+
+
+def _restore(node: Node) -> Any:
+    parts = {name: _restore(part) for name, part in node.state.parts.items()}
+    if node.kind != "Pipeline":
+        return _class(node.kind).__usvm_restore__(replace(node.state, parts=parts))
+    require(len(parts) > 1, "parts")
+    for before, after in pairwise(parts.values()):
+        require(before.n_features_out_ == after.n_features_in_, "n_features")
+    return Pipeline(list(parts.items()))
+
+
+def _class(kind: str) -> Any:
+    return getattr(import_module(_HOMES[kind]), kind)
 
 
 def _unstorable(what: str, advice: str) -> InputError:
     return InputError(f"{what} cannot be stored in a model file, which holds no code. {advice}")
-
-
-def _preprocessor(about: dict[str, Any], arrays: dict[str, Array], width: int) -> TablePreprocessor:
-    front = TablePreprocessor(scale=about["scaled"])
-    front.categories_ = dict(about["categories"])
-    numeric = width - sum(map(len, front.categories_.values()))
-    front.fill_, front.offset_, front.scale_ = (
-        State(about, arrays).floats(name, numeric) for name in _SCALING
-    )
-    front.n_features_in_ = numeric + len(front.categories_)
-    require((front.scale_ > 0).all(), "scale")
-    for j, known in front.categories_.items():
-        require(j in range(front.n_features_in_) and known == sorted(set(map(str, known))), "categories")
-    return front
-
-
-def _schema(about: dict[str, Any], model: Any) -> Schema:
-    for name, kind in _SCHEMA.items():
-        require(isinstance(about[name], kind), name)
-    schema = Schema(classes=model.classes_.tolist(), **{name: about[name] for name in _SCHEMA})
-    require(schema.width == model.n_features_in_ and len(schema.columns) in (0, schema.width), "width")
-    require(set(schema.text) <= set(schema.columns) <= set(schema.layout), "columns")
-    require(all(isinstance(name, str) for name in schema.layout), "layout")
-    require(schema.index_base in (0, 1), "index_base")
-    return schema
