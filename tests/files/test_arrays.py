@@ -52,8 +52,8 @@ def test_matlab_structs_either_way_round(tmp_path, turn):
     task = read_task(f"{path}:trndata", universum=[f"{path}:univdata"])
     assert_array_equal(task.X, X)
     assert_array_equal(task.y, Y)
-    assert_array_equal(task.X_universum, [[9, 9]])
-    assert_array_equal(task.universum_files[f"{path}:univdata"], X[:3])
+    assert_array_equal(task.universum.X, [[9, 9]])
+    assert_array_equal(task.universum_files[f"{path}:univdata"].X, X[:3])
 
 
 def test_a_square_matlab_matrix_needs_a_word(tmp_path):

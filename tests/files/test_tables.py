@@ -108,18 +108,18 @@ def test_files_match_by_name_and_by_label(write):
         ],
         options=Options(universum_label="0"),
     )
-    assert (task.y.tolist(), task.X_universum.tolist()) == ([1, -1, 1], [[7, 8]])
+    assert (task.y.tolist(), task.universum.X.tolist()) == ([1, -1, 1], [[7, 8]])
     assert (task.X_test.tolist(), task.y_test.tolist()) == ([[10, 20], [30, 40]], [1, -1])
-    assert [rows.tolist() for rows in task.universum_files.values()] == [[[1, 2]]] * 3
+    assert [rows.X.tolist() for rows in task.universum_files.values()] == [[[1, 2]]] * 3
     for said in "1 row with no label, the first on line 6", "left out 'extra'", "left out 1 row labelled '0'":
         assert said in " ".join(task.notes)
 
 
 def test_classes_and_the_default_universum(write):
     path = write("a", "5 1:1\n8 1:2\n3 1:3\n-2 1:4\n")
-    assert read_task(path).X_universum.data.tolist() == [4]
+    assert read_task(path).universum.X.data.tolist() == [4]
     task = read_task(path, options=Options(classes=["5", "8"]))
-    assert (task.y.tolist(), task.X_universum.data.tolist()) == ([5, 8], [3, 4])
+    assert (task.y.tolist(), task.universum.X.data.tolist()) == ([5, 8], [3, 4])
     assert read_task(write("b", "2 1:1\n-2 1:2\n")).y.tolist() == [2, -2]
     with pytest.raises(FileError, match="no row labelled '9'"):
         read_task(path, options=Options(classes=["5", "9"]))

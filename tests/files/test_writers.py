@@ -21,7 +21,7 @@ def test_rows_read_back_exactly(write, tmp_path, name, container):
     train = write("a.csv", "a,=b,c,label\n1,2,3,x\n4,5,6,y\n")
     write_rows(tmp_path / name, container(U), ["a", "=b", "c"])
     (rows,) = read_task(train, universum=[tmp_path / name]).universum_files.values()
-    assert_array_equal(rows, U)
+    assert_array_equal(rows.X, U)
 
 
 def test_predictions_cannot_become_formulas(tmp_path):

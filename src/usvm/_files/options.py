@@ -39,6 +39,7 @@ class Options:
     decimal: str | None = None
     examples_in: str | None = None
     match_case: bool = False
+    rejecting: bool = False
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

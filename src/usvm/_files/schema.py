@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from usvm._errors import InputError
 from usvm._files.block import Block
 from usvm._files.cells import spelling, to_numbers, to_words, word
 from usvm._files.columns import LABEL_NAMES
@@ -57,6 +58,13 @@ class Schema:
         """Return the class that each label spells, or None."""
         known = {spelling(name, None, self.match_case): name for name in self.classes}
         return np.array([known.get(label) for label in labels], dtype=object)
+
+    def find_class(self, label: str, flag: str) -> Any:
+        """Return the class that a user means by a label given to this flag."""
+        (found,) = self.class_of(np.array([spelling(label, None, self.match_case)], dtype=object))
+        if found is None:
+            raise InputError(f"{flag} names {quoted(label)}, but the classes are {listed(self.classes)}.")
+        return found
 
     def match(self, block: Block) -> tuple[Rows, Array, Array]:
         """Put a file's rows into this schema's columns.

@@ -16,43 +16,48 @@ from usvm._files.errors import FileError, FilePath, counted, listed, quoted
 from usvm._files.formats import read_block, read_blocks
 from usvm._files.options import Options
 from usvm._files.schema import Schema
-from usvm._types import Array, Rows
+from usvm._types import Array, RawRows, Rows
 
 DEFAULTS = Options()
 
 
 @dataclass(frozen=True)
-class Task:
-    """The rows of all files, in the same columns and of the same type.
+class Examples:
+    """Some rows of one file."""
 
-    Attributes
-    ----------
-    X, y : the labelled rows of the training file
-    X_universum : its Universum rows, or None
-    universum_files : dict
-        The rows of each Universum file, under its name as given.
-    X_val, y_val, X_test, y_test : None without such a file
-    groups : ndarray or None
-        The group of each row of X.
-    schema : Schema
-    own_width : int
-        The number of features that the training file would have alone.
-    notes : list of str
-        A sentence for everything that was dropped or assumed.
-    """
-
-    X: Rows
-    y: Array
-    X_universum: Rows | None
-    universum_files: dict[str, Rows]
-    X_val: Rows | None
-    y_val: Array | None
-    X_test: Rows | None
-    y_test: Array | None
+    X: RawRows
+    y: Array  # the classes; for rows of no class their own labels, or None
     groups: Array | None
+    positions: Array  # among the file's rows of data, from 1
+    ids: dict[str, Array]  # the columns that name each row
+
+    def take(self, keep: Array) -> "Examples":
+        groups = None if self.groups is None else self.groups[keep]
+        ids = {name: column[keep] for name, column in self.ids.items()}
+        return Examples(_take(self.X, keep), self.y[keep], groups, self.positions[keep], ids)
+
+
+@dataclass(frozen=True)
+class Task:
+    """The rows of all files, in the same columns and of the same type."""
+
+    train: Examples
+    validation: Examples | None
+    test: Examples | None
+    outside: Examples | None  # the test file's rows of no class
+    universum: Examples | None  # the training file's
+    universum_files: dict[str, Examples]
     schema: Schema
-    own_width: int
-    notes: list[str]
+    own_width: int  # the number of features that the training file would have alone
+    notes: list[str]  # a sentence for everything that was dropped or assumed
+
+    X = property(lambda self: self.train.X)
+    y = property(lambda self: self.train.y)
+    groups = property(lambda self: self.train.groups)
+    X_val = property(lambda self: self.validation and self.validation.X)
+    y_val = property(lambda self: self.validation and self.validation.y)
+    X_test = property(lambda self: self.test and self.test.X)
+    y_test = property(lambda self: self.test and self.test.y)
 
     def gamma(self, gamma: float | str, X: Rows) -> float | str:
         """Keep "scale" and "auto" from counting the empty columns that other files added.
@@ -119,41 +124,47 @@ def read_task(
             first.note("index 0 is in use, so it is the first feature in every file.")
     schema = schema.allowing_gaps(blocks)
 
-    X, labels, _ = schema.match(first)
-    classes, outside = _divide_labels(first, labels, schema, options)
+    def examples(block: Block) -> Examples:
+        X, labels, _ = schema.match(block)
+        return Examples(X, labels, _groups(block, options), np.arange(1, len(labels) + 1), {})
+
+    rows = examples(first)
+    classes, outside = _divide_labels(first, rows.y, schema, options)
     schema = replace(schema, classes=classes)
-    is_universum = np.array([label in outside for label in labels])
-    X_train, y = _labelled(first, X, labels, schema)
-    groups = None if options.groups is None else _groups(first, pd.notna(schema.class_of(labels)), options)
+    is_universum = np.array([label in outside for label in rows.y])
+    labelled = _labelled(first, rows, schema)
+    if labelled.groups is not None and (labelled.groups == "").any():
+        row = labelled.positions[(labelled.groups == "").argmax()] - 1
+        raise first.error(row, f"the group in column {quoted(options.groups)} is missing. Fill it in.")
     if is_universum.any():
-        marks = listed(sorted(set(labels[is_universum])))
+        marks = listed(sorted(set(rows.y[is_universum])))
         first.note(f"the Universum has the {counted(is_universum.sum(), 'row')} labelled {marks}.")
 
-    def held_out(path: FilePath | None) -> tuple[Rows | None, Array | None]:
+    def held_out(path: FilePath | None) -> tuple[Examples | None, Examples | None]:
         if path is None:
             return None, None
         block = others[str(path)]
-        X, labels, _ = schema.match(block)
-        other = set(labels[pd.isna(schema.class_of(labels))]) - {None}
-        if not options.classes and (unknown := other - outside):
-            row = next(row for row, label in enumerate(labels) if label in unknown)
+        rows = examples(block)
+        other = pd.isna(schema.class_of(rows.y)) & pd.notna(rows.y)
+        if not (options.classes or options.rejecting) and (unknown := set(rows.y[other]) - outside):
+            row = next(row for row, label in enumerate(rows.y) if label in unknown)
             raise block.error(
-                row, f"the label {quoted(labels[row])} is not among the classes {listed(classes)}."
+                row, f"the label {quoted(rows.y[row])} is not among the classes {listed(classes)}."
             )
-        if other:
-            count = sum(label in other for label in labels)
-            block.note(f"left out {counted(count, 'row')} labelled {listed(sorted(other))}.")
-        return _labelled(block, X, labels, schema)
+        if other.any() and not (options.rejecting and path == test):
+            block.note(
+                f"left out {counted(other.sum(), 'row')} labelled {listed(sorted(set(rows.y[other])))}."
+            )
+        return _labelled(block, rows, schema), rows.take(other) if other.any() else None
 
-    files = {}
-    for name in map(str, universum):
-        files[name], labels, _ = schema.match(others[name])
-        if count := pd.notna(schema.class_of(labels)).sum():
+    files = {name: examples(others[name]) for name in map(str, universum)}
+    for name, members in files.items():
+        if count := pd.notna(schema.class_of(members.y)).sum():
             others[name].note(f"all rows are Universum, also the {count:,} with the label of a class.")
-    (X_val, y_val), (X_test, y_test) = held_out(validation), held_out(test)
+    held = held_out(validation)[0], *held_out(test)
     notes = list(dict.fromkeys(note for block in blocks for note in block.notes))
-    U = _take(X, is_universum) if is_universum.any() else None
-    return Task(X_train, y, U, files, X_val, y_val, X_test, y_test, groups, schema, own_width, notes)
+    U = rows.take(is_universum) if is_universum.any() else None
+    return Task(labelled, *held, U, files, schema, own_width, notes)
 
 
 def read_batches(path: FilePath, schema: Schema, options: Options = DEFAULTS) -> Iterator[Batch]:
@@ -238,7 +249,7 @@ def _divide_labels(
         else:
             outside = {"-2"}
     classes = [label for label in present if label not in outside]
-    if len(classes) < 2:
+    if len(classes) < (1 if options.rejecting else 2):
         raise FileError(block.path, f"needs at least two classes, but has {listed(classes) or 'none'}.")
     if lone := [label for label, count in Counter(labels).items() if count == 1 and label in classes]:
         block.note(f"only one row each has the label {listed(lone)}. Is it mistyped?")
@@ -258,24 +269,27 @@ def _divide_labels(
     return sorted(written[label][0] for label in classes), outside
 
 
-def _labelled(block: Block, X: Rows, labels: Array, schema: Schema) -> tuple[Rows, Array]:
+def _labelled(block: Block, rows: Examples, schema: Schema) -> Examples:
     """Keep the rows that have a class."""
-    y = schema.class_of(labels)
-    keep, blank = pd.notna(y), np.flatnonzero(pd.isna(labels))
+    y = schema.class_of(rows.y)
+    keep, blank = pd.notna(y), np.flatnonzero(pd.isna(rows.y))
     if not keep.any():
         raise FileError(block.path, f"has no row labelled {listed(schema.classes)}.")
     if blank.size:
         place = f"{block.unit} {block.numbers[blank[0]]}"
         block.note(f"left out {counted(blank.size, 'row')} with no label, the first on {place}.")
-    return _take(X, keep), np.array(y[keep].tolist())
+    return replace(rows.take(keep), y=np.array(y[keep].tolist()))
 
 
-def _groups(block: Block, keep: Array, options: Options) -> Array:
-    name = find_column(block, str(options.groups))
+def _groups(block: Block, options: Options) -> Array | None:
+    if options.groups is None or sparse.issparse(block.values):
+        return None
+    try:
+        name = find_column(block, options.groups)
+    except FileError:
+        return None
     groups = to_words(block.values[name], block.decimal, options.match_case)
-    if (blank := pd.isna(groups) & keep).any():
-        raise block.error(blank.argmax(), f"the group in column {quoted(name)} is missing. Fill it in.")
-    return groups[keep].astype(str)
+    return np.where(pd.isna(groups), "", groups).astype(str)
 
 
 def _take(X: Rows, keep: Array) -> Rows:

@@ -74,6 +74,13 @@ def write_rows(path: FilePath, X: Rows, columns: Sequence[str] = (), index_base:
             text.write(f"-2 {' '.join(f'{j + index_base}:{x!r}' for j, x in pairs) or f'{index_base}:0'}\n")
 
 
+def write_table(path: FilePath, table: pd.DataFrame) -> None:
+    """Write CSV, or TSV if the extension says so."""
+    with atomic_text(path) as text:
+        write = _table(text, table.columns, extension(Path(path)))
+        write(map(_inert, row) for row in table.itertuples(index=False))
+
+
 def prediction_writer(
     text: TextIO, classes: Sequence[Any], kind: str = ".csv"
 ) -> Callable[[Array, Array], None]:

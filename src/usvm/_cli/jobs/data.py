@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -11,15 +11,15 @@ import pandas as pd
 from scipy import sparse
 
 from usvm._cli import terminal
-from usvm._cli.flags import Reading, Search, Sources
+from usvm._cli.flags import Model, Reading, Search, Sources
 from usvm._cli.jobs import generators
 from usvm._errors import InputError
 from usvm._features.table import TablePreprocessor
 from usvm._files.atomic import check_writable
 from usvm._files.errors import FileError, counted
 from usvm._files.formats import locate
-from usvm._files.task import Task, read_task
-from usvm._types import Rows
+from usvm._files.task import Examples, Task, read_task
+from usvm._types import Array, Rows
 
 _UNEVEN = 100  # the widest feature's range over the median range, from which scaling is advised
 
@@ -39,6 +39,8 @@ class Data:
         Whether the search is to try generated rows too.
     notes : list of str
         What the user has been told.
+    real : dict
+        The candidates that are rows of a file, with their groups, labels and ids.
     """
 
     task: Task
@@ -46,6 +48,19 @@ class Data:
     candidates: dict[str, Any]
     automatic: bool
     notes: list[str]
+    real: dict[str, Examples]
+
+    @property
+    def groups_universum(self) -> dict[str, Array] | None:
+        """The groups of each candidate that has them."""
+        groups = {name: rows.groups for name, rows in self.real.items() if rows.groups is not None}
+        return {name: groups[name] for name in self.candidates if name in groups} or None
+
+    @property
+    def y_universum(self) -> dict[str, Array] | None:
+        """The own labels, as text, of each candidate in which every row has one."""
+        labels = {name: rows.y for name, rows in self.real.items() if pd.notna(rows.y).all()}
+        return {name: labels[name].astype(str) for name in self.candidates if name in labels} or None
 
     def encoded(self, rows: Rows) -> Rows:
         return rows if self.preprocessor is None else self.preprocessor.transform(rows)
@@ -69,10 +84,16 @@ def read_data(
     reading: Reading,
     tuning: Search,
     *,
+    model: Model | None = None,
     test: str | None = None,
+    rejecting: bool = False,
     outputs: Sequence[str | None] = (),
 ) -> Data:
-    """Check the outputs, read the files, and tell the user all that is dropped, filled or assumed."""
+    """Check the outputs, read the files, and tell the user all that is dropped, filled or assumed.
+
+    `model` shows whether the auto search will run, and choose the scaling. With `rejecting`, one class is
+    enough, and the test file may have rows of no class.
+    """
     given = dict.fromkeys(sources.universum or [])
     auto, plain = "auto" in given, "none" in given
     named = [name for name in given if name not in ("auto", "none")]
@@ -85,28 +106,37 @@ def read_data(
             raise FileError(name, f"is neither a file nor a generator ({generators.KNOWN}).")
     check_outputs(outputs, [train, tuning.validation, test, *files])
     with terminal.progress("Reading"):
-        options = reading.options(tuning.groups)
+        options = replace(reading.options(tuning.groups), rejecting=rejecting)
         task = read_task(train, validation=tuning.validation, test=test, universum=files, options=options)
 
     notes, real = list(task.notes), dict(task.universum_files)
-    if task.X_universum is not None and plain:
+    if task.universum is not None and plain:
         notes.append(f"{train}: left out its Universum rows, as --universum is 'none'.")
-    elif task.X_universum is not None:
-        real = {f"rows in {os.path.basename(train)}": task.X_universum, **real}
+    elif task.universum is not None:
+        real = {f"rows in {os.path.basename(train)}": task.universum, **real}
+    rows = {name: examples.X for name, examples in real.items()}
     sizes = counted(len(task.y), "labelled row"), counted(task.schema.width, "feature")
     notes.append(f"{train}: {', '.join(sizes)}, {len(task.schema.classes)} classes.")
     # Categories become 0 or 1, which numbers in their own units would drown.
-    scale = 0 < len(task.schema.text) < task.schema.width if reading.scale is None else reading.scale
+    scale: Any = 0 < len(task.schema.text) < task.schema.width if reading.scale is None else reading.scale
+    if reading.scale is None and model is not None and _search_chooses_scale(model, tuning):
+        scale = "auto"
     preprocessor = TablePreprocessor(scale=scale) if scale or isinstance(task.X, pd.DataFrame) else None
     if preprocessor is not None:
         notes += preprocessor.fit(task.X).describe()
-        tables = [(train, task.X), (tuning.validation, task.X_val), (test, task.X_test), *real.items()]
+        tables = [(train, task.X), (tuning.validation, task.X_val), (test, task.X_test), *rows.items()]
         notes += [f"{file}: {gap}" for file, rows in tables for gap in preprocessor.describe_gaps(rows)]
-    data = Data(task, preprocessor, real | made, auto or not (plain or made or sources.no_generated), notes)
+    automatic = auto or not (plain or made or sources.no_generated)
+    data = Data(task, preprocessor, rows | made, automatic, notes, real)
     if reading.scale is None and not scale and _is_uneven(data.encoded(task.X)):
         notes.append("The features' ranges differ widely, so --scale may do better.")
     terminal.note(*notes)
     return data
+
+
+def _search_chooses_scale(model: Model, tuning: Search) -> bool:
+    costs_open = model.cost is None and model.c_universum is None
+    return model.gamma is None and (tuning.search == "auto" or (tuning.search is None and costs_open))
 
 
 def _is_uneven(X: Rows) -> bool:
