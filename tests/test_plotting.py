@@ -157,3 +157,12 @@ def test_long_names_wrap_and_other_scripts_find_a_font():
     ax.figure.savefig(io.BytesIO(), format="png")
     names = [text.get_text() for text in ax.get_legend().get_texts()]
     assert names == [f"{'x' * 28}\n{'x' * 28}… (n = 1)", "の (n = 1)"]
+
+
+@pytest.mark.parametrize(("n_classes", "lines"), [(2, [-1, 0, 1]), (5, [-0.25, 1])])
+def test_a_least_squares_model_has_targets_in_place_of_margins(n_classes, lines):
+    axes = Figure().subplots(1 if n_classes == 2 else n_classes, squeeze=False).ravel()
+    values = [-1, 1] if n_classes == 2 else np.eye(n_classes)
+    ProjectionDisplay.from_predictions(values, range(n_classes), loss="squared", ax=axes)
+    assert [line.get_xdata()[0] for line in axes[0].lines] == lines
+    assert "targets" in axes[0].get_xlabel()

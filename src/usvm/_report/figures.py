@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from usvm._comparison.result import Result
-from usvm._plotting import ProjectionDisplay, limits, literal
+from usvm._plotting import ProjectionDisplay, literal
+from usvm._plotting.histogram import limits
 from usvm._report.landscape import Slice
 
 MODELS = ("SVM", "U-SVM")

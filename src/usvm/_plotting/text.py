@@ -1,0 +1,46 @@
+"""A user's names, shown as they are."""
+
+import re
+import textwrap
+from typing import Any
+
+
+def printable(text: str) -> str:
+    """Replace the characters that would steer a terminal or break an SVG file."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\N{REPLACEMENT CHARACTER}", text)
+
+
+def literal(name: str, width: int, suffix: str = "") -> dict[str, Any]:
+    """Properties of a Matplotlib text that show a name as it is, on at most two lines."""
+    lines = textwrap.wrap(printable(name), width)
+    text = "\n".join(lines[:2]) + "…" * (len(lines) > 2) + suffix
+    families, _ = _fonts(text)
+    return {"text": text, "parse_math": False, "usetex": False, "fontfamily": families}
+
+
+def undrawable(text: str) -> str:
+    """The characters that no installed font has."""
+    _, missing = _fonts(text)
+    return "".join(sorted(missing))
+
+
+def _fonts(text: str) -> tuple[list[str], set[str]]:
+    """The default font and then installed ones for the characters that it lacks; and those that all lack."""
+    from matplotlib import font_manager, rcParams
+
+    def lacking(characters: set[str], path: str) -> set[str]:
+        font = font_manager.get_font(path)
+        return {one for one in characters if not font.get_char_index(ord(one))}
+
+    families = list(rcParams["font.family"])
+    missing = lacking(set(text) - {"\n"}, font_manager.findfont(font_manager.FontProperties()))
+    # Last Resort has every character, as a box.
+    installed = [font for font in font_manager.fontManager.ttflist if not font.name.startswith("Last Resort")]
+    for font in sorted(installed, key=lambda font: (font.weight != 400, "Sans" not in font.name, font.name)):
+        if not missing:
+            break
+        left = lacking(missing, font.fname)
+        if left != missing:
+            families.append(font.name)
+            missing = left
+    return families, missing
