@@ -1,23 +1,64 @@
-"""The compilation policy: lazy, cached where a folder is writable, and free of the interpreter lock."""
+"""The compilation policy: lazy, cached wherever that works, and free of the interpreter lock."""
 
 import operator
+import pickle
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import caching, serialize
 from numba.extending import intrinsic
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
+class _CheckedCode(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """Stores a checksum with the machine code, which would crash the process if it were damaged."""
+
+    def reduce(self, result: Any) -> tuple[bytes, int]:
+        content = serialize.dumps(super().reduce(result))
+        return content, self._checksum(content)
+
+    def rebuild(self, context: Any, stored: tuple[bytes, int]) -> Any:
+        content, checksum = stored
+        if checksum != self._checksum(content):
+            raise ValueError("The cached code is damaged, or was compiled from another source.")
+        return super().rebuild(context, pickle.loads(content))
+
+    def _checksum(self, content: bytes) -> int:
+        return zlib.crc32(content + repr(self.locator.get_source_stamp()).encode())
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Whatever cannot be read or written is compiled anew."""
+
+    _impl_class = _CheckedCode
+
+    def load_overload(self, arguments: Any, context: Any) -> Any:
+        try:
+            result = super().load_overload(arguments, context)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+        # After a write that failed, the index can point at the code for other types.
+        return result if result is not None and result.signature.args == arguments else None
+
+    def save_overload(self, arguments: Any, result: Any) -> None:
+        with suppress(Exception):  # a full disk, or a damaged index that could not be replaced
+            super().save_overload(arguments, result)
+
+
 def _compile(function: _F, fastmath: set[str] | bool) -> _F:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
-    try:
-        return cast(_F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # nowhere to write the cache
-        return cast(_F, numba.njit(**options)(function))
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": fastmath}
+    dispatcher = numba.njit(**options)(function)
+    with suppress(RuntimeError, OSError):  # nowhere to write the cache
+        dispatcher._cache = _Cache(function)  # what cache=True does, with Numba's own class
+    return cast(_F, dispatcher)
 
 
 def compiled(function: _F) -> _F:

@@ -1,31 +1,106 @@
-"""Threads for compiled loops, as many as BLAS may use, so that threadpoolctl and joblib limit both."""
+"""The package's threads: as many as BLAS may use, so that threadpoolctl and joblib limit both.
+
+BLAS's own threads wait for each other at every step, so one that loses its core to another process stalls
+them all. These threads take independent pieces of work from a queue, and each runs BLAS serially.
+"""
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from functools import cache
-from itertools import pairwise
+from importlib import import_module
 from typing import Any, TypeVar
 
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
+CACHE_ENTRIES = 2**16  # an array of this many stays in a core's own cache
 _SPLIT_ABOVE = 400_000  # array entries; below this, starting a thread costs more than it saves
 _team = threading.local()  # in a thread of `in_threads`, `failures` lists what went wrong in its team
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _libraries(user_api: str) -> list[Any]:
+    import_module("scipy.linalg")  # it brings a BLAS of its own
+    return list(ThreadpoolController().select(user_api=user_api).lib_controllers)
+
+
+class _BlasLimit:
+    """BLAS's thread count belongs to the process: the first holder lowers it, and the last restores it."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._lowered: list[tuple[Any, int]] = []  # libraries, with the counts that they had
+
+    def counts(self) -> list[int]:
+        """The thread count of each BLAS, as the user has set it."""
+        with self._lock:
+            return [count for _, count in (self._lowered if self._holders else self._current())]
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._lowered = self._current()
+            for library, _ in self._lowered:  # in every holder, for a BLAS that counts by thread
+                library.set_num_threads(1)
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders = max(self._holders - 1, 0)
+                if not self._holders:
+                    self._restore()
+
+    def after_fork(self) -> None:
+        """The child has none of the threads that would have restored the count."""
+        self._restore()
+        self.reset()
+
+    def _restore(self) -> None:
+        for library, count in self._lowered:
+            library.set_num_threads(count)
+        self._lowered = []
+
+    @staticmethod
+    def _current() -> list[tuple[Any, int]]:
+        return [(library, int(library.num_threads)) for library in _libraries("blas")]
+
+
+_limit = _BlasLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_limit.after_fork)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS and LAPACK on the calling thread, as a context or a decorator. `in_threads` still works."""
+    with _limit.held():
+        yield
 
 
 def thread_count() -> int:
+    """The threads that the caller may use."""
     if hasattr(_team, "failures"):
         return 1
-    return min((int(library.num_threads) for library in _blas()), default=os.cpu_count() or 1)
+    return min(_limit.counts() or _other_limits())
+
+
+def _other_limits() -> list[int]:
+    """For a BLAS that threadpoolctl cannot see, such as Apple's: what limits it, OpenMP or the process."""
+    settings = [os.environ.get(name, "") for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")]
+    counts = [int(setting) for setting in settings if setting.isdecimal() and int(setting) > 0]
+    return [cpu_count(), *counts, *(int(library.num_threads) for library in _libraries("openmp"))]
 
 
 def stop_if_cancelled() -> None:
@@ -37,42 +112,47 @@ def stop_if_cancelled() -> None:
 def in_threads(function: Callable[[_T], _R], items: Iterable[_T], limit: int | None = None) -> list[_R]:
     """Map over the items in order. No thread outlives the call, so forking afterwards is safe."""
     todo = list(enumerate(items))
-    size = min(thread_count(), len(todo), limit or len(todo))
+    size = min(len(todo), limit or len(todo))
+    if size > 1:
+        size = min(size, thread_count())
     if size <= 1:
         return [function(item) for _, item in todo]
-    queue, results = iter(todo), dict[int, _R]()
+    queue = iter(todo)
+    results: dict[int, _R] = {}
     failures: list[BaseException] = []
 
     def work() -> None:
         _team.failures = failures
         try:
-            for position, item in queue:
-                stop_if_cancelled()
-                results[position] = function(item)
+            with serial_blas():
+                for position, item in queue:
+                    stop_if_cancelled()
+                    results[position] = function(item)
         except BaseException as failure:
             failures.append(failure)
         finally:
             del _team.failures
 
     others = [threading.Thread(target=work, daemon=True) for _ in range(size - 1)]
-    try:
-        for thread in others:
-            thread.start()
-        work()
-        for thread in others:
-            thread.join()
-    except KeyboardInterrupt as interrupt:
-        failures.append(interrupt)
+    with serial_blas():
+        try:
+            for thread in others:
+                thread.start()
+            work()
+            for thread in others:
+                thread.join()
+        except KeyboardInterrupt as interrupt:
+            failures.append(interrupt)
     if failures:
         raise failures[0]
     return [results[position] for position, _ in todo]
 
 
-def in_slices(function: Callable[[slice], _R], length: int, width: int) -> list[_R]:
-    """Run over `length` rows of `width` entries, one slice to a thread if there is enough work."""
-    parts = thread_count() if length * width > _SPLIT_ABOVE else 1
-    edges = [length * part // parts for part in range(parts + 1)]
-    return in_threads(function, [slice(start, stop) for start, stop in pairwise(edges)])
+def in_chunks(
+    function: Callable[[slice], _R], length: int, width: int, entries: float = CACHE_ENTRIES
+) -> list[_R]:
+    """Map over `chunks` of `length` rows of `width` entries, in threads if there is enough work."""
+    return in_threads(function, chunks(length, width, entries), None if length * width > _SPLIT_ABOVE else 1)
 
 
 def chunks(length: int, width: int, entries: float) -> list[slice]:

@@ -13,7 +13,7 @@ from tests.reference import audit, kernel_matrix, primal
 from tests.solver.samples import blobs
 from usvm import UniversumSVC
 from usvm._kernels.cache import RowCache
-from usvm._kernels.features import Frame
+from usvm._kernels.layout import Layout
 from usvm._solver import coordinate, newton, smo, systems
 
 variants = pytest.mark.parametrize(
@@ -147,14 +147,14 @@ def test_the_corners_of_the_manuals_grid(request, name, kernel):
 @pytest.mark.parametrize("container", [np.array, sp.csr_matrix])
 @pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
 def test_rarely_filled_columns_are_held_sparse(spy, kernel, container):
-    placed = spy(Frame, "place")
+    conversions = spy(Layout, "convert")
     X, y, U = blobs(1000, 200, 120)
     for rows in (X, U):
         rows[:, 40:] *= np.abs(rows[:, 40:] - 0.2) > 2.6
     X[:, -1] = U[:, -1] = 0
     model = UniversumSVC(0.3, kernel=kernel, gamma=0.02, degree=2)
     assert_optimal(model, container(X), y, U)
-    assert len(placed[0][0].sparse) > 50
+    assert len(conversions[0][0].sparse) > 50
 
     new = blobs(1100, 0, 120, seed=1)[0]  # these fill every column
     K = kernel_matrix(new, model.support_vectors_, kernel, gamma=0.02, degree=2)

@@ -1,27 +1,31 @@
-"""Rows prepared for fast and accurate dot products: centred, without empty columns, dense where it pays."""
+"""Rows in the form that gives fast dot products, and the few sums over raw rows that other layers need."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from usvm._threads import chunks, in_slices
-from usvm._types import Array, Rows
+from usvm._threads import CACHE_ENTRIES, chunks, in_chunks, in_threads, serial_blas
+from usvm._types import Array, Rows, SparseRows, is_sparse
 
-_RARE = 0.02  # a column with a smaller share of entries is cheaper to multiply as a sparse one
-_SAMPLE = 1000  # rows that are enough to tell, and to repay the work of splitting dense rows
+NARROW = 2048  # sparse columns; with no more, one side of a product is spread out into a dense array
+_TILE = 1024  # rows of each side in one call to BLAS
+_SMALL = 2e7  # multiply-adds that are not worth a thread
 
 
 def stack(parts: Sequence[Rows]) -> Rows:
     """The parts' rows in one matrix, which is sparse if any part is."""
     if len(parts) == 1:
         return parts[0]
-    if any(sp.issparse(part) for part in parts):
-        return sp.vstack([sp.csr_matrix(part) for part in parts], format="csr")
-    return np.concatenate(parts)
+    dense = [part for part in parts if not is_sparse(part)]
+    if len(dense) == len(parts):
+        return np.concatenate(dense)
+    rows: Rows = sp.vstack([sp.csr_matrix(part) for part in parts], format="csr")
+    return rows
 
 
 def take(parts: Sequence[Rows], rows: Array) -> Rows:
@@ -34,53 +38,67 @@ def take(parts: Sequence[Rows], rows: Array) -> Rows:
 
 @dataclass(frozen=True)
 class Features:
-    """Rows as a dense block of columns beside an optional sparse block."""
+    """Rows as a `Layout` holds them: a dense block of columns beside an optional sparse block."""
 
     dense: Array
-    sparse: Any  # CSR, or None
+    sparse: SparseRows | None
     norms: Array  # squared lengths, always float64
-    unplaced: Array  # the part of each norm that lies in columns of neither block
+    outside: Array  # the part of each norm that lies in columns of neither block
 
     def __len__(self) -> int:
         return len(self.dense)
 
     def __getitem__(self, rows: Array | slice) -> "Features":
         sparse = None if self.sparse is None else self.sparse[rows]
-        return Features(self.dense[rows], sparse, self.norms[rows], self.unplaced[rows])
+        return Features(self.dense[rows], sparse, self.norms[rows], self.outside[rows])
 
-    @property
+    @cached_property
     def width(self) -> int:
         return int(self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1]))
 
-    @property
+    @cached_property
     def entries(self) -> int:
         return int(self.dense.size + (0 if self.sparse is None else self.sparse.nnz))
 
     @cached_property
     def _by_column(self) -> Any:
-        return self.sparse.T.tocsr()
+        """The sparse block, transposed."""
+        assert self.sparse is not None
+        return self.sparse.T.toarray(order="C") if self.sparse.shape[1] <= NARROW else self.sparse.T.tocsr()
 
     def products(self, other: "Features", out: Array | None = None) -> Array:
-        """The dot product of each row with each row of `other`."""
-        products: Array = np.matmul(self.dense, other.dense.T, out=out)
-        if self.sparse is not None:
-            columns = other._by_column
+        """The dot product of each row with each row of `other`. `out` must be contiguous."""
+        products = np.empty((len(self), len(other)), self.dense.dtype) if out is None else out
+        _multiply(self.dense, other.dense, products)
+        if self.sparse is None or other.sparse is None or not self.sparse.nnz:
+            return products
+        if products.dtype == np.float32 and self.sparse.shape[1] <= NARROW:
+            from usvm._kernels import single  # late: only the solver uses float32, and only it loads Numba
 
-            def add(rows: slice) -> None:
-                extra, block = self.sparse[rows] @ columns, products[rows]
-                if 8 * extra.nnz < block.size:
-                    owners = np.repeat(np.arange(len(block)), np.diff(extra.indptr))
-                    block[owners, extra.indices] += extra.data
-                else:
-                    block += extra.toarray()
+            single.add_products(self.sparse, other.sparse, products)
+        else:
+            _add_products(self.sparse, other._by_column, products)
+        return products
 
-            in_slices(add, *products.shape)
+    def all_products(self) -> Array:
+        """`self.products(self)` for half the work."""
+        products = np.empty((len(self), len(self)), self.dense.dtype)
+
+        def fill(band: slice) -> None:
+            block = self[band.start :].products(self[band])
+            products[band.start :, band] = block
+            products[band, band.start :] = block.T
+
+        with serial_blas():
+            in_threads(fill, chunks(len(self), 1, 256))
         return products
 
     def distances(self, other: "Features") -> Array:
         """Squared distance of each row from the same row of `other`, free of cancellation."""
-        sparse = None if self.sparse is None else self.sparse - other.sparse
-        return _squares(self.dense - other.dense) + _squares(sparse)
+        distances = squared_norms(self.dense - other.dense)
+        if self.sparse is not None:
+            distances += squared_norms(sp.csr_matrix(self.sparse) - other.sparse)
+        return distances
 
     def times(self, weights: Array) -> Array:
         """X w."""
@@ -97,126 +115,91 @@ class Features:
         return self.dense if self.sparse is None else np.hstack([self.dense, self.sparse.toarray()])
 
 
-def _squares(rows: Rows) -> Array:
-    if rows is None:
-        return np.zeros(1)
-    if sp.issparse(rows):
-        squares = sp.csr_matrix(
-            (rows.data**2, np.zeros_like(rows.indices), rows.indptr), shape=(rows.shape[0], 1)
-        )
-        return np.asarray(squares @ np.ones(1))
-    return np.asarray(np.einsum("ij,ij->i", rows, rows))
+def _multiply(left: Array, right: Array, out: Array) -> None:
+    """Write left @ right.T. The tiles are the same on any number of threads, and so is the result."""
+    if out.size * left.shape[1] <= _SMALL:
+        np.matmul(left, right.T, out=out)
+        return
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        rows, columns = tile
+        np.matmul(left[rows], right[columns].T, out=out[tile])
+
+    with serial_blas():
+        in_threads(fill, product(chunks(len(left), 1, _TILE), chunks(len(right), 1, _TILE)))
 
 
-@dataclass(frozen=True)
-class Frame:
-    """The coordinates that one set of rows defines, and in which any other rows can be placed.
+def _add_products(left: SparseRows, by_column: Any, out: Array) -> None:
+    def add(rows: slice) -> None:
+        block = out[rows]
+        extra = (left if len(block) == len(out) else left[rows]) @ by_column
+        if not is_sparse(extra):
+            block += extra
+        elif 8 * extra.nnz < block.size:
+            block[row_numbers(extra), extra.indices] += extra.data
+        else:
+            block += extra.toarray()
 
-    A dense column is held relative to its origin. A column that is neither dense nor sparse is zero in
-    every defining row, so it adds to other rows' lengths but to no dot product.
+    in_chunks(add, len(out), out.shape[1], 4 * CACHE_ENTRIES)
+
+
+def row_numbers(rows: SparseRows) -> Array:
+    """The row of each stored value."""
+    return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))
+
+
+def row_sums(values: Array, indptr: Array) -> Array:
+    """The sum over each row of a CSR matrix that stores these values."""
+    sums = np.zeros(len(indptr) - 1)
+    filled = indptr[1:] > indptr[:-1]
+    sums[filled] = np.add.reduceat(values, indptr[:-1][filled])
+    return sums
+
+
+def squared_norms(rows: Rows) -> Array:
+    if is_sparse(rows):
+        return row_sums(rows.data**2, rows.indptr)
+    norms: Array = np.einsum("ij,ij->i", rows, rows)
+    return norms
+
+
+def used_columns(rows: SparseRows) -> tuple[Array, Array]:
+    """Ascending columns that include all that store a value, and each value's position among them.
+
+    There are never more of them than values, however wide hashed features are.
     """
-
-    width: int
-    dense: Array  # column numbers
-    origin: Array  # of the dense columns
-    sparse: Array  # column numbers
-
-    @classmethod
-    def of(cls, parts: Sequence[Rows], *, centre: bool, fill: float = 0.1) -> "Frame":
-        """Rare columns are sparse. Of sparse rows, the others are dense while that block is `fill` full."""
-        count, width = sum(part.shape[0] for part in parts), parts[0].shape[1]
-        if not any(sp.issparse(part) for part in parts):
-            dense, sparse = _split_columns(parts, count)
-            sums = np.sum([part.sum(axis=0) for part in parts], axis=0) if centre else np.zeros(width)
-            return cls(width, dense, sums[dense] / count, sparse)
-        rows = stack([sp.csr_matrix(part) for part in parts])
-        used, places = np.arange(min(width, rows.nnz)), rows.indices
-        if width > rows.nnz:  # the work must follow the entries, however wide hashed features are
-            used, places = np.unique(places, return_inverse=True)
-        filled = np.bincount(places, minlength=len(used))
-        order = np.argsort(-filled, kind="stable")[: np.count_nonzero(filled)]
-        full = np.count_nonzero(np.cumsum(filled[order]) >= fill * count * np.arange(1, len(order) + 1))
-        full = min(full, np.count_nonzero(filled >= _RARE * count))
-        dense = np.sort(order[:full])
-        origin = np.bincount(places, rows.data)[dense] / count if centre and full else np.zeros(full)
-        return cls(width, used[dense], origin, used[np.sort(order[full:])])
-
-    def place(self, parts: Sequence[Rows], dtype: type = np.float64) -> Features:
-        count = sum(part.shape[0] for part in parts)
-        dense, norms, unplaced = np.empty((count, len(self.dense)), dtype), np.empty(count), np.empty(count)
-        blocks, start = [], 0
-        for part in parts:
-            rows = slice(start, start := start + part.shape[0])
-            place = self._place_sparse if sp.issparse(part) else self._place_dense
-            blocks.append(place(part, dense[rows], norms[rows], unplaced[rows]))
-        sparse = stack(blocks).astype(dtype, copy=False) if len(self.sparse) else None
-        return Features(dense, sparse, norms + unplaced, unplaced)
-
-    def _place_sparse(self, part: Any, dense: Array, norms: Array, unplaced: Array) -> Any:
-        """Fill the three arrays, and return the sparse block."""
-        split, end = 1 + len(self.dense), 1 + len(self.dense) + len(self.sparse)
-        places = np.zeros(self.width, np.int32)  # column 0 collects the unplaced entries
-        places[self.dense], places[self.sparse] = np.arange(1, split), np.arange(split, end)
-        moved = sp.csr_matrix((part.data, places[part.indices], part.indptr), shape=(part.shape[0], end))
-        block, sparse = moved[:, 1:split].toarray() - self.origin, moved[:, split:]
-        dense[:], norms[:], unplaced[:] = block, _squares(block) + _squares(sparse), _squares(moved[:, :1])
-        return sparse
-
-    def _place_dense(self, part: Array, dense: Array, norms: Array, unplaced: Array) -> Any:
-        empty = np.setdiff1d(np.arange(self.width), np.append(self.dense, self.sparse), assume_unique=True)
-
-        def place(share: slice) -> list[tuple[Array, Array]]:
-            entries = []
-            for rows in chunks(share.stop - share.start, self.width, 2**16):  # stays in the CPU's cache
-                block, rare, rest = (
-                    part[share][rows].take(columns, axis=1, mode="clip")
-                    for columns in (self.dense, self.sparse, empty)
-                )
-                block -= self.origin
-                dense[share][rows], norms[share][rows] = block, _squares(block) + _squares(rare)
-                unplaced[share][rows], found = _squares(rest), np.flatnonzero(rare != 0)
-                entries.append((rare.ravel()[found], found + (share.start + rows.start) * len(self.sparse)))
-            return entries
-
-        entries = [pair for share in in_slices(place, *part.shape) for pair in share]
-        if not len(self.sparse):
-            return None
-        values, places = map(np.concatenate, zip(*entries, strict=True))
-        return sp.csr_matrix((values, np.divmod(places, len(self.sparse))), (len(part), len(self.sparse)))
-
-    def weights(self, placed: Array) -> tuple[Array, Array]:
-        """Rows of weights over placed columns, as weights over the caller's columns and intercepts."""
-        weights = np.zeros((len(placed), self.width))
-        weights[:, np.concatenate([self.dense, self.sparse])] = placed
-        return weights, -placed[:, : len(self.dense)] @ self.origin
-
-
-def _split_columns(parts: Sequence[Array], count: int) -> tuple[Array, Array]:
-    """The columns of dense rows to keep dense, and those to hold sparse, such as the margins of images."""
-    if count >= _SAMPLE:
-        sample = np.concatenate([part[:: count // _SAMPLE | 1] != 0 for part in parts])
-        rare = np.count_nonzero(sample, axis=0) < _RARE * len(sample)
-        if rare.sum() >= max(50, len(rare) / 5):
-            return np.flatnonzero(~rare), np.flatnonzero(rare)
-    used = np.flatnonzero(np.any([part.any(axis=0) for part in parts], axis=0))
-    return used, used[:0]
+    if rows.shape[1] <= rows.nnz:
+        return np.arange(rows.shape[1]), rows.indices
+    return np.unique(rows.indices, return_inverse=True)
 
 
 def variance(X: Rows, weights: Array) -> float:
     """The variance of all entries, rows weighted, by two passes so that an offset costs no precision."""
     shares = weights / (weights.sum() * X.shape[1])
     mean = float(shares @ np.asarray(X.sum(axis=1)).ravel())
-    if sp.issparse(X):
-        stored = sp.csr_matrix((X.data - mean, X.indices, X.indptr), shape=X.shape)
-        spread = shares @ (_squares(stored) + (X.shape[1] - np.diff(X.indptr)) * mean**2)
+    if is_sparse(X):
+        zeros = X.shape[1] - np.diff(X.indptr)
+        deviations = row_sums((X.data - mean) ** 2, X.indptr) + zeros * mean**2
     else:
-        spread = sum(shares[rows] @ _squares(X[rows] - mean) for rows in chunks(len(X), X.shape[1], 2**16))
-    return float(spread) if np.sqrt(spread) > 1e-14 * abs(mean) else 0.0  # less is the rounding of the mean
+        deviations = _distances_from(X, mean)
+    spread = float(shares @ deviations)
+    return spread if np.sqrt(spread) > 1e-14 * abs(mean) else 0.0  # less is the rounding of the mean
 
 
 def scatter(X: Rows, weights: Array) -> tuple[float, float]:
     """The rows' mean squared distance from zero and from their mean; 1 in place of 0."""
-    placed, shares = Frame.of([X], centre=True).place([X]), weights / weights.sum()
-    spread = shares @ placed.norms - np.sum(placed.combine(shares) ** 2)
-    length = shares @ _squares(X)
+    shares = weights / weights.sum()
+    if is_sparse(X):
+        _, columns = used_columns(X)
+        value_shares = shares[row_numbers(X)]
+        mean = np.bincount(columns, value_shares * X.data)
+        zero_shares = np.where(np.bincount(columns) == X.shape[0], 0, 1 - np.bincount(columns, value_shares))
+        spread = value_shares @ (X.data - mean[columns]) ** 2 + zero_shares @ mean**2
+    else:
+        spread = shares @ _distances_from(X, np.einsum("i,ij->j", shares, X))
+    length = shares @ squared_norms(X)
     return float(length if length > 1e-200 else 1), float(spread if spread > 1e-24 * length + 1e-200 else 1)
+
+
+def _distances_from(X: Array, point: Array | float) -> Array:
+    return np.concatenate([squared_norms(X[rows] - point) for rows in chunks(*X.shape, CACHE_ENTRIES)])

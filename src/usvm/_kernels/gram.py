@@ -3,16 +3,17 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
-import scipy.sparse as sp
 
 from usvm._errors import InputError
 from usvm._kernels import single
+from usvm._kernels.expansion import Expansion
 from usvm._kernels.features import Features
 from usvm._kernels.kernel import BLOCK_ENTRIES, CANCELLATION_LIMIT, Kernel
-from usvm._kernels.points import FLOPS_AT_A_TIME, Points
+from usvm._kernels.points import Points
 from usvm._threads import chunks
-from usvm._types import Array
+from usvm._types import Array, is_sparse
 
+_FLOPS_AT_A_TIME = 1e10  # multiply-adds between two checks for Ctrl-C
 _LARGEST_VALUE = 1e100  # leaves room for the squares and sums that the solver forms
 
 
@@ -36,7 +37,7 @@ class Gram(ABC):
 
     def batches(self, count: int) -> list[slice]:
         """Slices of `count` whole rows, each quick enough to compute between two checks for Ctrl-C."""
-        return chunks(count, self.size, min(4 * BLOCK_ENTRIES, FLOPS_AT_A_TIME / max(self.depth, 1)))
+        return chunks(count, self.size, min(4 * BLOCK_ENTRIES, _FLOPS_AT_A_TIME / max(self.depth, 1)))
 
     def restricted(self, rows: Array) -> "Gram":
         """K[rows][:, rows]."""
@@ -63,7 +64,7 @@ class MatrixGram(Gram):
 
     def __init__(self, points: Points) -> None:
         matrix, self._held_out = points.raw(), points.held_out
-        self._matrix = matrix.toarray() if sp.issparse(matrix) else matrix
+        self._matrix = matrix.toarray() if is_sparse(matrix) else matrix
         self.size, self.diagonal = len(self._matrix), self._matrix.diagonal().copy()
 
     def block(self, rows: Array, columns: Array | None = None, out: Array | None = None) -> Array:
@@ -117,7 +118,9 @@ class CallableGram(Gram):
         )
 
     def held_out(self, coefficients: Array) -> Array:
-        return self._kernel.expand(self._held_out, self._X, coefficients)
+        assert self._held_out is not None
+        intercept = np.zeros(coefficients.shape[1])
+        return Expansion(self._kernel, self._X, coefficients.T, intercept).decision(self._held_out)
 
 
 class ProductGram(Gram):

@@ -1,15 +1,14 @@
-"""Kernel functions in float64, and the decision values of a stored expansion. Plain NumPy."""
+"""Kernel functions in float64. Plain NumPy."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
 from usvm._errors import InputError
-from usvm._kernels.features import Features, Frame
-from usvm._threads import chunks, in_slices
-from usvm._types import Array, Rows
+from usvm._kernels.features import Features
+from usvm._threads import chunks, in_chunks
+from usvm._types import Array, Rows, is_sparse
 
 BLOCK_ENTRIES = 2**22  # kernel values computed at a time
 # Past this γ‖x‖², distances from dot products lose too many digits, and close pairs are measured directly.
@@ -32,8 +31,9 @@ class Kernel:
         """The values of a callable kernel, checked."""
         assert callable(self.kind)
         values = self.kind(left, right)
-        block = np.asarray(values.toarray() if sp.issparse(values) else values, dtype=np.float64)
-        if block.shape != (expected := (left.shape[0], right.shape[0])):
+        block = np.asarray(values.toarray() if is_sparse(values) else values, dtype=np.float64)
+        expected = left.shape[0], right.shape[0]
+        if block.shape != expected:
             raise InputError(f"The callable kernel returned shape {block.shape}; expected {expected}.")
         if not np.isfinite(block).all():
             raise InputError("The callable kernel returned NaN or infinity.")
@@ -58,43 +58,29 @@ class Kernel:
     def transform(self, products: Array, left: Features, right: Features) -> Array:
         """Turn the dot products of `left` with `right` into kernel values, in place."""
 
-        def transform(share: slice) -> None:
-            for part in chunks(share.stop - share.start, len(right), 2**16):  # stays in the CPU's cache
-                rows = slice(share.start + part.start, share.start + part.stop)
-                if self.kind == "rbf":
-                    self._gaussian(products[rows], left, rows, right)
-                else:
-                    self.of_products(products[rows])
+        def transform(rows: slice) -> None:
+            if self.kind == "rbf":
+                self._gaussian(products[rows], left, rows, right)
+            else:
+                self.of_products(products[rows])
 
-        in_slices(transform, *products.shape)
+        in_chunks(transform, len(left), len(right))
         return products
 
     def _gaussian(self, block: Array, left: Features, rows: slice, right: Features) -> None:
         block *= 2 * self.gamma
         block -= self.gamma * left.norms[rows, None]
         block -= self.gamma * right.norms
-        if (reach := self.gamma * right.norms.max(initial=0)) > CANCELLATION_LIMIT:
+        reach = self.gamma * right.norms.max(initial=0)
+        if reach > CANCELLATION_LIMIT:
             i, j = np.nonzero(block > -40 - 1e-13 * reach)
             for pairs in chunks(len(i), left.dense.shape[1], BLOCK_ENTRIES):
                 near = left[rows.start + i[pairs]]
-                block[i[pairs], j[pairs]] = -self.gamma * (near.distances(right[j[pairs]]) + near.unplaced)
+                block[i[pairs], j[pairs]] = -self.gamma * (near.distances(right[j[pairs]]) + near.outside)
         np.exp(np.clip(block, -300, 0, out=block), out=block)  # the floor keeps slow subnormals out
 
     def expand(self, X: Rows, support: Rows, coefficients: Array) -> Array:
-        """k(X, support) @ coefficients, in blocks of bounded size."""
-        values = np.zeros((X.shape[0], *coefficients.shape[1:]))
-        if support.shape[0] == 0:
-            return values
-        if callable(self.kind):
-            for rows in chunks(X.shape[0], support.shape[0], BLOCK_ENTRIES):
-                values[rows] = self.call(X[rows], support) @ coefficients
-            return values
-        frame = Frame.of([support], centre=self.kind == "rbf")
-        right = frame.place([support])
-        blocks = chunks(X.shape[0], max(len(right), len(frame.dense)), BLOCK_ENTRIES)
-        buffer = np.empty((max(rows.stop - rows.start for rows in blocks), len(right)))
-        for rows in blocks:
-            left = frame.place([X[rows]])
-            products = left.products(right, out=buffer[: len(left)])
-            values[rows] = self.transform(products, left, right) @ coefficients
-        return values
+        """k(X, support) @ coefficients."""
+        from usvm._kernels.expansion import Expansion
+
+        return Expansion(self, support, coefficients.T, np.zeros(coefficients.shape[1])).decision(X)

@@ -90,7 +90,7 @@ def _refuse_if_too_large(points: Points, cache_size: float) -> None:
     if not hasattr(os, "sysconf"):
         return
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    columns = len(points.frame.dense) if hasattr(points, "frame") else 0
+    columns = len(points.layout.dense) if hasattr(points, "layout") else 0
     rows = points.size * 8 * (columns + 40)
     cache = 0 if points.keeps_weights else min(cache_size * 2**20, 4 * points.size**2)
     if rows + cache > memory:

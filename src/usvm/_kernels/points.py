@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
-import scipy.sparse as sp
 
-from usvm._kernels.features import Features, Frame, stack, take
+from usvm._kernels.features import Features, stack, take
 from usvm._kernels.kernel import BLOCK_ENTRIES, Kernel
+from usvm._kernels.layout import Layout
 from usvm._memo import Memo
-from usvm._threads import chunks
-from usvm._types import Array, Rows
+from usvm._threads import in_chunks
+from usvm._types import Array, Rows, is_sparse
 
 _PROBES = 16
-FLOPS_AT_A_TIME = 1e10  # multiply-adds in one BLAS call, which Ctrl-C cannot interrupt
 
 
 class Points:
@@ -36,44 +35,41 @@ class Points:
         self.searched = held_out is not None
         self.held_out_products: dict[type, Array] = {}
         self._memo = Memo()
-        sparse, linear = any(sp.issparse(part) for part in self.parts), kernel.kind == "linear"
+        sparse = any(is_sparse(part) for part in self.parts)
+        linear = kernel.kind == "linear"
         # Keeping w beats a kernel matrix for sparse rows, and for dense ones that far outnumber the columns.
         # The joint solver always works on kernel rows.
         self.keeps_weights = linear and not joint and (sparse or self.size > 8 * self.parts[0].shape[1])
         if not kernel.is_given:
             centre = kernel.kind == "rbf" or (linear and intercept)
-            self.frame = Frame.of(self.parts, centre=centre, fill=0.5 if linear else 0.1)
+            self.layout = Layout.of(self.parts, centre=centre, fill=0.5 if linear else 0.1)
 
     def raw(self) -> Rows:
         """The caller's rows in one matrix."""
         return self._memo.get("raw", lambda: stack(self.parts))
 
     def features(self, dtype: type) -> Features:
-        return self._memo.get(("features", dtype), lambda: self.frame.place(self.parts, dtype))
+        return self._memo.get(("features", dtype), lambda: self.layout.convert(self.parts, dtype))
 
     def held_out_features(self, dtype: type) -> Features:
-        return self._memo.get(("held out", dtype), lambda: self.frame.place([self.held_out], dtype))
+        held_out = self.held_out
+        assert held_out is not None
+        return self._memo.get(("held out", dtype), lambda: self.layout.convert([held_out], dtype))
 
     def exact(self, rows: Array) -> Features:
         """Some ascending rows in float64, without holding all rows in float64."""
-        return self.frame.place([take(self.parts, rows)])
+        return self.layout.convert([take(self.parts, rows)])
 
-    def weights(self, coefficients: Array) -> tuple[Array, Array]:
+    def weights(self, coefficients: Array) -> tuple[Rows, Array]:
         """A linear model's weights over the caller's columns, and the origin's part of its intercepts."""
-        used = slice(None) if self.keeps_weights else np.flatnonzero(coefficients.any(axis=1))
-        rows = self.features(np.float64) if isinstance(used, slice) else self.exact(used)
-        return self.frame.weights(rows.combine(coefficients[used]).T)
+        if self.keeps_weights:
+            return self.layout.weights(self.features(np.float64).combine(coefficients).T)
+        used = np.flatnonzero(coefficients.any(axis=1))
+        return self.layout.weights(self.exact(used).combine(coefficients[used]).T)
 
     def products(self, dtype: type) -> Array:
         """All dot products of the training rows. Points that are `searched` keep them for reuse."""
-
-        def compute() -> Array:
-            rows, out = self.features(dtype), np.empty((self.size, self.size), dtype)
-            for part in chunks(self.size, 1, min(512, FLOPS_AT_A_TIME / max(rows.dense.size, 1))):
-                rows[part].products(rows[: part.stop], out=out[part, : part.stop])
-                out[: part.start, part] = out[part, : part.start].T
-            return out
-
+        compute = self.features(dtype).all_products
         return self._memo.get(("products", dtype), compute) if self.searched else compute()
 
     def share_held_out(self, dtype: type) -> None:
@@ -89,9 +85,14 @@ class Points:
             longest = np.argsort(self.features(np.float32).norms)[-4:]
             rows = np.union1d(longest, np.linspace(0, self.size - 1, _PROBES - 4).astype(int))
             probes = self.exact(rows)
-            if any(sp.issparse(part) for part in self.parts):
+            dense = [part for part in self.parts if not is_sparse(part)]
+            if len(dense) < len(self.parts):
                 return rows, probes, probes.products(self.features(np.float64))
-            weights, offsets = self.frame.weights(probes.toarray())
-            return rows, probes, np.hstack([weights @ part.T for part in self.parts]) + offsets[:, None]
+            weights, offsets = self.layout.weights(probes.toarray())
+            return rows, probes, np.hstack([_times(weights, part) for part in dense]) + offsets[:, None]
 
         return self._memo.get("probes", compute)
+
+
+def _times(weights: Rows, part: Array) -> Array:
+    return np.hstack(in_chunks(lambda rows: (part[rows] @ weights.T).T, *part.shape, BLOCK_ENTRIES // 8))

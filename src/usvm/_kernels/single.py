@@ -1,10 +1,63 @@
-"""The RBF kernel in float32, with distance and exponential fused into one vectorised loop."""
+"""The compiled loops of float32 kernel blocks: products of sparse columns, and the RBF exponential."""
 
 import numpy as np
 
 from usvm._jit import bits_of, float32_from, vectorised
-from usvm._threads import in_slices
-from usvm._types import Array
+from usvm._threads import CACHE_ENTRIES, in_chunks
+from usvm._types import Array, SparseRows
+
+_PANEL = 128  # rows of the right side that are spread out at a time; they stay in a core's cache
+
+
+def add_products(left: SparseRows, right: SparseRows, out: Array) -> None:
+    """Add left @ right.T, which have few columns."""
+    left_arrays, right_arrays = _arrays(left), _arrays(right)
+
+    def add(span: slice) -> None:
+        panel = np.zeros((left.shape[1], _PANEL), np.float32)
+        _add_panels(*left_arrays, *right_arrays, span.start, span.stop, panel, out)
+
+    in_chunks(add, out.shape[1], len(out), 8 * CACHE_ENTRIES)
+
+
+def _arrays(rows: SparseRows) -> tuple[Array, Array, Array]:
+    """One set of types for the compiled loop. Unsigned indices need no check for sign."""
+    return rows.data, rows.indices.astype(np.uint32), rows.indptr.astype(np.int64)
+
+
+@vectorised
+def _add_panels(
+    values: Array,
+    columns: Array,
+    starts: Array,
+    right_values: Array,
+    right_columns: Array,
+    right_starts: Array,
+    first: int,
+    last: int,
+    panel: Array,
+    out: Array,
+) -> None:
+    for start in range(first, last, _PANEL):
+        count = min(_PANEL, last - start)
+        for j in range(count):
+            for k in range(right_starts[start + j], right_starts[start + j + 1]):
+                panel[right_columns[k], j] = right_values[k]
+        for i in range(len(out)):
+            end = starts[i + 1] - 1
+            for k in range(starts[i], end + 1, 4):  # four values at a time, padded with zeros
+                a, b = columns[k], columns[min(k + 1, end)]
+                c, d = columns[min(k + 2, end)], columns[min(k + 3, end)]
+                p = values[k]
+                q = values[k + 1] if k + 1 <= end else np.float32(0)
+                r = values[k + 2] if k + 2 <= end else np.float32(0)
+                s = values[k + 3] if k + 3 <= end else np.float32(0)
+                for j in range(count):
+                    term = p * panel[a, j] + q * panel[b, j] + r * panel[c, j] + s * panel[d, j]
+                    out[i, np.uint64(start + j)] += term
+        for j in range(count):
+            for k in range(right_starts[start + j], right_starts[start + j + 1]):
+                panel[right_columns[k], j] = 0
 
 
 def gaussian(products: Array, left: Array, right: Array, gamma: float, own: Array, out: Array) -> float:
@@ -20,7 +73,7 @@ def gaussian(products: Array, left: Array, right: Array, gamma: float, own: Arra
             out[rows] = products[rows]
         return _exponentiate(out[rows], left[rows], right, np.float32(2 * scale), own[rows])
 
-    return max(in_slices(run, *out.shape))
+    return max(in_chunks(run, len(out), out.shape[1], 2 * CACHE_ENTRIES))
 
 
 @vectorised

@@ -12,6 +12,7 @@ from usvm._solver.joint_problem import JointProblem
 from usvm._solver.monitor import Monitor
 from usvm._solver.result import Solution
 from usvm._solver.systems import KernelOperator
+from usvm._threads import serial_blas
 from usvm._types import Array
 
 _WORKING_SET = 1024
@@ -27,6 +28,7 @@ class JointSolution(Solution):
         return np.diff(self.weights, axis=1) if self.weights.shape[1] == 2 else self.weights
 
 
+@serial_blas()
 def solve(
     problem: JointProblem, matrix: KernelMatrix, tol: float, monitor: Monitor, start: Solution | Array | None
 ) -> JointSolution:
@@ -64,15 +66,18 @@ def _descend(
     """Block coordinate descent on working sets, in place, for `patience` times Newton's cost."""
     size, classes = values.shape
     spent = 0.0
-    while (violations := problem.violations(beta, values)).max() > tol:
+    while True:
+        violations = problem.violations(beta, values)
+        if violations.max() <= tol:
+            return True
         free = max(int(np.count_nonzero(beta < problem.upper)) - len(beta), 0)
         newton = _NEWTON_STEPS * (2e-11 * free**3 + 2e-8 * free**2 + 2e-3 + 1e-9 * size**2 * classes)
         if monitor.limit() or spent > patience * newton:
             return False
         whole = cache.is_whole or size <= _WORKING_SET
-        rows = (
-            np.arange(size) if whole else np.sort(np.argpartition(-violations, _WORKING_SET)[:_WORKING_SET])
-        )
+        rows = np.arange(size)
+        if not whole:
+            rows = np.sort(np.argpartition(-violations, _WORKING_SET)[:_WORKING_SET])
         aim = 0.98 * tol if whole else max(0.7 * tol, 0.2 * violations.max())
         before = problem.weights(beta)
         steps = _sweeps(
@@ -89,7 +94,6 @@ def _descend(
         values += operator.times(problem.weights(beta) - before)
         monitor.record("block coordinate descent", steps, violations.max())
         spent += 3e-10 * steps * classes * (len(rows) + 200) + 1e-3
-    return True
 
 
 @vectorised

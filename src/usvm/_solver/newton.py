@@ -63,9 +63,8 @@ class Rounds:
         if violation <= self._tol or gap < self._gap:
             self.best, self._gap = result, gap
         largest = _CONDITION / max(free, 1)
-        stuck = (self._sigma >= largest / 2 or steps == STEPS) and objective > self._lowest - 1e-9 * abs(
-            objective
-        )
+        improved = objective <= self._lowest - 1e-9 * abs(objective)
+        stuck = not improved and (self._sigma >= largest / 2 or steps == STEPS)
         self._idle = self._idle + 1 if stuck else 0
         self._ended = violation <= self._tol or self._idle > 4
         # A larger σ gains more in a round, but its sharper corners cost more steps.
@@ -108,7 +107,8 @@ def _minimise(
     beta, piece = np.empty(len(alpha)), np.empty(len(alpha), np.int8)
     _respond(terms, decision, beta, piece)
     for _ in range(STEPS):
-        if intercept and not (piece % 2).any() and (excess := beta.sum()) != 0:
+        excess = beta.sum()
+        if intercept and excess != 0 and not (piece % 2).any():
             # Nothing is free, so there is no curvature in b: move b until something is.
             shift = np.sign(excess) * ones
             decision += _line_search(terms, decision, shift, zeros, zeros) * shift
@@ -118,7 +118,8 @@ def _minimise(
         # The search cannot see α's error in the null space of K, which a step multiplies by 1 − length.
         length = min(_line_search(terms, decision, shift, alpha, change), 2.0)
         _respond(terms, decision + shift, beta, piece)
-        if settled := np.array_equal(piece, before):
+        settled = np.array_equal(piece, before)
+        if settled:
             length = 1.0
         alpha += length * change
         decision += length * shift

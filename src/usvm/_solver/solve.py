@@ -10,6 +10,7 @@ from usvm._solver.monitor import Monitor
 from usvm._solver.problem import Problem
 from usvm._solver.result import Solution
 from usvm._solver.systems import FACTOR_LIMIT, FeatureOperator, KernelOperator
+from usvm._threads import serial_blas
 from usvm._types import Array
 
 _AIM = 0.9  # of `tol`; the rest is left for rounding
@@ -37,6 +38,7 @@ class _Budget:
         return self._spent > self._patience * _NEWTON_STEPS * step
 
 
+@serial_blas()
 def solve(
     problem: Problem,
     matrix: KernelMatrix,

@@ -22,7 +22,7 @@ FACTOR_LIMIT = 3000  # rows of a matrix to factor; larger systems go to conjugat
 
 
 def solve_positive(matrix: Array, right: Array) -> Array:
-    # NumPy factors, because SciPy's BLAS has threads of its own that would compete with NumPy's.
+    # NumPy's factorisation releases the interpreter lock.
     factor = np.linalg.cholesky(matrix).T, False
     return np.array([cho_solve(factor, column, check_finite=False) for column in right])
 
