@@ -36,8 +36,8 @@ def folder(tmp_path_factory):
 
 def read_content(folder, content, format):
     (folder / "file").write_bytes(content if isinstance(content, bytes) else content.encode())
-    labels, X = read(folder / "file", format)
-    return labels.tolist(), X.toarray().tolist()
+    file = read(folder / "file", format)
+    return file.labels.tolist(), file.X.toarray().tolist()
 
 
 @pytest.mark.parametrize(
@@ -100,12 +100,52 @@ def test_a_bad_model_is_refused(folder, old, new, message):
         read_model(folder / "file")
 
 
-def test_the_format_and_the_default_gamma_through_the_command(universvm):
+def test_a_model_that_is_cut_anywhere_is_refused(universvm):
+    Path("text").write_text(TEXT)
+    for flags in "", "-M 2":
+        universvm(f"{flags} text model")
+        whole = Path("model").read_text()
+        for length in range(len(whole)):
+            Path("model").write_text(whole[:length])
+            with pytest.raises(FileError):
+                read_model(Path("model"))
+
+
+@pytest.mark.parametrize(
+    "line", ["split text", "-D text split", "-f ./text split", "-T split other text", "-U split other text"]
+)
+def test_the_data_behind_a_split_file_is_not_overwritten(universvm, line):
+    Path("text").write_text(TEXT)
+    Path("other").write_text(TEXT)
+    Path("split").write_text(SPLIT.format("text", 0, 0, 0, ""))
+    assert "would be overwritten" in universvm(line, 1).err
+    assert Path("text").read_text() == TEXT
+    assert sorted(path.name for path in Path().iterdir()) == ["other", "split", "text"]
+
+
+@pytest.mark.parametrize(
+    ("content", "format", "gamma"),
+    [
+        (TEXT.encode(), 0, 1 / 2),
+        (SPARSE, 1, 1 / 2),
+        (DENSE, 1, 1 / 3),  # the width in the header
+        (SPLIT.format("text", 0, 1, 0, "2\n4\n").encode(), 0, 1 / 2),  # index 2 is in no selected row
+        (SPLIT.format("dense", 1, 1, 0, "2\n4\n").encode(), 2, 1 / 3),
+    ],
+)
+def test_the_default_gamma(universvm, content, format, gamma):
     Path("text").write_text(TEXT)
     Path("dense").write_bytes(DENSE)
-    text = universvm("-t 2 -D decision.txt text").f
-    assert np.array_equal(universvm("-t 2 -B 1 -D decision.txt dense model").f, text)
-    assert "kgamma 0.5\n" in Path("model").read_text()
+    Path("data").write_bytes(content)
+    universvm(f"-t 2 -B {format} data model")
+    assert f"kgamma {gamma}\n" in Path("model").read_text()
+
+
+def test_the_format_through_the_command(universvm):
+    Path("text").write_text(TEXT)
+    Path("dense").write_bytes(DENSE)
+    text = universvm("-t 2 -g 0.5 -D decision.txt text").f
+    assert np.array_equal(universvm("-t 2 -g 0.5 -B 1 -D decision.txt dense").f, text)
     Path("text").write_text("1 1:1\n-1.5 1:2\n")
     assert "row 2: the label -1.5" in universvm("text", 1).err
 
@@ -129,10 +169,10 @@ def damaged(draw, content):
 def test_a_damaged_data_file_is_read_or_refused(folder, case):
     (folder / "file").write_bytes(case[0])
     with suppress(FileError):
-        labels, X = read(folder / "file", case[1])
-        X.check_format()
-        assert len(labels) == X.shape[0]
-        assert np.isfinite(X.data).all()
+        file = read(folder / "file", case[1])
+        file.X.check_format()
+        assert len(file.labels) == file.X.shape[0]
+        assert np.isfinite(file.X.data).all()
 
 
 @settings(max_examples=200)

@@ -1,6 +1,7 @@
 """All the rows of a run, and the part that each plays."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from warnings import warn
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from usvm._errors import InputError
 from usvm._files.errors import FileError, counted
 from usvm._files.libsvm import stack
-from usvm._types import Array, Rows
+from usvm._types import Array, SparseRows
 from usvm._universvm.options import Options
 from usvm._universvm.readers import read
 
@@ -19,7 +20,7 @@ _UNIVERSUM, _UNLABELLED = -2, -3
 class Data:
     """Rows in loading order, as a precomputed kernel numbers them. The four parts hold row numbers."""
 
-    X: Rows
+    X: SparseRows
     labels: Array
     training: Array
     universum: Array
@@ -39,23 +40,28 @@ def load(options: Options) -> Data:
         (options.test, None),
         (options.unlabelled, _UNLABELLED),
     ]
-    matrices, columns, sources = [], [], []
+    matrices, columns, sources, largest_indices = [], [], [], []
     for source, (path, role) in enumerate(files):
         if path is None:
             continue
-        labels, X = read(path, options.format)
+        file = read(path, options.format)
+        _refuse_overwriting(file.source, path, options)
+        labels = file.labels
         if role is not None:
             labels[:] = role
-        if (odd := np.flatnonzero(labels != np.clip(labels, -(2**31), 2**31).round())).size:
+        odd = np.flatnonzero(labels != np.clip(labels, -(2**31), 2**31).round())
+        if odd.size:
             raise FileError(
                 path, f"the label {labels[odd[0]]:g} is not a 32-bit integer.", f"row {odd[0] + 1}"
             )
-        print(f"examples: {len(labels)}   features: {X.shape[1] - 1}")
-        matrices.append(X)
+        print(f"examples: {len(labels)}   features: {file.largest_index}")
+        matrices.append(file.X)
+        largest_indices.append(file.largest_index)
         columns.append(labels.astype(np.int64))
         sources.append(np.full(len(labels), source))
     labels, tested = np.concatenate(columns), np.concatenate(sources) == 2
-    if unused := np.count_nonzero(~tested & (labels < _UNLABELLED)):
+    unused = np.count_nonzero(~tested & (labels < _UNLABELLED))
+    if unused:
         warn(f"{options.data}: left out {counted(int(unused), 'row')} with a label below -3.", stacklevel=1)
     data = Data(
         stack(matrices),
@@ -64,7 +70,7 @@ def load(options: Options) -> Data:
         universum=np.flatnonzero(~tested & (labels == _UNIVERSUM)),
         test=np.flatnonzero(tested),
         unlabelled=np.flatnonzero(~tested & (labels == _UNLABELLED)),
-        largest_index=matrices[0].shape[1] - 1,
+        largest_index=largest_indices[0],
     )
     print(f" \tNumber of training examples: {len(data.training)}")
     print(f" \tNumber of test examples: {len(data.test)}")
@@ -72,6 +78,12 @@ def load(options: Options) -> Data:
     print(f" \tNumber of examples in universum: {len(data.universum)}")
     print(f"Data contains {len(data.classes(data.training))} classes ")
     return data
+
+
+def _refuse_overwriting(source: Path, named: Path, options: Options) -> None:
+    for output in options.outputs:
+        if output.is_file() and output.samefile(source):
+            raise InputError(f"{output} holds the rows of {named}, and would be overwritten.")
 
 
 def folds(data: Data, count: int) -> list[tuple[Array, Array]]:
@@ -86,6 +98,7 @@ def folds(data: Data, count: int) -> list[tuple[Array, Array]]:
         if size >= count:
             numbers.append(np.minimum(np.arange(size) // (size // count), count - 1))
         else:  # small classes are dealt round the folds, so that none stays empty
-            numbers.append(np.arange(dealt, dealt := dealt + size) % count)
+            numbers.append(np.arange(dealt, dealt + size) % count)
+            dealt += size
     rows, fold = np.concatenate(members), np.concatenate(numbers)
     return [(np.sort(rows[fold != k]), rows[fold == k]) for k in range(count)]

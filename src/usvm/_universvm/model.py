@@ -12,12 +12,13 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
-from usvm._errors import InputError
 from usvm._files.errors import FileError, quoted
 from usvm._files.libsvm import libsvm_blocks, stack
 from usvm._files.text import read_lines
+from usvm._kernels.expansion import Expansion
 from usvm._kernels.kernel import Kernel
-from usvm._types import Array, Rows
+from usvm._kernels.layout import Layout
+from usvm._types import Array, SparseRows
 from usvm._universvm.options import number
 
 _WORDS = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
@@ -31,29 +32,28 @@ class Machine:
     """f(x) = Σ coefficientᵢ k(rowᵢ, x) + bias. Under -M, `label` is the class that it tells from the rest."""
 
     kernel: Kernel
-    rows: Rows
+    rows: SparseRows
     coefficients: Array
     bias: float
     label: int | None = None
 
-    def decide(self, X: Rows) -> Array:
-        both = stack([X, self.rows])
-        X, rows = both[: X.shape[0]], both[X.shape[0] :]
-        with np.errstate(over="ignore", invalid="ignore"):
-            if self.kernel.kind == "linear":
-                values = (X @ (sp.csr_matrix(self.coefficients[None]) @ rows).T).toarray()
-            else:
-                values = self.kernel.expand(X, rows, self.coefficients[:, None])
-            values = values[:, 0] + self.bias
-        if not np.isfinite(values).all():
-            raise InputError(
-                "The kernel overflows on these rows: their features are too large for the model."
-            )
-        return np.asarray(values)
+    def decide(self, X: SparseRows) -> Array:
+        width = max(X.shape[1], self.rows.shape[1])
+        rows, weights = _widened(self.rows, width), None
+        if self.kernel.kind == "linear":
+            layout = Layout.of([rows], centre=False)
+            weights, _ = layout.weights(layout.convert([rows]).combine(self.coefficients)[None])
+        expansion = Expansion(self.kernel, rows, self.coefficients[None], np.array([self.bias]), weights)
+        return expansion.decision(_widened(X, width))[:, 0]
 
     def __sub__(self, other: "Machine") -> "Machine":
         coefficients = np.concatenate([self.coefficients, -other.coefficients])
         return Machine(self.kernel, stack([self.rows, other.rows]), coefficients, self.bias - other.bias)
+
+
+def _widened(rows: SparseRows, width: int) -> SparseRows:
+    wide: SparseRows = sp.csr_matrix((rows.data, rows.indices, rows.indptr), shape=(rows.shape[0], width))
+    return wide
 
 
 def model_lines(machines: list[Machine]) -> Iterator[str]:
@@ -82,7 +82,10 @@ def read_model(path: Path) -> list[Machine]:
     lines = list(read_lines(path, whole=True))
     starts = [at for at, line in enumerate(lines) if line.split(maxsplit=1)[:1] == ["label"]]
     spans = list(pairwise([0, *starts[1:], len(lines)]))
-    return [_machine(path, lines, start, end, len(spans)) for start, end in spans]
+    machines = [_machine(path, lines, start, end, len(spans)) for start, end in spans]
+    if not lines[-1].endswith("\n"):
+        raise FileError(path, "ends inside a line. Is it cut short?", f"line {len(lines)}")
+    return machines
 
 
 def _machine(path: Path, lines: list[str], start: int, end: int, count: int) -> Machine:
@@ -106,9 +109,11 @@ def _machine(path: Path, lines: list[str], start: int, end: int, count: int) -> 
         raise FileError(
             path, f"has {len(numbers)} of its {header['total_sv']:g} support vectors. Is it cut short?"
         )
-    if alpha0 := header.get("alpha0"):
+    alpha0 = header.get("alpha0")
+    if alpha0:
         # It multiplies the mean of the unlabelled rows, which are those with a coefficient of 0.
-        if not (unlabelled := coefficients == 0).any():
+        unlabelled = coefficients == 0
+        if not unlabelled.any():
             raise FileError(path, "has alpha0, but no unlabelled rows for it to multiply.")
         coefficients[unlabelled] = alpha0 / unlabelled.sum()
     kernel = Kernel(kind, header.get("kgamma", 1.0), int(header.get("degree", 3)), header.get("coef0", 0.0))
@@ -132,11 +137,8 @@ def _header(path: Path, lines: list[str], start: int, end: int) -> tuple[str, di
                 header[name] = number(text)
             case _:
                 raise FileError(path, f"{quoted(lines[at].strip())} is not a header field.", f"line {at + 1}")
-    if (
-        missing := [name for name in ("b0", *_NEEDED[kind]) if name not in header]
-        if kind
-        else ["kernel_type"]
-    ):
+    missing = [name for name in ("b0", *_NEEDED[kind]) if name not in header] if kind else ["kernel_type"]
+    if missing:
         raise FileError(path, f"lacks the field {missing[0]}.")
     if kind == "poly" and (header["degree"] < 0 or header["degree"] % 1):
         raise FileError(

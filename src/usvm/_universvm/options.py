@@ -67,6 +67,10 @@ class Options:
     folds: int | None = _flag("v", None, _whole(2), "cross-validate with this many folds")
     classes: int = _flag("M", 0, _whole(0), "one against the rest, over this many classes")
 
+    @property
+    def outputs(self) -> list[Path]:
+        return [path for path in (self.model_out, self.decisions, self.report) if path]
+
 
 _FLAGS = {flag.metadata["letter"]: flag for flag in fields(Options) if flag.metadata}
 _WITHOUT_EFFECT = ("P", "R")
@@ -109,7 +113,8 @@ def parse(arguments: list[str]) -> Options:
         arguments = arguments[2:]
     if not arguments:
         raise InputError("The DATA file is missing: universvm [options] DATA [MODEL_OUT].")
-    if extra := [word for word in arguments if word.startswith("-")] + arguments[2:]:
+    extra = [word for word in arguments if word.startswith("-")] + arguments[2:]
+    if extra:
         raise InputError(f"{quoted(extra[0])} is out of place: universvm [options] DATA [MODEL_OUT].")
     if len(arguments) == 2:
         values["model_in" if "model_in" in values else "model_out"] = Path(arguments[1])
@@ -117,10 +122,12 @@ def parse(arguments: list[str]) -> Options:
 
 
 def _value(letter: str, text: str) -> Any:
-    if (rule := _FLAGS[letter].metadata["rule"]) is None:
+    rule = _FLAGS[letter].metadata["rule"]
+    if rule is None:
         return Path(text)
     expected, holds, kind = rule
-    if math.isnan(value := number(text)) or not holds(value):
+    value = number(text)
+    if math.isnan(value) or not holds(value):
         raise InputError(f"-{letter} must be {expected}, not {quoted(text)}.")
     return kind(value)
 
@@ -133,7 +140,7 @@ def _consistent(o: Options) -> Options:
     taken = {
         os.path.realpath(path) for path in (o.data, o.test, o.universum, o.unlabelled, o.model_in) if path
     }
-    for path in filter(None, (o.model_out, o.decisions, o.report)):
+    for path in o.outputs:
         if os.path.realpath(path) in taken and not path.is_char_device():
             raise InputError(f"{path} is named twice, and would be overwritten.")
         taken.add(os.path.realpath(path))

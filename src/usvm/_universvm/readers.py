@@ -1,6 +1,7 @@
 """The three kinds of data file. Each gives labels, and CSR rows whose column j is index j as written."""
 
 import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,21 +11,34 @@ from usvm._files import limits
 from usvm._files.errors import FileError, quoted, reading
 from usvm._files.libsvm import read_libsvm
 from usvm._files.text import read_lines
-from usvm._types import Array, Rows
+from usvm._types import Array, SparseRows
 
 _KEEP_LABEL = (0, -99)
 
 
-def read(path: Path, format: int) -> tuple[Array, Rows]:
+@dataclass(frozen=True)
+class DataFile:
+    labels: Array
+    X: SparseRows
+    largest_index: int  # as UniverSVM counts it, for the default gamma
+    source: Path  # the file that holds the rows: for a split file, the one that it names
+
+
+def read(path: Path, format: int) -> DataFile:
     """`format` is the value of -B."""
     if format == 1:
         return read_binary(path)
     if format == 2 or next(read_lines(path, whole=True), "").startswith("f"):
         return read_split(path)
-    return read_libsvm(path)
+    return read_text(path)
 
 
-def read_binary(path: Path) -> tuple[Array, Rows]:
+def read_text(path: Path) -> DataFile:
+    labels, X = read_libsvm(path)
+    return DataFile(labels, X, X.shape[1] - 1, path)
+
+
+def read_binary(path: Path) -> DataFile:
     """Words of 32 bits: the number of rows and a width, then dense rows or, for width 0, sparse ones."""
     with reading(path, "a binary file"):
         limits.check_size(path, path.stat().st_size)
@@ -32,18 +46,22 @@ def read_binary(path: Path) -> tuple[Array, Rows]:
     words = np.frombuffer(content, np.int32, len(content) // 4)
     if len(content) % 4 or len(words) < 2 or not 0 < words[0] <= len(words) or words[1] < 0:
         raise FileError(path, "does not start as a binary data file does. Text needs -B 0.")
-    labels, rows, indices, values = (_dense if words[1] else _sparse)(path, words[2:], *map(int, words[:2]))
+    count, dense_width = int(words[0]), int(words[1])
+    if dense_width:
+        labels, rows, indices, values = _dense(path, words[2:], count, dense_width)
+    else:
+        labels, rows, indices, values = _sparse(path, words[2:], count)
     for right, problem in [
         ((indices >= 0) & (indices <= limits.MAX_INDEX), f"an index is not from 0 to {limits.MAX_INDEX:,}."),
         (np.isfinite(values), "a value is NaN or infinite."),
     ]:
         if not right.all():
             raise FileError(path, problem, f"row {rows[right.argmin()] + 1}")
-    width = max(int(words[1]), int(indices.max(initial=0)) + 1)
+    width = max(dense_width, int(indices.max(initial=0)) + 1)
     places, last = np.unique((rows * width + indices)[::-1], return_index=True)
     X = sp.csr_matrix((values[::-1][last], np.divmod(places, width)), (len(labels), width), np.float64)
     X.eliminate_zeros()
-    return labels.astype(np.float64), X
+    return DataFile(labels.astype(np.float64), X, dense_width or width - 1, path)
 
 
 def _dense(path: Path, words: Array, count: int, width: int) -> tuple[Array, Array, Array, Array]:
@@ -54,10 +72,11 @@ def _dense(path: Path, words: Array, count: int, width: int) -> tuple[Array, Arr
     return table[:, 0], rows, indices, table[rows, indices + 1].view(np.float32)
 
 
-def _sparse(path: Path, words: Array, count: int, _: int) -> tuple[Array, Array, Array, Array]:
+def _sparse(path: Path, words: Array, count: int) -> tuple[Array, Array, Array, Array]:
     starts, at = np.empty(count, np.int64), 0
     for row in range(count):
-        if at + 2 > len(words) or not 0 <= (size := int(words[at + 1])) <= (len(words) - at - 2) // 2:
+        size = int(words[at + 1]) if at + 1 < len(words) else -1
+        if not 0 <= size <= (len(words) - at - 2) // 2:
             raise FileError(path, "is cut short or damaged.", f"row {row + 1}")
         starts[row], at = at, at + 2 + 2 * size
     if at < len(words):
@@ -68,7 +87,7 @@ def _sparse(path: Path, words: Array, count: int, _: int) -> tuple[Array, Array,
     return words[starts], rows, words[places], words[places + sizes[rows]].view(np.float32)
 
 
-def read_split(path: Path) -> tuple[Array, Rows]:
+def read_split(path: Path) -> DataFile:
     """Four keys with values, then numbers of rows of another file, perhaps with new labels."""
     words = [(word, at) for at, line in enumerate(read_lines(path, whole=True), 1) for word in line.split()]
     if len(words) < 8:
@@ -82,9 +101,10 @@ def read_split(path: Path) -> tuple[Array, Rows]:
         return int(word)
 
     binary, selects, relabels = (bool(whole(*words[place])) for place in (3, 5, 7))
-    labels, X = (read_binary if binary else read_libsvm)(path.parent / words[1][0])
+    data = (read_binary if binary else read_text)(path.parent / words[1][0])
     if not selects:
-        return labels, X
+        return data
+    labels = data.labels
     chosen = np.zeros(len(labels), bool)
     for place in range(8, len(words), 1 + relabels):
         row, line = whole(*words[place]), words[place][1]
@@ -95,9 +115,9 @@ def read_split(path: Path) -> tuple[Array, Rows]:
         chosen[row - 1] = True
         if relabels and place + 1 == len(words):
             raise FileError(path, f"row {row} lacks its new label.", f"line {line}")
-        if relabels and (label := whole(*words[place + 1])) not in _KEEP_LABEL:
+        label = whole(*words[place + 1]) if relabels else 0
+        if label not in _KEEP_LABEL:
             labels[row - 1] = label
     if not chosen.any():
         raise FileError(path, "selects no rows.")
-    X = X[chosen]
-    return labels[chosen], X[:, : X.indices.max(initial=0) + 1]
+    return replace(data, labels=labels[chosen], X=data.X[chosen])

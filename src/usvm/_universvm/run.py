@@ -24,8 +24,7 @@ def run(options: Options) -> bool:
     """Do what the options ask, and tell whether every fit converged."""
     with ExitStack() as stack:
         # Opened first, so that a bad path costs no training.
-        paths = filter(None, (options.model_out, options.decisions, options.report))
-        files = {path: stack.enter_context(atomic_write(path)) for path in paths}
+        files = {path: stack.enter_context(atomic_write(path)) for path in options.outputs}
         data = load(options)
         trainer = Trainer(options, data)
         outputs = (
