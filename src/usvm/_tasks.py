@@ -1,13 +1,14 @@
 """Independent tasks over shared data, on whichever joblib backend is active, and their progress."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from typing import Any, Generic, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
 
 _D = TypeVar("_D")
 _R = TypeVar("_R")
@@ -40,11 +41,13 @@ def _open(parcel: _Parcel) -> _Parcel:
 def _call(function: Callable[..., _R], parcel: Any, task: _Parcel) -> _R:
     if not isinstance(parcel, _Parcel):  # a future: joblib runs here once a cluster is down to one thread
         parcel = parcel.result()
-    return function(parcel.data, *task.data)
+    settings, arguments = task.data
+    with config_context(**settings):
+        return function(parcel.data, *arguments)
 
 
 class Workers(Generic[_D]):
-    """Runs `function(data, *task)` for any number of batches of tasks."""
+    """Runs `function(data, *task)` for batches of tasks, under the caller's `sklearn.set_config`."""
 
     def __init__(self, data: _D, n_jobs: int | None) -> None:
         self._n_jobs, self._data = n_jobs, data
@@ -59,13 +62,22 @@ class Workers(Generic[_D]):
                 self._parcel = client.submit(_open, self._parcel, pure=False)
 
     def run(self, function: Callable[..., _R], tasks: Sequence[tuple[Any, ...]], stage: str) -> list[_R]:
-        outcomes: Iterator[_R] = (function(self._data, *task) for task in tasks)
+        outcomes = (function(self._data, *task) for task in tasks)
         if self.count > 1:
-            parallel = Parallel(self._n_jobs, return_as="generator", batch_size=1)
-            outcomes = parallel(delayed(_call)(function, self._parcel, _Parcel(task)) for task in tasks)
-        tell, results = _listener.get() or (lambda *_: None), []
+            outcomes = self._in_workers(function, tasks)
+        tell = _listener.get() or (lambda *_: None)
         tell(stage, 0, len(tasks))
-        for outcome in outcomes:
-            results.append(outcome)
-            tell(stage, len(results), len(tasks))
+        results = []
+        with closing(outcomes):  # an interrupt stops the workers at once
+            for outcome in outcomes:
+                results.append(outcome)
+                tell(stage, len(results), len(tasks))
         return results
+
+    def _in_workers(
+        self, function: Callable[..., _R], tasks: Sequence[tuple[Any, ...]]
+    ) -> Generator[_R, None, None]:
+        settings = get_config()  # scikit-learn's, which belong to a thread
+        calls = [delayed(_call)(function, self._parcel, _Parcel((settings, task))) for task in tasks]
+        streams = get_active_backend()[0].supports_return_generator
+        yield from Parallel(self._n_jobs, return_as="generator" if streams else "list", batch_size=1)(calls)

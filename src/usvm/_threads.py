@@ -141,7 +141,7 @@ def in_threads(function: Callable[[_T], _R], items: Iterable[_T], limit: int | N
             work()
             for thread in others:
                 thread.join()
-        except KeyboardInterrupt as interrupt:
+        except (KeyboardInterrupt, SystemExit) as interrupt:
             failures.append(interrupt)
     if failures:
         raise failures[0]

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from usvm._cli import terminal
 from usvm._cli.app import app
+from usvm._signals import terminating_cleanly
 
 __all__ = ["main"]
 
@@ -22,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), terminating_cleanly():
             warnings.showwarning = terminal.show_warning
             command = shlex.join(["usvm", *arguments])
             return app(arguments, prog_name="usvm", standalone_mode=False, obj=command) or 0

@@ -202,4 +202,6 @@ def scatter(X: Rows, weights: Array) -> tuple[float, float]:
 
 
 def _distances_from(X: Array, point: Array | float) -> Array:
-    return np.concatenate([squared_norms(X[rows] - point) for rows in chunks(*X.shape, CACHE_ENTRIES)])
+    return np.concatenate(
+        [squared_norms(X[rows] - point) for rows in chunks(len(X), X.shape[1], CACHE_ENTRIES)]
+    )

@@ -44,8 +44,10 @@ class Layout:
         count, width = sum(map(len, parts)), parts[0].shape[1]
         samples = [part[:: count // _SAMPLE | 1] for part in parts]
         size = sum(map(len, samples))
-        filled = sum(np.count_nonzero(sample, axis=0) for sample in samples) / size
-        mean = sum(sample.sum(axis=0) for sample in samples) / size if centre else np.zeros(width)
+        filled = np.sum([np.count_nonzero(sample, axis=0) for sample in samples], axis=0) / size
+        mean = (
+            np.sum([sample.sum(axis=0) for sample in samples], axis=0) / size if centre else np.zeros(width)
+        )
         rare = filled < _RARE_AMONG_FEW
         if rare.sum() > NARROW:
             rare = filled < _RARE_AMONG_MANY
@@ -163,13 +165,14 @@ class Layout:
             block = (raw if is_whole else raw.take(self.dense, axis=1, mode="clip")) - self.origin
             dense[rows], norms[rows] = block, squared_norms(block)
             if is_whole:
-                return self.sparse
-            return rows.start * self.width + np.flatnonzero((raw != 0) & self._is_not_dense)
+                return np.zeros(0, int)
+            found: Array = np.flatnonzero((raw != 0) & self._is_not_dense)
+            return found + rows.start * self.width
 
         found = in_chunks(fill, len(part), self.width)
         if is_whole:
             return None
-        rows, columns = np.divmod(np.concatenate([self.sparse[:0], *found]), self.width)
+        rows, columns = np.divmod(np.concatenate([np.zeros(0, int), *found]), self.width)
         indptr = np.searchsorted(rows, np.arange(len(part) + 1))
         return self._sparse_block(part[rows, columns], self._positions(columns), indptr, outside)
 

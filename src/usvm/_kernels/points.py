@@ -95,4 +95,6 @@ class Points:
 
 
 def _times(weights: Rows, part: Array) -> Array:
-    return np.hstack(in_chunks(lambda rows: (part[rows] @ weights.T).T, *part.shape, BLOCK_ENTRIES // 8))
+    return np.hstack(
+        in_chunks(lambda rows: (part[rows] @ weights.T).T, len(part), part.shape[1], BLOCK_ENTRIES // 8)
+    )

@@ -4,6 +4,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from usvm._errors import InputError
+from usvm._signals import terminating_cleanly
 from usvm._universvm.options import parse, usage
 
 
@@ -13,7 +15,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not arguments or arguments[0] in ("-h", "-help", "--help"):
         print(usage())
         return 0 if arguments else 1
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), terminating_cleanly():
         warnings.showwarning = lambda message, *_: _tell(message)
         warnings.simplefilter("default", UserWarning)
         try:
@@ -21,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             from usvm._universvm.run import run  # late: a mistyped flag is answered at once
 
             return 0 if run(options) else 2
-        except (ValueError, OSError, MemoryError) as error:
+        except (InputError, OSError, MemoryError) as error:
             _tell(str(error) or "Out of memory.")
             return 1
         except KeyboardInterrupt:
