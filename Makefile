@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark reproduce
+.PHONY: demo test test-slow lint benchmark reproduce
 
 demo: .venv/.core
 	$(BIN)/usvm demo
 
 test: .venv/.test
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 -m "not slow"
+
+test-slow: .venv/.test .venv/.pretrained
+	$(BIN)/pytest -q -m slow
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

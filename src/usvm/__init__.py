@@ -53,7 +53,7 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name in _HOMES:
         return getattr(_import_module(f"usvm.{_HOMES[name]}"), name)
-    if name in ("datasets", "matlab", "universum"):
+    if name in ("datasets", "encoders", "matlab", "universum"):
         return _import_module(f"usvm.{name}")
     if name == "__version__":
         return _import_module("importlib.metadata").version("usvm")
@@ -61,4 +61,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "datasets", "matlab", "universum"]
+    return [*__all__, "datasets", "encoders", "matlab", "universum"]

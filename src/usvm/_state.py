@@ -25,6 +25,13 @@ class State:
         require(array.dtype.kind == "f" and array.shape == shape and np.isfinite(array).all(), name)
         return array.astype(np.float64, copy=False)
 
+    def increasing(self, name: str, limit: int) -> Array:
+        """Distinct positions below `limit`, in order."""
+        array = self.arrays[name]
+        require(array.dtype.kind == "i" and array.ndim == 1 and ((array >= 0) & (array < limit)).all(), name)
+        require((np.diff(array) > 0).all(), name)
+        return array
+
     def put_rows(self, name: str, rows: Rows) -> None:
         if is_sparse(rows):
             self.arrays |= {f"{name}_{part}": getattr(rows, part) for part in _CSR}

@@ -1,186 +1,242 @@
-"""From a table with text and gaps to rows of numbers."""
+"""From a table with categories, gaps, texts and images to rows of numbers."""
 
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from usvm._errors import InputError, checking_input
+from usvm._errors import InputError
+from usvm._features.categories import Categories
+from usvm._features.cells import as_table, names_of, split, worded_columns
+from usvm._features.numbers import Numbers
 from usvm._files.errors import counted, listed, quoted
 from usvm._state import State, require
-from usvm._types import Array, RawRows, Rows
+from usvm._types import Array, RawRows, Rows, is_sparse
+
+_MANY_CATEGORIES = 500  # from which the output is sparse, unless numbers fill much of it
 
 
 class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Fill missing numbers with the median, encode text one-hot and, on request, scale the numbers.
+    """Fill and scale numbers, code categories one-hot, and encode texts and images.
 
-    The output has the numeric columns in their order, then one column for each category. Missing text
-    and categories that `fit` did not see are zero in all of them.
+    The output has the numeric columns in their order, a 0/1 feature for each of them that is often blank, one
+    for each category, and then each encoder's features. A missing or new category is zero in all of its
+    column's features. The output is sparse if the input is, with TF-IDF, or with hundreds of categories.
 
     Parameters
     ----------
     scale : bool or "auto", default=False
-        Give dense columns mean 0 and standard deviation 1. Sparse ones are divided by their range, which
-        keeps the zeros and does not inflate rare features. A search tries both for ``"auto"``; fitted
-        directly, ``"auto"`` scales.
+        Give dense numeric columns mean 0 and standard deviation 1, or divide sparse ones by their range.
+        Encoded columns are left alone. A search tries both for ``"auto"``; fitted directly, it scales.
+    encoders : dict, default=None
+        A `TextEncoder` or an `ImageEncoder` for each column of raw texts or images, by position.
 
     Attributes
     ----------
     categories_ : dict
-        The sorted categories of each text column, by position.
-    fill_, offset_, scale_ : ndarray
-        For each numeric column. The output is ``(x - offset_) / scale_``.
+        The sorted categories of each column that has them, by position.
+    encoders_ : dict
+        The fitted encoders, by position.
+    weights_ : ndarray
+        The factor on each encoder's features, by which neither they nor the other columns drown the rest.
     """
 
     ignores_labels = True
 
-    def __init__(self, scale: bool | Literal["auto"] = False) -> None:
+    def __init__(self, scale: bool | Literal["auto"] = False, encoders: dict[int, Any] | None = None) -> None:
         self.scale = scale
+        self.encoders = encoders
+
+    def scalings(self, X: RawRows) -> list[bool]:
+        """The values of `scale` that are worth trying on these rows."""
+        if self.scale != "auto":
+            return [bool(self.scale)]
+        table = as_table(X)
+        has_numbers = len({*worded_columns(table), *(self.encoders or {})}) < table.shape[1]
+        return [False, True] if has_numbers else [False]
 
     def fit(self, X: RawRows, y: object = None) -> Self:
-        """Learn the categories, medians and scales of the training rows."""
+        """Learn the categories, medians, scales and encodings of the training rows."""
+        table, encoders = as_table(X), dict(sorted((self.encoders or {}).items()))
         if self.scale not in (False, True, "auto"):
-            raise InputError(f"scale must be False, True or 'auto'; got {self.scale!r}.", "scale")
-        X = _table(X)
-        if 0 in X.shape:
-            raise InputError(f"X needs at least one row and one feature; its shape is {X.shape}.")
-        self.n_features_in_: int = X.shape[1]
-        types = X.dtypes if isinstance(X, pd.DataFrame) else []
-        self.categories_ = {
-            j: sorted(set(X.iloc[:, j].dropna().map(str)))
-            for j, dtype in enumerate(types)
-            if not pd.api.types.is_numeric_dtype(dtype)
-        }
-        numbers = self._numbers(X)
-        self.fill_: Array = np.zeros(numbers.shape[1])
-        self.offset_: Array = np.zeros(numbers.shape[1])
-        self.scale_: Array = np.ones(numbers.shape[1])
-        if not sparse.issparse(numbers):
-            known = ~np.isnan(numbers).all(axis=0)
-            median = np.nanmedian if np.isnan(numbers).any() else np.median
-            self.fill_[known] = median(numbers[:, known], axis=0)
-            numbers = np.where(np.isnan(numbers), self.fill_, numbers)
-        if self.scale:
-            if sparse.issparse(numbers):
-                spread = (numbers.max(axis=0) - numbers.min(axis=0)).toarray().ravel()
-            else:  # the deviation of a constant column is rounding noise, not 0
-                self.offset_, spread = (
-                    numbers.mean(axis=0),
-                    numbers.std(axis=0) * (np.ptp(numbers, axis=0) > 0),
-                )
-            self.scale_ = np.where(spread > 0, spread, 1.0)
-        return self
+            raise InputError(f"scale must be False, True or 'auto'; got {self.scale!r}.")
+        if 0 in table.shape:
+            raise InputError(f"X needs at least one row and one feature; its shape is {table.shape}.")
+        if not all(j in range(table.shape[1]) for j in encoders):
+            raise InputError(f"encoders must go by column positions from 0 to {table.shape[1] - 1}.")
+        worded = [j for j in worded_columns(table) if j not in encoders]
+        numbers, cells = split(table, [*worded, *encoders])
+        words, items = cells[:, : len(worded)], cells[:, len(worded) :].T
+        self._numbers = Numbers.fit(numbers, bool(self.scale))
+        self._categories = Categories.fit(worded, words)
+        self._dense = self._categories.n_features_out < max(_MANY_CATEGORIES, 4 * self._numbers.width)
+        self.encoders_ = {j: clone(encoders[j]).fit(one) for j, one in zip(encoders, items, strict=True)}
+        self.weights_: Array = np.ones(len(encoders))
+        if encoders and table.shape[1] > 1:
+            self.weights_ = _balance(*self._blocks(table))
+        return self._publish(names_of(table))
 
     def transform(self, X: RawRows) -> Rows:
-        """Return the rows as numbers. Sparse rows stay sparse, unless dense training rows were centred."""
-        check_is_fitted(self)
-        X = _table(X)
-        if X.shape[1] != self.n_features_in_:
-            raise InputError(f"X has {X.shape[1]} features, but the training rows had {self.n_features_in_}.")
-        numbers = self._numbers(X)
-        if sparse.issparse(numbers):
-            if not self.offset_.any():
-                numbers.data /= self.scale_[numbers.indices]
-                return numbers
-            numbers = numbers.toarray()
-        parts = [(np.where(np.isnan(numbers), self.fill_, numbers) - self.offset_) / self.scale_]
-        parts += [
-            self._codes(X, j)[:, None] == np.arange(len(known)) for j, known in self.categories_.items()
-        ]
-        return np.hstack(parts)
+        """Return the rows as numbers."""
+        plain, encoded = self._blocks(self._checked(X))
+        blocks = [*plain, *(weight * block for weight, block in zip(self.weights_, encoded, strict=True))]
+        blocks = [block for block in blocks if block.shape[1]] or blocks
+        if len(blocks) == 1:
+            return blocks[0]
+        if not any(map(is_sparse, blocks)):
+            return np.hstack(blocks)
+        rows: Rows = sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
+        return rows
 
     def describe(self) -> list[str]:
         """Say in sentences what is done to every row."""
-        count = sum(map(len, self.categories_.values()))
-        text = f"Encoded {counted(len(self.categories_), 'text column')} one-hot, as {count:,} features."
-        how = "mean 0 and deviation 1" if self.offset_.any() else "a range of 1"
-        return [text] * bool(count) + [f"Scaled each numeric feature to {how} on the training rows."] * bool(
-            self.scale
-        )
+        notes = [note for encoder in self.encoders_.values() for note in encoder.describe()]
+        if self._categories.n_features_out:
+            columns = counted(len(self.categories_), "text column")
+            notes.append(f"Encoded {columns} one-hot, as {self._categories.n_features_out:,} features.")
+        if len(self._numbers.flagged):
+            columns = counted(len(self._numbers.flagged), "numeric column")
+            notes.append(f"Made being blank a feature of its own in {columns} with many gaps.")
+        if self.scale and self.scale != "auto" and self._numbers.width:
+            how = "mean 0 and deviation 1" if self._numbers.offset.any() else "a range of 1"
+            notes.append(f"Scaled each numeric feature to {how} on the training rows.")
+        return notes
 
     def describe_gaps(self, X: RawRows) -> list[str]:
         """Say in sentences what `transform` fills in these rows, and which of their categories are new."""
         if not isinstance(X, pd.DataFrame):
             return []
-        notes, fills = [], iter(self.fill_)
+        gaps = X.isna().to_numpy()
+        words = split(X, self._others)[1][:, : len(self.categories_)]
+        new = (self._categories.features_of(words) < 0) & ~pd.isna(words)
+        unseen = {j: pd.unique(words[new[:, k], k]) for k, j in enumerate(self.categories_)}
+        stand_ins = iter(self._numbers.describe_fills())
+        notes = []
         for j, name in enumerate(X.columns):
-            missing = X.iloc[:, j].isna().to_numpy()
-            fill = "no category" if j in self.categories_ else f"the training median, {next(fills):g}"
-            if missing.any():
+            stand_in = "no category" if j in unseen else "empty" if j in self.encoders_ else next(stand_ins)
+            if gaps[:, j].any():
                 notes.append(
-                    f"{quoted(name)} has {counted(missing.sum(), 'missing value')}, taken as {fill}."
+                    f"{quoted(name)} has {counted(gaps[:, j].sum(), 'missing value')}, taken as {stand_in}."
                 )
-            if j in self.categories_ and (new := (self._codes(X, j) < 0) & ~missing).any():
-                values = listed(X.iloc[new, j].unique())
-                notes.append(f"{quoted(name)} has {values}, not seen in training and taken as no category.")
+            if len(unseen.get(j, ())):
+                notes.append(
+                    f"{quoted(name)} has {listed(unseen[j])}, not seen in training and taken as no category."
+                )
         return notes
 
-    def restore(self, rows: Rows, columns: list[str], random: np.random.Generator) -> Rows:
+    def restore(self, rows: Rows, columns: list[str], random: np.random.Generator) -> RawRows:
         """Turn rows like those of `transform` back into the user's units, and into a table if there is text.
 
         A mixture of categories becomes its largest one, ties being drawn at random.
         """
-        if sparse.issparse(rows):
-            return sparse.csr_matrix(rows.multiply(self.scale_))
-        end = len(self.scale_)
-        numbers = rows[:, :end] * self.scale_ + self.offset_
+        if self.encoders_:
+            raise InputError("Generated rows are mixtures of vectors, which no text or image stands for.")
         if not self.categories_:
-            return numbers
+            return self._numbers.undo(rows)
+        end = self._numbers.n_features_out
+        numbers = rows[:, :end]
+        numbers = self._numbers.undo(numbers.toarray() if is_sparse(numbers) else numbers)
         table = pd.DataFrame(numbers, columns=[c for j, c in enumerate(columns) if j not in self.categories_])
-        for j, known in self.categories_.items():
-            shares = rows[:, end : (end := end + len(known))]
-            largest = (shares + random.uniform(0, 1e-9, shares.shape)).argmax(axis=1)
-            table.insert(j, columns[j], np.where(shares.max(axis=1) > 0, np.array(known)[largest], ""))
+        for j, words in self._categories.undo(rows[:, end:], random).items():
+            table.insert(j, columns[j], words)
         return table
 
-    @property
-    def n_features_out_(self) -> int:
-        return len(self.fill_) + sum(map(len, self.categories_.values()))
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
 
     def __usvm_state__(self) -> State:
         check_is_fitted(self)
-        about = {"scaled": bool(self.scale), "categories": list(self.categories_.items())}
-        return State(about, {"fill": self.fill_, "offset": self.offset_, "scale": self.scale_})
+        state = self._numbers.state()
+        state.about |= {
+            "scaled": bool(self.scale),
+            "categories": list(self.categories_.items()),
+            "sparse": not self._dense,
+            "feature_names": list(getattr(self, "feature_names_in_", [])) or None,
+        }
+        if self.encoders_:
+            state.parts = {str(j): encoder for j, encoder in self.encoders_.items()}
+            state.arrays["weights"] = self.weights_
+        return state
 
     @classmethod
     def __usvm_restore__(cls, state: State) -> Self:
-        table = cls(scale=state.about["scaled"])
-        table.categories_ = dict(state.about["categories"])
-        numeric = len(state.arrays["fill"])
-        table.fill_, table.offset_, table.scale_ = (
-            state.floats(name, numeric) for name in ("fill", "offset", "scale")
-        )
-        table.n_features_in_ = numeric + len(table.categories_)
-        require((table.scale_ > 0).all(), "scale")
-        for j, known in table.categories_.items():
-            require(j in range(table.n_features_in_) and known == sorted(set(map(str, known))), "categories")
+        encoders = {int(j): encoder for j, encoder in state.parts.items()}
+        table = cls(bool(state.about["scaled"]), {j: clone(one) for j, one in encoders.items()} or None)
+        table._numbers, table._categories = Numbers.restore(state), Categories.restore(state)
+        table._dense = not state.about.get("sparse")
+        table.encoders_ = encoders
+        table.weights_ = state.floats("weights", len(encoders)) if encoders else np.ones(0)
+        names = state.about.get("feature_names")
+        table._publish(names)
+        others, width = table._others, table.n_features_in_
+        require(len({j for j in others if type(j) is int and 0 <= j < width}) == len(others), "categories")
+        require(names is None or table.feature_names_in_.shape == (width,), "feature_names")
         return table
 
-    def _numbers(self, X: RawRows) -> Any:
-        with checking_input():
-            if sparse.issparse(X):
-                numbers = sparse.csr_matrix(X, dtype=np.float64, copy=True)
-            elif self.categories_ or isinstance(X, pd.DataFrame):
-                numeric = [j for j in range(X.shape[1]) if j not in self.categories_]
-                numbers = pd.DataFrame(X).iloc[:, numeric].to_numpy(dtype=np.float64, na_value=np.nan)
-            else:
-                numbers = X.astype(np.float64, copy=False)
-        if np.isinf(numbers.data if sparse.issparse(numbers) else numbers).any():
-            raise InputError("X contains infinity.")
-        return numbers
+    def _publish(self, names: list[str] | None) -> Self:
+        self.categories_ = self._categories.known
+        self.n_features_in_: int = self._numbers.width + len(self._others)
+        encoded = sum(encoder.n_features_out_ for encoder in self.encoders_.values())
+        self.n_features_out_ = self._numbers.n_features_out + self._categories.n_features_out + encoded
+        vars(self).pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
+        return self
 
-    def _codes(self, X: RawRows, j: int) -> Array:
-        values = pd.DataFrame(X).iloc[:, j].astype(object).map(str, na_action="ignore")
-        return np.asarray(pd.Index(self.categories_[j], dtype=object).get_indexer(values))
+    @property
+    def _others(self) -> list[int]:
+        """The positions of the columns that are not numbers."""
+        return [*self._categories.known, *self.encoders_]
+
+    def _checked(self, X: RawRows) -> Any:
+        check_is_fitted(self)
+        table = as_table(X)
+        if table.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {table.shape[1]} features, but the training rows had {self.n_features_in_}."
+            )
+        names = names_of(table)
+        expected = list(getattr(self, "feature_names_in_", names or []))
+        if names is not None and names != expected:
+            raise InputError(f"X has the feature names {listed(names)}, but training had {listed(expected)}.")
+        return table
+
+    def _blocks(self, table: Any) -> tuple[list[Any], list[Any]]:
+        """The features of the numbers and categories, and those of each encoder, unweighted."""
+        numbers, cells = split(table, self._others)
+        count = len(self._categories.known)
+        plain = [self._numbers.apply(numbers)]
+        if count:
+            plain.append(self._categories.apply(cells[:, :count], self._dense))
+        items = zip(self.encoders_.values(), cells[:, count:].T, strict=True)
+        return plain, [encoder.transform(column) for encoder, column in items]
 
 
-def _table(X: RawRows) -> Any:
-    if not sparse.issparse(X) and not isinstance(X, pd.DataFrame):
-        with checking_input():
-            X = np.asarray(X)
-    if X.ndim != 2:
-        raise InputError(f"X must have two dimensions, a row for each example; got {X.ndim}.")
-    return X
+def encoders_of(preprocessor: Any) -> dict[int, Any]:
+    """The encoders in any preprocessor, by the position of the column that each takes."""
+    if isinstance(preprocessor, TablePreprocessor):
+        return dict(getattr(preprocessor, "encoders_", preprocessor.encoders or {}))
+    return {0: preprocessor} if getattr(preprocessor, "kind", None) in ("text", "image") else {}
+
+
+def _balance(plain: list[Any], encoded: list[Any]) -> Array:
+    """The weights that give each encoded column the variance of all numbers and categories together."""
+    wanted = sum(map(_variance, plain)) or 1.0
+    return np.sqrt([wanted / (_variance(block) or wanted) for block in encoded])
+
+
+def _variance(rows: Any) -> float:
+    """Summed over the features, and 0 if it is only rounding noise."""
+    if is_sparse(rows):
+        square = float(rows.data @ rows.data) / rows.shape[0]
+        variance = square - float(np.square(rows.sum(axis=0) / rows.shape[0]).sum())
+        return variance if variance > 1e-12 * square else 0.0
+    return float((rows - rows[0]).var(axis=0).sum())

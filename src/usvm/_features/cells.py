@@ -1,0 +1,80 @@
+"""A caller's table, checked and split into numbers and other cells."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from usvm._errors import InputError
+from usvm._files.errors import quoted
+from usvm._types import Array, RawRows, Rows, is_sparse
+
+_FEW_CELLS = 2000  # up to which a frame is quicker to convert whole than to select from
+
+
+def as_table(X: RawRows) -> Any:
+    """A data frame, a sparse matrix or an array, of two dimensions."""
+    if isinstance(X, pd.Series):
+        return X.to_frame()
+    if not is_sparse(X) and not isinstance(X, pd.DataFrame):
+        try:
+            array = np.asarray(X)
+        except ValueError as error:
+            raise InputError("The rows of X differ in length.") from error
+        X = array if array.dtype.kind in "biufc" else np.asarray(X, dtype=object)
+    if X.ndim != 2:
+        raise InputError(f"X must have two dimensions, a row for each example; got {X.ndim}.")
+    return X
+
+
+def names_of(table: Any) -> list[str] | None:
+    names = table.columns.tolist() if isinstance(table, pd.DataFrame) else [None]
+    return names if all(isinstance(name, str) for name in names) else None
+
+
+def worded_columns(table: Any) -> list[int]:
+    """The positions of the columns that do not hold numbers."""
+    if not isinstance(table, pd.DataFrame) and table.dtype != object:
+        return []
+    types = pd.DataFrame(table).infer_objects().dtypes
+    for name, dtype in types.items():
+        if dtype.kind in "mM":
+            raise InputError(f"Column {quoted(name)} holds times. Turn them into numbers, or leave them out.")
+    return [j for j, dtype in enumerate(types) if not pd.api.types.is_numeric_dtype(dtype)]
+
+
+def split(table: Any, others: list[int]) -> tuple[Rows, Array]:
+    """The numeric columns in float64, with NaN for a gap, and the `others` as objects."""
+    if not others:
+        return _numbers(table), np.empty((table.shape[0], 0), dtype=object)
+    if is_sparse(table):
+        raise InputError("X is a sparse matrix, but some of its columns must hold text.")
+    numeric = np.delete(np.arange(table.shape[1]), others)
+    if isinstance(table, pd.DataFrame) and table.size > _FEW_CELLS:
+        return _numbers(table.iloc[:, numeric]), table.iloc[:, others].to_numpy(dtype=object)
+    cells = table.to_numpy(dtype=object) if isinstance(table, pd.DataFrame) else table
+    return _numbers(cells[:, numeric]), cells[:, others].astype(object, copy=False)
+
+
+def _numbers(table: Any) -> Rows:
+    values = table.to_numpy() if isinstance(table, pd.DataFrame) else table
+    if values.dtype.kind == "c":
+        raise InputError("X holds complex numbers.")
+    numbers: Rows
+    if is_sparse(values):
+        matrix = sparse.csr_matrix(values, dtype=np.float64, copy=True)
+        matrix.sum_duplicates()
+        if not np.isfinite(matrix.data).all():
+            raise InputError("X is sparse and contains NaN or infinity.")
+        numbers = matrix
+        return numbers
+    if values.dtype == object:
+        values = np.where(pd.isna(values), np.nan, values)
+    try:
+        numbers = np.asarray(values, dtype=np.float64)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"X has something else in a column of numbers: {error}.") from error
+    if np.isinf(numbers).any():
+        raise InputError("X contains infinity.")
+    return numbers

@@ -1,0 +1,77 @@
+"""From a pretrained model's name to its files on this machine."""
+
+import hashlib
+from functools import lru_cache
+from importlib import metadata
+from pathlib import Path
+
+from usvm._errors import InputError
+
+_PATTERNS = ["*.json", "*.txt", "*.model", "*.safetensors"]  # neither code nor pickles
+_OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
+_LIBRARIES = "torch", "transformers", "sentence-transformers", "pillow"
+
+
+def missing_extra() -> InputError:
+    return InputError("A pretrained encoder needs more packages: pip install 'usvm[pretrained]'")
+
+
+def snapshot(name: str, revision: str | None) -> Path:
+    """The folder of a model from Hugging Face, named for its revision. Only absent files are downloaded."""
+    try:
+        from huggingface_hub import errors, snapshot_download
+    except ImportError as error:
+        raise missing_extra() from error
+    _versions()  # before a download that could not be used
+
+    def fetch(offline: bool) -> Path:
+        patterns = {"allow_patterns": _PATTERNS, "ignore_patterns": _OTHER_RUNTIMES}
+        return Path(snapshot_download(name, revision=revision, local_files_only=offline, **patterns))
+
+    try:
+        try:
+            folder = fetch(offline=True)
+        except FileNotFoundError:
+            return fetch(offline=False)
+        return folder if any(folder.rglob("*.safetensors")) else fetch(offline=False)
+    except errors.RevisionNotFoundError as error:
+        raise InputError(f"The encoder {name!r} no longer has revision {revision}. Train again.") from error
+    except (errors.HFValidationError, errors.HfHubHTTPError) as error:
+        raise InputError(
+            f"The encoder {name!r} is neither a folder nor a model that Hugging Face offers. "
+            "Check the name; a private model needs 'hf auth login'."
+        ) from error
+    except Exception as error:  # the hub lets its HTTP client's errors through
+        raise InputError(
+            f"The encoder {name!r} is not on this machine and could not be downloaded "
+            f"({type(error).__name__}). Check the network and HF_HUB_OFFLINE, or give the model's folder."
+        ) from error
+
+
+def fingerprint(folder: Path) -> str:
+    """A digest of all that decides a network's vectors: its files, and the libraries that run it."""
+    files = sorted(
+        file for pattern in _PATTERNS for depth in ("", "*/") for file in folder.glob(depth + pattern)
+    )
+    if not any(file.suffix == ".safetensors" for file in files):
+        raise InputError(f"The encoder in {folder} has no safetensors weights, the only kind that is loaded.")
+    total = hashlib.sha256(_versions().encode())
+    for file in files:
+        status = file.stat()
+        total.update(file.relative_to(folder).as_posix().encode())
+        total.update(_file_digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return total.hexdigest()[:32]
+
+
+@lru_cache(maxsize=1024)
+def _file_digest(file: Path, *stamp: int) -> bytes:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").digest()
+
+
+@lru_cache(maxsize=1)
+def _versions() -> str:
+    try:
+        return " ".join(map(metadata.version, _LIBRARIES))
+    except metadata.PackageNotFoundError as error:
+        raise missing_extra() from error

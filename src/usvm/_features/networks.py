@@ -1,0 +1,84 @@
+"""Pretrained networks, loaded from a folder. Only these functions import PyTorch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from usvm._features.hub import missing_extra
+from usvm._features.pictures import Picture, open_image
+from usvm._files.errors import reading
+from usvm._types import Array
+
+Network: TypeAlias = Callable[[Sequence[Any]], Array]  # a vector for each item
+
+_LOCAL = {"local_files_only": True, "trust_remote_code": False}
+_DECODED_SIDE = 512  # above what networks take
+
+
+def text_network(folder: Path) -> Network:
+    with _loading(folder, "a text encoder"):
+        from sentence_transformers import SentenceTransformer
+
+        # Its later modules read a pickle where they find nothing else.
+        for weights in folder.glob("*/pytorch_model.bin"):
+            if not weights.with_name("model.safetensors").exists():
+                raise ValueError(f"{weights.parent.name} has no safetensors weights")
+        settings = {"use_safetensors": True, "dtype": "float32"}
+        model = SentenceTransformer(str(folder), model_kwargs=settings, **_LOCAL)
+        model.encode(["Does it take text?"], show_progress_bar=False)
+
+    def run(texts: Sequence[str]) -> Array:
+        return np.asarray(model.encode(list(texts), show_progress_bar=False))
+
+    return run
+
+
+def image_network(folder: Path) -> Network:
+    with _loading(folder, "an image encoder"):
+        import torch
+        from transformers import AutoModel
+        from transformers.models.auto.image_processing_auto import AutoImageProcessor
+
+        device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+        # Pillow's resizing gives the same vectors whether or not torchvision is installed.
+        processor = AutoImageProcessor.from_pretrained(folder, backend="pil", **_LOCAL)
+        model, loaded = AutoModel.from_pretrained(
+            folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **_LOCAL
+        )
+        model = getattr(model, "vision_model", model).to(device).eval()
+    # A classifier's checkpoint may lack the pooling layer, which then holds random numbers.
+    trained_pooler = not any("pooler" in key for key in loaded["missing_keys"])
+
+    def run(pictures: Sequence[Picture]) -> Array:
+        images = [open_image(picture, _DECODED_SIDE) for picture in pictures]
+        values = processor(images, return_tensors="pt", input_data_format="channels_last")["pixel_values"]
+        with torch.inference_mode():
+            output = model(pixel_values=values.to(device))
+        pooled = output.get("pooler_output") if trained_pooler else None
+        vectors = output.last_hidden_state[:, 0] if pooled is None else pooled
+        return np.asarray(vectors.flatten(1).cpu().numpy())
+
+    return run
+
+
+@contextmanager
+def _loading(folder: Path, kind: str) -> Iterator[None]:
+    """Keep the libraries quiet, and tell their failures in one line."""
+    try:
+        import torch  # noqa: F401
+        from transformers.utils import logging
+    except ImportError as error:
+        raise missing_extra() from error
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        with reading(folder, kind):
+            yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

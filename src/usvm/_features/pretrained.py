@@ -1,0 +1,146 @@
+"""A pretrained encoder: which it is, whether it is still the same, and each item's vector, made once."""
+
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from usvm._errors import InputError
+from usvm._features import hub, progress
+from usvm._features.cache import VectorCache, cache_folder
+from usvm._features.networks import Network
+from usvm._state import State, require
+from usvm._types import Array
+
+_TOLERANCE = 5e-3  # between unit vectors: above the rounding of other hardware, below any retraining
+
+
+@dataclass(frozen=True)
+class Medium:
+    """What differs between texts and images."""
+
+    kind: str
+    default: str  # the model that "pretrained" means
+    load: Callable[[Path], Network]
+    digest: Callable[[Any], bytes]
+    probes: Callable[[], list[Any]]  # fixed items, whose vectors tell one network from another
+    batch: int
+    length: Callable[[Any], int] | None = None  # items of like length go together, which saves padding
+
+
+class CachedNetwork:
+    """A network behind its cache. It is loaded only when an item is new."""
+
+    def __init__(self, medium: Medium, folder: Path, cache: Path) -> None:
+        self._medium, self._folder, self._cache = medium, folder, VectorCache(cache)
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _network(self) -> Network:
+        return self._medium.load(self._folder)
+
+    def vectors(self, items: list[Any]) -> Array:
+        medium = self._medium
+        keys = list(map(medium.digest, items))
+        distinct = dict(zip(keys, items, strict=True))
+        with self._lock:
+            found = self._cache.get(distinct)
+            new = [key for key in distinct if key not in found]
+            if medium.length is not None:
+                lengths = {key: medium.length(distinct[key]) for key in new}
+                new.sort(key=lengths.__getitem__)
+            for batch in progress.batches(new, medium.batch, f"Encoding {medium.kind}s"):
+                made = dict(zip(batch, self._run([distinct[key] for key in batch]), strict=True))
+                self._cache.put(made)
+                found |= made
+        return np.array([found[key] for key in keys], dtype=np.float64)
+
+    def _run(self, items: list[Any]) -> Array:
+        vectors = self._network(items)
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        if not np.isfinite(lengths).all():
+            raise InputError(f"The encoder in {self._folder} gives vectors that are not finite.")
+        return np.asarray(vectors / np.where(lengths > 0, lengths, 1), dtype=np.float32)
+
+
+_shared_network = lru_cache(maxsize=4)(CachedNetwork)  # among all clones
+
+
+def _open(medium: Medium, folder: Path) -> CachedNetwork:
+    return _shared_network(medium, folder, cache_folder() / f"{medium.kind}-{hub.fingerprint(folder)}.sqlite")
+
+
+@dataclass(eq=False)
+class Pretrained:
+    """The encoder that a model was trained with."""
+
+    medium: Medium
+    name: str  # on Hugging Face, or the folder as it was given
+    revision: str | None  # on Hugging Face
+    folder: str | None  # or else the folder's absolute path
+    probe: Array  # the vectors of the medium's probes
+
+    @classmethod
+    def find(cls, medium: Medium, model: str) -> Self:
+        name = medium.default if model == "pretrained" else model
+        local = model != "pretrained" and os.path.isdir(name)
+        folder = Path(name).resolve() if local else hub.snapshot(name, None)
+        probe = _open(medium, folder).vectors(medium.probes())
+        return (
+            cls(medium, name, None, str(folder), probe)
+            if local
+            else cls(medium, name, folder.name, None, probe)
+        )
+
+    @property
+    def width(self) -> int:
+        return int(self.probe.shape[1])
+
+    def encode(self, items: list[Any]) -> Array:
+        return self._network.vectors(items)
+
+    def describe(self) -> list[str]:
+        return [f"Encoded the {self.medium.kind}s with {self.name}, as {self.width:,} features."]
+
+    def state(self) -> State:
+        return State(
+            {"name": self.name, "revision": self.revision, "folder": self.folder}, {"probe": self.probe}
+        )
+
+    @classmethod
+    def restore(cls, medium: Medium, state: State) -> Self:
+        name, revision, folder = (state.about[key] for key in ("name", "revision", "folder"))
+        require(isinstance(name, str), "name")
+        require({type(revision), type(folder)} == {str, type(None)}, "revision")
+        probe = state.floats("probe", len(medium.probes()), state.arrays["probe"].shape[-1])
+        return cls(medium, name, revision, folder, probe)
+
+    @cached_property
+    def _network(self) -> CachedNetwork:
+        network = _open(self.medium, self._locate())
+        probe = network.vectors(self.medium.probes())
+        if probe.shape != self.probe.shape or np.linalg.norm(probe - self.probe, axis=1).max() > _TOLERANCE:
+            raise InputError(
+                f"The encoder {self.name!r} gives other vectors than it did in training. "
+                "Put back the encoder and the libraries of that time, or train again."
+            )
+        return network
+
+    def _locate(self) -> Path:
+        if self.folder is None:
+            return hub.snapshot(self.name, self.revision)
+        for folder in self.folder, self.name:  # a relative name survives the move of a whole project
+            if os.path.isdir(folder):
+                return Path(folder).resolve()
+        raise InputError(
+            f"The model needs its encoder's folder, {self.folder!r}. Put it back, or train again."
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process finds and checks the network for itself."""
+        return {name: value for name, value in vars(self).items() if name != "_network"}

@@ -1,0 +1,113 @@
+"""TF-IDF in which a term that training never saw keeps its weight.
+
+Dropping such terms and normalising the rest would make "the moon's card" as close to the training texts as
+"card", and a model could not turn it away. So they are hashed into spare columns, where no training row is.
+"""
+
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
+
+from usvm._state import State
+from usvm._types import Array, Rows
+
+_SPARE_COLUMNS = 2**12
+_MOST_TERMS = 2**18  # of each kind; the rarest beyond it count as unknown
+# All but spaces and punctuation: \w would break words at the vowel signs of Indic scripts.
+_WORD = r"[^\s!-/:-@\[-`{-¿،؛؟।॥\u2000-\u206f\u3000-\u303f]+"
+
+
+def _folded(text: str) -> str:
+    # The placeholder gives an empty text a term, since a row of zeros would lie near every class.
+    return unicodedata.normalize("NFKC", text).casefold() or "\0"
+
+
+def _counter(**terms: Any) -> Any:
+    """With this many columns, a column's number serves as the term's name."""
+    return HashingVectorizer(
+        preprocessor=_folded, n_features=2**31 - 1, norm=None, alternate_sign=False, **terms
+    )
+
+
+_COUNTERS = {
+    "word": _counter(token_pattern=_WORD, ngram_range=(1, 2)),
+    "character": _counter(analyzer="char_wb", ngram_range=(1, 5)),
+}
+
+
+@lru_cache(maxsize=len(_COUNTERS))  # a fit is followed by a transform of the same texts
+def _count(kind: str, texts: tuple[str, ...]) -> Any:
+    return _COUNTERS[kind].transform(texts)
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """The terms of one kind in the training texts."""
+
+    terms: Array  # their hashes, sorted
+    idf: Array  # of each term, and last of any unknown one
+
+    @classmethod
+    def fit(cls, counts: Any) -> Self:
+        terms, texts_with = np.unique(counts.indices, return_counts=True)
+        kept = np.sort(np.argsort(-texts_with, kind="stable")[:_MOST_TERMS])
+        # An unknown term weighs as one seen once, so that a new text resembles a held-out training text.
+        texts_with = np.append(texts_with[kept], 1)
+        return cls(terms[kept], 1 + np.log((1 + counts.shape[0]) / (1 + texts_with)))
+
+    def weigh(self, counts: Any) -> Any:
+        hashes, size = counts.indices, len(self.terms)
+        places = np.searchsorted(self.terms, hashes)
+        known = places != np.searchsorted(self.terms, hashes, side="right")
+        signs = 1 - 2 * (hashes // _SPARE_COLUMNS % 2)  # so that collisions cancel on average
+        values = (1 + np.log(counts.data)) * np.where(known, self.idf[places], signs * self.idf[-1])
+        columns = np.where(known, places, size + hashes % _SPARE_COLUMNS)
+        shape = counts.shape[0], size + _SPARE_COLUMNS
+        rows = sparse.csr_matrix((values, columns, counts.indptr.copy()), shape)
+        rows.sum_duplicates()
+        inplace_csr_row_normalize_l2(rows)
+        return rows
+
+
+@dataclass(frozen=True, eq=False)
+class Tfidf:
+    """Words and characters side by side, with equal weight."""
+
+    vocabularies: dict[str, Vocabulary]
+
+    @classmethod
+    def fit(cls, items: list[str]) -> Self:
+        return cls({kind: Vocabulary.fit(_count(kind, tuple(items))) for kind in _COUNTERS})
+
+    @property
+    def width(self) -> int:
+        return sum(len(one.terms) + _SPARE_COLUMNS for one in self.vocabularies.values())
+
+    def encode(self, items: list[str]) -> Rows:
+        parts = [one.weigh(_count(kind, tuple(items))) for kind, one in self.vocabularies.items()]
+        rows: Rows = sparse.hstack(parts, format="csr")
+        inplace_csr_row_normalize_l2(rows)
+        return rows
+
+    def describe(self) -> list[str]:
+        return [f"Encoded the texts by TF-IDF of words and characters, as {self.width:,} features."]
+
+    def state(self) -> State:
+        state = State()
+        for kind, one in self.vocabularies.items():
+            state.arrays |= {f"{kind}_terms": one.terms, f"{kind}_idf": one.idf}
+        return state
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        vocabularies = {}
+        for kind in _COUNTERS:
+            terms = state.increasing(f"{kind}_terms", 2**31)
+            vocabularies[kind] = Vocabulary(terms, state.floats(f"{kind}_idf", len(terms) + 1))
+        return cls(vocabularies)
