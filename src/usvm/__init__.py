@@ -10,6 +10,7 @@ if _TYPE_CHECKING:
     from usvm._estimators.ramp import RampUniversumSVC
     from usvm._estimators.svc import UniversumSVC
     from usvm._estimators.wrapper import WithUniversum
+    from usvm._open_set.estimator import OpenSetClassifier
     from usvm._plotting import ProjectionDisplay
     from usvm._search.estimator import UniversumSVCCV
     from usvm._store.model import load, save
@@ -20,6 +21,7 @@ __all__ = [
     "Diagnosis",
     "Draw",
     "Outcome",
+    "OpenSetClassifier",
     "ProjectionDisplay",
     "RampUniversumSVC",
     "UniversumSVC",
@@ -38,6 +40,7 @@ _HOMES = {
     "Diagnosis": "_comparison.diagnosis",
     "Draw": "_comparison.result",
     "Outcome": "_comparison.result",
+    "OpenSetClassifier": "_open_set.estimator",
     "ProjectionDisplay": "_plotting",
     "RampUniversumSVC": "_estimators.ramp",
     "UniversumSVC": "_estimators.svc",

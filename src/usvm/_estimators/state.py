@@ -13,7 +13,7 @@ _GENERATORS = {name: getattr(universum, name) for name in universum.__all__}
 
 def put_estimator(state: State, estimator: Any, parameters: dict[str, Any]) -> None:
     state.about["parameters"] = {name: _encode(value) for name, value in parameters.items()}
-    state.about["n_features"] = estimator.n_features_in_
+    state.about["n_features"] = getattr(estimator, "n_features_in_", None)  # texts and images have none
     state.about["feature_names"] = list(getattr(estimator, "feature_names_in_", [])) or None
     if estimator.classes_.dtype == object:
         state.about["classes"] = _encode(estimator.classes_.tolist())
@@ -24,7 +24,8 @@ def put_estimator(state: State, estimator: Any, parameters: dict[str, Any]) -> N
 def take_estimator(state: State, kind: Any) -> Any:
     """An estimator of this class with what `put_estimator` stored."""
     about, estimator = state.about, _make(kind, state.about)
-    estimator.n_features_in_ = about["n_features"]
+    if about["n_features"] is not None:
+        estimator.n_features_in_ = about["n_features"]
     if about["feature_names"] is not None:
         estimator.feature_names_in_ = np.array(about["feature_names"], dtype=object)
         require(estimator.feature_names_in_.shape == (about["n_features"],), "feature_names")

@@ -1,0 +1,46 @@
+"""How far a row lies from what the rows of one class can express."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import cholesky, lapack
+
+from usvm._kernels.expansion import Expansion
+from usvm._kernels.kernel import Kernel
+from usvm._open_set.gaussian import kernel_matrix
+from usvm._types import Array, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """The span of some rows in an RBF kernel's feature space, in which every row has length 1.
+
+    With K + ridge = L Lᵀ, a row's coordinates in the span are L⁻¹k(x). What they leave of its length is its
+    squared distance from the span, which is also the variance of a Gaussian process.
+    """
+
+    coordinates: Expansion
+
+    @classmethod
+    def of(cls, rows: Rows, kernel: Kernel, ridge: float) -> Self:
+        K = kernel_matrix(rows, kernel)
+        factor = cholesky(K + ridge * np.eye(len(K)), lower=True)
+        return cls(Expansion(kernel, rows, lapack.dtrtri(factor, lower=True)[0], np.zeros(len(K))))
+
+    def explained(self, X: Rows) -> Array:
+        """The squared length of each row's part in the span."""
+        return np.asarray(np.square(self.coordinates.decision(X)).sum(axis=1))
+
+    def explained_without(self, X: Rows, units: Array, own_units: Array) -> Array:
+        """The same, each row by a span that lacks the rows of its unit. `own_units` are the span's."""
+        coordinates = self.coordinates.decision(X)
+        explained: Array = np.square(coordinates).sum(axis=1)
+        # Leaving rows out takes away the directions of their columns of L⁻¹.
+        shared = np.intersect1d(units, own_units)
+        for unit in shared:
+            asking = units == unit
+            directions = self.coordinates.coefficients[:, own_units == unit]
+            along = directions.T @ coordinates[asking].T
+            explained[asking] -= (along * np.linalg.solve(directions.T @ directions, along)).sum(axis=0)
+        return explained

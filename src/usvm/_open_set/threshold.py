@@ -1,0 +1,88 @@
+"""From held-out scores of known rows to a threshold, and to how far its real rate may stray."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy.special import betaincinv
+
+from usvm._errors import Advice, InputError, warn
+from usvm._types import Array
+
+LEVEL = 0.95
+
+
+class ThresholdWarning(Advice, UserWarning):
+    """The labelled rows cannot set the threshold that was asked for."""
+
+
+def check_rate(reject_rate: Any) -> float:
+    if not isinstance(reject_rate, Real) or not 0 < float(reject_rate) < 1:
+        raise InputError(
+            f"reject_rate must be a share between 0 and 1, such as 0.05 for 5%; got {reject_rate!r}.",
+            "reject_rate",
+        )
+    return float(reject_rate)
+
+
+@dataclass(frozen=True, eq=False)
+class KnownScores:
+    """Held-out scores of rows of the classes."""
+
+    scores: Array
+    weights: Array  # how many labelled rows each stands for
+    units: Array  # numbers from 0; the rows of a group, or the copies of a row, share one
+
+    @cached_property
+    def independent(self) -> float:
+        """How many independent rows would tell as much: between the number of units and that of rows.
+
+        The rows' number is divided by the design effect, the factor by which the likeness of a unit's rows
+        widens the variance of their mean rank.
+        """
+        units = np.unique(self.units, return_inverse=True)[1]
+        shares = self.weights / self.weights.sum()
+        n_rows, n_units = 1 / np.sum(shares**2), 1 / np.sum(np.bincount(units, shares) ** 2)
+        ranks = np.searchsorted(np.sort(self.scores), self.scores)
+        deviations = shares * (ranks - shares @ ranks)
+        between = np.sum(np.bincount(units, deviations) ** 2)
+        if n_units <= 1 or between <= 0:
+            return float(n_units)
+        effect = between / np.sum(deviations**2) * n_units / (n_units - 1)
+        return float(np.clip(n_rows / effect, n_units, n_rows))
+
+    def threshold(self, rate: Array | float) -> Array:
+        """Below this lies the share `rate` of new rows, on average.
+
+        A new row falls below the k-th least of n scores with probability k / (n + 1), not k / n.
+        """
+        order = np.argsort(self.scores)
+        shares = self.weights[order] / self.weights.sum()
+        middles = np.cumsum(shares) - shares / 2
+        levels = (middles * self.independent + 0.5) / (self.independent + 1)
+        return np.asarray(np.interp(rate, levels, self.scores[order]))
+
+    def interval(self, rate: float) -> tuple[float, float]:
+        """Where the real rate lies, with probability `LEVEL`. It has the beta law of an order statistic."""
+        n = self.independent
+        rank = np.clip(rate * (n + 1), 1, n)
+        low, high = betaincinv(rank, n + 1 - rank, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+        return float(low), float(high)
+
+    def warn_if_too_few(self, rate: float) -> None:
+        needed = math.ceil(round(1 / rate - 1, 6))
+        if round(self.independent) >= needed:
+            return
+        there = f"{len(self.scores):,}"
+        if round(self.independent) < len(self.scores):
+            there += f", so alike that they count as {self.independent:.0f}"
+        low, high = self.interval(rate)
+        message = (
+            f"Too few labelled rows for a reject_rate of {rate:g}: it needs {needed:,} to hold out, and "
+            f"there are {there}. Expect about {1 / (self.independent + 1):.1%} of known rows to be turned "
+            f"away ({low:.1%} to {high:.1%})."
+        )
+        warn(ThresholdWarning(message, "reject_rate"))
