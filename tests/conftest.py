@@ -19,6 +19,13 @@ def data_dir():
 
 
 @pytest.fixture
+def small_pieces(monkeypatch):
+    """Have text read a line or two at a time."""
+    monkeypatch.setattr("usvm._files.text.PIECE_BYTES", 10)
+    monkeypatch.setattr("usvm._files.text.PIECE_LINES", 0)
+
+
+@pytest.fixture
 def write(tmp_path):
     """Write text or bytes to a file of the given name, and return its path."""
 

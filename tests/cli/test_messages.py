@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from usvm import UniversumSVC
-from usvm._files import libsvm
 from usvm._store.classifier import FileClassifier
 
 
@@ -78,19 +77,18 @@ def test_running_out_of_memory(usvm, monkeypatch):
     assert "Error: Out of memory" in usvm("train train -o m -C 1", 1).err
 
 
-def test_ctrl_c_leaves_the_old_file(usvm, monkeypatch):
+def test_ctrl_c_leaves_the_old_file(usvm, monkeypatch, small_pieces):
     usvm("train train -o m -C 1")
     Path("p.csv").write_text("old")
-    before, decide, batches = set(os.listdir()), FileClassifier._decide, []
+    before, decide, batches = set(os.listdir()), FileClassifier.answer, []
 
-    def interrupted(*arguments):
+    def interrupted(*arguments, **options):
         if batches:
             raise KeyboardInterrupt
-        batches.append(decide(*arguments))
+        batches.append(decide(*arguments, **options))
         return batches[0]
 
-    monkeypatch.setattr(libsvm, "BATCH_CHARACTERS", 200)
-    monkeypatch.setattr(FileClassifier, "_decide", interrupted)
+    monkeypatch.setattr(FileClassifier, "answer", interrupted)
     usvm("predict m test -o p.csv", 130)
     assert (set(os.listdir()), Path("p.csv").read_text()) == (before, "old")
 

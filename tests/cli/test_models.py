@@ -10,7 +10,6 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from usvm import UniversumSVC, load, save
-from usvm._files import libsvm
 from usvm.universum import MeanOfClosest
 
 
@@ -26,8 +25,7 @@ def predictions(printed):
         ("-C 1 --gamma auto --class-weight +1=3", SVC(gamma="auto", class_weight={1: 3})),
     ],
 )
-def test_given_parameters_give_the_plain_svm(usvm, rows, monkeypatch, flags, reference):
-    monkeypatch.setattr(libsvm, "BATCH_CHARACTERS", 200)
+def test_given_parameters_give_the_plain_svm(usvm, rows, small_pieces, flags, reference):
     assert "Nothing was tuned" in usvm(f"train train -o m --tol 1e-8 {flags}").out
     reference.set_params(tol=1e-8).fit(rows.X, rows.y)
     printed = usvm("predict m test")

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_svmlight_file
 
-from usvm._files import libsvm, limits
+from usvm._files import limits
 from usvm._files.errors import FileError
 from usvm._files.libsvm import read_libsvm
-from usvm._files.task import read_batches, read_task
+from usvm._files.task import read_task
 
 CLEAN = "1 1:0.5 3:2\n-1 2:-1e-3\n"
 
@@ -44,7 +44,7 @@ def test_errors_give_file_line_and_token(write, token):
         read_task(write("bad", f"1 1:1\n\n-1 1:1 {token}\n"))
 
 
-def test_refusals(write, tmp_path, monkeypatch):
+def test_refusals(write, tmp_path, monkeypatch, pieces):
     for path, message in [
         (write("empty", ""), "no rows"),
         (write("word", "cat 1:1"), "line 1: the label 'cat'"),
@@ -58,7 +58,7 @@ def test_refusals(write, tmp_path, monkeypatch):
     big = write("big.gz", gzip.compress(CLEAN.encode() * 100))
     with pytest.raises(FileError, match="limit"):
         read_task(big)
-    assert len(next(read_batches(big, read_task(write("a", CLEAN)).schema)).y) == 200
+    assert len(pieces(big, read_task(write("a", CLEAN)).schema)[0][1]) == 200
 
 
 @given(
@@ -85,11 +85,11 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text):
     assert len(labels) == X.shape[0]
 
 
-def test_an_index_is_the_same_column_in_every_file(write):
+def test_an_index_is_the_same_column_in_every_file(write, pieces):
     task = read_task(write("a", "1 2:7\n-1 1:1\n"), test=write("b", "1 0:5 2:7 3:1\n"))
     assert task.X.toarray().tolist() == [[0, 0, 7, 0], [0, 1, 0, 0]]
     assert task.X_test.toarray().tolist() == [[5, 0, 7, 1]]
-    assert next(read_batches(write("c", "2:7"), task.schema)).X.toarray().tolist() == [[0, 0, 7, 0]]
+    assert pieces(write("c", "2:7"), task.schema)[0][0].toarray().tolist() == [[0, 0, 7, 0]]
 
 
 @pytest.mark.parametrize("rule", ["scale", "auto"])
@@ -101,14 +101,13 @@ def test_other_files_do_not_change_gamma(write, rule):
     assert task.gamma(0.3, task.X) == 0.3
 
 
-def test_batches_equal_the_whole(write, monkeypatch):
+def test_batches_equal_the_whole(write, small_pieces, pieces):
     path = write("a", "".join(f"{i % 2} {i + 1}:{i + 1}\n" for i in range(9)))
-    monkeypatch.setattr(libsvm, "BATCH_CHARACTERS", 10)
     task = read_task(path)
-    batches = list(read_batches(path, task.schema))
+    batches = pieces(path, task.schema)
     assert len(batches) == 5
     assert_array_equal(task.X.toarray(), np.diag(range(1, 10)))
-    assert_array_equal(np.vstack([batch.X.toarray() for batch in batches]), np.diag(range(1, 10)))
+    assert_array_equal(np.vstack([X.toarray() for X, _ in batches]), np.diag(range(1, 10)))
 
 
 @pytest.mark.parametrize("name", ["heart_scale", "svmguide1", "a1a"])

@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from usvm._features.table import TablePreprocessor
-from usvm._files import tables
 from usvm._files.errors import FileError
 from usvm._files.options import Options
-from usvm._files.task import read_batches, read_task
+from usvm._files.task import read_task
 
 CLEAN = "a,b,kind\n1.5,2000,café\n-3,4,tea\n5,6.25,café\n7,8,tea\n"
 X, Y = [[1.5, 2000], [-3, 4], [5, 6.25], [7, 8]], ["café", "tea", "café", "tea"]
@@ -53,7 +52,6 @@ def test_the_first_accent_may_come_late(write):
         (CLEAN.replace("-3,", ""), "line 3: has 2 cells"),
         (CLEAN.replace("-3,", "-3,0,"), "line 3: has 4 cells"),
         (CLEAN.replace("4,tea", '4,"tea'), "line 3: a quotation mark"),
-        (CLEAN.replace("a,b", "a,A"), "more than one column called 'a'"),
         ("kind,a\nx,1\ny,2\nx,3\nTotal,6\n", "line 5: is a row of totals"),
         ("a,label\n1 mm,x\n2 mm,y\n", "'1 mm' in column"),
         ("a;label\n1,234;x\n2,500;y\n", "line 2: .*--decimal"),
@@ -137,24 +135,23 @@ def test_identifiers_are_left_out_aloud(write):
     rows = "".join(f"{i},person {i},{i % 3},{'RG'[i % 2]},{i},{i % 2}\n" for i in range(30))
     path = write("a.csv", "id,name,zone,colour,size,label\n" + rows)
     task = read_task(path, options=Options(categorical=["zone"], drop=["size"]))
-    assert task.schema.columns == task.schema.text == ["zone", "colour"]
-    assert sum("an identifier" in note for note in task.notes) == 2
+    assert task.schema.columns == list(task.schema.categories) == ["zone", "colour"]
+    assert sum("left out" in note for note in task.notes) == 2
 
 
-def test_batches_follow_the_schema(write, monkeypatch):
+def test_batches_follow_the_schema(write, pieces):
     task = read_task(write("a.csv", "n,colour,label\n1,red,x\nNA,blue,y\n3,red,x\n"))
     schema = task.schema
-    monkeypatch.setattr(tables, "BATCH_CELLS", 3)
-    batches = list(read_batches(write("b.csv", "colour,n,label\nRED,5,X\n,6,\n7,,z\n"), schema))
+    ((X, labels),) = pieces(write("b.csv", "colour,n,label\nRED,5,X\n,6,\n7,,z\n"), schema)
     expected = pd.DataFrame({"n": [5, 6, np.nan], "colour": pd.Series(["red", None, "7"], dtype=object)})
-    pd.testing.assert_frame_equal(pd.concat([batch.X for batch in batches], ignore_index=True), expected)
-    assert [batch.y[0] for batch in batches] == ["x", None, None]
+    pd.testing.assert_frame_equal(schema.frame(X), expected)
+    assert labels.tolist() == ["x", None, "z"]
 
 
-def test_a_gap_that_nothing_can_fill_is_refused(write):
+def test_a_gap_that_nothing_can_fill_is_refused(write, pieces):
     train, gappy = write("a.csv", CLEAN), write("b.csv", "a,b\n1,2\n3,\n")
     with pytest.raises(FileError, match="line 3: column 'b' is empty"):
-        list(read_batches(gappy, read_task(train).schema))
+        pieces(gappy, read_task(train).schema)
     assert isinstance(read_task(train, universum=[gappy]).X, pd.DataFrame)
 
 

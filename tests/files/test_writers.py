@@ -11,7 +11,7 @@ from scipy import sparse
 from usvm._files.atomic import atomic_write
 from usvm._files.errors import FileError
 from usvm._files.task import read_task
-from usvm._files.writers import atomic_text, prediction_writer, write_rows
+from usvm._files.writers import TableWriter, atomic_text, write_rows
 
 
 @pytest.mark.parametrize("name", ["u", "u.txt.bz2", "u.csv", "u.tsv", "u.csv.gz", "u.npy", "u.npz"])
@@ -26,9 +26,9 @@ def test_rows_read_back_exactly(write, tmp_path, name, container):
 
 def test_predictions_cannot_become_formulas(tmp_path):
     with atomic_text(tmp_path / "p.csv") as text:
-        add = prediction_writer(text, ["=1+1", "-1"])
-        add(np.array(["=1+1", "-1"]), np.array([-0.5, 1 / 3]))
-        add(np.array(["@x", " +a"]), np.array([1.0, 2.0]))
+        writer = TableWriter(text)
+        writer.write([("label", np.array(["=1+1", "-1"])), ("decision", np.array([-0.5, 1 / 3]))])
+        writer.write([("label", np.array(["@x", " +a"])), ("decision", np.array([1.0, 2.0]))])
     rows = list(csv.reader((tmp_path / "p.csv").read_text().splitlines()))
     assert rows == [
         ["label", "decision"],

@@ -7,7 +7,6 @@ import typer
 import usvm
 from usvm._cli import flags
 from usvm._cli.flags import Json, Model, Reading, Search, Seed, Sources, Train, flag, grouped
-from usvm._files.options import Options
 
 app = typer.Typer(
     add_completion=False,
@@ -89,19 +88,24 @@ def train(
 @app.command()
 def predict(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A file from 'usvm train' or usvm.save.")],
-    data: Annotated[str, typer.Argument(metavar="DATA", help="The rows to predict.")],
+    data: Annotated[str, typer.Argument(metavar="DATA", help="The file or folder to predict.")],
     output: Annotated[
         str | None, flag("Write CSV or TSV here, not to standard output.", "--output", "-o", metavar="FILE")
     ] = None,
     as_json: Annotated[bool, flag("Print the score as JSON; predictions go to -o only.", "--json")] = False,
+    probabilities: Annotated[bool, flag("Add each class's probability.", "--probabilities")] = False,
     label: flags.Label = None,
+    ids: flags.Ids = None,
+    text: flags.Text = None,
+    header: flags.Header = None,
     decimal: flags.Decimal = None,
     examples_in: flags.ExamplesIn = None,
 ) -> None:
     """Write each row's label and decision value, and score them if the file has labels."""
     from usvm._cli.jobs.predict import run
 
-    run(model, data, output, Options(label=label, decimal=decimal, examples_in=examples_in), as_json)
+    reading = Reading(label=label, id=ids, text=text, header=header, decimal=decimal, examples_in=examples_in)
+    run(model, data, output, reading.options(None), probabilities, as_json)
 
 
 @app.command()

@@ -21,12 +21,19 @@ _universum = functools.partial(flag, panel="Universum")
 _model = functools.partial(flag, panel="Model")
 _search = functools.partial(flag, panel="Search")
 
-Train = Annotated[str, typer.Argument(metavar="TRAIN", help="The file of labelled rows.")]
+Train = Annotated[
+    str, typer.Argument(metavar="TRAIN", help="The labelled rows: a file or a folder.")
+]
 Json = Annotated[bool, flag("Print the result as JSON.", "--json")]
 Seed = Annotated[int, flag("Seeds everything random.", metavar="N", min=0)]
 Label = Annotated[str | None, _file("The label column, by name or position.", metavar="COLUMN")]
 Decimal = Annotated[Literal[".", ","] | None, _file("The decimal mark in tables.")]
-ExamplesIn = Annotated[Literal["rows", "columns"] | None, _file("How a MATLAB matrix lies.")]
+ExamplesIn = Annotated[Literal["rows", "columns"] | None, _file("How a table or matrix lies.")]
+Header = Annotated[bool | None, _file("Whether a table's first row holds names.", "--header/--no-header")]
+Ids = Annotated[
+    list[str] | None, _file("Columns that name the rows; copied to predictions.", "--id", metavar="COLUMNS")
+]
+Text = Annotated[list[str] | None, _file("Columns of free text.", metavar="COLUMNS")]
 
 
 @dataclass(frozen=True)
@@ -42,21 +49,33 @@ class Reading:
     categorical: Annotated[
         list[str] | None, _file("Columns of numbers to treat as categories.", metavar="COLUMNS")
     ] = None
+    id: Ids = None
+    keep: Annotated[
+        list[str] | None, _file("Columns that are features, whatever they look like.", metavar="COLUMNS")
+    ] = None
+    text: Text = None
+    encoder: Annotated[
+        str | None,
+        _file(
+            "For texts or images: tfidf or pixels, pretrained, a model's name or a folder.", metavar="NAME"
+        ),
+    ] = None
+    header: Header = None
     decimal: Decimal = None
     examples_in: ExamplesIn = None
     match_case: Annotated[bool, _file("Keep 'a' and 'A' apart.", "--match-case")] = False
-    scale: Annotated[
-        bool | None, _file("Scale numeric features. By default, only if there are text columns too.")
-    ] = None
+    scale: Annotated[bool | None, _file("Scale numeric features. By default the auto search chooses.")] = None
 
     def options(self, groups: str | None) -> Options:
         lists: dict[str, Any] = {
-            name: split(getattr(self, name)) for name in ("classes", "drop", "categorical")
+            name: split(getattr(self, name))
+            for name in ("classes", "drop", "categorical", "id", "keep", "text")
         }
         return Options(
             label=self.label,
             universum_label=self.universum_label,
             groups=groups,
+            header=self.header,
             decimal=self.decimal,
             examples_in=self.examples_in,
             match_case=self.match_case,
@@ -69,7 +88,7 @@ class Sources:
     universum: Annotated[
         list[str] | None,
         _universum(
-            "A file, 'none', or a generator: random-averaging, mean-of-closest, feature-resampling, "
+            "A file or folder, 'none', or a generator: random-averaging, mean-of-closest, feature-resampling, "
             "uniform-noise or unit-vectors, as in random-averaging:500. Repeat it to choose among several.",
             metavar="SOURCE",
         ),

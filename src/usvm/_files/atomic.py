@@ -1,6 +1,7 @@
 """Writing a file completely or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 import tempfile
@@ -27,7 +28,7 @@ def atomic_write(path: FilePath) -> Iterator[IO[bytes]]:
     check_writable(path)
     with _writing(path):
         if _is_stream(path):
-            with open(path, "wb") as stream:
+            with open(path, "ab") as stream:
                 yield stream
             return
         target = Path(os.path.realpath(path))
@@ -59,8 +60,9 @@ def _writing(path: FilePath) -> Iterator[None]:
 
 
 def _is_stream(path: FilePath) -> bool:
-    """A device or a pipe, which must not be replaced."""
-    return os.path.exists(path) and not os.path.isfile(path)
+    """A device, a pipe, or a name for a file that the caller holds open: none may be replaced."""
+    held_open = re.fullmatch(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+", os.path.abspath(path))
+    return os.path.exists(path) and (held_open is not None or not os.path.isfile(path))
 
 
 def _replace(target: Path, content: IO[bytes]) -> None:

@@ -1,167 +1,212 @@
 """The columns and classes of a task, by which all of its files are read, now and after training."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from scipy import sparse
 
 from usvm._errors import InputError
-from usvm._files.block import Block
-from usvm._files.cells import spelling, to_numbers, to_words, word
-from usvm._files.columns import LABEL_NAMES
 from usvm._files.errors import FileError, counted, listed, quoted
-from usvm._types import Array, Rows
+from usvm._files.spelling import LABEL_NAMES, MISSING, is_number, respellings, spelling, word
+from usvm._files.table import LABELS, Table
+from usvm._state import State, require
+from usvm._types import Array, RawRows
+
+_STORED: dict[str, Any] = {
+    "width": int,
+    "columns": list,
+    "layout": list,
+    "label": str | None,
+    "index_base": int,
+}
+_STORED |= dict.fromkeys(["named", "gaps", "indexed", "match_case"], bool)
 
 
 @dataclass(frozen=True)
 class Schema:
-    """How the files of a task are read. A stored model keeps it.
+    """How the files of a task are read. A stored model keeps it."""
 
-    Attributes
-    ----------
-    width : int
-        The number of features, before text is encoded.
-    classes : list of int or str
-    columns, text : list of str
-        The features' names (none for sparse data), and those that hold categories.
-    layout : list of str
-        All columns of the training table, by which a table with no header is matched.
-    label : str or None
-        The label column of the training table.
-    named : bool
-        Whether the training table had a header.
-    gaps : bool
-        Whether missing values are let through, for a preprocessor to fill.
-    index_base : {0, 1}
-        The LIBSVM index of the first feature.
-    indexed : bool
-        Whether training was on LIBSVM text, so that later files may hold further features.
-    match_case : bool
-    """
-
-    width: int
+    width: int  # the number of features, before any is encoded
     classes: list[Any]
-    columns: list[str]
-    text: list[str]
-    layout: list[str]
-    label: str | None
-    named: bool
-    gaps: bool
-    index_base: int
-    indexed: bool
-    match_case: bool
+    columns: list[str]  # the features' names; none for sparse data
+    layout: list[str]  # all columns of the training table, by which a table with no header is matched
+    label: str | None = None
+    categories: dict[str, list[str]] = field(default_factory=dict)  # those known, by column
+    encoded: dict[str, str] = field(default_factory=dict)  # "text" or "image", by column
+    ids: list[str] = field(default_factory=list)  # the columns that are copied to predictions
+    named: bool = False  # whether the training table had a header
+    gaps: bool = False  # whether missing numbers are let through, for a preprocessor to fill
+    indexed: bool = False  # whether training was on LIBSVM text, so that later files may have more features
+    index_base: int = 1  # the LIBSVM index of the first feature
+    match_case: bool = False
 
-    def class_of(self, labels: Array) -> Array:
-        """Return the class that each label spells, or None."""
-        known = {spelling(name, None, self.match_case): name for name in self.classes}
-        return np.array([known.get(label) for label in labels], dtype=object)
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {word(name): j for j, name in enumerate(self.layout)}
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        return [spelling(name, None, self.match_case) for name in self.classes]
 
     def find_class(self, label: str, flag: str) -> Any:
         """Return the class that a user means by a label given to this flag."""
-        (found,) = self.class_of(np.array([spelling(label, None, self.match_case)], dtype=object))
-        if found is None:
+        found = spelling(label, None, self.match_case)
+        found = respellings([found], self.spellings).get(found, found)
+        if found not in self.spellings:
             raise InputError(f"{flag} names {quoted(label)}, but the classes are {listed(self.classes)}.")
-        return found
+        return self.classes[self.spellings.index(found)]
 
-    def match(self, block: Block) -> tuple[Rows, Array, Array]:
-        """Put a file's rows into this schema's columns.
+    def labels(self, table: Table, column: int | None, outside: Sequence[str] = ()) -> tuple[Array, Array]:
+        """Return each row's label, or None, and its position among the classes, or -1."""
+        if column is None:
+            return np.full(len(table), None), np.full(len(table), -1)
+        known = [*self.spellings, *outside]
+        labels = table.words(column, self.match_case, known, MISSING - set(map(word, known)))
+        return labels, pd.Index(self.spellings, dtype=object).get_indexer(labels)
 
-        Returns
-        -------
-        X : ndarray, CSR matrix or DataFrame
-            A data frame if the task has text or missing values.
-        labels : ndarray of object
-            The labels in their one spelling, None where there is none.
-        unseen : ndarray
-            Each row's sum of squares over LIBSVM features that have no column.
-        """
-        unseen = np.zeros(len(block.numbers))
-        labels = block.labels
-        if sparse.issparse(block.values):
-            X, unseen = self._match_sparse(block)
+    def locate(self, table: Table, label: int | None = None) -> tuple[dict[str, int], int | None]:
+        """Return where a table has the training table's columns, and its labels unless `label` says so."""
+        apart = LABELS if LABELS in table.cells else None
+        label = apart if label is None else label
+        others = [j for j in range(len(table.names)) if j != label]
+        raw = {role: j for j, role in table.declared.items() if role in ("text", "image")}
+        if not table.names:
+            found = {}
+        elif raw:
+            if list(raw) != list(self.encoded.values()):
+                needs = listed(self.columns) or "numbers"
+                raise FileError(table.path, f"holds only {next(iter(raw))}s, but the features are {needs}.")
+            found = dict(zip(self.encoded, raw.values(), strict=True))
+            if self.label and word(self.label) in table.positions:
+                found[self.label] = table.positions[word(self.label)]
+            if self.width > 1:
+                table.note(f"has only {listed(self.encoded)}, so the other features count as missing.")
+        elif table.names == self.layout:
+            found = self._as_in_training
+        elif self.named and table.named:
+            found = {
+                self.layout[j]: table.positions[key]
+                for key, j in self.positions.items()
+                if key in table.positions
+            }
+            if absent := [name for name in self.columns if name not in found]:
+                raise FileError(table.path, f"lacks {listed(absent)}. Its columns are {listed(table.names)}.")
+            if extra := sorted(set(others) - set(found.values())):
+                table.note(
+                    f"left out {listed(table.names[j] for j in extra)}, which the training data lacks."
+                )
         else:
-            names, label = self._find_columns(block)
-            labels = block.values[label] if label else labels
-            X = self._convert(block, names)
-        if labels is None:
-            labels = pa.nulls(len(block.numbers), pa.string())
-        return self._container(X), to_words(labels, block.decimal, self.match_case), unseen
+            if self.named or table.named:
+                table.note("matched its columns to the training data by position.")
+            layouts = [self.layout] * (label is None) + [[name for name in self.layout if name != self.label]]
+            if label is None and len(others) == self.width + 1 not in map(len, layouts):
+                label = next(
+                    (table.positions[name] for name in LABEL_NAMES if name in table.positions), others[-1]
+                )
+                table.note(f"took the labels from {quoted(table.names[label])}.")
+                others.remove(label)
+            layout = next((one for one in layouts if len(one) == len(others)), self.columns)
+            if (len(layout) or self.width) != len(others):
+                raise self._wrong_width(table)
+            found = dict(zip(layout or map(str, others), others, strict=True))
+        return found, found.get(self.label or "") if label is None else label
 
-    def _container(self, X: Rows) -> Rows:
+    def id_columns(self, table: Table, found: dict[str, int], names: Iterable[str]) -> dict[str, int]:
+        """Return a folder's column of file names, and those of the named columns that the table has."""
+        files = {"file": 0} if table.unit == "file" else {}
+        return files | {name: found[name] for name in names if name in found}
+
+    def features(self, table: Table, found: dict[str, int]) -> tuple[RawRows, Array]:
+        """Return the rows in this schema's columns, as an array of objects unless all are numbers.
+
+        Also return each row's sum of squares over LIBSVM features that have no column.
+        """
+        if not table.names:
+            return self._sparse_features(table)
         if not self.columns:
-            return sparse.csr_matrix(X)
-        X = X.toarray() if sparse.issparse(X) else X
-        return pd.DataFrame(X, columns=self.columns) if self.text or self.gaps else X
+            return sparse.csr_matrix(table.numbers(list(found.values()))), np.zeros(len(table))
+        numeric = [found[self.columns[at]] for at in self._numeric if self.columns[at] in found]
+        X = numbers = table.numbers(numeric)
+        if self.categories or self.encoded:
+            X = np.full((len(table), self.width), np.nan, dtype=object)
+            X[:, self._numeric[: len(numeric)]] = numbers
+            for at, name in enumerate(self.columns):
+                if name in self.categories and name in found:
+                    X[:, at] = table.words(found[name], self.match_case, self.categories[name])
+                elif name in self.encoded:
+                    X[:, at] = table.typed(found[name])
+                if self.encoded.get(name) == "image" and not table.declared.get(found[name]):
+                    X[:, at] = [str(table.path.parent / image) for image in X[:, at]]
+        elif not self.gaps and np.isnan(X).any():
+            row, at = np.argwhere(np.isnan(X))[0]
+            name = quoted(table.names[numeric[at]])
+            raise table.error(row, f"column {name} is empty, and the training data had no gaps. Fill it in.")
+        return X, np.zeros(len(table))
 
-    def _match_sparse(self, block: Block) -> tuple[Rows, Array]:
-        X, base = block.values, self.index_base if block.indexed else 0
-        if self.text:
-            raise FileError(block.path, f"holds only numbers, but {listed(self.text)} must be text.")
-        if not block.indexed and X.shape[1] != self.width:
-            raise self._wrong_width(block)
+    def frame(self, X: RawRows) -> RawRows:
+        """Give features their names and types, where a preprocessor needs them."""
+        if not (self.categories or self.encoded):
+            return pd.DataFrame(X, columns=self.columns) if self.gaps and self.columns else X
+        numbers = [self.columns[at] for at in self._numeric]
+        return pd.DataFrame(X, columns=self.columns, dtype=object).astype(dict.fromkeys(numbers, float))
+
+    def __usvm_state__(self) -> State:
+        about = {name: getattr(self, name) for name in _STORED} | {"text": list(self.categories)}
+        newer = {name: getattr(self, name) for name in ("encoded", "ids") if getattr(self, name)}
+        # The first format's reader takes every number for its value, and so would miss a code such as 007.
+        codes = [one for known in self.categories.values() for one in known if is_number(one)]
+        has_codes = any(one != repr(float(one)).removesuffix(".0") for one in codes)
+        return State(about | newer, version=2 if newer or has_codes else 1)
+
+    @classmethod
+    def __usvm_restore__(cls, state: State) -> Self:
+        """The model adds its ``classes``, and the ``categories`` of each column by position."""
+        about = {"encoded": {}, "ids": [], **state.about}
+        kinds = _STORED | {"encoded": dict, "ids": list, "classes": list}
+        for name, kind in kinds.items():
+            require(isinstance(about[name], kind), name)
+        columns = about["columns"]
+        require(len(columns) in (0, about["width"]) and about["index_base"] in (0, 1), "width")
+        require(all(isinstance(name, str) for name in about["layout"] + about["ids"]), "layout")
+        require({*about["text"], *about["encoded"]} <= set(columns) <= set(about["layout"]), "columns")
+        categories = {name: about["categories"].get(columns.index(name), []) for name in about["text"]}
+        return cls(categories=categories, **{name: about[name] for name in kinds})
+
+    @cached_property
+    def _as_in_training(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.layout)}
+
+    @cached_property
+    def _numeric(self) -> list[int]:
+        return [
+            at
+            for at, name in enumerate(self.columns)
+            if name not in self.categories and name not in self.encoded
+        ]
+
+    def _sparse_features(self, table: Table) -> tuple[RawRows, Array]:
+        X, base = table.matrix, self.index_base if table.indexed else 0
+        if self.categories or self.encoded:
+            problem = f"holds only numbers, but {listed([*self.categories, *self.encoded])} must be text."
+            raise FileError(table.path, problem)
+        if not table.indexed and X.shape[1] != self.width:
+            raise self._wrong_width(table)
         rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
         known = (X.indices >= base) & (X.indices < base + self.width)
         if not known.all():
             span = f"outside the training data's {base} to {base + self.width - 1}"
             if not self.indexed:
-                raise block.error(rows[known.argmin()], f"index {X.indices[known.argmin()]} is {span}.")
-            block.note(f"has indices {span}. They count as features that were zero in training.")
+                raise table.error(rows[known.argmin()], f"index {X.indices[known.argmin()]} is {span}.")
+            table.note(f"has indices {span}. They count as features that were zero in training.")
         indptr = np.searchsorted(rows[known], np.arange(X.shape[0] + 1))
         seen = sparse.csr_matrix((X.data[known], X.indices[known] - base, indptr), (X.shape[0], self.width))
-        return seen, np.bincount(rows[~known], X.data[~known] ** 2, X.shape[0]).astype(np.float64)
+        unseen = np.bincount(rows[~known], X.data[~known] ** 2, X.shape[0]).astype(np.float64)
+        return seen.toarray() if self.columns else seen, unseen
 
-    def _find_columns(self, block: Block) -> tuple[list[str], str | None]:
-        """Return the file's names for the features and for the label."""
-        names = block.values.column_names
-        if self.named and block.named:
-            found = {word(name): name for name in names}
-            if absent := [name for name in self.columns if word(name) not in found]:
-                raise FileError(block.path, f"lacks {listed(absent)}. Its columns are {listed(names)}.")
-            expected = set(map(word, self.layout))
-            if extra := [name for name in names if word(name) not in expected]:
-                block.note(f"left out {listed(extra)}, which the training data lacks.")
-            return [found[word(name)] for name in self.columns], found.get(word(self.label or ""))
-        if self.named or block.named:
-            block.note("matched its columns to the training data by position.")
-        if block.labels is None:
-            for layout in self.layout, [name for name in self.layout if name != self.label]:
-                if len(layout) == len(names):
-                    found = dict(zip(layout, names, strict=True))
-                    return [found[name] for name in self.columns], found.get(self.label or "")
-            if len(names) == self.width + 1:
-                label = next((name for name in names if word(name) in LABEL_NAMES), names[-1])
-                block.note(f"took the labels from {quoted(label)}.")
-                return [name for name in names if name != label], label
-        if len(names) != self.width:
-            raise self._wrong_width(block)
-        return names, None
-
-    def _convert(self, block: Block, names: list[str]) -> Rows:
-        if self.text:
-            return {
-                ours: pd.Series(to_words(block.values[name], block.decimal, self.match_case), dtype=object)
-                if ours in self.text
-                else to_numbers(block, name)
-                for ours, name in zip(self.columns, names, strict=True)
-            }
-        X = np.column_stack([to_numbers(block, name) for name in names])
-        if not self.gaps and np.isnan(X).any():
-            row, column = np.argwhere(np.isnan(X))[0]
-            problem = (
-                f"column {quoted(names[column])} is empty, and the training data had no gaps. Fill it in."
-            )
-            raise block.error(row, problem)
-        return X
-
-    def _wrong_width(self, block: Block) -> FileError:
-        has, needs = counted(block.values.shape[1], "column"), counted(self.width, "feature")
-        return FileError(block.path, f"has {has}, but the training data has {needs}.")
-
-    def allowing_gaps(self, blocks: list[Block]) -> Self:
-        """Return a schema that lets missing values through if any of these files has one in a feature."""
-        tables = [block for block in blocks if self.columns and not sparse.issparse(block.values)]
-        gaps = any(block.values[name].null_count for block in tables for name in self._find_columns(block)[0])
-        return replace(self, gaps=gaps)
+    def _wrong_width(self, table: Table) -> FileError:
+        has, needs = counted(table.matrix.shape[1], "column"), counted(self.width, "feature")
+        return FileError(table.path, f"has {has}, but the training data has {needs}.")

@@ -1,21 +1,18 @@
-"""A learning task from several files, and the rows of a file to predict."""
+"""A learning task from several files."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from usvm._files.block import Block
-from usvm._files.cells import spelling, to_words
-from usvm._files.columns import feature_columns, find_column, label_column
 from usvm._files.errors import FileError, FilePath, counted, listed, quoted
-from usvm._files.formats import read_block, read_blocks
+from usvm._files.formats import read_table
+from usvm._files.labels import divide_labels, note_unlabelled
 from usvm._files.options import Options
+from usvm._files.roles import FEATURES, assign_roles, known_categories, note_leaks
 from usvm._files.schema import Schema
+from usvm._files.table import LABELS, Role, Table
 from usvm._types import Array, RawRows, Rows
 
 DEFAULTS = Options()
@@ -32,9 +29,12 @@ class Examples:
     ids: dict[str, Array]  # the columns that name each row
 
     def take(self, keep: Array) -> "Examples":
+        if keep.all():
+            return self
+        X = self.X[keep].reset_index(drop=True) if isinstance(self.X, pd.DataFrame) else self.X[keep]
         groups = None if self.groups is None else self.groups[keep]
         ids = {name: column[keep] for name, column in self.ids.items()}
-        return Examples(_take(self.X, keep), self.y[keep], groups, self.positions[keep], ids)
+        return Examples(X, self.y[keep], groups, self.positions[keep], ids)
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Task:
     universum: Examples | None  # the training file's
     universum_files: dict[str, Examples]
     schema: Schema
+    roles: dict[str, Role]  # of the training table's columns
     own_width: int  # the number of features that the training file would have alone
     notes: list[str]  # a sentence for everything that was dropped or assumed
 
@@ -74,27 +75,6 @@ class Task:
         return float(1 / (self.own_width * variance)) if variance else 1.0
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Some rows of a file to predict.
-
-    Attributes
-    ----------
-    X : rows in the schema's columns
-    y : ndarray of object
-        Each row's class, or None if it has no label or one that is not a class.
-    unseen : ndarray
-        Each row's sum of squares over LIBSVM features that the model has no column for.
-    notes : list of str
-        The notes that no earlier batch had.
-    """
-
-    X: Rows
-    y: Array
-    unseen: Array
-    notes: list[str]
-
-
 def read_task(
     train: FilePath,
     *,
@@ -103,194 +83,116 @@ def read_task(
     universum: Sequence[FilePath] = (),
     options: Options = DEFAULTS,
 ) -> Task:
-    """Read the files of a task.
+    """Read the files of a task, or raise a FileError."""
+    first = read_table(train, options)
+    positions = assign_roles(first, options)
+    own, outside = _own_schema(first, positions, options)
+    tables = {str(path): read_table(path, options, own) for path in (validation, test, *universum) if path}
+    schema = _shared_schema(own, [first, *tables.values()])
+    roles = {first.names[j]: role for j, role in positions.items()}
+    id_names = [name for name, role in roles.items() if role == "id" or name in schema.ids]
 
-    Raises
-    ------
-    FileError
-    """
-    first = read_block(train, options)
-    schema = _own_schema(first, options)
-    own_width = schema.width
-    others = {
-        str(p): read_block(p, options, own_width) for p in (validation, test, *universum) if p is not None
-    }
-    blocks = [first, *others.values()]
-    if first.indexed:
-        spans = [_span(block) for block in blocks if block.indexed]
-        base = min(low for low, _ in spans)
-        schema = replace(schema, index_base=base, width=max(high for _, high in spans) + 1 - base)
-        if base == 0:
-            first.note("index 0 is in use, so it is the first feature in every file.")
-    schema = schema.allowing_gaps(blocks)
+    def examples(table: Table) -> tuple[Examples, Array]:
+        """Return all rows with their labels, and the position of each label among the classes."""
+        found, label = schema.locate(table)
+        labels, classes = schema.labels(table, label, outside)
+        ids = {name: table.typed(j) for name, j in schema.id_columns(table, found, id_names).items()}
+        group = next((found.get(name) for name, role in roles.items() if role == "group"), None)
+        groups = None
+        if group is not None:
+            groups = pd.Series(table.words(group, options.match_case), dtype=object).fillna("").to_numpy(str)
+        X = schema.frame(schema.features(table, found)[0])
+        return Examples(X, labels, groups, np.arange(1, len(table) + 1), ids), classes
 
-    def examples(block: Block) -> Examples:
-        X, labels, _ = schema.match(block)
-        return Examples(X, labels, _groups(block, options), np.arange(1, len(labels) + 1), {})
+    def divided(table: Table) -> tuple[Examples, Examples | None]:
+        """Return the rows of a class, and those with another label."""
+        rows, classes = examples(table)
+        if classes.max() < 0:
+            raise FileError(table.path, f"has no row labelled {listed(schema.classes)}.")
+        other = classes < 0
+        other[other] = pd.notna(rows.y[other])
+        if (blank := np.flatnonzero((classes < 0) & ~other)).size:
+            note_unlabelled(table, schema.locate(table)[1] or 0, blank)
+        if table is first:
+            note_leaks(table, positions, classes, options)
+        labelled = replace(rows, y=np.array(schema.classes)[classes]).take(classes >= 0)
+        return labelled, rows.take(other) if other.any() else None
 
-    rows = examples(first)
-    classes, outside = _divide_labels(first, rows.y, schema, options)
-    schema = replace(schema, classes=classes)
-    is_universum = np.array([label in outside for label in rows.y])
-    labelled = _labelled(first, rows, schema)
+    def held_out(path: FilePath | None, measured: bool) -> tuple[Examples | None, Examples | None]:
+        if not path:
+            return None, None
+        table = tables[str(path)]
+        labelled, other = divided(table)
+        if other and not measured:
+            for label, position in zip(other.y, other.positions, strict=True):
+                if not (options.classes or options.rejecting or label in outside):
+                    problem = f"the label {quoted(label)} is not among the classes {listed(schema.classes)}."
+                    raise table.error(position - 1, problem)
+            table.note(f"left out {counted(len(other.y), 'row')} labelled {listed(sorted(set(other.y)))}.")
+        return labelled, other
+
+    labelled, inner = divided(first)
     if labelled.groups is not None and (labelled.groups == "").any():
         row = labelled.positions[(labelled.groups == "").argmax()] - 1
         raise first.error(row, f"the group in column {quoted(options.groups)} is missing. Fill it in.")
-    if is_universum.any():
-        marks = listed(sorted(set(rows.y[is_universum])))
-        first.note(f"the Universum has the {counted(is_universum.sum(), 'row')} labelled {marks}.")
-
-    def held_out(path: FilePath | None) -> tuple[Examples | None, Examples | None]:
-        if path is None:
-            return None, None
-        block = others[str(path)]
-        rows = examples(block)
-        other = pd.isna(schema.class_of(rows.y)) & pd.notna(rows.y)
-        if not (options.classes or options.rejecting) and (unknown := set(rows.y[other]) - outside):
-            row = next(row for row, label in enumerate(rows.y) if label in unknown)
-            raise block.error(
-                row, f"the label {quoted(rows.y[row])} is not among the classes {listed(classes)}."
-            )
-        if other.any() and not (options.rejecting and path == test):
-            block.note(
-                f"left out {counted(other.sum(), 'row')} labelled {listed(sorted(set(rows.y[other])))}."
-            )
-        return _labelled(block, rows, schema), rows.take(other) if other.any() else None
-
-    files = {name: examples(others[name]) for name in map(str, universum)}
-    for name, members in files.items():
-        if count := pd.notna(schema.class_of(members.y)).sum():
-            others[name].note(f"all rows are Universum, also the {count:,} with the label of a class.")
-    held = held_out(validation)[0], *held_out(test)
-    notes = list(dict.fromkeys(note for block in blocks for note in block.notes))
-    U = rows.take(is_universum) if is_universum.any() else None
-    return Task(labelled, *held, U, files, schema, own_width, notes)
-
-
-def read_batches(path: FilePath, schema: Schema, options: Options = DEFAULTS) -> Iterator[Batch]:
-    """Yield every row of a file to predict, in order. Text is streamed, and may be of any size.
-
-    Of the `options`, `label`, `decimal` and `examples_in` apply; the schema decides the rest.
-    """
-    said: set[str] = set()
-    for block in read_blocks(path, options, schema.width, whole=False):
-        _check_label(block, options)
-        if options.label is not None:
-            name = find_column(block, options.label)
-            block.labels, block.values = block.values[name], block.values.drop_columns(name)
-        X, labels, unseen = schema.match(block)
-        y = schema.class_of(labels)
-        if (pd.isna(y) & pd.notna(labels)).any():
-            block.note(f"rows with labels other than {listed(schema.classes)} are predicted but not scored.")
-        yield Batch(X, y, unseen, [note for note in block.notes if note not in said])
-        said.update(block.notes)
-
-
-def _span(block: Block) -> tuple[int, int]:
-    """Return the first index of a LIBSVM file, 0 or 1, and its highest."""
-    return int(block.values.indices.min(initial=1)), block.values.shape[1] - 1
-
-
-def _check_label(block: Block, options: Options) -> None:
-    if options.label is not None and (block.labels is not None or sparse.issparse(block.values)):
-        raise FileError(
-            block.path, "has no label column for --label to choose: its format sets the labels apart."
+    if inner:
+        first.note(
+            f"the Universum has the {counted(len(inner.y), 'row')} labelled {listed(sorted(set(inner.y)))}."
         )
-
-
-def _own_schema(block: Block, options: Options) -> Schema:
-    """Describe the training file alone, but for its classes."""
-    _check_label(block, options)
-    label, base = None, 1
-    if options.groups is not None:
-        options = replace(options, drop=[*options.drop, options.groups])
-    if sparse.issparse(block.values):
-        if options.drop or options.categorical:
-            raise FileError(
-                block.path, "is sparse, and --drop, --categorical and --groups apply to tables only."
+    files = {}
+    for name in map(str, universum):
+        files[name], classes = examples(tables[name])
+        if classes.max() >= 0:
+            tables[name].note(
+                f"all rows are Universum, also the {(classes >= 0).sum():,} with the label of a class."
             )
-        base = _span(block)[0] if block.indexed else 1
-        width = block.values.shape[1] - base * block.indexed
-        if not width:
-            raise FileError(block.path, "has no features.")
-        columns: list[str] = []
-        text: list[str] = []
-        layout: list[str] = []
-    else:
-        label = label_column(block, options) if block.labels is None else None
-        columns, text = feature_columns(block, label, options)
-        width, layout = len(columns), block.values.column_names
-    return Schema(
-        width, [], columns, text, layout, label, block.named, False, base, block.indexed, options.match_case
+        if options.groups is not None and files[name].groups is None:
+            tables[name].note(f"has no column {quoted(options.groups)}, so its rows are in no group.")
+    held = held_out(validation, False)[0], *held_out(test, options.rejecting)
+    notes = list(dict.fromkeys(note for table in (first, *tables.values()) for note in table.notes))
+    return Task(labelled, *held, inner, files, schema, roles, own.width, notes)
+
+
+def _own_schema(table: Table, roles: dict[int, Role], options: Options) -> tuple[Schema, list[str]]:
+    """Describe the training file alone, and return the labels that mark its Universum."""
+    label = next((j for j, role in roles.items() if role == "label"), LABELS)
+    classes, outside = divide_labels(table, label, options)
+    columns = [table.names[j] for j, role in roles.items() if role in FEATURES]
+    base = int(table.matrix.indices.min(initial=1)) if table.indexed else 1
+    schema = Schema(
+        width=len(columns) or table.matrix.shape[1] - base * table.indexed,
+        classes=classes,
+        columns=columns,
+        layout=table.names,
+        label=None if label == LABELS else table.names[label],
+        categories={
+            table.names[j]: known_categories(table, j, options.match_case)
+            for j, role in roles.items()
+            if role == "category"
+        },
+        encoded={table.names[j]: role for j, role in roles.items() if role in ("text", "image")},
+        ids=[table.names[table.find(name)] for name in options.id],
+        named=table.named,
+        indexed=table.indexed,
+        index_base=base,
+        match_case=options.match_case,
     )
+    if not schema.width:
+        raise FileError(table.path, "has no features.")
+    return schema, outside
 
 
-def _divide_labels(
-    block: Block, labels: Array, schema: Schema, options: Options
-) -> tuple[list[int] | list[str], set[str]]:
-    """Return the classes, and the labels that mark the Universum."""
-    present = sorted(set(labels) - {None})
-    if not present:
-        raise FileError(block.path, "has no labels.")
+def _shared_schema(schema: Schema, tables: list[Table]) -> Schema:
+    """Widen the schema to every LIBSVM index in the files, or let it take gaps if any of them has one."""
+    if schema.indexed:
+        matrices = [table.matrix for table in tables if table.indexed]
+        base = min(int(X.indices.min(initial=1)) for X in matrices)
+        if base == 0:
+            tables[0].note("index 0 is in use, so it is the first feature in every file.")
+        return replace(schema, index_base=base, width=max(X.shape[1] for X in matrices) - base)
 
-    def find(label: str) -> str:
-        if (found := spelling(label, None, options.match_case)) not in present:
-            raise FileError(
-                block.path, f"has no row labelled {quoted(label)}. Its labels are {listed(present)}."
-            )
-        return found
+    def has_gaps(table: Table) -> bool:
+        found = schema.locate(table)[0]
+        return bool(np.isnan(table.floats([found[name] for name in schema.columns if name in found])).any())
 
-    outside = set() if options.universum_label is None else {find(options.universum_label)}
-    if options.classes:
-        outside |= set(present) - set(map(find, options.classes))
-    elif not outside and (block.indexed or block.path.suffix.lower() == ".mat"):
-        if "-2" in present and len(present) == 2:
-            block.note("took -2 for a class, not for the Universum, as there is only one other label.")
-        else:
-            outside = {"-2"}
-    classes = [label for label in present if label not in outside]
-    if len(classes) < (1 if options.rejecting else 2):
-        raise FileError(block.path, f"needs at least two classes, but has {listed(classes) or 'none'}.")
-    if lone := [label for label, count in Counter(labels).items() if count == 1 and label in classes]:
-        block.note(f"only one row each has the label {listed(lone)}. Is it mistyped?")
-    if all(re.fullmatch(r"-?[0-9]{1,18}", label) for label in classes):
-        return sorted(map(int, classes)), outside
-
-    # A class of text is shown as the file most often writes it.
-    column = block.values[schema.label] if schema.label else block.labels
-    written: dict[str, list[str]] = {label: [] for label in present}
-    for (label, text), _ in Counter(
-        zip(labels, to_words(column, block.decimal, True), strict=True)
-    ).most_common():
-        written.get(label, []).append(text)
-    for spellings in written.values():
-        if len(spellings) > 1:
-            block.note(f"took {listed(spellings)} for one label. Keep them apart with --match-case.")
-    return sorted(written[label][0] for label in classes), outside
-
-
-def _labelled(block: Block, rows: Examples, schema: Schema) -> Examples:
-    """Keep the rows that have a class."""
-    y = schema.class_of(rows.y)
-    keep, blank = pd.notna(y), np.flatnonzero(pd.isna(rows.y))
-    if not keep.any():
-        raise FileError(block.path, f"has no row labelled {listed(schema.classes)}.")
-    if blank.size:
-        place = f"{block.unit} {block.numbers[blank[0]]}"
-        block.note(f"left out {counted(blank.size, 'row')} with no label, the first on {place}.")
-    return replace(rows.take(keep), y=np.array(y[keep].tolist()))
-
-
-def _groups(block: Block, options: Options) -> Array | None:
-    if options.groups is None or sparse.issparse(block.values):
-        return None
-    try:
-        name = find_column(block, options.groups)
-    except FileError:
-        return None
-    groups = to_words(block.values[name], block.decimal, options.match_case)
-    return np.where(pd.isna(groups), "", groups).astype(str)
-
-
-def _take(X: Rows, keep: Array) -> Rows:
-    return X[keep].reset_index(drop=True) if isinstance(X, pd.DataFrame) else X[keep]
+    return replace(schema, gaps=any(has_gaps(table) for table in tables if table.names))

@@ -3,8 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -13,11 +14,11 @@ import pandas as pd
 from scipy import sparse
 
 from usvm._files.atomic import atomic_write
-from usvm._files.cells import NUMBER
 from usvm._files.errors import FileError, FilePath
 from usvm._files.formats import BINARY
+from usvm._files.spelling import is_number
 from usvm._files.text import COMPRESSION, extension
-from usvm._types import Array, Rows
+from usvm._types import Array, RawRows
 
 
 @contextmanager
@@ -27,12 +28,12 @@ def atomic_text(path: FilePath) -> Iterator[TextIO]:
     if extension(Path(path)) in BINARY:
         raise FileError(path, "cannot be written in that format. Use the extension .csv.")
     with atomic_write(path) as file, opener(file, "wb") if opener else nullcontext(file) as stream:
-        text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
+        text = io.TextIOWrapper(stream, encoding="utf-8", errors="backslashreplace", newline="")
         yield text
         text.detach()  # flushes, and leaves the closing to the file's owner
 
 
-def write_rows(path: FilePath, X: Rows, columns: Sequence[str] = (), index_base: int = 1) -> None:
+def write_rows(path: FilePath, X: RawRows, columns: Sequence[str] = (), index_base: int = 1) -> None:
     """Write Universum rows so that they read back exactly.
 
     Parameters
@@ -50,8 +51,7 @@ def write_rows(path: FilePath, X: Rows, columns: Sequence[str] = (), index_base:
     if isinstance(X, pd.DataFrame):
         if kind not in (".csv", ".tsv"):
             raise FileError(path, "cannot hold the columns of text. Use the extension .csv or .tsv.")
-        with atomic_text(path) as text:
-            _table(text, X.columns, kind)(map(_inert, row) for row in X.itertuples(index=False))
+        write_table(path, X)
         return
     X = sparse.csr_matrix(X).sorted_indices() if sparse.issparse(X) else np.asarray(X)
     if Path(path).suffix.lower() in (".npy", ".npz"):
@@ -66,7 +66,9 @@ def write_rows(path: FilePath, X: Rows, columns: Sequence[str] = (), index_base:
     with atomic_text(path) as text:
         if kind in (".csv", ".tsv"):
             header = columns or [f"x{j + 1}" for j in range(X.shape[1])]
-            _table(text, header, kind)(_dense(row).ravel().tolist() for row in X)
+            writer, step = TableWriter(text, kind), max(1, 2**20 // X.shape[1])
+            for start in range(0, X.shape[0], step):
+                writer.write(list(zip(header, _dense(X[start : start + step]).T, strict=True)))
             return
         for row in sparse.csr_matrix(X):
             pairs = zip(row.indices.tolist(), row.data.tolist(), strict=True)
@@ -77,47 +79,36 @@ def write_rows(path: FilePath, X: Rows, columns: Sequence[str] = (), index_base:
 def write_table(path: FilePath, table: pd.DataFrame) -> None:
     """Write CSV, or TSV if the extension says so."""
     with atomic_text(path) as text:
-        write = _table(text, table.columns, extension(Path(path)))
-        write(map(_inert, row) for row in table.itertuples(index=False))
+        columns = [(str(name), column.to_numpy()) for name, column in table.items()]
+        TableWriter(text, extension(Path(path))).write(columns)
 
 
-def prediction_writer(
-    text: TextIO, classes: Sequence[Any], kind: str = ".csv"
-) -> Callable[[Array, Array], None]:
-    """Write a header, and return a function that adds a batch of predicted labels and their decision values.
+class TableWriter:
+    """Writes columns as CSV, or as TSV if that is the `kind`, a batch of rows at a time."""
 
-    Parameters
-    ----------
-    text : text file
-        From `atomic_text`, or standard output.
-    classes : sequence
-        The model's classes. More than two get a decision column each.
-    kind : {".csv", ".tsv"}
-    """
-    names = ["decision"] if len(classes) == 2 else [f"decision {name}" for name in classes]
-    write = _table(text, ["label", *names], kind)
+    def __init__(self, text: TextIO, kind: str = ".csv") -> None:
+        # All text is quoted, so that a spreadsheet that splits at semicolons cannot start a cell inside it.
+        delimiter = "\t" if kind == ".tsv" else ","
+        self._writer = csv.writer(
+            text, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC
+        )
+        self._started = False
 
-    def add(labels: Array, decisions: Array) -> None:
-        rows = zip(labels.tolist(), decisions.reshape(len(labels), len(names)).tolist(), strict=True)
-        write([_inert(label), *values] for label, values in rows)
-
-    return add
-
-
-def _table(text: TextIO, header: Sequence[str], kind: str) -> Callable[[Iterable[Iterable[Any]]], None]:
-    # All text is quoted, so that a spreadsheet that splits at semicolons cannot start a cell inside it.
-    writer = csv.writer(
-        text, delimiter="\t" if kind == ".tsv" else ",", lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC
-    )
-    writer.writerow(map(_inert, header))
-    return writer.writerows
+    def write(self, columns: Sequence[tuple[str, Array]]) -> None:
+        """Add rows. The names of the first batch are the header."""
+        if not self._started:
+            self._writer.writerow(_inert(name) for name, _ in columns)
+            self._started = True
+        inert = lru_cache(maxsize=None, typed=True)(_inert)
+        cells = [one.tolist() if one.dtype.kind in "biuf" else map(inert, one.tolist()) for _, one in columns]
+        self._writer.writerows(zip(*cells, strict=True))
 
 
 def _inert(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    risky = isinstance(cell, str) and re.match(r"\s*[-+=@]|[\t\r]", cell) and not re.fullmatch(NUMBER, cell)
+    risky = isinstance(cell, str) and re.match(r"\s*[-+=@]|[\t\r]", cell) and not is_number(cell)
     return f"'{cell}" if risky else cell
 
 
-def _dense(X: Rows) -> Array:
+def _dense(X: RawRows) -> Array:
     return np.asarray(X.toarray() if sparse.issparse(X) else X)

@@ -1,38 +1,43 @@
 """A classifier together with the way in which its files are read."""
 
+import os
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.metaestimators import available_if
 
 from usvm._errors import InputError
 from usvm._estimators.base import labels_for
 from usvm._estimators.wrapper import Delegating
-from usvm._files.block import Block
-from usvm._files.cells import spelling, tidy
+from usvm._features.table import encoders_of
+from usvm._files.folders import items_table
 from usvm._files.schema import Schema
-from usvm._files.tables import column_names
+from usvm._files.spelling import spelling
+from usvm._files.table import Role, Table
+from usvm._files.typed import frame_table
+from usvm._rows import as_rows
 from usvm._state import State, require
-from usvm._types import Array, Rows
+from usvm._types import Array, RawRows, is_sparse
 
-_SCHEMA: dict[str, Any] = {
-    "width": int,
-    "columns": list,
-    "text": list,
-    "layout": list,
-    "label": str | None,
-    "named": bool,
-    "gaps": bool,
-    "index_base": int,
-    "indexed": bool,
-    "match_case": bool,
-}
+
+@dataclass(frozen=True)
+class Answers:
+    """What a model says of some rows."""
+
+    labels: Array
+    decisions: Array | None  # None with one class
+    scores: Array | None  # None unless the model turns rows away
+    probabilities: Array | None  # None unless they were asked for
+
+
+def _inner_has(method: str) -> Any:
+    return available_if(lambda model: hasattr(getattr(model, "estimator_", model.estimator), method))
 
 
 class FileClassifier(Delegating):
@@ -40,11 +45,14 @@ class FileClassifier(Delegating):
 
     A data frame is matched by its column names, and may hold the label and the columns that were left out.
     An array holds the features alone. After training on LIBSVM text, a sparse matrix may have any width.
+    After training on texts or images, a list of texts or of image paths will do.
 
     Attributes
     ----------
-    estimator_ : UniversumSVC or Pipeline
+    estimator_ : UniversumSVC, OpenSetClassifier or Pipeline
         The model; a pipeline if there is preprocessing.
+    preprocessor_ : transformer or None
+        The part of it that turns the features into numbers.
     classes_ : ndarray
         The labels, sorted.
     """
@@ -58,106 +66,153 @@ class FileClassifier(Delegating):
         """Wrap a fitted model. One that was fitted in Python gets the schema that its features imply."""
         return cls(clone(fitted), schema or _implied_schema(fitted))._hold(fitted)
 
-    def fit(self, X: Rows, y: Any, **fit_params: Any) -> Self:
+    def fit(self, X: RawRows, y: Any, **fit_params: Any) -> Self:
         """Fit a clone of the estimator, with the same parameters, to other rows in the same columns."""
-        return self._hold(clone(self.estimator).fit(self.schema.match(self._block(X))[0], y, **fit_params))
+        return self._hold(clone(self.estimator).fit(self.schema.frame(self._features(X)[0]), y, **fit_params))
 
-    def decision_function(self, X: Rows) -> Array:
+    def predict(self, X: RawRows) -> Array:
+        """The class of each row, or ``unknown_`` if the model turns it away."""
+        return self.answer(*self._features(X)).labels
+
+    @_inner_has("decision_function")  # type: ignore[untyped-decorator]
+    def decision_function(self, X: RawRows) -> Array:
         """f(x) for each row: one value, positive for ``classes_[1]``, or with more classes one for each."""
-        check_is_fitted(self)
-        rows, _, unseen = self.schema.match(self._block(X))
-        return self._decide(rows, unseen)
+        return cast(Array, self.answer(*self._features(X)).decisions)
 
-    def predict(self, X: Rows) -> Array:
-        """The class of each row."""
-        return labels_for(self.decision_function(X), self.classes_)
+    @_inner_has("predict_proba")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: RawRows) -> Array:
+        """The probability of each of ``classes_`` for each row."""
+        return cast(Array, self.answer(*self._features(X), probabilities=True).probabilities)
+
+    @_inner_has("score_samples")  # type: ignore[untyped-decorator]
+    def score_samples(self, X: RawRows) -> Array:
+        """How much each row is like a known class. Rows below ``threshold_`` are turned away."""
+        return cast(Array, self.answer(*self._features(X)).scores)
+
+    def score(self, X: RawRows, y: Any, sample_weight: Any = None) -> float:
+        """The share of right answers. If the model turns rows away, that is right for a row of no class."""
+        if not hasattr(self, "unknown_"):
+            return float(super().score(X, y, sample_weight))
+        return float(self.estimator_.score(self.schema.frame(self._features(X)[0]), y, sample_weight))
+
+    def answer(self, features: RawRows, unseen: Array, *, probabilities: bool = False) -> Answers:
+        """Encode rows from `Schema.features` once, for everything that the model says of them."""
+        model, svc = self.estimator_, self._svc
+        rows = as_rows(features if self.preprocessor_ is None else self.preprocessor_.transform(features))
+        decisions = None if svc is None else _decisions(svc, rows, unseen)
+        labels = (
+            self.classes_.repeat(len(unseen)) if decisions is None else labels_for(decisions, self.classes_)
+        )
+        scores = None
+        if hasattr(self, "unknown_"):
+            from usvm._open_set.labels import with_unknown
+
+            scores = model.rejector_.scores(rows, unseen)
+            labels = with_unknown(labels, scores < model.threshold_, model.unknown_)
+        return Answers(labels, decisions, scores, svc.predict_proba(rows) if probabilities else None)
 
     def __usvm_state__(self) -> State:
-        check_is_fitted(self)
-        about = {name: getattr(self.schema, name) for name in _SCHEMA}
-        return State({"input": about}, parts={"model": self.estimator_})
+        schema = self.schema.__usvm_state__()
+        return State({"input": schema.about}, parts={"model": self.estimator_}, version=schema.version)
 
     @classmethod
     def __usvm_restore__(cls, state: State) -> Self:
         model = state.parts["model"]
-        return cls.of(model, _schema(state.about["input"], model))
-
-    def _decide(self, rows: Rows, unseen: Array) -> Array:
-        """`unseen` is each row's sum of squares over features that the model has no column for.
-
-        Every support vector is zero there, so each RBF value shrinks by exp(-gamma * unseen), and no other
-        kernel feels them.
-        """
-        names = getattr(self.estimator_, "feature_names_in_", None)
-        decisions: Array = self.estimator_.decision_function(
-            rows if names is None else pd.DataFrame(rows, columns=names)
-        )
-        svc = self.estimator_[-1] if isinstance(self.estimator_, Pipeline) else self.estimator_
-        if svc.expansion_.kernel.kind == "rbf" and unseen.any():
-            change = np.expm1(-svc.expansion_.kernel.gamma * unseen).reshape(-1, *[1] * (decisions.ndim - 1))
-            decisions += (decisions - svc.intercept_) * change
-        return decisions
+        front = _take_apart(model)[0]
+        learnt = {"classes": model.classes_.tolist(), "categories": getattr(front, "categories_", {})}
+        schema = Schema.__usvm_restore__(State(state.about["input"] | learnt))
+        require(schema.width == (model if front is None else front).n_features_in_, "width")
+        require(schema.encoded == _encoded(front, schema.columns), "encoded")
+        return cls.of(model, schema)
 
     def _model(self) -> Any:
         return self.estimator_
 
     def _hold(self, fitted: Any) -> Self:
         self.estimator_ = fitted
+        self.preprocessor_, self._svc = _take_apart(fitted)
         self._adopt(fitted)
+        if hasattr(fitted, "unknown_"):
+            self.unknown_, self.threshold_ = fitted.unknown_, fitted.threshold_
         if self.schema.named:
             self.feature_names_in_ = np.array(self.schema.columns, dtype=object)
         return self
 
-    def _block(self, X: Rows) -> Block:
-        if np.ndim(X) != 2:
-            raise InputError(f"X must have two dimensions, a row for each example; got {np.ndim(X)}.")
-        block = Block(Path("X"), None, np.arange(1, np.shape(X)[0] + 1))
-        if sparse.issparse(X):
-            X = sparse.csr_matrix(X, dtype=np.float64, copy=True)
-            X.sum_duplicates()
-            block.indexed = self.schema.indexed
-            shift = self.schema.index_base * block.indexed
-            shape = X.shape[0], X.shape[1] + shift
-            block.values = sparse.csr_matrix((X.data, X.indices + shift, X.indptr), shape)
-            return block
-        if not isinstance(X, pd.DataFrame):
-            X, block.labels = pd.DataFrame(X), pa.nulls(len(X), pa.string())
-        block.named = all(isinstance(name, str) for name in X.columns)
-        columns = [
-            tidy(pa.array(column if column.dtype.kind in "iuf" else column.astype("string")))
-            for _, column in X.items()
-        ]
-        block.values = pa.table(columns, column_names(block.path, list(map(str, X.columns))))
-        return block
+    def _features(self, X: RawRows) -> tuple[RawRows, Array]:
+        table = self._table(X)
+        if not len(table):
+            raise InputError("X has no rows.")
+        return self.schema.features(table, self.schema.locate(table)[0])
+
+    def _table(self, X: RawRows) -> Table:
+        if is_sparse(X):
+            rows = sparse.csr_matrix(X, dtype=np.float64, copy=True)
+            rows.sum_duplicates()
+            shift, (count, width) = self.schema.index_base * self.schema.indexed, rows.shape
+            rows = sparse.csr_matrix((rows.data, rows.indices + shift, rows.indptr), (count, width + shift))
+            return Table(Path("X"), np.arange(1, count + 1), [], {}, rows, indexed=self.schema.indexed)
+        if not isinstance(X, pd.DataFrame | np.ndarray):
+            X = np.asarray(X, dtype=object)
+        if X.ndim == 1 and len(self.schema.encoded) == 1:
+            if not all(isinstance(item, str | os.PathLike) or pd.isna(item) is True for item in X):
+                raise InputError("X must be a list of texts or of image paths, or have two dimensions.")
+            (role,) = self.schema.encoded.values()
+            return items_table(
+                Path("X"), ["" if pd.isna(item) else str(item) for item in X], cast(Role, role)
+            )
+        if X.ndim != 2:
+            raise InputError(f"X must have two dimensions, a row for each example; got {X.ndim}.")
+        return frame_table(X)
+
+
+def _decisions(svc: Any, rows: Any, unseen: Array) -> Array:
+    """`unseen` is each row's sum of squares over features that the model has no column for.
+
+    Every support vector is zero there, so each RBF value shrinks by exp(-gamma * unseen), and no other kernel
+    feels them.
+    """
+    expansion = svc.expansion_
+    values: Array = expansion.decision(rows)
+    if expansion.kernel.kind == "rbf" and unseen.any():
+        values += (values - expansion.intercept) * np.expm1(-expansion.kernel.gamma * unseen)[:, None]
+    return values[:, 0] if len(svc.classes_) == 2 else values
+
+
+def _take_apart(model: Any) -> tuple[Any, Any]:
+    """A fitted model's preprocessor and the kernel classifier that names the class. Either may be None."""
+    if hasattr(model, "rejector_"):
+        return model.preprocessor_, _take_apart(model.estimator_)[1]
+    if isinstance(model, Pipeline):
+        return model[0] if len(model) == 2 else model[:-1], model[-1]
+    return None, _take_apart(model.best_estimator_)[1] if hasattr(model, "best_estimator_") else model
+
+
+def _encoded(front: Any, columns: list[str]) -> dict[str, str]:
+    first = front[0] if isinstance(front, Pipeline) else front
+    return {columns[j]: encoder.kind for j, encoder in encoders_of(first).items()}
 
 
 def _implied_schema(fitted: Any) -> Schema:
-    front, svc = (fitted[0], fitted[-1]) if isinstance(fitted, Pipeline) else (None, fitted)
-    width, classes = fitted.n_features_in_, fitted.classes_.tolist()
-    named, indexed = hasattr(fitted, "feature_names_in_"), sparse.issparse(svc.support_vectors_)
-    unnamed = [] if indexed else [f"column {j + 1}" for j in range(width)]
+    front, svc = _take_apart(fitted)
+    width = (fitted if front is None else front).n_features_in_
+    classes, named = fitted.classes_.tolist(), hasattr(fitted, "feature_names_in_")
+    kinds = [encoder.kind for encoder in encoders_of(front).values()]
+    categories = getattr(front, "categories_", {})
+    support = fitted.rejector_.rows if svc is None else svc.support_vectors_
+    indexed = is_sparse(support) and not (kinds or categories)
+    unnamed = (
+        [] if indexed else kinds if len(kinds) == width == 1 else [f"column {j + 1}" for j in range(width)]
+    )
     columns = list(getattr(fitted, "feature_names_in_", unnamed))
     return Schema(
         width=width,
         classes=classes,
         columns=columns,
-        text=[columns[j] for j in getattr(front, "categories_", ())],
         layout=columns,
-        label=None,
-        named=named,
+        categories={columns[j]: known for j, known in categories.items()},
+        encoded=_encoded(front, columns),
+        named=named or len(kinds) == width == 1,
         gaps=front is not None,
-        index_base=1,
         indexed=indexed,
-        match_case=len(set(map(spelling, classes))) < len(classes),
+        match_case=bool(categories) or len(set(map(spelling, classes))) < len(classes),
     )
-
-
-def _schema(about: dict[str, Any], model: Any) -> Schema:
-    for name, kind in _SCHEMA.items():
-        require(isinstance(about[name], kind), name)
-    schema = Schema(classes=model.classes_.tolist(), **{name: about[name] for name in _SCHEMA})
-    require(schema.width == model.n_features_in_ and len(schema.columns) in (0, schema.width), "width")
-    require(set(schema.text) <= set(schema.columns) <= set(schema.layout), "columns")
-    require(all(isinstance(name, str) for name in schema.layout), "layout")
-    require(schema.index_base in (0, 1), "index_base")
-    return schema

@@ -6,14 +6,15 @@ A multiclass file is one model after another, each led by the fields `label` and
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise, repeat
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
 
 from usvm._files.errors import FileError, quoted
-from usvm._files.libsvm import libsvm_blocks, stack
+from usvm._files.libsvm import libsvm_tables, stack
+from usvm._files.table import LABELS
 from usvm._files.text import read_lines
 from usvm._kernels.expansion import Expansion
 from usvm._kernels.kernel import Kernel
@@ -96,14 +97,12 @@ def _machine(path: Path, lines: list[str], start: int, end: int, count: int) -> 
     if header.get("machines", 1) != count:
         raise FileError(path, f"has {count} machines, not {header.get('machines', 1):g}. Is it cut short?")
     matrices, numbers = [sp.csr_matrix((0, 1))], []
-    for block in libsvm_blocks(
-        path, chain(repeat("", body), lines[body:end])
-    ):  # blanks keep the line numbers
-        matrices.append(block.values)
-        for row, text in enumerate(block.labels.to_pylist()):
-            numbers.append(number(text or ""))
+    for table in libsvm_tables(path, ["".join(lines[body:end])], body + 1):
+        matrices.append(table.matrix)
+        for row, text in enumerate(table.typed(LABELS)):
+            numbers.append(number(text))
             if math.isnan(numbers[-1]):
-                raise block.error(row, "a support vector must start with its coefficient.")
+                raise table.error(row, "a support vector must start with its coefficient.")
     coefficients = np.array(numbers)
     if len(numbers) < header.get("total_sv", 0):
         raise FileError(

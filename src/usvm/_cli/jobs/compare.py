@@ -7,8 +7,9 @@ from sklearn.preprocessing import normalize
 
 from usvm._cli import terminal
 from usvm._cli.flags import Model, Reading, Search, Sources
-from usvm._cli.jobs.data import check_outputs, read_data
+from usvm._cli.jobs.data import read_data
 from usvm._cli.jobs.fitting import running, searcher
+from usvm._cli.jobs.outputs import check_outputs
 from usvm._comparison.compare import Comparison, compare
 from usvm._errors import InputError
 from usvm._files.atomic import atomic_write

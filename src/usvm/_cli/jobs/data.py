@@ -1,26 +1,35 @@
 """From a command's arguments to its rows, its preprocessing and its candidate Universums."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from usvm._cli import terminal
 from usvm._cli.flags import Model, Reading, Search, Sources
 from usvm._cli.jobs import generators
+from usvm._cli.jobs.outputs import check_outputs
 from usvm._errors import InputError
 from usvm._features.table import TablePreprocessor
-from usvm._files.atomic import check_writable
-from usvm._files.errors import FileError, counted
+from usvm._files.errors import FileError, counted, listed, quoted
 from usvm._files.formats import locate
 from usvm._files.task import Examples, Task, read_task
-from usvm._types import Array, Rows
+from usvm._types import Array, RawRows, Rows, is_sparse
 
+_ROLES = {
+    "label": "Label",
+    "feature": "Numbers",
+    "category": "Categories",
+    "text": "Free text",
+    "image": "Images",
+    "group": "Groups",
+    "id": "Ids",
+    "dropped": "Left out",
+}
+_LISTED_CLASSES = 10
 _UNEVEN = 100  # the widest feature's range over the median range, from which scaling is advised
 
 
@@ -62,20 +71,9 @@ class Data:
         labels = {name: rows.y for name, rows in self.real.items() if pd.notna(rows.y).all()}
         return {name: labels[name].astype(str) for name in self.candidates if name in labels} or None
 
-    def encoded(self, rows: Rows) -> Rows:
-        return rows if self.preprocessor is None else self.preprocessor.transform(rows)
-
-
-def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
-    """Refuse, before any work, an output that cannot be written or that would replace another file in use."""
-    paths, read = [one for one in outputs if one is not None], [locate(one)[0] for one in inputs if one]
-    for path in paths:
-        if os.path.isfile(path) and any(one.exists() and one.samefile(path) for one in read):
-            raise FileError(path, "is one of the inputs. Write to another file.")
-        check_writable(path)
-    for first, second in combinations(paths, 2):
-        if os.path.realpath(first) == os.path.realpath(second):
-            raise FileError(first, "is named for two outputs.")
+    def encoded(self, rows: RawRows) -> Rows:
+        numbers: Rows = rows if self.preprocessor is None else self.preprocessor.transform(rows)
+        return numbers
 
 
 def read_data(
@@ -99,39 +97,76 @@ def read_data(
     named = [name for name in given if name not in ("auto", "none")]
     if plain and (named or auto):
         raise InputError("--universum none cannot go with another --universum.")
-    files = [name for name in named if locate(name)[0].exists() and not os.path.isdir(name)]
-    made = {name: generators.parse(name) for name in named if name not in files}
-    for name, generator in made.items():
-        if generator is None:
+    parsed = {name: generators.parse(name) for name in named if not locate(name)[0].is_file()}
+    made = {name: generator for name, generator in parsed.items() if generator is not None}
+    files = [name for name in named if name not in made]
+    for name in files:
+        if not locate(name)[0].exists():
             raise FileError(name, f"is neither a file nor a generator ({generators.KNOWN}).")
     check_outputs(outputs, [train, tuning.validation, test, *files])
     with terminal.progress("Reading"):
         options = replace(reading.options(tuning.groups), rejecting=rejecting)
         task = read_task(train, validation=tuning.validation, test=test, universum=files, options=options)
 
-    notes, real = list(task.notes), dict(task.universum_files)
+    notes, real = [*_account(train, task), *task.notes], dict(task.universum_files)
     if task.universum is not None and plain:
         notes.append(f"{train}: left out its Universum rows, as --universum is 'none'.")
     elif task.universum is not None:
-        real = {f"rows in {os.path.basename(train)}": task.universum, **real}
-    rows = {name: examples.X for name, examples in real.items()}
-    sizes = counted(len(task.y), "labelled row"), counted(task.schema.width, "feature")
-    notes.append(f"{train}: {', '.join(sizes)}, {len(task.schema.classes)} classes.")
-    # Categories become 0 or 1, which numbers in their own units would drown.
-    scale: Any = 0 < len(task.schema.text) < task.schema.width if reading.scale is None else reading.scale
-    if reading.scale is None and model is not None and _search_chooses_scale(model, tuning):
-        scale = "auto"
-    preprocessor = TablePreprocessor(scale=scale) if scale or isinstance(task.X, pd.DataFrame) else None
-    if preprocessor is not None:
-        notes += preprocessor.fit(task.X).describe()
-        tables = [(train, task.X), (tuning.validation, task.X_val), (test, task.X_test), *rows.items()]
-        notes += [f"{file}: {gap}" for file, rows in tables for gap in preprocessor.describe_gaps(rows)]
-    automatic = auto or not (plain or made or sources.no_generated)
-    data = Data(task, preprocessor, rows | made, automatic, notes, real)
-    if reading.scale is None and not scale and _is_uneven(data.encoded(task.X)):
-        notes.append("The features' ranges differ widely, so --scale may do better.")
+        real = {f"rows in {Path(train).name}": task.universum, **real}
     terminal.note(*notes)
-    return data
+
+    rows = {name: examples.X for name, examples in real.items()}
+    chooses = model is not None and _search_chooses_scale(model, tuning)
+    preprocessor, remarks = _preprocessor(task, reading, chooses), []
+    if preprocessor is not None:
+        remarks += preprocessor.fit(task.X).describe()
+        tables = [(train, task.X), (tuning.validation, task.X_val), (test, task.X_test), *rows.items()]
+        for file, X in tables:
+            remarks += [f"{file}: {gap}" for gap in preprocessor.describe_gaps(X)]
+            if X is not None and "image" in task.schema.encoded.values():
+                preprocessor.transform(X)  # finds a damaged image before the search does
+    if reading.scale is None and not (preprocessor and preprocessor.scale) and _is_uneven(task.X):
+        remarks.append("The features' ranges differ widely, so --scale may do better.")
+    terminal.note(*remarks)
+    automatic = auto or not (plain or made or sources.no_generated)
+    return Data(task, preprocessor, rows | made, automatic, notes + remarks, real)
+
+
+def _account(train: str, task: Task) -> list[str]:
+    """Say what was read: the rows, the classes with their sizes, and the columns of each role."""
+    classes, sizes = np.unique(task.y, return_counts=True)
+    each = ", ".join(
+        f"{size:,} of {quoted(name)}" for name, size in zip(classes.tolist(), sizes, strict=True)
+    )
+    each = each if len(classes) <= _LISTED_CLASSES else f"{sizes.min():,} to {sizes.max():,} rows each"
+    counts = counted(len(task.y), "labelled row"), counted(task.schema.width, "feature")
+    lines = [f"{train}: {', '.join(counts)}, {len(classes)} class{'es' * (len(classes) > 1)} ({each})."]
+    for role, title in _ROLES.items():
+        if names := [name for name, own in task.roles.items() if own == role]:
+            lines.append(f"  {title}: {listed(names)}")
+    return lines
+
+
+def _preprocessor(task: Task, reading: Reading, search_chooses: bool) -> TablePreprocessor | None:
+    schema, encoders = task.schema, {}
+    if reading.encoder is not None and not schema.encoded:
+        raise InputError("--encoder needs free text or images. Name a column of free text with --text.")
+    for name, kind in schema.encoded.items():
+        from usvm.encoders import ImageEncoder, TextEncoder
+
+        encoder = TextEncoder if kind == "text" else ImageEncoder
+        encoders[schema.columns.index(name)] = (
+            encoder() if reading.encoder is None else encoder(reading.encoder)
+        )
+    others = len(schema.categories) + len(schema.encoded)
+    scale: bool | Literal["auto"] = 0 < others < schema.width  # numbers in their own units would drown these
+    if reading.scale is not None:
+        scale = reading.scale
+    elif search_chooses and others < schema.width:
+        scale = "auto"
+    if scale or isinstance(task.X, pd.DataFrame):
+        return TablePreprocessor(scale=scale, encoders=encoders or None)
+    return None
 
 
 def _search_chooses_scale(model: Model, tuning: Search) -> bool:
@@ -139,6 +174,12 @@ def _search_chooses_scale(model: Model, tuning: Search) -> bool:
     return model.gamma is None and (tuning.search == "auto" or (tuning.search is None and costs_open))
 
 
-def _is_uneven(X: Rows) -> bool:
-    ranges = (X.max(axis=0) - X.min(axis=0)).tocsr().data if sparse.issparse(X) else np.ptp(X, axis=0)
+def _is_uneven(X: RawRows) -> bool:
+    if is_sparse(X):  # by the values that are present, however wide the rows
+        present = pd.Series(X.data).groupby(X.indices).agg(["min", "max", "size"])
+        bounds = present[["min", "max"]].to_numpy()
+        ranges = np.ptp(np.c_[bounds, bounds[:, 0] * (present["size"] == X.shape[0])], axis=1)
+    else:
+        numbers = pd.DataFrame(X).select_dtypes("number")
+        ranges = (numbers.max() - numbers.min()).fillna(0).to_numpy()
     return bool(ranges.any() and ranges.max() > _UNEVEN * np.median(ranges[ranges > 0]))

@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import joblib
-import numpy as np
 from sklearn.base import clone
 from sklearn.metrics import get_scorer_names
 from sklearn.pipeline import Pipeline
@@ -18,8 +17,7 @@ from usvm._errors import InputError
 from usvm._estimators.inputs import is_generator
 from usvm._estimators.parameters import check_parameters
 from usvm._estimators.svc import UniversumSVC
-from usvm._files.cells import spelling
-from usvm._files.errors import listed, quoted
+from usvm._files.errors import quoted
 from usvm._files.schema import Schema
 from usvm._kernels.features import stack
 from usvm._search.estimator import UniversumSVCCV
@@ -137,11 +135,6 @@ def _class_weight(text: str | None, schema: Schema) -> Any:
     weights = {}
     for item in split([text]):
         label, _, weight = item.rpartition("=")
-        (name,) = schema.class_of(np.array([spelling(label, None, schema.match_case)], dtype=object))
-        if name is None:
-            raise InputError(
-                f"--class-weight takes 'balanced', or LABEL=COST for some of {listed(schema.classes)}; "
-                f"got {quoted(item)}."
-            )
+        name = schema.find_class(label, f"--class-weight {quoted(item)}")
         weights[name] = generators.value(weight)
     return weights

@@ -17,11 +17,16 @@ def run(train: str, output: str, names: list[str], reading: Reading, seed: int) 
     if None in makers:
         raise InputError(f"{quoted(names[makers.index(None)])} is not a generator ({generators.KNOWN}).")
     data = read_data(train, Sources(), reading, Search(), outputs=[output])
+    if data.task.schema.encoded:
+        raise InputError(
+            "Generated rows are mixtures of vectors, which no text or image stands for. "
+            "Name the generator in --universum of compare or train instead."
+        )
     X, y, schema = data.encoded(data.task.X), data.task.y, data.task.schema
     rows = stack([maker.generate(X, y, random_state=seed + place) for place, maker in enumerate(makers)])
     if data.preprocessor is not None:
         rows = data.preprocessor.restore(rows, schema.columns, np.random.default_rng(seed))
     write_rows(output, rows, schema.columns, schema.index_base)
-    if schema.text:
+    if schema.categories:
         terminal.note("A mixture of categories is written as its largest one, ties being drawn at random.")
     terminal.note(f"Wrote {counted(rows.shape[0], 'row')} to {output}.")

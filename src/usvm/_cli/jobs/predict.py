@@ -1,68 +1,125 @@
 """``usvm predict``."""
 
+import io
 import sys
-from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from sklearn.pipeline import Pipeline
 
 from usvm._cli import terminal
-from usvm._cli.jobs.data import check_outputs
-from usvm._estimators.base import labels_for
-from usvm._files.errors import counted
+from usvm._cli.jobs.outputs import check_outputs
+from usvm._errors import InputError
+from usvm._files.errors import counted, listed
+from usvm._files.formats import read_tables
 from usvm._files.options import Options
-from usvm._files.task import read_batches
+from usvm._files.table import Table
 from usvm._files.text import extension
-from usvm._files.writers import atomic_text, prediction_writer
-from usvm._store.classifier import FileClassifier
+from usvm._files.writers import TableWriter, atomic_text
+from usvm._store.classifier import Answers, FileClassifier
 from usvm._store.model import load
 from usvm._types import Array
 
 
-def run(path: str, data: str, output: str | None, options: Options, as_json: bool) -> None:
+@dataclass
+class Tally:
+    rows: int = 0
+    scored: int = 0  # those with a label that can be right or wrong
+    right: int = 0
+    rejected: int = 0
+
+
+def run(
+    path: str, data: str, output: str | None, options: Options, probabilities: bool, as_json: bool
+) -> None:
     check_outputs([output], [path, data])
     model = load(path)
     model = model if isinstance(model, FileClassifier) else FileClassifier.of(model)
+    if probabilities and not hasattr(model, "predict_proba"):
+        raise InputError(
+            f"{path} has no probabilities: they come from a search over two or more classes. "
+            "Train it again without -C and --c-universum, or with --search auto."
+        )
     streaming = output is None and not as_json
+    tally, said = Tally(), set()
     with ExitStack() as contexts:
-        write: Callable[[Array, Array], None] | None = None
+        writer = None
         if output is not None:
-            write = prediction_writer(
-                contexts.enter_context(atomic_text(output)), model.classes_, extension(Path(output))
-            )
+            writer = TableWriter(contexts.enter_context(atomic_text(output)), extension(Path(output)))
         if streaming:
-            write = prediction_writer(sys.stdout, model.classes_)
+            if isinstance(sys.stdout, io.TextIOWrapper):
+                sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+            writer = TableWriter(sys.stdout)
         else:
             contexts.enter_context(terminal.progress("Predicting"))
-        rows, scored, right = _predict(model, data, options, write)
+        for table in read_tables(data, options, model.schema, whole=False):
+            columns = _predict(model, table, options, probabilities, tally)
+            terminal.note(*(note for note in dict.fromkeys(table.notes) if note not in said))
+            said.update(table.notes)
+            if writer is not None:
+                writer.write(columns)
     sys.stdout.flush()
-    if as_json:
-        error = (scored - right) / scored if scored else None
-        terminal.say_json({"n_rows": rows, "n_scored": scored, "n_correct": right, "error": error})
-    elif scored:
-        score = f"Accuracy {right / scored:.3%} ({right:,} of {counted(scored, 'labelled row')})."
-        (terminal.note if streaming else terminal.say)(score)
+    _summarise(tally, hasattr(model, "unknown_"), as_json, results_shown=streaming or output == "/dev/stdout")
     if output is not None:
-        terminal.note(f"Wrote {counted(rows, 'prediction')} to {output}.")
+        terminal.note(f"Wrote {counted(tally.rows, 'prediction')} to {output}.")
 
 
 def _predict(
-    model: FileClassifier, data: str, options: Options, write: Callable[[Array, Array], None] | None
-) -> tuple[int, int, int]:
-    """Count all rows, those with the label of a class, and those of them that are predicted right."""
-    rows = scored = right = 0
-    for batch in read_batches(data, model.schema, options):
-        terminal.note(*batch.notes)
-        if isinstance(model.estimator_, Pipeline):
-            place = f"{data}, from row {rows + 1:,}" if rows else data
-            terminal.note(*(f"{place}: {gap}" for gap in model.estimator_[0].describe_gaps(batch.X)))
-        decisions = model._decide(batch.X, batch.unseen)
-        labels = labels_for(decisions, model.classes_)
-        if write is not None:
-            write(labels, decisions)
-        rows += len(labels)
-        scored += int(pd.notna(batch.y).sum())
-        right += int((batch.y == labels.astype(object)).sum())
-    return rows, scored, right
+    model: FileClassifier, table: Table, options: Options, probabilities: bool, tally: Tally
+) -> list[tuple[str, Array]]:
+    """Return the output's columns for some rows, and add them to the tally."""
+    schema = model.schema
+    table.declared |= {table.find(name): "text" for name in options.text}
+    found, label = schema.locate(table, table.find_label(options.label))
+    features, unseen = schema.features(table, found)
+    if hasattr(model.preprocessor_, "describe_gaps"):
+        place = f"{table.path}, from row {tally.rows + 1:,}" if tally.rows else table.path
+        table.notes += [
+            f"{place}: {gap}" for gap in model.preprocessor_.describe_gaps(schema.frame(features))
+        ]
+    answers = model.answer(features, unseen, probabilities=probabilities)
+
+    labels, truth = schema.labels(table, label)
+    predicted = pd.Index(model.classes_).get_indexer(answers.labels)  # -1 for a row that is turned away
+    scored = pd.notna(labels)
+    if answers.scores is None and (scored & (truth < 0)).any():
+        table.note(f"rows with labels other than {listed(schema.classes)} are predicted but not scored.")
+        scored &= truth >= 0
+    tally.rows += len(table)
+    tally.scored += int(scored.sum())
+    tally.right += int((scored & (predicted == truth)).sum())
+    tally.rejected += int((predicted < 0).sum())
+
+    ids = schema.id_columns(table, found, schema.ids)
+    if absent := [name for name in schema.ids if name not in ids]:
+        table.note(f"lacks {listed(absent)}, so the predictions have no such id.")
+    ids |= {table.names[j]: j for j in map(table.find, options.id) if j not in ids.values()}
+    return _columns(answers, model.classes_) + [(name, table.typed(j)) for name, j in ids.items()]
+
+
+def _columns(answers: Answers, classes: Array) -> list[tuple[str, Array]]:
+    columns = [("label", answers.labels)]
+    if answers.decisions is not None:
+        names = ["decision"] if len(classes) == 2 else [f"decision {name}" for name in classes]
+        columns += zip(names, np.atleast_2d(answers.decisions.T), strict=True)
+    if answers.scores is not None:
+        columns.append(("score", answers.scores))
+    if answers.probabilities is not None:
+        columns += zip([f"probability {name}" for name in classes], answers.probabilities.T, strict=True)
+    return columns
+
+
+def _summarise(tally: Tally, rejecting: bool, as_json: bool, results_shown: bool) -> None:
+    if as_json:
+        error = (tally.scored - tally.right) / tally.scored if tally.scored else None
+        counts = {"n_rows": tally.rows, "n_scored": tally.scored, "n_correct": tally.right, "error": error}
+        terminal.say_json(counts | ({"n_rejected": tally.rejected} if rejecting else {}))
+        return
+    say = terminal.note if results_shown else terminal.say
+    if tally.scored:
+        share = tally.right / tally.scored
+        say(f"Accuracy {share:.3%} ({tally.right:,} of {counted(tally.scored, 'labelled row')}).")
+    if rejecting:
+        say(f"Turned away {tally.rejected:,} of {counted(tally.rows, 'row')}.")

@@ -1,0 +1,63 @@
+"""Texts and images as they come: one text on each line, or one file for each example."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from usvm._files import limits
+from usvm._files.errors import FileError, counted, listed, reading
+from usvm._files.table import LABELS, Role, Table, strings
+from usvm._files.text import read_pieces
+
+IMAGES = (
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".png",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".avif",
+    ".ppm",
+    ".pgm",
+    ".pbm",
+)
+SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+
+
+def items_table(path: Path, items: Sequence[str], role: Role, lines: Sequence[int] = ()) -> Table:
+    """Make a table of one column, of texts or of the paths of images."""
+    numbers = np.array(lines or range(1, len(items) + 1))
+    return Table(path, numbers, [role], {0: strings(items)}, unit="line", declared={0: role})
+
+
+def read_folder(path: Path) -> Table:
+    """Read the images or the .txt files, whichever are more. A subfolder's name is its files' label."""
+    with reading(path, "a folder"):
+        root = path if path.is_dir() else path.parent
+        found = [*path.glob("*"), *path.glob("*/**/*")] if path.is_dir() else [path]
+        files = sorted(one.relative_to(root) for one in found if one.is_file())
+        files = [one for one in files if not any(part.startswith((".", "__MACOSX")) for part in one.parts)]
+        images = [one for one in files if one.suffix.lower() in IMAGES]
+        used = max(images, [one for one in files if one.suffix.lower() == ".txt"], key=len)
+        if not used:
+            raise FileError(path, f"holds no .txt files and no images ({', '.join(IMAGES)}).")
+        if all(len(one.parts) > 2 and one.parts[0].lower() in SPLITS for one in used):
+            raise FileError(path, f"is already split. Name one part, as in {path / used[-1].parts[0]}.")
+        if used is images:
+            items = [str(root / one) for one in used]
+        else:
+            limits.check_size(path, sum((root / one).stat().st_size for one in used))
+            items = ["".join(read_pieces(root / one, whole=True)) for one in used]
+        role: Role = "image" if used is images else "text"
+        labels = [one.parts[0] if len(one.parts) > 1 else "" for one in used]
+        cells = {0: strings([one.as_posix() for one in used]), 1: strings(items), LABELS: strings(labels)}
+    table = Table(
+        path, np.arange(1, len(used) + 1), ["file", role], cells, unit="file", declared={0: "id", 1: role}
+    )
+    if others := sorted(set(files) - set(used)):
+        table.note(f"skipped {counted(len(others), 'file')} of another kind: {listed(others)}.")
+    return table

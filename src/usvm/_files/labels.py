@@ -1,0 +1,64 @@
+"""The labels of a training file: which are classes, and which mark the Universum."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from usvm._files.errors import FileError, counted, listed, quoted
+from usvm._files.options import Options
+from usvm._files.spelling import MISSING, respellings, spelling, word
+from usvm._files.table import Table
+from usvm._types import Array
+
+
+def divide_labels(table: Table, column: int, options: Options) -> tuple[list[Any], list[str]]:
+    """Return the classes as the file most often writes them, and the spellings that mark the Universum."""
+    cells, codes = table.distinct(column)
+    asked = [*options.classes, *filter(None, [options.universum_label])]
+    missing = {""} if table.path.is_dir() else MISSING - set(map(word, asked))
+    written: dict[str, Counter[str]] = {}
+    for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):
+        if cell.lower() not in missing:
+            label = spelling(cell, table.decimal, options.match_case)
+            written.setdefault(label, Counter())[spelling(cell, table.decimal, True)] += count
+    if not written:
+        raise FileError(table.path, "has no labels." + " Give each class a subfolder." * table.path.is_dir())
+
+    def find(label: str) -> str:
+        found = spelling(label, None, options.match_case)
+        found = respellings([found], written).get(found, found)
+        if found not in written:
+            problem = f"has no row labelled {quoted(label)}. Its labels are {listed(sorted(written))}."
+            raise FileError(table.path, problem)
+        return found
+
+    outside = set() if options.universum_label is None else {find(options.universum_label)}
+    if options.classes:
+        outside |= set(written) - set(map(find, options.classes))
+    elif not outside and "-2" in written and (table.indexed or table.path.suffix.lower() == ".mat"):
+        if len(written) == 2 and not options.rejecting:
+            table.note("took -2 for a class, not for the Universum, as there is only one other label.")
+        else:
+            outside = {"-2"}
+    counts = [counter for label, counter in written.items() if label not in outside]
+    classes = sorted(counter.most_common(1)[0][0] for counter in counts)
+    if len(classes) < (1 if options.rejecting else 2):
+        raise FileError(table.path, f"needs at least two classes, but has {listed(classes) or 'none'}.")
+    if lone := [label for counter in counts for label in counter if counter.total() == 1]:
+        table.note(f"only one row each has the label {listed(lone)}. Is it mistyped?")
+    for counter in counts:
+        if len(counter) > 1:
+            table.note(f"took {listed(counter)} for one label. Keep them apart with --match-case.")
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in classes)
+    return sorted(map(int, classes)) if whole else classes, sorted(outside)
+
+
+def note_unlabelled(table: Table, column: int, rows: Array) -> None:
+    """Say that these rows are left out, and how to keep them if their label only looks missing."""
+    cells, codes = table.distinct(column)
+    spelt = sorted({cells[code] for code in codes[rows]} - {""})
+    advice = f" To keep {listed(spelt)} as a class, list all the classes in --classes." * bool(spelt)
+    count = counted(len(rows), "row")
+    table.note(f"left out {count} with no label, the first on {table.unit} {table.lines[rows[0]]}.{advice}")

@@ -1,0 +1,48 @@
+"""What a cell means: a number, a missing value, or a word however it is spelt."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+
+NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+# Anything meant as a quantity. A column of these is converted or refused, never taken for categories.
+NUMBER_LIKE = r"(?i)^[-+−($€£ ]*(?:[.,]?[0-9][0-9.,'’ \xa0]*(?:e[-+]?[0-9]+)?|inf|infinity)[-)%$€£ \xa0]*$"
+WITH_UNIT = r"^[-+]?(?:[0-9.,]*[0-9][ \xa0]|[0-9]+[.,][0-9]+)[a-zµμ°][a-z/²³]{0,5}$"
+MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", ".", "#n/a", "<na>", "\\n"})
+TRUTH = {"true": 1.0, "yes": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "f": 0.0}
+LABEL_NAMES = ("label", "labels", "class", "target", "y", "outcome", "diagnosis")
+
+is_number = re.compile(NUMBER).fullmatch
+
+
+def word(text: str, match_case: bool = False) -> str:
+    """Reduce a name to what its spellings share. The apostrophe is the one that disarms a formula."""
+    text = text[1:] if text[:2] in ("'-", "'+", "'=", "'@") else text
+    text = unicodedata.normalize("NFC" if match_case else "NFKC", text)
+    return " ".join((text if match_case else text.casefold()).split())
+
+
+def spelling(value: object, decimal: str | None = None, match_case: bool = False) -> str:
+    """Return the one spelling of a label or category: 1, +1 and 1.0 are "1", but 01 and 1.10 are codes."""
+    text = word(str(value), match_case)
+    number = text.replace("−", "-").replace(decimal or ".", ".")
+    if not is_number(number) or re.match(r"[+-]?0[0-9]", number):
+        return text
+    if re.search("[eE][+-]", number):
+        return repr(float(number) + 0.0).removesuffix(".0")
+    return re.sub(r"^\+|^-(?=0\.?0*$)|\.0*$", "", number)
+
+
+def respellings(found: Collection[str], known: Collection[str]) -> dict[str, str]:
+    """Pair each new spelling with the only known one of the same value, as 1 with true or 7 with 007."""
+
+    def value(text: str) -> object:
+        return float(text) if is_number(text) else TRUTH.get(text.lower(), text)
+
+    new = set(found).difference(known)
+    if not new or not known:
+        return {}
+    counts = Counter(map(value, known))
+    only = {value(text): text for text in known if counts[value(text)] == 1}
+    return {text: only[value(text)] for text in new if value(text) in only}

@@ -1,0 +1,170 @@
+"""What every reader returns: a file's rows, as numbers or as typed."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from usvm._files.errors import FileError, listed, quoted
+from usvm._files.spelling import MISSING, NUMBER, TRUTH, respellings, spelling, word
+from usvm._types import Array
+
+Role: TypeAlias = Literal["feature", "category", "text", "image", "label", "id", "group", "dropped"]
+LABELS = -1  # the position of labels that the format keeps apart from the columns
+CAST_CELLS = 2**17  # the columns of a short table are converted together
+
+
+@dataclass
+class Table:
+    """Rows of one file as they stand there, before they are matched to a schema."""
+
+    path: Path
+    lines: Array  # each row's number in the file, counted in `unit`
+    header: Sequence[str]  # blank for a column with no name; empty for sparse rows
+    cells: dict[int, Any]  # by position, the Arrow strings of each column that came as text
+    matrix: Any = None  # the numbers, dense or CSR; `floats` adds those of the `cells`
+    unit: str = "row"
+    indexed: bool = False  # whether a column is a LIBSVM index as written, so that there is no fixed width
+    decimal: str | None = None
+    declared: dict[int, Role] = field(default_factory=dict)  # the roles that the format states
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.named = any(self.header)
+        self.names, self.positions, repeated = _unique_names(tuple(self.header))
+        if repeated:
+            self.note(f"has more than one column of a name. All are kept, the later as {listed(repeated)}.")
+        if self.matrix is None:
+            self.matrix = np.empty((len(self.header), len(self.lines))).T
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def error(self, row: int, problem: str) -> FileError:
+        return FileError(self.path, problem, f"{self.unit} {self.lines[row]}")
+
+    def note(self, sentence: str) -> None:
+        """Record something that was dropped or assumed."""
+        self.notes.append(f"{self.path}: {sentence}")
+
+    def find(self, wanted: str) -> int:
+        """Return the column with this name, or else at this position from 1."""
+        if word(wanted) in self.positions:
+            return self.positions[word(wanted)]
+        if re.fullmatch(r"-?[1-9]\d{0,8}", wanted) and abs(int(wanted)) <= len(self.names):
+            return range(len(self.names))[int(wanted) - (int(wanted) > 0)]
+        problem = f"has no column {quoted(wanted)}. Its columns, from 1, are {listed(self.names)}."
+        raise FileError(self.path, problem)
+
+    def find_label(self, wanted: str | None) -> int | None:
+        """Return the column that ``--label`` names, if it is given."""
+        if wanted is not None and (LABELS in self.cells or not self.names):
+            raise FileError(
+                self.path, "has no label column for --label to choose: its format sets the labels apart."
+            )
+        return None if wanted is None else self.find(wanted)
+
+    def distinct(self, column: int) -> tuple[list[str], Array]:
+        """Return a column's different cells, trimmed, and each row's position among them."""
+        cells = self.cells.get(column)
+        if cells is None:
+            cells = strings(pa.array(self.matrix[:, column], from_pandas=True))
+        coded = pc.dictionary_encode(cells, null_encoding="encode").combine_chunks()
+        return [(cell or "").strip() for cell in coded.dictionary.to_pylist()], coded.indices.to_numpy()
+
+    def typed(self, column: int) -> Array:
+        cells, codes = self.distinct(column)
+        return np.array(cells, dtype=object)[codes]
+
+    def words(
+        self, column: int, match_case: bool, known: Collection[str] = (), missing: Collection[str] = MISSING
+    ) -> Array:
+        """Return labels, categories or groups in one spelling each, a `known` one if possible, or None."""
+        cells, codes = self.distinct(column)
+        words = [
+            "" if cell.lower() in missing else spelling(cell, self.decimal, match_case) for cell in cells
+        ]
+        others = respellings(words, known)
+        for new, old in others.items():
+            self.note(f"took {quoted(new)} for the training data's {quoted(old)}.")
+        return np.array([others.get(one, one) or None for one in words], dtype=object)[codes]
+
+    def floats(self, columns: Sequence[int]) -> Array:
+        """Return columns with NaN for a missing value, and infinity for a cell that is no finite number."""
+        pending = [j for j in columns if j in self._unconverted]
+        step = max(1, CAST_CELLS // max(1, len(self)))
+        for start in range(0, len(pending), step):
+            some = pending[start : start + step]
+            cells = pa.chunked_array([chunk for j in some for chunk in self.cells[j].chunks], pa.string())
+            self.matrix.T[some] = _to_floats(cells, self.decimal).reshape(len(some), -1)
+        self._unconverted.difference_update(pending)
+        leading = list(columns) == list(range(len(columns)))  # which need no copy
+        return np.asarray(self.matrix[:, : len(columns)] if leading else self.matrix.T[list(columns)].T)
+
+    def numbers(self, columns: Sequence[int]) -> Array:
+        """Return columns of numbers, in which true is 1, or point at the first cell that is none."""
+        X = self.floats(columns)
+        for at in np.flatnonzero(np.isinf(X).any(axis=0)):
+            cells, only_truths = self.typed(columns[at]), not np.isfinite(X[:, at]).any()
+            for row in np.flatnonzero(np.isinf(X[:, at])):
+                if cells[row].lower() not in TRUTH or not only_truths:
+                    raise self.error(row, self._no_number(cells[row], columns[at]))
+                X[row, at] = TRUTH[cells[row].lower()]
+        return X
+
+    @cached_property
+    def _unconverted(self) -> set[int]:
+        return set(self.cells)
+
+    def _no_number(self, cell: str, column: int) -> str:
+        advice = "Correct it, or name the column in --drop or --categorical."
+        if re.fullmatch(r"[-+]?\d[\d.]*,[\d.,]+" if self.decimal != "," else r"[-+]?[\d,]*\.\d+", cell):
+            advice = "Its decimal mark is unclear: use one mark throughout, and give it with --decimal."
+        return f"{quoted(cell)} in column {quoted(self.names[column])} is not a finite number. {advice}"
+
+
+def strings(values: Any) -> Any:
+    """Return an Arrow array or a sequence as the cells of a column."""
+    return pa.chunked_array(values if isinstance(values, pa.ChunkedArray) else [values]).cast(pa.string())
+
+
+@lru_cache(maxsize=4)
+def _unique_names(header: tuple[str, ...]) -> tuple[list[str], dict[str, int], list[str]]:
+    """Call a column with no name by its position, and number repeated names as pandas does."""
+    names, repeated = [], []
+    positions: dict[str, int] = {}
+    copies: dict[str, int] = {}
+    for j, given in enumerate(header):
+        name = base = " ".join(given.split()) or f"column {j + 1}"
+        while word(name) in positions:
+            copies[base] = copies.get(base, 0) + 1
+            name = f"{base}.{copies[base]}"
+        repeated += [name] * (name != base)
+        names.append(name)
+        positions[word(name)] = j
+    return names, positions, repeated
+
+
+def _to_floats(cells: Any, decimal: str | None) -> Array:
+    try:
+        if decimal != ",":  # clean cells are the usual case, and far quicker than any pattern
+            return np.asarray(cells.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        pass
+    cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-")
+    missing = pc.is_in(pc.ascii_lower(cells), pa.array(MISSING, pa.string()))
+    if decimal:
+        mark, gap = re.escape(decimal), "[,' \xa0]" if decimal == "." else "[.' \xa0]"
+        grouped = pc.match_substring_regex(cells, rf"^[+-]?[1-9]\d{{0,2}}({gap}\d{{3}})+({mark}\d*)?$")
+        if pc.any(grouped).as_py():
+            cells = pc.if_else(grouped, pc.replace_substring_regex(cells, gap, ""), cells)
+    if decimal == ",":  # a point that is left over must not pass for a decimal mark
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
+    cells = pc.if_else(pc.match_substring_regex(cells, f"^{NUMBER}$"), cells, "inf")
+    return np.asarray(pc.if_else(missing, None, cells).cast(pa.float64()))

@@ -1,0 +1,127 @@
+"""Tables whose cells have types: workbooks, ARFF, Parquet and data frames."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from usvm._files import limits
+from usvm._files.errors import FileError, listed, quoted, reading
+from usvm._files.layout import grid_table
+from usvm._files.options import Options
+from usvm._files.spelling import word
+from usvm._files.table import Table, strings
+from usvm._files.text import read_pieces
+
+BOXED_CELLS = 2**16  # a smaller data frame is quicker to take apart as Python objects
+
+
+def read_workbook(path: Path, sheet: str | None, options: Options, known: Collection[str]) -> Table:
+    """Read the named sheet, or else the visible one with the most cells."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    with reading(path, "a workbook"), path.open("rb") as file:
+        limits.check_archive(path)
+        book = CalamineWorkbook.from_filelike(file)
+        sheets = [one for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
+        names = [one.name for one in sheets if one.visible == SheetVisibleEnum.Visible]
+        if sheet is not None:
+            names = [one.name for one in sheets if word(one.name) == word(sheet)]
+        if not names:
+            raise FileError(path, f"has no sheet {quoted(sheet)}, only {listed(book.sheet_names)}.")
+        chosen = max(map(book.get_sheet_by_name, names), key=lambda one: one.height * one.width)
+        rows = [[_text(value, options.decimal) for value in row] for row in chosen.to_python(False)]
+        for (top, left), (bottom, _) in chosen.merged_cell_ranges or ():
+            for row in rows[top + 1 : bottom + 1]:
+                row[left : left + 1] = rows[top][left : left + 1]
+    table = grid_table(path, list(enumerate(rows, 1)), "row", options, known)
+    if len(names) > 1:
+        table.note(f"read the largest sheet, {quoted(chosen.name)}. Choose another as {path.name}:SHEET.")
+    return table
+
+
+def read_arff(path: Path) -> Table:
+    """Read Weka's format, dense or sparse. Nominal attributes are categories."""
+    import arff
+
+    text = "".join(read_pieces(path, whole=True))
+    with reading(path, "ARFF"):  # the library knows no dates
+        content = arff.loads(re.sub(r"(?im)^(@attribute\s+(?:'.*?'|\S+)\s+)date\b.*", r"\1string", text))
+    header = [name for name, _ in content["attributes"]]
+    cells = [strings(list(map(_text, column))) for column in zip(*content["data"], strict=True)]
+    table = Table(path, np.arange(1, len(content["data"]) + 1), header, dict(enumerate(cells)))
+    table.declared = {
+        j: "category" for j, (_, kind) in enumerate(content["attributes"]) if isinstance(kind, list)
+    }
+    return table
+
+
+def read_parquet(path: Path) -> Table:
+    """Read a Parquet file. A column of lists becomes a column for each position, and pandas's index an id."""
+    from pyarrow import parquet
+
+    with reading(path, "Parquet"), parquet.ParquetFile(path) as file:
+        about = file.metadata
+        groups = list(map(about.row_group, range(about.num_row_groups)))
+        values = sum(group.column(j).num_values for group in groups for j in range(about.num_columns))
+        limits.check_size(path, max(sum(group.total_byte_size for group in groups), 8 * values))
+        content = file.read()
+        columns = [
+            one
+            for pair in zip(content.column_names, content.columns, strict=True)
+            for one in _flat(path, *pair)
+        ]
+        table = Table(path, np.arange(1, len(content) + 1), [name for name, _ in columns], {})
+        index = (content.schema.pandas_metadata or {}).get("index_columns", [])
+        for j, (name, column) in enumerate(columns):
+            if pa.types.is_floating(column.type):
+                table.matrix[:, j] = column.to_numpy()
+            else:
+                table.cells[j] = strings(column)
+            if name in index and pc.count_distinct(column.cast(pa.string())).as_py() == len(table):
+                table.declared[j] = "id"
+    return table
+
+
+def frame_table(X: Any) -> Table:
+    """Take a data frame or an array from a caller in Python."""
+    frame = isinstance(X, pd.DataFrame)
+    names = X.columns.tolist() if frame else []
+    header = names if names and all(isinstance(name, str) for name in names) else [""] * X.shape[1]
+    table = Table(Path("X"), np.arange(1, len(X) + 1), header, {})
+    columns = (
+        [column.to_numpy() for _, column in X.items()] if frame and X.size > BOXED_CELLS else np.asarray(X).T
+    )
+    if isinstance(columns, np.ndarray) and columns.dtype.kind in "biuf":
+        table.matrix[:] = columns.T
+        return table
+    for j, column in enumerate(columns):
+        if column.dtype.kind in "iuf" or all(isinstance(value, float) for value in column):
+            table.matrix[:, j] = column
+        else:
+            cells = [
+                None if missing else str(value)
+                for value, missing in zip(column, pd.isna(column), strict=True)
+            ]
+            table.cells[j] = pa.chunked_array([cells], pa.string())
+    return table
+
+
+def _flat(path: Path, name: str, column: Any) -> list[tuple[str, Any]]:
+    if not pa.types.is_nested(column.type):
+        return [(name, column)]
+    lengths = [] if pa.types.is_struct(column.type) else pc.unique(pc.list_value_length(column)).drop_null()
+    if len(lengths) != 1:
+        raise FileError(path, f"has records, or lists of different lengths, in {quoted(name)}.")
+    return [(f"{name} {j + 1}", pc.list_element(column, j)) for j in range(lengths[0].as_py())]
+
+
+def _text(value: object, decimal: str | None = None) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", decimal or ".")
+    return "" if value is None else str(value)
