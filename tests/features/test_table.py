@@ -1,11 +1,20 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
-from numpy.testing import assert_allclose
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from usvm import UniversumSVC, load, save
+from usvm._errors import InputError
 from usvm._features.table import TablePreprocessor
+from usvm.encoders import TextEncoder
 
 TRAIN = pd.DataFrame({"colour": ["red", "blue", None, "red"], "size": [1, np.nan, 2, 7]})
 NEW = pd.DataFrame({"colour": ["green", "blue"], "size": [np.nan, 1 / 3]})
@@ -39,3 +48,112 @@ def test_restore_undoes_transform():
     table = fitted.restore(fitted.transform(TRAIN), list(TRAIN), np.random.default_rng(0))
     assert table["colour"].tolist() == ["red", "blue", "", "red"]
     assert_allclose(table["size"], [1, 2, 2, 7])
+
+
+@given(st.lists(st.tuples(*[st.sampled_from(["a", "b", "nan", "é"])] * 2), min_size=2, max_size=9))
+def test_categories_are_scikit_learns_one_hot(rows):
+    train, new = pd.DataFrame(rows[1:]), pd.DataFrame(rows)
+    expected = OneHotEncoder(handle_unknown="ignore").fit(train).transform(new).toarray()
+    for X in new, new.to_numpy(), rows:
+        assert_array_equal(TablePreprocessor().fit(train).transform(X), expected)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_a_ticked_column_is_the_same_as_ones_and_zeros(scale):
+    ticks = np.array([[1], [np.nan], [1], [1], [np.nan]])
+    expected = TablePreprocessor(scale).fit_transform(np.nan_to_num(ticks))
+    assert_array_equal(TablePreprocessor(scale).fit_transform(ticks), expected)
+
+
+def test_a_column_that_is_often_blank_keeps_its_blanks():
+    months = np.r_[np.arange(9), [np.nan] * 6][:, None]
+    assert TablePreprocessor().fit(months).transform([[4], [np.nan]]).tolist() == [[4, 0], [4, 1]]
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    try:
+        return function(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_many_categories_cost_what_their_values_cost():
+    table = pd.DataFrame({"code": [f"c{i:05}" for i in range(20_000)], "size": np.arange(20_000.0)})
+    fitted = TablePreprocessor(scale=True)
+    rows, peak = peak_bytes(lambda: fitted.fit_transform(table))
+    assert peak < 20e6
+    assert (rows[:, 1:] != sparse.eye(20_000)).nnz == 0
+    restored = fitted.restore(rows[:3], list(table), np.random.default_rng(0))
+    assert restored["code"].tolist() == table["code"][:3].tolist()
+
+
+def test_high_indices_cost_what_their_values_cost():
+    def wide(values, columns):
+        return sparse.csr_matrix((values, columns, [0, 2, 3]), (2, 90_000_000))
+
+    fitted = TablePreprocessor(scale=True)
+    _, peak = peak_bytes(lambda: fitted.fit(wide([4.0, -1, 1], [7, 89_999_990, 89_999_990])))
+    assert peak < 1e6
+    again = TablePreprocessor.__usvm_restore__(fitted.__usvm_state__())
+    assert again.transform(wide([2.0, 3, 5], [7, 89_999_990, 89_999_999])).data.tolist() == [0.5, 1.5, 5]
+
+
+def notes(n, random):
+    """A table in which the note tells one thing and the amount, in thousands, tells another."""
+    topic, large = random.integers(2, size=(2, n))
+    filler = random.choice(["the", "a", "please", "today", "again", "we", "you"], (n, 3))
+    text = [" ".join([["refund", "delivery"][one], *words]) for one, words in zip(topic, filler, strict=True)]
+    amount = 1000 * (random.normal(size=n) + 6 * large)
+    return pd.DataFrame(
+        {"amount": amount, "note": text, "shop": random.choice(["x", "y"], n)}
+    ), 2 * topic + large
+
+
+@pytest.mark.parametrize("scale", [False, True])
+def test_neither_text_nor_numbers_drown_the_other(scale, tmp_path):
+    random = np.random.default_rng(0)
+    (X, y), (X_test, y_test) = notes(80, random), notes(100, random)
+    model = make_pipeline(TablePreprocessor(scale, {1: TextEncoder()}), UniversumSVC(C=10)).fit(X, y)
+    variances = model[0].transform(X).toarray().var(axis=0)
+    assert variances[:3].sum() == pytest.approx(variances[3:].sum())
+    save(model, tmp_path / "model.usvm")
+    assert load(tmp_path / "model.usvm").score(X_test, y_test) > 0.95
+
+
+def test_encoded_columns_are_never_standardised():
+    X = pd.DataFrame({"note": ["one thing", "another", None]})
+    table = TablePreprocessor("auto", {0: TextEncoder()})
+    assert (table.fit_transform(X) != TextEncoder().fit_transform(X)).nnz == 0
+    assert table.scalings(X) == [False]
+    assert table.scalings(X.assign(size=1)) == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        ([1, 2], "two dimensions"),
+        ([[1, 2], [3]], "differ in length"),
+        (np.empty((0, 2)), "at least one row"),
+        ([[np.inf]], "infinity"),
+        ([[1j]], "complex"),
+        (sparse.csr_matrix([[np.nan]]), "NaN"),
+        (pd.DataFrame({"day": pd.to_datetime(["2020-01-01"])}), "'day' holds times"),
+    ],
+)
+def test_bad_training_rows(X, message):
+    with pytest.raises(InputError, match=message):
+        TablePreprocessor().fit(X)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (NEW[["size"]], "has 1 features"),
+        (NEW[["size", "colour"]], "feature names"),
+        ([["red", "big"]], "'big'"),
+    ],
+)
+def test_bad_new_rows(X, message):
+    with pytest.raises(InputError, match=message):
+        TablePreprocessor().fit(TRAIN).transform(X)

@@ -29,7 +29,9 @@ def as_table(X: RawRows) -> Any:
 
 
 def names_of(table: Any) -> list[str] | None:
-    names = table.columns.tolist() if isinstance(table, pd.DataFrame) else [None]
+    if not isinstance(table, pd.DataFrame):
+        return None
+    names: list[Any] = table.columns.tolist()
     return names if all(isinstance(name, str) for name in names) else None
 
 

@@ -43,8 +43,8 @@ def snapshot(name: str, revision: str | None) -> Path:
         ) from error
     except Exception as error:  # the hub lets its HTTP client's errors through
         raise InputError(
-            f"The encoder {name!r} is not on this machine and could not be downloaded "
-            f"({type(error).__name__}). Check the network and HF_HUB_OFFLINE, or give the model's folder."
+            f"The encoder {name!r} is not on this machine and could not be downloaded. "
+            "Check its name, the network and HF_HUB_OFFLINE, or give the model's folder."
         ) from error
 
 

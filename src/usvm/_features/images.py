@@ -46,7 +46,7 @@ class Pixels:
             for batch in progress.batches(items, _BATCH, "Reading images")
             for picture in batch
         ]
-        return np.array(rows) / 255
+        return np.asarray(np.array(rows) / 255)
 
     def describe(self) -> list[str]:
         return [

@@ -1,7 +1,7 @@
 """A table's numeric columns: their gaps filled and, on request, their scales made equal."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -129,5 +129,6 @@ class Numbers:
         return scales
 
 
-def _with_values(X: SparseRows, values: Array) -> Any:
-    return sparse.csr_matrix((values, X.indices.copy(), X.indptr.copy()), X.shape)
+def _with_values(X: SparseRows, values: Array) -> SparseRows:
+    rows: SparseRows = sparse.csr_matrix((values, X.indices.copy(), X.indptr.copy()), X.shape)
+    return rows

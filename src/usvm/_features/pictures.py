@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from usvm._errors import InputError
 from usvm._files.errors import FileError, reading
@@ -91,7 +91,7 @@ def _opened(path: str) -> Iterator[Image.Image]:
             image = Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN])
         except Image.DecompressionBombError:
             raise oversized from None
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise FileError(path, "is damaged or is no image. Replace or remove it.") from None
         with image:
             if image.width * image.height > MAX_PIXELS:

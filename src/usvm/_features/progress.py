@@ -26,7 +26,7 @@ def batches(items: Sequence[T], size: int, stage: str) -> Iterator[Sequence[T]]:
     """Yield the items a few at a time."""
     parts = [items[start : start + size] for start in range(0, len(items), size)]
     advance = _listener.get()
-    if advance is not None:
+    if advance is not None and parts:
         for done, part in enumerate(parts):
             advance(stage, done, len(parts))
             yield part

@@ -1,6 +1,6 @@
 """From a table with categories, gaps, texts and images to rows of numbers."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -82,12 +82,15 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: RawRows) -> Rows:
         """Return the rows as numbers."""
         plain, encoded = self._blocks(self._checked(X))
-        blocks = [*plain, *(weight * block for weight, block in zip(self.weights_, encoded, strict=True))]
+        blocks: list[Rows] = [
+            *plain,
+            *(weight * block for weight, block in zip(self.weights_, encoded, strict=True)),
+        ]
         blocks = [block for block in blocks if block.shape[1]] or blocks
         if len(blocks) == 1:
             return blocks[0]
         if not any(map(is_sparse, blocks)):
-            return np.hstack(blocks)
+            return np.hstack(cast(list[Array], blocks))
         rows: Rows = sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
         return rows
 
@@ -186,7 +189,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_: int = self._numbers.width + len(self._others)
         encoded = sum(encoder.n_features_out_ for encoder in self.encoders_.values())
         self.n_features_out_ = self._numbers.n_features_out + self._categories.n_features_out + encoded
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
         return self

@@ -2,15 +2,18 @@
 
 import io
 import json
+import math
 import os
 import zipfile
 from importlib import metadata
 
 import numpy as np
+from numpy.lib import format as npy
 
 from usvm._files.atomic import atomic_write
 from usvm._files.errors import FileError, FilePath, reading
 from usvm._state import State, require
+from usvm._types import Array
 
 FORMAT = "usvm model"
 VERSION = 2
@@ -50,11 +53,15 @@ def read_archive(path: FilePath) -> State:
             if version > VERSION:
                 problem = f"has the newer model format {version}, and this release reads up to {VERSION}."
                 raise FileError(path, f"{problem} Upgrade usvm.")
-            arrays = {
-                name.removesuffix(".npy"): np.lib.format.read_array(
-                    io.BytesIO(archive.read(name)), allow_pickle=False
-                )
-                for name in archive.namelist()
-                if name.endswith(".npy")
-            }
+            names = {name for name in archive.namelist() if name.endswith(".npy")}
+            arrays = {name.removesuffix(".npy"): _array(archive.read(name), name) for name in sorted(names)}
             return State(about, arrays, version=version)
+
+
+def _array(content: bytes, name: str) -> Array:
+    """An array whose header claims no more than its member holds."""
+    stream = io.BytesIO(content)
+    short = npy.read_magic(stream) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if short else npy.read_array_header_2_0)(stream)
+    require(math.prod(shape) * max(dtype.itemsize, 1) <= len(content), name)
+    return npy.read_array(io.BytesIO(content), allow_pickle=False)

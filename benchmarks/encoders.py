@@ -1,0 +1,115 @@
+"""Raw texts and images by the commands alone, beside linear models on the same vectors.
+
+Each draw writes its own files. The first run encodes everything; later ones find the vectors in the cache.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+
+from benchmarks.common import heading, mean_and_error, row
+from usvm.encoders import ImageEncoder, TextEncoder
+
+DRAWS = range(5)
+MPNET = "sentence-transformers/all-mpnet-base-v2"
+
+
+def usvm(*arguments):
+    command = [sys.executable, "-m", "usvm", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
+
+
+@cache
+def requests(name):
+    return pd.read_csv(Path(os.environ["USVM_DATA"], f"{name}.csv"))
+
+
+def draw_requests(name, seed):
+    """Ten training rows of each intent, and the official test rows."""
+    known = requests(name).query("label != 'oos'")
+    train = known.query("split == 'train'").groupby("label").sample(10, random_state=seed)
+    return train[["text", "label"]], known.query("split == 'test'")[["text", "label"]]
+
+
+def write_requests(name, seed, folder):
+    """The paths to train and to test on, each with its items and labels."""
+    parts = []
+    for part, rows in zip(("train", "test"), draw_requests(name, seed), strict=True):
+        rows.to_csv(folder / f"{part}.csv", index=False)
+        parts.append((folder / f"{part}.csv", list(rows.text), list(rows.label)))
+    return parts
+
+
+def write_photographs(name, seed, folder):
+    """Twenty images of each class to train on, and the other 130 to test on."""
+    with zipfile.ZipFile(Path(os.environ["USVM_DATA"], f"{name}.zip")) as archive:
+        files = pd.Series(sorted(archive.namelist()))
+        train = files.groupby(files.str.split("/").str[0]).sample(20, random_state=seed)
+        parts = []
+        for part, names in ("train", train), ("test", files.drop(train.index)):
+            shutil.rmtree(folder / part, ignore_errors=True)
+            paths = [Path(archive.extract(one, folder / part)) for one in names]
+            parts.append((folder / part, paths, [path.parent.name for path in paths]))
+    return parts
+
+
+def accuracies(write, name, encoder, seed, folder):
+    (train, items, y), (test, test_items, y_test) = write(name, seed, folder)
+    usvm("train", train, "--encoder", encoder.model, "-o", folder / "model.usvm")
+    ours = 1 - json.loads(usvm("predict", folder / "model.usvm", test, "--json"))["error"]
+    X, X_test = encoder.fit_transform(items), encoder.transform(test_items)
+    if encoder.model == "tfidf":  # columns that no training row fills would only slow the rivals
+        X, X_test = (rows[:, np.unique(X.indices)] for rows in (X, X_test))
+    rivals = LogisticRegression(C=100, max_iter=1000), LinearSVC(random_state=0)
+    return ours, *(rival.fit(X, y).score(X_test, y_test) for rival in rivals)
+
+
+def out_of_scope(encoder, universum, seed, folder):
+    """Accuracy in scope, where a rejection is a mistake, and the share of out-of-scope rows rejected."""
+    (train, _, _), (test, _, y_test) = write_requests("clinc150", seed, folder)
+    others = requests("clinc150").query("label == 'oos'")
+    given, strangers = others.query("split != 'test'").text, others.query("split == 'test'").text
+    for name, texts in ("universum.txt", given), ("strangers.txt", strangers):
+        (folder / name).write_text("\n".join(texts), encoding="utf-8")
+    flags = ["--encoder", encoder.model, "--reject-rate", 0.05, "--unknown", "oos"]
+    flags += ["--universum", folder / "universum.txt"] * universum
+    usvm("train", train, *flags, "-o", folder / "model.usvm")
+    answers = []
+    for path in test, folder / "strangers.txt":
+        usvm("predict", folder / "model.usvm", path, "-o", folder / "answers.csv")
+        answers.append(pd.read_csv(folder / "answers.csv")["label"].to_numpy())
+    return np.mean(answers[0] == "oos"), np.mean(answers[0] == np.array(y_test)), np.mean(answers[1] == "oos")
+
+
+def run(options):
+    texts = [TextEncoder(model) for model in ("tfidf", "pretrained", MPNET)]
+    tasks = [(write_requests, name, encoder) for encoder in texts for name in ("banking77", "clinc150")]
+    tasks += [(write_photographs, "cifar10", ImageEncoder(model)) for model in ("pixels", "pretrained")]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        heading("data", "encoder", "usvm", "logistic regression", "`LinearSVC`")
+        for write, name, encoder in tasks:
+            if options.only in f"{name} {encoder.model}":
+                results = [accuracies(write, name, encoder, seed, folder) for seed in DRAWS]
+                row(name, encoder.model, *map(mean_and_error, np.transpose(results)))
+        print()
+        heading("encoder", "Universum", "in scope, rejected", "in scope, right", "out of scope, rejected")
+        for encoder in texts:
+            for universum in False, True:
+                if options.only in f"oos {encoder.model}":
+                    results = [out_of_scope(encoder, universum, seed, folder) for seed in DRAWS]
+                    row(encoder.model, 200 * universum, *map(mean_and_error, np.transpose(results)))
