@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 
-from usvm._state import State
+from usvm._state import State, require
 from usvm._types import Array, Rows
 
 _SPARE_COLUMNS = 2**12
@@ -109,5 +109,7 @@ class Tfidf:
         vocabularies = {}
         for kind in _COUNTERS:
             terms = state.increasing(f"{kind}_terms", 2**31)
-            vocabularies[kind] = Vocabulary(terms, state.floats(f"{kind}_idf", len(terms) + 1))
+            idf = state.floats(f"{kind}_idf", len(terms) + 1)
+            require(((idf >= 1) & (idf < 100)).all(), f"{kind}_idf")
+            vocabularies[kind] = Vocabulary(terms, idf)
         return cls(vocabularies)
