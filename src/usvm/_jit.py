@@ -78,16 +78,31 @@ def _bits(context: Any, value: Any) -> Any:
 
 
 def _float32_from(context: Any, bits: Any) -> Any:
-    return numba.types.float32(numba.types.int32), lambda _, builder, __, args: builder.bitcast(
-        args[0], ir.FloatType()
-    )
+    signature = numba.types.float32(numba.types.int32)
+    return signature, lambda _, builder, __, args: builder.bitcast(args[0], ir.FloatType())
+
+
+def _prefetch(context: Any, array: Any, position: Any) -> Any:
+    def generate(target: Any, builder: Any, signature: Any, args: Any) -> None:
+        word, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        start = target.make_array(array)(target, builder, args[0]).data
+        address = builder.bitcast(builder.gep(start, [args[1]]), pointer)
+        for_reading, every_level, as_data = word(0), word(3), word(1)
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(function, [address, for_reading, every_level, as_data])
+
+    return numba.types.void(array, numba.types.intp), generate
 
 
 # Reinterpreting a float as the integer of its width lets LLVM vectorise a maximum and an exponential.
 bits_of: Callable[[Any], Any]
 float32_from: Callable[[Any], Any]
+# Starts to fetch the entry at this flat position from memory. A position outside the array is harmless.
+prefetch: Callable[[Any, Any], None]
 if numba.config.DISABLE_JIT:
     bits_of = lambda value: value.view(f"i{value.itemsize}")  # noqa: E731
     float32_from = operator.methodcaller("view", np.float32)
+    prefetch = lambda array, position: None  # noqa: E731
 else:
-    bits_of, float32_from = intrinsic(_bits), intrinsic(_float32_from)
+    bits_of, float32_from, prefetch = intrinsic(_bits), intrinsic(_float32_from), intrinsic(_prefetch)
