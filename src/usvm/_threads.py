@@ -13,6 +13,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
+import numpy as np
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
@@ -111,23 +112,24 @@ def stop_if_cancelled() -> None:
 
 def in_threads(function: Callable[[_T], _R], items: Iterable[_T], limit: int | None = None) -> list[_R]:
     """Map over the items in order. No thread outlives the call, so forking afterwards is safe."""
-    todo = list(enumerate(items))
+    todo = list(items)
     size = min(len(todo), limit or len(todo))
     if size > 1:
         size = min(size, thread_count())
     if size <= 1:
-        return [function(item) for _, item in todo]
-    queue = iter(todo)
+        return [function(item) for item in todo]
+    queue = iter(range(len(todo)))
     results: dict[int, _R] = {}
     failures: list[BaseException] = []
+    errors = np.geterr()  # each thread has its own
 
     def work() -> None:
         _team.failures = failures
         try:
-            with serial_blas():
-                for position, item in queue:
+            with serial_blas(), np.errstate(**errors):
+                for position in queue:
                     stop_if_cancelled()
-                    results[position] = function(item)
+                    results[position] = function(todo[position])
         except BaseException as failure:
             failures.append(failure)
         finally:
@@ -145,7 +147,7 @@ def in_threads(function: Callable[[_T], _R], items: Iterable[_T], limit: int | N
             failures.append(interrupt)
     if failures:
         raise failures[0]
-    return [results[position] for position, _ in todo]
+    return [results[position] for position in range(len(todo))]
 
 
 def in_chunks(

@@ -6,16 +6,12 @@ from typing import Self
 import numpy as np
 
 from usvm._errors import InputError
-from usvm._kernels.features import Features
 from usvm._kernels.kernel import BLOCK_ENTRIES, Kernel
-from usvm._kernels.layout import Layout
+from usvm._kernels.support import Support
 from usvm._memo import Memo
 from usvm._state import State, require
-from usvm._threads import chunks, in_threads
+from usvm._threads import chunks
 from usvm._types import Array, Rows, is_sparse
-
-_BLOCK_ROWS = 256  # new rows that share one pass over the support rows
-_SAFE_EXPONENT = 100  # while γ‖x‖² is smaller, no factor of an RBF value overflows
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,50 +46,23 @@ class Expansion:
         """`weights` with an entry for every feature."""
         return self.weights.toarray() if is_sparse(self.weights) else self.weights
 
+    def _kernel_sums(self, X: Rows) -> Array:
+        if self.support.shape[0] == 0:
+            return np.zeros((X.shape[0], len(self.intercept)))
+        if not callable(self.kernel.kind):
+            support = self._memo.get("support", lambda: Support(self.kernel, self.support))
+            return support.sums(X, self.coefficients)
+        values = np.zeros((X.shape[0], len(self.intercept)))
+        for rows in chunks(len(values), self.support.shape[0], BLOCK_ENTRIES):
+            values[rows] = self.kernel.call(X[rows], self.support) @ self.coefficients.T
+        return values
+
     def _weighted_sums(self, X: Rows, weights: Rows) -> Array:
         if not is_sparse(weights):
             return np.asarray(X @ weights.T)
-        layout, prepared = self._prepared(weights)
-        return layout.convert([X]).products(prepared)
-
-    def _prepared(self, rows: Rows) -> tuple[Layout, Features]:
-        def prepare() -> tuple[Layout, Features]:
-            layout = Layout.of([rows], centre=self.kernel.kind == "rbf")
-            return layout, layout.convert([rows])
-
-        return self._memo.get("prepared", prepare)
-
-    def _kernel_sums(self, X: Rows) -> Array:
-        """k(X, support) @ coefficients.T, in blocks of bounded size."""
-        values, size = np.zeros((X.shape[0], len(self.intercept))), self.support.shape[0]
-        if size == 0:
-            return values
-        if callable(self.kernel.kind):
-            for rows in chunks(len(values), size, BLOCK_ENTRIES):
-                values[rows] = self.kernel.call(X[rows], self.support) @ self.coefficients.T
-            return values
-        layout, support = self._prepared(self.support)
-
-        def fill(rows: slice) -> None:
-            block = X if rows == slice(0, len(values)) else X[rows]
-            with np.errstate(over="ignore", invalid="ignore"):  # each thread has its own state
-                values[rows] = self._block_sums(layout.convert([block]), support)
-
-        width = max(size, len(layout.dense))
-        entries = min(max(_BLOCK_ROWS * width, BLOCK_ENTRIES // 16), 2 * BLOCK_ENTRIES)
-        in_threads(fill, chunks(len(values), width, entries))
-        return values
-
-    def _block_sums(self, rows: Features, support: Features) -> Array:
-        gamma, products = self.kernel.gamma, rows.products(support)
-        if self.kernel.kind == "rbf" and gamma * max(rows.norms.max(), support.norms.max()) < _SAFE_EXPONENT:
-            # k(x, s) = exp(−γ‖x‖²) · exp(2γ x·s) · exp(−γ‖s‖²), and only the middle factor is a matrix.
-            products *= 2 * gamma
-            scaled = self.coefficients * self._memo.get("decay", lambda: np.exp(-gamma * support.norms))
-            return np.asarray(
-                np.exp(products, out=products) @ scaled.T * np.exp(-gamma * rows.norms)[:, None]
-            )
-        return np.asarray(self.kernel.transform(products, rows, support) @ self.coefficients.T)
+        # SciPy's product of two sparse matrices takes memory for every column, used or not.
+        support = self._memo.get("weights", lambda: Support(self.kernel, weights))
+        return support.sums(X, np.eye(weights.shape[0]))
 
     def __usvm_state__(self) -> State:
         kernel = self.kernel

@@ -97,7 +97,7 @@ class Features:
         """Squared distance of each row from the same row of `other`, free of cancellation."""
         distances = squared_norms(self.dense - other.dense)
         if self.sparse is not None:
-            distances += squared_norms(sp.csr_matrix(self.sparse) - other.sparse)
+            distances += squared_norms(sp.csr_array(self.sparse) - other.sparse)
         return distances
 
     def times(self, weights: Array) -> Array:
@@ -135,7 +135,7 @@ def _add_products(left: SparseRows, by_column: Any, out: Array) -> None:
         extra = (left if len(block) == len(out) else left[rows]) @ by_column
         if not is_sparse(extra):
             block += extra
-        elif 8 * extra.nnz < block.size:
+        elif 8 * extra.nnz + 1000 < block.size:
             block[row_numbers(extra), extra.indices] += extra.data
         else:
             block += extra.toarray()

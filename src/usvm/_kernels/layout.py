@@ -13,9 +13,10 @@ from usvm._threads import CACHE_ENTRIES, in_chunks
 from usvm._types import Array, Rows, SparseRows, is_sparse
 
 # A column with a smaller share of values is cheaper to multiply as a sparse one: among NARROW, or more.
-_RARE_AMONG_FEW, _RARE_AMONG_MANY = 0.2, 0.02
+_RARE_AMONG_FEW, _RARE_AMONG_MANY = 0.15, 0.02
 _SAMPLE = 1000  # rows that are enough to tell, and to repay the work of splitting dense rows
 _WIDE = 2**18  # columns; no array is made with an entry for each of more, unless most are in use
+_NONE = np.zeros(0, int)
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Layout:
         used = filled > 0
         if size < count and not used.all():
             used = np.any([part.any(axis=0) for part in parts], axis=0)
-        return cls(width, np.flatnonzero(used), mean[used], np.zeros(0, int))
+        return cls(width, np.flatnonzero(used), mean[used], _NONE)
 
     @classmethod
     def _of_sparse(cls, rows: SparseRows, centre: bool, fill: float) -> "Layout":
@@ -130,7 +131,7 @@ class Layout:
         if self.width <= max(_WIDE, len(columns)):
             return self._lookup.take(columns)
         if not len(self._columns):
-            return np.full(len(columns), -1)
+            return np.full(len(columns), -1, np.int32)
         found = np.minimum(np.searchsorted(self._columns, columns), len(self._columns) - 1)
         return np.where(self._columns[found] == columns, self._order[found], -1)
 
@@ -158,27 +159,33 @@ class Layout:
 
     def _split_dense(self, part: Array, dense: Array, norms: Array, outside: Array) -> SparseRows | None:
         """As `_split_sparse`."""
-        is_whole = len(self.dense) == self.width
 
         def fill(rows: slice) -> Array:
+            """Returns the flat positions of any values for the sparse block."""
             raw = part[rows]
-            block = (raw if is_whole else raw.take(self.dense, axis=1, mode="clip")) - self.origin
+            block = (raw.take(self.dense, axis=1, mode="clip") if len(self._others) else raw) - self.origin
             dense[rows], norms[rows] = block, squared_norms(block)
-            if is_whole:
-                return np.zeros(0, int)
-            found: Array = np.flatnonzero((raw != 0) & self._is_not_dense)
-            return found + rows.start * self.width
+            if len(self.sparse):
+                return np.flatnonzero((raw != 0) & self._is_other) + rows.start * self.width
+            if len(self._others):
+                outside[rows] = squared_norms(raw.take(self._others, axis=1, mode="clip"))
+            return _NONE
 
         found = in_chunks(fill, len(part), self.width)
-        if is_whole:
+        if not len(self.sparse):
             return None
-        rows, columns = np.divmod(np.concatenate([np.zeros(0, int), *found]), self.width)
+        rows, columns = np.divmod(np.concatenate([_NONE, *found]), self.width)
         indptr = np.searchsorted(rows, np.arange(len(part) + 1))
         return self._sparse_block(part[rows, columns], self._positions(columns), indptr, outside)
 
     @cached_property
-    def _is_not_dense(self) -> Array:
+    def _is_other(self) -> Array:
+        """Which columns are not dense."""
         return np.isin(np.arange(self.width), self.dense, invert=True)
+
+    @cached_property
+    def _others(self) -> Array:
+        return np.flatnonzero(self._is_other)
 
     def _sparse_block(
         self, values: Array, positions: Array, indptr: Array, outside: Array
@@ -192,5 +199,8 @@ class Layout:
             indptr = indptr - np.searchsorted(np.flatnonzero(~kept), indptr)
             values, positions = values[kept], positions[kept]
         shape = len(outside), len(self.sparse)
-        block: SparseRows = sp.csr_matrix((values, positions - len(self.dense), indptr), shape)
+        # SciPy's array, unlike its matrix, takes the index types as they are, without scanning them.
+        indices = positions - len(self.dense)
+        indptr = indptr.astype(np.int32 if len(values) < 2**31 else np.int64)
+        block: SparseRows = sp.csr_array((values, indices, indptr), shape)
         return block
