@@ -1,0 +1,75 @@
+"""BLAS's own threads never run beside the package's, and the user's limits hold."""
+
+import threading
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from usvm import UniversumSVC, _threads
+from usvm._threads import in_threads, serial_blas, thread_count
+
+
+def blas_counts():
+    return {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
+
+
+@pytest.fixture
+def two_threads():
+    with threadpool_limits(2, "blas"):
+        if blas_counts() != {2}:
+            pytest.skip("needs a BLAS that threadpoolctl can set")
+        yield
+        assert blas_counts() == {2}
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_a_factorisation_runs_on_one_blas_thread(monkeypatch):
+    seen, cholesky = [], np.linalg.cholesky
+    monkeypatch.setattr(np.linalg, "cholesky", lambda A: (seen or seen.append(blas_counts()), cholesky(A))[1])
+    UniversumSVC(1000, kernel="linear").fit(*load_breast_cancer(return_X_y=True))
+    assert seen == [{1}]
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_a_team_has_all_the_threads_and_serial_blas():
+    together = threading.Barrier(2, timeout=60)
+
+    def member(_):
+        together.wait()
+        return blas_counts(), thread_count()
+
+    with serial_blas():
+        assert in_threads(member, range(2)) == [({1}, 1)] * 2
+        assert blas_counts() == {1}
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_the_last_of_overlapping_holders_restores_the_count_even_after_a_failure():
+    first, second = serial_blas(), serial_blas()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert blas_counts() == {1}
+    second.__exit__(None, None, None)
+    with pytest.raises(ZeroDivisionError):
+        in_threads(lambda number: 1 / number, range(4))
+
+
+@pytest.mark.parametrize(("setting", "expected"), [("1", 1), ("3", 3), ("64", 8), ("0", 8), ("4,2", 8)])
+@pytest.mark.parametrize("variable", ["VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"])
+def test_limits_hold_with_a_blas_that_threadpoolctl_cannot_see(monkeypatch, variable, setting, expected):
+    monkeypatch.setattr(_threads, "_libraries", lambda _: [])
+    monkeypatch.setattr(_threads, "cpu_count", lambda: 8)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setenv(variable, setting)
+    assert thread_count() == expected
+
+
+def test_so_does_the_limit_of_threadpoolctl_itself(monkeypatch):
+    libraries = _threads._libraries
+    monkeypatch.setattr(_threads, "_libraries", lambda api: [] if api == "blas" else libraries(api))
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    with threadpool_limits(1):
+        assert thread_count() == 1
