@@ -1,4 +1,5 @@
 import base64
+import io
 import re
 import subprocess
 import sys
@@ -10,14 +11,17 @@ from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.patches import StepPatch
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from sklearn.datasets import make_blobs
 
 from usvm import UniversumSVC, UniversumSVCCV, compare
-from usvm._comparison.result import Draw, Outcome
-from usvm._report import figures, landscape, page, table, wording
+from usvm._report import decision, figures, histograms, items, landscape, page, table, text, wording
+from usvm._report.about import About
+from usvm.encoders import ImageEncoder, TextEncoder
 
 HOSTILE = ["<script>$x^$</script>", "_五\x1b[2J" + "W" * 200]
 POOL = '"><b>宇宙 $\\frac$'
@@ -51,83 +55,54 @@ class Parsed(HTMLParser):
         self.text += data
 
 
-def with_choices(result, *names, **changes):
-    plain = {
-        "kernel": "rbf",
-        "C": 10.0,
-        "gamma": 2**-6,
-        "C_universum": 0.0,
-        "epsilon": None,
-        "universum": None,
-    }
-    svm = Outcome(0.0, 0.02, 0.03, {"a": 0.01, "五": 0.035}, 1200.4, 0, plain)
-    outcomes = [
-        replace(svm, test_error=0.0125, n_universum_support=40, params=plain | chosen)
-        for chosen in ({"C_universum": 3.0, "epsilon": 0.05, "universum": n} if n else {} for n in names)
-    ]
-    draws = [Draw(svm, one) for one in outcomes]
-    return replace(result, svm=svm, usvm=outcomes[0], draws=draws, **changes)
+def with_figures(result, interval, error=(0.01, 0.05), chosen="rows", own=(-0.03, 0.01)):
+    """The result, with these intervals of the difference, the error and the Universum's own effect."""
+    intervals = result.svm.metrics["intervals"] | {"test_error": error, "weighted_error": error}
+    outcome = replace(result.svm, test_error=0.02, metrics=result.svm.metrics | {"intervals": intervals})
+    draw = replace(result.draws[0], usvm=replace(outcome, params={"universum": chosen}))
+    effect = result.universums["rows"] | {"interval": own, "helped": own[1] < 0}
+    changes = {"interval": interval, "difference": np.mean(interval), "chance_error": 0.4}
+    return replace(result, svm=outcome, usvm=outcome, draws=[draw], universums={"rows": effect}, **changes)
 
 
-def test_rows(result):
-    assert table.rows(with_choices(result, "rows", None, "rows", metric="cost-weighted test error")) == [
-        ("Training error", "0.00%", "0.00%"),
-        ("Test error", "2.00%", "1.25%"),
-        ("Cost-weighted test error", "3.00%", "3.00%"),
-        ("Test error in class a", "1.00%", "1.00%"),
-        ("Test error in class 五", "3.50%", "3.50%"),
-        ("Support vectors, labelled", "1,200", "1,200"),
-        ("Support vectors, Universum", "–", "40"),
-        ("Kernel", "rbf", "rbf"),
-        ("C", "10", "10"),
-        ("γ", "0.01562", "0.01562"),
-        ("C*", "–", "3"),
-        ("ε", "–", "0.05"),
-        ("Universum", "–", "rows"),
-        ("Chosen in", "–", "2 of 3 draws"),
-    ]
+@pytest.mark.parametrize(
+    ("figures", "headline", "more"),
+    [
+        ({"interval": (-0.02, -0.01)}, "Use the U-SVM: the Universum helped.", "by −1.50 points"),
+        ({"interval": (0.01, 0.02)}, "Use the plain SVM: the Universum hurt.", "by +1.50 points"),
+        ({"interval": (-0.02, 0.01)}, "Use the plain SVM: the Universum made no", "up to 2.00 points"),
+        ({"interval": (-0.2, 0.1)}, "Use the plain SVM: the Universum made no", "up to 5.00 points"),
+        ({"interval": (-0.01, 0.01), "chosen": None}, "Use the plain SVM: the Universum did", "up to 3.00"),
+        ({"interval": (-1, 1), "chosen": None, "own": (-2, -1)}, "Use the plain SVM", "“rows” did better"),
+        ({"interval": (-0.1, 0.1), "error": (0.01, 0.41)}, "Neither model clearly beats guessing.", "40.0%"),
+    ],
+)
+def test_the_decision_follows_the_intervals(result, figures, headline, more):
+    verdict = with_figures(result, **figures).verdict
+    assert verdict.startswith(headline)
+    assert more in verdict
+    assert "test error was 2.00% (95% interval 1.0% to" in verdict
 
 
-def test_text_is_aligned_and_cannot_steer_a_terminal(result):
-    lines = table.as_text(with_choices(result, "\x1b[2J" + "x" * 40)).splitlines()
-    assert lines[:2] == [result._headline, with_choices(result, "rows")._evidence]
-    assert "Test error in class a        1.00%     1.00%" in lines
-    assert "Test error in class 五       3.50%     3.50%" in lines
-    assert lines[-2:] == [f"{'Universum':29}{'–':10}\ufffd[2J{'x' * 28}", " " * 39 + "x" * 12]
+def test_the_scores_stand_with_their_intervals(result):
+    rows = {name: cells for name, *cells in table.scores(result).rows}
+    low, high = result.usvm.metrics["intervals"]["sensitivity"]
+    expected = f"{result.usvm.metrics['sensitivity']:.1%}\n({100 * low:.1f} to {100 * high:.1f})"
+    assert rows["Sensitivity\n(to “b”)"][1] == expected
+    assert rows["Test error"][0].startswith(f"{result.svm.test_error:.2%}")
+
+
+def test_text_is_aligned_and_cannot_steer_a_terminal():
+    assert (
+        text.aligned(table.Table(["", "x"], [["a", "1\n(2)"], ["五", "3"]])) == "     x\na    1 (2)\n五   3"
+    )
+    folded = text.aligned(table.Table(["", "x"], [["\x1b[2J" + "w" * 80, "1\n(2)"]])).splitlines()
+    assert folded[1:3] == [f"\ufffd[2J{'w' * 22}   1", f"{'w' * 26}   (2)"]
 
 
 def test_the_table_needs_neither_matplotlib_nor_jinja():
-    code = "import sys, usvm._report.table; sys.exit(bool({'matplotlib', 'jinja2'} & set(sys.modules)))"
+    code = "import sys, usvm._report.text; sys.exit(bool({'matplotlib', 'jinja2'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-@pytest.mark.parametrize(
-    ("names", "expected"),
-    [
-        (["rows"], "“rows” (your rows)"),
-        (["rows + RandomAveraging"], "“rows + RandomAveraging” (your rows and generated ones)"),
-        (["Noise", None, "Noise"], "“Noise” (generated rows, not yours) in 2 of 3 draws; no Universum in 1"),
-    ],
-)
-def test_the_choice_says_whose_rows_they_are(result, names, expected):
-    assert wording.choice(with_choices(result, *names)) == f"The search chose {expected}."
-
-
-@pytest.mark.parametrize(
-    ("promising", "interval", "expected"),
-    [
-        (True, (-2, -1), "a gain, and the test found one"),
-        (True, (-2, 1), "a gain, which the test neither confirms nor rules out"),
-        (True, (1, 2), "a gain, but the test found none"),
-        (False, (-2, -1), "no gain, yet the test found one"),
-        (False, (-2, 1), "no gain, and the test showed no clear one"),
-    ],
-)
-def test_the_forecast_is_held_against_the_test(result, promising, interval, expected):
-    universums = {"rows": replace(result.diagnosis.universums["rows"], promising=promising)}
-    diagnosis = replace(result.diagnosis, universums=universums)
-    changed = replace(result, diagnosis=diagnosis, interval=interval, difference=np.mean(interval))
-    assert wording.forecast(changed).startswith(f"It expected {expected}.")
 
 
 def test_the_python_call_repeats_the_run(result):
@@ -136,24 +111,97 @@ def test_the_python_call_repeats_the_run(result):
     assert eval(wording.python_call(result), globals(), data).draws == result.draws
 
 
-def test_histograms_share_their_bins_and_scale(result):
+@pytest.mark.parametrize("helped", [False, True])
+def test_the_python_line_makes_the_recommended_model(result, helped):
+    X, y = make_blobs(40, n_features=3, centers=2, random_state=0)
+    line = wording.python_fit(replace(result, interval=(-1, -0.1 if helped else 1)))
+    search = eval(line, globals(), {"X": X, "y": y, "X_universum": {"rows": X[:9] / 2}})
+    assert search.best_universum_ == ("rows" if helped else None)
+
+
+def drawn(ax):
+    return {one.get_label(): one.get_data() for one in ax.patches if isinstance(one, StepPatch)}
+
+
+def test_histograms_show_the_training_and_the_held_out_rows(result):
     before = plt.get_fignums()
-    left, right = figures.histograms(result).axes
+    axes = histograms.joined(result).axes
     assert plt.get_fignums() == before
-    assert (left.get_title(), right.get_title(), left.get_ylim()) == ("SVM", "U-SVM", right.get_ylim())
-    edges = next(patch for patch in left.patches if isinstance(patch, StepPatch)).get_data().edges
-    for ax, (_, universum) in [(left, result._projections.svm), (right, result._projections.usvm)]:
-        drawn = [patch.get_data() for patch in ax.patches if isinstance(patch, StepPatch)][-1]
-        assert_array_equal(drawn.edges, edges)
-        assert_allclose(drawn.values, np.histogram(universum, edges)[0] / 20)
+    titles = [f"{model}, {rows} rows" for rows in ("training", "held-out") for model in ("SVM", "U-SVM")]
+    assert [ax.get_title() for ax in axes] == titles
+    X, _ = make_blobs(90, n_features=3, centers=2, cluster_std=4, random_state=0)
+    tested = result.predictions().query("draw == 1 and label == 'b'").row
+    for ax, model in zip(axes[2:], (result.search.svm_, result.search.best_estimator_), strict=True):
+        assert ax.get_ylim() == axes[2].get_ylim()
+        for name, rows in ("b", X[tested]), ("Universum", (X[:20] + X[20:40]) / 2):
+            heights, edges, _ = drawn(ax)[name]
+            assert_array_equal(edges, drawn(axes[2])["a"].edges)
+            assert_allclose(heights, np.histogram(model.decision_function(rows), edges)[0] / len(rows))
 
 
-def test_many_classes_get_a_row_each():
-    figure = figures.histograms(run(list("abc"), kernel="linear"), pyplot=True)
+@pytest.fixture(scope="module")
+def many():
+    X, y = make_blobs(240, n_features=3, centers=40, random_state=0)
+    search = UniversumSVCCV(search="published", Cs=[10], gammas=[0.1], ratios=[0.1], epsilons=[0], cv=2)
+    return compare(X, y, X_universum=X[:9] / 2, estimator=search, train_size=160, repeats=1, random_state=0)
+
+
+def test_with_many_classes_the_mistakes_lie_below_zero(many):
+    figure = many.plot()
     assert figure.number in plt.get_fignums()
     plt.close(figure)
-    titles = [f"{model}: {label} against the rest" for label in "abc" for model in ("SVM", "U-SVM")]
-    assert [ax.get_title() for ax in figure.axes] == titles
+    assert len(figure.axes) == 4
+    held_out = many.evidence.projections()["held-out"]
+    assert np.mean(held_out["svm"].values < 0) == pytest.approx(many.svm.test_error)
+    assert (held_out["usvm"].universum >= 0).all()
+
+
+def test_many_classes_make_no_table_long(many):
+    assert len(str(many).splitlines()) < 50
+    pair, count = table.confusion(many, "svm").rows[0]
+    wrong = many.predictions().query("label != svm_label").value_counts(["label", "svm_label"])
+    assert wrong[tuple(map(int, pair.split(" → ")))] == int(count) == wrong.max()
+    assert sum(tag == "tr" for tag, _ in Parsed(many.to_html()).tags) < 50
+
+
+ONE_SETTING = {"search": "published", "Cs": [10], "ratios": [0.1], "epsilons": [0], "cv": 2}
+
+
+@pytest.mark.parametrize("width", [4, 130])
+def test_the_column_that_holds_the_label_ranks_first(width):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, width)) / 4).add_prefix("noise ")
+    y = np.arange(80) % 2
+    X.insert(width - 1, "<signal>", 2.0 * y)
+    result = compare(X, y, estimator=UniversumSVCCV(kernel="linear", **ONE_SETTING), train_size=50, repeats=1)
+    (first, second, *_), _ = items.ranked_columns(result, ())
+    assert first == ("<signal>", pytest.approx(0.4, abs=0.2))
+    assert abs(second[1]) < 0.05
+
+
+def test_the_page_shows_the_texts_that_were_mistaken_and_those_that_weigh_most():
+    texts = [f"{word} number {n}" for n in range(12) for word in ("green apple", "fast car")]
+    test, U = ["<b>fast</b> car", "fast car", "green apple"], ["a number", "green apple <i>", "zzz"]
+    search = UniversumSVCCV(kernel="linear", preprocessor=TextEncoder(), **ONE_SETTING)
+    given = {"X_test": test, "y_test": ["fruit", "vehicle", "fruit"], "X_universum": U}
+    result = compare(texts, ["fruit", "vehicle"] * 12, estimator=search, **given)
+    (wrong,), total = items.mistakes(result)
+    assert (wrong.text, wrong.truth, wrong.answer, total) == (test[0], "fruit", "vehicle", 1)
+    assert items.weightiest(result)[0][0].text == U[1]
+    html = result.to_html()
+    assert "&lt;b&gt;fast&lt;/b&gt; car" in html
+    assert "green apple &lt;i&gt;" in html
+
+
+def test_the_page_shows_mistaken_images_as_thumbnails(tmp_path):
+    paths = [tmp_path / f"<{n}>.png" for n in range(14)]
+    for n, path in enumerate(paths):
+        Image.new("RGB", (300, 150), (200 * (n % 2), n, 0)).save(path)
+    search, y = UniversumSVCCV(kernel="linear", preprocessor=ImageEncoder(), **ONE_SETTING), [0, 1] * 6
+    result = compare(paths[:12], y, X_test=paths[12:], y_test=[0, 0], estimator=search)
+    (image,) = [one for one in Parsed(result.to_html()).images if one["src"].startswith("data:image/jpeg")]
+    thumbnail = Image.open(io.BytesIO(base64.b64decode(image["src"].partition(",")[2])))
+    assert (image["alt"], thumbnail.size) == ("<13>.png", (128, 64))
+    assert thumbnail.getpixel((9, 9)) == pytest.approx((200, 13, 0), abs=4)
 
 
 def test_slices_of_a_ragged_search_with_three_steps():
@@ -221,14 +269,14 @@ def test_nothing_of_step_two_is_marked_when_the_plain_svm_is_kept(result):
 def test_the_page_opens_with_the_answer_and_stands_alone(result, tmp_path):
     html = page.render(result, tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text(encoding="utf-8") == html
-    assert html.index(f"<h1>{result._headline}") < html.index(result._evidence) < html.index("<table")
+    assert html.index(f"<h1>{decision.headline(result)}") < html.index(".fit(X, y") < html.index("<table")
     parsed = Parsed(html)
-    assert len(parsed.images) == 4
+    assert len(parsed.images) == 7
     assert all(image["alt"] and image["src"].startswith("data:") for image in parsed.images)
     assert not re.search(r"https?:|<script|<link|url\(", html)
     assert result.diagnosis.thresholds in parsed.text
     assert f"numpy {np.__version__}" in parsed.text
-    assert len(html) < 120_000
+    assert len(html) < 250_000
 
 
 def test_a_notebook_keeps_its_own_style(result):
@@ -241,12 +289,12 @@ def test_a_notebook_keeps_its_own_style(result):
 
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_names_stay_text(tmp_path):
-    given = {"title": "<u>\udcff", "command": "usvm '<u>'", "notes": ["<u>a note"]}
-    parsed = Parsed(page.render(run(HOSTILE, POOL), tmp_path / "report.html", **given))
+    about = About("<u>\udcff", "usvm '<u>'", "usvm train '<u>'", ["<u>a note"], ["<u>", "b", "c"])
+    parsed = Parsed(page.render(run(HOSTILE, POOL), tmp_path / "report.html", about))
     assert not {"script", "u"} & {tag for tag, _ in parsed.tags}
     assert all(text in parsed.text for text in [HOSTILE[0], POOL, "<u>?", "usvm '<u>'", "<u>a note"])
     assert POOL in parsed.images[-1]["alt"]
-    svg = ElementTree.fromstring(base64.b64decode(parsed.images[0]["src"].partition(",")[2]))
+    svg = ElementTree.fromstring(base64.b64decode(parsed.images[1]["src"].partition(",")[2]))
     drawn = "".join(svg.itertext())
     assert HOSTILE[0] in drawn
     assert "_五\ufffd[2JW" in drawn

@@ -4,9 +4,11 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from usvm._comparison.compare import Comparison, compare
-    from usvm._comparison.diagnosis import Assessment, Diagnosis, diagnose
-    from usvm._comparison.result import Draw, Outcome
+    from usvm._comparison.assessment import Assessment, Diagnosis
+    from usvm._comparison.compare import compare
+    from usvm._comparison.diagnosis import diagnose
+    from usvm._comparison.outcome import Draw, Outcome
+    from usvm._comparison.result import Comparison
     from usvm._estimators.ramp import RampUniversumSVC
     from usvm._estimators.svc import UniversumSVC
     from usvm._estimators.wrapper import WithUniversum
@@ -35,12 +37,12 @@ __all__ = [
 
 # Names load on first use, so that `usvm --help` imports neither scikit-learn nor Numba.
 _HOMES = {
-    "Assessment": "_comparison.diagnosis",
-    "Comparison": "_comparison.compare",
-    "Diagnosis": "_comparison.diagnosis",
-    "Draw": "_comparison.result",
-    "Outcome": "_comparison.result",
+    "Assessment": "_comparison.assessment",
+    "Comparison": "_comparison.result",
+    "Diagnosis": "_comparison.assessment",
+    "Draw": "_comparison.outcome",
     "OpenSetClassifier": "_open_set.estimator",
+    "Outcome": "_comparison.outcome",
     "ProjectionDisplay": "_plotting",
     "RampUniversumSVC": "_estimators.ramp",
     "UniversumSVC": "_estimators.svc",

@@ -29,7 +29,7 @@ def test_help_and_version_import_nothing_heavy():
         ("compare train --universum averages", 1, "neither a file nor a generator (feature-resampling"),
         ("compare train --universum unit-vectors:5", 1, "no parameter 'n_samples'"),
         ("compare train --universum uniform-noise:many", 1, "uniform-noise:many: n_samples must be"),
-        ("compare train --universum none", 1, "no Universum to compare"),
+        ("compare train --unknown other", 1, "needs --reject-rate"),
         ("compare train --universum none --universum u", 1, "cannot go with"),
         ("compare train --train-size 400", 1, "--train-size"),
         ("compare train --c-universum 1", 1, "give both"),

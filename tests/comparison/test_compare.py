@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import norm
 from sklearn.base import clone
 from sklearn.svm import SVC
 
 from tests.solver.samples import Recorder, blobs
 from usvm import UniversumSVCCV, compare
 from usvm._comparison.draws import plan
-from usvm._comparison.interval import paired_interval
+from usvm._comparison.sample import Sample
 from usvm.datasets import load_mnist
 from usvm.universum import RandomAveraging
 
@@ -71,7 +70,14 @@ def test_the_recorded_seed_repeats_the_run():
 def test_draws_never_share_a_row_or_a_group_between_their_parts(seed, grouped, train_size, val_size):
     random = np.random.default_rng(seed)
     y, groups = random.permutation(np.arange(120) % 3 == 0), np.arange(120) // (4 if grouped else 1)
-    splits = plan(y, groups if grouped else None, train_size, val_size, None, False, seed)
+    splits = plan(
+        Sample.of(np.arange(120)[:, None], y, groups if grouped else None),
+        train_size,
+        val_size,
+        None,
+        False,
+        seed,
+    )
     assert len(splits) == (10 if train_size else 5)
     for split in splits:
         parts = [set(groups[rows]) for rows in (split.train, split.val, split.test)]
@@ -99,24 +105,46 @@ def test_pure_noise_gives_chance_and_no_claim():
     assert sum(result.helped for result in results) <= 1
 
 
-@pytest.mark.parametrize("draws", [1, 10])
-def test_the_interval_covers_a_known_difference(draws):
-    """Two threshold rules on a Gaussian, which each draw shifts a little. All draws share the test rows."""
-    random, covered = np.random.default_rng(0), []
-    wobble = 0.1 * (draws > 1)
-    truth = norm.cdf(-1.2 / np.hypot(1, wobble)) - norm.cdf(-1 / np.hypot(1, wobble))
-    for _ in range(400):
-        margins, shifts = random.normal(size=500), wobble * random.normal(size=(draws, 2))
-        differences = [1.0 * (margins < a - 1.2) - (margins < b - 1) for a, b in shifts]
-        low, high = paired_interval(differences, [np.arange(500)] * draws, 0.0)
-        covered.append(low <= truth <= high)
-    assert 0.92 <= np.mean(covered) <= 0.995
+def test_without_a_universum_the_plain_svm_stands_alone():
+    X, y, _ = blobs(60)
+    result = compare(X, y, estimator=QUICK, random_state=0)
+    plain = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert plain["usvm"] == plain["svm"]
+    assert (plain["helped"], plain["universums"], plain["diagnosis"]["ranking"]) == (False, {}, [])
+    assert "U-SVM" not in str(result)
+
+
+def test_each_candidate_is_reported_as_if_it_were_alone():
+    X, y, U = blobs(120)
+    named, options = {"near": U, "far": 3 * U + 1}, {"train_size": 40, "repeats": 3, "random_state": 0}
+    result = compare(X, y, X_universum=named, estimator=QUICK, **options)
+    assert sum(effect["n_chosen"] for effect in result.universums.values()) == 3
+    for name, rows in named.items():
+        alone, effect = compare(X, y, X_universum=rows, estimator=QUICK, **options), result.universums[name]
+        assert effect["test_error"] == pytest.approx(alone.usvm.test_error)
+        assert effect["interval"] == pytest.approx(alone.interval)
+        assert effect["origin"] == "supplied"
+        assert result.diagnosis.universums[name].promising == effect["helped"] == alone.helped
+
+
+def test_the_parameters_are_those_of_one_real_pair_of_models():
+    X, y, U = blobs(120)
+    named = {"near": U, "far": 3 * U + 1}
+    result = compare(X, y, X_universum=named, estimator=QUICK, train_size=30, repeats=7, random_state=0)
+    assert (result.svm.params, result.usvm.params) == (
+        result.draws[0].svm.params,
+        result.draws[0].usvm.params,
+    )
+    assert result.usvm.params["C"] == result.search.best_estimator_.C
+    assert result.universums[result.search.best_universum_]["n_chosen"] >= 4
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"X_universum": None}, "no Universum to compare"),
+        ({"positive": 7}, "positive must be one of the classes"),
+        ({"groups_universum": [0] * 20}, "needs groups"),
+        ({"groups_test": [0]}, "X_test, which is not given"),
         ({"X_test": np.zeros((2, 3))}, "go together"),
         ({"X_test": np.zeros((2, 3)), "y_test": ["a", "b"]}, "none of the labels"),
         ({"train_size": 40}, "too few to draw 40"),

@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from tests.solver.samples import blobs
-from usvm import UniversumSVC, UniversumSVCCV, diagnose
+from usvm import UniversumSVC, UniversumSVCCV, WithUniversum, diagnose
 from usvm.datasets import load_mnist_sample, make_hypercube
 from usvm.universum import RandomAveraging, UniformNoise
 
@@ -51,3 +51,20 @@ def test_errors_name_their_cause():
         diagnose(UniversumSVC().fit(X, y, X_universum=U), X, y, U)
     with pytest.raises(ValueError, match="no rows"):
         diagnose(UniversumSVC().fit(X, y), X, y, U[:0])
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, lambda model: make_pipeline(StandardScaler(), model)])
+def test_a_u_svm_is_refused_inside_any_wrapper(wrap):
+    X, y, U = blobs()
+    for model in WithUniversum(wrap(UniversumSVC()), U), wrap(WithUniversum(UniversumSVC(), U)):
+        with pytest.raises(ValueError, match="trained with a Universum"):
+            diagnose(model.fit(X, y), X, y, U)
+
+
+def test_a_wrapped_search_is_read_through_its_plain_svm():
+    X, y, U = blobs()
+    search = UniversumSVCCV(search="published", Cs=[1], gammas=[0.3], ratios=[1], epsilons=[0], cv=2)
+    wrapped = WithUniversum(make_pipeline(StandardScaler(), search), U).fit(X, y)
+    plain = make_pipeline(StandardScaler(), SVC(gamma=0.3)).fit(X, y)
+    found = diagnose(wrapped, X, y, {"u": U}).universums["u"]
+    assert found.mean == pytest.approx(plain.decision_function(U).mean(), abs=1e-2)

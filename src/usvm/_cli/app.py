@@ -6,7 +6,8 @@ import typer
 
 import usvm
 from usvm._cli import flags
-from usvm._cli.flags import Json, Model, Reading, Search, Seed, Sources, Train, flag, grouped
+from usvm._cli.flags import Json, Model, Reading, Rejecting, Search, Seed, Sources, Train, flag, grouped
+from usvm._cli.lines import TrainLine
 
 app = typer.Typer(
     add_completion=False,
@@ -47,6 +48,7 @@ def compare(
     reading: Reading,
     tuning: Search,
     model: Model,
+    rejecting: Rejecting,
     test: Annotated[str | None, flag("Test on this file, not by cross-validation.", metavar="FILE")] = None,
     train_size: Annotated[
         float | None, flag("Draw this many rows, or this fraction, to train on.", metavar="N")
@@ -57,15 +59,15 @@ def compare(
     ] = None,
     report: Annotated[str | None, flag("Write the report, one HTML page.", metavar="FILE")] = None,
     plot: Annotated[str | None, flag("Write the histograms as .png, .svg or .pdf.", metavar="FILE")] = None,
+    predictions: Annotated[str | None, flag("Write every test prediction as CSV.", metavar="FILE")] = None,
     as_json: Json = False,
 ) -> None:
     """Tune an SVM and a U-SVM by the same rule, compare them, and explain the result."""
     from usvm._cli.jobs import compare as job
 
     draws = job.Draws(train_size, val_size, repeats)
-    job.run(
-        train, test, sources, reading, tuning, model, draws, job.Outputs(report, plot, as_json, context.obj)
-    )
+    outputs = job.Outputs(report, plot, as_json, context.obj, predictions, TrainLine.of(context))
+    job.run(train, test, sources, reading, tuning, model, draws, rejecting, outputs)
 
 
 @app.command()

@@ -21,9 +21,7 @@ _universum = functools.partial(flag, panel="Universum")
 _model = functools.partial(flag, panel="Model")
 _search = functools.partial(flag, panel="Search")
 
-Train = Annotated[
-    str, typer.Argument(metavar="TRAIN", help="The labelled rows: a file or a folder.")
-]
+Train = Annotated[str, typer.Argument(metavar="TRAIN", help="The labelled rows: a file or a folder.")]
 Json = Annotated[bool, flag("Print the result as JSON.", "--json")]
 Seed = Annotated[int, flag("Seeds everything random.", metavar="N", min=0)]
 Label = Annotated[str | None, _file("The label column, by name or position.", metavar="COLUMN")]
@@ -139,9 +137,21 @@ class Search:
     scoring: Annotated[
         str | None, _search("A scikit-learn scorer, such as balanced_accuracy.", metavar="NAME")
     ] = None
+    positive: Annotated[
+        str | None, _search("Of two classes, the one that sensitivity and F1 refer to.", metavar="LABEL")
+    ] = None
     jobs: Annotated[int | None, _search("Processes to use; -1 is one for each core.", metavar="N")] = None
     scheduler: Annotated[str | None, _search("Run on this Dask scheduler.", metavar="ADDRESS")] = None
     seed: Seed = 0
+
+
+@dataclass(frozen=True)
+class Rejecting:
+    reject_rate: Annotated[
+        float | None,
+        _universum('Answer "none of these"; turn away this share of known rows.', metavar="SHARE"),
+    ] = None
+    unknown: Annotated[str | None, _universum("The label of a row turned away.", metavar="LABEL")] = None
 
 
 def split(values: list[str] | None) -> list[str]:

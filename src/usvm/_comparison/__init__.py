@@ -1,1 +1,1 @@
-"""The experiment that compares an SVM with a U-SVM, and its result as plain data."""
+"""The experiment that compares an SVM with a U-SVM, what it found, and the diagnosis that explains it."""

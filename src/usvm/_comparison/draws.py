@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from usvm._comparison.sample import Sample
 from usvm._errors import InputError
-from usvm._search.folds import split_rows
+from usvm._evaluation.splits import split_rows
 from usvm._types import Array
 
 OUTER_FOLDS = 5
@@ -26,14 +27,9 @@ class Split:
 
 
 def plan(
-    y: Array,
-    groups: Array | None,
-    train_size: Any,
-    val_size: Any,
-    repeats: int | None,
-    has_test: bool,
-    seed: int,
+    labelled: Sample, train_size: Any, val_size: Any, repeats: int | None, has_test: bool, seed: int
 ) -> list[Split]:
+    y, units = labelled.y, labelled.units
     n_train, n_val = _rows("train_size", train_size, len(y)), _rows("val_size", val_size, len(y))
     outer = not has_test and not n_train
     if repeats is None:
@@ -42,16 +38,18 @@ def plan(
     for random in np.random.default_rng(seed).spawn(repeats):
         folds = [(np.arange(len(y)), _NOTHING)]
         if outer:
-            folds = split_rows(OUTER_FOLDS, y, y, groups, int(random.integers(2**31)))
+            folds = split_rows(OUTER_FOLDS, labelled.X, y, labelled.groups, int(random.integers(2**31)))
         for pool, test in folds:
             wanted = n_train or len(pool) - n_val
             if wanted < 2 or wanted + n_val + (not has_test and not outer) > len(pool):
                 rest = "" if has_test else ", and leave some to test on"
                 raise InputError(
                     f"There are {len(y):,} labelled rows: too few to draw {max(wanted, 2):,} for training "
-                    f"(train_size) and {n_val:,} for validation (val_size){rest}."
+                    f"(train_size) and {n_val:,} for validation (val_size){rest}.",
+                    "train_size",
+                    "val_size",
                 )
-            train, val, rest_rows = _draw(pool, y, groups, wanted, n_val, random)
+            train, val, rest_rows = _draw(pool, y[pool], units[pool], wanted, n_val, random)
             test = test if outer or has_test else rest_rows
             if len(np.unique(y[train])) < 2 or (n_val and not len(val)) or not (has_test or len(test)):
                 raise InputError("Too few rows or groups of each class to train on some and test on others.")
@@ -66,16 +64,16 @@ def _rows(name: str, size: Any, total: int) -> int:
         return int(size)
     if isinstance(size, Real) and 0 < float(size) < 1:
         return max(round(float(size) * total), 1)
-    raise InputError(f"{name} must be a number of rows or a fraction between 0 and 1; got {size!r}.")
+    raise InputError(f"{name} must be a number of rows or a fraction between 0 and 1; got {size!r}.", name)
 
 
 def _draw(
-    pool: Array, y: Array, groups: Array | None, n_train: int, n_val: int, random: np.random.Generator
+    pool: Array, y: Array, units: Array, n_train: int, n_val: int, random: np.random.Generator
 ) -> list[Array]:
-    """Cut the pool into training, validation and other rows, by whole groups, keeping class shares."""
-    units = np.arange(len(pool)) if groups is None else np.unique(groups[pool], return_inverse=True)[1]
+    """Cut the pool into training, validation and other rows, by whole units, keeping class shares."""
+    units = np.unique(units, return_inverse=True)[1]
     codes = np.zeros(units.max() + 1, int)
-    codes[units] = np.unique(y[pool], return_inverse=True)[1]
+    codes[units] = np.unique(y, return_inverse=True)[1]
     # Spread each class evenly along one order, which starts with one unit of every class.
     position = np.zeros(len(codes))
     for code in np.unique(codes):

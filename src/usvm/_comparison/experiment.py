@@ -1,37 +1,36 @@
-"""Runs the search on each draw and measures both of its models on that draw's test rows."""
+"""One draw: the search is fitted on its training rows, and every model is tried on its test rows."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
-from usvm._comparison.diagnosis import Diagnosis, assess, last_step, project
+from usvm._comparison import rejection
 from usvm._comparison.draws import Split
-from usvm._comparison.interval import paired_interval
-from usvm._comparison.result import Draw, Outcome, Projections
-from usvm._estimators import inputs
-from usvm._search import sources
+from usvm._comparison.outcome import Draw, Outcome
+from usvm._comparison.outside import Part, Plan
+from usvm._comparison.predictions import Answers
+from usvm._comparison.sample import Sample
+from usvm._comparison.tuning import describe_params, fit_search, for_positive, probabilities
+from usvm._estimators.inputs import class_costs
+from usvm._estimators.wrapper import last_step
 from usvm._search.estimator import UniversumSVCCV
-from usvm._search.folds import indexable, split_rows, subset
 from usvm._tasks import Workers
-from usvm._types import Array, Rows
-
-_SHOWN = 5000  # rows of a pool that the diagnosis and the histograms look at
+from usvm._types import Array
+from usvm._universum import Candidates
 
 
 @dataclass(frozen=True)
 class Experiment:
     estimator: UniversumSVCCV
-    X: Rows
-    y: Array
-    X_universum: Any
-    X_val: Rows
-    y_val: Any
-    X_test: Rows
-    y_test: Array | None
-    groups: Array | None
+    labelled: Sample
+    validation: Sample | None
+    test: Sample | None
+    supplied: Candidates  # the caller's `X_universum`
+    labels: Array  # of the labelled and the test rows, sorted
+    positive: int | None  # its place among them
+    outside: Plan | None  # the rows of no class, if rejection is to be measured
 
     @property
     def class_weight(self) -> Any:
@@ -39,104 +38,121 @@ class Experiment:
         balanced = "balanced" if self.estimator.scoring == "balanced_accuracy" else None
         return self.estimator.class_weight or balanced
 
+    @property
+    def tested(self) -> Sample:
+        """The sample that all test rows come from."""
+        return self.labelled if self.test is None else self.test
+
+    def test_rows(self, split: Split) -> Array:
+        return split.test if self.test is None else np.arange(len(self.test))
+
+    def held_out_groups(self, split: Split) -> Array | None:
+        """The groups whose Universum rows a draw may not train on."""
+        groups, parts = self.labelled.groups, []
+        if groups is not None:
+            parts += [groups[split.val], groups[split.test]]
+        if self.test is not None and self.test.groups is not None:
+            parts.append(self.test.groups)
+        parts = [part for part in parts if len(part)]
+        return np.concatenate(parts) if parts else None
+
+    def divide(self, split: Split) -> tuple[Candidates, Part | None]:
+        """The supplied rows that a draw may train on, and its part of any rows of no class."""
+        held_out, groups = self.held_out_groups(split), self.labelled.groups
+        if self.outside is None:
+            return self.supplied.without(held_out), None
+        part = self.outside.split(split.seed, None if groups is None else groups[split.train], held_out)
+        return part.X_universum, part
+
+    def candidates(self, supplied: Candidates, n_rows: int) -> Candidates:
+        """What the search chooses among, beside so many training rows."""
+        universum = self.estimator.universum
+        if self.estimator.kernel == "precomputed" and universum == "auto":
+            universum = None
+        return Candidates.of(supplied, universum, n=n_rows)
+
 
 @dataclass(frozen=True)
-class _Measured:
+class Measured:
+    """What one draw found. Classes are given by their places among the experiment's labels."""
+
+    split: Split
     draw: Draw
-    differences: Array  # in loss, on each test row
-    details: tuple[UniversumSVCCV, Diagnosis, Projections] | None
+    search: UniversumSVCCV
+    costs: Array  # of a mistake on each test row; their mean is 1
+    answers: dict[str, Answers]  # of "svm" and "usvm"
+    own_classes: dict[str, Array]  # the answers of each candidate's own best model
+    shown: tuple[str, Any] | None  # the chosen candidate or else the first, and its own best model
+    trial: rejection.Trial | None
 
 
-def run(experiment: Experiment, splits: list[Split], n_jobs: int | None) -> dict[str, Any]:
-    """The fields of a `Result`, but for its settings."""
-    # The jobs go to the draws, or if there is only one to its search.
-    outer, inner = (1, n_jobs or experiment.estimator.n_jobs) if len(splits) == 1 else (n_jobs, None)
-    workers = Workers(experiment, outer)
-    inner = 1 if workers.count > 1 else inner or experiment.estimator.n_jobs
-    measured = workers.run(_measure, [(split, inner, split is splits[0]) for split in splits], "Draws")
-    draws, differences = [one.draw for one in measured], [one.differences for one in measured]
-    tested = [split.test if len(split.test) else np.arange(len(differences[0])) for split in splits]
-    assert measured[0].details is not None
-    search, diagnosis, projections = measured[0].details
-    return {
-        "svm": Outcome.mean([draw.svm for draw in draws]),
-        "usvm": Outcome.mean([draw.usvm for draw in draws]),
-        "metric": "test error" if experiment.class_weight is None else "cost-weighted test error",
-        "difference": float(np.mean([one.mean() for one in differences])),
-        "interval": paired_interval(differences, tested, len(splits[0].train) / len(experiment.y)),
-        "diagnosis": diagnosis,
-        "draws": draws,
-        "search": search,
-        "_projections": projections,
-    }
+def written(estimator: UniversumSVCCV) -> str:
+    """As Python, whole and on one line."""
+    return " ".join(BaseEstimator.__repr__(estimator, N_CHAR_MAX=10**6).split())
 
 
-def _measure(experiment: Experiment, split: Split, n_jobs: int | None, detailed: bool) -> _Measured:
-    def rows(numbers: Array, X: Rows = None, y: Any = None) -> tuple[Rows, Any]:
-        return (subset(experiment.X, numbers), experiment.y[numbers]) if len(numbers) else (X, y)
+def measure_all(experiment: Experiment, splits: list[Split], n_jobs: int | None) -> list[Measured]:
+    """The jobs go to the draws or, if there is only one, to its search."""
+    own_jobs = experiment.estimator.n_jobs
+    if len(splits) == 1:
+        workers, search_jobs = Workers(experiment, 1), n_jobs or own_jobs
+    else:
+        workers = Workers(experiment, n_jobs)
+        search_jobs = 1 if workers.count > 1 else own_jobs
+    return workers.run(_measure, [(split, search_jobs) for split in splits], "Draws")
 
-    X, y = rows(split.train)
-    X_val, y_val = rows(split.val, experiment.X_val, experiment.y_val)
-    X_test, y_test = rows(split.test, experiment.X_test, experiment.y_test)
-    groups = None if experiment.groups is None else experiment.groups[split.train]
-    if len(split.val):  # a rare class may have gone to the validation rows alone
-        known = np.flatnonzero(np.isin(y_val, y))
-        X_val, y_val = subset(X_val, known), y_val[known]
+
+def _measure(experiment: Experiment, split: Split, n_jobs: int | None) -> Measured:
+    train, labels = experiment.labelled.take(split.train), experiment.labels
+    test = experiment.labelled.take(split.test) if experiment.test is None else experiment.test
+    supplied, part = experiment.divide(split)
     search = clone(experiment.estimator).set_params(random_state=split.seed, n_jobs=n_jobs)
-    if X_val is None and isinstance(search.cv, Integral):
-        search.set_params(cv=split_rows(search.cv, X, y, groups, split.seed))
-    search.fit(X, y, X_universum=experiment.X_universum, X_val=X_val, y_val=y_val, groups=groups)
+    if experiment.positive is not None:
+        search.set_params(scoring=for_positive(search.scoring, labels[experiment.positive]))
+    validation = _validation(experiment, split, train)
+    tuning = fit_search(search, train.X, train.y, X_universum=supplied, groups=train.groups, **validation)
 
-    labels, codes = np.unique(y_test, return_inverse=True)
-    costs = inputs.class_costs(experiment.class_weight, labels, codes, np.ones(len(codes)))[codes]
-    outcomes, losses = [], []
-    for model, name in ((search.svm_, None), (search.best_estimator_, search.best_universum_)):
-        wrong, last = model.predict(X_test) != y_test, last_step(model)
-        losses.append(wrong * costs / costs.mean())
-        outcomes.append(
-            Outcome(
-                train_error=float(np.mean(model.predict(X) != y)),
-                test_error=float(wrong.mean()),
-                weighted_error=float(losses[-1].mean()),
-                class_errors={
-                    str(label): float(wrong[codes == code].mean()) for code, label in enumerate(labels)
-                },
-                n_support=len(last.support_),
-                n_universum_support=len(last.universum_support_),
-                params=_params(last, name),
-            )
-        )
-    details = (search, *_explain(search, X, y, experiment.X_universum, split.seed)) if detailed else None
-    return _Measured(Draw(*outcomes), losses[1] - losses[0], details)
+    present, codes = np.unique(test.y, return_inverse=True)
+    costs = class_costs(experiment.class_weight, present, codes, np.ones(len(codes)))[codes]
+    costs /= costs.mean()
+    chosen, names = search.best_universum_, [one.name for one in experiment.candidates(supplied, len(train))]
+    models = {name: tuning.model(name) for name in names if name != chosen}
+    own_classes = {name: np.searchsorted(labels, model.predict(test.X)) for name, model in models.items()}
+    answers = {"svm": _answers(search.svm_, test, labels)}
+    svm = _outcome(search.svm_, None, train, labels[answers["svm"].classes], test.y, costs)
+    answers["usvm"], usvm = answers["svm"], svm
+    shown = (names[0], models.get(names[0])) if names else None
+    if chosen is not None:
+        answers["usvm"] = _answers(search.best_estimator_, test, labels)
+        usvm = _outcome(search.best_estimator_, chosen, train, labels[answers["usvm"].classes], test.y, costs)
+        own_classes[chosen], shown = answers["usvm"].classes, (chosen, search.best_estimator_)
+    trial = part and rejection.measure(part, search, train.X, train.y, train.groups, test.X, test.y)
+    return Measured(split, Draw(svm, usvm), search, costs, answers, own_classes, shown, trial)
 
 
-def _params(model: Any, universum: str | None) -> dict[str, Any]:
-    kernel = model.expansion_.kernel
-    own = {"rbf": ["gamma"], "sigmoid": ["gamma", "coef0"], "poly": ["gamma", "degree", "coef0"]}
-    name = kernel.kind if isinstance(kernel.kind, str) else getattr(kernel.kind, "__name__", "callable")
-    return {
-        "kernel": name,
-        "C": float(model.C),
-        **{parameter: getattr(kernel, parameter) for parameter in own.get(name, [])},
-        "C_universum": float(model.C_universum),
-        "epsilon": float(model.epsilon) if universum else None,
-        "universum": universum,
-    }
+def _validation(experiment: Experiment, split: Split, train: Sample) -> dict[str, Any]:
+    validation = experiment.validation
+    if len(split.val):  # a rare class may have gone to the validation rows alone
+        validation = experiment.labelled.take(split.val[np.isin(experiment.labelled.y[split.val], train.y)])
+    return {} if validation is None else {"X_val": validation.X, "y_val": validation.y}
 
 
-def _explain(
-    search: UniversumSVCCV, X: Rows, y: Array, X_universum: Any, seed: int
-) -> tuple[Diagnosis, Projections]:
-    pools, candidates = sources.collect(X_universum, search.universum, search.kernel == "precomputed", len(y))
-    for name, pool in pools.items():
-        size = inputs.count(pool)
-        sample = np.sort(np.random.default_rng(seed).permutation(size)[:_SHOWN])
-        pools[name] = subset(indexable(pool), search.universum_rows_.get(name, sample))
-    trained = np.flatnonzero(np.isin(y, search.classes_))  # all but a class of weight zero
-    X, y = subset(X, trained), y[trained]
-    labelled, universums = project(search.svm_, X, y, pools, candidates, seed)
-    diagnosis = assess(search.svm_, X, y, labelled, universums)
-    name = search.best_universum_ or diagnosis.ranking[0]
-    shown = [candidate for candidate in candidates if candidate.name == name]
-    after, moved = project(search.best_estimator_, X, y, pools, shown, seed)
-    return diagnosis, Projections(y, name, (labelled, universums[name]), (after, moved[name]))
+def _answers(model: Any, test: Sample, labels: Array) -> Answers:
+    shares = np.zeros((len(test), len(labels)))
+    shares[:, np.searchsorted(labels, model.classes_)] = probabilities(model, test.X)
+    return Answers(np.searchsorted(labels, model.predict(test.X)), shares)
+
+
+def _outcome(
+    model: Any, universum: str | None, train: Sample, answers: Array, truth: Array, costs: Array
+) -> Outcome:
+    wrong, last = answers != truth, last_step(model)
+    return Outcome(
+        train_error=float(np.mean(model.predict(train.X) != train.y)),
+        test_error=float(wrong.mean()),
+        weighted_error=float(np.mean(wrong * costs)),
+        class_errors={str(label): float(wrong[truth == label].mean()) for label in np.unique(truth)},
+        n_support=len(last.support_),
+        n_universum_support=len(last.universum_support_),
+        params=describe_params(model, universum),
+    )

@@ -1,96 +1,79 @@
-"""The result of a comparison. Errors are fractions."""
+"""The result of a comparison. It shows itself through `_report`, which loads late."""
 
-from collections import Counter
-from collections.abc import Sequence
+import os
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import numpy as np
-
-from usvm._comparison.diagnosis import Diagnosis
+from usvm._comparison.assessment import Diagnosis
+from usvm._comparison.evidence import Evidence
 from usvm._comparison.interval import LEVEL
-from usvm._types import Array
+from usvm._comparison.outcome import Draw, Effect, Outcome
+from usvm._comparison.rejection import Rejection
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """One model, in one draw or on average.
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What `compare` found. Print it for a summary; a notebook shows the report. Errors are fractions.
 
     Attributes
     ----------
-    train_error, test_error : float
-    weighted_error : float
-        The test error with each row weighted by the cost of its class.
-    class_errors : dict
-        The test error within each class, by its label as text.
-    n_support, n_universum_support : float
-        Support vectors among the labelled rows, and among the Universum's.
-    params : dict
-        What the search chose; over several draws, what it chose most often.
+    svm, usvm : Outcome
+        Each model's errors, as means over the draws, its ``metrics``, and its ``params`` in the first draw.
+        With no Universum, ``usvm`` repeats ``svm``.
+    metric : str
+        The error that they are compared by: the cost-weighted one if the classes have unequal costs.
+    difference : float
+        The U-SVM's error minus the SVM's: negative where the Universum helped.
+    interval : tuple of float
+        Its confidence interval. It covers the noise of both the training and the test rows.
+    settings : dict
+        The sizes, the seed, the positive class and the search: what is needed to repeat the run.
+    diagnosis : Diagnosis
+        Where the first draw's plain SVM puts each Universum, to explain what was measured.
+    draws : list of Draw
+        Both models in each draw. The first is one whose search made the commonest choice.
+    search : UniversumSVCCV
+        The fitted search of the first draw.
+    evidence : object
+        What the report is drawn from. Its contents are private.
+    level : float
+        The confidence of every interval.
+    chance_error : float
+        The test error of always answering the largest class.
+    universums : dict
+        For each candidate by name, its own best model against the plain SVM: ``origin`` ("supplied",
+        "generated" or "both"), ``test_error``, ``difference``, ``interval``, ``helped``, and ``n_chosen``,
+        the number of draws that chose it.
+    rejection : object or None
+        With ``reject_rate``, how well rows of no class were turned away: ``with_universum``,
+        ``without_universum`` and ``other_class`` each have ``kept``, ``accuracy`` and ``let_through``.
+    notes : list of str
+        What was found in the data that bears on the result, such as copies of rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from usvm import compare
+    >>> result = compare(*load_iris(return_X_y=True), random_state=0)
+    >>> result.recommended, round(result.chance_error, 2)
+    ('svm', 0.67)
     """
 
-    train_error: float
-    test_error: float
-    weighted_error: float
-    class_errors: dict[str, float]
-    n_support: float
-    n_universum_support: float
-    params: dict[str, Any]
-
-    @classmethod
-    def mean(cls, outcomes: Sequence["Outcome"]) -> "Outcome":
-        if len(outcomes) == 1:
-            return outcomes[0]
-        numbers = "train_error", "test_error", "weighted_error", "n_support", "n_universum_support"
-        means: dict[str, Any] = {
-            name: float(np.mean([getattr(one, name) for one in outcomes])) for name in numbers
-        }
-        labels = dict.fromkeys(label for one in outcomes for label in one.class_errors)
-        errors = {
-            label: float(np.mean([one.class_errors[label] for one in outcomes if label in one.class_errors]))
-            for label in labels
-        }
-        # The setting that shares the most values with the others, among those with the commonest Universum.
-        votes = Counter(item for one in outcomes for item in one.params.items())
-        typical = max(
-            (one.params for one in outcomes),
-            key=lambda params: (
-                votes["universum", params.get("universum")],
-                sum(map(votes.__getitem__, params.items())),
-            ),
-        )
-        return cls(**means, class_errors=errors, params=typical)
-
-
-@dataclass(frozen=True)
-class Draw:
-    svm: Outcome
-    usvm: Outcome
-
-
-@dataclass(frozen=True)
-class Projections:
-    """The decision values of one draw's training rows, and of one Universum, under both models."""
-
-    y: Array
-    universum: str
-    svm: tuple[Array, Array]
-    usvm: tuple[Array, Array]
-
-
-@dataclass(frozen=True)
-class Result:
     svm: Outcome
     usvm: Outcome
     metric: str
     difference: float
     interval: tuple[float, float]
     settings: dict[str, Any]
-    diagnosis: Diagnosis = field(repr=False)
-    draws: list[Draw] = field(repr=False)
-    search: Any = field(repr=False, compare=False)
-    _projections: Projections = field(repr=False, compare=False)
+    diagnosis: Diagnosis
+    draws: list[Draw]
+    search: Any = field(compare=False)
+    evidence: Evidence = field(compare=False)
     level: float = LEVEL
+    chance_error: float | None = None
+    universums: dict[str, Effect] = field(default_factory=dict)
+    rejection: Rejection | None = None
+    notes: list[str] = field(default_factory=list)
 
     @property
     def helped(self) -> bool:
@@ -98,43 +81,86 @@ class Result:
         return self.interval[1] < 0
 
     @property
-    def _kept_plain(self) -> bool:
-        return all(draw.usvm.params["universum"] is None for draw in self.draws)
-
-    @property
-    def _headline(self) -> str:
-        if self.helped:
-            return "The Universum helped."
-        if self.interval[0] > 0:
-            return "The Universum hurt."
-        if self._kept_plain:
-            return "The Universum did not help: the search kept the plain SVM."
-        return "The Universum made no clear difference."
-
-    @property
-    def _evidence(self) -> str:
-        if self._kept_plain:
-            return f"Its {self.metric} was {self.svm.weighted_error:.2%}."
-        low, high = (100 * end for end in self.interval)
-        return (
-            f"The {self.metric} was {self.svm.weighted_error:.2%} for the SVM and "
-            f"{self.usvm.weighted_error:.2%} for the U-SVM: a difference of {100 * self.difference:+.2f} "
-            f"points ({self.level:.0%} interval {low:+.2f} to {high:+.2f})."
-        )
+    def recommended(self) -> str:
+        """The model to use: "usvm" if the Universum helped, and otherwise the simpler "svm"."""
+        return "usvm" if self.helped else "svm"
 
     @property
     def verdict(self) -> str:
-        """The answer in plain words: did it help, by how much, and how sure is that."""
-        return f"{self._headline} {self._evidence}"
+        """The answer in plain words: which model to use, how good it is, and how sure that is."""
+        from usvm._report.decision import sentences
+
+        return " ".join(sentences(self))
+
+    def predictions(self) -> Any:
+        """Give every test prediction.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With the columns ``row`` (its position in ``X_test`` or else in X, from 0), ``draw`` (from 1),
+            ``label``, ``svm_label``, ``usvm_label`` and, with two classes, ``svm_probability`` and
+            ``usvm_probability`` of the positive one.
+        """
+        return self.evidence.predictions.table(self.evidence.experiment.tested.numbers)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for JSON."""
-        plain = "metric", "difference", "level", "helped", "verdict", "settings"
+        """Give the result as plain values.
+
+        Returns
+        -------
+        dict
+            Ready for JSON.
+        """
+        plain = "metric", "difference", "level", "helped", "recommended", "verdict", "chance_error"
         return {
             "svm": asdict(self.svm),
             "usvm": asdict(self.usvm),
             "interval": list(self.interval),
-            **{name: getattr(self, name) for name in plain},
+            **{name: getattr(self, name) for name in (*plain, "universums", "settings", "notes")},
+            "rejection": None if self.rejection is None else self.rejection.to_dict(),
             "diagnosis": self.diagnosis.to_dict(),
             "draws": [asdict(draw) for draw in self.draws],
         }
+
+    def plot(self) -> Any:
+        """Draw the first draw's histograms of projections: SVM beside U-SVM, training above held-out rows.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new pyplot figure.
+        """
+        from usvm._report.histograms import joined
+
+        return joined(self, pyplot=True)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Make the report, one self-contained page.
+
+        Parameters
+        ----------
+        path : path-like, default=None
+            Where to write it too.
+
+        Returns
+        -------
+        str
+            The page.
+        """
+        from usvm._report.page import render
+
+        return render(self, path)
+
+    def __str__(self) -> str:
+        from usvm._report.text import as_text
+
+        return "\n".join([as_text(self), *(f"Note: {note}" for note in self.notes)])
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        from usvm._report.page import embedded
+
+        return embedded(self)

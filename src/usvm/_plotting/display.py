@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar, column_or_1d
 
 from usvm._errors import InputError
-from usvm._estimators.wrapper import WithUniversum
+from usvm._estimators.wrapper import last_step
 from usvm._plotting import histogram
 from usvm._plotting.text import literal
 from usvm._types import Array, RawRows
@@ -234,11 +233,8 @@ class ProjectionDisplay:
 
 def _classifier(model: Any) -> Any:
     """What decides, inside any pipelines, searches and `WithUniversum`."""
-    if isinstance(model, Pipeline):
-        return _classifier(model[-1])
-    if isinstance(model, WithUniversum):
-        return _classifier(model.estimator_)
-    return _classifier(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+    last = last_step(model)
+    return _classifier(last.best_estimator_) if hasattr(last, "best_estimator_") else last
 
 
 def _named_sets(sets: Any) -> dict[str, Any]:

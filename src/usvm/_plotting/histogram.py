@@ -31,6 +31,8 @@ UNIVERSUMS = [
 ]
 _INK = "#555555"
 
+Series = tuple[str, Array, Mapping[str, Any]]  # a name, values and a style
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -67,14 +69,14 @@ def bin_edges(low: float, high: float, bins: int) -> Array:
     return edges
 
 
-def draw_histograms(ax: Axes, series: Sequence[tuple[str, Array, Mapping[str, Any]]], edges: Array) -> None:
-    """Draw each (name, values, style) that has values, with the legend and the notes on outliers."""
+def draw_histograms(ax: Axes, series: Sequence[Series], edges: Array) -> None:
+    """Draw each series that has values, with the legend and the notes on outliers."""
     series = [entry for entry in series if len(entry[1])]
     steps = []
     for name, values, style in series:
         counts, _ = np.histogram(values.clip(edges[0], edges[-1]), edges)
         steps.append(ax.stairs(counts / len(values), edges, label=name, **style))
-    ax.set_ylim(0, 1.05 * max(step.get_data()[0].max() for step in steps))
+    ax.set_ylim(0, 1.05 * max((step.get_data()[0].max() for step in steps), default=1))
 
     names = [literal(name, 28, f" (n = {len(values):,})") for name, values, _ in series]
     legend = ax.legend(

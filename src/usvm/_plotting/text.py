@@ -2,7 +2,12 @@
 
 import re
 import textwrap
+from contextlib import suppress
+from functools import cache
 from typing import Any
+
+# What Matplotlib warns of, once for each character that it cannot draw.
+MISSING_GLYPHS = "Glyph .* missing from|Matplotlib currently does not support"
 
 
 def printable(text: str) -> str:
@@ -34,13 +39,27 @@ def _fonts(text: str) -> tuple[list[str], set[str]]:
 
     families = list(rcParams["font.family"])
     missing = lacking(set(text) - {"\n"}, font_manager.findfont(font_manager.FontProperties()))
-    # Last Resort has every character, as a box.
-    installed = [font for font in font_manager.fontManager.ttflist if not font.name.startswith("Last Resort")]
-    for font in sorted(installed, key=lambda font: (font.weight != 400, "Sans" not in font.name, font.name)):
+    for name, path in _installed() if missing else ():
+        left = lacking(missing, path)
+        if left != missing:
+            families.append(name)
+            missing = left
         if not missing:
             break
-        left = lacking(missing, font.fname)
-        if left != missing:
-            families.append(font.name)
-            missing = left
     return families, missing
+
+
+@cache
+def _installed() -> list[tuple[str, str]]:
+    """Each font's name and file, plain ones first."""
+    from matplotlib.font_manager import findSystemFonts, fontManager
+
+    # Matplotlib lists the fonts once, when it first runs, and so misses those installed later.
+    for path in set(findSystemFonts()) - {font.fname for font in fontManager.ttflist}:
+        with suppress(OSError, RuntimeError):  # a font that it cannot read
+            fontManager.addfont(path)
+    fonts = sorted(
+        fontManager.ttflist, key=lambda font: (font.weight != 400, "Sans" not in font.name, font.name)
+    )
+    # Last Resort has every character, as a box.
+    return [(font.name, font.fname) for font in fonts if not font.name.startswith("Last Resort")]

@@ -1,42 +1,40 @@
-"""The figures of a comparison: histograms of projections, and heat maps of the search."""
-
-from collections.abc import Sequence
+"""The ROC curve of a comparison, and the heat maps of its search."""
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import PercentFormatter
 
-from usvm._comparison.result import Result
-from usvm._plotting import ProjectionDisplay, literal
-from usvm._plotting.histogram import limits
+from usvm._comparison import metrics
+from usvm._comparison.predictions import MODELS
+from usvm._comparison.result import Comparison
+from usvm._report import table
 from usvm._report.landscape import Slice
 
-MODELS = ("SVM", "U-SVM")
-_PANEL = (4.8, 3.3)  # inches
+_LINES = {
+    "svm": {"color": "#555555", "linestyle": (0, (4, 1.5))},
+    "usvm": {"color": "#0072B2", "linestyle": "-"},
+}
 
 
-def histograms(result: Result, pyplot: bool = False) -> Figure:
-    """The first draw's projections, SVM beside U-SVM, with a row for each class if there are many."""
-    n_rows = _n_rows(result)
-    size = (2 * _PANEL[0], n_rows * _PANEL[1] + 0.3)
-    if pyplot:
-        import matplotlib.pyplot as plt
-
-        figure = plt.figure(figsize=size, layout="constrained")
-    else:
-        figure = Figure(size, layout="constrained")
-    _project(result, figure.subplots(n_rows, 2, squeeze=False).tolist())
-    unused = "" if result.draws[0].usvm.params["universum"] else " (not used)"
-    figure.suptitle("").set(**literal(f"Universum{unused}: {result._projections.universum}", 70))
+def roc_curve(result: Comparison) -> Figure:
+    """From the pooled test predictions, which must be of at least two classes."""
+    figure = Figure((4.2, 3.8), layout="constrained")
+    ax = figure.subplots()
+    ax.plot([0, 1], [0, 1], color="#AAAAAA", linewidth=0.8, linestyle="dotted")
+    for model, outcome in table.outcomes(result).items():
+        assert outcome.metrics is not None
+        label = f"{MODELS[model]}, AUC {outcome.metrics['roc_auc']:.3f}"
+        curve = metrics.roc(result.evidence.predictions, model)
+        ax.plot(
+            *curve, label=label, linewidth=1.8, clip_on=False, zorder=3 + (model == "svm"), **_LINES[model]
+        )
+    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.legend(loc="lower right", frameon=False)
+    ax.spines[["top", "right"]].set_visible(False)
     return figure
-
-
-def histogram_panels(result: Result) -> list[list[Figure]]:
-    """The panels of `histograms` as figures of their own, which a narrow page can stack."""
-    figures = [[Figure(_PANEL, layout="constrained") for _ in MODELS] for _ in range(_n_rows(result))]
-    _project(result, [[figure.subplots() for figure in pair] for pair in figures])
-    return figures
 
 
 def heat_map(part: Slice) -> Figure:
@@ -71,27 +69,3 @@ def heat_map(part: Slice) -> Figure:
     ax.tick_params(length=0, labelsize=8)
     ax.spines[:].set_visible(False)
     return figure
-
-
-def _n_rows(result: Result) -> int:
-    n_classes = len(result.search.classes_)
-    return 1 if n_classes == 2 else n_classes
-
-
-def _project(result: Result, axes: Sequence[Sequence[Axes]]) -> None:
-    """Draw both models on the same bins, and the two panels of a row on the same scale."""
-    shown, classes = result._projections, result.search.classes_
-    trained = np.isin(shown.y, classes)  # a class of weight zero is not in the model
-    xlim = limits(np.concatenate([shown.svm[0], shown.usvm[0]]), [shown.svm[1], shown.usvm[1]])
-    columns = zip(MODELS, (shown.svm, shown.usvm), zip(*axes, strict=True), strict=True)
-    for model, (labelled, universum), column in columns:
-        display = ProjectionDisplay(
-            labelled[trained], shown.y[trained], universum_values=universum, classes=classes
-        )
-        display.plot(column, xlim=xlim)
-        for ax in column:
-            ax.title.set_text(f"{model}: {ax.get_title()}" if ax.get_title() else model)
-    for pair in axes:
-        top = max(ax.get_ylim()[1] for ax in pair)
-        for ax in pair:
-            ax.set_ylim(0, top)

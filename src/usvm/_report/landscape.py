@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from usvm._comparison.diagnosis import last_step
+from usvm._estimators.wrapper import last_step
 from usvm._report.table import SYMBOLS, value_text
 from usvm._types import Array
 

@@ -1,71 +1,141 @@
-"""The table of a comparison, SVM beside U-SVM."""
+"""The tables of a comparison, as cells of text for a terminal or a page."""
 
-import textwrap
-from collections import Counter
-from itertools import zip_longest
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from rich.cells import cell_len, set_cell_size
+import numpy as np
 
-from usvm._comparison.result import Outcome, Result
-from usvm._plotting import printable
+from usvm._comparison.outcome import Outcome
+from usvm._comparison.predictions import MODELS
+from usvm._comparison.result import Comparison
+from usvm._report.decision import points
 
 SYMBOLS = {
     "kernel": "Kernel",
+    "loss": "Loss",
+    "scale": "Standardised",
     "C": "C",
     "gamma": "γ",
     "degree": "Degree",
     "coef0": "coef0",
+    "universum_loss": "Universum loss",
     "C_universum": "C*",
     "ratio": "C*/C",
     "epsilon": "ε",
 }
+ORIGINS = {"supplied": "your rows", "generated": "generated rows", "both": "your rows and generated ones"}
+MOST_CLASSES = 10  # that are listed one by one
 _NOTHING = "–"
-_WIDEST = 32  # characters of a cell on one line of text
 
 
-def rows(result: Result) -> list[tuple[str, str, str]]:
-    """A label, the SVM's cell and the U-SVM's. Numbers are means over the draws, parameters typical ones."""
-    svm, usvm = _cells(result, result.svm), _cells(result, result.usvm)
-    return [(printable(label), svm[label], printable(cell)) for label, cell in usvm.items()]
+@dataclass(frozen=True)
+class Table:
+    """The first cell of each row names it. A second line in a cell is an aside, such as an interval."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
 
 
-def as_text(result: Result) -> str:
-    """The verdict, and the table in aligned columns."""
-    table = [
-        line
-        for row in [("", "SVM", "U-SVM"), *rows(result)]
-        for line in zip_longest(*(textwrap.wrap(cell, _WIDEST) for cell in row), fillvalue="")
+def outcomes(result: Comparison) -> dict[str, Outcome]:
+    """The models worth showing: with no Universum there is one."""
+    return {"svm": result.svm, "usvm": result.usvm} if result.universums else {"svm": result.svm}
+
+
+def scores(result: Comparison) -> Table:
+    return _side_by_side(result, "", [_scores(result, outcome) for outcome in outcomes(result).values()])
+
+
+def class_errors(result: Comparison) -> Table:
+    """Of many classes, those that the recommended model gets wrong most."""
+    errors = outcomes(result)[result.recommended].class_errors
+    labels, title = list(errors), "Test error in class"
+    if len(labels) > MOST_CLASSES:
+        labels = sorted(labels, key=lambda label: -errors[label])[:MOST_CLASSES]
+        title = f"Test error in the {MOST_CLASSES} hardest classes"
+    columns = [
+        {label: f"{one.class_errors[label]:.1%}" for label in labels} for one in outcomes(result).values()
     ]
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    lines = ["   ".join(map(set_cell_size, line, widths)).rstrip() for line in table]
-    return "\n".join([result._headline, result._evidence, "", *lines])
+    return _side_by_side(result, title, columns)
 
 
-def choices(result: Result) -> Counter[str | None]:
-    """In how many draws each Universum was chosen. None stands for the plain SVM."""
-    return Counter(draw.usvm.params["universum"] for draw in result.draws)
+def parameters(result: Comparison) -> Table:
+    """Of the two models that the first draw fitted."""
+    first = result.draws[0]
+    columns = [_parameters(getattr(first, model)) for model in outcomes(result)]
+    return _side_by_side(result, "First draw" if len(result.draws) > 1 else "", columns)
+
+
+def universums(result: Comparison) -> Table:
+    rows = [
+        (
+            f"{name}\n({ORIGINS[effect['origin']]})",
+            f"{effect['test_error']:.2%}",
+            f"{points(effect['difference'])}\n({' to '.join(map(points, effect['interval']))})",
+            f"{effect['n_chosen']} of {len(result.draws)}",
+        )
+        for name, effect in result.universums.items()
+    ]
+    return Table(("Each Universum on its own", "Test error", "Against the SVM", "Chosen"), rows)
+
+
+def confusion(result: Comparison, model: str) -> Table:
+    """The matrix or, with many classes, its largest mistakes."""
+    metrics = outcomes(result)[model].metrics
+    assert metrics is not None
+    labels, counts = metrics["labels"], np.array(metrics["confusion"])
+    if len(labels) <= MOST_CLASSES:
+        rows = [(label, *(f"{count:,}" for count in row)) for label, row in zip(labels, counts, strict=True)]
+        return Table((f"True ↓, {MODELS[model]} →", *labels), rows)
+    np.fill_diagonal(counts, 0)
+    largest = np.argsort(-counts, axis=None, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(counts))]
+    pairs = [divmod(int(cell), len(labels)) for cell in largest]
+    rows = [(f"{labels[true]} → {labels[said]}", f"{counts[true, said]:,}") for true, said in pairs]
+    return Table((f"Commonest mistakes, true → {MODELS[model]}", "Times"), rows)
 
 
 def value_text(value: Any) -> str:
     """A parameter to four digits, in whole numbers rather than powers where it is large."""
-    return f"{float(f'{value:.4g}'):g}" if isinstance(value, float) else str(value)
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    return f"{float(f'{value:.4g}'):g}" if isinstance(value, float) else str(value).replace("_", "-")
 
 
-def _cells(result: Result, outcome: Outcome) -> dict[str, str]:
-    errors = {"Training error": outcome.train_error, "Test error": outcome.test_error}
-    errors[result.metric.capitalize()] = outcome.weighted_error
-    errors |= {f"Test error in class {label}": error for label, error in outcome.class_errors.items()}
-    params, universum = outcome.params, outcome.params["universum"]
-    cells = {label: f"{error:.2%}" for label, error in errors.items()}
-    cells["Support vectors, labelled"] = f"{outcome.n_support:,.0f}"
-    cells["Support vectors, Universum"] = f"{outcome.n_universum_support:,.0f}"
-    cells |= {symbol: value_text(params[name]) for name, symbol in SYMBOLS.items() if name in params}
-    cells["Universum"] = universum or "none"
-    if universum is None:
-        cells["C*"] = cells["ε"] = _NOTHING
-    if len(result.draws) > 1:
-        cells["Chosen in"] = f"{choices(result)[universum]} of {len(result.draws)} draws"
-    if outcome is result.svm:
-        cells["Support vectors, Universum"] = cells["Universum"] = cells["Chosen in"] = _NOTHING
+def _side_by_side(result: Comparison, title: str, columns: list[dict[str, str]]) -> Table:
+    names = dict.fromkeys(name for column in reversed(columns) for name in column)
+    rows = [(name, *(column.get(name, _NOTHING) for column in columns)) for name in names]
+    return Table((title, *(MODELS[model] for model in outcomes(result))), rows)
+
+
+def _scores(result: Comparison, outcome: Outcome) -> dict[str, str]:
+    assert outcome.metrics is not None
+    values = outcome.metrics | {"test_error": outcome.test_error, "weighted_error": outcome.weighted_error}
+    names = {result.metric.capitalize(): "weighted_error", "Test error": "test_error"}
+    names |= {"Balanced accuracy": "balanced_accuracy", "AUC": "roc_auc"}
+    positive = result.settings["positive"]
+    if positive is not None:
+        names |= {f"Sensitivity\n(to “{positive}”)": "sensitivity", "Specificity": "specificity"}
+    cells = {}
+    for title, name in names.items():
+        if values[name] is not None:
+            form = {"AUC": ".3f", "Test error": ".2%", result.metric.capitalize(): ".2%"}.get(title, ".1%")
+            low, high = (format(end, form).rstrip("%") for end in values["intervals"][name])
+            cells[title] = f"{values[name]:{form}}\n({low} to {high})"
+    return cells | {"Training error": f"{outcome.train_error:.2%}"}
+
+
+def _parameters(outcome: Outcome) -> dict[str, str]:
+    params = outcome.params
+    unused = () if params["universum"] else ("universum_loss", "C_universum", "epsilon")
+    cells = {
+        symbol: value_text(params[name])
+        for name, symbol in SYMBOLS.items()
+        if params.get(name) is not None and name not in unused
+    }
+    # With a squared loss every labelled row is a support vector.
+    if params.get("loss") != "squared":
+        cells["Support vectors, labelled"] = f"{outcome.n_support:,.0f}"
+    if params["universum"]:
+        cells["Support vectors, Universum"] = f"{outcome.n_universum_support:,.0f}"
+        cells["Universum"] = params["universum"]
     return cells

@@ -1,72 +1,79 @@
-"""The sentences of the report that depend on what was found."""
+"""The sentences of the report that describe the run, and the code that repeats it."""
 
-from usvm._comparison.result import Result
-from usvm._report.table import choices
+from sklearn.base import clone
 
-
-def choice(result: Result) -> str:
-    """Which Universum the search chose, how often, and whose rows those are."""
-    total = len(result.draws)
-    # The table's typical choice comes first among equals.
-    counts = sorted(
-        choices(result).items(), key=lambda item: (-item[1], item[0] != result.usvm.params["universum"])
-    )
-    parts = [
-        ("no Universum" if name is None else f"“{name}” ({origin(result, name)})")
-        + (f" in {count}" if total > 1 else "")
-        for name, count in counts
-    ]
-    if total > 1:
-        parts[0] += f" of {total} draws"
-    return f"The search chose {'; '.join(parts)}."
+from usvm._comparison.experiment import written
+from usvm._comparison.predictions import MODELS
+from usvm._comparison.result import Comparison
+from usvm._report.decision import keeps_universum
 
 
-def origin(result: Result, name: str) -> str:
-    """A candidate's name joins those of its sets of real rows and of its generators with " + "."""
-    supplied = {part for pool in result.settings["universum_rows"] for part in pool.split(" + ")}
-    real = [part in supplied for part in name.split(" + ")]
-    if all(real):
-        return "your rows"
-    return "your rows and generated ones" if any(real) else "generated rows" + ", not yours" * bool(supplied)
+def making(result: Comparison) -> str:
+    """What introduces the line that makes the recommended model."""
+    model, n_rows = MODELS[result.recommended], result.settings["n_rows"]
+    if result.rejection is not None:
+        model = "model"
+    return f"To tune and train the {model} on all {n_rows:,} labelled rows:"
 
 
-def design(result: Result) -> str:
+def design(result: Comparison) -> str:
     """Which rows trained, tuned and tested."""
     settings, total = result.settings, len(result.draws)
     tuned = f"on {settings['n_val']:,} others" if settings["n_val"] else "by cross-validation"
     tested = {
         "given": f"the {settings['n_test']:,} rows of the test set",
         "drawn": f"the remaining {settings['n_test']:,}",
-        "outer cross-validation": f"the rest of the {settings['n_rows']:,}, by outer cross-validation",
+        "outer cross-validation": f"the rest of the {settings['n_rows']:,}",
     }[settings["test"]]
-    return (
-        f"{f'In each of {total} draws both' if total > 1 else 'Both'} models were trained on "
-        f"{settings['n_train']:,} rows, tuned by the same rule {tuned}, and tested on {tested}."
+    subject, rule = ("both models were", " alike") if result.universums else ("the SVM was", "")
+    start = f"In each of {total} draws {subject}" if total > 1 else subject[0].upper() + subject[1:]
+    about = "about " * (total > 1 and (settings["grouped"] or settings["test"] == "outer cross-validation"))
+    trained = f"{about}{settings['n_train']:,} rows"
+    return f"{start} trained on {trained}, tuned{rule} {tuned}, and tested on {tested}."
+
+
+def python_fit(result: Comparison) -> str:
+    """The call that makes the recommended model, with the usual names standing for the data."""
+    search = clone(result.evidence.experiment.estimator).set_params(
+        random_state=result.settings["random_state"]
     )
+    data = _data_names(result)
+    if not keeps_universum(result):
+        search.set_params(universum=None)
+        data = [name for name in data if not name.endswith("_universum")]
+    model = written(search)
+    unused: tuple[str, ...] = ("_test",)
+    if result.rejection is not None:
+        model = f"OpenSetClassifier({model}, reject_rate={result.rejection.reject_rate})"
+        unused = "_test", "_val"
+    arguments = "".join(f", {name}={name}" for name in data if not name.endswith(unused))
+    return f"{model}.fit(X, y{arguments})"
 
 
-def forecast(result: Result) -> str:
-    """How the diagnosis stands to the measured answer."""
-    name, universums = result._projections.universum, result.diagnosis.universums
-    subject = f"From “{name}” it" if len(universums) > 1 else "It"
-    trust = "The conditions are rules of thumb: go by the test."
-    if not universums[name].promising:
-        found = f"yet the test found one. {trust}" if result.helped else "and the test showed no clear one."
-        return f"{subject} expected no gain, {found}"
-    if result.helped:
-        return f"{subject} expected a gain, and the test found one."
-    if result.difference and result.interval[0] < 0:
-        return f"{subject} expected a gain, which the test neither confirms nor rules out."
-    return f"{subject} expected a gain, but the test found none. {trust}"
-
-
-def python_call(result: Result) -> str:
-    """The call to `compare` that repeats the run, with the usual names standing for the data."""
-    settings = result.settings
-    data = ["X_universum"] * bool(settings["universum_rows"])
-    data += ["X_val", "y_val"] * bool(settings["n_val"] and settings["val_size"] is None)
-    data += ["X_test", "y_test"] * (settings["test"] == "given") + ["groups"] * settings["grouped"]
-    options = "estimator", "train_size", "val_size", "repeats", "random_state"
-    arguments = [f"{name}={name}" for name in data]
+def python_call(result: Comparison) -> str:
+    """The call to `compare` that repeats the run."""
+    settings, experiment = result.settings, result.evidence.experiment
+    options = "estimator", "train_size", "val_size", "repeats", "reject_rate", "random_state"
+    arguments = [f"{name}={name}" for name in _data_names(result)]
+    if result.rejection is not None and result.rejection.n_unseen:
+        arguments.append("y_universum=y_universum")
+    if experiment.positive is not None:
+        arguments.append(f"positive={experiment.labels.tolist()[experiment.positive]!r}")
     arguments += [f"{name}={settings[name]}" for name in options if settings[name] is not None]
     return "compare(\n    X, y,\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
+
+
+def _data_names(result: Comparison) -> list[str]:
+    experiment = result.evidence.experiment
+    test, pools = experiment.test, experiment.supplied.pools.values()
+    given = {
+        "X_universum": bool(experiment.supplied),
+        "X_val": experiment.validation is not None,
+        "y_val": experiment.validation is not None,
+        "X_test": test is not None,
+        "y_test": test is not None,
+        "groups": experiment.labelled.groups is not None,
+        "groups_universum": any(pool.groups is not None for pool in pools),
+        "groups_test": test is not None and test.groups is not None,
+    }
+    return [name for name, present in given.items() if present]

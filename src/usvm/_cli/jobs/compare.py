@@ -1,23 +1,34 @@
 """``usvm compare`` and ``usvm demo``."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from sklearn.preprocessing import normalize
 
 from usvm._cli import terminal
-from usvm._cli.flags import Model, Reading, Search, Sources
+from usvm._cli.flags import Model, Reading, Rejecting, Search, Sources
 from usvm._cli.jobs.data import read_data
 from usvm._cli.jobs.fitting import running, searcher
 from usvm._cli.jobs.outputs import check_outputs
-from usvm._comparison.compare import Comparison, compare
+from usvm._cli.lines import TrainLine
+from usvm._comparison.compare import compare
+from usvm._comparison.result import Comparison
 from usvm._errors import InputError
 from usvm._files.atomic import atomic_write
-from usvm._files.errors import FileError
-from usvm._report import table
+from usvm._files.errors import FileError, quoted
+from usvm._files.task import Examples, Task
+from usvm._files.writers import write_table
+from usvm._open_set.labels import unknown_label
+from usvm._plotting.text import MISSING_GLYPHS, undrawable
+from usvm._report.about import About
+from usvm._report.decision import keeps_universum
+from usvm._report.text import as_text
 from usvm.datasets import load_mnist_sample
 
-DEMO_ROWS, DEMO_DRAWS = 500, 10
+DEMO_ROWS, DEMO_DRAWS, DEMO_REJECT_RATE = 500, 10, 0.05
 _CREDIT = (
     "The digits are a sample of MNIST, by Yann LeCun, Corinna Cortes and Christopher J. C. Burges, "
     "offered under CC BY-SA 3.0."
@@ -37,6 +48,8 @@ class Outputs:
     plot: str | None
     as_json: bool
     command: str
+    predictions: str | None = None
+    train_line: TrainLine | None = None
 
 
 def run(
@@ -47,16 +60,21 @@ def run(
     tuning: Search,
     model: Model,
     draws: Draws,
+    rejecting: Rejecting,
     outputs: Outputs,
 ) -> None:
     if outputs.plot is not None and Path(outputs.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise FileError(outputs.plot, "must end in .png, .svg or .pdf.")
     if tuning.validation is not None and draws.val_size is not None:
         raise InputError("Give --validation or --val-size, not both.")
-    data = read_data(train, sources, reading, tuning, test=test, outputs=[outputs.report, outputs.plot])
-    if not (data.candidates or data.automatic):
-        raise InputError("There is no Universum to compare: name a file or a generator with --universum.")
+    paths = [outputs.report, outputs.plot, outputs.predictions]
+    if rejecting.unknown is not None and rejecting.reject_rate is None:
+        raise InputError("--unknown needs --reject-rate.")
+    rejects = rejecting.reject_rate is not None
+    data = read_data(train, sources, reading, tuning, test=test, rejecting=rejects, outputs=paths)
     task, search = data.task, searcher(data, model, tuning)
+    unknown_label(np.unique(task.y), rejecting.unknown)  # changes no figure, but goes into the train line
+    positive = None if tuning.positive is None else task.schema.find_class(tuning.positive, "--positive")
     with running("Comparing", tuning.scheduler):
         result = compare(
             task.X,
@@ -65,16 +83,21 @@ def run(
             estimator=search,
             X_val=task.X_val,
             y_val=task.y_val,
-            X_test=task.X_test,
-            y_test=task.y_test,
             groups=task.groups,
+            groups_universum=data.groups_universum,
+            **_test_rows(task, rejects),
+            positive=positive,
+            reject_rate=rejecting.reject_rate,
+            y_universum=data.y_universum,
             train_size=_size(draws.train_size),
             val_size=_size(draws.val_size),
             repeats=draws.repeats,
             n_jobs=search.n_jobs,
             random_state=tuning.seed,
         )
-    _present(result, Path(train).name, data.notes, outputs)
+    line = outputs.train_line and outputs.train_line.text(with_universum=keeps_universum(result))
+    about = About(Path(train).name, outputs.command, line, data.notes, task.schema.columns)
+    _present(result, about, outputs, task.test or task.train)
 
 
 def demo(seed: int, outputs: Outputs) -> None:
@@ -94,40 +117,77 @@ def demo(seed: int, outputs: Outputs) -> None:
             X_universum={"other digits": normalize(digits.X_universum)},
             X_test=normalize(digits.X_test),
             y_test=digits.y_test,
+            reject_rate=DEMO_REJECT_RATE,
+            y_universum={"other digits": digits.y_universum},
             train_size=DEMO_ROWS,
             val_size=DEMO_ROWS,
             repeats=DEMO_DRAWS,
             random_state=seed,
         )
-    _present(result, "MNIST, 5 against 8", notes, outputs)
+    _present(result, About("MNIST, 5 against 8", outputs.command, None, notes), outputs)
+
+
+def _test_rows(task: Task, rejects: bool) -> dict[str, Any]:
+    test, outside, rows = task.test, task.outside, {}
+    if test is not None:
+        rows |= {"X_test": test.X, "y_test": test.y, "groups_test": test.groups}
+    if outside is not None and rejects:
+        rows |= {"X_outside": outside.X, "y_outside": outside.y}
+    return rows
 
 
 def _size(size: float | None) -> float | None:
     return int(size) if size is not None and size.is_integer() else size
 
 
-def _present(result: Comparison, title: str, notes: list[str], outputs: Outputs) -> None:
+def _present(result: Comparison, about: About, outputs: Outputs, tested: Examples | None = None) -> None:
     try:
+        terminal.note(*result.notes)
         if outputs.as_json:
-            terminal.say_json(result.to_dict() | {"notes": notes})
+            notes = [*about.notes, *result.notes]
+            terminal.say_json(result.to_dict() | {"notes": notes, "train_command": about.train_command})
         else:
-            terminal.say_table(["", "SVM", "U-SVM"], table.rows(result))
-            terminal.say("")
-            terminal.say(result.verdict)
-            terminal.say(f"Diagnosis from the SVM alone: {result.diagnosis.verdict}")
-    finally:  # neither a closed pipe nor a full disk may cost the other form of the result
-        _write(result, title, notes, outputs)
+            for line in as_text(result, about.train_command).split("\n"):
+                terminal.say(line)
+    finally:  # neither a closed pipe nor a full disk may cost the other forms of the result
+        if outputs.predictions is not None and tested is not None:
+            _write_predictions(result, tested, outputs.predictions)
+        if outputs.report is not None:
+            _write_report(result, about, outputs.report)
+        if outputs.plot is not None:
+            _write_plot(result, outputs.plot)
 
 
-def _write(result: Comparison, title: str, notes: list[str], outputs: Outputs) -> None:
-    if outputs.report is not None:
-        from usvm._report.page import render  # late: Matplotlib takes a while
+def _write_predictions(result: Comparison, tested: Examples, path: str) -> None:
+    table = result.predictions()
+    rows = table["row"].to_numpy()
+    table["row"] = tested.positions[rows]
+    for place, (name, ids) in enumerate(tested.ids.items(), 1):
+        table.insert(place, f"id {name}" if name in table else name, ids[rows])
+    write_table(path, table)
+    terminal.note(f"Wrote {path}.")
 
-        render(result, outputs.report, title=title, command=outputs.command, notes=notes)
-        terminal.note(f"Wrote {outputs.report}.")
-    if outputs.plot is not None:
-        from usvm._report.figures import histograms
 
-        with atomic_write(outputs.plot) as file:
-            histograms(result).savefig(file, format=Path(outputs.plot).suffix[1:].lower(), dpi=150)
-        terminal.note(f"Wrote {outputs.plot}.")
+def _write_report(result: Comparison, about: About, path: str) -> None:
+    from usvm._report.page import render  # late: Matplotlib takes a while
+
+    render(result, path, about)
+    terminal.note(f"Wrote {path}.")
+
+
+def _write_plot(result: Comparison, path: str) -> None:
+    from matplotlib.text import Text
+
+    from usvm._report.histograms import joined
+
+    figure = joined(result)
+    with atomic_write(path) as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", MISSING_GLYPHS)
+        figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=150)
+    terminal.note(f"Wrote {path}.")
+    missing = undrawable("".join(text.get_text() for text in figure.findobj(Text)))
+    if missing:
+        terminal.note(
+            f"No installed font has {quoted(missing)}, so {path} shows boxes for them. Install one, "
+            "such as Noto, or use --report, whose text the browser draws."
+        )

@@ -8,7 +8,7 @@ from usvm._cli.jobs.data import read_data
 from usvm._cli.jobs.fitting import fit
 from usvm._comparison.diagnosis import diagnose
 from usvm._errors import InputError
-from usvm._search.sources import automatic_generators
+from usvm._universum import automatic_generators
 
 
 def run(train: str, sources: Sources, reading: Reading, tuning: Search, model: Model, as_json: bool) -> None:
@@ -20,7 +20,8 @@ def run(train: str, sources: Sources, reading: Reading, tuning: Search, model: M
     if not candidates:
         raise InputError("There is no Universum to diagnose: name a file or a generator with --universum.")
     svm = fit(replace(data, candidates={}, automatic=False), model, tuning)
-    diagnosis = diagnose(svm, data.task.X, data.task.y, candidates)
+    groups = {"groups": data.task.groups, "groups_universum": data.groups_universum}
+    diagnosis = diagnose(svm, data.task.X, data.task.y, candidates, **groups)
     if as_json:
         terminal.say_json(diagnosis.to_dict() | {"notes": data.notes})
         return

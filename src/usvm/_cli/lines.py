@@ -1,0 +1,46 @@
+"""Command lines that one command writes for another."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Any, Self
+
+# The parameters that mean nothing without a Universum.
+_OF_UNIVERSUM = "universum", "no_generated", "c_universum", "epsilon", "universum_loss"
+
+
+@dataclass(frozen=True)
+class TrainLine:
+    """What the user gave `usvm compare`, as far as `usvm train` takes it too."""
+
+    words: dict[str, list[str]]  # by the name of the parameter
+
+    @classmethod
+    def of(cls, context: Any) -> Self:
+        """From Typer's context of the running command."""
+        words = {}
+        for parameter in context.parent.command.commands["train"].params:
+            name = parameter.name
+            if name in context.params and context.get_parameter_source(name).name == "COMMANDLINE":
+                words[name] = _words(parameter, context.params[name])
+        words.pop("as_json", None)
+        if words.keys() & {"cost", "c_universum"}:  # `compare` tunes the rest, and `train` only if told to
+            words.setdefault("search", ["--search", "auto"])
+        return cls(words)
+
+    def text(self, with_universum: bool) -> str:
+        words = self.words
+        if not with_universum:
+            words = {name: given for name, given in words.items() if name not in _OF_UNIVERSUM}
+            words["universum"] = ["--universum", "none"]
+        return shlex.join(
+            ["usvm", "train", *(word for given in words.values() for word in given), "-o", "model.usvm"]
+        )
+
+
+def _words(parameter: Any, value: Any) -> list[str]:
+    if parameter.param_type_name == "argument":
+        return [value]
+    if isinstance(value, bool):
+        return [parameter.opts[0] if value else parameter.secondary_opts[0]]
+    values = value if isinstance(value, list | tuple) else [value]
+    return [word for one in values for word in (parameter.opts[0], str(one))]

@@ -1,0 +1,105 @@
+"""The figures that a paper needs, from the pooled test predictions, each with its interval."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import roc_curve
+
+from usvm._comparison.interval import share_interval
+from usvm._comparison.predictions import Answers, Predictions
+from usvm._types import Array
+
+
+class _Share(NamedTuple):
+    value: float
+    influence: Array
+    counted: Array | slice = slice(None)
+
+
+def metrics(predictions: Predictions, model: str) -> dict[str, Any]:
+    """A model's `Outcome.metrics`. What the test rows cannot give, for want of a class, is None."""
+    answers, truth, positive = predictions.answers[model], predictions.truth, predictions.positive
+    right = answers.classes == truth
+    shares = {
+        "balanced_accuracy": _mean_of([_rate(right, truth == code) for code in np.unique(truth)]),
+        "roc_auc": _auc(predictions, answers),
+    }
+    if positive is not None:
+        is_positive = truth == positive
+        shares["sensitivity"] = _rate(right, is_positive) if is_positive.any() else None
+        shares["specificity"] = (
+            None if is_positive.all() else _rate(answers.classes != positive, ~is_positive)
+        )
+    errors = {
+        "test_error": _error(predictions, ~right),
+        "weighted_error": _error(predictions, predictions.losses(answers.classes)),
+    }
+    size = len(predictions.labels)
+    confusion = np.bincount(truth * size + answers.classes, minlength=size**2).reshape(size, size)
+    return {
+        **{name: None if share is None else share.value for name, share in shares.items()},
+        "intervals": {
+            name: None if share is None else list(share_interval(predictions.design, *share))
+            for name, share in (errors | shares).items()
+        },
+        "labels": [str(label) for label in predictions.labels],
+        "confusion": confusion.tolist(),
+    }
+
+
+def roc(predictions: Predictions, model: str) -> tuple[Array, Array]:
+    """False and true positive rates. With many classes, the mean of each one's curve against the rest."""
+    probabilities = predictions.answers[model].probabilities
+    curves = [roc_curve(predictions.truth == code, probabilities[:, code]) for code in _ranked(predictions)]
+    if len(curves) == 1:
+        return curves[0][0], curves[0][1]
+    grid = np.linspace(0, 1, 201) ** 3  # fine near 0, where such a curve turns
+    rates = np.mean([np.interp(grid, false, true) for false, true, _ in curves], axis=0)
+    return np.append(0, grid), np.append(0, rates)
+
+
+def _ranked(predictions: Predictions) -> list[int]:
+    """The classes whose AUC against the rest counts."""
+    present = np.unique(predictions.truth).tolist()
+    if len(present) < 2:
+        return []
+    return [code for code in present if predictions.positive in (None, code)]
+
+
+def _error(predictions: Predictions, losses: Array) -> _Share:
+    mean = min(predictions.mean(losses), 1.0)
+    return _Share(mean, predictions.design.weights * (losses - mean))
+
+
+def _rate(hits: Array, among: Array) -> _Share:
+    rate = float(hits[among].mean())
+    return _Share(rate, among * (hits - rate) / among.sum(), among)
+
+
+def _mean_of(shares: list[_Share]) -> _Share:
+    value = float(np.mean([share.value for share in shares]))
+    return _Share(value, np.mean([share.influence for share in shares], axis=0))
+
+
+def _auc(predictions: Predictions, answers: Answers) -> _Share | None:
+    areas = [
+        _area(answers.probabilities[:, code], predictions.truth == code) for code in _ranked(predictions)
+    ]
+    return _mean_of(areas) if areas else None
+
+
+def _area(scores: Array, positive: Array) -> _Share:
+    """By each row's share of the other side that it is ranked rightly against (DeLong et al., 1988)."""
+    above = _share_below(scores[positive], scores[~positive])
+    below = 1 - _share_below(scores[~positive], scores[positive])
+    area, influence = float(above.mean()), np.empty(len(scores))
+    influence[positive] = (above - area) / len(above)
+    influence[~positive] = (below - area) / len(below)
+    return _Share(area, influence)
+
+
+def _share_below(values: Array, others: Array) -> Array:
+    """For each value, the share of the others that lie below it. A tie counts half."""
+    others = np.sort(others)
+    places = np.searchsorted(others, values, "left") + np.searchsorted(others, values, "right")
+    return np.asarray(places / (2 * len(others)))

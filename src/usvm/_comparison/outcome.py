@@ -1,0 +1,95 @@
+"""What one model, and one candidate Universum, achieved. Errors are fractions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+import numpy as np
+
+_AVERAGED = "train_error", "test_error", "weighted_error", "n_support", "n_universum_support"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One model of a comparison, in one draw or on average over the draws.
+
+    Attributes
+    ----------
+    train_error, test_error : float
+        The shares of the training rows and of the test rows that it got wrong.
+    weighted_error : float
+        The test error with each row weighted by the cost of its class.
+    class_errors : dict
+        The test error within each class, by its label as text.
+    n_support, n_universum_support : float
+        Support vectors among the labelled rows, and among the Universum's. With a squared loss every row is
+        one.
+    params : dict
+        What the search chose; over several draws, what it chose in the first.
+    metrics : dict or None
+        From the test predictions of all draws, pooled; None in a single draw. It has ``balanced_accuracy``,
+        ``roc_auc`` and, with two classes, ``sensitivity`` and ``specificity``; ``intervals`` for those and
+        for the test errors; and ``confusion``, with a row for each true one of ``labels``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from usvm import compare
+    >>> outcome = compare(*load_iris(return_X_y=True), random_state=0).svm
+    >>> [sum(row) for row in outcome.metrics["confusion"]]
+    [50, 50, 50]
+    """
+
+    train_error: float
+    test_error: float
+    weighted_error: float
+    class_errors: dict[str, float]
+    n_support: float
+    n_universum_support: float
+    params: dict[str, Any]
+    metrics: dict[str, Any] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """Both models of a comparison, on one split into training and test rows.
+
+    Attributes
+    ----------
+    svm, usvm : Outcome
+        The plain SVM, and the model that the search chose.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from usvm import compare
+    >>> draws = compare(*load_iris(return_X_y=True), random_state=0).draws
+    >>> [draw.svm.test_error < 0.2 for draw in draws]
+    [True, True, True, True, True]
+    """
+
+    svm: Outcome
+    usvm: Outcome
+
+
+class Effect(TypedDict):
+    """One candidate Universum's own best model, against the plain SVM on the same test rows."""
+
+    origin: str  # "supplied", "generated" or "both"
+    test_error: float
+    difference: float
+    interval: list[float]
+    helped: bool
+    n_chosen: int  # the draws in which the search preferred it to all else
+
+
+def mean_outcome(outcomes: Sequence[Outcome], metrics: dict[str, Any]) -> Outcome:
+    means: dict[str, Any] = {name: getattr(outcomes[0], name) for name in _AVERAGED}
+    if len(outcomes) > 1:
+        means = {name: float(np.mean([getattr(one, name) for one in outcomes])) for name in _AVERAGED}
+    by_class = {
+        label: [one.class_errors[label] for one in outcomes if label in one.class_errors]
+        for label in metrics["labels"]
+    }
+    class_errors = {label: float(np.mean(errors)) for label, errors in by_class.items() if errors}
+    return Outcome(**means, class_errors=class_errors, params=outcomes[0].params, metrics=metrics)

@@ -1,0 +1,58 @@
+"""The test predictions of all draws, pooled."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from usvm._comparison.interval import Design
+from usvm._types import Array
+
+MODELS = {"svm": "SVM", "usvm": "U-SVM"}
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One model's. Classes are given by their places among the labels."""
+
+    classes: Array
+    probabilities: Array  # with a column for each label
+
+    @classmethod
+    def joined(cls, parts: list["Answers"]) -> "Answers":
+        classes = np.concatenate([part.classes for part in parts])
+        return cls(classes, np.concatenate([part.probabilities for part in parts]))
+
+
+@dataclass(frozen=True)
+class Predictions:
+    labels: Array  # the classes, and any other label of a test row, sorted
+    positive: int | None  # its place among them; None with more than two classes
+    largest: int  # the place of the class with the most labelled rows
+    design: Design
+    truth: Array
+    costs: Array  # of a mistake; their mean is 1 in each draw
+    answers: dict[str, Answers]  # by the keys of MODELS
+
+    def losses(self, classes: Array | int) -> Array:
+        return np.asarray(self.costs * (classes != self.truth))
+
+    def mean(self, values: Array) -> float:
+        """The mean of the draws' means."""
+        return float(self.design.weights @ values)
+
+    def table(self, numbers: Array) -> Any:
+        """A data frame with a row for each prediction. `numbers` are the caller's for the test rows."""
+        import pandas as pd
+
+        columns = {
+            "row": numbers[self.design.rows],
+            "draw": self.design.draws + 1,
+            "label": self.labels[self.truth],
+        }
+        for model, answers in self.answers.items():
+            columns[f"{model}_label"] = self.labels[answers.classes]
+        if self.positive is not None:
+            for model, answers in self.answers.items():
+                columns[f"{model}_probability"] = answers.probabilities[:, self.positive]
+        return pd.DataFrame(columns).sort_values(["row", "draw"], ignore_index=True)

@@ -1,0 +1,94 @@
+"""Labelled rows with their groups, and which of them are not independent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_consistent_length
+
+from usvm._errors import InputError, checking_input
+from usvm._estimators.inputs import as_labels
+from usvm._evaluation.copies import copies, row_keys
+from usvm._rows import aligned, indexable, subset
+from usvm._types import Array, RawRows
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    X: RawRows
+    y: Array
+    groups: Array | None
+    numbers: Array  # of each row, in what the caller gave
+
+    @classmethod
+    def of(cls, X: RawRows, y: Any, groups: Any = None) -> "Sample":
+        with checking_input():
+            X, y, groups = indexable(X), as_labels(y), None if groups is None else np.asarray(groups).ravel()
+            check_consistent_length(X, y, groups)
+        return cls(X, y, groups, np.arange(len(y)))
+
+    def beside(self, role: str, X: RawRows, y: Any, groups: Any = None) -> "Sample | None":
+        """The caller's "val" or "test" rows, if there are any, with their columns in this sample's order."""
+        if (X is None) != (y is None):
+            raise InputError(f"X_{role} and y_{role} go together: give both or neither.")
+        if X is None and groups is not None:
+            raise InputError(f"groups_{role} names the groups of the rows of X_{role}, which is not given.")
+        return None if X is None else Sample.of(aligned(X, self.columns, f"X_{role}"), y, groups)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def columns(self) -> Any:
+        """A data frame's names for them, or None."""
+        return getattr(self.X, "columns", None)
+
+    def take(self, rows: Array) -> "Sample":
+        groups = None if self.groups is None else self.groups[rows]
+        return Sample(subset(self.X, rows), self.y[rows], groups, self.numbers[rows])
+
+    @cached_property
+    def originals(self) -> Array | None:
+        """For each row, the number of the first that equals it; None if there are no copies."""
+        return copies(self.X)
+
+    @property
+    def units(self) -> Array:
+        """A number for each row. A group's rows share it or, without groups, the copies of a row."""
+        names = self.originals if self.groups is None else self.groups
+        return np.arange(len(self)) if names is None else np.unique(names, return_inverse=True)[1]
+
+
+def overlap_notes(labelled: Sample, validation: Sample | None, test: Sample | None) -> list[str]:
+    """What the user should know of rows that were given more than once."""
+    notes = [] if labelled.originals is None else _copy_notes(labelled, labelled.originals)
+    if test is None:
+        return notes
+    keys = row_keys(test.X)
+    for role, other in (("training", labelled), ("validation", validation)):
+        known = set() if other is None else set(row_keys(other.X))
+        shared = sum(key in known for key in keys)
+        if shared:
+            notes.append(
+                f"{shared:,} of the {len(test):,} test rows are also among the {role} rows. If they are "
+                "copies of the same cases, the test error is too low."
+            )
+    if labelled.groups is not None and test.groups is not None:
+        tested = set(test.groups.tolist())
+        shared = len(tested & set(labelled.groups.tolist()))
+        if shared:
+            notes.append(
+                f"{shared:,} of the {len(tested):,} groups of the test rows have training rows too, so the "
+                "test error does not hold for new groups."
+            )
+    return notes
+
+
+def _copy_notes(labelled: Sample, originals: Array) -> list[str]:
+    start = f"of the {len(labelled):,} labelled rows are copies of"
+    if labelled.groups is None:
+        count = np.count_nonzero(originals != np.arange(len(labelled)))
+        return [f"{count:,} {start} others. Copies stay on one side of every split, and count as one case."]
+    count = np.count_nonzero(labelled.groups != labelled.groups[originals])
+    return [f"{count:,} {start} rows in another group, and can be split from them."] if count else []

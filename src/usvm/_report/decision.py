@@ -1,0 +1,139 @@
+"""The decision in plain words: which model to use, how good it is, and how sure that is."""
+
+from usvm._comparison.outcome import Outcome
+from usvm._comparison.predictions import MODELS
+from usvm._comparison.result import Comparison
+from usvm._report import rejection
+
+
+def sentences(result: Comparison) -> list[str]:
+    """The headline, and then its grounds."""
+    parts = headline(result), rejecting(result), quality(result), contrast(result)
+    return [sentence for sentence in parts if sentence]
+
+
+def keeps_universum(result: Comparison) -> bool:
+    """Whether the model to use has one: to name the classes, or to turn away rows of none."""
+    if result.helped or result.rejection is None or result.rejection.with_universum is None:
+        return result.helped
+    rates = result.rejection.with_universum, result.rejection.without_universum
+    with_it, without = (one.let_through or 0.0 for one in rates)
+    return with_it < without
+
+
+def headline(result: Comparison) -> str:
+    if not beats_guessing(result):
+        subject = "Neither model clearly beats" if _had_universum(result) else "The SVM does not clearly beat"
+        return f"{subject} guessing."
+    if result.helped:
+        return "Use the U-SVM: the Universum helped."
+    if keeps_universum(result):
+        return "Keep the Universum: with it, fewer rows of no class got through."
+    if not _had_universum(result):
+        return "Use the plain SVM: it beats guessing."
+    if result.interval[0] > 0:
+        return "Use the plain SVM: the Universum hurt."
+    if kept_plain(result):
+        return "Use the plain SVM: the Universum did not help."
+    return "Use the plain SVM: the Universum made no clear difference."
+
+
+def beats_guessing(result: Comparison) -> bool:
+    """Whether either model's whole interval does. With unequal costs it is that of the balanced accuracy."""
+
+    def beats(outcome: Outcome) -> bool:
+        if outcome.metrics is None or not result.chance_error:  # as when the test rows have one class
+            return True
+        intervals = outcome.metrics["intervals"]
+        if _is_weighted(result):
+            return bool(intervals["balanced_accuracy"][0] > 1 / len(outcome.class_errors))
+        return bool(intervals["test_error"][1] < result.chance_error)
+
+    return beats(result.svm) or beats(result.usvm)
+
+
+def rejecting(result: Comparison) -> str:
+    return "" if result.rejection is None else rejection.summary(result.rejection)
+
+
+def quality(result: Comparison) -> str:
+    """How good the recommended model is, beside chance."""
+    outcome = result.usvm if result.helped else result.svm
+    if outcome.metrics is None:
+        return ""
+    metrics, intervals = outcome.metrics, outcome.metrics["intervals"]
+
+    def share(value: float, name: str) -> str:
+        low, high = intervals[name]
+        return f"{value:.2%} ({result.level:.0%} interval {low:.1%} to {high:.1%})"
+
+    text = (
+        f"The {MODELS[result.recommended]}’s test error was {share(outcome.test_error, 'test_error')}, "
+        f"against {result.chance_error:.1%} for always answering “{result.settings['largest_class']}”."
+    )
+    if result.rejection is not None:
+        text = f"In naming the classes, t{text[1:]}"
+    if _is_weighted(result):
+        balanced = share(metrics["balanced_accuracy"], "balanced_accuracy")
+        text += f" Its balanced accuracy was {balanced}, against {1 / len(outcome.class_errors):.1%}."
+    elif not beats_guessing(result) and metrics["roc_auc"] is not None and intervals["roc_auc"][0] > 0.5:
+        text += (
+            f" It does rank the rows better than chance (AUC {metrics['roc_auc']:.2f}): if the rarer classes "
+            "matter, try balanced class weights."
+        )
+    return text
+
+
+def contrast(result: Comparison) -> str:
+    """What the Universum did and, if nothing clear, how large a gain the test could have missed."""
+    if not _had_universum(result):
+        return "No Universum was tried."
+    low, high = result.interval
+    if kept_plain(result):
+        return f"The search kept the plain SVM every time. {_untaken(result)}"
+    plain, chosen = f"{result.svm.weighted_error:.2%}", f"{result.usvm.weighted_error:.2%}"
+    errors = f"The plain SVM’s was {plain}" if result.helped else f"The U-SVM’s was {chosen}"
+    if _is_weighted(result):
+        errors = f"The {result.metric} was {plain} for the SVM and {chosen} for the U-SVM"
+    text = (
+        f"{errors}: the Universum changed it by {points(result.difference)} points "
+        f"({result.level:.0%} interval {points(low)} to {points(high)})."
+    )
+    if low < 0 <= high:
+        text += f" The data cannot tell the two apart: {_missed(result, low)}"
+    return text
+
+
+def kept_plain(result: Comparison) -> bool:
+    return all(draw.usvm.params["universum"] is None for draw in result.draws)
+
+
+def points(difference: float) -> str:
+    """A difference of fractions, in percentage points, with its sign."""
+    return f"{100 * difference:+.2f}".replace("-", "−") if round(difference, 4) else "0.00"
+
+
+def _untaken(result: Comparison) -> str:
+    """The difference is zero by construction, so the candidates' own models show what might be gained."""
+    helped = [name for name, effect in result.universums.items() if effect["helped"]]
+    if helped:
+        return f"Yet on its own “{helped[0]}” did better on the test rows, which new rows should confirm."
+    low = min((effect["interval"][0] for effect in result.universums.values()), default=result.interval[0])
+    if low >= 0:
+        return "Every Universum did worse on the test rows."
+    return f"No Universum was clearly better on the test rows either, but {_missed(result, low)}"
+
+
+def _missed(result: Comparison, low: float) -> str:
+    """No gain can be larger than the SVM's whole error."""
+    metrics = result.svm.metrics
+    gain = min(-low, 1.0 if metrics is None else metrics["intervals"]["weighted_error"][1])
+    return f"a gain of up to {100 * gain:.2f} points could have been missed."
+
+
+def _had_universum(result: Comparison) -> bool:
+    return bool(result.settings["candidates"])
+
+
+def _is_weighted(result: Comparison) -> bool:
+    return result.metric != "test error"

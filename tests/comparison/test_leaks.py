@@ -1,0 +1,73 @@
+"""Rows that belong together stay together, and count as one."""
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from tests.solver.samples import blobs
+from usvm import UniversumSVC, UniversumSVCCV, compare, diagnose
+
+QUICK = UniversumSVCCV(search="published", Cs=[10], gammas=[0.3], ratios=[0.1], epsilons=[0.05], cv=2)
+
+
+def noise(n, times):
+    X = np.random.default_rng(0).normal(size=(n, 10))
+    return np.tile(X, (times, 1)), np.tile(np.arange(n) % 2, times), np.tile(np.arange(n), times)
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_copies_make_no_interval_narrower(named):
+    X, y, U = blobs(40)
+    options = {"X_universum": U, "train_size": 0.25, "repeats": 1, "random_state": 0}
+    once = compare(X, y, estimator=QUICK, **options)
+    groups = np.repeat(np.arange(40), 12)
+    same_costs = clone(QUICK).set_params(Cs=[10 / 12], ratios=[1.2])
+    copied = compare(X[groups], y[groups], groups=groups if named else None, estimator=same_costs, **options)
+    assert copied.interval == pytest.approx(once.interval)
+    for name, interval in once.svm.metrics["intervals"].items():
+        if name != "roc_auc":  # the probabilities are calibrated on more rows
+            assert copied.svm.metrics["intervals"][name] == pytest.approx(interval, abs=0.01)
+
+
+@pytest.mark.parametrize("design", [{}, {"train_size": 0.5, "repeats": 3}])
+def test_noise_written_four_times_is_still_noise(design):
+    X, y, _ = noise(50, 4)
+    result = compare(X, y, estimator=QUICK, random_state=0, **design)
+    assert result.svm.test_error > 0.3
+    assert result.to_dict()["notes"][0].startswith("150 of the 200 labelled rows are copies")
+    assert "guessing" in result.verdict
+
+
+def test_overlap_with_the_test_rows_is_counted():
+    X, y, groups = noise(50, 1)
+    test = {"X_test": X[30:], "y_test": y[30:], "groups_test": groups[30:] // 5}
+    result = compare(X[:40], y[:40], groups=groups[:40] // 5, estimator=QUICK, **test)
+    assert result.notes[0].startswith("10 of the 20 test rows are also among the training rows")
+    assert result.notes[1].startswith("2 of the 4 groups")
+    assert result.notes[0] in str(result)
+    assert not compare(X[:30], y[:30], X_test=X[30:], y_test=y[30:], estimator=QUICK).notes
+
+
+@pytest.mark.parametrize("design", [{}, {"train_size": 24, "val_size": 12, "repeats": 3}])
+@pytest.mark.parametrize("named", [True, False])
+def test_universum_rows_leave_with_their_group(design, named):
+    X, y, _ = blobs(60)
+    groups, own = np.arange(60) // 4, np.arange(30) // 2
+    U = np.random.default_rng(1).normal(size=(30, 3))
+    wrap = (lambda rows: {"rows": rows}) if named else np.asarray
+    search = clone(QUICK).set_params(epsilons=[0], universum_loss="squared")  # every row is a support vector
+    given = {"X_universum": wrap(U), "groups": groups, "groups_universum": wrap(own)}
+    result = compare(X, y, estimator=search, random_state=0, **given, **design)
+    table = result.predictions()
+    trained = (result.search.best_estimator_.support_vectors_[:, None] == U).all(axis=2).any(axis=0)
+    assert not set(own[trained]) & set(groups[table.row[table.draw == 1]])
+    assert trained.sum() == result.settings["n_train"] / 2 or not design
+    assert trained.sum() >= 12
+
+
+def test_the_diagnosis_holds_out_whole_groups():
+    X, y, groups = noise(40, 5)
+    X = X + 1e-3 * np.random.default_rng(1).normal(size=X.shape)
+    svm, U = UniversumSVC(C=100).fit(X, y), X[:20] / 2
+    assert diagnose(svm, X, y, U).held_out_error < 0.05
+    assert diagnose(svm, X, y, U, groups=groups).held_out_error > 0.3
