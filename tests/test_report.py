@@ -19,8 +19,9 @@ from PIL import Image
 from sklearn.datasets import make_blobs
 
 from usvm import UniversumSVC, UniversumSVCCV, compare
-from usvm._report import decision, figures, histograms, items, landscape, page, table, text, wording
+from usvm._report import decision, figures, histograms, items, landscape, page, table, wording
 from usvm._report.about import About
+from usvm._report.cells import Table, aligned
 from usvm.encoders import ImageEncoder, TextEncoder
 
 HOSTILE = ["<script>$x^$</script>", "_五\x1b[2J" + "W" * 200]
@@ -93,10 +94,8 @@ def test_the_scores_stand_with_their_intervals(result):
 
 
 def test_text_is_aligned_and_cannot_steer_a_terminal():
-    assert (
-        text.aligned(table.Table(["", "x"], [["a", "1\n(2)"], ["五", "3"]])) == "     x\na    1 (2)\n五   3"
-    )
-    folded = text.aligned(table.Table(["", "x"], [["\x1b[2J" + "w" * 80, "1\n(2)"]])).splitlines()
+    assert aligned(Table(["", "x"], [["a", "1\n(2)"], ["五", "3"]])) == "     x\na    1 (2)\n五   3"
+    folded = aligned(Table(["", "x"], [["\x1b[2J" + "w" * 80, "1\n(2)"]])).splitlines()
     assert folded[1:3] == [f"\ufffd[2J{'w' * 22}   1", f"{'w' * 26}   (2)"]
 
 

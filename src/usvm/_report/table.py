@@ -1,7 +1,5 @@
 """The tables of a comparison, as cells of text for a terminal or a page."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +7,7 @@ import numpy as np
 from usvm._comparison.outcome import Outcome
 from usvm._comparison.predictions import MODELS
 from usvm._comparison.result import Comparison
+from usvm._report.cells import Table
 from usvm._report.decision import points
 
 SYMBOLS = {
@@ -27,14 +26,6 @@ SYMBOLS = {
 ORIGINS = {"supplied": "your rows", "generated": "generated rows", "both": "your rows and generated ones"}
 MOST_CLASSES = 10  # that are listed one by one
 _NOTHING = "–"
-
-
-@dataclass(frozen=True)
-class Table:
-    """The first cell of each row names it. A second line in a cell is an aside, such as an interval."""
-
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
 
 
 def outcomes(result: Comparison) -> dict[str, Outcome]:
