@@ -8,8 +8,8 @@ from importlib.metadata import version
 
 from threadpoolctl import threadpool_info
 
-SPEED = ["speed", "hard", "campaign", "scaling", "joint", "cluster"]
-ACCURACY = ["selection", "harm", "diagnosis", "multiclass", "pollution"]
+SPEED = ["speed", "hard", "campaign", "scaling", "joint", "cluster", "encoding"]
+ACCURACY = ["selection", "harm", "diagnosis", "multiclass", "pollution", "encoders"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {SPEED} (the default) and {ACCURACY}")
