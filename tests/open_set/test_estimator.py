@@ -87,7 +87,7 @@ def test_a_large_universum_is_thinned_and_a_small_one_beside_it_is_not():
     X, y, U = clusters(others=100_000)
     pools = {"many": U, "few": strangers(30), "made": RandomAveraging()}
     model = OpenSetClassifier(UniversumSVC(), random_state=0).fit(X, y, X_universum=pools)
-    assert len(model.rejector_.rows) == 60 + 1000
+    assert len(model.rejector_.rows) == 60 + 400
     assert_array_equal(model.rejector_.rows[-30:], strangers(30))
     assert passing(model, U[:500]) < 0.05
 

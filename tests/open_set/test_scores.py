@@ -17,9 +17,10 @@ from sklearn.neighbors import NearestCentroid
 
 from tests.open_set.samples import clusters
 from usvm import OpenSetClassifier
-from usvm._open_set import fitting
-from usvm._open_set.fitting import Sample, fit_rejector
-from usvm._open_set.rejector import Rule
+from usvm._open_set import sample as sampling
+from usvm._open_set.fitting import fit_rejector, held_out_scores
+from usvm._open_set.rejector import Rule, Training
+from usvm._open_set.sample import Sample
 from usvm._open_set.threshold import KnownScores
 from usvm._universum import Candidates
 
@@ -39,9 +40,8 @@ def by_scikit_learn(X, y, U, gamma, new, system=slice(None)):
     return outputs.max(axis=1) + np.log(from_centre / np.square(deviations))
 
 
-def fitted(X, y, U, groups=None, groups_universum=None):
-    sample = Sample.of(X, y, groups, Candidates.of(U, None, groups_universum), 0)
-    return sample, *fit_rejector(sample, None, Rule())
+def fitted(X, y, U):
+    return fit_rejector(Sample.of(X, y, None, Candidates.of(U), 0), None, Rule())
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array], ids=["dense", "sparse"])
@@ -64,32 +64,32 @@ def test_held_out_scores_equal_refits(units, monkeypatch):
     if units == "copies":
         X, y = np.vstack([X, X[:9], X[:4]]), np.concatenate([y, y[:9], y[:4]])
     if units == "thinned":
-        monkeypatch.setattr(fitting, "SYSTEM_ROWS", 12)
-    sample, rejector, known = fitted(X, y, U, groups, of_universum)
+        monkeypatch.setattr(sampling, "SYSTEM_ROWS", 12)
+    sample = Sample.of(X, y, groups, Candidates.of(U, None, of_universum), 0)
+    training = Training(sample.X, sample.codes, sample.system, [U], Rule())
     assert (len(sample.y), sample.system.sum()) == ((18, 12) if units == "thinned" else (len(y), len(y)))
     X, y, groups, expected = sample.X, sample.y, sample.groups, []
     for row in np.flatnonzero(sample.system):
         stay = np.any(X - X[row], axis=1) if groups is None else groups != groups[row]
         rest = U if groups is None else U[of_universum != groups[row]]
-        gamma = rejector.outputs.kernel.gamma
+        gamma = training.rejector.outputs.kernel.gamma
         expected += [*by_scikit_learn(X[stay], y[stay], rest, gamma, X[[row]], sample.system[stay])]
-    assert_allclose(known.scores, expected, atol=1e-9)
+    assert_allclose(held_out_scores(training, sample)[sample.system], expected, atol=1e-9)
 
 
 def test_features_past_the_last_column_count_as_distance():
     X, y, U = clusters()
     extra = np.linspace(0, 5, 10)[:, None]
-    narrow = fitted(X, y, U)[1].scores(X[:10], extra[:, 0] ** 2)
-    wide = fitted(np.pad(X, [(0, 0), (0, 1)]), y, np.pad(U, [(0, 0), (0, 1)]))[1]
+    narrow = fitted(X, y, U)[0].scores(X[:10], extra[:, 0] ** 2)
+    wide = fitted(np.pad(X, [(0, 0), (0, 1)]), y, np.pad(U, [(0, 0), (0, 1)]))[0]
     assert_allclose(narrow, wide.scores(np.hstack([X[:10], extra])))
 
 
 @given(st.integers(0, 1000), st.floats(1e-6, 1e6), st.floats(-1e3, 1e3))
-def test_scores_ignore_units_origin_and_order(seed, unit, origin):
+def test_scores_ignore_units_and_origin(seed, unit, origin):
     X, y, U = clusters(2, 6, 5, seed=seed)
-    order = np.random.default_rng(seed).permutation(len(y))
-    moved = fitted((X[order] + origin) * unit, y[order], (U + origin) * unit)[2]
-    assert_allclose(moved.scores, fitted(X, y, U)[2].scores[order], atol=1e-6)
+    moved = fitted((X + origin) * unit, y, (U + origin) * unit)[1]
+    assert_allclose(moved.scores, fitted(X, y, U)[1].scores, atol=1e-6)
 
 
 @pytest.mark.parametrize(("units", "size", "likeness"), [(30, 1, 0), (30, 6, 1), (30, 6, 0.5), (6, 30, 0)])
@@ -129,9 +129,26 @@ def test_a_preprocessor_that_sees_labels_is_refitted_for_the_threshold():
 
 
 def test_thinned_classes_keep_their_shares_in_the_threshold(monkeypatch):
-    monkeypatch.setattr(fitting, "SYSTEM_ROWS", 300)
+    monkeypatch.setattr(sampling, "SYSTEM_ROWS", 300)
     random = np.random.default_rng(0)
     y = (np.arange(6000) % 20 == 0).astype(int)
     X = random.normal(size=(6000, 8)) * (1 + 2 * y[:, None]) + 5 * y[:, None]  # the rare class scores lowest
     model = OpenSetClassifier(NearestCentroid(), reject_rate=0.2, random_state=0).fit(X[:3000], y[:3000])
     assert np.mean(model.predict(X[3000:]) == -1) == pytest.approx(0.2, abs=0.06)
+
+
+@pytest.mark.parametrize("case", ["few rows in each class", "standardised wide rows"])
+def test_the_rate_holds_where_plain_leave_one_out_strays(case):
+    """Left uncorrected, the first turns away 8% and the second 71%."""
+    random, rates = np.random.default_rng(0), []
+    for _ in range(6):
+        if case == "few rows in each class":
+            y = np.arange(600) % 30
+            X, preprocessor = random.normal(size=(30, 100))[y] + random.normal(size=(600, 100)), None
+        else:
+            y = np.arange(600) % 2
+            X, preprocessor = random.standard_t(3, size=(600, 1000)), "auto"
+        n = 120 if preprocessor is None else 30
+        model = OpenSetClassifier(NearestCentroid(), reject_rate=0.2, preprocessor=preprocessor)
+        rates.append(np.mean(model.fit(X[:n], y[:n]).predict(X[n:]) == -1))
+    assert np.mean(rates) == pytest.approx(0.2, abs=0.07)

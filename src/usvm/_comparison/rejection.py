@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from usvm._comparison.outside import SEEN, UNSEEN, Part
-from usvm._open_set.fitting import Sample, fit_rejector, thinned, transformed
+from usvm._open_set.fitting import fit_rejector, transformed
 from usvm._open_set.namer import take_apart
 from usvm._open_set.rejector import Rule
+from usvm._open_set.sample import Sample, thinned
 from usvm._rows import aligned, as_rows_like
 from usvm._types import Array, RawRows
 
@@ -115,7 +116,7 @@ def measure(
     part: Part, search: Any, X: RawRows, y: Array, groups: Array | None, X_test: RawRows, y_test: Array
 ) -> Trial:
     """Reject as an `OpenSetClassifier` around this fitted search would, and in the two other ways."""
-    sample = Sample.of(X, y, groups, thinned(part.X_universum, part.seed), part.seed)
+    sample = Sample.of(X, y, groups, thinned(part.X_universum, len(y), part.seed), part.seed)
     preprocessor = take_apart(search)[0]
     known = transformed(preprocessor, X_test)
     names = getattr(X, "columns", None)

@@ -14,9 +14,10 @@ from usvm._estimators import inputs
 from usvm._estimators.state import put_estimator, take_estimator
 from usvm._estimators.wrapper import WithUniversum
 from usvm._open_set import namer
-from usvm._open_set.fitting import Sample, best_preprocessor, fit_rejector, thinned
+from usvm._open_set.fitting import best_preprocessor, fit_rejector
 from usvm._open_set.labels import unknown_label, with_unknown
 from usvm._open_set.rejector import Rejector, Rule
+from usvm._open_set.sample import Sample, thinned
 from usvm._open_set.threshold import check_rate
 from usvm._rows import ROW_FORM, as_rows, indexable
 from usvm._state import State, require
@@ -142,7 +143,7 @@ class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # 
                 check_consistent_length(X, y, groups)
             self.classes_ = np.unique(y)
             self.unknown_ = unknown_label(self.classes_, self.unknown)
-            universum = thinned(Candidates.of(X_universum, None, groups_universum), seed)
+            universum = thinned(Candidates.of(X_universum, None, groups_universum), len(y), seed)
             if len(self.classes_) > 1:
                 given = {"X_universum": X_universum, "groups": groups, "groups_universum": groups_universum}
                 self.estimator_ = namer.fit(model, X, y, universum, **given)

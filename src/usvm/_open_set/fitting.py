@@ -1,113 +1,29 @@
-"""From a caller's rows to a rejector, and to the held-out scores that set its threshold."""
+"""From a sample to a rejector, and to the scores that new rows of its classes can expect."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import Pipeline
 
-from usvm._errors import InputError, warn
-from usvm._evaluation.copies import copies
+from usvm._errors import InputError
 from usvm._evaluation.splits import split_rows
-from usvm._open_set.rejector import SYSTEM_ROWS, Rejector, Rule, Training
-from usvm._open_set.threshold import KnownScores, ThresholdWarning
+from usvm._open_set.rejector import Rejector, Rule, Training
+from usvm._open_set.sample import Sample
+from usvm._open_set.threshold import KnownScores
 from usvm._rows import as_rows, subset
 from usvm._types import Array, RawRows, Rows
-from usvm._universum import Candidates
 
-UNIVERSUM_ROWS = 1000  # more turned away no more rows of new kinds
-_FOLDS = 10  # for a preprocessor that must be refitted
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """The rows that a rejector learns from, as the caller gave them. Large classes are thinned."""
-
-    X: RawRows
-    y: Array
-    groups: Array | None
-    units: Array  # numbers from 0: rows that share one are held out together
-    system: Array  # which rows enter the least squares, and get held-out scores
-    weights: Array  # how many of the caller's rows each of those stands for
-    universum: Candidates
-
-    @classmethod
-    def of(cls, X: RawRows, y: Array, groups: Any, universum: Candidates, seed: int) -> Self:
-        codes = np.unique(y, return_inverse=True)[1]
-        sizes = np.bincount(codes)
-        order = np.lexsort((np.random.default_rng(seed).random(len(y)), codes))
-        place = np.argsort(order) - (np.cumsum(sizes) - sizes)[codes]  # within its class
-        in_system = _capped(sizes, SYSTEM_ROWS)
-        # All the spans together may be as large as the system's matrix.
-        in_span = np.sqrt(_capped(sizes**2, SYSTEM_ROWS**2)).astype(int)
-        kept = np.flatnonzero(place < in_span[codes])
-        if len(kept) < len(y):
-            X, y, codes, place = subset(X, kept), y[kept], codes[kept], place[kept]
-        groups = None if groups is None else np.asarray(groups).ravel()[kept]
-        units = _units(X, groups, len(y))
-        return cls(X, y, groups, units, place < in_system[codes], (sizes / in_system)[codes], universum)
-
-    @property
-    def codes(self) -> Array:
-        return np.unique(self.y, return_inverse=True)[1]
-
-    @property
-    def judged(self) -> Array:
-        """The rows that can stand for new ones: without its unit, a row's class must still have rows."""
-        codes = self.codes
-        pairs = np.unique(np.column_stack([codes, self.units])[self.system], axis=0)
-        return np.asarray(self.system & (np.bincount(pairs[:, 0]) > 1)[codes])
-
-    def warn_of_lone_classes(self) -> None:
-        lone = np.unique(self.y[self.system & ~self.judged]).tolist()
-        if lone:
-            names = ", ".join(map(repr, lone[:5])) + (f" and {len(lone) - 5:,} more" if lone[5:] else "")
-            unit = "row" if self.groups is None else "group"
-            message = (
-                f"reject_rate does not cover a class with only one {unit}: "
-                f"more of its new rows will be turned away. That is so of {names}."
-            )
-            warn(ThresholdWarning(message, "reject_rate"))
-
-    def without_universum(self) -> "Sample":
-        return replace(self, universum=Candidates())
-
-    def part(self, train: Array, held: Array) -> "Sample":
-        groups = None if self.groups is None else self.groups[train]
-        universum = self.universum.without(None if self.groups is None else self.groups[held])
-        parts = self.units[train], self.system[train], self.weights[train]
-        return Sample(subset(self.X, train), self.y[train], groups, *parts, universum)
-
-    def universum_rows(self, preprocessor: Any, width: int) -> list[Rows]:
-        transformed = self.universum.transformed(preprocessor, getattr(self.X, "columns", None))
-        return [pool.rows for pool in transformed.checked(width).pools.values() if len(pool)]
-
-    def universum_units(self) -> Array:
-        """A Universum row leaves with its group's labelled rows, and otherwise never."""
-        groups = [] if self.groups is None else self.groups.tolist()
-        unit_of = dict(zip(groups, self.units.tolist(), strict=False))
-        units = []
-        for pool in self.universum.pools.values():
-            leaving = np.flatnonzero(pool.in_groups(self.groups))
-            units.append(np.full(len(pool), -1))
-            if pool.groups is not None:
-                units[-1][leaving] = [unit_of[group] for group in pool.groups[leaving].tolist()]
-        return np.concatenate([np.zeros(0, int), *units])
-
-
-def thinned(universum: Candidates, seed: int) -> Candidates:
-    """With as many real rows as a rejector has use for, shared evenly among the pools."""
-    sizes = np.array([len(pool) for pool in universum.pools.values()])
-    allowed = dict(zip(universum.pools, _capped(sizes, UNIVERSUM_ROWS), strict=True))
-    return universum.mapped(lambda pool: pool.sample(allowed[pool.name], seed))
+_FOLDS = 10  # in which a preprocessor is refitted
+_FEW_ROWS = 500  # up to here, a row's own part in the columns' scales matters
+_PAIRED_ROWS = 500  # scores that estimate what one more unit is worth, from several pairings if need be
 
 
 def fit_rejector(sample: Sample, preprocessor: Any, rule: Rule) -> tuple[Rejector, KnownScores]:
     """The rejector of the rows that a fitted preprocessor, or None, makes of the sample."""
-    judged = sample.judged
+    # Without its class's only unit, a row would stand for a stranger.
+    judged = sample.system & (sample.class_units > 1)
     if not judged.any():
         unit = "groups" if sample.groups is not None else "different rows"
         raise InputError(
@@ -115,16 +31,21 @@ def fit_rejector(sample: Sample, preprocessor: Any, rule: Rule) -> tuple[Rejecto
             "every class has 1 sample only."
         )
     training = _train(sample, preprocessor, rule)
-    scores = np.zeros(len(judged))
-    if _needs_refits(preprocessor):
-        for train, held in split_rows(_FOLDS, sample.X, sample.y, sample.groups, seed=0):
-            part = sample.part(train, held)
-            refitted = clone(preprocessor).fit(part.X, part.y)
-            rows = transformed(refitted, subset(sample.X, held))
-            scores[held] = _train(part, refitted, rule).rejector.scores(rows)
-    else:
-        scores[sample.system] = training.held_out(np.append(sample.units, sample.universum_units()))
+    scores = held_out_scores(training, sample)
+    scores += _worth_of_a_unit(training, sample, scores, judged)
+    if _learns_from_rows(preprocessor, len(sample.y)):
+        scores -= _flattery(training, sample, preprocessor, rule)
     return training.rejector, KnownScores(scores[judged], sample.weights[judged], sample.units[judged])
+
+
+def held_out_scores(training: Training, sample: Sample, blocks: Array | None = None) -> Array:
+    """Each row's score without its unit, or without all units of the same number in `blocks`."""
+    units = np.append(sample.units, sample.universum_units())
+    if blocks is not None:
+        units = np.where(units < 0, units, blocks[units])
+    scores = np.zeros(len(sample.y))
+    scores[sample.system] = training.held_out(units)
+    return scores
 
 
 def best_preprocessor(sample: Sample, preprocessors: list[Any]) -> Any:
@@ -150,20 +71,44 @@ def _train(sample: Sample, preprocessor: Any, rule: Rule) -> Training:
     return Training(X, sample.codes, sample.system, sample.universum_rows(preprocessor, X.shape[1]), rule)
 
 
-def _needs_refits(preprocessor: Any) -> bool:
-    """Whether it may have learned enough from a row to flatter that row's held-out score."""
+def _worth_of_a_unit(training: Training, sample: Sample, scores: Array, judged: Array) -> float:
+    """How much higher the low scores are with the whole class than with one unit held out.
+
+    This is the jackknife: hold out a second unit of the class, and see how far they fall. A score grows about
+    as the logarithm of the class's k units, so the step to k is (k − 2)/(k − 1) of the step before it.
+    """
+    classes = np.zeros(sample.units.max() + 1, int)
+    classes[sample.units] = sample.codes
+    sizes, k = np.bincount(classes), sample.class_units[judged]
+    random, gains = np.random.default_rng(0), []
+    for _ in range(int(np.clip(_PAIRED_ROWS // len(k), 1, 5))):
+        order = np.lexsort((random.random(len(classes)), classes))
+        first = (np.cumsum(sizes) - sizes)[classes]
+        place = np.argsort(order) - first
+        paired = (place // 2 < sizes[classes] // 2)[sample.units][judged]
+        lower = held_out_scores(training, sample, first + place // 2)[judged]
+        level = scores[judged] + lower
+        low = paired & (level <= np.quantile(level, 0.25))
+        gains += list(((scores[judged] - lower) * (k - 2) / (k - 1))[low])
+    return float(np.mean(gains)) if gains else 0.0
+
+
+def _learns_from_rows(preprocessor: Any, n_rows: int) -> bool:
+    """Whether one row may change it enough to matter to that row's score."""
     if isinstance(preprocessor, Pipeline):
-        return any(_needs_refits(step) for _, step in preprocessor.steps)
-    return preprocessor is not None and not getattr(preprocessor, "ignores_labels", False)
+        return any(_learns_from_rows(step, n_rows) for _, step in preprocessor.steps)
+    if getattr(preprocessor, "ignores_labels", False):
+        return bool(getattr(preprocessor, "scale", False)) and n_rows <= _FEW_ROWS
+    return preprocessor is not None
 
 
-def _units(X: RawRows, groups: Array | None, size: int) -> Array:
-    names = copies(X) if groups is None else groups
-    return np.arange(size) if names is None else pd.factorize(names, use_na_sentinel=False)[0]
-
-
-def _capped(sizes: Array, total: int) -> Array:
-    """The sizes, with the largest cut to one level so that they sum to at most `total`; but none below 2."""
-    ascending = np.sort(sizes)
-    levels = (total - (np.cumsum(ascending) - ascending)) // np.arange(len(sizes), 0, -1)
-    return np.minimum(sizes, levels.max(initial=2)) if sizes.sum() > total else sizes
+def _flattery(training: Training, sample: Sample, preprocessor: Any, rule: Rule) -> Array:
+    """How much each held-out row's score owes to the preprocessor's having been fitted on that row."""
+    folds, refitted_scores = np.zeros(sample.units.max() + 1, int), np.zeros(len(sample.y))
+    for number, (train, held) in enumerate(split_rows(_FOLDS, sample.X, sample.y, sample.groups, seed=0)):
+        folds[sample.units[held]] = number
+        part = sample.part(train, held)
+        refitted = clone(preprocessor).fit(part.X, part.y)
+        rows = transformed(refitted, subset(sample.X, held))
+        refitted_scores[held] = _train(part, refitted, rule).rejector.scores(rows)
+    return np.asarray(held_out_scores(training, sample, folds) - refitted_scores)
