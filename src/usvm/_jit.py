@@ -1,4 +1,8 @@
-"""The compilation policy: lazy, cached wherever that works, and free of the interpreter lock."""
+"""The compilation policy: lazy, cached wherever that works, and free of the interpreter lock.
+
+Compiled functions are given every array that they use. They cannot allocate one, and so they count no
+references, and load from the cache without Numba's runtime.
+"""
 
 import operator
 import pickle
@@ -14,6 +18,13 @@ from numba.core import caching, serialize
 from numba.extending import intrinsic
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+}
 
 
 class _CheckedCode(caching.CompileResultCacheImpl):  # type: ignore[misc]
@@ -40,7 +51,8 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, arguments: Any, context: Any) -> Any:
         try:
-            result = super().load_overload(arguments, context)
+            # The public method first imports all of Numba's library, which finished code does not need.
+            result = self._load_overload(arguments, context)
         except Exception:  # unpickling damaged bytes can raise anything
             with suppress(OSError):
                 self.flush()
@@ -54,8 +66,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 
 def _compile(function: _F, fastmath: set[str] | bool) -> _F:
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": fastmath}
-    dispatcher = numba.njit(**options)(function)
+    dispatcher = numba.njit(fastmath=fastmath, **_OPTIONS)(function)
     with suppress(RuntimeError, OSError):  # nowhere to write the cache
         dispatcher._cache = _Cache(function)  # what cache=True does, with Numba's own class
     return cast(_F, dispatcher)

@@ -88,6 +88,7 @@ def _descend(
             beta,
             problem.upper,
             problem.linear,
+            np.zeros(classes),
             aim,
             monitor.allow(min(20_000, 10**8 // (len(rows) * classes))),
         )
@@ -118,13 +119,13 @@ def _sweeps(
     beta: Array,
     upper: Array,
     linear: Array,
+    change: Array,
     tol: float,
     limit: int,
 ) -> int:
     """Visit the rows in turn. Each nearly solves its own block, then updates F once for all its copies."""
     classes, size = F.shape
-    change, steps, threshold = np.zeros(classes), 0, 1e300
-    stride = 1
+    steps, threshold, stride = 0, 1e300, 1
     while True:
         worst = 0.0
         # A new stride, and so a new order, in each sweep: a fixed order can be very slow.

@@ -41,8 +41,8 @@ def optimise(
     scalars = np.zeros(4, K.dtype)
     scalars[_FLOOR] = np.finfo(K.dtype).eps * max(np.abs(diagonal).max(), 1e-200)  # of a curvature
     keys = np.zeros(1, f"i{K.itemsize}")
-    run = _pair_steps if problem.intercept else _single_steps
-    steps = run(K, cache.slots, work, terms, beta, scalars, keys, float(tol), int(max_steps))
+    arguments = K, cache.slots, work, terms, beta, scalars, keys, float(tol), int(max_steps)
+    steps = _pair_steps(*arguments, keys.view(K.dtype)) if problem.intercept else _single_steps(*arguments)
     return steps, work[_GRADIENT] - start
 
 
@@ -109,11 +109,12 @@ def _pair_steps(
     keys: Array,
     tol: float,
     limit: int,
+    widest: Array,
 ) -> int:
+    """`widest` is `keys`, seen as floats."""
     for k in range(len(beta)):
         _set_offsets(work, terms, k, beta[k])
-    widest, a = keys.view(K.dtype), slots[slots.argmax()]
-    b, steps = a, 0
+    a = b = steps = np.int64(0)  # slot 0 is always in use, and the first step has length 0
     scalars[_LEVEL] = tol
     while True:
         i = _steepest_after(K, a, b, work, scalars, keys)
@@ -177,7 +178,7 @@ def _single_steps(
     """Without an intercept there is no equality, and one variable moves at a time."""
     for k in range(len(beta)):
         _set_offsets(work, terms, k, beta[k])
-    a, steps = slots[slots.argmax()], 0
+    a = steps = np.int64(0)
     while True:
         i = _worst_after(K, a, work, scalars, keys)
         if i < 0 or steps >= limit:
