@@ -54,6 +54,8 @@ class RowCache:
     def times(self, rows: Array, coefficients: Array) -> Array:
         """K[:, rows] @ coefficients, in float64."""
         total, held = np.zeros(self.gram.size), self.slots[rows] >= 0
+        if not len(rows):
+            return total
         _accumulate(self.values, self.slots[rows[held]], coefficients[held], total)
         if not held.all():
             worth = np.zeros(self.gram.size)

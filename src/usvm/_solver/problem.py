@@ -33,7 +33,9 @@ class Problem:
         """Labelled rows with `signs` of ±1 and hinge `costs`, then `m` Universum rows that cost `cost`."""
 
         def column(labelled: Array | float, universum: float) -> Array:
-            return np.concatenate([np.broadcast_to(labelled, len(signs)), np.full(m, universum)], dtype=float)
+            values = np.empty(len(signs) + m)
+            values[: len(signs)], values[len(signs) :] = labelled, universum
+            return values
 
         squared = squared and cost > 0
         bound = np.inf if squared else cost
@@ -71,14 +73,18 @@ class Problem:
         low, high = float(up.min()), float(down.max())
         return (low, high) if self.intercept else (min(low, 0.0), max(high, 0.0))
 
-    def violation(self, beta: Array, values: Array) -> float:
+    def intercept_and_violation(self, beta: Array, values: Array) -> tuple[float, float]:
+        """The middle of the interval that the optimality conditions leave, and how far its ends cross."""
         low, high = self.extremes(*self.slopes(beta, values))
-        return max(high - low, 0.0)
+        ends = [end for end in (low, high) if abs(end) < BLOCKED]
+        intercept = -sum(ends) / len(ends) if self.intercept and ends else 0.0
+        return intercept, max(high - low, 0.0)
+
+    def violation(self, beta: Array, values: Array) -> float:
+        return self.intercept_and_violation(beta, values)[1]
 
     def best_intercept(self, beta: Array, values: Array) -> float:
-        """The middle of the interval that the optimality conditions leave."""
-        ends = [end for end in self.extremes(*self.slopes(beta, values)) if abs(end) < BLOCKED]
-        return -sum(ends) / len(ends) if self.intercept and ends else 0.0
+        return self.intercept_and_violation(beta, values)[0]
 
     def is_free(self, beta: Array) -> Array:
         """Which variables sit neither on a bound nor on a kink."""

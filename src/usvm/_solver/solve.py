@@ -49,59 +49,63 @@ def solve(
     """Solve to a violation of at most `tol`. A `Solution` to start from must be on the same matrix."""
     previous = start.beta if isinstance(start, Solution) else np.asarray(start)
     beta = problem.feasible(previous) if np.shape(previous) == (len(problem),) else np.zeros(len(problem))
-    failure, double = "precision", True
     if matrix.features is not None:
         beta, values = _solve_linear(problem, matrix.features, beta, _AIM * tol, monitor)
-        rounding = matrix.gram.rounding(beta, values)
-    else:
-        known = start if isinstance(start, Solution) and np.array_equal(beta, start.beta) else None
-        beta, values, gram, failure = _solve_kernel(problem, matrix, beta, known, tol, monitor)
-        rounding, double = gram.rounding(beta, values), gram.dtype is np.float64
-    intercept = problem.best_intercept(beta, values)
-    violation = problem.violation(beta, values) + 2 * rounding
-    gap, stopped = problem.relative_gap(beta, values, intercept), monitor.limit() or failure
-    return Solution(
-        beta,
-        values,
-        intercept,
-        monitor.iterations,
-        violation,
-        gap,
-        stopped if violation > tol else None,
-        double,
-    )
+        return _assess(problem, matrix.gram, beta, values, tol, monitor)
+    known = start if isinstance(start, Solution) and np.array_equal(beta, start.beta) else None
+    return _solve_kernel(problem, matrix, beta, known, tol, monitor)
+
+
+def _assess(
+    problem: Problem,
+    gram: Gram,
+    beta: Array,
+    values: Array,
+    tol: float,
+    monitor: Monitor,
+    cause: str = "precision",
+) -> Solution:
+    """The solution at β, whose Kβ came from `gram`. `cause` is blamed if it is short of the optimum."""
+    intercept, violation = problem.intercept_and_violation(beta, values)
+    violation += 2 * gram.rounding(beta, values)
+    gap = problem.relative_gap(beta, values, intercept)
+    failure = (monitor.limit() or cause) if violation > tol else None
+    return Solution(beta, values, intercept, monitor.iterations, violation, gap, failure, gram.dtype is np.float64)
 
 
 def _solve_kernel(
     problem: Problem, matrix: KernelMatrix, beta: Array, known: Solution | None, tol: float, monitor: Monitor
-) -> tuple[Array, Array, Gram, str]:
-    """β, Kβ, the blocks that gave it, and the reason if that is short of the optimum."""
+) -> Solution:
     size = len(problem)
     budget = _Budget(size, size, 1e-9 * size)
     cache = matrix.cache(double=known is not None and known.double)
     values = KernelOperator(cache, monitor).times(beta) if known is None else known.values.copy()
     aim = _AIM * tol
     while decomposition.descend(problem, cache, beta, values, aim, monitor, budget):
+        solution = _assess(problem, cache.gram, beta, values, tol, monitor)
+        if solution.failure is None:
+            return solution
         # Rounding may hide a violation. Leave more room for it, and failing that go on in float64.
-        rounding, tightened = 2 * cache.gram.rounding(beta, values), aim < _AIM * tol
-        hopeless = tightened or rounding > 0.6 * tol
-        if problem.violation(beta, values) + rounding <= tol or (hopeless and cache.gram.dtype is np.float64):
-            return beta, values, cache.gram, "precision"
+        hopeless = aim < _AIM * tol or cache.gram.rounding(beta, values) > 0.3 * tol
+        if hopeless and solution.double:
+            return solution
         if hopeless:
             del cache  # its memory is needed for the next
             cache = matrix.cache(double=True)
-        aim, values = (_AIM if hopeless else 0.3) * tol, KernelOperator(cache, monitor).times(beta)
+        aim = (_AIM if hopeless else 0.3) * tol
+        values = KernelOperator(cache, monitor).times(beta)
     if monitor.limit():
-        return beta, values, cache.gram, "precision"
+        return _assess(problem, cache.gram, beta, values, tol, monitor)
     del cache
     cache = matrix.cache(double=True)
-    operator = KernelOperator(cache, monitor)
+    operator, cause = KernelOperator(cache, monitor), "precision"
     try:
-        return *newton.refine(problem, operator, beta, tol / 2, monitor), cache.gram, "precision"
+        beta, values = newton.refine(problem, operator, beta, tol / 2, monitor)
     except np.linalg.LinAlgError:  # SMO alone can still reach a local optimum
-        values, budget = operator.times(beta), _Budget(size, size, 1e-9 * size, patience=100)
+        values, cause = operator.times(beta), "indefinite"
+        budget = _Budget(size, size, 1e-9 * size, patience=100)
         decomposition.descend(problem, cache, beta, values, aim, monitor, budget)
-        return beta, values, cache.gram, "indefinite"
+    return _assess(problem, cache.gram, beta, values, tol, monitor, cause)
 
 
 def _solve_linear(
