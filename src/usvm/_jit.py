@@ -37,11 +37,12 @@ class _CheckedCode(caching.CompileResultCacheImpl):  # type: ignore[misc]
     def rebuild(self, context: Any, stored: tuple[bytes, int]) -> Any:
         content, checksum = stored
         if checksum != self._checksum(content):
-            raise ValueError("The cached code is damaged, or was compiled from another source.")
+            raise ValueError("The cached code is damaged, or was compiled from another source or with other options.")
         return super().rebuild(context, pickle.loads(content))
 
     def _checksum(self, content: bytes) -> int:
-        return zlib.crc32(content + repr(self.locator.get_source_stamp()).encode())
+        origin = self.locator.get_source_stamp(), _OPTIONS
+        return zlib.crc32(content + repr(origin).encode())
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
