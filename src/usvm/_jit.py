@@ -37,7 +37,7 @@ class _CheckedCode(caching.CompileResultCacheImpl):  # type: ignore[misc]
     def rebuild(self, context: Any, stored: tuple[bytes, int]) -> Any:
         content, checksum = stored
         if checksum != self._checksum(content):
-            raise ValueError("The cached code is damaged, or was compiled from another source or with other options.")
+            raise ValueError("The cached code is damaged, or has another source or other options.")
         return super().rebuild(context, pickle.loads(content))
 
     def _checksum(self, content: bytes) -> int:

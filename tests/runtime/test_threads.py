@@ -4,10 +4,10 @@ import threading
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_breast_cancer
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from usvm import UniversumSVC, _threads
+from usvm import _threads
+from usvm._solver import cholesky
 from usvm._threads import in_threads, serial_blas, thread_count
 
 
@@ -26,10 +26,10 @@ def two_threads():
 
 @pytest.mark.usefixtures("two_threads")
 def test_a_factorisation_runs_on_one_blas_thread(monkeypatch):
-    seen, cholesky = [], np.linalg.cholesky
-    monkeypatch.setattr(np.linalg, "cholesky", lambda A: (seen or seen.append(blas_counts()), cholesky(A))[1])
-    UniversumSVC(1000, kernel="linear").fit(*load_breast_cancer(return_X_y=True))
-    assert seen == [{1}]
+    seen, pointer = [], cholesky._pointer  # which is called just before LAPACK is
+    monkeypatch.setattr(cholesky, "_pointer", lambda value: seen.append(blas_counts()) or pointer(value))
+    cholesky.Cholesky(np.eye(3)).inverse_root()
+    assert set.union(*seen) == {1}
 
 
 @pytest.mark.usefixtures("two_threads")

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.optimize import brentq
 
+from usvm._solver.cholesky import Cholesky
 from usvm._solver.joint_problem import JointProblem
 from usvm._solver.monitor import Monitor
 from usvm._solver.newton import STEPS, Rounds
-from usvm._solver.systems import KernelOperator, solve_positive
+from usvm._solver.systems import KernelOperator
 from usvm._types import Array
 
 
@@ -62,9 +63,9 @@ def _minimise(
         change = problem.weights(beta) - weights
         if len(rows):
             distinct, places = np.unique(rows, return_inverse=True)
-            system = operator.square(distinct)[np.ix_(places, places)] * (R @ R.T) + np.eye(len(rows))
+            system = operator.square(distinct)[np.ix_(places, places)] * (R @ R.T)
             right = (R * operator.times(change)[rows]).sum(axis=1)
-            np.subtract.at(change, rows, R * solve_positive(system, right[None]).T)
+            np.subtract.at(change, rows, R * Cholesky(system, 1.0).solve(right[:, None]))
         shift = operator.times(change)
         monitor.iterations += 1
         stepped, now_free = _respond(problem, anchor, gain, values + shift)

@@ -7,8 +7,8 @@ Nothing here is compiled, so it does not load Numba.
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
+from usvm._solver.cholesky import Cholesky
 from usvm._types import Array
 
 
@@ -19,17 +19,13 @@ class LeastSquares:
     """
 
     def __init__(self, K: Array, ridge: Array, intercept: bool) -> None:
-        matrix = np.array(K, dtype=np.float64, order="C")
-        matrix.flat[:: len(matrix) + 1] += ridge
-        self._factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-        if failed:
-            raise np.linalg.LinAlgError("The system is not positive definite.")
+        self._factor = Cholesky(K, ridge)
         # With an intercept the bordered matrix's inverse is A⁻¹ − u uᵀ / Σu, where u = A⁻¹ 1.
-        self._u = self._divide(np.ones((len(matrix), 1)))[:, 0] if intercept else None
+        self._u = self._factor.solve(np.ones((len(K), 1)))[:, 0] if intercept else None
 
     def solve(self, targets: Array) -> tuple[Array, Array]:
         """β, and each function's intercept."""
-        beta = self._divide(targets)
+        beta = self._factor.solve(targets)
         if self._u is None:
             return beta, np.zeros(targets.shape[1])
         intercept = beta.sum(axis=0) / self._u.sum()
@@ -53,13 +49,10 @@ class LeastSquares:
             outputs[blocks] = targets[blocks] - residuals
         return outputs
 
-    def _divide(self, right: Array) -> Array:
-        return np.asarray(lapack.dpotrs(self._factor, right, lower=True)[0])
-
     @cached_property
     def _root(self) -> Array:
         """R, with A⁻¹ = R Rᵀ."""
-        return np.asarray(lapack.dtrtri(self._factor, lower=True)[0].T)
+        return self._factor.inverse_root()
 
     def _blocks_of_inverse(self, blocks: Array) -> Array:
         if blocks.shape[1] == 1:

@@ -70,7 +70,9 @@ def _assess(
     violation += 2 * gram.rounding(beta, values)
     gap = problem.relative_gap(beta, values, intercept)
     failure = (monitor.limit() or cause) if violation > tol else None
-    return Solution(beta, values, intercept, monitor.iterations, violation, gap, failure, gram.dtype is np.float64)
+    return Solution(
+        beta, values, intercept, monitor.iterations, violation, gap, failure, gram.dtype is np.float64
+    )
 
 
 def _solve_kernel(

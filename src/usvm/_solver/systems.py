@@ -9,22 +9,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import cho_solve
 from scipy.sparse.linalg import LinearOperator, cg
 
 from usvm._kernels.cache import RowCache
 from usvm._kernels.features import Features
+from usvm._solver.cholesky import Cholesky
 from usvm._solver.monitor import Monitor
 from usvm._threads import chunks
 from usvm._types import Array
 
 FACTOR_LIMIT = 3000  # rows of a matrix to factor; larger systems go to conjugate gradients
-
-
-def solve_positive(matrix: Array, right: Array) -> Array:
-    # NumPy's factorisation releases the interpreter lock.
-    factor = np.linalg.cholesky(matrix).T, False
-    return np.array([cho_solve(factor, column, check_finite=False) for column in right])
 
 
 class Operator(ABC):
@@ -69,7 +63,7 @@ class Operator(ABC):
 
     def _solve_free(self, free: Array, gain: Array, right: Array) -> Array:
         if len(free) <= FACTOR_LIMIT:
-            return solve_positive(self.square(free) + np.diag(1 / gain), right)
+            return Cholesky(self.square(free), 1 / gain).solve(right.T).T
         times, shape = self.restricted(free), (len(free), len(free))
         diagonal = self.diagonal[free] + 1 / gain
 
@@ -133,7 +127,7 @@ class FeatureOperator(Operator):
             hessian += rows.T @ rows
         step = np.zeros(width + 1)
         right = np.append(X.combine(residual), excess or 0)
-        step[:size] = solve_positive(hessian[:size, :size], right[None, :size])[0]
+        step[:size] = Cholesky(hessian[:size, :size]).solve(right[:size, None])[:, 0]
         shift, change = X.times(step[:width]) + step[width], residual.copy()
         change[free] -= gain * shift[free]
         return change, shift
