@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from threadpoolctl import threadpool_info
 
-SPEED = ["speed", "hard", "campaign", "scaling", "joint", "cluster", "encoding"]
+SPEED = ["speed", "commands", "hard", "campaign", "scaling", "joint", "cluster", "encoding"]
 ACCURACY = ["selection", "harm", "diagnosis", "multiclass", "pollution", "encoders"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -17,6 +17,10 @@ parser.add_argument("--data", help="the folder of data sets; by default USVM_DAT
 parser.add_argument("--runs", type=int, default=3, help="timings to take the median of")
 parser.add_argument("--draws", type=int, default=10, help="of each accuracy experiment")
 parser.add_argument("--problems", type=int, default=10_000, help="in the campaign")
+parser.add_argument(
+    "--baseline", metavar="FOLDER", help="another checkout, for speed and commands to time too"
+)
+parser.add_argument("--rivals", choices=["all", "quick", "none"], default="all", help="those that speed runs")
 parser.add_argument("--only", default="", help="run the rows of a table whose names contain this")
 
 if __name__ == "__main__":

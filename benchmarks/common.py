@@ -1,12 +1,24 @@
 """What the benchmarks share: a clock, a table printer and the MNIST task."""
 
+import os
 import statistics
 import time
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from usvm.datasets import load_mnist
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def checkout_environment(checkout):
+    """For a process that runs these benchmarks on the package of any checkout."""
+    source = Path(checkout, "src").resolve()
+    if not (source / "usvm").is_dir():
+        raise SystemExit(f"{checkout} is not a checkout of usvm.")
+    return os.environ | {"PYTHONPATH": os.pathsep.join([str(source), str(ROOT)])}
 
 
 def timed(function, runs):
@@ -30,7 +42,7 @@ def row(*cells):
 
 
 def duration(seconds):
-    return f"{seconds:.3g} s"
+    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
 
 
 def mean_and_error(values):

@@ -4,7 +4,6 @@ from importlib.util import find_spec
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed
 from sklearn import svm
 from sklearn.metrics.pairwise import pairwise_kernels
 
@@ -44,7 +43,7 @@ def fit(module, X, signs, U, C, cost, epsilon, **kernel):
     return model.fit(*regression(X, signs, U, C, cost, epsilon))
 
 
-def published_search(module, X, signs, U, X_val, signs_val, kernel, n_jobs):
+def published_search(module, X, signs, U, X_val, signs_val, kernel):
     """The manual's fits and validations. Returns the chosen U-SVM, and its C, C_universum and epsilon."""
 
     def trial(universum, costs, **gamma):
@@ -52,11 +51,11 @@ def published_search(module, X, signs, U, X_val, signs_val, kernel, n_jobs):
         return np.mean((model.predict(X_val) > 0) != (signs_val > 0)), model, costs, gamma
 
     def best(trials):
-        return min(Parallel(n_jobs, prefer="threads")(trials), key=lambda result: result[0])
+        return min(trials, key=lambda result: result[0])
 
     gammas = [{"gamma": gamma} for gamma in GAMMAS] if kernel == "rbf" else [{}]
-    _, _, (C, _, _), gamma = best(delayed(trial)(U[:0], (C, 0, 0), **gamma) for C in CS for gamma in gammas)
-    return best(delayed(trial)(U, (C, C * r, e), **gamma) for r in RATIOS for e in EPSILONS)[1:3]
+    _, _, (C, _, _), gamma = best(trial(U[:0], (C, 0, 0), **gamma) for C in CS for gamma in gammas)
+    return best(trial(U, (C, C * r, e), **gamma) for r in RATIOS for e in EPSILONS)[1:3]
 
 
 def objective(model, X, signs, U, C, cost, epsilon):

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from benchmarks.common import duration, heading, row, timed
-from benchmarks.speed import COSTS, GAMMA, all_of_mnist, generated_text
+from benchmarks.workloads import COSTS, GAMMA, all_of_mnist, generated_text
 from usvm import UniversumSVC
 
 

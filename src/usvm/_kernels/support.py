@@ -24,9 +24,11 @@ class _Tile:
         products = X.products(self._features)
         if self._decay is None or not gamma * X.norms.max() < _SAFE_EXPONENT:
             return np.asarray(self._kernel.transform(products, X, self._features) @ coefficients.T)
-        # k(x, s) = exp(−γ‖x‖²) · exp(2γ x·s) · exp(−γ‖s‖²), and only the middle factor is a matrix.
+        # k(x, s) = exp(−γ‖x‖²) · exp(2γ x·s) · exp(−γ‖s‖²), in the fewest passes over the matrix.
         products *= 2 * gamma
-        sums: Array = np.exp(products, out=products) @ (coefficients * self._decay).T
+        np.exp(products, out=products)
+        products *= self._decay
+        sums: Array = products @ coefficients.T
         sums *= np.exp(-gamma * X.norms)[:, None]
         return sums
 
