@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -16,11 +16,16 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from usvm._files.errors import FileError, quoted
-from usvm._files.layout import HEAD_ROWS, Layout, Record, decimal_mark, grid_table
+from usvm._files.header import HEAD_COLUMNS
+from usvm._files.layout import HEAD_ROWS, Layout, Record, grid_table
 from usvm._files.options import Options
+from usvm._files.spelling import LABEL_NAMES, MISSING, word
 from usvm._files.table import Table
 
 HEAD_CHARACTERS = 2**19
+NULLS = [*MISSING, *map(str.upper, MISSING)]
+
+_is_plain_number = re.compile(r" ?-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?|NA|").fullmatch
 
 
 def first_lines(text: str) -> list[str]:
@@ -29,29 +34,24 @@ def first_lines(text: str) -> list[str]:
     return lines[: max(8, HEAD_CHARACTERS // max(1, *map(len, lines)))]
 
 
-def read_delimited(
-    path: Path, first: str, pieces: Iterator[str], options: Options, known: Collection[str]
-) -> Iterator[Table]:
+def read_delimited(path: Path, first: str, pieces: Iterator[str], options: Options) -> Iterator[Table]:
     """Yield a table for each piece of text."""
     start = re.sub(r"(?m)^# ", "", "\n".join(first_lines(first)))  # as numpy.savetxt writes a header
-    delimiter = _delimiter(start)
+    one_column = word(start.partition("\n")[0].strip('"')) in options.known
+    delimiter = "," if one_column else _delimiter(start)
     head = _records(path, start, delimiter, 1)[0]
-    options = replace(options, decimal=options.decimal or decimal_mark(head))
-    if options.decimal is None and delimiter == ";":  # here even 1.234 may be a thousand and more
-        for number, cells in head:
-            for cell in filter(re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*").fullmatch, cells):
-                problem = f"{quoted(cell)} has a decimal mark or a thousands mark. Say which with --decimal."
-                raise FileError(path, problem, f"line {number}")
-    layout = Layout(path, head, "line", options, known) if head and options.examples_in != "columns" else None
+    options = replace(options, decimal=options.decimal or _decimal_mark(path, head, delimiter))
+    layout = Layout(path, head, "line", options) if head and options.examples_in != "columns" else None
     if layout is None or not layout.body:
         records, line, rest = _records(path, first + "".join(pieces), delimiter, 1)
         if not rest:
-            yield grid_table(path, records, "line", options, known)
+            yield grid_table(path, records, "line", options)
     else:
         line, rest = layout.body[0][0], ""
-        aligned = delimiter == " " and "  " in start
+        aligned = delimiter == " " and ("  " in start or "\t" in start)
+        types = _column_types(layout, options)
         for text in chain([first.split("\n", line - 1)[-1]], pieces):
-            columns = None if rest or aligned else _regular_columns(text, delimiter, layout)
+            columns = None if rest or aligned or layout.left else _regular_columns(text, delimiter, types)
             if columns is None:
                 records, line, rest = _records(path, rest + text, delimiter, line)
                 yield layout.of_records(records)
@@ -69,13 +69,34 @@ def _delimiter(text: str) -> str:
     def agreement(delimiter: str) -> float:
         cuts = Counter(len(line.split()) - 1 if delimiter == " " else line.count(delimiter) for line in lines)
         count = max((count for number, count in cuts.items() if number), default=0)
-        return count - len(lines) / 2 if delimiter == " " else count  # spaces also stand within cells
+        # Spaces also stand within cells, so they count for less unless they cut every line alike.
+        return count - len(lines) / 2 if delimiter == " " and count < len(lines) else count
 
     return max("\t;|, ", key=agreement)
 
 
+def _decimal_mark(path: Path, head: list[Record], delimiter: str) -> str | None:
+    """Find the decimal mark from the cells that can only be read one way, as 1,5 can and 1,500 cannot."""
+    votes: Counter[str] = Counter()
+    doubtful = []
+    for number, cells in head:
+        for cell in map(str.strip, cells[:HEAD_COLUMNS]):
+            found = re.fullmatch(r"[-+−]?[0-9.,' \xa0]*([.,])[0-9]+(?:[eE][-+]?[0-9]+)?", cell)
+            if re.fullmatch(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}", cell):
+                doubtful.append((number, cell))
+            elif found and cell.count(found[1]) == 1:
+                votes[found[1]] += 1
+    if doubtful and not votes and delimiter == ";":  # here even 1.234 may be a thousand and more
+        problem = (
+            f"{quoted(doubtful[0][1])} has a decimal mark or a thousands mark. Say which with --decimal."
+        )
+        raise FileError(path, problem, f"line {doubtful[0][0]}")
+    return max(".,", key=votes.__getitem__) if votes else None
+
+
 def _records(path: Path, text: str, delimiter: str, line: int) -> tuple[list[Record], int, str]:
     """Parse text that starts on `line`. Also return the next line's number, and any record left open."""
+    text = text.replace("\t", " ") if delimiter == " " else text
     lines, records, used = io.StringIO(text).readlines(), [], 0
     reader = csv.reader([*lines, "\n"], delimiter=delimiter, skipinitialspace=True)
     try:
@@ -90,32 +111,55 @@ def _records(path: Path, text: str, delimiter: str, line: int) -> tuple[list[Rec
     return records, line + used, "".join(lines[used:])
 
 
-def _regular_columns(text: str, delimiter: str, layout: Layout, quoting: bool = True) -> list[Any] | None:
+def _column_types(layout: Layout, options: Options) -> dict[str, Any]:
+    """Have Arrow convert numbers while it parses, but for columns whose spelling may matter."""
+    width = len(layout.header)
+    labels = {*LABEL_NAMES, word(options.label or "label"), "1", str(width)}
+    has_codes = options.id or options.groups or options.categorical or options.text or layout.declared
+    types = {}
+    for j, column in enumerate(zip(*(cells[:width] for _, cells in layout.body[:8]), strict=False)):
+        names = word(layout.header[j]), f"column {j + 1}", str(j + 1), str(j - width)
+        if (
+            layout.decimal != ","
+            and not has_codes
+            and labels.isdisjoint(names)
+            and all(map(_is_plain_number, column))
+        ):
+            types[str(j)] = pa.float64()
+    return dict.fromkeys(map(str, range(width)), pa.string()) | types
+
+
+def _regular_columns(
+    text: str, delimiter: str, types: dict[str, Any], quoting: bool = True
+) -> list[Any] | None:
     """Return the columns, if each line is one full row of the table."""
-    names = list(map(str, range(layout.right)))
+    names = list(types)
     quotes = quoting and '"' in text
-    if layout.left or (quotes and f'{delimiter} "' in text):
+    if quotes and f'{delimiter} "' in text:
         return None
     try:
         columns: list[Any] = arrow_csv.read_csv(
             pa.py_buffer(text.encode()),
             arrow_csv.ReadOptions(column_names=names, block_size=min(max(2**20, 2**12 * len(names)), 2**30)),
             arrow_csv.ParseOptions(delimiter=delimiter, quote_char=quotes and '"', ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            arrow_csv.ConvertOptions(column_types=types, null_values=NULLS, check_utf8=False),
         ).columns
     except pa.ArrowInvalid:
         columns = []
     if quotes and (not columns or text.count('"') % 2 or len(columns[0]) <= text.count("\n", 0, -1)):
         # Many programs write tab-separated text with no quoting, so that a quotation mark is only text.
-        return (
-            _regular_columns(text, delimiter, layout, quoting=False)
-            if delimiter == "\t" and names[1:]
-            else None
-        )
-    limit = csv.field_size_limit()
-    if not columns or any(
-        pc.max(pc.binary_length(one)).as_py() > limit for one in columns if one.nbytes > limit
-    ):
+        unquoted = delimiter == "\t" and len(names) > 1
+        return _regular_columns(text, delimiter, types, quoting=False) if unquoted else None
+    if not columns or _has_long_cell(text, columns):
         return None
-    blank = (pc.equal(pc.ascii_trim_whitespace(column), "") for column in (columns[0], columns[-1]))
-    return None if pc.any(pc.and_(*blank)).as_py() else columns
+    unended = pc.equal(pc.ascii_trim_whitespace(columns[-1]), "")
+    has_blank_row = pc.any(pc.equal(pc.ascii_trim_whitespace(columns[0].filter(unended)), "")).as_py()
+    return None if has_blank_row else columns
+
+
+def _has_long_cell(text: str, columns: list[Any]) -> bool:
+    limit = csv.field_size_limit()
+    if all(text.find("\n", at, at + limit // 2) >= 0 for at in range(0, len(text) - limit // 2, limit // 2)):
+        return False
+    texts = (one for one in columns if one.type == pa.string() and one.nbytes > limit)
+    return any(pc.max(pc.binary_length(one)).as_py() > limit for one in texts)

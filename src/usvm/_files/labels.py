@@ -47,7 +47,8 @@ def divide_labels(table: Table, column: int, options: Options) -> tuple[list[Any
     if len(classes) < (1 if options.rejecting else 2):
         raise FileError(table.path, f"needs at least two classes, but has {listed(classes) or 'none'}.")
     if lone := [label for counter in counts for label in counter if counter.total() == 1]:
-        table.note(f"only one row each has the label {listed(lone)}. Is it mistyped?")
+        doubt = "Is it a measurement, not a class?" if len(lone) > 10 else "Is it mistyped?"
+        table.note(f"only one row each has the label {listed(lone)}. {doubt}")
     for counter in counts:
         if len(counter) > 1:
             table.note(f"took {listed(counter)} for one label. Keep them apart with --match-case.")

@@ -1,6 +1,6 @@
 """What a user can say about their files."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 
@@ -22,3 +22,4 @@ class Options:
     examples_in: str | None = None
     match_case: bool = False
     rejecting: bool = False  # one class is enough, and test rows may have no class
+    known: Collection[str] = ()  # the training table's names, by which a header is recognised

@@ -4,16 +4,14 @@ import re
 from collections import Counter
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 
 from usvm._errors import InputError
 from usvm._files.errors import FileError, listed, quoted
-from usvm._files.folders import IMAGES
+from usvm._files.items import IMAGES
 from usvm._files.options import Options
 from usvm._files.spelling import LABEL_NAMES, NUMBER_LIKE, WITH_UNIT, word
-from usvm._files.table import LABELS, Role, Table
-from usvm._types import Array
+from usvm._files.table import LABELS, Role, Table, strings
 
 FEATURES = ("feature", "category", "text", "image")
 ID_NAME = re.compile(
@@ -34,6 +32,7 @@ def assign_roles(table: Table, options: Options) -> dict[int, Role]:
         if LABELS not in table.cells:
             raise FileError(table.path, "has no labels.")
         return {}
+    _refuse_turned(table, options)
     given = _given_roles(table, options)
     kept = set(map(table.find, options.keep))
     declared = {j: role for j, role in table.declared.items() if j not in kept}
@@ -73,40 +72,6 @@ def assign_roles(table: Table, options: Options) -> dict[int, Role]:
     return dict(sorted(roles.items()))
 
 
-def note_leaks(table: Table, roles: dict[int, Role], labels: Array, options: Options) -> None:
-    """Point at the features that may name a row, a group or the label instead of measuring something."""
-    if not roles or len(table) < 20:
-        return
-    kept = set(map(table.find, options.keep))
-    numeric = np.array([j for j, role in roles.items() if role == "feature" and j not in kept], dtype=int)
-    start = table.matrix[:20].T[numeric]
-    steps = np.sign(np.diff(start, axis=1))
-    candidates = numeric[(start == start.round()).all(axis=1) | (steps == steps[:, :1]).all(axis=1)].tolist()
-    columns = candidates + [j for j, role in roles.items() if role == "category" and j not in kept]
-    n = min(len(table), max(SAMPLE_ROWS, 2**20 // max(1, len(columns))))
-    if not columns:
-        return
-    codes = [table.distinct(j)[1][:n] for j in columns[len(candidates) :]]
-    values = np.vstack([table.matrix[:n].T[candidates], *codes])
-    order, y = values.argsort(axis=1), pd.factorize(labels[:n])[0]
-    ranked = np.take_along_axis(values, order, axis=1)
-    same = ranked[:, 1:] == ranked[:, :-1]
-    distinct = (~np.isnan(values)).sum(axis=1) - same.sum(axis=1)
-    one_label_each = ~(same & (np.diff(y[order], axis=1) != 0)).any(axis=1) & (y.max() > 0)
-    in_order = (np.diff(values, axis=1) > 0).all(axis=1) | (np.diff(values, axis=1) < 0).all(axis=1)
-    is_serial = (np.array(columns) == 0) | (ranked[:, -1] - ranked[:, 0] < 1.2 * n)
-    is_id = (distinct > 0.9 * n) & (in_order | (is_serial & (values == values.round()).all(axis=1)))
-    repeating = one_label_each & (same.sum(axis=1) >= n / 3)
-    few = distinct < 2 * (y.max() + 2)
-    for suspect, doubt in [
-        (is_id, "may only number the rows. If so, name it in --id."),
-        (repeating & ~few, "looks like groups, with one label for each value. If so, name it in --groups."),
-        (repeating & few, "gives the label exactly. If it would not be known beforehand, name it in --drop."),
-    ]:
-        if suspect.any():
-            table.note(f"kept {listed(table.names[j] for j in np.array(columns)[suspect])}, but it {doubt}")
-
-
 def known_categories(table: Table, column: int, match_case: bool) -> list[str]:
     """Return a column's categories, with a note on those that may be mistyped."""
     counts, name = Counter(filter(None, table.words(column, match_case))), quoted(table.names[column])
@@ -117,13 +82,16 @@ def known_categories(table: Table, column: int, match_case: bool) -> list[str]:
     return sorted(counts)
 
 
-def _given_roles(table: Table, options: Options) -> dict[int, Role]:
-    first = (
-        set() if not table.names or 0 not in table.cells else set(map(word, table.distinct(0)[0][:100_000]))
-    )
+def _refuse_turned(table: Table, options: Options) -> None:
     wanted = {word(options.label)} if options.label else set(LABEL_NAMES) - {"y"}
-    if wanted & first and not wanted & set(table.positions) and len(first) > max(3, 0.9 * len(table)):
+    if wanted & set(table.positions) or _holds_numbers(table, 0):
+        return
+    first = set(map(word, table.distinct(0)[0]))
+    if wanted & first and len(first) > max(3, 0.9 * len(table)) and len(table.names) > 3:
         raise FileError(table.path, f"has a row called {listed(wanted & first)}, but no such column. {TURN}")
+
+
+def _given_roles(table: Table, options: Options) -> dict[int, Role]:
     flags: dict[Role, list[str | None]] = {
         "category": [*options.categorical],
         "text": [*options.text],
@@ -161,14 +129,14 @@ def _likeliest_label(table: Table, columns: list[int], options: Options) -> int:
 
 
 def _holds_numbers(table: Table, column: int) -> bool:
-    """Tell whether most cells are meant as numbers, which makes the others mistakes."""
+    """Tell whether most cells are meant as numbers. The others are then mistakes, unless many are codes."""
     numbers = table.floats([column])
     if column not in table.cells or not np.isinf(numbers).any():
         return True
-    meant = pc.match_substring_regex(
-        pc.utf8_trim_whitespace(table.cells[column]), f"{NUMBER_LIKE}|{WITH_UNIT}"
-    )
-    return bool(2 * pc.sum(meant).as_py() > (~np.isnan(numbers)).sum())
+    cells = pc.utf8_trim_whitespace(strings(table.cells[column])).filter(~np.isnan(numbers[:, 0]))
+    others = cells.filter(pc.invert(pc.match_substring_regex(cells, f"{NUMBER_LIKE}|{WITH_UNIT}")))
+    codes = pc.count_distinct(others.filter(pc.match_substring_regex(others, r"\pL"))).as_py()
+    return 2 * len(others) < len(cells) and (codes <= 3 or len(others) <= max(10, len(cells) / 10))
 
 
 def _role_of_cells(table: Table, column: int, is_words: bool, kept: bool) -> Role:

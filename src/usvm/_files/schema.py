@@ -66,14 +66,18 @@ class Schema:
             return np.full(len(table), None), np.full(len(table), -1)
         known = [*self.spellings, *outside]
         labels = table.words(column, self.match_case, known, MISSING - set(map(word, known)))
-        return labels, pd.Index(self.spellings, dtype=object).get_indexer(labels)
+        codes, distinct = pd.factorize(labels)
+        positions = {label: position for position, label in enumerate(self.spellings)}
+        return labels, np.array([*(positions.get(label, -1) for label in distinct), -1])[codes]
 
     def locate(self, table: Table, label: int | None = None) -> tuple[dict[str, int], int | None]:
         """Return where a table has the training table's columns, and its labels unless `label` says so."""
         apart = LABELS if LABELS in table.cells else None
         label = apart if label is None else label
         others = [j for j in range(len(table.names)) if j != label]
-        raw = {role: j for j, role in table.declared.items() if role in ("text", "image")}
+        raw: dict[str, int] = {role: j for j, role in table.declared.items() if role in ("text", "image")}
+        if len(others) == self.width == len(self.encoded) == 1 and not raw:
+            raw = dict.fromkeys(self.encoded.values(), others[0])  # whatever the column is called
         if not table.names:
             found = {}
         elif raw:

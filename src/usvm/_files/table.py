@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from usvm._files.errors import FileError, listed, quoted
 from usvm._files.spelling import MISSING, NUMBER, TRUTH, respellings, spelling, word
+from usvm._threads import in_chunks
 from usvm._types import Array
 
 Role: TypeAlias = Literal["feature", "category", "text", "image", "label", "id", "group", "dropped"]
@@ -27,7 +28,7 @@ class Table:
     path: Path
     lines: Array  # each row's number in the file, counted in `unit`
     header: Sequence[str]  # blank for a column with no name; empty for sparse rows
-    cells: dict[int, Any]  # by position, the Arrow strings of each column that came as text
+    cells: dict[int, Any]  # by position, the Arrow strings or floats of each column that came so
     matrix: Any = None  # the numbers, dense or CSR; `floats` adds those of the `cells`
     unit: str = "row"
     indexed: bool = False  # whether a column is a LIBSVM index as written, so that there is no fixed width
@@ -72,10 +73,10 @@ class Table:
 
     def distinct(self, column: int) -> tuple[list[str], Array]:
         """Return a column's different cells, trimmed, and each row's position among them."""
-        cells = self.cells.get(column)
-        if cells is None:
-            cells = strings(pa.array(self.matrix[:, column], from_pandas=True))
-        coded = pc.dictionary_encode(cells, null_encoding="encode").combine_chunks()
+        cells = (
+            self.cells[column] if column in self.cells else pa.array(self.matrix[:, column], from_pandas=True)
+        )
+        coded = pc.dictionary_encode(strings(cells), null_encoding="encode").combine_chunks()
         return [(cell or "").strip() for cell in coded.dictionary.to_pylist()], coded.indices.to_numpy()
 
     def typed(self, column: int) -> Array:
@@ -98,11 +99,13 @@ class Table:
     def floats(self, columns: Sequence[int]) -> Array:
         """Return columns with NaN for a missing value, and infinity for a cell that is no finite number."""
         pending = [j for j in columns if j in self._unconverted]
-        step = max(1, CAST_CELLS // max(1, len(self)))
-        for start in range(0, len(pending), step):
-            some = pending[start : start + step]
-            cells = pa.chunked_array([chunk for j in some for chunk in self.cells[j].chunks], pa.string())
-            self.matrix.T[some] = _to_floats(cells, self.decimal).reshape(len(some), -1)
+
+        def convert(some: slice) -> None:
+            numbers = _to_floats(joined([self.cells[j] for j in pending[some]]), self.decimal)
+            self.matrix.T[pending[some]] = numbers.reshape(-1, len(self))
+
+        if pending:
+            in_chunks(convert, len(pending), len(self), CAST_CELLS)
         self._unconverted.difference_update(pending)
         leading = list(columns) == list(range(len(columns)))  # which need no copy
         return np.asarray(self.matrix[:, : len(columns)] if leading else self.matrix.T[list(columns)].T)
@@ -130,8 +133,18 @@ class Table:
 
 
 def strings(values: Any) -> Any:
-    """Return an Arrow array or a sequence as the cells of a column."""
-    return pa.chunked_array(values if isinstance(values, pa.ChunkedArray) else [values]).cast(pa.string())
+    """Return an Arrow array or a sequence of strings as the cells of a column."""
+    if isinstance(values, Sequence):
+        return pa.chunked_array([values], pa.string())
+    column = values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
+    return column if column.type == pa.string() else column.cast(pa.string())
+
+
+def joined(columns: list[Any]) -> Any:
+    """Put columns end to end, as text unless all hold floats."""
+    if len({column.type for column in columns}) > 1:
+        columns = list(map(strings, columns))
+    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
 
 
 @lru_cache(maxsize=4)
@@ -153,7 +166,9 @@ def _unique_names(header: tuple[str, ...]) -> tuple[list[str], dict[str, int], l
 
 def _to_floats(cells: Any, decimal: str | None) -> Array:
     try:
-        if decimal != ",":  # clean cells are the usual case, and far quicker than any pattern
+        if (
+            decimal != "," or cells.type == pa.float64()
+        ):  # clean cells are the usual case, and far quicker than any pattern
             return np.asarray(cells.cast(pa.float64()))
     except pa.ArrowInvalid:
         pass

@@ -9,8 +9,9 @@ import pandas as pd
 from usvm._files.errors import FileError, FilePath, counted, listed, quoted
 from usvm._files.formats import read_table
 from usvm._files.labels import divide_labels, note_unlabelled
+from usvm._files.leaks import note_leaks
 from usvm._files.options import Options
-from usvm._files.roles import FEATURES, assign_roles, known_categories, note_leaks
+from usvm._files.roles import FEATURES, assign_roles, known_categories
 from usvm._files.schema import Schema
 from usvm._files.table import LABELS, Role, Table
 from usvm._types import Array, RawRows, Rows
@@ -114,7 +115,8 @@ def read_task(
         if (blank := np.flatnonzero((classes < 0) & ~other)).size:
             note_unlabelled(table, schema.locate(table)[1] or 0, blank)
         if table is first:
-            note_leaks(table, positions, classes, options)
+            kept = set(map(table.find, options.keep))
+            note_leaks(table, {j: role for j, role in positions.items() if j not in kept}, classes)
         labelled = replace(rows, y=np.array(schema.classes)[classes]).take(classes >= 0)
         return labelled, rows.take(other) if other.any() else None
 

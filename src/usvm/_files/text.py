@@ -35,15 +35,15 @@ def read_pieces(path: Path, *, whole: bool) -> Iterator[str]:
             file.seek(limits.MAX_BYTES)
             limits.check_size(path, file.tell() + 1 if file.read(1) else 0)
         file.seek(0)
-        lines = 0
-        while piece := file.read(size) + file.readline(limits.MAX_LINE):
+        while piece := file.read(size) + file.readline(limits.MAX_LINE + 2):
             if len(piece) - piece.rfind(b"\n", 0, -1) > limits.MAX_LINE + 2:
-                line = lines + piece.count(b"\n", 0, -1) + 1
+                file.seek(0)
+                lines = enumerate(iter(lambda: file.readline(limits.MAX_LINE + 1), b""), 1)
+                line = next(number for number, text in lines if len(text) > limits.MAX_LINE)
                 raise FileError(path, f"is over the limit of {limits.MAX_LINE:,} bytes.", f"line {line}")
             text = UnicodeDammit(piece, user_encodings=["utf-8", "cp1252"]).unicode_markup
             if text is None or "\0" in text:
                 raise FileError(path, "holds zero bytes where text should be. Is its extension right?")
-            lines += piece.count(b"\n")
             yield io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 

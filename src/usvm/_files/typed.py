@@ -1,7 +1,7 @@
 """Tables whose cells have types: workbooks, ARFF, Parquet and data frames."""
 
 import re
-from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +18,11 @@ from usvm._files.spelling import word
 from usvm._files.table import Table, strings
 from usvm._files.text import read_pieces
 
+NUMERIC = "NUMERIC", "REAL", "INTEGER"
 BOXED_CELLS = 2**16  # a smaller data frame is quicker to take apart as Python objects
 
 
-def read_workbook(path: Path, sheet: str | None, options: Options, known: Collection[str]) -> Table:
+def read_workbook(path: Path, sheet: str | None, options: Options) -> Table:
     """Read the named sheet, or else the visible one with the most cells."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -39,7 +40,7 @@ def read_workbook(path: Path, sheet: str | None, options: Options, known: Collec
         for (top, left), (bottom, _) in chosen.merged_cell_ranges or ():
             for row in rows[top + 1 : bottom + 1]:
                 row[left : left + 1] = rows[top][left : left + 1]
-    table = grid_table(path, list(enumerate(rows, 1)), "row", options, known)
+    table = grid_table(path, list(enumerate(rows, 1)), "row", options)
     if len(names) > 1:
         table.note(f"read the largest sheet, {quoted(chosen.name)}. Choose another as {path.name}:SHEET.")
     return table
@@ -56,7 +57,7 @@ def read_arff(path: Path) -> Table:
     cells = [strings(list(map(_text, column))) for column in zip(*content["data"], strict=True)]
     table = Table(path, np.arange(1, len(content["data"]) + 1), header, dict(enumerate(cells)))
     table.declared = {
-        j: "category" for j, (_, kind) in enumerate(content["attributes"]) if isinstance(kind, list)
+        j: "category" for j, (_, kind) in enumerate(content["attributes"]) if kind not in NUMERIC
     }
     return table
 
@@ -86,6 +87,13 @@ def read_parquet(path: Path) -> Table:
             if name in index and pc.count_distinct(column.cast(pa.string())).as_py() == len(table):
                 table.declared[j] = "id"
     return table
+
+
+def turn(table: Table, options: Options) -> Table:
+    """Make an example of each column, named by the ids if there are any."""
+    order = sorted(range(len(table.names)), key=lambda j: table.declared.get(j) != "id")
+    rows = [[table.names[j], *table.typed(j)] for j in order]
+    return grid_table(table.path, list(enumerate(rows, 1)), "column", replace(options, examples_in=None))
 
 
 def frame_table(X: Any) -> Table:

@@ -16,7 +16,7 @@ from usvm._errors import InputError
 from usvm._estimators.base import labels_for
 from usvm._estimators.wrapper import Delegating
 from usvm._features.table import encoders_of
-from usvm._files.folders import items_table
+from usvm._files.items import items_table
 from usvm._files.schema import Schema
 from usvm._files.spelling import spelling
 from usvm._files.table import Role, Table

@@ -138,7 +138,8 @@ def _account(train: str, task: Task) -> list[str]:
     each = ", ".join(
         f"{size:,} of {quoted(name)}" for name, size in zip(classes.tolist(), sizes, strict=True)
     )
-    each = each if len(classes) <= _LISTED_CLASSES else f"{sizes.min():,} to {sizes.max():,} rows each"
+    if len(classes) > _LISTED_CLASSES:
+        each = " to ".join(f"{size:,}" for size in np.unique([sizes.min(), sizes.max()])) + " rows each"
     counts = counted(len(task.y), "labelled row"), counted(task.schema.width, "feature")
     lines = [f"{train}: {', '.join(counts)}, {len(classes)} class{'es' * (len(classes) > 1)} ({each})."]
     for role, title in _ROLES.items():

@@ -1,30 +1,18 @@
 """Texts and images as they come: one text on each line, or one file for each example."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from usvm._files import limits
 from usvm._files.errors import FileError, counted, listed, reading
+from usvm._files.spelling import word
 from usvm._files.table import LABELS, Role, Table, strings
 from usvm._files.text import read_pieces
 
-IMAGES = (
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".avif",
-    ".ppm",
-    ".pgm",
-    ".pbm",
-)
+IMAGES = tuple(".jpg .jpeg .jfif .png .bmp .gif .tif .tiff .webp .avif .ppm .pgm .pbm".split())  # noqa: SIM905
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
@@ -32,6 +20,33 @@ def items_table(path: Path, items: Sequence[str], role: Role, lines: Sequence[in
     """Make a table of one column, of texts or of the paths of images."""
     numbers = np.array(lines or range(1, len(items) + 1))
     return Table(path, numbers, [role], {0: strings(items)}, unit="line", declared={0: role})
+
+
+def is_plain_text(lines: list[str], kind: str, name: str) -> bool:
+    """Tell a text on each line from a table, in which the column of texts would have this name."""
+    lines = list(filter(str.strip, lines))
+    rows = [[word(cell.strip('" ')) for cell in re.split("[\t,;|]", line)] for line in lines[:5]]
+    if any(word(name) in row and len(row) > 1 for row in rows):
+        return False
+    marks = "\t,;" if kind in (".csv", ".tsv") else "\t"
+    has_quotes = kind in (".csv", ".tsv") and any(line.startswith('"') for line in lines)
+    return not has_quotes and all(sum(mark in line for line in lines) <= 0.9 * len(lines) for mark in marks)
+
+
+def read_plain_text(path: Path, pieces: Iterator[str], name: str, header: bool | None) -> Iterator[Table]:
+    """Yield a table for each piece. A first line that is the column's `name` is a header."""
+    start = 1
+    for piece in pieces:
+        lines = piece.removesuffix("\n").split("\n")
+        texts = {number: line for number, line in enumerate(lines, start) if line.strip()}
+        has_blanks = len(texts) < len(lines)
+        if start == 1 and (word(lines[0]) == word(name) if header is None else header):
+            texts.pop(1, None)
+        table = items_table(path, list(texts.values()), "text", list(texts))
+        if has_blanks:
+            table.note("skipped the blank lines.")
+        yield table
+        start += len(lines)
 
 
 def read_folder(path: Path) -> Table:

@@ -1,0 +1,155 @@
+"""Each column's role, and each label's spelling."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from usvm._files.errors import FileError
+from usvm._files.options import Options
+from usvm._files.task import read_task
+
+
+@pytest.fixture
+def table():
+    X = np.random.default_rng(0).normal(size=(80, 4)).round(4)
+    return pd.DataFrame(X, columns=list("abcd")).assign(label=np.repeat(["no", "yes"], 40))
+
+
+@pytest.fixture
+def read(write):
+    def read(table, **options):
+        task = read_task(write("a.csv", table.to_csv(index=False)), options=Options(**options))
+        return task, " ".join(task.notes)
+
+    return read
+
+
+def test_a_counting_column_is_left_out_unless_it_is_kept(table, read):
+    table.insert(2, "weight", range(301, 381))
+    task, notes = read(table)
+    assert task.schema.columns == list("abcd")
+    assert "left out 'weight'" in notes
+    assert "--keep" in notes
+    assert task.train.ids["weight"][:2].tolist() == ["301", "302"]
+    task, notes = read(table, keep=["weight"])
+    assert task.X[:, 2].tolist() == list(range(301, 381))
+    assert "'weight'" not in notes
+
+
+@pytest.mark.parametrize("dose", [np.arange(80) * 2.5, np.arange(80) * 10, np.arange(80) ** 2])
+def test_a_sorted_or_unique_measurement_stays(table, read, dose):
+    task, notes = read(table.assign(dose=dose))
+    assert_array_equal(task.X[:, -1], dose)
+    assert "kept 'dose'" in notes
+    assert "--id" in notes
+    assert read(table.assign(dose=dose), id=["dose"])[0].schema.ids == ["dose"]
+
+
+def test_honest_columns_get_no_note(table, read):
+    random = np.random.default_rng(1)
+    table = table.assign(age=random.integers(20, 70, 80), colour=random.choice(["red", "blue"], 80))
+    assert read(table, label="label")[1] == ""
+
+
+@pytest.mark.parametrize("spell", [int, "P{}".format])
+def test_a_column_with_one_label_for_each_value_looks_like_groups(table, read, spell):
+    table["patient"] = [spell(row // 5) for row in range(80)]
+    task, notes = read(table)
+    assert "patient" in task.schema.columns
+    assert "--groups" in notes
+    task, notes = read(table, groups="patient")
+    assert (task.roles["patient"], len(set(task.groups)), "--groups" in notes) == ("group", 16, False)
+
+
+def test_a_copy_of_the_label_is_pointed_at(table, read):
+    assert "'code', but it gives the label exactly" in read(table.assign(code=table.label.map(len)))[1]
+
+
+def test_an_index_in_parquet_is_an_id(table, tmp_path):
+    chosen = table[table.a > -0.5].rename_axis("row")
+    chosen.to_parquet(tmp_path / "a.parquet")
+    task = read_task(tmp_path / "a.parquet")
+    assert_array_equal(task.X, chosen[list("abcd")])
+    assert task.train.ids["row"].tolist() == list(map(str, chosen.index))
+
+
+@pytest.mark.parametrize(
+    ("cell", "role"),
+    [
+        ("where is my card number {}", "text"),
+        ("где моя карта номер {}", "text"),
+        ("我的银行卡在哪里{}", "text"),
+        ("Smith{}, Mr. John Paul", "id"),
+        ("AB-{}", "id"),
+        ("2024-01-02 10:{}:00 +0100", "id"),
+    ],
+)
+def test_prose_is_text_and_names_are_ids(table, read, cell, role):
+    table["more"] = list(map(cell.format, range(80)))
+    assert read(table)[0].roles["more"] == role
+    task, _ = read(table, text=["more"])
+    assert (task.schema.encoded, task.X["more"].tolist()) == ({"more": "text"}, table["more"].tolist())
+
+
+def test_numbers_among_many_codes_are_codes(table, read):
+    table["ticket"] = [f"PC {row}" if row % 4 == 0 else 7 * row for row in range(80)]
+    assert read(table)[0].roles["ticket"] == "id"
+
+
+def test_a_table_of_ids_alone_says_what_to_do(table, read):
+    with pytest.raises(FileError, match=r"no column that can serve.*--keep.*--text"):
+        read(table[["label"]].assign(name=[f"s{row}" for row in range(80)]))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["1.1", "1.10"], ["007", "07"], ["12345678901234567890", "12345678901234567891"], ["0042", "5"]],
+)
+def test_codes_stay_as_typed(table, read, labels):
+    table.insert(1, "kind", labels * 40)
+    assert read(table.drop(columns="label"), label="kind")[0].y.tolist() == labels * 40
+    assert read(table, categorical=["kind"])[0].X["kind"].tolist() == labels * 40
+
+
+def test_a_sign_or_a_zero_fraction_makes_no_new_label(table, read):
+    labels = ["+1", "1.0", "1.000000000000000000e+00", "-0"] * 20
+    assert read(table.assign(label=labels))[0].y.tolist() == [1, 1, 1, 0] * 20
+
+
+def test_a_class_that_looks_missing(table, read):
+    table["label"] = ["NA", "EU", "None", "EU"] * 20
+    task, notes = read(table)
+    assert task.schema.classes == ["EU", "None"]
+    assert "To keep 'NA' as a class, list all the classes in --classes" in notes
+    assert read(table, classes=["NA", "EU", "None"])[0].y.tolist() == table.label.tolist()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_true_is_one_in_another_file(write, order):
+    spelt = [f"sick,label\n{yes},a\n{no},b\n{yes},a\n" for yes, no in [("TRUE", "FALSE"), (1, 0)][::order]]
+    task = read_task(write("a.csv", spelt[0]), test=write("b.csv", spelt[1]))
+    assert_array_equal(task.X_test, task.X)
+
+
+def test_the_universum_and_the_test_file_keep_their_groups_labels_and_places(write):
+    task = read_task(
+        write("a.csv", "who,x,label\nann,1.5,a\nbo,2.5,z\ncy,3.5,b\n,4.5,y\n"),
+        test=write("b.csv", "who,x,label\ndi,1,new\ned,2,b\n"),
+        universum=[write("c.csv", "x,who\n1,Ann\n"), write("d.csv", "x\n1\n")],
+        options=Options(classes=["a", "b"], groups="who", rejecting=True),
+    )
+    assert (task.train.positions.tolist(), task.groups.tolist()) == ([1, 3], ["ann", "cy"])
+    assert (task.universum.y.tolist(), task.universum.groups.tolist()) == (["z", "y"], ["bo", ""])
+    with_groups, without = task.universum_files.values()
+    assert (with_groups.groups.tolist(), without.groups) == (["ann"], None)
+    assert (task.outside.y.tolist(), task.test.positions.tolist()) == (["new"], [2])
+
+
+def test_real_tables(data_dir):
+    glass = read_task(data_dir / "tables/glass.data")
+    assert_array_equal(glass.X, np.loadtxt(data_dir / "tables/glass.data", delimiter=",")[:, 1:-1])
+    assert "--id" in " ".join(read_task(data_dir / "tables/breast-cancer-wisconsin.data").notes)
+    for name, shape, categories in ("hepatitis", (155, 19), 13), ("vote", (435, 16), 16):
+        task = read_task(data_dir / f"tables/{name}.arff")
+        assert (task.X.shape, len(task.schema.categories)) == (shape, categories)
