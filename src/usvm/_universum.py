@@ -8,10 +8,12 @@ import numpy as np
 
 from usvm._errors import InputError
 from usvm._rows import aligned, as_rows_like, count, indexable, subset, unwrap
-from usvm._types import Array, RawRows, Rows
+from usvm._types import Array, RawRows, Rows, is_sparse
 from usvm.universum import FeatureResampling, RandomAveraging
 
 SUPPLIED = "supplied rows"
+_ROWS_FOR_A_FEATURE = 4
+_RESAMPLED_ENTRIES = 320_000
 
 
 class Generator(Protocol):
@@ -45,6 +47,10 @@ class Pool:
             return self
         return self.take(np.sort(np.random.default_rng(seed).permutation(len(self))[:size]))
 
+    def without(self, groups: Array | None) -> "Pool":
+        leaving = self.in_groups(groups)
+        return self.take(np.flatnonzero(~leaving)) if leaving.any() else self
+
     def in_groups(self, groups: Array | None) -> Array:
         """Whether each row belongs to one of these groups."""
         if self.groups is None or groups is None or not len(groups) or not len(self):
@@ -72,6 +78,24 @@ class Universum:
     def __add__(self, other: "Universum") -> "Universum":
         name = " + ".join(name for name in (self.name, other.name) if name)
         return Universum(name, self.pools + other.pools, self.generators + other.generators)
+
+    @property
+    def size(self) -> int:
+        """Its rows, of which a generator that does not say is taken to make a thousand."""
+        generated = sum(getattr(generator, "n_samples", None) or 1000 for generator in self.generators)
+        return int(sum(map(len, self.pools)) + generated)
+
+    def extends(self, other: "Universum") -> bool:
+        """Whether it holds all of another Universum, and more."""
+        own, others = ({*map(id, one.pools), *map(id, one.generators)} for one in (self, other))
+        return others < own
+
+    def mapped(self, change: Callable[[Pool], Pool]) -> "Universum":
+        return replace(self, pools=tuple(map(change, self.pools)))
+
+    def without(self, groups: Array | None) -> "Universum":
+        """Without the real rows of these held-out groups."""
+        return self.mapped(lambda pool: pool.without(groups))
 
     def real(self) -> list[Rows]:
         return [pool.rows for pool in self.pools if len(pool)]
@@ -102,11 +126,12 @@ class Candidates:
     members: tuple[Universum, ...] = ()
 
     @classmethod
-    def of(cls, X_universum: Any, universum: Any = None, groups: Any = None, *, n: int = 0) -> "Candidates":
-        """Read the arguments `X_universum`, `universum` and `groups_universum`, beside `n` labelled rows.
+    def of(cls, X_universum: Any, universum: Any = None, groups: Any = None) -> "Candidates":
+        """Read the arguments `X_universum`, `universum` and `groups_universum`.
 
         The entries of a dict are alternatives; what is given outside a dict joins every one of them.
-        `X_universum` may also be the `Candidates` of an earlier reading of that argument alone.
+        `X_universum` may also be the `Candidates` of an earlier reading of that argument alone. The
+        generators of "auto" have default sizes here: a search sizes its own, once it knows its features.
         """
         X_universum, groups = _unwrap_dict(X_universum), _unwrap_dict(groups)
         automatic = isinstance(universum, str) and universum == "auto"
@@ -129,11 +154,15 @@ class Candidates:
         names = [one.name for one in alternatives if one.name]
         if len(set(names)) < len(names):
             raise InputError("Two candidate Universums have the same name.")
-        members = [one for one in [one + always for one in alternatives] or [always] if one.name]
-        if automatic:
-            generated = Universum.generated_by(automatic_generators(n))
-            members += [generated, *(one + generated for one in members if not one.generators)]
-        return cls(tuple(members))
+        candidates = cls(tuple(one for one in [one + always for one in alternatives] or [always] if one.name))
+        return (
+            candidates.with_generated((RandomAveraging(), FeatureResampling())) if automatic else candidates
+        )
+
+    def with_generated(self, generators: tuple[Generator, ...]) -> "Candidates":
+        """These candidates, the generators alone, and each candidate of real rows with the generators."""
+        generated = Universum.generated_by(generators)
+        return Candidates((*self, generated, *(one + generated for one in self if not one.generators)))
 
     def __iter__(self) -> Iterator[Universum]:
         return iter(self.members)
@@ -151,16 +180,11 @@ class Candidates:
     def mapped(self, change: Callable[[Pool], Pool]) -> "Candidates":
         """With each pool changed, once, however many candidates share it."""
         pools = {name: change(pool) for name, pool in self.pools.items()}
-        return Candidates(tuple(replace(one, pools=tuple(pools[p.name] for p in one.pools)) for one in self))
+        return Candidates(tuple(one.mapped(lambda pool: pools[pool.name]) for one in self))
 
     def without(self, groups: Array | None) -> "Candidates":
         """Without the real rows of these held-out groups."""
-
-        def rest(pool: Pool) -> Pool:
-            leaving = pool.in_groups(groups)
-            return pool.take(np.flatnonzero(~leaving)) if leaving.any() else pool
-
-        return self.mapped(rest)
+        return self.mapped(lambda pool: pool.without(groups))
 
     def transformed(self, preprocessor: Any, names: Any = None) -> "Candidates":
         """The real rows in the training rows' column order, `names`, and through a fitted preprocessor."""
@@ -178,9 +202,16 @@ class Candidates:
         return self.mapped(lambda pool: replace(pool, rows=as_rows_like(pool.rows, width, names, pool.title)))
 
 
-def automatic_generators(n: int) -> tuple[Generator, ...]:
-    """What `universum="auto"` adds to `n` labelled rows. Together they help more often than either alone."""
-    return RandomAveraging(min(2 * n, 2000) if n > 500 else None), FeatureResampling()
+def automatic_generators(X: Rows, classes: int) -> tuple[Generator, ...]:
+    """What `universum="auto"` adds to these labelled rows. Together they help more often than either alone.
+
+    Few features need few rows to span them, very wide rows are dear, and many classes seldom gain.
+    """
+    n, width = X.shape
+    entries = X.nnz / n if is_sparse(X) else width
+    most = min(_ROWS_FOR_A_FEATURE * width, 2000 if classes == 2 else 200)
+    resampled = min(max(2 * n, int(_RESAMPLED_ENTRIES / max(entries, 1))), 1000)
+    return RandomAveraging(min(2 * n, most)), FeatureResampling(min(resampled, most))
 
 
 def is_generator(value: Any) -> bool:

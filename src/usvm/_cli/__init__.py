@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from usvm._cli import terminal
 from usvm._cli.app import app
+from usvm._errors import InputError
 from usvm._signals import terminating_cleanly
 
 __all__ = ["main"]
@@ -31,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except MemoryError as error:
         terminal.error(f"Out of memory. {str(error) or 'Use fewer rows or a smaller --cache-size.'}")
-    except (ValueError, TypeError, OSError) as error:
+    except (InputError, OSError) as error:
         terminal.error(terminal.with_flags(error))
     except Exception as error:
         if not hasattr(error, "format_message"):  # Typer does not export the class of its usage errors

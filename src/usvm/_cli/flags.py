@@ -107,10 +107,14 @@ class Model:
     c_universum: Annotated[float | None, _model("Fix the cost of a Universum row.", metavar="X")] = None
     epsilon: Annotated[float | None, _model("Fix the Universum's free zone.", metavar="X")] = None
     coef0: Annotated[float, _model("The offset in the poly and sigmoid kernels.", metavar="X")] = 0.0
+    loss: Annotated[
+        Literal["hinge", "squared"] | None,
+        _model("hinge or squared. The auto search chooses.", metavar="NAME"),
+    ] = None
     universum_loss: Annotated[
-        Literal["epsilon-insensitive", "squared"],
-        _model("epsilon-insensitive or squared.", metavar="LOSS", show_default=False),
-    ] = "epsilon-insensitive"
+        Literal["epsilon-insensitive", "squared"] | None,
+        _model("epsilon-insensitive or squared.", metavar="LOSS"),
+    ] = None
     no_intercept: Annotated[bool, _model("Fit no intercept.", "--no-intercept")] = False
     class_weight: Annotated[
         str | None, _model("'balanced', or costs such as sick=5,well=1.", metavar="COSTS")

@@ -1,7 +1,6 @@
 """What the user sees. Results go to standard output; notes, progress and errors go to standard error."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,12 +10,13 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn
 from rich.table import Table
 
+from usvm._errors import Advice
+from usvm._features.progress import reporting
 from usvm._files.errors import FileError
 
 # Labels and file names are the user's text, never markup.
 _out = Console(markup=False, emoji=False, highlight=False)
 _err = Console(markup=False, emoji=False, highlight=False, stderr=True)
-_FLAGS = re.compile(r"\b(train_size|val_size|max_time|cache_size|class_weight|C_universum)\b")
 
 
 def say(text: str) -> None:
@@ -51,11 +51,13 @@ def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def with_flags(problem: Exception | str) -> str:
-    """The first line of a library's message, with its parameters named as the command's flags."""
-    if isinstance(problem, FileError):
-        return str(problem)
-    line = str(problem).strip().partition("\n")[0]
-    return _FLAGS.sub(lambda found: "--" + found[0].lower().replace("_", "-"), line)
+    """The first line of a message, with the parameters that it speaks of named as the command's flags."""
+    text = problem.spelled(_flag) if isinstance(problem, Advice) else str(problem)
+    return text if isinstance(problem, FileError) else text.strip().partition("\n")[0]
+
+
+def _flag(parameter: str) -> str:
+    return {"C": "-C", "n_jobs": "--jobs"}.get(parameter, "--" + parameter.lower().replace("_", "-"))
 
 
 @contextmanager
@@ -74,7 +76,8 @@ def progress(title: str) -> Iterator[Callable[[str, int, int], None]]:
                 bars.reset(stages[stage])
             bars.update(stages[stage], completed=done, total=total, visible=done < total > 1)
 
-        yield advance
+        with reporting(advance):
+            yield advance
 
 
 def _printable(text: str) -> str:

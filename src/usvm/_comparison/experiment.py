@@ -12,10 +12,11 @@ from usvm._comparison.outcome import Draw, Outcome
 from usvm._comparison.outside import Part, Plan
 from usvm._comparison.predictions import Answers
 from usvm._comparison.sample import Sample
-from usvm._comparison.tuning import describe_params, fit_search, for_positive, probabilities
+from usvm._estimators.describe import describe_params
 from usvm._estimators.inputs import class_costs
 from usvm._estimators.wrapper import last_step
-from usvm._search.estimator import UniversumSVCCV
+from usvm._evaluation.scoring import for_positive
+from usvm._search.estimator import UniversumSVCCV, fit_search
 from usvm._tasks import Workers
 from usvm._types import Array
 from usvm._universum import Candidates
@@ -139,7 +140,7 @@ def _validation(experiment: Experiment, split: Split, train: Sample) -> dict[str
 
 def _answers(model: Any, test: Sample, labels: Array) -> Answers:
     shares = np.zeros((len(test), len(labels)))
-    shares[:, np.searchsorted(labels, model.classes_)] = probabilities(model, test.X)
+    shares[:, np.searchsorted(labels, model.classes_)] = model.predict_proba(test.X)
     return Answers(np.searchsorted(labels, model.predict(test.X)), shares)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from usvm._comparison.sample import Sample
-from usvm._comparison.tuning import probabilities
 from usvm._rows import subset
 from usvm._types import Array, RawRows
 
@@ -51,4 +50,4 @@ def _shuffled(X: RawRows, column: int, donors: Array) -> RawRows:
 
 
 def _credit(model: Any, X: RawRows, y: Array) -> float:
-    return float(probabilities(model, X)[np.arange(len(y)), np.searchsorted(model.classes_, y)].mean())
+    return float(model.predict_proba(X)[np.arange(len(y)), np.searchsorted(model.classes_, y)].mean())

@@ -1,29 +1,28 @@
 """What every kernel classifier of the package does the same way: take its input, hold its model, predict."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from usvm._errors import InputError
+from usvm._engine.engine import Fit
+from usvm._engine.settings import Training
+from usvm._errors import InputError, checking_input
 from usvm._estimators import inputs
+from usvm._estimators.calibration import Calibration
 from usvm._estimators.inputs import Labelled
-from usvm._estimators.machines import Group, groups_for
 from usvm._estimators.parameters import check_parameters
 from usvm._estimators.state import put_estimator, take_estimator
+from usvm._estimators.training import check_precomputed
 from usvm._kernels.expansion import Expansion
-from usvm._kernels.features import stack, take
-from usvm._kernels.kernel import Kernel
-from usvm._kernels.points import Points
-from usvm._solver.problem import Problem
-from usvm._solver.result import Solution
+from usvm._rows import ROW_FORM, as_rows, as_rows_like, canonical
 from usvm._state import State, require
-from usvm._types import Array, Rows
+from usvm._types import Array, RawRows, Rows
+from usvm._universum import SUPPLIED, Pool, Universum, as_generators, is_generator
 
 # Fitted attributes, without their underscore, that describe the fit and play no part in prediction.
 _ROW_NUMBERS = "support", "universum_support", "unlabelled_support"
@@ -36,13 +35,10 @@ def labels_for(decision: Array, classes: Array) -> Array:
     return classes[codes]
 
 
-@dataclass(frozen=True)
-class Trained:
-    """A solved machine. `columns` places each of its rows among all rows of the fit."""
-
-    points: Points
-    columns: Array
-    solution: Solution
+def _is_calibrated(model: Any) -> bool:
+    if not hasattr(model, "calibration_"):
+        raise AttributeError("This model is not calibrated: UniversumSVCCV fits one that is.")
+    return True
 
 
 class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -51,7 +47,8 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     kernel: Any
     class_weight: Any
     universum: Any
-    random_state: Any
+    calibration_: Calibration
+    n_universum_: int
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -59,107 +56,150 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
 
-    def _labelled(self, X: Rows, y: Any, sample_weight: Any) -> Labelled:
+    def _checked(
+        self, X: RawRows, y: Any, sample_weight: Any, X_universum: RawRows, X_unlabelled: RawRows = None
+    ) -> tuple[Labelled, Universum, Rows]:
+        """The arguments of a fit: the labelled rows, the Universum and the unlabelled rows."""
         check_parameters(self.get_params(deep=False))
-        rows, y = inputs.as_rows(X), inputs.as_labels(y)
-        validate_data(self, X, skip_check_array=True)
-        check_consistent_length(rows, y)
+        rows, y = as_rows(X), inputs.as_labels(y)
+        with checking_input():
+            validate_data(self, X, skip_check_array=True)
+            check_consistent_length(rows, y)
         weights = inputs.as_weights(sample_weight, len(y))
-        return Labelled.of(
-            rows, y, weights, inputs.present_classes(y, weights, self.class_weight), self.class_weight
+        classes = inputs.present_classes(y, weights, self.class_weight)
+        labelled = Labelled.of(rows, y, weights, classes, self.class_weight)
+        real, unlabelled = (
+            self._other_rows(X_universum, "X_universum"),
+            self._other_rows(X_unlabelled, "X_unlabelled"),
         )
+        pool = Pool(SUPPLIED, real, np.arange(real.shape[0]))
+        universum = Universum(SUPPLIED, (pool,), as_generators(self.universum))
+        if self.kernel == "precomputed":
+            check_precomputed(labelled, len(pool) + unlabelled.shape[0], bool(universum.generators))
+        return labelled, universum, unlabelled
 
-    def _extra(self, rows: Rows, name: str) -> Rows:
-        return inputs.extra_rows(rows, self.n_features_in_, getattr(self, "feature_names_in_", None), name)
-
-    def _groups(self, labelled: Labelled, joint: bool) -> list[Group]:
-        generators = inputs.as_generators(self.universum)
-        if generators and self.kernel == "precomputed":
-            raise InputError("A generator needs features, so universum= cannot go with a precomputed kernel.")
-        return groups_for(labelled, generators, inputs.as_seed(self.random_state), joint)
-
-    def _amend(self, problem: Problem) -> Problem:
-        """The problem to solve, for a subclass with a loss of its own."""
-        return problem
-
-    def _store(
-        self, labelled: Labelled, extra: Sequence[Rows], kernel: Kernel, machines: list[Trained], given: int
-    ) -> Array:
-        """Set the fitted attributes, and return the support among the `extra` rows."""
-        parts, n = [labelled.X, *extra], len(labelled.rows)
-        size = sum(part.shape[0] for part in parts)
-        blocks, weights, intercepts = [], [], []
-        for machine in machines:
-            beta = machine.solution.coefficients
-            blocks.append(np.zeros((beta.shape[1], size)))
-            blocks[-1][:, machine.columns] = beta.T
-            intercepts.append(np.full(beta.shape[1], machine.solution.intercept))
-            if kernel.kind == "linear":
-                own, offsets = machine.points.weights(beta)
-                weights.append(own)
-                intercepts[-1] += offsets
-        coefficients = np.vstack(blocks)
-        support = np.flatnonzero(coefficients.any(axis=0))
-        self.classes_ = labelled.classes
-        self.support_ = labelled.rows[support[support < n]]
-        self.n_support_ = np.bincount(labelled.codes[support[support < n]], minlength=len(self.classes_))
-        vectors, columns = (
-            np.empty((0, 0)),
-            np.concatenate([self.support_, given + support[support >= n] - n]),
-        )
-        if kernel.kind != "precomputed":
-            vectors, columns = take(parts, support), None
-            vectors = sp.csr_matrix(vectors) if sp.issparse(labelled.X) else vectors
-        self._publish(
-            Expansion(
-                kernel,
-                vectors,
-                coefficients[:, support],
-                np.concatenate(intercepts),
-                stack(weights) if weights else None,
-                columns,
+    def _other_rows(self, rows: RawRows, name: str) -> Rows:
+        if isinstance(rows, Mapping):
+            raise InputError(
+                f"{name} is a dict: named candidates are for UniversumSVCCV, compare and diagnose."
             )
-        )
-        self.n_iter_ = np.array([machine.solution.iterations for machine in machines])
-        self.duality_gap_ = max(machine.solution.gap for machine in machines)
-        return np.asarray(support[support >= n] - n)
+        if is_generator(rows):
+            raise InputError(f"{name} takes rows: pass a generator as universum= to the estimator.")
+        return as_rows_like(rows, self.n_features_in_, getattr(self, "feature_names_in_", None), name)
 
     @property
     def expansion_(self) -> Expansion:
         """The fitted function as plain data, for the rest of the package."""
         return self._expansion
 
-    def _publish(self, expansion: Expansion) -> None:
+    @expansion_.setter
+    def expansion_(self, expansion: Expansion) -> None:
         self._expansion = expansion
-        self.support_vectors_, self.dual_coef_ = expansion.support, expansion.coefficients
+        self.support_vectors_ = expansion.support
+        self.dual_coef_ = expansion.coefficients
         self.intercept_ = expansion.intercept
-        if expansion.weights is not None:
-            self.coef_ = expansion.weights
+
+    @property
+    def coef_(self) -> Array:
+        """The weights of a linear model."""
+        weights = self._expansion.dense_weights()
+        if weights is None:
+            raise AttributeError("Only a model with the linear kernel has coef_.")
+        return weights
 
     def __usvm_state__(self) -> State:
         check_is_fitted(self)
         state = self.expansion_.__usvm_state__()
         put_estimator(state, self, self.get_params(deep=False))
         state.arrays |= {name: getattr(self, f"{name}_") for name in _RECORD if hasattr(self, f"{name}_")}
+        if hasattr(self, "calibration_"):
+            self.calibration_.put(state)
         return state
 
     @classmethod
     def __usvm_restore__(cls, state: State) -> Self:
         model: Self = take_estimator(state, cls)
-        model._publish(Expansion.__usvm_restore__(state))
-        require(len(model.classes_) > 1, "classes")
-        require(len(model.intercept_) == (len(model.classes_) if len(model.classes_) > 2 else 1), "dual_coef")
+        model.expansion_ = Expansion.__usvm_restore__(state)
+        count = len(model.classes_)
+        require(count > 1, "classes")
+        require(len(model.intercept_) == (count if count > 2 else 1), "dual_coef")
         for name in state.arrays.keys() & _RECORD:
             array = state.arrays[name]
             setattr(model, f"{name}_", array if array.ndim else array.item())
+        if "calibration" in state.about:
+            model.calibration_ = Calibration.take(state, count)
         return model
 
-    def decision_function(self, X: Rows) -> Array:
-        """f(x) for each row: one value, positive for ``classes_[1]``, or with more classes one for each."""
-        check_is_fitted(self)
-        rows = inputs.canonical(validate_data(self, X, reset=False, **inputs.ROW_FORM))
-        return self.expansion_.decision(rows)[:, 0 if len(self.classes_) == 2 else slice(None)]
+    def decision_function(self, X: RawRows) -> Array:
+        """Compute f(x) for each row.
 
-    def predict(self, X: Rows) -> Array:
-        """The class of each row."""
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n,) or (n, n_classes)
+            One value, positive for ``classes_[1]``, or with more classes one for each.
+        """
+        if not self._is_ready(X):
+            check_is_fitted(self)
+            with checking_input():
+                X = canonical(validate_data(self, X, reset=False, **ROW_FORM))
+        values = self._expansion.decision(X)
+        return values[:, 0] if len(self.classes_) == 2 else values
+
+    def _is_ready(self, X: RawRows) -> bool:
+        """Whether scikit-learn's checks would change nothing. On one row they take longer than the prediction."""
+        plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.flags.c_contiguous
+        if not plain or not hasattr(self, "classes_") or hasattr(self, "feature_names_in_"):
+            return False
+        return 0 < len(X) < 100 and X.shape[1] == self.n_features_in_ and bool(np.isfinite(X).all())
+
+    def predict(self, X: RawRows) -> Array:
+        """Name the class of each row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Labels from ``classes_``.
+        """
         return labels_for(self.decision_function(X), self.classes_)
+
+    @available_if(_is_calibrated)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: RawRows) -> Array:
+        """Estimate each class's probability. Only a model that `UniversumSVCCV` fitted has this.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+            In the order of ``classes_``.
+        """
+        return self.calibration_.probabilities(self.decision_function(X))
+
+
+def publish(model: KernelClassifier, labelled: Labelled, training: Training, fit: Fit) -> None:
+    """Give an estimator the attributes of this fit."""
+    n = len(labelled.rows)
+    m = sum(rows.shape[0] for rows in training.parts[1:]) - sum(rows.shape[0] for rows in training.unlabelled)
+    support, others = fit.support[fit.support < n], fit.support[fit.support >= n] - n
+    model.expansion_ = fit.expansion
+    model.classes_ = labelled.classes
+    model.n_features_in_ = labelled.X.shape[1]
+    model.support_ = labelled.rows[support]
+    model.n_support_ = np.bincount(labelled.codes[support], minlength=len(labelled.classes))
+    model.n_universum_ = m
+    model.universum_support_ = others[others < m]
+    model.n_iter_ = np.array([solution.iterations for solution in fit.solutions])
+    model.duality_gap_ = max(solution.gap for solution in fit.solutions)

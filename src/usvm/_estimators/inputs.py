@@ -1,4 +1,4 @@
-"""Callers' rows, labels and weights, checked and put in the one form that the rest of the package takes."""
+"""Callers' labels and weights, checked and put in the one form that the rest of the package takes."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -6,85 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from usvm._errors import InputError
+from usvm._errors import InputError, checking_input
 from usvm._types import Array, Rows
-
-ROW_FORM: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
-
-
-def count(rows: Rows) -> int:
-    if rows is None or isinstance(rows, list | tuple):
-        return len(rows or ())
-    return int(rows.shape[0] if hasattr(rows, "shape") else len(np.asarray(rows)))
-
-
-def as_rows(X: Rows, name: str = "X") -> Rows:
-    """Finite float64 rows, as an array or a CSR matrix without repeated entries. `X` is never written to."""
-    return canonical(check_array(X, input_name=name, **ROW_FORM))
-
-
-def canonical(X: Rows) -> Rows:
-    if not sp.issparse(X):
-        return X
-    X = sp.csr_matrix(X)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
-
-
-def unwrap(U: Rows) -> Rows:
-    """The rows of `U` or `(U,)`; None if there are none."""
-    if isinstance(U, tuple) and len(U) == 1 and not isinstance(U[0], str):
-        U = U[0]
-    return U if count(U) else None
-
-
-def aligned(U: Rows, names: Any, name: str) -> Rows:
-    """A data frame's columns in the order of the training columns, `names`."""
-    if names is None or not hasattr(U, "columns") or not all(isinstance(column, str) for column in U.columns):
-        return U
-    if differing := set(names) ^ set(U.columns):
-        raise InputError(
-            f"{name} and X have different feature names (columns): {sorted(differing, key=str)[:5]}."
-        )
-    return U[list(names)]
-
-
-def extra_rows(U: Rows, width: int, names: Any = None, name: str = "X_universum") -> Rows:
-    """Rows without labels, checked against the training rows; zero rows if there are none."""
-    if isinstance(U, Mapping):
-        raise InputError(f"{name} is a dict: named candidates are for UniversumSVCCV, compare and diagnose.")
-    if is_generator(U):
-        raise InputError(f"{name} takes rows: pass a generator as universum= to the estimator.")
-    if (U := unwrap(U)) is None:
-        return np.empty((0, width))
-    U = as_rows(aligned(U, names, name), name)
-    if U.shape[1] != width:
-        raise InputError(f"{name} has {U.shape[1]} features, but X has {width} features.")
-    return U
-
-
-def is_generator(value: Any) -> bool:
-    """Whether this is a generator or a list of them."""
-    members = value if isinstance(value, list | tuple) else [value]
-    return bool(members) and all(callable(getattr(member, "generate", None)) for member in members)
-
-
-def as_generators(universum: Any) -> list[Any]:
-    if universum is None or (isinstance(universum, list | tuple) and not universum):
-        return []
-    if not is_generator(universum):
-        got = repr(universum) if isinstance(universum, str) else f"a {type(universum).__name__}"
-        raise InputError(
-            f"universum must be a generator (an object with a generate method) or a list of them; got {got}. "
-            "Real rows go to fit(X, y, X_universum=...), and 'auto' or a dict to UniversumSVCCV."
-        )
-    return list(universum) if isinstance(universum, list | tuple) else [universum]
 
 
 def as_seed(random_state: Any) -> int:
@@ -103,8 +29,9 @@ def as_seed(random_state: Any) -> int:
 def as_labels(y: Any) -> Array:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    labels: Array = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-    check_classification_targets(labels)
+    with checking_input():
+        labels: Array = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
+        check_classification_targets(labels)
     return labels
 
 
@@ -133,7 +60,8 @@ def present_classes(y: Array, weights: Array, class_weight: Any) -> Array:
     named, labels = set(class_weight) if isinstance(class_weight, Mapping) else set(), set(classes.tolist())
     if named - labels and labels - named:
         raise InputError(
-            f"class_weight names {sorted(named - labels, key=str)}, but the classes are {classes.tolist()}."
+            f"class_weight names {sorted(named - labels, key=str)}, but the classes are {classes.tolist()}.",
+            "class_weight",
         )
     costs = weights * class_costs(class_weight, classes, codes, weights)[codes]
     present: Array = classes[np.unique(codes[costs > 0])]
@@ -159,7 +87,6 @@ class Labelled:
 
     @classmethod
     def of(cls, X: Rows, y: Array, weights: Array, classes: Array, class_weight: Any) -> "Labelled":
-        check_consistent_length(X, y)
         labels, codes = np.unique(y, return_inverse=True)
         costs = weights * class_costs(class_weight, labels, codes, weights)[codes]
         rows = np.flatnonzero(costs > 0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from usvm._errors import InputError
+from usvm._errors import InputError, warn
 
 Rule = tuple[str, Callable[[Any], bool]]
 
@@ -60,6 +60,7 @@ _RULES: dict[str, Rule] = {
     "gamma": _GAMMA,
     "degree": _integer(0),
     "coef0": _NUMBER,
+    "loss": _one_of("hinge", "squared"),
     "universum_loss": _one_of("epsilon_insensitive", "squared"),
     "fit_intercept": _FLAG,
     "class_weight": _either(_NONE, _one_of("balanced"), _WEIGHTS),
@@ -93,6 +94,13 @@ _RULES: dict[str, Rule] = {
 def check_parameters(values: Mapping[str, Any]) -> None:
     for name, value in values.items():
         if name in _RULES and not _RULES[name][1](value):
-            raise InputError(f"{name} must be {_RULES[name][0]}; got {value!r}.")
-    if values.get("multi_class") == "joint" and values.get("universum_loss") == "squared":
-        raise InputError("multi_class='joint' has no squared loss: use universum_loss='epsilon_insensitive'.")
+            raise InputError(f"{name} must be {_RULES[name][0]}; got {value!r}.", name)
+    if values.get("multi_class") != "joint":
+        return
+    for name in "loss", "universum_loss":
+        if values.get(name) == "squared":
+            raise InputError(
+                f"multi_class 'joint' has no squared loss: leave {name} at its default.", "multi_class"
+            )
+    if values.get("fit_intercept"):
+        warn(UserWarning("multi_class='joint' has no intercept: pass fit_intercept=False to accept that."))

@@ -4,17 +4,14 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from usvm._estimators import inputs, machines
-from usvm._estimators.base import KernelClassifier, Trained
-from usvm._estimators.inputs import Labelled
-from usvm._kernels.kernel import Kernel
-from usvm._kernels.points import Points
-from usvm._solver.monitor import Monitor
-from usvm._solver.problem import Problem
-from usvm._solver.result import Solution
-from usvm._types import Array, Rows
+from usvm._engine.engine import Engine
+from usvm._engine.progress import warn_of
+from usvm._engine.settings import Limits, Ramp
+from usvm._estimators.base import KernelClassifier, publish
+from usvm._estimators.inputs import all_or_nothing, as_seed
+from usvm._estimators.training import setting_for, training_for
+from usvm._types import Array, RawRows
 
 
 class RampUniversumSVC(KernelClassifier):
@@ -52,7 +49,6 @@ class RampUniversumSVC(KernelClassifier):
     """
 
     __metadata_request__fit: ClassVar = {"X_universum": True, "X_unlabelled": True}
-    _balance_bound = np.inf  # on the multiplier of the balancing constraint
 
     def __init__(
         self,
@@ -107,106 +103,43 @@ class RampUniversumSVC(KernelClassifier):
 
     def fit(
         self,
-        X: Rows,
+        X: RawRows,
         y: Any,
         sample_weight: Any = None,
         *,
-        X_universum: Rows = None,
-        X_unlabelled: Rows = None,
+        X_universum: RawRows = None,
+        X_unlabelled: RawRows = None,
     ) -> Self:
         """Fit the model, as `UniversumSVC.fit` does.
 
         ``X_unlabelled`` holds rows that belong to one of the classes, nobody knows which. With a precomputed
         kernel their columns come last.
         """
-        with inputs.all_or_nothing(self):
-            labelled = self._labelled(X, y, sample_weight)
-            U, Z = self._extra(X_universum, "X_universum"), self._extra(X_unlabelled, "X_unlabelled")
-            self._fit(labelled, U, Z, labelled.given)
+        with all_or_nothing(self):
+            parameters = self.get_params(deep=False)
+            labelled, universum, unlabelled = self._checked(X, y, sample_weight, X_universum, X_unlabelled)
+            training = training_for(parameters, labelled, universum, as_seed(self.random_state), [unlabelled])
+            ramp = self._ramp(np.average(training.targets, axis=0, weights=labelled.weights))
+            setting = replace(setting_for(parameters, labelled), ramp=ramp)
+            fit = Engine(training, Limits.of(parameters)).fit(setting)
+            publish(self, labelled, training, fit)
+            first = len(labelled.rows) + self.n_universum_
+            self.unlabelled_support_ = fit.support[fit.support >= first] - first
+            histories = [solution.objectives for solution in fit.solutions]
+            longest = max(map(len, histories))
+            padded = [np.pad(one, (0, longest - len(one)), "edge") for one in histories]
+            self.objective_history_ = np.sum(padded, axis=0)
+            warn_of(fit.failures)
         return self
 
-    def _fit(self, labelled: Labelled, U: Rows, Z: Rows, given: int) -> None:
-        monitor = machines.monitors(self.max_iter, self.max_time, self.verbose)
-        kernel = machines.resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, labelled)
-        groups = self._groups(labelled, joint=False)
-        others = U.shape[0] + Z.shape[0]
-        parts = list(map(machines.in_use(self.kernel, labelled, given, others, others), [labelled.X, U, Z]))
-        extra = [U, *(part for group in groups for part in group.generated), Z]
-        self.n_universum_ = sum(part.shape[0] for part in extra[:-1])
-        n, u = len(labelled.rows), Z.shape[0]
-        common = end = n + U.shape[0]
-        trained, histories = [], []
-        for group in groups:
-            points = Points([*parts[:2], *group.generated, parts[2]], kernel, self.fit_intercept)
-            own = np.arange(end, end := end + points.size - common - u)
-            columns = np.concatenate([np.arange(common), own, n + self.n_universum_ + np.arange(u)])
-            for positive in group.positives:
-                solution, history = self._descend(labelled, points, kernel, positive, u, monitor())
-                trained.append(Trained(points, columns, solution))
-                histories.append(history)
-        support = self._store(labelled, extra, kernel, trained, given)
-        self.universum_support_ = support[support < self.n_universum_]
-        self.unlabelled_support_ = support[support >= self.n_universum_] - self.n_universum_
-        longest = max(map(len, histories))
-        padded = [np.pad(one, (0, longest - len(one)), "edge") for one in histories]
-        self.objective_history_ = np.sum(padded, axis=0)
-        machines.warn_of([machines.shortfall(machine.solution, self.tol) for machine in trained])
-
-    def _descend(
-        self,
-        labelled: Labelled,
-        points: Points,
-        kernel: Kernel,
-        positive: int | None,
-        u: int,
-        monitor: Monitor,
-    ) -> tuple[Solution, Array]:
-        # Late: prediction must not load Numba.
-        from usvm._kernels.gram import WithMean
-        from usvm._kernels.matrix import KernelMatrix
-        from usvm._solver import concave
-
-        signs, n = machines.signs(labelled, positive), len(labelled.rows)
-        m, costs = points.size - n - u, self.C * labelled.costs
-        cost = float(costs.sum() / max(u, 1) if self.C_unlabelled is None else self.C_unlabelled)
-        balanced = int(u > 0 and cost > 0 and self.balance is not None)
-
-        def column(*values: Any) -> Array:
-            """Values for the labelled, Universum and unlabelled rows, and for the unlabelled rows' mean."""
-            sizes = n, m, u, balanced
-            return np.concatenate(
-                [np.full(size, value, float) for size, value in zip(sizes, values, strict=True)]
-            )
-
-        mean = np.average(signs, weights=labelled.weights) if self.balance == "auto" else self.balance or 0
-        bound = column(costs, self.C_universum, cost, self._balance_bound)
-        # Two opposed hinges on one row are a constant 2 plus a Universum loss with ε = 1.
-        problem = Problem(
-            target=column(signs, 0, 0, mean),
-            width=column(0, self.epsilon, 1, 0),
-            kink=column(0, 0, 0, 0),
-            ridge=column(0, 0, 0, 0),
-            lower=np.where(column(signs, 0, 0, 0) > 0, 0, -bound),
-            upper=np.where(column(signs, 0, 0, 0) < 0, 0, bound),
-            intercept=self.fit_intercept,
+    def _ramp(self, mean_targets: Array) -> Ramp:
+        balance = mean_targets if self.balance == "auto" else np.full(len(mean_targets), self.balance)
+        return Ramp(
+            self.universum_cap,
+            self.labelled_cap,
+            self.unlabelled_cap,
+            self.C_unlabelled,
+            None if self.balance is None else tuple(balance),
+            self.start,
+            self.max_rounds,
         )
-        wrong, far = (self.labelled_cap or np.inf) - 1, (self.universum_cap or np.inf) + self.epsilon
-        ramps = concave.Ramps(
-            costs=column(costs, self.C_universum, cost, 0),
-            low=-column(np.where(signs > 0, wrong, np.inf), far, self.unlabelled_cap - 1, np.inf),
-            high=column(np.where(signs < 0, wrong, np.inf), far, self.unlabelled_cap - 1, np.inf),
-        )
-        waiting = column(0, self.start == "svm" and self.universum_cap is not None, 1, 0) > 0
-        matrix = KernelMatrix.of(points, kernel, self.tol, self.cache_size)
-        if balanced:
-            matrix = KernelMatrix(WithMean(matrix.gram.in_double(), n + m + np.arange(u)), self.cache_size)
-        solution, history, settled = concave.descend(
-            self._amend(problem), ramps, waiting, matrix, self.tol, self.max_rounds, monitor
-        )
-        if not settled and solution.failure is None:
-            limit = monitor.limit() or "max_rounds"
-            machines.warn(f"{limit} was reached before the ramps settled.", ConvergenceWarning)
-        beta = solution.beta[: points.size].copy()
-        if balanced:
-            beta[n + m :] += solution.beta[-1] / u
-        return replace(solution, beta=beta), np.array(history) + 2 * cost * u

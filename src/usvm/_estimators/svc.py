@@ -1,27 +1,17 @@
 """The Universum SVM classifier."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 from joblib import effective_n_jobs
 
-from usvm._errors import InputError
-from usvm._estimators import inputs, machines
-from usvm._estimators.base import KernelClassifier, Trained
-from usvm._estimators.inputs import Labelled
-from usvm._kernels.kernel import Kernel
-from usvm._kernels.points import Points
-from usvm._solver.joint_problem import JointProblem
-from usvm._solver.monitor import Monitor
-from usvm._solver.problem import Problem
-from usvm._solver.result import Solution
-from usvm._threads import in_threads
-from usvm._types import Array, Rows
-
-_LARGEST_COST = 1e100  # leaves room for the squares and sums that the solver forms
-
-Placed = list[tuple[machines.Group, Points]]
+from usvm._engine.engine import Engine
+from usvm._engine.progress import warn_of
+from usvm._engine.settings import Limits
+from usvm._estimators.base import KernelClassifier, publish
+from usvm._estimators.inputs import all_or_nothing, as_seed
+from usvm._estimators.training import setting_for, training_for
+from usvm._types import RawRows
 
 
 class UniversumSVC(KernelClassifier):
@@ -33,7 +23,7 @@ class UniversumSVC(KernelClassifier):
     Parameters
     ----------
     C : float, default=1.0
-        The cost of a labelled row's hinge loss.
+        The cost of a labelled row's loss.
     C_universum : float, default=0.1
         The cost of a Universum row's loss: absolute, not a ratio to ``C``.
     epsilon : float, default=0.05
@@ -48,6 +38,9 @@ class UniversumSVC(KernelClassifier):
         The offset in the polynomial and sigmoid kernels.
     universum : generator or list of generators, default=None
         Makes Universum rows from the training rows inside each fit; see ``usvm.universum``.
+    loss : {"hinge", "squared"}, default="hinge"
+        Of a labelled row. "squared" is ``(1 − y f(x))²``. With L classes its target is 1 for the row's class and
+        −1/(L − 1) for the others. With both losses squared, all classes share one direct solve.
     universum_loss : {"epsilon_insensitive", "squared"}, default="epsilon_insensitive"
         "squared" is ``f(u)²``, and has no ``epsilon``.
     fit_intercept : bool, default=True
@@ -99,6 +92,14 @@ class UniversumSVC(KernelClassifier):
         Each machine's iterations.
     duality_gap_ : float
         The relative duality gap; with several machines, the largest.
+
+    Examples
+    --------
+    >>> from usvm import UniversumSVC
+    >>> X, y = [[0, 0], [1, 0], [3, 0], [4, 0]], ["no", "no", "yes", "yes"]
+    >>> model = UniversumSVC(C=10, kernel="linear").fit(X, y, X_universum=[[2, -1], [2, 1]])
+    >>> model.predict([[0.5, 3], [2.5, 3]]).tolist()
+    ['no', 'yes']
     """
 
     def __init__(
@@ -112,6 +113,7 @@ class UniversumSVC(KernelClassifier):
         degree: int = 3,
         coef0: float = 0.0,
         universum: Any = None,
+        loss: str = "hinge",
         universum_loss: str = "epsilon_insensitive",
         fit_intercept: bool = True,
         class_weight: Any = None,
@@ -133,6 +135,7 @@ class UniversumSVC(KernelClassifier):
         self.degree = degree
         self.coef0 = coef0
         self.universum = universum
+        self.loss = loss
         self.universum_loss = universum_loss
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
@@ -146,7 +149,7 @@ class UniversumSVC(KernelClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Rows, y: Any, sample_weight: Any = None, *, X_universum: Rows = None) -> Self:
+    def fit(self, X: RawRows, y: Any, sample_weight: Any = None, *, X_universum: RawRows = None) -> Self:
         """Fit the model.
 
         Parameters
@@ -156,99 +159,26 @@ class UniversumSVC(KernelClassifier):
         y : array of shape (n,)
             Their labels: any two or more, numbers or text.
         sample_weight : array of shape (n,), default=None
-            Multiplies ``C`` for each row. Weight 0 removes a row, and weight 2 repeats it.
+            Multiplies ``C`` for each row. Weight 0 removes a row. Weight 2 counts its loss twice, but
+            generators see it once.
         X_universum : array, sparse matrix or data frame of shape (m, n_features), default=None
             Rows that belong to no class. Inside scikit-learn's cross-validation pass ``(U,)`` or use
             ``WithUniversum``: it slices any bare array that is as long as X.
+
+        Returns
+        -------
+        UniversumSVC
+            This estimator, fitted.
         """
-        return self._fit(X, y, sample_weight, X_universum)
-
-    def _fit(self, X: Rows, y: Any, weights: Any, U: Rows, placed: Placed | None = None) -> Self:
-        """`placed` holds the groups and points of these same rows, if a search has made them already."""
-        with inputs.all_or_nothing(self):
-            labelled = self._labelled(X, y, weights)
-            machines.warn_of_intercept(self.multi_class, self.fit_intercept)
-            self._train(labelled, self._extra(U, "X_universum"), labelled.given, placed)
+        with all_or_nothing(self):
+            parameters = self.get_params(deep=False)
+            labelled, universum, _ = self._checked(X, y, sample_weight, X_universum)
+            training = training_for(parameters, labelled, universum, as_seed(self.random_state))
+            used = training if self.C_universum else replace(training, universum=(), own_universums=())
+            limits = replace(Limits.of(parameters), threads=self.n_jobs and effective_n_jobs(self.n_jobs))
+            starts = getattr(self, "_starts", []) if self.warm_start else []
+            fit = Engine(used, limits).fit(setting_for(parameters, labelled), starts)
+            publish(self, labelled, training, fit)
+            self._starts = [solution.beta for solution in fit.solutions]
+            warn_of(fit.failures)
         return self
-
-    def _train(self, labelled: Labelled, U: Rows, given: int, placed: Placed | None) -> None:
-        monitor = machines.monitors(self.max_iter, self.max_time, self.verbose)
-        kernel = machines.resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, labelled)
-        groups = [group for group, _ in placed] if placed else self._groups(labelled, self._is_joint)
-        used = U.shape[0] if self.C_universum else 0
-        cut = machines.in_use(self.kernel, labelled, given, U.shape[0], used)
-        shared = [cut(labelled.X), cut(U)] if used else [cut(labelled.X)]
-        common = np.arange(sum(part.shape[0] for part in shared))
-        trained: list[Trained] = []
-        end = len(common)
-        for place, group in enumerate(groups):
-            generated = group.generated if self.C_universum else []
-            points = placed[place][1] if placed else self._points([*shared, *generated], kernel)
-            own = np.concatenate([common, np.arange(end, end := end + points.size - len(common))])
-            solutions = self._solve_group(labelled, points, kernel, group.positives, monitor, len(trained))
-            trained += [Trained(points, own, solution) for solution in solutions]
-        extra = [U, *(part for group in groups for part in group.generated)]
-        self.universum_support_ = self._store(labelled, extra, kernel, trained, given)
-        self.n_universum_ = sum(part.shape[0] for part in extra)
-        self._starts = [machine.solution.beta for machine in trained]
-        machines.warn_of([machines.shortfall(machine.solution, self.tol) for machine in trained])
-
-    def _solve_group(
-        self,
-        labelled: Labelled,
-        points: Points,
-        kernel: Kernel,
-        positives: list[int | None],
-        monitor: Callable[[], Monitor],
-        first: int,
-    ) -> list[Solution]:
-        from usvm._kernels.matrix import KernelMatrix  # late: prediction must not load Numba
-
-        matrix = KernelMatrix.of(points, kernel, self.tol, self.cache_size)
-        starts = dict(enumerate(getattr(self, "_starts", []) if self.warm_start else []))
-        costs = self.C, self.C_universum, self.epsilon
-
-        def solve(place: int) -> Solution:
-            return self._solve(
-                labelled, matrix, positives[place], costs, monitor(), starts.get(first + place)
-            )
-
-        limit = matrix.threads(self.n_jobs and effective_n_jobs(self.n_jobs))
-        return in_threads(solve, range(len(positives)), limit)
-
-    @property
-    def _is_joint(self) -> bool:
-        return self.multi_class == "joint"
-
-    def _points(self, parts: list[Rows], kernel: Kernel, held_out: Rows = None) -> Points:
-        return Points(
-            parts, kernel, self.fit_intercept and not self._is_joint, held_out, joint=self._is_joint
-        )
-
-    def _solve(
-        self,
-        labelled: Labelled,
-        matrix: Any,
-        positive: int | None,
-        costs: tuple[float, float, float],
-        monitor: Monitor,
-        start: Solution | Array | None,
-    ) -> Solution:
-        """One machine at these values of C, C_universum and epsilon. The search calls this too."""
-        from usvm._solver import joint, solve
-
-        C, cost, epsilon = costs
-        if max(float(C) * float(labelled.costs.max()), cost) > _LARGEST_COST:
-            raise InputError(
-                f"C times a row's weight, and C_universum, must be at most {_LARGEST_COST:g}: lower them."
-            )
-        m = matrix.gram.size - len(labelled.codes)
-        if positive is None:
-            classes = len(labelled.classes)
-            multiclass = JointProblem.of(labelled.codes, C * labelled.costs, classes, m, cost, epsilon)
-            return joint.solve(multiclass, matrix, self.tol, monitor, start)
-        signs, squared = machines.signs(labelled, positive), self.universum_loss == "squared"
-        problem = Problem.universum_svm(
-            signs, C * labelled.costs, m, cost, epsilon, squared, self.fit_intercept
-        )
-        return solve.solve(self._amend(problem), matrix, self.tol, monitor, start)

@@ -1,15 +1,27 @@
 """A Universum that travels with its estimator."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from usvm._errors import InputError
 from usvm._estimators import inputs
-from usvm._types import Array, Rows
+from usvm._rows import aligned, unwrap
+from usvm._types import Array, RawRows
+from usvm._universum import Candidates, is_generator
+
+
+def _model_has_probabilities(wrapper: Any) -> bool:
+    """Before the fit, a wrapper goes by its unfitted estimator. A search has none, and always calibrates."""
+    inner = getattr(wrapper, "estimator_", getattr(wrapper, "estimator", None))
+    return inner is None or hasattr(inner, "predict_proba")
 
 
 class Delegating(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -18,17 +30,57 @@ class Delegating(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _model(self) -> Any:
         raise NotImplementedError
 
-    def decision_function(self, X: Rows) -> Array:
-        """f(x) for each row: one value, positive for ``classes_[1]``, or with more classes one for each."""
-        check_is_fitted(self)
-        values: Array = self._model().decision_function(X)
-        return values
+    def decision_function(self, X: RawRows) -> Array:
+        """Compute f(x) for each row.
 
-    def predict(self, X: Rows) -> Array:
-        """The class of each row."""
-        check_is_fitted(self)
-        labels: Array = self._model().predict(X)
-        return labels
+        Parameters
+        ----------
+        X : rows
+            In the same form as in training.
+
+        Returns
+        -------
+        ndarray of shape (n,) or (n, n_classes)
+            One value, positive for ``classes_[1]``, or with more classes one for each.
+        """
+        return self._ask("decision_function", X)
+
+    def predict(self, X: RawRows) -> Array:
+        """Name the class of each row.
+
+        Parameters
+        ----------
+        X : rows
+            In the same form as in training.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Labels from ``classes_``.
+        """
+        return self._ask("predict", X)
+
+    @available_if(_model_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: RawRows) -> Array:
+        """Estimate each class's probability, as calibrated on the search's held-out rows.
+
+        Parameters
+        ----------
+        X : rows
+            In the same form as in training.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+            In the order of ``classes_``.
+        """
+        return self._ask("predict_proba", X)
+
+    def _ask(self, method: str, X: RawRows) -> Array:
+        if not hasattr(self, "classes_"):
+            check_is_fitted(self)
+        answer: Array = getattr(self._model(), method)(X)
+        return answer
 
     def _adopt(self, model: Any) -> None:
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
@@ -57,9 +109,24 @@ class WithUniversum(MetaEstimatorMixin, Delegating):  # type: ignore[misc]
         The fitted clone of ``estimator``.
     classes_ : ndarray
         The labels, sorted.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from usvm import UniversumSVC, WithUniversum
+    >>> X, y = load_digits(return_X_y=True)
+    >>> labelled = (y == 5) | (y == 8)
+    >>> model = WithUniversum(UniversumSVC(C=10), X[y == 3])
+    >>> bool(cross_val_score(model, X[labelled], y[labelled]).mean() > 0.95)
+    True
     """
 
-    def __init__(self, estimator: Any, X_universum: Rows) -> None:
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ["groups", "groups_universum", "X_val", "y_val", "X_unlabelled"]
+    )
+
+    def __init__(self, estimator: Any, X_universum: RawRows) -> None:
         self.estimator = estimator
         self.X_universum = X_universum
 
@@ -68,8 +135,41 @@ class WithUniversum(MetaEstimatorMixin, Delegating):  # type: ignore[misc]
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
-    def fit(self, X: Rows, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
-        """Fit a clone of the estimator. ``sample_weight`` and ``fit_params`` reach the last step as given."""
+    def get_metadata_routing(self) -> Any:
+        """Request for ``fit`` what this wrapper asks for itself, and what its last step asks for.
+
+        Returns
+        -------
+        MetadataRequest
+            For scikit-learn's metadata routing.
+        """
+        request = deepcopy(super().get_metadata_routing())
+        last = self.estimator[-1] if isinstance(self.estimator, Pipeline) else self.estimator
+        inner = last.get_metadata_routing()
+        for name, alias in inner.fit.requests.items() if isinstance(inner, MetadataRequest) else ():
+            if name != "X_universum" and request.fit.requests.get(name) is None:
+                request.fit.add_request(param=name, alias=alias)
+        return request
+
+    def fit(self, X: RawRows, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
+        """Fit a clone of the estimator.
+
+        Parameters
+        ----------
+        X : rows
+            The labelled rows.
+        y : array of shape (n,)
+            Their labels.
+        sample_weight : array of shape (n,), default=None
+            Goes to the last step.
+        **fit_params : dict
+            Go to the last step, such as ``groups``. Rows among them go through the transformers.
+
+        Returns
+        -------
+        WithUniversum
+            This estimator, fitted.
+        """
         if sample_weight is not None:
             fit_params["sample_weight"] = sample_weight
         with inputs.all_or_nothing(self):
@@ -81,7 +181,7 @@ class WithUniversum(MetaEstimatorMixin, Delegating):  # type: ignore[misc]
         return self.estimator_
 
 
-def _fit(estimator: Any, X: Rows, y: Any, U: Rows, fit_params: dict[str, Any]) -> Any:
+def _fit(estimator: Any, X: RawRows, y: Any, U: RawRows, fit_params: dict[str, Any]) -> Any:
     if not isinstance(estimator, Pipeline):
         if not has_fit_parameter(estimator, "X_universum"):
             raise InputError(
@@ -98,19 +198,20 @@ def _fit(estimator: Any, X: Rows, y: Any, U: Rows, fit_params: dict[str, Any]) -
 
 
 def _through(
-    front: Any, X: Rows, y: Any, U: Rows, fit_params: dict[str, Any]
-) -> tuple[Rows, Rows, dict[str, Any]]:
+    front: Any, X: RawRows, y: Any, U: RawRows, fit_params: dict[str, Any]
+) -> tuple[RawRows, RawRows, dict[str, Any]]:
     """Fit the transformers on X, and transform every set of rows."""
     names, transformed = getattr(X, "columns", None), front.fit_transform(X, y)
 
-    def apply(rows: Any) -> Any:
-        if isinstance(rows, dict):
-            return {name: apply(member) for name, member in rows.items()}
-        if inputs.is_generator(rows) or (rows := inputs.unwrap(rows)) is None:
+    def apply(rows: RawRows) -> RawRows:
+        if is_generator(rows) or (rows := unwrap(rows)) is None:
             return rows
-        return front.transform(inputs.aligned(rows, names, "X_universum"))
+        return front.transform(aligned(rows, names, "X_universum"))
 
     others = {name: apply(rows) for name, rows in fit_params.items() if name.startswith("X_")}
+    if isinstance(U, Mapping | Candidates):
+        candidates = Candidates.of(U, None, fit_params.pop("groups_universum", None))
+        return transformed, candidates.transformed(front, names), fit_params | others
     return transformed, apply(U), fit_params | others
 
 

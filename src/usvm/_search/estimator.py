@@ -2,27 +2,25 @@
 
 from typing import Any, ClassVar, Self
 
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils import check_consistent_length, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
-from usvm._errors import InputError
-from usvm._estimators import inputs, machines
+from usvm._engine.progress import warn_of
+from usvm._errors import checking_input
+from usvm._estimators.inputs import all_or_nothing
 from usvm._estimators.parameters import check_parameters
-from usvm._estimators.svc import UniversumSVC
-from usvm._estimators.wrapper import Delegating
-from usvm._kernels.features import stack
-from usvm._search import sources, strategies
-from usvm._search.folds import Folds, indexable, split_rows
-from usvm._search.grids import grids_for
-from usvm._search.pool import universum_parts
-from usvm._search.scoring import Judge
-from usvm._search.trials import Trial, Trials
-from usvm._types import Array, Rows
+from usvm._estimators.wrapper import Delegating, last_step
+from usvm._evaluation.scoring import Scorer
+from usvm._features.table import TablePreprocessor
+from usvm._search.arguments import checked_data, evaluation_for
+from usvm._search.auto import auto
+from usvm._search.grids import Grids
+from usvm._search.manual import grid, published
+from usvm._search.trials import Trials
+from usvm._search.tuning import Tuning
+from usvm._types import RawRows
 
-_MODEL = "kernel", "coef0", "universum_loss", "fit_intercept", "class_weight", "multi_class"
-_LIMITS = "tol", "cache_size", "max_iter", "max_time"
+_SEARCHES = {"auto": auto, "published": published, "grid": grid}
 
 
 class UniversumSVCCV(Delegating):
@@ -35,17 +33,20 @@ class UniversumSVCCV(Delegating):
     ----------
     search : {"auto", "published", "grid"}, default="auto"
         "published" is the manual's two steps on its grids, and "grid" tries every combination of those.
-        "auto" scales and widens its grids, uses a smooth score, takes the useful part of a large Universum,
-        and keeps the plain SVM when nothing helps.
+        "auto" climbs from a default that suits the data, chooses the losses, takes the useful part of a large
+        Universum, and keeps the plain SVM when nothing helps.
     Cs, gammas, degrees, ratios, epsilons : list, default=None
         Values to try in place of the search's own. ``ratios`` are ``C_universum / C``.
     universum : generator, list, dict or "auto", default=None
         A generator or a list of them joins the rows of ``X_universum``. A dict holds named candidates to
         choose among. "auto" tries the supplied rows, generated rows, and their union.
-    preprocessor : transformer, default=None
-        Refitted on each split's training rows, and applied to the Universum, the held-out rows and new rows.
+    preprocessor : transformer or "auto", default=None
+        Fitted to the labelled rows, and applied to the Universum, the held-out rows and new rows. Your own is
+        refitted on each split. With "auto" the search chooses whether to standardise.
+    loss, universum_loss : str, default=None
+        As in `UniversumSVC`. With None the auto search chooses, and the others use its defaults.
     cv : int, splitter or iterable, default=5
-        A number of folds is stratified, and keeps ``groups`` together.
+        A number of folds is stratified, and keeps ``groups``, or else copies of a row, together.
     scoring : str or callable, default=None
         Any scikit-learn scorer. The default is accuracy, weighted by ``class_weight``, and smoothed for
         "auto".
@@ -62,8 +63,8 @@ class UniversumSVCCV(Delegating):
         Parameters for `UniversumSVC`. ``C_universum`` is 0 if the plain SVM was kept.
     best_score_ : float
         Its score on the held-out rows. It was chosen on them, so use `compare` to estimate the test error.
-    best_index_ : int
-        Its place in ``cv_results_``.
+    best_index_, svm_index_ : int
+        Its place in ``cv_results_``, and that of ``svm_``.
     best_universum_ : str or None
         The name of the chosen Universum.
     universum_rows_ : dict
@@ -74,8 +75,19 @@ class UniversumSVCCV(Delegating):
     choice_ : str
         What was chosen, in a sentence.
     cv_results_ : dict of arrays
-        As in scikit-learn's searches, with the columns ``step``, ``universum``, ``ratio`` and
+        As in scikit-learn's searches, with the columns ``step``, ``universum``, ``ratio``, ``scaled`` and
         ``mean_test_error``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from usvm import UniversumSVCCV
+    >>> X, y = load_wine(return_X_y=True)
+    >>> search = UniversumSVCCV(preprocessor="auto").fit(X[::2], y[::2])
+    >>> bool(search.score(X[1::2], y[1::2]) > 0.9)
+    True
+    >>> search.predict_proba(X[:1]).shape
+    (1, 3)
     """
 
     __metadata_request__fit: ClassVar = {"X_universum": True}
@@ -95,7 +107,8 @@ class UniversumSVCCV(Delegating):
         cv: Any = 5,
         scoring: Any = None,
         coef0: float = 0.0,
-        universum_loss: str = "epsilon_insensitive",
+        loss: str | None = None,
+        universum_loss: str | None = None,
         fit_intercept: bool = True,
         class_weight: Any = None,
         multi_class: str = "ovr",
@@ -119,6 +132,7 @@ class UniversumSVCCV(Delegating):
         self.cv = cv
         self.scoring = scoring
         self.coef0 = coef0
+        self.loss = loss
         self.universum_loss = universum_loss
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
@@ -135,130 +149,127 @@ class UniversumSVCCV(Delegating):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         if self.preprocessor is not None:
-            tags.input_tags = get_tags(self.preprocessor).input_tags
+            tags.input_tags = get_tags(
+                TablePreprocessor() if isinstance(self.preprocessor, str) else self.preprocessor
+            ).input_tags
         return tags
 
     def fit(
         self,
-        X: Rows,
+        X: RawRows,
         y: Any,
         sample_weight: Any = None,
         *,
         X_universum: Any = None,
-        X_val: Rows = None,
+        X_val: RawRows = None,
         y_val: Any = None,
         groups: Any = None,
+        groups_universum: Any = None,
     ) -> Self:
         """Search, and fit the chosen models.
 
-        ``X_universum`` holds real rows, or a dict of named candidates. ``X_val`` and ``y_val`` are a
-        validation set to use in place of ``cv``, and ``groups`` goes to the splitter.
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n, n_features)
+            The labelled rows, or whatever the preprocessor takes.
+        y : array of shape (n,)
+            Their labels.
+        sample_weight : array of shape (n,), default=None
+            Multiplies ``C`` for each row, and weighs it where it is held out.
+        X_universum : rows or dict, default=None
+            Real Universum rows, or named candidates.
+        X_val, y_val : rows and labels, default=None
+            A validation set to use in place of ``cv``.
+        groups : array of shape (n,), default=None
+            Goes to the splitter.
+        groups_universum : array or dict, default=None
+            The groups of the Universum's rows, which are not trained on while their group is held out. A dict
+            beside a dict.
+
+        Returns
+        -------
+        UniversumSVCCV
+            This estimator, fitted.
         """
-        with inputs.all_or_nothing(self):
-            check_parameters(self.get_params(deep=False))
-            machines.warn_of_intercept(self.multi_class, self.fit_intercept)
-            pools, candidates = sources.collect(
-                X_universum, self.universum, self.kernel == "precomputed", inputs.count(X)
-            )
-            folds = self._folds(X, y, sample_weight, pools, X_val, y_val, groups)
-            trials = Trials(
-                folds, Judge(folds, self.scoring, self.search == "auto"), self.n_jobs, self.verbose
-            )
-            strategy = getattr(strategies, self.search)
-            svm, chosen = strategy(trials, grids_for(self, folds.whole().labelled), candidates)
-            self.svm_, self.universum_rows_ = self._refit(trials, svm)
-            self.best_estimator_ = self.svm_
-            if chosen is not svm:
-                self.best_estimator_, self.universum_rows_ = self._refit(trials, chosen)
-            self.classes_, self.cv_results_ = folds.classes, trials.results()
-            self.best_params_, self.best_score_ = chosen.params(), chosen.marks.score
-            self.best_index_ = trials.index(chosen)
-            self.best_universum_ = chosen.source.name if chosen.candidate.ratio else None
-            self.choice_ = self._describe(chosen, bool(candidates), folds.pools)
-            self.n_iter_ = (
-                self.best_estimator_ if self.preprocessor is None else self.best_estimator_[-1]
-            ).n_iter_
-            machines.warn_of(trials.shortfalls)
+        fit_search(self, X, y, sample_weight, X_universum, X_val, y_val, groups, groups_universum)
         return self
-
-    def _folds(
-        self,
-        X: Rows,
-        y: Any,
-        sample_weight: Any,
-        pools: dict[str, Rows],
-        X_val: Rows,
-        y_val: Any,
-        groups: Any,
-    ) -> Folds:
-        if (X_val is None) != (y_val is None):
-            raise InputError("X_val and y_val go together: give both or neither.")
-        if self.kernel == "precomputed" and X_val is None:
-            raise InputError(
-                "Cross-validation would cut a precomputed kernel's columns: give X_val or a callable."
-            )
-        rows = inputs.as_rows(X) if self.preprocessor is None else indexable(X)
-        y = inputs.as_labels(y)
-        validate_data(self, X, skip_check_array=True)
-        check_consistent_length(rows, y, groups)
-        weights = inputs.as_weights(sample_weight, len(y))
-        classes, names = (
-            inputs.present_classes(y, weights, self.class_weight),
-            getattr(self, "feature_names_in_", None),
-        )
-
-        def checked(extra: Rows, name: str) -> Rows:
-            if self.preprocessor is None:
-                return inputs.extra_rows(extra, rows.shape[1], names, name)
-            return inputs.aligned(indexable(extra), names, name)
-
-        pools = {
-            name: checked(pool, "X_universum" if name == sources.SUPPLIED else f"The Universum {name!r}")
-            for name, pool in pools.items()
-        }
-        splits = []
-        if X_val is None:
-            splits = split_rows(self.cv, rows, y, groups)
-        else:
-            X_val, y_val = checked(X_val, "X_val"), inputs.as_labels(y_val)
-            check_consistent_length(X_val, y_val)
-            if unknown := set(y_val.tolist()) - set(y.tolist()):
-                raise InputError(f"y_val has labels that y lacks: {sorted(unknown)[:5]}.")
-        template = UniversumSVC(random_state=inputs.as_seed(self.random_state))
-        template.set_params(**{name: getattr(self, name) for name in _MODEL + _LIMITS})
-        template.set_params(fit_intercept=self.fit_intercept and self.multi_class != "joint")
-        return Folds(template, self.preprocessor, rows, y, weights, classes, pools, splits, X_val, y_val)
-
-    def _refit(self, trials: Trials, trial: Trial) -> tuple[Any, dict[str, Array]]:
-        whole, template = trials.folds.whole(), trials.folds.template
-        guide = None if trials.guide is None else trials.guide.params()
-        parts, numbers = universum_parts(whole, template, trial.source, guide)
-        if self.kernel == "precomputed":  # the Universum's columns are there, used or not
-            parts = list(whole.pools.values())
-        model = clone(template).set_params(**trial.params())
-        placed = whole.once.peek(trial.source) if trial.candidate.ratio else whole.once.peek(sources.NONE)
-        model._fit(whole.X, whole.y, whole.weights, stack(parts) if parts else None, placed)
-        if whole.preprocessor is not None:
-            return Pipeline([("preprocessor", whole.preprocessor), ("svc", model)]), numbers
-        if hasattr(self, "feature_names_in_"):
-            model.feature_names_in_ = self.feature_names_in_
-        return model, numbers
-
-    def _describe(self, chosen: Trial, any_tried: bool, pools: dict[str, Rows]) -> str:
-        values = ", ".join(
-            f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
-            for name, value in chosen.params().items()
-            if name != "universum"
-        )
-        if self.best_universum_ is None:
-            reason = "no Universum did better on the held-out rows" if any_tried else "there was no Universum"
-            return f"Kept the plain SVM ({values}): {reason}."
-        taken = "".join(
-            f" It took {len(rows):,} of the {total:,} rows of {name!r}."
-            for name, rows in self.universum_rows_.items()
-            if len(rows) < (total := inputs.count(pools[name]))
-        )
-        return f"Chose the Universum {self.best_universum_!r} ({values}).{taken}"
 
     def _model(self) -> Any:
         return self.best_estimator_
+
+
+def fit_search(
+    search: UniversumSVCCV,
+    X: RawRows,
+    y: Any,
+    sample_weight: Any = None,
+    X_universum: Any = None,
+    X_val: RawRows = None,
+    y_val: Any = None,
+    groups: Any = None,
+    groups_universum: Any = None,
+) -> Tuning:
+    """Fit the search, and return all that it found, which holds the data and so is not kept on it."""
+    with all_or_nothing(search):
+        parameters = search.get_params(deep=False)
+        check_parameters(
+            {name: value for name, value in parameters.items() if value is not None or "loss" not in name}
+        )
+        with checking_input():
+            validate_data(search, X, skip_check_array=True)
+        names = getattr(search, "feature_names_in_", None)
+        data = checked_data(parameters, X, y, sample_weight, groups, X_val, y_val, names)
+        evaluation = evaluation_for(parameters, data, X_universum, groups_universum)
+        sizes = {name: len(pool) for name, pool in evaluation.candidates.pools.items()}
+        scorer = Scorer(evaluation.truth, search.class_weight, search.scoring, smooth=search.search == "auto")
+        trials = Trials(evaluation, scorer, search.n_jobs, search.verbose)
+        tuning = Tuning(trials, *_SEARCHES[search.search](trials, Grids.of(parameters)))
+        chosen, order = tuning.chosen.choice, list(trials.done)
+        search.best_estimator_ = tuning.model(chosen.universum)
+        search.svm_ = tuning.model("")
+        search.classes_ = data.classes
+        search.cv_results_ = trials.results()
+        search.best_params_ = evaluation.params(chosen)
+        search.best_score_ = tuning.chosen.score.mean
+        search.best_index_ = order.index(chosen)
+        search.svm_index_ = order.index(tuning.svm.choice)
+        search.best_universum_ = chosen.universum if chosen.ratio else None
+        search.universum_rows_ = tuning.universum_rows(chosen.universum)
+        search.choice_ = _describe(tuning, sizes)
+        search.n_iter_ = last_step(search.best_estimator_).n_iter_
+        warn_of(trials.failures)
+    return tuning
+
+
+def _describe(tuning: Tuning, sizes: dict[str, int]) -> str:
+    choice, evaluation = tuning.chosen.choice, tuning.trials.evaluation
+    unused = {"epsilon"} if choice.universum_loss == "squared" else set()
+    unused |= set() if choice.ratio else {"universum_loss"}
+    values = ", ".join(
+        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in choice.params().items()
+        if name not in unused
+    )
+    if choice.ratio:
+        sentences = [f"Chose the Universum {choice.universum!r} ({values})."]
+    else:
+        reason = (
+            "no Universum did better on the held-out rows"
+            if len(tuning.candidates)
+            else "there was no Universum"
+        )
+        sentences = [f"Kept the plain SVM ({values}): {reason}."]
+    for name, rows in tuning.universum_rows(choice.universum).items():
+        if len(rows) < sizes[name]:
+            sentences.append(f"It took {len(rows):,} of the {sizes[name]:,} rows of {name!r}.")
+    if len(evaluation.preprocessors) > 1:
+        scaled = evaluation.preprocessors[choice.preprocessor].scale
+        sentences.append(
+            "It standardised the features." if scaled else "It left the features in their own units."
+        )
+    labelled = len(evaluation.whole(0).labelled.rows)
+    if len(evaluation.rows) < labelled:
+        sentences.append(
+            f"It searched on {len(evaluation.rows):,} of the {labelled:,} rows, and trained on all."
+        )
+    return " ".join(sentences)

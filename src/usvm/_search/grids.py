@@ -1,94 +1,70 @@
-"""The values that a search tries: the manual's, or ones scaled to the data, unless the user gave them."""
+"""The values that a search may try: the user's, and otherwise the manual's or ones that suit the data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from usvm._estimators.inputs import Labelled
+from usvm._evaluation.choice import Choice
 from usvm._kernels.features import scatter
-from usvm._search.fitting import Candidate
 
-AXES = ("Cs", "gammas", "degrees", "ratios", "epsilons")
+AXES = {"Cs": "C", "gammas": "gamma", "degrees": "degree", "ratios": "ratio", "epsilons": "epsilon"}
 
 
 @dataclass(frozen=True)
 class Grids:
-    Cs: tuple[float, ...]
-    gammas: tuple[Any, ...]
-    degrees: tuple[int | None, ...]
-    ratios: tuple[float, ...]
-    epsilons: tuple[float, ...]
-    given: frozenset[str] = frozenset()  # the axes that the user set, which are never widened
+    """What the user has fixed. An axis is named as its field of `Choice`."""
 
-    def plain(self) -> list[Candidate]:
-        return [Candidate(*values) for values in product(self.Cs, self.gammas, self.degrees)]
+    kernel: Any
+    given: dict[str, tuple[Any, ...]]
+    loss: str | None
+    universum_loss: str | None
 
-    def widened(self, best: Candidate) -> "Grids":
-        """One value further along each axis of the current step that has `best` on an edge."""
-        axes = {"ratios": (best.ratio, 3)} if best.ratio else {"Cs": (best.C, 10), "gammas": (best.gamma, 2)}
-        wider: dict[str, Any] = {}
-        for axis, (value, factor) in axes.items():
-            values = getattr(self, axis)
-            if axis not in self.given and value in (values[0], values[-1]):
-                further = value / factor if value == values[0] else value * factor
-                wider[axis] = tuple(
-                    sorted([*values, further if axis == "gammas" else float(f"{further:.1g}")])
-                )
-        return replace(self, **wider)
+    @classmethod
+    def of(cls, search: dict[str, Any]) -> Self:
+        """From the parameters of a `UniversumSVCCV`."""
+        kernel, loss, universum_loss = search["kernel"], search["loss"], search["universum_loss"]
+        given = {
+            axis: tuple(value.item() if isinstance(value, np.generic) else value for value in search[name])
+            for name, axis in AXES.items()
+            if search[name] is not None
+        }
+        if "epsilon" in given or search["multi_class"] == "joint" or search["search"] != "auto":
+            universum_loss = universum_loss or "epsilon_insensitive"
+            loss = loss or "hinge"
+        # Least squares needs both losses, and a kernel that is sure to be positive semi-definite.
+        is_definite = kernel in ("rbf", "linear") or (kernel == "poly" and search["coef0"] >= 0)
+        if universum_loss == "epsilon_insensitive" or not is_definite:
+            loss = loss or "hinge"
+        if kernel not in ("rbf", "poly", "sigmoid"):
+            given["gamma"] = (None,)
+        if kernel != "poly":
+            given["degree"] = (None,)
+        return cls(kernel, given, loss, universum_loss)
 
-    def around(self, svm: Candidate) -> list[Candidate]:
-        """The Universum's grid at this C and kernel."""
-        return [
-            svm._replace(ratio=ratio, epsilon=epsilon)
-            for ratio, epsilon in product(self.ratios, self.epsilons)
-        ]
+    def spread(self, start: Choice, **values: tuple[Any, ...]) -> list[Choice]:
+        """`start` with every combination of these values, or of the user's own on the same axes."""
+        axes = {axis: self.given.get(axis, own) for axis, own in values.items()}
+        if "epsilon" in axes and start.universum_loss == "squared":
+            axes["epsilon"] = (0.0,)
+        return [start._replace(**dict(zip(axes, point, strict=True))) for point in product(*axes.values())]
 
+    def start(self, loss: str, preprocessor: int) -> Choice:
+        """A plain model, whose C and kernel are still to be set."""
+        own = "squared" if loss == "squared" else "epsilon_insensitive"
+        return Choice(1.0, loss=loss, preprocessor=preprocessor, universum_loss=self.universum_loss or own)
 
-def grids_for(search: Any, labelled: Labelled) -> Grids:
-    """`search` is the `UniversumSVCCV`."""
-    kernel = search.kernel
-    length, spread = (
-        scatter(labelled.X, labelled.weights) if kernel != "rbf" or search.search == "auto" else (1, 1)
-    )
-    if search.search == "auto":
-        # A kernel's typical value sets the scale of C, and the typical distance that of gamma.
-        unit = _nearest(1 / spread, 10) if kernel == "linear" else 1.0
-        gamma = _nearest(1 / (spread if kernel == "rbf" else length), 2)
-        grids = Grids(
-            Cs=tuple(float(f"{unit * C:g}") for C in (0.1, 1, 10, 100)),
-            gammas=tuple(
-                gamma * factor for factor in ((0.125, 0.25, 0.5, 1, 2) if kernel == "rbf" else (0.25, 1))
-            ),
-            degrees=(2, 3, 4),
-            ratios=(0.01, 0.03, 0.1, 0.3),
-            epsilons=(0.02, 0.1),
-        )
-    else:
-        grids = Grids(
-            Cs=(0.01, 0.1, 1.0, 10.0, 100.0, 1000.0),
-            gammas=(_nearest(1 / length, 2),) if kernel == "poly" else tuple(2.0**k for k in range(-8, 5, 2)),
-            degrees=(2, 3, 4),
-            ratios=(0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0),
-            epsilons=(0.0, 0.02, 0.05, 0.1, 0.2),
-        )
-    given: dict[str, Any] = {
-        axis: tuple(
-            value.item() if isinstance(value, np.generic) else value for value in getattr(search, axis)
-        )
-        for axis in AXES
-        if getattr(search, axis) is not None
-    }
-    if kernel not in ("rbf", "poly", "sigmoid"):
-        given["gammas"] = (None,)
-    if kernel != "poly":
-        given["degrees"] = (None,)
-    if search.universum_loss == "squared":
-        given["epsilons"] = (0.0,)
-    return replace(grids, **given, given=frozenset(given))
+    def units(self, labelled: Labelled) -> tuple[float, float]:
+        """A kernel's typical value sets the scale of C, and the typical distance that of gamma."""
+        length, spread = scatter(labelled.X, labelled.weights)
+        C = nearest_power(1 / spread, 10) if self.kernel == "linear" else 1.0
+        if self.kernel == "rbf":
+            return C, 2.0 ** (round(2 * np.log2(1 / spread)) / 2)
+        return C, nearest_power(1 / length, 2)
 
 
-def _nearest(value: float, base: float) -> float:
-    """The nearest power, so that similar samples get the same grid."""
+def nearest_power(value: float, base: float) -> float:
+    """Rounded, so that similar samples get the same grid."""
     return float(base) ** int(np.round(np.log(value) / np.log(base)))

@@ -1,4 +1,4 @@
-"""The record of a search: every candidate that it has tried, and how to try more."""
+"""The record of a search: every choice that it has tried, and how to try more."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -8,105 +8,106 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from usvm._search.fitting import Candidate, grouped, held_out_decisions
-from usvm._search.folds import Folds
-from usvm._search.scoring import Judge, Marks
-from usvm._search.sources import NONE, Source
+from usvm._engine.block import grouped
+from usvm._evaluation.choice import Choice
+from usvm._evaluation.evaluation import Evaluation
+from usvm._evaluation.scoring import Decisions, Score, Scorer
 from usvm._tasks import Workers
-from usvm._types import Array
+from usvm._universum import Candidates
 
-_STAGES = {1: "Tuning the SVM", 2: "Tuning the U-SVM"}
 _TIE = 1e-6  # scores closer than this differ by rounding alone, as when a hard margin makes C irrelevant
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
-    step: int
-    source: Source
-    candidate: Candidate
-    marks: Marks
-
-    def params(self) -> dict[str, Any]:
-        params = self.candidate.params()
-        if self.source == NONE:
-            del params["epsilon"]
-        if generators := self.source.generators:
-            params["universum"] = generators[0] if len(generators) == 1 else list(generators)
-        return params
+    choice: Choice
+    score: Score
 
 
 class Trials:
-    def __init__(self, folds: Folds, judge: Judge, n_jobs: int | None, verbose: bool) -> None:
-        self.folds, self.judge, self._workers, self._verbose = folds, judge, Workers(folds, n_jobs), verbose
-        self.guide: Candidate | None = None  # the plain SVM that picks from large pools
-        self.shortfalls: list[str | None] = []
-        self._done: dict[tuple[Source, Candidate], Trial] = {}
+    def __init__(self, evaluation: Evaluation, scorer: Scorer, n_jobs: int | None, verbose: bool) -> None:
+        self.evaluation, self.scorer = evaluation, scorer
+        self.done: dict[Choice, Trial] = {}
+        self.failures: list[str | None] = []
+        self._n_jobs, self._verbose = n_jobs, verbose
+        self._workers: Workers[Evaluation] | None = None
 
-    def run(self, step: int, sources: Sequence[Source], candidates: Iterable[Candidate]) -> list[Trial]:
-        """The trials of these candidates with each source, in that order. None is made twice."""
-        candidates = list(dict.fromkeys(candidates))
-        new = {source: [one for one in candidates if (source, one) not in self._done] for source in sources}
-        if not any(new.values()):
-            return [self._done[source, one] for source in sources for one in candidates]
-        tasks = [
-            (index, source, self.guide, batch)
-            for source, todo in new.items()
-            for batch in self._batches(todo, len(sources))
-            for index in range(len(self.folds))
-        ]
-        decisions: dict[tuple[Source, Candidate], list[Array]] = {}
-        for task, (values, shortfalls) in zip(
-            tasks, self._workers.run(held_out_decisions, tasks, _STAGES[step]), strict=True
-        ):
-            self.shortfalls += shortfalls
-            for candidate, decision in values.items():
-                decisions.setdefault((task[1], candidate), []).append(decision)
-        for source, todo in new.items():
-            for one in todo:
-                self._done[source, one] = Trial(step, source, one, self.judge.mark(decisions[source, one]))
-        trials = [self._done[source, one] for source in sources for one in candidates]
-        if self._verbose:
-            leader = best(trials)
-            print(f"[usvm] {_STAGES[step]}: {leader.marks.score:.4f} at {leader.params()}", file=sys.stderr)
-        return trials
+    def use(self, candidates: Candidates) -> None:
+        """Change the candidates' rows, before any of them has been tried."""
+        self.evaluation.use(candidates)
+        self._workers = None  # they hold a copy of the evaluation
 
-    def _batches(self, candidates: list[Candidate], sources: int) -> list[list[Candidate]]:
-        """One batch shares its dot products. It is cut, between kernels, only to keep the workers busy."""
-        kernels = grouped(candidates, lambda candidate: candidate.kernel)
-        count = min(len(kernels), -(-self._workers.count // (sources * len(self.folds))))
-        return [[one for kernel in kernels[start::count] for one in kernel] for start in range(count)]
+    def run(self, choices: Iterable[Choice]) -> list[Trial]:
+        """The trials of these choices, in that order. None is made twice."""
+        choices = list(dict.fromkeys(choices))
+        new = [choice for choice in choices if choice not in self.done]
+        if new:
+            stage = "Tuning the U-SVM" if new[0].universum else "Tuning the SVM"
+            decisions = self._decide(new, stage)
+            for choice in new:
+                self.failures += decisions[choice].failures
+                self.done[choice] = Trial(choice, Score(self.scorer, decisions[choice]))
+            if self._verbose:
+                leader = best([self.done[choice] for choice in new])
+                print(f"[usvm] {stage}: {leader.score.mean:.4f} at {leader.choice.params()}", file=sys.stderr)
+        return [self.done[choice] for choice in choices]
 
-    def index(self, trial: Trial) -> int:
-        return list(self._done).index((trial.source, trial.candidate))
+    def _decide(self, choices: list[Choice], stage: str) -> dict[Choice, Decisions]:
+        decisions: dict[Choice, Decisions] = {}
+        refitted = []
+        for batch in grouped(choices, self.evaluation.batch_of):
+            if (found := self.evaluation.without_refits(batch)) is None:
+                refitted.append(batch)
+            else:
+                decisions |= zip(batch, found, strict=True)
+        if not refitted:
+            return decisions
+        self._workers = self._workers or Workers(self.evaluation, self._n_jobs)
+        splits = range(len(self.evaluation.splits))
+        pieces = -(-self._workers.count // (len(refitted) * len(splits)))
+        batches = [piece for batch in refitted for piece in _cut(batch, pieces)]
+        tasks = [(split, batch) for batch in batches for split in splits]
+        results = iter(self._workers.run(Evaluation.on_split, tasks, stage))
+        for batch in batches:
+            by_choice = zip(*[next(results) for _ in splits], strict=True)
+            decisions |= zip(batch, map(Decisions.join, by_choice), strict=True)
+        return decisions
 
     def results(self) -> dict[str, Any]:
         """In the form of scikit-learn's `cv_results_`."""
-        trials = list(self._done.values())
-        params = [trial.params() for trial in trials]
-        splits = np.array([trial.marks.splits for trial in trials])
+        trials = list(self.done.values())
+        params = [self.evaluation.params(trial.choice) for trial in trials]
+        names = dict.fromkeys([*(name for one in params for name in one if name != "universum"), "epsilon"])
+        splits = np.array([trial.score.splits for trial in trials])
+        scaled = [bool(getattr(one, "scale", False)) for one in self.evaluation.preprocessors]
         columns = {
-            "step": [trial.step for trial in trials],
-            "universum": [trial.source.name for trial in trials],
-            "ratio": [trial.candidate.ratio for trial in trials],
-            **{
-                f"param_{name}": [one.get(name, np.nan) for one in params]
-                for name in trials[0].candidate.params()
-            },
+            "step": [2 if trial.choice.universum else 1 for trial in trials],
+            "universum": [trial.choice.universum for trial in trials],
+            "ratio": [trial.choice.ratio for trial in trials],
+            "scaled": [scaled[trial.choice.preprocessor] for trial in trials],
+            **{f"param_{name}": [one.get(name, np.nan) for one in params] for name in names},
             **{f"split{index}_test_score": scores for index, scores in enumerate(splits.T)},
             "mean_test_score": splits.mean(axis=1),
             "std_test_score": splits.std(axis=1),
             "rank_test_score": rankdata(-splits.mean(axis=1).round(12), method="min").astype(int),
-            "mean_test_error": [trial.marks.error for trial in trials],
+            "mean_test_error": [trial.score.error for trial in trials],
         }
         return {"params": params} | {name: np.asarray(column) for name, column in columns.items()}
 
 
-def best(trials: Iterable[Trial], *, smooth_ties: bool = False) -> Trial:
-    """The highest score. The first entry wins a tie, unless the smooth error is to break it."""
-    leaders = _leaders(list(trials), lambda marks: marks.score)
-    return (_leaders(leaders, lambda marks: -marks.smooth) if smooth_ties else leaders)[0]
+def _cut(batch: list[Choice], pieces: int) -> list[list[Choice]]:
+    """A batch shares its dot products. It is cut, between kernels, only to keep the workers busy."""
+    kernels = grouped(batch, lambda choice: (choice.gamma, choice.degree))
+    count = min(len(kernels), pieces)
+    return [[one for kernel in kernels[start::count] for one in kernel] for start in range(count)]
 
 
-def _leaders(trials: list[Trial], merit: Callable[[Marks], float]) -> list[Trial]:
-    top = max(merit(trial.marks) for trial in trials)
-    return [trial for trial in trials if merit(trial.marks) >= top - _TIE]
+def best(trials: Sequence[Trial]) -> Trial:
+    """The highest score. The first entry wins a tie, unless the log loss is to break it."""
+    leaders = _leaders(trials, lambda score: score.mean)
+    return (_leaders(leaders, lambda score: -score.loss) if trials[0].score.scorer.smooth else leaders)[0]
+
+
+def _leaders(trials: Sequence[Trial], merit: Callable[[Score], float]) -> list[Trial]:
+    top = max(merit(trial.score) for trial in trials)
+    return [trial for trial in trials if merit(trial.score) >= top - _TIE]

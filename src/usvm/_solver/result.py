@@ -13,8 +13,10 @@ class Solution:
     iterations: int
     violation: float  # of the optimality conditions, with an allowance for rounding
     gap: float  # the relative duality gap
-    failure: str | None  # None at the optimum; else "max_iter", "max_time", "precision" or "indefinite"
+    # None at the optimum; else "max_iter", "max_time", "precision", "indefinite", or "ramps:" and a limit
+    failure: str | None
     double: bool = True  # whether it took float64 kernel values
+    objectives: tuple[float, ...] = ()  # with ramps: the objective after each solve
 
     @property
     def coefficients(self) -> Array:

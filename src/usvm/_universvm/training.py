@@ -1,34 +1,23 @@
-"""From the flags to the estimator, one two-class fit at a time."""
+"""From the flags to the engine, one two-class fit at a time."""
 
 import time
-import warnings
 from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.exceptions import ConvergenceWarning
 
+from usvm._engine.engine import Engine
+from usvm._engine.progress import warn_of
+from usvm._engine.settings import Limits, Ramp, Setting, Training
 from usvm._errors import InputError
-from usvm._estimators.ramp import RampUniversumSVC
 from usvm._kernels.kernel import Kernel
-from usvm._solver.problem import Problem
 from usvm._types import Array, Rows
 from usvm._universvm.data import Data
 from usvm._universvm.model import Machine
 from usvm._universvm.options import KERNELS, Options
 
 _UNBOUNDED = 1e100  # the default of -a
-
-
-class _Estimator(RampUniversumSVC):
-    """With no caps and no unlabelled rows it is the convex U-SVM, so it serves for every variant."""
-
-    ridged = 0  # how many variables get the ridge of -I: all but the balancing one, or none
-
-    def _amend(self, problem: Problem) -> Problem:
-        ridge = np.zeros(len(problem))
-        ridge[: self.ridged] = 1 / np.maximum(problem.upper, -problem.lower)[: self.ridged]
-        return replace(problem, ridge=ridge)
+_MAX_ROUNDS = 50
 
 
 class Trainer:
@@ -55,59 +44,51 @@ class Trainer:
         used = np.concatenate(parts)
         kind = KERNELS[o.kernel]
         kernel = Kernel(kind, self.gamma, int(o.degree) if kind == "poly" else 3, o.coef0)
-        estimator = self._estimator(kernel)
-        estimator.ridged = len(used) * o.ridge
         table = _kernel_matrix(X, used) if kernel.is_given else X[used]
         n, m = len(rows), len(rows) + len(parts[1])
+        training = Training(
+            table[:n],
+            np.where(positive, 1.0, -1.0)[:, None],
+            np.ones(n),
+            universum=(table[n:m],),
+            unlabelled=(table[m:],),
+            intercept=o.intercept,
+            columns=np.arange(len(used)) if kernel.is_given else None,
+        )
+        # With no caps and no unlabelled rows the ramp model is the convex U-SVM, so it serves for every variant.
+        setting = Setting(kernel, o.C, o.C_universum, o.epsilon, ramp=self._ramp(training.targets.mean()))
         start = time.process_time()
-        with warnings.catch_warnings(record=True) as caught:
-            estimator.fit(table[:n], positive, X_universum=table[n:m], X_unlabelled=table[m:])
+        fit = Engine(training, Limits(o.tol, max(o.cache_size, 1))).fit(setting)
         self.times.append(time.process_time() - start)
-        for warning in caught:
-            self.converged &= not issubclass(warning.category, ConvergenceWarning)
-            warnings.warn(warning.message, stacklevel=1)
+        self.converged &= not any(fit.failures)
+        warn_of(fit.failures)
 
-        coefficients, gap = estimator.dual_coef_[0], estimator.duality_gap_
+        coefficients, (solution,) = fit.expansion.coefficients[0], fit.solutions
         self.largest_coefficient = max(self.largest_coefficient, np.abs(coefficients).max(initial=0))
-        objective, variables = estimator.objective_history_[-1] * (1 - gap), 2 * len(used) - n
-        print(f" it:{estimator.n_iter_[0]} l:{variables} |g|:{gap:f} w:{objective:f}")
+        objective, variables = solution.objectives[-1] * (1 - solution.gap), 2 * len(used) - n
+        print(f" it:{solution.iterations} l:{variables} |g|:{solution.gap:f} w:{objective:f}")
         if o.ramp or len(parts[2]):
             print(f"Sparsity=({len(coefficients)}/{len(used)})")
-        support = used[
-            np.concatenate(
-                [estimator.support_, n + estimator.universum_support_, m + estimator.unlabelled_support_]
-            )
-        ]
+        support = used[fit.support]
         order = np.argsort(support)
-        if (
-            kernel.is_given
-        ):  # feature j of a row is its kernel value with row j, so the model is linear in those
+        if kernel.is_given:
+            # Feature j of a row is its kernel value with row j, so the model is linear in those.
             kernel, X = replace(kernel, kind="linear"), sp.identity(X.shape[0], format="csr")
-        return Machine(kernel, X[support[order]], coefficients[order], float(estimator.intercept_[0]))
+        return Machine(kernel, X[support[order]], coefficients[order], float(fit.expansion.intercept[0]))
 
-    def _estimator(self, kernel: Kernel) -> _Estimator:
+    def _ramp(self, mean_label: float) -> Ramp:
         o = self._options
-        estimator = _Estimator(
-            o.C,
-            C_universum=o.C_universum,
-            epsilon=o.epsilon,
+        return Ramp(
             universum_cap=1 - o.s if o.ramp else None,
             labelled_cap=1 - o.s if o.variant == 2 else None,
-            C_unlabelled=None if o.C_unlabelled < 0 else o.C_unlabelled,
             unlabelled_cap=1 - o.S,
-            balance=None if not o.balance_bound else "auto" if o.balance is None else o.balance,
+            C_unlabelled=None if o.C_unlabelled < 0 else o.C_unlabelled,
+            balance=(mean_label if o.balance is None else o.balance,) if o.balance_bound else None,
             start="svm" if o.variant == 2 else "convex",
-            kernel=kernel.kind,
-            gamma=kernel.gamma,
-            degree=kernel.degree,
-            coef0=kernel.coef0,
-            fit_intercept=o.intercept,
-            tol=o.tol,
-            cache_size=max(o.cache_size, 1),
+            max_rounds=_MAX_ROUNDS,
+            balance_bound=o.balance_bound if o.balance_bound < _UNBOUNDED else np.inf,
+            ridge=bool(o.ridge),
         )
-        if o.balance_bound < _UNBOUNDED:
-            estimator._balance_bound = o.balance_bound
-        return estimator
 
 
 def _kernel_matrix(X: Rows, used: Array) -> Array:

@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from usvm._errors import InputError
-from usvm._estimators.inputs import as_rows, extra_rows
+from usvm._kernels.expansion import Expansion
 from usvm._kernels.kernel import Kernel
 from usvm._plotting import ProjectionDisplay
+from usvm._rows import as_rows, as_rows_like
 from usvm._search.estimator import UniversumSVCCV
 from usvm._types import Array, Rows
 from usvm.matlab._structs import Layout, examples, field, labelled, layout_of, numbers, required, text, whole
@@ -56,7 +57,7 @@ def ExpwithValSet(
     X, y = labelled(trndata, "trndata", layout)
     X_val, y_val = labelled(valdata, "valdata", layout)
     X_test, y_test = labelled(tstdata, "tstdata", layout)
-    X_test = extra_rows(X_test, X.shape[1], name="tstdata.X")
+    X_test = as_rows_like(X_test, X.shape[1], None, "tstdata.X")
     U = examples(required(univdata, "X", "univdata"), layout, 1, X.shape[1])
     search = _search(param).fit(X, y, X_universum=U, X_val=X_val, y_val=y_val)
     (RPred, Remp, output), (RPredU, RempU, outputU) = (
@@ -142,10 +143,11 @@ def getUnivProj(model: Any, univdata: Any) -> Array:
     alpha = np.array(numbers(required(model, "alpha", "model")))
     support = as_rows(examples(required(field(model, "sv"), "X", "model.sv"), "columns", 0, len(alpha)))
     width = support.shape[1]
-    U = extra_rows(examples(required(univdata, "X", "univdata"), layout, 1, width), width, name="univdata.X")
-    return np.asarray(
-        kernel.expand(U, support, alpha[:, None])[:, 0] + numbers(required(model, "b0", "model"))
+    U = as_rows_like(
+        examples(required(univdata, "X", "univdata"), layout, 1, width), width, None, "univdata.X"
     )
+    intercept = np.ravel(numbers(required(model, "b0", "model")))
+    return Expansion(kernel, support, alpha[None, :], intercept).decision(U)[:, 0]
 
 
 def hist_of_dataProj_with_univ(dataProj: Any, dataProjuniv: Any, N_cls1: int, N_cls2: int) -> "Figure":

@@ -15,7 +15,10 @@ def run(train: str, sources: Sources, reading: Reading, tuning: Search, model: M
     if model.c_universum is not None or model.epsilon is not None:
         raise InputError("diagnose fits a plain SVM, which has no --c-universum or --epsilon.")
     data = read_data(train, sources, reading, tuning)
-    automatic = {type(generator).__name__: generator for generator in automatic_generators(len(data.task.y))}
+    automatic = {
+        type(generator).__name__: generator
+        for generator in automatic_generators(data.encoded(data.task.X), len(data.task.schema.classes))
+    }
     candidates = data.candidates | (automatic if data.automatic else {})
     if not candidates:
         raise InputError("There is no Universum to diagnose: name a file or a generator with --universum.")

@@ -6,7 +6,6 @@ from typing import Any
 
 import joblib
 from sklearn.base import clone
-from sklearn.metrics import get_scorer_names
 from sklearn.pipeline import Pipeline
 
 from usvm._cli import terminal
@@ -14,14 +13,15 @@ from usvm._cli.flags import Model, Search, split
 from usvm._cli.jobs import generators
 from usvm._cli.jobs.data import Data
 from usvm._errors import InputError
-from usvm._estimators.inputs import is_generator
 from usvm._estimators.parameters import check_parameters
 from usvm._estimators.svc import UniversumSVC
+from usvm._evaluation.scoring import for_positive
 from usvm._files.errors import quoted
 from usvm._files.schema import Schema
 from usvm._kernels.features import stack
 from usvm._search.estimator import UniversumSVCCV
 from usvm._tasks import listening
+from usvm._universum import Candidates, Universum
 
 CONNECT_SECONDS = 10.0
 _PASSED_ON = "kernel", "coef0", "multi_class", "tol", "max_time", "cache_size"
@@ -50,11 +50,6 @@ def searcher(data: Data, model: Model, tuning: Search) -> UniversumSVCCV:
         if "C" not in given:
             raise InputError("A search tunes the ratio of --c-universum to -C: give both, or neither.")
         grids["ratios"] = [given["C_universum"] / given["C"]]
-    if tuning.scoring is not None and tuning.scoring not in get_scorer_names():
-        raise InputError(
-            f"--scoring {quoted(tuning.scoring)} is not one of scikit-learn's scorers, such as accuracy, "
-            "balanced_accuracy, f1_macro and roc_auc."
-        )
     return UniversumSVCCV(
         search=tuning.search or "auto",
         universum="auto" if data.automatic else None,
@@ -66,26 +61,42 @@ def searcher(data: Data, model: Model, tuning: Search) -> UniversumSVCCV:
     )
 
 
+def positive_class(data: Data, tuning: Search) -> Any:
+    """The class that --positive names, or by default the second of two."""
+    schema = data.task.schema
+    if tuning.positive is None:
+        return schema.classes[1] if len(schema.classes) == 2 else None
+    if len(schema.classes) != 2:
+        raise InputError(f"--positive needs two classes, but there are {len(schema.classes)}.")
+    return schema.find_class(tuning.positive, "--positive")
+
+
 def fit(data: Data, model: Model, tuning: Search) -> Any:
     """A fitted search; or, if a cost is given and no search asked for, one model as it is given."""
-    task = data.task
+    task, positive = data.task, positive_class(data, tuning)
     if tuning.search or (model.cost is None and model.c_universum is None):
         search = searcher(data, model, tuning)
+        if positive is not None and (scorer := for_positive(search.scoring, positive)) is not search.scoring:
+            terminal.note(f"--scoring {search.scoring} refers to the class {quoted(positive)}.")
+            search.set_params(scoring=scorer)
         with running("Tuning", tuning.scheduler):
-            held_out = {"X_val": task.X_val, "y_val": task.y_val, "groups": task.groups}
-            return search.fit(task.X, task.y, X_universum=data.candidates or None, **held_out)
+            return search.fit(
+                task.X,
+                task.y,
+                X_universum=data.candidates or None,
+                X_val=task.X_val,
+                y_val=task.y_val,
+                groups=task.groups,
+                groups_universum=data.groups_universum,
+            )
     if model.c_universum and not data.candidates:
         raise InputError("--c-universum needs a Universum: name one with --universum.")
     X = data.encoded(task.X)
-    real = [data.encoded(one) for one in data.candidates.values() if not is_generator(one)]
+    union = sum(Candidates.of(data.candidates).transformed(data.preprocessor), Universum())
     given: dict[str, Any] = {"gamma": task.gamma("scale", X)} | fixed_parameters(data, model)
-    svc = UniversumSVC(
-        universum=list(filter(is_generator, data.candidates.values())) or None,
-        **given,
-        **_shared(data, model, tuning),
-    )
+    svc = UniversumSVC(universum=list(union.generators) or None, **given, **_shared(data, model, tuning))
     with running("Fitting"):
-        svc.fit(X, task.y, X_universum=stack(real) if real else None)
+        svc.fit(X, task.y, X_universum=stack(union.real()) if union.real() else None)
     return svc if data.preprocessor is None else Pipeline([("preprocessor", data.preprocessor), ("svc", svc)])
 
 
@@ -121,7 +132,11 @@ def _shared(data: Data, model: Model, tuning: Search) -> dict[str, Any]:
     """The parameters that the search and the single model both take."""
     return {
         **{name: getattr(model, name) for name in _PASSED_ON},
-        "universum_loss": model.universum_loss.replace("-", "_"),
+        **{
+            name: loss.replace("-", "_")
+            for name in ("loss", "universum_loss")
+            if (loss := getattr(model, name))
+        },
         "fit_intercept": not model.no_intercept and model.multi_class != "joint",
         "class_weight": _class_weight(model.class_weight, data.task.schema),
         "n_jobs": -1 if tuning.scheduler else tuning.jobs,

@@ -2,22 +2,26 @@
 
 from typing import Any
 
+import numpy as np
+
 from usvm._cli import terminal
 from usvm._cli.flags import Model, Reading, Search, Sources
-from usvm._cli.jobs.data import read_data
+from usvm._cli.jobs.data import Data, read_data
 from usvm._cli.jobs.fitting import fit, fixed_parameters
-from usvm._comparison.diagnosis import last_step
+from usvm._estimators.describe import describe_params
+from usvm._estimators.inputs import class_costs
+from usvm._estimators.wrapper import last_step
+from usvm._evaluation.copies import copies
+from usvm._files.errors import counted, quoted
 from usvm._search.estimator import UniversumSVCCV
 from usvm._store.classifier import FileClassifier
 from usvm._store.model import save
-
-_KERNEL_PARAMETERS = {"linear": [], "rbf": ["gamma"], "sigmoid": ["gamma"], "poly": ["gamma", "degree"]}
 
 
 def run(
     train: str, output: str, sources: Sources, reading: Reading, tuning: Search, model: Model, as_json: bool
 ) -> None:
-    data = read_data(train, sources, reading, tuning, outputs=[output])
+    data = read_data(train, sources, reading, tuning, model=model, outputs=[output])
     task, fitted = data.task, fit(data, model, tuning)
     tuned = isinstance(fitted, UniversumSVCCV)
     best = fitted.best_estimator_ if tuned else fitted
@@ -25,29 +29,36 @@ def run(
 
     svc, given = last_step(best), fixed_parameters(data, model)
     universum = fitted.best_universum_ if tuned else " + ".join(data.candidates) or None
-    params = {
-        "C": svc.C,
-        **{name: getattr(svc.expansion_.kernel, name) for name in _KERNEL_PARAMETERS[model.kernel]},
+    params = describe_params(best, universum)
+    unused = {"kernel", "coef0", "universum", *(() if universum else ("C_universum", "epsilon"))}
+    fixed = {*given, *(name for name in ("loss", "universum_loss") if getattr(model, name))}
+    chosen = set(params) - (set() if tuning.search in (None, "auto") else {"loss", "universum_loss"})
+    origins = {
+        name: None
+        if name in unused
+        else "fixed"
+        if name in fixed
+        else "tuned"
+        if tuned and name in chosen
+        else "default"
+        for name in params
+        if name not in ("kernel", "coef0", "universum")
     }
-    if universum:
-        params["C_universum"] = svc.C_universum
-    if universum and svc.universum_loss != "squared":
-        params["epsilon"] = svc.epsilon
-    origins = {name: "fixed" if name in given else "tuned" if tuned else "default" for name in params}
     errors = {"train_error": 1 - best.score(task.X, task.y)}
     if task.X_val is not None:
         errors["validation_error"] = 1 - best.score(task.X_val, task.y_val)
     elif tuned:
         errors["cv_error"] = float(fitted.cv_results_["mean_test_error"][fitted.best_index_])
+    notes = _remarks(data, errors, svc.class_weight)
     result = {
         "model": output,
         "classes": best.classes_.tolist(),
-        "params": {"kernel": model.kernel, **params, "universum": universum},
+        "params": params,
         "origins": origins,
         **errors,
         "n_support": len(svc.support_),
         "n_universum_support": len(svc.universum_support_),
-        "notes": data.notes,
+        "notes": data.notes + notes,
     }
     if as_json:
         terminal.say_json(result)
@@ -61,12 +72,41 @@ def run(
     terminal.note(f"Wrote {output}.")
 
 
+def _remarks(data: Data, errors: dict[str, float], class_weight: Any) -> list[str]:
+    """Tell the user what qualifies the errors, and return it."""
+    task, notes = data.task, []
+    if "cv_error" in errors and task.groups is None and (original := copies(task.X)) is not None:
+        count = counted(len(original) - len(np.unique(original)), "row")
+        notes.append(f"Cross-validation kept copies together: {count} of the file repeat an earlier one.")
+        terminal.note(*notes)
+    labels, codes = np.unique(task.y_val if "validation_error" in errors else task.y, return_inverse=True)
+    # Only the error of cross-validation is weighted by the costs.
+    costs = class_costs(class_weight if "cv_error" in errors else None, labels, codes, np.ones(len(codes)))
+    totals = costs * np.bincount(codes)
+    chance, error = 1 - totals.max() / totals.sum(), list(errors.values())[-1]
+    noise = 2 * np.sqrt(chance * (1 - chance) / len(codes)) if len(errors) > 1 else 0
+    if error >= chance - noise - 1e-12 and chance > 0:
+        notes.append(
+            f"The model is no better than always answering the largest class, {quoted(labels[totals.argmax()])}"
+            f"{', as far as these rows can tell' if error < chance else ''}: "
+            f"it errs on {error:.1%} of the rows, and that on {chance:.1%}."
+        )
+        terminal.show_warning(notes[-1])
+    return notes
+
+
 def _show(result: dict[str, Any], choice: str) -> None:
     params = result["params"]
     errors = {"train_error": "Training", "validation_error": "Validation", "cv_error": "Cross-validation"}
+    hidden = {"epsilon"} if params["universum_loss"] == "squared" else set()
+    hidden |= set() if params["universum"] else {"universum_loss"}
     rows = [
         ("Kernel", params["kernel"], ""),
-        *((name, f"{params[name]:.4g}", origin) for name, origin in result["origins"].items()),
+        *(
+            (name, f"{params[name]:.4g}" if isinstance(params[name], float) else str(params[name]), origin)
+            for name, origin in result["origins"].items()
+            if origin and name not in hidden
+        ),
         ("Universum", params["universum"] or "none", ""),
         ("Support vectors", f"{result['n_support']:,}", ""),
         ("Universum support vectors", f"{result['n_universum_support']:,}", ""),

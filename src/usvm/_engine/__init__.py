@@ -1,0 +1,1 @@
+"""Rows, targets and a path of settings in; a fitted function for each setting out."""

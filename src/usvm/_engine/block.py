@@ -1,0 +1,150 @@
+"""Functions that train on the same rows, and so share dot products, kernel matrices and warm starts."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from usvm._engine.direct import DirectSolver, is_direct
+from usvm._engine.progress import Clock
+from usvm._engine.settings import Limits, Setting, Training
+from usvm._kernels.kernel import Kernel
+from usvm._kernels.points import Points
+from usvm._memo import Memo
+from usvm._solver.result import Solution
+from usvm._threads import in_threads
+from usvm._types import Array
+
+_T = TypeVar("_T")
+_THREADED = 200, 4096  # rows: less is not worth a thread, and more would hold too many matrices at once
+
+
+class Solved(NamedTuple):
+    """A block at one setting."""
+
+    solutions: list[Solution]
+    held_out: Array | None  # held-out rows × functions
+
+
+def grouped(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def coefficients_of(solutions: Sequence[Solution]) -> tuple[Array, Array]:
+    """Rows × functions, and each function's intercept."""
+    intercepts = [np.full(solution.coefficients.shape[1], solution.intercept) for solution in solutions]
+    return np.hstack([solution.coefficients for solution in solutions]), np.concatenate(intercepts)
+
+
+class Block:
+    """`numbers` places each of its `points` among all rows of the training."""
+
+    def __init__(
+        self, training: Training, functions: Sequence[int], points: Points, numbers: Array, limits: Limits
+    ) -> None:
+        self.points, self.numbers = points, numbers
+        self._training, self._functions, self._limits = training, functions, limits
+        self._direct = DirectSolver(training, points, limits.tol)
+        self._last: tuple[Kernel, Array] | None = None
+
+    def is_direct(self, setting: Setting) -> bool:
+        shared = len(self._functions) == self._training.targets.shape[1]
+        return shared and is_direct(setting, self._training, self.points, self._limits.cache_size)
+
+    def solve(
+        self, path: Sequence[Setting], predict: bool, clock: Clock | None = None, starts: Sequence[Array] = ()
+    ) -> list[Solved]:
+        """Each setting's solutions and, if asked to `predict`, its outputs on the held-out rows.
+
+        Without a `clock` each solve has its own. `starts` holds a β for each function.
+        """
+
+        def directly(K: Array, setting: Setting) -> Solved:
+            solutions = self._direct.solve(K, setting)
+            if not predict:
+                return Solved(solutions, None)
+            coefficients, intercepts = coefficients_of(solutions)
+            return Solved(solutions, self._direct.held_out_matrix(setting.kernel) @ coefficients + intercepts)
+
+        direct = [setting for setting in path if self.is_direct(setting)]
+        solved = dict(zip(direct, self._with_matrices(directly, direct), strict=True))
+        if others := [setting for setting in path if setting not in solved]:
+            solved |= self._iterate(others, predict, clock, starts)
+        return [solved[setting] for setting in path]
+
+    def leave_out(self, path: Sequence[Setting], units: Array) -> list[tuple[Array, Array]]:
+        return self._with_matrices(lambda K, setting: self._direct.leave_out(K, setting, units), path)
+
+    def _with_matrices(self, function: Callable[[Array, Setting], _T], path: Sequence[Setting]) -> list[_T]:
+        """Map over the settings, each with its whole kernel matrix. The last matrix is kept for the next call."""
+        matrices, uses = (
+            Memo(),
+            {group[0].kernel: len(group) for group in grouped(path, lambda one: one.kernel)},
+        )
+
+        def matrix(kernel: Kernel) -> Array:
+            last = self._last
+            return last[1] if last is not None and last[0] == kernel else self._direct.matrix(kernel)
+
+        def run(setting: Setting) -> _T:
+            kernel = setting.kernel
+            K = matrices.get(kernel, lambda: matrix(kernel)) if uses[kernel] > 1 else matrix(kernel)
+            if self.points.searched:
+                self._last = kernel, K
+            uses[kernel] -= 1
+            if not uses[kernel]:
+                matrices.forget(kernel)
+            return function(K, setting)
+
+        threaded = _THREADED[0] < self.points.size <= _THREADED[1]
+        return in_threads(run, path, self._limits.threads if threaded else 1)
+
+    def _iterate(
+        self, path: Sequence[Setting], predict: bool, clock: Clock | None, starts: Sequence[Array]
+    ) -> dict[Setting, Solved]:
+        # Late: prediction and least squares must not load Numba.
+        from usvm._engine.iterative import solve_function
+        from usvm._kernels.matrix import KernelMatrix
+
+        limits, kernels = self._limits, grouped(path, lambda setting: setting.kernel)
+        functions = self._functions[:1] if self._training.joint else self._functions
+        first: dict[int, Array] = dict(zip(functions, starts, strict=False))
+
+        def follow(
+            matrix: KernelMatrix, function: int, leg: list[Setting]
+        ) -> dict[tuple[Setting, int], Solution]:
+            """Along a leg the box only widens, so each solution is a feasible start for the next."""
+            solutions: dict[tuple[Setting, int], Solution] = {}
+            start: Solution | Array | None = first.get(function)
+            for setting in sorted(leg, key=lambda setting: (setting.C, setting.C_universum)):
+                monitor = (clock or Clock(limits)).monitor()
+                start = solve_function(self._training, function, setting, matrix, limits, monitor, start)
+                solutions[setting, function] = start
+            return solutions
+
+        def solve_kernel(settings: list[Setting]) -> dict[Setting, Solved]:
+            matrix = KernelMatrix.of(self.points, settings[0].kernel, limits.tol, limits.cache_size)
+            plain = not any(setting.C_universum for setting in settings)
+            legs = grouped(settings, lambda one: one.loss if plain else (one.loss, one.C, one.epsilon))
+            tasks = [(function, leg) for leg in legs for function in functions]
+            parts = in_threads(lambda task: follow(matrix, *task), tasks, matrix.threads(limits.threads))
+            found = {key: solution for part in parts for key, solution in part.items()}
+            solutions = [[found[setting, function] for function in functions] for setting in settings]
+            outputs: Sequence[Array | None] = [None] * len(settings)
+            if predict:
+                coefficients, intercepts = coefficients_of([one for group in solutions for one in group])
+                values = matrix.held_out(coefficients, double=any(one.double for one in found.values()))
+                outputs = np.hsplit(values + intercepts, len(settings))
+            return dict(zip(settings, map(Solved, solutions, outputs), strict=True))
+
+        shared = (
+            predict
+            and len(kernels) > 1
+            and KernelMatrix.share_products(self.points, limits.tol, limits.cache_size)
+        )
+        parts = in_threads(solve_kernel, kernels, None if shared else 1)
+        return {setting: solved for part in parts for setting, solved in part.items()}

@@ -1,0 +1,124 @@
+"""Fits with every loss squared: one linear system, which all functions share."""
+
+import numpy as np
+
+from usvm._engine.settings import Setting, Training
+from usvm._errors import InputError
+from usvm._kernels.kernel import Kernel
+from usvm._kernels.points import Points
+from usvm._memo import Memo
+from usvm._solver.least_squares import LeastSquares
+from usvm._solver.result import Solution
+from usvm._types import Array, is_sparse
+
+_WEIGHTS_ABOVE = 4096  # rows from which a linear model is better solved for its weights
+
+
+def is_direct(setting: Setting, training: Training, points: Points, cache_size: float) -> bool:
+    """Whether the problem is a linear system, and its matrix and factor fit into the cache."""
+    has_universum = setting.C_universum > 0 and points.size > len(training.costs)
+    if setting.loss != "squared" or (has_universum and setting.universum_loss != "squared"):
+        return False
+    if points.keeps_weights and points.size > _WEIGHTS_ABOVE:
+        return False
+    return 16 * points.size**2 <= cache_size * 2**20
+
+
+class DirectSolver:
+    """Solves any number of settings on one set of rows, in float64."""
+
+    def __init__(self, training: Training, points: Points, tol: float) -> None:
+        self._training, self._points, self._tol = training, points, tol
+        self._memo = Memo()
+
+    def matrix(self, kernel: Kernel) -> Array:
+        points = self._points
+        if kernel.is_given:
+            rows = points.raw()
+            return (
+                kernel.call(rows, rows)
+                if callable(kernel.kind)
+                else rows.toarray()
+                if is_sparse(rows)
+                else rows
+            )
+        with np.errstate(over="ignore", invalid="ignore"):
+            features, products = points.features(np.float64), points.products(np.float64)
+            K = kernel.transform(products.copy() if points.searched else products, features, features)
+        if not np.abs(K.diagonal()).max() < 1e100 or not features.norms.max() < 1e100:
+            raise InputError("The kernel overflows: scale the features, or lower gamma or degree.")
+        return K
+
+    def held_out_matrix(self, kernel: Kernel) -> Array:
+        """k(held-out rows, training rows)."""
+        points, rows = self._points, self._points.held_out
+        assert rows is not None
+        if kernel.is_given:
+            return (
+                kernel.call(rows, points.raw())
+                if callable(kernel.kind)
+                else rows.toarray()
+                if is_sparse(rows)
+                else rows
+            )
+        left, right = points.held_out_features(np.float64), points.features(np.float64)
+        products = self._memo.get("held out", lambda: left.products(right))
+        return kernel.transform(products.copy(), left, right)
+
+    def solve(self, K: Array, setting: Setting) -> list[Solution]:
+        """A solution for each function, checked against the equations."""
+        system, targets, ridge = self._system(K, setting)
+        used = len(ridge)
+        beta = np.zeros((len(K), targets.shape[1]))
+        beta[:used], intercepts = system.solve(targets)
+        values = K @ beta
+        residuals = values[:used] + intercepts + ridge[:, None] * beta[:used] - targets
+        rounding = np.finfo(float).eps * np.abs(K.diagonal()).max() * np.linalg.norm(beta, axis=0)
+        violations = 2 * (np.abs(residuals).max(axis=0) + rounding)
+        losses = ((values[:used] + intercepts - targets) ** 2 / ridge[:, None]).sum(axis=0)
+        primal = (beta * values).sum(axis=0) + losses  # twice the objective, as is the gap below
+        gaps = (residuals**2 / ridge[:, None]).sum(axis=0) / np.maximum(primal, 1e-300)
+        return [
+            Solution(
+                beta[:, k],
+                values[:, k],
+                float(intercepts[k]),
+                iterations=1,
+                violation=float(violations[k]),
+                gap=float(gaps[k]),
+                failure=None if violations[k] <= self._tol else "precision",
+            )
+            for k in range(targets.shape[1])
+        ]
+
+    def leave_out(self, K: Array, setting: Setting, units: Array) -> tuple[Array, Array]:
+        """For each row of X, the outputs of the fit without its unit, and that fit's mean on its own rows of X."""
+        system, targets, ridge = self._system(K, setting)
+        n, costs, units = len(self._training.costs), self._training.costs, units[: len(ridge)]
+        outputs = system.held_out(targets, units)
+        # On its own rows a fit's outputs are t − ridge·β, and leaving rows out moves Σβ by their residuals.
+        leaving, count = units >= 0, units.max() + 1
+        labelled = np.zeros((len(ridge), 1))
+        labelled[:n] = 1
+        pull = system.solve(labelled)[0]
+        moves = pull * (targets - outputs) / (2 * setting.C)
+        moves[:n] -= costs[:, None] * targets[:n]
+        totals = np.tile(costs @ targets[:n] - pull[:, 0] @ targets / (2 * setting.C), (count, 1))
+        np.add.at(totals, units[leaving], moves[leaving])
+        remaining = costs.sum() - np.bincount(units[:n], costs, count)
+        return outputs[:n], (totals / remaining[:, None])[units[:n]]
+
+    def _system(self, K: Array, setting: Setting) -> tuple[LeastSquares, Array, Array]:
+        """The factored system, its targets and its ridge. A Universum of cost 0 is left out of it."""
+        training = self._training
+        m = len(K) - len(training.costs) if setting.C_universum else 0
+        costs = np.concatenate([setting.C * training.costs, np.full(m, setting.C_universum)])
+        ridge = 0.5 / np.maximum(costs, 1e-200)
+        targets = np.vstack([training.targets, np.zeros((m, training.targets.shape[1]))])
+        try:
+            return LeastSquares(K[: len(ridge), : len(ridge)], ridge, training.intercept), targets, ridge
+        except np.linalg.LinAlgError as error:
+            raise InputError(
+                f"The least-squares system is singular at C={setting.C:g}: lower the costs, scale the features, "
+                "or use the hinge loss if the kernel is not positive semi-definite."
+            ) from error

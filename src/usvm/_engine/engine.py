@@ -1,0 +1,143 @@
+"""The one way to the solver, for a single fit, a search, a comparison and `universvm` alike."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from usvm._engine.block import Block, coefficients_of
+from usvm._engine.progress import Clock, failure_of
+from usvm._engine.settings import Limits, Setting, Training
+from usvm._errors import InputError
+from usvm._kernels.expansion import Expansion
+from usvm._kernels.features import stack, take
+from usvm._kernels.kernel import Kernel
+from usvm._kernels.points import Points
+from usvm._memo import Memo
+from usvm._solver.result import Solution
+from usvm._threads import serial_blas
+from usvm._types import Array, Rows, is_sparse
+
+_LARGEST_COST = 1e100  # leaves room for the squares and sums that the solver forms
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    expansion: Expansion
+    support: Array  # the numbers of its support rows among all rows of the training
+    solutions: list[Solution]  # one for each function, or one for joint functions
+    failures: list[str | None]  # what kept each from its optimum
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """What one setting gives on rows that it was not trained on."""
+
+    values: Array  # rows × functions
+    levels: Array  # the same shape: the mean output on its own labelled rows of the fit that gave each value
+    failures: list[str | None]
+
+
+class Engine:
+    """Fits any settings of one kind of kernel to one set of rows, and keeps the work that they share."""
+
+    def __init__(self, training: Training, limits: Limits, held_out: Rows | None = None) -> None:
+        self._training, self._limits, self._held_out = training, limits, held_out
+        self._memo = Memo()
+
+    @serial_blas()
+    def fit(self, setting: Setting, starts: Sequence[Array] = ()) -> Fit:
+        """`starts` may hold the β of each solution of an earlier fit."""
+        training, clock = self._training, Clock(self._limits)
+        size = sum(part.shape[0] for part in training.parts)
+        solutions: list[Solution] = []
+        coefficients, intercepts, weights = [], [], []
+        for block in self._blocks([setting]):
+            (solved,) = block.solve([setting], False, clock, starts[len(solutions) :])
+            solutions += solved.solutions
+            beta, intercept = coefficients_of(solved.solutions)
+            coefficients.append(np.zeros((beta.shape[1], size)))
+            coefficients[-1][:, block.numbers] = beta.T
+            if setting.kernel.kind == "linear":
+                own_weights, offsets = block.points.weights(beta)
+                weights.append(own_weights)
+                intercept += offsets
+            intercepts.append(intercept)
+        matrix = np.vstack(coefficients)
+        support = np.flatnonzero(matrix.any(axis=0))
+        rows: Rows = np.empty((0, 0))
+        if training.columns is None:
+            rows = take(training.parts, support)
+            rows = sp.csr_matrix(rows) if is_sparse(training.X) else rows
+        expansion = Expansion(
+            setting.kernel,
+            rows,
+            matrix[:, support],
+            np.concatenate(intercepts),
+            weights=stack(weights) if weights else None,
+            columns=None if training.columns is None else training.columns[support],
+        )
+        return Fit(expansion, support, solutions, self._failures(solutions))
+
+    @serial_blas()
+    def predict(self, path: Sequence[Setting]) -> list[Outputs]:
+        """Each setting's outputs on the held-out rows, warm-started along the path."""
+        costs, outputs = self._training.costs, []
+        for solved in zip(*(block.solve(path, True) for block in self._blocks(path)), strict=True):
+            values = np.hstack([one.held_out for one in solved])
+            solutions = [solution for one in solved for solution in one.solutions]
+            levels = np.hstack(
+                [costs @ one.values[: len(costs)] / costs.sum() + one.intercept for one in solutions]
+            )
+            if len(levels) > values.shape[1]:  # two joint functions make one output
+                levels = np.diff(levels)
+            outputs.append(Outputs(values, np.broadcast_to(levels, values.shape), self._failures(solutions)))
+        return outputs
+
+    def can_leave_out(self, path: Sequence[Setting]) -> bool:
+        """Whether these settings give held-out outputs without a refit."""
+        return all(map(next(self._blocks(path)).is_direct, path))
+
+    @serial_blas()
+    def leave_out(self, path: Sequence[Setting], units: Array) -> list[Outputs]:
+        """Each setting's exact outputs on each labelled row, from the fit without that row's unit.
+
+        `units` has a number from 0 for every row of the training, or −1 for a Universum row that always stays.
+        """
+        (block,) = self._blocks(path)
+        return [Outputs(values, levels, [None]) for values, levels in block.leave_out(path, units)]
+
+    def _failures(self, solutions: Sequence[Solution]) -> list[str | None]:
+        return [failure_of(solution, self._limits.tol) for solution in solutions]
+
+    def _blocks(self, path: Sequence[Setting]) -> Iterator[Block]:
+        """One block, which is kept; or one at a time for functions that have Universums of their own."""
+        training, kernel = self._training, path[0].kernel
+        heaviest = float(training.costs.max())
+        if max(max(float(setting.C) * heaviest, setting.C_universum) for setting in path) > _LARGEST_COST:
+            raise InputError(
+                f"C times a row's weight, and C_universum, must be at most {_LARGEST_COST:g}: lower them."
+            )
+        shared = list(range(1 + len(training.universum)))
+        last = len(training.parts)
+        unlabelled = list(range(last - len(training.unlabelled), last))
+        if not training.own_universums:
+            functions = range(training.targets.shape[1])
+            yield self._memo.get("block", lambda: self._block(functions, shared + unlabelled, kernel))
+        first = len(shared)
+        for function, own in enumerate(training.own_universums):
+            yield self._block([function], [*shared, *range(first, first + len(own)), *unlabelled], kernel)
+            first += len(own)
+
+    def _block(self, functions: Sequence[int], places: list[int], kernel: Kernel) -> Block:
+        """The block of the training's parts at these places."""
+        training, held_out = self._training, self._held_out
+        edges = np.cumsum([0, *(part.shape[0] for part in training.parts)])
+        numbers = np.concatenate([np.arange(edges[place], edges[place + 1]) for place in places])
+        parts = [training.parts[place] for place in places]
+        if training.columns is not None and len(numbers) < training.X.shape[1]:
+            parts = [part[:, training.columns[numbers]] for part in parts]
+            held_out = None if held_out is None else held_out[:, training.columns[numbers]]
+        points = Points(parts, kernel, training.intercept, held_out, joint=training.joint)
+        return Block(training, functions, points, numbers, self._limits)

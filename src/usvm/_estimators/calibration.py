@@ -1,0 +1,109 @@
+"""From decision values to probabilities: a softmax with one slope, and an offset for each class."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from usvm._state import State, require
+from usvm._types import Array
+
+_TIE_BREAK = 1e-7  # of a decision value, so that probabilities rise strictly with it
+_OFFSET_PULL = 0.3  # in rows: the penalty that draws the offsets towards the classes' shares
+_NEWTON_STEPS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    slope: float
+    offsets: Array
+    agrees: bool  # whether the class with the largest decision value is always made the most probable
+
+    @classmethod
+    def fit(cls, decisions: Array, codes: Array, weights: Array, agrees: bool) -> Self:
+        """Minimise the log loss of held-out decision values. Where they tell nothing, it gives the shares."""
+        values, rows = by_class(decisions), len(codes)
+        count, unit = values.shape[1], max(float(np.abs(values).mean()), 1e-12)
+        weights = weights * rows / weights.sum()
+        totals = np.bincount(codes, weights, count) + 1 / count
+        shares = totals / totals.sum()
+        values, truth = values / unit, doubted(codes, shares)
+        start = np.append(0.0, np.log(shares))
+        pull = np.append(1e-6, np.full(count, _OFFSET_PULL))
+
+        def loss(point: Array) -> float:
+            logs = log_softmax(point[0] * values + point[1:])
+            return float(pull @ (point - start) ** 2 / 2 - weights @ (truth * logs).sum(axis=1))
+
+        point, lowest = start, loss(start)
+        for _ in range(_NEWTON_STEPS):
+            gradient, hessian = _derivatives(values, truth, weights, point)
+            step = np.linalg.solve(hessian + np.diag(pull), gradient + pull * (point - start))
+            length = 1.0
+            while (reached := loss(point - length * step)) > lowest and length > 1e-6:
+                length /= 2
+            if reached > lowest - 1e-9 * rows:
+                break
+            point, lowest = point - length * step, reached
+        point = point if point[0] > 0 else start  # values that point the wrong way are noise
+        return cls(float(point[0] / unit), point[1:], agrees)
+
+    def probabilities(self, decisions: Array) -> Array:
+        values = by_class(decisions)
+        probabilities = np.exp(log_softmax(self.slope * values + self.offsets))
+        if not self.agrees:
+            return probabilities
+        # Where other classes lead the predicted one, they share their probability with it evenly.
+        rows, predicted = np.arange(len(values)), values.argmax(axis=1)
+        own = probabilities[rows, predicted, None]
+        level = probabilities >= own
+        mean = (probabilities * level).sum(axis=1, keepdims=True) / level.sum(axis=1, keepdims=True)
+        probabilities = np.where(level, mean, probabilities)
+        below = values - values[rows, predicted, None]
+        probabilities *= np.exp(_TIE_BREAK * np.maximum(below, -1e3))
+        probabilities[rows, predicted] *= 1 + 1e-14
+        return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
+
+    def put(self, state: State) -> None:
+        state.about["calibration"] = {
+            "slope": self.slope,
+            "offsets": self.offsets.tolist(),
+            "agrees": self.agrees,
+        }
+
+    @classmethod
+    def take(cls, state: State, count: int) -> Self:
+        about = state.about["calibration"]
+        slope, offsets = float(about["slope"]), np.array(about["offsets"], dtype=np.float64)
+        require(
+            0 <= slope < 1e100 and offsets.shape == (count,) and np.isfinite(offsets).all(), "calibration"
+        )
+        return cls(slope, offsets, bool(about["agrees"]))
+
+
+def by_class(decisions: Array) -> Array:
+    """Decision values with a column for each class, also where there are two."""
+    return decisions if decisions.ndim == 2 else np.column_stack([-decisions, decisions])
+
+
+def doubted(codes: Array, shares: Array) -> Array:
+    """Each row's class as probabilities that leave room for one unseen mistake, so that slopes stay finite."""
+    doubt = 1 / (len(codes) + 1)
+    return np.asarray((1 - doubt) * (codes[:, None] == np.arange(len(shares))) + doubt * shares)
+
+
+def log_softmax(logits: Array) -> Array:
+    logits = logits - logits.max(axis=1, keepdims=True)
+    return np.asarray(logits - np.log(np.exp(logits).sum(axis=1, keepdims=True)))
+
+
+def _derivatives(values: Array, truth: Array, weights: Array, point: Array) -> tuple[Array, Array]:
+    """The log loss's gradient and Hessian, in the slope and then the offsets."""
+    probabilities = np.exp(log_softmax(point[0] * values + point[1:]))
+    errors, weighted = weights[:, None] * (probabilities - truth), weights[:, None] * probabilities
+    centred = values - (probabilities * values).sum(axis=1, keepdims=True)
+    hessian = np.empty((len(point), len(point)))
+    hessian[0, 0] = (weighted * centred**2).sum()
+    hessian[0, 1:] = hessian[1:, 0] = (weighted * centred).sum(axis=0)
+    hessian[1:, 1:] = np.diag(weighted.sum(axis=0)) - weighted.T @ probabilities
+    return np.append((errors * values).sum(), errors.sum(axis=0)), hessian

@@ -1,0 +1,24 @@
+"""A fitted model's settings as plain values, for people and for JSON."""
+
+from typing import Any
+
+from usvm._estimators.wrapper import last_step
+
+_OF_KERNEL = {"rbf": ["gamma"], "sigmoid": ["gamma", "coef0"], "poly": ["gamma", "degree", "coef0"]}
+
+
+def describe_params(model: Any, universum: str | None) -> dict[str, Any]:
+    """Those of the last step, which was trained with the Universum of this name. None does not apply."""
+    svc = last_step(model)
+    kernel = svc.expansion_.kernel
+    name = kernel.kind if isinstance(kernel.kind, str) else getattr(kernel.kind, "__name__", "callable")
+    return {
+        "kernel": name,
+        "C": float(svc.C),
+        **{parameter: getattr(kernel, parameter) for parameter in _OF_KERNEL.get(name, [])},
+        "C_universum": float(svc.C_universum),
+        "epsilon": float(svc.epsilon) if universum else None,
+        "loss": svc.loss,
+        "universum_loss": svc.universum_loss,
+        "universum": universum,
+    }

@@ -1,0 +1,83 @@
+"""From labels and an estimator's parameters to the targets and settings that the engine takes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from usvm._engine.settings import Setting, Training
+from usvm._errors import InputError
+from usvm._estimators.inputs import Labelled
+from usvm._kernels.features import variance
+from usvm._kernels.kernel import Kernel
+from usvm._types import Array, Rows
+from usvm._universum import Universum
+
+Parameters = Mapping[str, Any]  # as `get_params` of an estimator gives them
+
+
+def setting_for(parameters: Parameters, labelled: Labelled) -> Setting:
+    """The setting, with a number for gamma, which comes from the labelled rows alone."""
+    kind, gamma, width = parameters["kernel"], parameters["gamma"], labelled.X.shape[1]
+    if gamma == "auto":
+        gamma = 1 / width
+    elif gamma == "scale":
+        spread = variance(labelled.X, labelled.weights) if kind in ("rbf", "poly", "sigmoid") else 0
+        gamma = 1 / (width * spread) if spread > 1e-300 else 1.0
+    kernel = Kernel(kind, float(gamma), int(parameters["degree"]), float(parameters["coef0"]))
+    losses = {name: parameters[name] for name in ("loss", "universum_loss") if name in parameters}
+    return Setting(kernel, parameters["C"], parameters["C_universum"], parameters["epsilon"], **losses)
+
+
+def training_for(
+    parameters: Parameters,
+    labelled: Labelled,
+    universum: Universum,
+    seed: int,
+    unlabelled: Sequence[Rows] = (),
+) -> Training:
+    """The rows of one fit, the generated ones among them."""
+    count, joint = len(labelled.classes), parameters.get("multi_class") == "joint"
+    squared = parameters.get("loss") == "squared"
+    # Squared targets sum to 0 over the classes, so the Universum's target of 0 prefers none of them.
+    targets = np.where(
+        labelled.codes[:, None] == np.arange(count), 1.0, -1 / (count - 1) if squared else -1.0
+    )
+    if count == 2 and not joint:
+        targets = targets[:, 1:]
+    shared, own = universum.real(), []
+    if count == 2 or joint or squared:
+        shared += universum.generated(labelled.X, labelled.classes[labelled.codes], seed)
+    elif universum.generators:  # each machine's Universum is made from its own two sides
+        own = [tuple(universum.generated(labelled.X, signs.astype(int), seed)) for signs in targets.T]
+    columns = None
+    if parameters["kernel"] == "precomputed":
+        columns = _columns(labelled, universum, sum(rows.shape[0] for rows in unlabelled))
+    intercept = parameters["fit_intercept"] and not joint
+    return Training(
+        labelled.X,
+        targets,
+        labelled.costs,
+        tuple(shared),
+        tuple(own),
+        tuple(unlabelled),
+        intercept,
+        joint,
+        columns,
+    )
+
+
+def check_precomputed(labelled: Labelled, others: int, has_generators: bool) -> None:
+    if has_generators:
+        raise InputError("A generator needs features, so universum= cannot go with a precomputed kernel.")
+    if labelled.X.shape[1] != labelled.given + others:
+        raise InputError(
+            f"A precomputed kernel must be square, with a column for each of the {labelled.given} rows of X and "
+            f"then for each of the {others} other rows; got {labelled.X.shape[1]} columns."
+        )
+
+
+def _columns(labelled: Labelled, universum: Universum, unlabelled: int) -> Array:
+    width = labelled.X.shape[1]
+    real = [labelled.given + pool.numbers for pool in universum.pools]
+    return np.concatenate([labelled.rows, *real, np.arange(width - unlabelled, width)])

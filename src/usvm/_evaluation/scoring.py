@@ -1,0 +1,213 @@
+"""How good held-out decisions are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn import metrics
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from usvm._errors import InputError
+from usvm._estimators.base import labels_for
+from usvm._estimators.calibration import Calibration
+from usvm._estimators.inputs import class_costs
+from usvm._evaluation.log_loss import log_losses
+from usvm._types import Array, RawRows
+
+_OF_ONE_CLASS = "f1", "precision", "recall", "jaccard", "average_precision"
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The held-out rows of all splits, one split after another."""
+
+    classes: Array
+    codes: Array
+    weights: Array
+    splits: Array  # the split of each row
+
+    @classmethod
+    def of(cls, classes: Array, labels: Sequence[Array], weights: Sequence[Array]) -> Self:
+        splits = np.repeat(np.arange(len(labels)), list(map(len, labels)))
+        return cls(classes, np.searchsorted(classes, np.concatenate(labels)), np.concatenate(weights), splits)
+
+    @cached_property
+    def is_pooled(self) -> bool:
+        """Whether a split lacks a class, as with leave-one-out, so that most scores need all splits together."""
+        pairs = np.unique(self.splits * len(self.classes) + self.codes)
+        return bool(len(pairs) < (self.splits[-1] + 1) * len(np.unique(self.codes)))
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """One choice on held-out rows."""
+
+    values: Array
+    levels: Array  # for each value, the mean that its model gives on its own labelled rows
+    failures: list[str | None]  # for each solve, what kept it from its optimum
+    scores: list[float] | None = None  # for each split, from a scorer that needs the model
+
+    @classmethod
+    def join(cls, parts: Sequence["Decisions"]) -> Self:
+        return cls(
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.levels for part in parts]),
+            [failure for part in parts for failure in part.failures],
+            [score for part in parts for score in part.scores or ()] or None,
+        )
+
+
+def for_positive(scoring: Any, label: Any) -> Any:
+    """The scorer for this positive class, where `scoring` names one that speaks of a single class."""
+    if scoring not in _OF_ONE_CLASS:
+        return scoring
+    method = "decision_function" if scoring == "average_precision" else "predict"
+    quiet = {} if scoring == "average_precision" else {"zero_division": 0}
+    return metrics.make_scorer(
+        getattr(metrics, f"{scoring}_score"), response_method=method, pos_label=label, **quiet
+    )
+
+
+def needs_model(scoring: Any) -> bool:
+    """Scikit-learn's own scorers are functions of the decisions. Any other may do what it likes with a model."""
+    return callable(scoring) and not type(scoring).__module__.startswith("sklearn.metrics")
+
+
+def call_scorer(scorer: Any, model: Any, X: RawRows, y: Any, weights: Array | None) -> float:
+    weighted = {"sample_weight": weights} if weights is not None and np.ptp(weights) else {}
+    try:
+        score = float(scorer(model, X, y, **weighted))
+    except ValueError as error:
+        raise InputError(f"scoring cannot score these held-out rows: {error}", "scoring") from error
+    if not np.isfinite(score):
+        raise InputError(f"scoring gave {score} on a split: does each split hold every class?", "scoring")
+    return score
+
+
+class _OfDecisions(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The classifier whose input rows are decision values."""
+
+    def __init__(self, score: "Score") -> None:
+        self.classes_, self._score = score.scorer.truth.classes, score
+
+    def fit(self, X: Array, y: Any) -> Self:
+        return self
+
+    def decision_function(self, X: Array) -> Array:
+        return X
+
+    def predict(self, X: Array) -> Array:
+        return labels_for(X, self.classes_)
+
+    def predict_proba(self, X: Array) -> Array:
+        return self._score.calibration.probabilities(X)
+
+
+class Scorer:
+    """Scores by `scoring`; by default by accuracy, or if `smooth` by the smooth accuracy of docs/search.md."""
+
+    def __init__(self, truth: Truth, class_weight: Any, scoring: Any, smooth: bool) -> None:
+        if isinstance(scoring, str) and scoring not in metrics.get_scorer_names():
+            raise InputError(
+                f"scoring {scoring!r} is not one of scikit-learn's scorers, such as accuracy, "
+                "balanced_accuracy, f1_macro and roc_auc.",
+                "scoring",
+            )
+        if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+            raise InputError(f"scoring must be None, the name of a scorer or a callable; got {scoring!r}.")
+        if len(truth.classes) == 2 and 1 not in truth.classes.tolist():
+            scoring = for_positive(scoring, truth.classes[1])
+        self.truth, self.class_weight, self.scoring, self.smooth = truth, class_weight, scoring, smooth
+        costs = (
+            truth.weights * class_costs(class_weight, truth.classes, truth.codes, truth.weights)[truth.codes]
+        )
+        self.shares: Array = costs / costs.sum()  # of each row in a mean
+
+    def by_split(self, values: Array) -> Array:
+        """The weighted mean of each split."""
+        splits = self.truth.splits
+        return np.asarray(np.bincount(splits, self.shares * values) / np.bincount(splits, self.shares))
+
+
+class Score:
+    """Each measure is computed when it is first needed."""
+
+    def __init__(self, scorer: Scorer, decisions: Decisions) -> None:
+        self.scorer, self._decisions = scorer, decisions
+
+    @cached_property
+    def values(self) -> Array:
+        """The decision values, fit for pooling.
+
+        Holding out rows of one class tilts a model against that class, so much that noise would seem to be
+        predicted perfectly wrong. Where splits lack classes, their models are brought to one level.
+        """
+        values, levels = self._decisions.values, self._decisions.levels
+        return values - levels + levels.mean(axis=0) if self.scorer.truth.is_pooled else values
+
+    @cached_property
+    def _wrong(self) -> Array:
+        truth = self.scorer.truth
+        return np.asarray(labels_for(self._decisions.values, np.arange(len(truth.classes))) != truth.codes)
+
+    @property
+    def error(self) -> float:
+        """Over all held-out rows, weighted by their costs."""
+        return float(self.scorer.shares @ self._wrong)
+
+    @cached_property
+    def losses(self) -> Array:
+        """Each row's log loss, in a unit in which guessing evenly loses as much as it errs."""
+        count = len(self.scorer.truth.classes)
+        return (
+            log_losses(self.values, self.scorer.truth.codes, self.scorer.shares)
+            * (1 - 1 / count)
+            / np.log(count)
+        )
+
+    @property
+    def loss(self) -> float:
+        return float(self.scorer.shares @ self.losses)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        truth = self.scorer.truth
+        return Calibration.fit(self.values, truth.codes, truth.weights, agrees=not self.scorer.class_weight)
+
+    @cached_property
+    def splits(self) -> Array:
+        """The score on each split; higher is better."""
+        scorer, truth = self.scorer, self.scorer.truth
+        if self._decisions.scores is not None:
+            return np.array(self._decisions.scores)
+        if scorer.scoring is None:
+            return 1 - scorer.by_split(self.losses if scorer.smooth else self._wrong)
+        count = truth.splits[-1] + 1
+        if scorer.scoring == "accuracy":
+            return np.asarray(
+                1
+                - np.bincount(truth.splits, truth.weights * self._wrong)
+                / np.bincount(truth.splits, truth.weights)
+            )
+        function, model = metrics.get_scorer(scorer.scoring), _OfDecisions(self)
+
+        def score(rows: Array | slice) -> float:
+            return call_scorer(
+                function, model, self.values[rows], truth.classes[truth.codes[rows]], truth.weights[rows]
+            )
+
+        if truth.is_pooled:
+            return np.full(count, score(slice(None)))
+        return np.array([score(truth.splits == split) for split in range(count)])
+
+    @property
+    def mean(self) -> float:
+        return float(self.splits.mean())
+
+    def gain_over(self, other: "Score") -> tuple[float, float]:
+        """By how much the log loss is lower, and the standard error of that."""
+        shares, gains = self.scorer.shares, other.losses - self.losses
+        gain = float(shares @ gains)
+        return gain, float(np.linalg.norm(shares * (gains - gain)))

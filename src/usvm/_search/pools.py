@@ -1,0 +1,38 @@
+"""The useful part of a large pool of real Universum rows."""
+
+import numpy as np
+
+from usvm._estimators.wrapper import last_step
+from usvm._evaluation.choice import Choice
+from usvm._search.trials import Trials
+from usvm._universum import Pool
+
+_LARGE = 2000  # rows; a pool up to this size is used whole
+_KEPT = 1500  # of a larger one
+_SCREENED = 20_000  # at most, drawn at random
+
+
+def thin_pools(trials: Trials, svm: Choice) -> None:
+    """Draw rows with odds in proportion to how far this plain SVM's value on them lies from the pool's median.
+
+    Rows that are unrelated to the task all get much the same value, so few of them are drawn. Taking the most
+    extreme rows outright, or those nearest the boundary or the classes, does worse than drawing at random.
+    """
+    evaluation = trials.evaluation
+    candidates, seed = evaluation.candidates, evaluation.parameters["random_state"]
+    if evaluation.parameters["kernel"] == "precomputed" or all(
+        len(pool) <= _LARGE for pool in candidates.pools.values()
+    ):
+        return
+    expansion = last_step(evaluation.model(svm)[0]).expansion_
+
+    def thin(pool: Pool) -> Pool:
+        if len(pool) <= _LARGE:
+            return pool
+        pool = pool.sample(_SCREENED, seed)
+        values = expansion.decision(evaluation.whole(svm.preprocessor).transform(pool.rows, pool.title))
+        odds = np.linalg.norm(values - np.median(values, axis=0), axis=1) + 1e-12
+        drawn = np.random.default_rng(seed).choice(len(pool), _KEPT, replace=False, p=odds / odds.sum())
+        return pool.take(np.sort(drawn))
+
+    trials.use(candidates.mapped(thin))
