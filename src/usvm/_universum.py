@@ -1,4 +1,4 @@
-"""The Universum: a name, real rows and generators. `Candidates` is the one reading of a caller's arguments."""
+"""The Universum: a name, real rows and generators. `Candidates` reads a caller's arguments, once."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace

@@ -20,6 +20,7 @@ from tests.solver.samples import Recorder, blobs
 from usvm import UniversumSVC, UniversumSVCCV, WithUniversum
 from usvm.universum import RandomAveraging, UniformNoise
 
+HINGE = {"loss": "hinge", "universum_loss": "epsilon_insensitive"}
 SMALL = {"Cs": [0.3, 3], "gammas": [0.1, 1], "ratios": [0.05, 0.5], "epsilons": [0, 0.1], "tol": 1e-8}
 
 
@@ -47,7 +48,9 @@ def test_published_is_the_manuals_procedure():
 
     search = UniversumSVCCV(search="published", tol=1e-8).fit(X, y, X_universum=U, **val)
     assert_allclose(search.cv_results_["mean_test_error"], errors + later, atol=1e-12)
-    assert search.best_params_ == {"C": C, "gamma": gamma, "C_universum": C * ratio, "epsilon": epsilon}
+    assert (
+        search.best_params_ == {"C": C, "gamma": gamma, "C_universum": C * ratio, "epsilon": epsilon} | HINGE
+    )
     assert (search.svm_.C, search.svm_.gamma, search.svm_.n_universum_) == (C, gamma, 0)
     assert_allclose(search.decision_function(X), fits[np.argmin(later)].predict(X), atol=1e-4)
 
@@ -57,7 +60,7 @@ def test_the_first_entry_wins_a_tie():
     grids = {"Cs": [5, 1], "gammas": [0.02, 0.01], "ratios": [0.02, 0.01], "epsilons": [0.2, 0.1]}
     search = UniversumSVCCV(search="published", **grids).fit(X, y, X_universum=U, **val)
     assert not search.cv_results_["mean_test_error"].any()
-    assert search.best_params_ == {"C": 5, "gamma": 0.02, "C_universum": 0.1, "epsilon": 0.2}
+    assert search.best_params_ == {"C": 5, "gamma": 0.02, "C_universum": 0.1, "epsilon": 0.2} | HINGE
 
 
 @pytest.mark.parametrize(

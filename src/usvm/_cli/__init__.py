@@ -20,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     if argv is None:
+        gc.set_threshold(100_000)  # importing the libraries makes many objects, and no garbage
         atexit.register(gc.freeze)  # collecting the libraries' objects would delay the exit by a second
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

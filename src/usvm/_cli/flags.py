@@ -109,7 +109,7 @@ class Model:
     coef0: Annotated[float, _model("The offset in the poly and sigmoid kernels.", metavar="X")] = 0.0
     loss: Annotated[
         Literal["hinge", "squared"] | None,
-        _model("hinge or squared. The auto search chooses.", metavar="NAME"),
+        _model("hinge or squared; auto chooses.", metavar="NAME"),
     ] = None
     universum_loss: Annotated[
         Literal["epsilon-insensitive", "squared"] | None,

@@ -80,7 +80,7 @@ class Block:
         return self._with_matrices(lambda K, setting: self._direct.leave_out(K, setting, units), path)
 
     def _with_matrices(self, function: Callable[[Array, Setting], _T], path: Sequence[Setting]) -> list[_T]:
-        """Map over the settings, each with its whole kernel matrix. The last matrix is kept for the next call."""
+        """Map over the settings, each with its kernel matrix. The last matrix is kept for the next call."""
         matrices, uses = (
             Memo(),
             {group[0].kernel: len(group) for group in grouped(path, lambda one: one.kernel)},

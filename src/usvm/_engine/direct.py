@@ -92,7 +92,7 @@ class DirectSolver:
         ]
 
     def leave_out(self, K: Array, setting: Setting, units: Array) -> tuple[Array, Array]:
-        """For each row of X, the outputs of the fit without its unit, and that fit's mean on its own rows of X."""
+        """For each row of X, the outputs of the fit without its unit, and that fit's level."""
         system, targets, ridge = self._system(K, setting)
         n, costs, units = len(self._training.costs), self._training.costs, units[: len(ridge)]
         outputs = system.held_out(targets, units)
@@ -119,6 +119,6 @@ class DirectSolver:
             return LeastSquares(K[: len(ridge), : len(ridge)], ridge, training.intercept), targets, ridge
         except np.linalg.LinAlgError as error:
             raise InputError(
-                f"The least-squares system is singular at C={setting.C:g}: lower the costs, scale the features, "
-                "or use the hinge loss if the kernel is not positive semi-definite."
+                f"The least-squares system is singular at C={setting.C:g}: lower the costs, scale the "
+                "features, or use the hinge loss if the kernel is not positive semi-definite."
             ) from error

@@ -103,7 +103,7 @@ class Engine:
     def leave_out(self, path: Sequence[Setting], units: Array) -> list[Outputs]:
         """Each setting's exact outputs on each labelled row, from the fit without that row's unit.
 
-        `units` has a number from 0 for every row of the training, or −1 for a Universum row that always stays.
+        `units` has a number from 0 for every row, or −1 for a Universum row that always stays.
         """
         (block,) = self._blocks(path)
         return [Outputs(values, levels, [None]) for values, levels in block.leave_out(path, units)]

@@ -151,7 +151,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return values[:, 0] if len(self.classes_) == 2 else values
 
     def _is_ready(self, X: RawRows) -> bool:
-        """Whether scikit-learn's checks would change nothing. On one row they take longer than the prediction."""
+        """Whether scikit-learn's checks, which cost more than predicting a row, would change nothing."""
         plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.flags.c_contiguous
         if not plain or not hasattr(self, "classes_") or hasattr(self, "feature_names_in_"):
             return False

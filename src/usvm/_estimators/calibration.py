@@ -87,7 +87,7 @@ def by_class(decisions: Array) -> Array:
 
 
 def doubted(codes: Array, shares: Array) -> Array:
-    """Each row's class as probabilities that leave room for one unseen mistake, so that slopes stay finite."""
+    """Each row's class as probabilities with room for one unseen mistake, so that slopes stay finite."""
     doubt = 1 / (len(codes) + 1)
     return np.asarray((1 - doubt) * (codes[:, None] == np.arange(len(shares))) + doubt * shares)
 

@@ -39,8 +39,8 @@ class UniversumSVC(KernelClassifier):
     universum : generator or list of generators, default=None
         Makes Universum rows from the training rows inside each fit; see ``usvm.universum``.
     loss : {"hinge", "squared"}, default="hinge"
-        Of a labelled row. "squared" is ``(1 − y f(x))²``. With L classes its target is 1 for the row's class and
-        −1/(L − 1) for the others. With both losses squared, all classes share one direct solve.
+        Of a labelled row. "squared" is ``(1 − y f(x))²``. With L classes its target is 1 for the row's class
+        and −1/(L − 1) for the others. With both losses squared, all classes share one direct solve.
     universum_loss : {"epsilon_insensitive", "squared"}, default="epsilon_insensitive"
         "squared" is ``f(u)²``, and has no ``epsilon``.
     fit_intercept : bool, default=True

@@ -72,8 +72,8 @@ def check_precomputed(labelled: Labelled, others: int, has_generators: bool) -> 
         raise InputError("A generator needs features, so universum= cannot go with a precomputed kernel.")
     if labelled.X.shape[1] != labelled.given + others:
         raise InputError(
-            f"A precomputed kernel must be square, with a column for each of the {labelled.given} rows of X and "
-            f"then for each of the {others} other rows; got {labelled.X.shape[1]} columns."
+            f"A precomputed kernel must be square, with a column for each of the {labelled.given} rows of X "
+            f"and then for each of the {others} other rows; got {labelled.X.shape[1]} columns."
         )
 
 

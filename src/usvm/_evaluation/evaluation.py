@@ -98,7 +98,7 @@ class Evaluation:
         return decisions
 
     def without_refits(self, batch: Sequence[Choice]) -> list[Decisions] | None:
-        """The decisions of all splits from one factorisation for each choice, if that gives what refits would."""
+        """All splits' decisions from one factorisation for each choice, if that gives what refits would."""
         universum = self.candidates[batch[0].universum]
         varies = self.data.class_weight == "balanced" or any(isinstance(one.gamma, str) for one in batch)
         if varies or universum.generators or not self.fit_once or needs_model(self.scoring):
@@ -114,7 +114,7 @@ class Evaluation:
         return [_decisions(Outputs(one.values[order], one.levels[order], one.failures)) for one in outputs]
 
     def model(self, choice: Choice) -> tuple[Any, list[str | None]]:
-        """The choice fitted to all of X, behind its preprocessor, and what kept any solve from its optimum."""
+        """The choice fitted to all of X, behind its preprocessor, and the failures of its solves."""
         whole = self.whole(choice.preprocessor)
         if len(self.rows) == len(whole.labelled.rows):
             return self._model(self._session(None, choice), choice)
@@ -144,7 +144,7 @@ class Evaluation:
         ]
 
     def _units(self, universum: Universum) -> Array | None:
-        """The split that holds out each labelled and each real row; None unless the splits are a partition."""
+        """The split that holds out each labelled and real row; None unless the splits are a partition."""
         units = [self._partition]
         if units[0] is None:
             return None

@@ -35,7 +35,7 @@ class Truth:
 
     @cached_property
     def is_pooled(self) -> bool:
-        """Whether a split lacks a class, as with leave-one-out, so that most scores need all splits together."""
+        """Whether a split lacks a class, as with leave-one-out, so that most scores need all splits."""
         pairs = np.unique(self.splits * len(self.classes) + self.codes)
         return bool(len(pairs) < (self.splits[-1] + 1) * len(np.unique(self.codes)))
 
@@ -71,7 +71,7 @@ def for_positive(scoring: Any, label: Any) -> Any:
 
 
 def needs_model(scoring: Any) -> bool:
-    """Scikit-learn's own scorers are functions of the decisions. Any other may do what it likes with a model."""
+    """Scikit-learn's scorers are functions of the decisions. Another may do anything with a model."""
     return callable(scoring) and not type(scoring).__module__.startswith("sklearn.metrics")
 
 
@@ -106,7 +106,7 @@ class _OfDecisions(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class Scorer:
-    """Scores by `scoring`; by default by accuracy, or if `smooth` by the smooth accuracy of docs/search.md."""
+    """Scores by `scoring`; by default by accuracy, or if `smooth` by docs/search.md's smooth accuracy."""
 
     def __init__(self, truth: Truth, class_weight: Any, scoring: Any, smooth: bool) -> None:
         if isinstance(scoring, str) and scoring not in metrics.get_scorer_names():

@@ -58,7 +58,7 @@ class _Search:
         return _challenged(first, others)
 
     def tune_plain(self) -> None:
-        """Choose the scaling, the kernel and C. Least squares finds the kernel even for a hinge that follows."""
+        """Choose the scaling, the kernel and C. Least squares finds the kernel even if a hinge follows."""
         loss, grids = self._grids.loss or "squared", self._grids
         starts, seeds = [], []
         for place in range(len(self._evaluation.preprocessors)):

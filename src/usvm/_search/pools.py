@@ -13,7 +13,7 @@ _SCREENED = 20_000  # at most, drawn at random
 
 
 def thin_pools(trials: Trials, svm: Choice) -> None:
-    """Draw rows with odds in proportion to how far this plain SVM's value on them lies from the pool's median.
+    """Draw rows with odds in proportion to how far this SVM's value on them lies from the pool's median.
 
     Rows that are unrelated to the task all get much the same value, so few of them are drawn. Taking the most
     extreme rows outright, or those nearest the boundary or the classes, does worse than drawing at random.

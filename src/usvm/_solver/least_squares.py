@@ -1,6 +1,6 @@
 """The dual with every loss squared: (K + diag(ridge)) β + b = t, with Σβ = 0 if there is an intercept.
 
-One factorisation serves any number of targets, and gives the outputs of rows that are left out without a refit.
+One factorisation serves any number of targets, and gives the outputs of left-out rows without a refit.
 Nothing here is compiled, so it does not load Numba.
 """
 
@@ -34,8 +34,8 @@ class LeastSquares:
     def held_out(self, targets: Array, units: Array | None = None) -> Array:
         """Each row's outputs from the model that is fitted without it, and without the rest of its unit.
 
-        `units` gives each row a number from 0; by default every row is a unit. Rows with a negative number are
-        never left out, and their outputs are NaN. A unit's residuals are (its block of the inverse)⁻¹ β.
+        `units` gives each row a number from 0; by default every row is a unit. Rows with a negative number
+        are never left out, and their outputs are NaN. A unit's residuals are (its block of the inverse)⁻¹ β.
         """
         units = np.arange(len(targets)) if units is None else units
         beta, outputs = self.solve(targets)[0], np.full(targets.shape, np.nan)

@@ -55,7 +55,7 @@ class Trainer:
             intercept=o.intercept,
             columns=np.arange(len(used)) if kernel.is_given else None,
         )
-        # With no caps and no unlabelled rows the ramp model is the convex U-SVM, so it serves for every variant.
+        # With no caps and no unlabelled rows the ramp model is the convex U-SVM, so it serves every variant.
         setting = Setting(kernel, o.C, o.C_universum, o.epsilon, ramp=self._ramp(training.targets.mean()))
         start = time.process_time()
         fit = Engine(training, Limits(o.tol, max(o.cache_size, 1))).fit(setting)

@@ -30,20 +30,18 @@ def run(
     svc, given = last_step(best), fixed_parameters(data, model)
     universum = fitted.best_universum_ if tuned else " + ".join(data.candidates) or None
     params = describe_params(best, universum)
-    unused = {"kernel", "coef0", "universum", *(() if universum else ("C_universum", "epsilon"))}
+    searched = {"C", "gamma", "degree", "C_universum", "epsilon"} if tuned else set()
+    searched |= {"loss", "universum_loss"} if tuned and fitted.search == "auto" else set()
     fixed = {*given, *(name for name in ("loss", "universum_loss") if getattr(model, name))}
-    chosen = set(params) - (set() if tuning.search in (None, "auto") else {"loss", "universum_loss"})
-    origins = {
-        name: None
-        if name in unused
-        else "fixed"
-        if name in fixed
-        else "tuned"
-        if tuned and name in chosen
-        else "default"
+    origins: dict[str, str | None] = {
+        name: "fixed" if name in fixed else "tuned" if name in searched else "default"
         for name in params
         if name not in ("kernel", "coef0", "universum")
     }
+    if params["epsilon"] is None:
+        origins["epsilon"] = None
+    if universum is None:
+        origins["C_universum"] = origins["universum_loss"] = None
     errors = {"train_error": 1 - best.score(task.X, task.y)}
     if task.X_val is not None:
         errors["validation_error"] = 1 - best.score(task.X_val, task.y_val)
@@ -87,7 +85,8 @@ def _remarks(data: Data, errors: dict[str, float], class_weight: Any) -> list[st
     noise = 2 * np.sqrt(chance * (1 - chance) / len(codes)) if len(errors) > 1 else 0
     if error >= chance - noise - 1e-12 and chance > 0:
         notes.append(
-            f"The model is no better than always answering the largest class, {quoted(labels[totals.argmax()])}"
+            "The model is no better than always answering the largest class, "
+            f"{quoted(labels[totals.argmax()])}"
             f"{', as far as these rows can tell' if error < chance else ''}: "
             f"it errs on {error:.1%} of the rows, and that on {chance:.1%}."
         )
@@ -98,14 +97,12 @@ def _remarks(data: Data, errors: dict[str, float], class_weight: Any) -> list[st
 def _show(result: dict[str, Any], choice: str) -> None:
     params = result["params"]
     errors = {"train_error": "Training", "validation_error": "Validation", "cv_error": "Cross-validation"}
-    hidden = {"epsilon"} if params["universum_loss"] == "squared" else set()
-    hidden |= set() if params["universum"] else {"universum_loss"}
     rows = [
         ("Kernel", params["kernel"], ""),
         *(
             (name, f"{params[name]:.4g}" if isinstance(params[name], float) else str(params[name]), origin)
             for name, origin in result["origins"].items()
-            if origin and name not in hidden
+            if origin
         ),
         ("Universum", params["universum"] or "none", ""),
         ("Support vectors", f"{result['n_support']:,}", ""),
