@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from usvm import UniversumSVC, load, save
+from usvm._estimators.wrapper import last_step
 from usvm.universum import MeanOfClosest
 
 
@@ -54,19 +55,20 @@ def test_universum_flags_reach_the_model(usvm, rows):
 @pytest.mark.parametrize(
     ("flags", "origins"),
     [
-        ("--universum none", {"C": "tuned", "gamma": "tuned"}),
-        ("--universum none --gamma 0.3 --validation test", {"C": "tuned", "gamma": "fixed"}),
-        ("--universum none -C 3 --search published", {"C": "fixed", "gamma": "tuned"}),
+        ("--universum none", {"C": "tuned", "gamma": "tuned", "loss": "tuned"}),
+        ("--universum none --gamma 0.3 --validation test", {"C": "tuned", "gamma": "fixed", "loss": "tuned"}),
+        ("--universum none -C 3 --search published", {"C": "fixed", "gamma": "tuned", "loss": "default"}),
         (
-            "--universum u -C 3",
-            {"C": "fixed", "gamma": "default", "C_universum": "default", "epsilon": "default"},
+            "--universum u -C 3 --loss squared",
+            {"C": "fixed", "loss": "fixed"}
+            | dict.fromkeys(["gamma", "C_universum", "epsilon", "universum_loss"], "default"),
         ),
     ],
 )
 def test_train_says_what_it_tuned(usvm, flags, origins):
     result = json.loads(usvm(f"train train -o m --json --cv 2 {flags}").out)
-    assert result["origins"] == origins
-    assert result["params"]["C"] == load("m").estimator_.C
+    assert result["origins"] == dict.fromkeys(["C_universum", "epsilon", "universum_loss"]) | origins
+    assert result["params"]["C"] == last_step(load("m").estimator_).C
 
 
 def test_features_unseen_in_training_count(usvm):

@@ -86,8 +86,8 @@ class Sources:
     universum: Annotated[
         list[str] | None,
         _universum(
-            "A file, folder, 'none' or generator: random-averaging, mean-of-closest, feature-resampling, "
-            "uniform-noise or unit-vectors, as in random-averaging:500. Repeat it to choose among several.",
+            "A file, folder, 'none' or generator: random-averaging, mean-of-closest, "
+            "feature-resampling, uniform-noise or unit-vectors, as in random-averaging:500. Repeat it to choose among several.",
             metavar="SOURCE",
         ),
     ] = None

@@ -70,7 +70,7 @@ class Experiment:
         universum = self.estimator.universum
         if self.estimator.kernel == "precomputed" and universum == "auto":
             universum = None
-        return Candidates.of(supplied, universum, n=n_rows)
+        return Candidates.of(supplied, universum)
 
 
 @dataclass(frozen=True)

@@ -21,13 +21,16 @@ class Calibration:
 
     @classmethod
     def fit(cls, decisions: Array, codes: Array, weights: Array, agrees: bool) -> Self:
-        """Minimise the log loss of held-out decision values. Where they tell nothing, it gives the shares."""
-        values, rows = by_class(decisions), len(codes)
-        count, unit = values.shape[1], max(float(np.abs(values).mean()), 1e-12)
-        weights = weights * rows / weights.sum()
+        """Minimise the log loss of held-out decision values. Where they tell nothing, it gives the shares.
+
+        Each row counts as often as its weight says.
+        """
+        values, rows = by_class(decisions), float(weights.sum())
+        count, unit = values.shape[1], max(float(weights @ np.abs(values).mean(axis=1) / rows), 1e-12)
         totals = np.bincount(codes, weights, count) + 1 / count
         shares = totals / totals.sum()
-        values, truth = values / unit, doubted(codes, shares)
+        doubt = doubt_of(rows)
+        values, truth = values / unit, (1 - doubt) * (codes[:, None] == np.arange(count)) + doubt * shares
         start = np.append(0.0, np.log(shares))
         pull = np.append(1e-6, np.full(count, _OFFSET_PULL))
 
@@ -86,10 +89,9 @@ def by_class(decisions: Array) -> Array:
     return decisions if decisions.ndim == 2 else np.column_stack([-decisions, decisions])
 
 
-def doubted(codes: Array, shares: Array) -> Array:
-    """Each row's class as probabilities with room for one unseen mistake, so that slopes stay finite."""
-    doubt = 1 / (len(codes) + 1)
-    return np.asarray((1 - doubt) * (codes[:, None] == np.arange(len(shares))) + doubt * shares)
+def doubt_of(rows: float) -> float:
+    """The weight on one unseen mistake beside so many rows, which keeps slopes finite if all are right."""
+    return 1 / (rows + 1)
 
 
 def log_softmax(logits: Array) -> Array:

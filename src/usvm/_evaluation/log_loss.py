@@ -7,14 +7,13 @@ from usvm._types import Array
 _STEPS = 30
 
 
-def log_losses(decisions: Array, codes: Array, shares: Array) -> Array:
+def log_losses(decisions: Array, codes: Array, shares: Array, doubt: float) -> Array:
     """Each row's loss under a softmax at the slope that suits the rows best.
 
     There are no offsets, so a boundary in the wrong place costs. Each label is doubted a little, so that the
     slope stays finite where every row is right.
     """
     count = 2 if decisions.ndim == 1 else decisions.shape[1]
-    doubt = 1 / (len(codes) + 1)
     if decisions.ndim == 1:
         values = np.abs(decisions)[:, None] * [0.0, -1.0]  # the winner first
         own = np.where((decisions > 0) == (codes == 1), 0.0, values[:, 1])

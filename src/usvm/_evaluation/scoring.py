@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from usvm._errors import InputError
 from usvm._estimators.base import labels_for
-from usvm._estimators.calibration import Calibration
+from usvm._estimators.calibration import Calibration, doubt_of
 from usvm._estimators.inputs import class_costs
 from usvm._evaluation.log_loss import log_losses
 from usvm._types import Array, RawRows
@@ -32,6 +32,11 @@ class Truth:
     def of(cls, classes: Array, labels: Sequence[Array], weights: Sequence[Array]) -> Self:
         splits = np.repeat(np.arange(len(labels)), list(map(len, labels)))
         return cls(classes, np.searchsorted(classes, np.concatenate(labels)), np.concatenate(weights), splits)
+
+    @cached_property
+    def counts(self) -> Array:
+        """How many rows each stands for: its weight, raised if the weights are under 1 on average."""
+        return np.asarray(self.weights / min(self.weights.mean(), 1))
 
     @cached_property
     def is_pooled(self) -> bool:
@@ -160,12 +165,9 @@ class Score:
     @cached_property
     def losses(self) -> Array:
         """Each row's log loss, in a unit in which guessing evenly loses as much as it errs."""
-        count = len(self.scorer.truth.classes)
-        return (
-            log_losses(self.values, self.scorer.truth.codes, self.scorer.shares)
-            * (1 - 1 / count)
-            / np.log(count)
-        )
+        truth, count = self.scorer.truth, len(self.scorer.truth.classes)
+        losses = log_losses(self.values, truth.codes, self.scorer.shares, doubt_of(truth.counts.sum()))
+        return np.asarray(losses * (1 - 1 / count) / np.log(count))
 
     @property
     def loss(self) -> float:
@@ -174,7 +176,7 @@ class Score:
     @cached_property
     def calibration(self) -> Calibration:
         truth = self.scorer.truth
-        return Calibration.fit(self.values, truth.codes, truth.weights, agrees=not self.scorer.class_weight)
+        return Calibration.fit(self.values, truth.codes, truth.counts, agrees=not self.scorer.class_weight)
 
     @cached_property
     def splits(self) -> Array:
@@ -210,4 +212,4 @@ class Score:
         """By how much the log loss is lower, and the standard error of that."""
         shares, gains = self.scorer.shares, other.losses - self.losses
         gain = float(shares @ gains)
-        return gain, float(np.linalg.norm(shares * (gains - gain)))
+        return gain, float(np.linalg.norm(shares * (gains - gain) / np.sqrt(self.scorer.truth.counts)))
