@@ -49,8 +49,10 @@ def image_network(folder: Path) -> Network:
             folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **_LOCAL
         )
         model = getattr(model, "vision_model", model).to(device).eval()
-    # A classifier's checkpoint may lack the pooling layer, which then holds random numbers.
-    trained_pooler = not any("pooler" in key for key in loaded["missing_keys"])
+        # What a checkpoint lacks holds random numbers. A classifier's may well lack the pooling layer.
+        if any("pooler" not in key for key in loaded["missing_keys"]):
+            raise ValueError("some of its weights are missing")
+    trained_pooler = not loaded["missing_keys"]
 
     def run(pictures: Sequence[Picture]) -> Array:
         images = [open_image(picture, _DECODED_SIDE) for picture in pictures]
@@ -77,7 +79,10 @@ def _loading(folder: Path, kind: str) -> Iterator[None]:
     logging.disable_progress_bar()
     try:
         with reading(folder, kind):
-            yield
+            try:
+                yield
+            except ImportError as error:  # a package that this model needs, told after an empty line
+                raise ImportError(str(error).strip()) from error
     finally:
         logging.set_verbosity(verbosity)
         if bars:
