@@ -15,6 +15,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestCentroid
 
+from benchmarks import rejection_campaign
 from tests.open_set.samples import clusters
 from usvm import OpenSetClassifier
 from usvm._open_set import sample as sampling
@@ -27,7 +28,7 @@ from usvm._universum import Candidates
 
 def by_scikit_learn(X, y, U, gamma, new, system=slice(None)):
     """The score in docs/rejection.md."""
-    targets = np.vstack([np.eye(y.max() + 1)[y[system]], np.full((len(U), y.max() + 1), -0.25)])
+    targets = np.vstack([np.eye(y.max() + 1)[y[system]] + 0.25, np.zeros((len(U), y.max() + 1))])
     ridge = KernelRidge(alpha=0.03, kernel="rbf", gamma=gamma).fit(np.vstack([X[system], U]), targets)
     outputs = ridge.predict(new).reshape(len(new), -1)
     process = GaussianProcessRegressor(RBF((2 * gamma) ** -0.5), alpha=0.03, optimizer=None)
@@ -36,8 +37,10 @@ def by_scikit_learn(X, y, U, gamma, new, system=slice(None)):
         for row, best in zip(new, outputs.argmax(axis=1), strict=True)
     ]
     towards = rbf_kernel(new, X[system], gamma=gamma).mean(axis=1)
-    from_centre = 1 - 2 * towards + rbf_kernel(X[system], gamma=gamma).mean()
-    return outputs.max(axis=1) + np.log(from_centre / np.square(deviations))
+    from_centre = 1 - towards**2 / (rbf_kernel(X[system], gamma=gamma).mean() + 0.03)
+    return (
+        outputs.max(axis=1) + np.log(from_centre / np.square(deviations)) - np.maximum(1 - 1000 * towards, 0)
+    )
 
 
 def fitted(X, y, U):
@@ -152,3 +155,23 @@ def test_the_rate_holds_where_plain_leave_one_out_strays(case):
         model = OpenSetClassifier(NearestCentroid(), reject_rate=0.2, preprocessor=preprocessor)
         rates.append(np.mean(model.fit(X[:n], y[:n]).predict(X[n:]) == -1))
     assert np.mean(rates) == pytest.approx(0.2, abs=0.07)
+
+
+@pytest.mark.parametrize("share", [0, 0.03, 0.5])
+def test_rows_that_coincide_are_not_all_turned_away(share):
+    X = (np.random.default_rng(0).random((400, 1)) < share).astype(float)
+    model = OpenSetClassifier(reject_rate=0.1).fit(X[:60], np.zeros(60))
+    assert np.mean(model.predict(X[60:]) == -1) < 0.1
+    assert model.predict([[3]]) == -1
+
+
+def test_hard_problems_give_right_scores_a_warning_or_a_clear_error():
+    outcomes = [rejection_campaign.outcome(seed) for seed in range(40)]
+    assert "wrong" not in outcomes
+    assert outcomes.count("right") > 10
+
+
+def test_distant_rows_are_turned_away_even_if_the_classes_are_hard_to_tell():
+    X, y = np.random.default_rng(0).normal(size=(300, 40)), np.arange(100) % 10
+    model = OpenSetClassifier(NearestCentroid()).fit(X[:100], y, X_universum=X[100:])
+    assert set(model.predict(np.vstack([4 * X, 1e3 * X]))) == {-1}

@@ -15,7 +15,7 @@ from usvm._rows import aligned, as_rows_like
 from usvm._types import Array, RawRows
 
 # A least-squares SVM whose last class is the Universum. The score is the best known class's output.
-_OTHER_CLASS = Rule(width=2.0, universum_target=0.0, spans=False)
+_OTHER_CLASS = Rule(width=2.0, known=0.0, spans=False)
 _RATES = np.linspace(0, 1, 201)  # that are asked for along a curve
 _KINDS = "known", "outside", "seen", "unseen"
 

@@ -17,6 +17,7 @@ from usvm._types import Array, RawRows, Rows
 
 _FOLDS = 10  # in which a preprocessor is refitted
 _FEW_ROWS = 500  # up to here, a row's own part in the columns' scales matters
+_ROUNDING = 1e-6  # of a score, at most
 _PAIRED_ROWS = 500  # scores that estimate what one more unit is worth, from several pairings if need be
 
 
@@ -35,6 +36,8 @@ def fit_rejector(sample: Sample, preprocessor: Any, rule: Rule) -> tuple[Rejecto
     scores += _worth_of_a_unit(training, sample, scores, judged)
     if _learns_from_rows(preprocessor, len(sample.y)):
         scores -= _flattery(training, sample, preprocessor, rule)
+    # No correction may lift a row past its own fitted score, which all its copies among new rows will get.
+    scores[sample.system] = np.minimum(scores[sample.system], training.fitted() - _ROUNDING)
     return training.rejector, KnownScores(scores[judged], sample.weights[judged], sample.units[judged])
 
 

@@ -17,7 +17,11 @@ def kernel_for(rows: Rows, width: float) -> Kernel:
     lengths = features.norms[:, None] + features.norms
     distances = lengths - 2 * features.all_products()
     differing = distances[distances > 1e-12 * lengths + 1e-290]  # less is rounding
-    return Kernel("rbf", width / float(np.median(differing)) if len(differing) else width)
+    if len(differing):
+        return Kernel("rbf", width / float(np.median(differing)))
+    if 0 < np.abs(features.toarray()).max(initial=0) < 1e-140:
+        raise InputError("The features are too small: their squares underflow. Scale them.")
+    return Kernel("rbf", width)
 
 
 def kernel_matrix(rows: Rows, kernel: Kernel) -> Array:

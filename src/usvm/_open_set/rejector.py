@@ -19,20 +19,21 @@ from usvm._types import Array, Rows
 RIDGE = 0.03
 SYSTEM_ROWS = 2000  # labelled rows in the least-squares system
 UNIVERSUM = -1  # in place of a class's code
+_REMOTE = 1e-3  # a mean kernel value with the labelled rows, where theirs is about 0.4
 _TINY = 1e-12  # a squared distance in feature space below this is rounding
 
 
 @dataclass(frozen=True)
 class Rule:
     width: float = 1.0  # γ times the median squared distance of the labelled rows
-    universum_target: float = -0.25
+    known: float = 0.25  # in every target of a labelled row. A distant row gets 0, as the Universum does
     spans: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class Rejector:
     """A row's score is its best class's output, plus the log of how much nearer it is to that class's span
-    than to the centre of the labelled rows."""
+    than to that of the labelled rows' centre."""
 
     rows: Rows  # labelled, then the Universum's
     codes: Array  # of each row
@@ -92,14 +93,18 @@ class Training:
         support = rows if system.all() else rows[system]
         kernel = kernel_for(support[: self._n], rule.width)
         self._K = kernel_matrix(support, kernel)
-        self._targets = (codes[system, None] == np.arange(codes.max() + 1)).astype(np.float64)
-        self._targets[self._n :] = rule.universum_target
+        self._targets = (codes[system, None] == np.arange(codes.max() + 1)) + rule.known
+        self._targets[self._n :] = 0
         self._least_squares = LeastSquares(self._K, np.full(len(self._K), RIDGE), intercept=False)
         mean = (codes[system] != UNIVERSUM) / self._n
         coefficients = np.vstack([self._least_squares.solve(self._targets)[0].T, mean])
         outputs = Expansion(kernel, support, coefficients, np.zeros(len(coefficients)))
         spans = _spans(rows, codes, kernel) if rule.spans else ()
         self.rejector = Rejector(rows, codes, system, outputs, float(mean @ self._K @ mean), spans)
+
+    def fitted(self) -> Array:
+        """The score of each labelled row of the system."""
+        return self.rejector.scores(self.rejector.outputs.support[: self._n])
 
     def held_out(self, units: Array) -> Array:
         """The score of each labelled row of the system, from the model without its unit.
@@ -140,6 +145,8 @@ def _centres_without(K: Array, units: Array) -> tuple[Array, Array]:
 
 
 def _combined(outputs: Array, explained: Array, towards_centre: Array, centre: Array | float) -> Array:
-    from_centre = np.maximum(1 - 2 * towards_centre + centre, _TINY)
+    from_centre = 1 - towards_centre**2 / (centre + RIDGE)
     from_span = np.maximum(1 - explained, _TINY)
-    return np.asarray(outputs.max(axis=1) + np.log(from_centre / from_span))
+    # Far from every row the other terms vanish, and where classes are hard to tell 0 is not a low score.
+    remoteness = np.maximum(1 - towards_centre / _REMOTE, 0)
+    return np.asarray(outputs.max(axis=1) + np.log(from_centre / from_span) - remoteness)
