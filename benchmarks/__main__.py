@@ -8,8 +8,19 @@ from importlib.metadata import version
 
 from threadpoolctl import threadpool_info
 
-SPEED = ["speed", "commands", "hard", "campaign", "scaling", "joint", "cluster", "encoding"]
-ACCURACY = ["selection", "harm", "diagnosis", "multiclass", "pollution", "encoders"]
+SPEED = [
+    "speed",
+    "commands",
+    "hard",
+    "campaign",
+    "scaling",
+    "joint",
+    "cluster",
+    "encoding",
+    "rejection_time",
+    "rejection_campaign",
+]
+ACCURACY = ["selection", "harm", "diagnosis", "multiclass", "pollution", "encoders", "rejection"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {SPEED} (the default) and {ACCURACY}")
