@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import NearestCentroid
@@ -161,6 +162,7 @@ def test_every_way_to_scale_and_to_give_the_universum_agrees():
         OpenSetClassifier(svc, preprocessor="auto").fit(X, y, X_universum=(U,)),
         OpenSetClassifier(grid).fit(X, y, X_universum={"first": U[:9], "rest": U[9:]}),
         OpenSetClassifier(search).fit(X, y, X_universum=U),
+        OpenSetClassifier(FrozenEstimator(search.fit(X, y))).fit(X, y, X_universum=U),
         OpenSetClassifier(WithUniversum(make_pipeline(StandardScaler(), svc), U)).fit(X, y),
         WithUniversum(make_pipeline(StandardScaler(), OpenSetClassifier(svc)), U).fit(X, y).estimator_,
     ):

@@ -79,12 +79,13 @@ def train(
     reading: Reading,
     tuning: Search,
     model: Model,
+    rejecting: Rejecting,
     as_json: Json = False,
 ) -> None:
     """Fit a model and store it. It is tuned, unless -C or --c-universum is given without --search."""
     from usvm._cli.jobs.train import run
 
-    run(train, output, sources, reading, tuning, model, as_json)
+    run(train, output, sources, reading, tuning, model, rejecting, as_json)
 
 
 @app.command()

@@ -44,7 +44,8 @@ class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # 
     ----------
     estimator : classifier, default=None
         Any classifier, or a pipeline that ends in one. The default is ``UniversumSVCCV(universum="auto")``.
-        Rejection sees the rows as its last step does.
+        Rejection sees the rows as its last step does. One that is fitted already goes in a
+        ``sklearn.frozen.FrozenEstimator``.
     reject_rate : float, default=0.05
         The share of the known classes' rows that may be turned away, between 0 and 1.
     unknown : number or str, default=None

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from usvm._errors import InputError
 from usvm._estimators.wrapper import WithUniversum
@@ -31,6 +33,12 @@ def assemble(estimator: Any, preprocessor: Any, random_state: Any) -> Any:
         raise InputError(
             "Rejection measures distances between rows, which a precomputed kernel does not give."
         )
+    if isinstance(model, FrozenEstimator):
+        if preprocessor is not None:
+            raise InputError(
+                "A frozen estimator cannot learn a preprocessor's rows: freeze a pipeline of both."
+            )
+        return model
     if getattr(last, "random_state", 0) is None:
         last.set_params(random_state=random_state)
     if preprocessor is None:
@@ -45,6 +53,11 @@ def fit(model: Any, X: RawRows, y: Array, thinned: Candidates, **given: Any) -> 
 
     A search chooses among the Universums, and thins them, by itself. Any other model gets the thinned rows.
     """
+    if isinstance(model, FrozenEstimator):
+        check_is_fitted(model.estimator)
+        if not np.array_equal(model.classes_, np.unique(y)):
+            raise InputError(f"y must have the frozen estimator's classes, {model.classes_.tolist()}.")
+        return model.estimator
     last = _steps(model)[-1]
     if not has_fit_parameter(last, "X_universum"):
         takes_groups = given["groups"] is not None and has_fit_parameter(model, "groups")

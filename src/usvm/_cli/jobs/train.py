@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from usvm._cli import terminal
-from usvm._cli.flags import Model, Reading, Search, Sources
+from usvm._cli.flags import Model, Reading, Rejecting, Search, Sources
+from usvm._cli.jobs import rejection
 from usvm._cli.jobs.data import Data, read_data
 from usvm._cli.jobs.fitting import fit, fixed_parameters
 from usvm._estimators.describe import describe_params
@@ -17,16 +18,48 @@ from usvm._search.estimator import UniversumSVCCV
 from usvm._store.classifier import FileClassifier
 from usvm._store.model import save
 
+_UNTUNED = "Nothing was tuned, as a cost was given. --search auto tunes the rest."
+# With one class nothing names a class, and the keys that describe that model do not apply.
+_ONE_CLASS = dict.fromkeys(("params", "origins", "train_error", "n_support", "n_universum_support"))
+
 
 def run(
-    train: str, output: str, sources: Sources, reading: Reading, tuning: Search, model: Model, as_json: bool
+    train: str,
+    output: str,
+    sources: Sources,
+    reading: Reading,
+    tuning: Search,
+    model: Model,
+    rejecting: Rejecting,
+    as_json: bool,
 ) -> None:
-    data = read_data(train, sources, reading, tuning, model=model, outputs=[output])
-    task, fitted = data.task, fit(data, model, tuning)
-    tuned = isinstance(fitted, UniversumSVCCV)
-    best = fitted.best_estimator_ if tuned else fitted
-    save(FileClassifier.of(best, task.schema), output)
+    rejects = rejecting.reject_rate is not None
+    data = read_data(train, sources, reading, tuning, model=model, rejecting=rejects, outputs=[output])
+    schema, open_set = data.task.schema, rejection.unfitted(rejecting, data, tuning.seed)
+    fitted = fit(data, model, tuning) if len(schema.classes) > 1 else None
+    best = getattr(fitted, "best_estimator_", fitted)
+    stored = best if open_set is None else rejection.fit(open_set, data, best)
+    save(FileClassifier.of(stored, schema), output)
 
+    result = {"model": output, "classes": stored.classes_.tolist()}
+    result |= _ONE_CLASS | {"notes": data.notes} if fitted is None else _describe(fitted, data, model)
+    result["rejection"] = None if open_set is None else rejection.summary(open_set)
+    if as_json:
+        terminal.say_json(result)
+    else:
+        if fitted is None:
+            terminal.say("There is one class, so the model only decides whether a row belongs to it.")
+        else:
+            _show(result, getattr(fitted, "choice_", _UNTUNED))
+        if open_set is not None:
+            terminal.say(rejection.sentences(result["rejection"]))
+    terminal.note(f"Wrote {output}.")
+
+
+def _describe(fitted: Any, data: Data, model: Model) -> dict[str, Any]:
+    """The parameters and errors of the model that names the class."""
+    task, tuned = data.task, isinstance(fitted, UniversumSVCCV)
+    best = fitted.best_estimator_ if tuned else fitted
     svc, given = last_step(best), fixed_parameters(data, model)
     universum = fitted.best_universum_ if tuned else " + ".join(data.candidates) or None
     params = describe_params(best, universum)
@@ -48,9 +81,7 @@ def run(
     elif tuned:
         errors["cv_error"] = float(fitted.cv_results_["mean_test_error"][fitted.best_index_])
     notes = _remarks(data, errors, svc.class_weight)
-    result = {
-        "model": output,
-        "classes": best.classes_.tolist(),
+    return {
         "params": params,
         "origins": origins,
         **errors,
@@ -58,16 +89,6 @@ def run(
         "n_universum_support": len(svc.universum_support_),
         "notes": data.notes + notes,
     }
-    if as_json:
-        terminal.say_json(result)
-    else:
-        _show(
-            result,
-            fitted.choice_
-            if tuned
-            else "Nothing was tuned, as a cost was given. --search auto tunes the rest.",
-        )
-    terminal.note(f"Wrote {output}.")
 
 
 def _remarks(data: Data, errors: dict[str, float], class_weight: Any) -> list[str]:
