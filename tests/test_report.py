@@ -268,7 +268,7 @@ def test_nothing_of_step_two_is_marked_when_the_plain_svm_is_kept(result):
 def test_the_page_opens_with_the_answer_and_stands_alone(result, tmp_path):
     html = page.render(result, tmp_path / "report.html")
     assert (tmp_path / "report.html").read_text(encoding="utf-8") == html
-    assert html.index(f"<h1>{decision.headline(result)}") < html.index(".fit(X, y") < html.index("<table")
+    assert html.index(f"<h1>{decision.headline(result)}") < html.index(".fit(X,") < html.index("<table")
     parsed = Parsed(html)
     assert len(parsed.images) == 7
     assert all(image["alt"] and image["src"].startswith("data:") for image in parsed.images)

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -22,7 +23,7 @@ def test_compare_prints_json_and_writes_its_files(usvm, rows):
     assert result["svm"]["test_error"] == pytest.approx(1 - reference.score(rows.X_test, rows.y))
     assert result["svm"]["train_error"] == pytest.approx(1 - reference.score(rows.X, rows.y))
     assert {"train_error", "test_error", "n_support", "params"} <= result["usvm"].keys()
-    assert "usvm compare train --test test" in Path("r.html").read_text()
+    assert "usvm compare train --test test" in re.sub("</?span>", "", Path("r.html").read_text())
     assert "<svg" in Path("p.svg").read_text()
 
 

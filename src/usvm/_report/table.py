@@ -77,7 +77,7 @@ def confusion(result: Comparison, model: str) -> Table:
     labels, counts = metrics["labels"], np.array(metrics["confusion"])
     if len(labels) <= MOST_CLASSES:
         rows = [(label, *(f"{count:,}" for count in row)) for label, row in zip(labels, counts, strict=True)]
-        return Table((f"True ↓, {MODELS[model]} →", *labels), rows)
+        return Table((f"True class ↓  {MODELS[model]}’s answer →", *labels), rows)
     np.fill_diagonal(counts, 0)
     largest = np.argsort(-counts, axis=None, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(counts))]
     pairs = [divmod(int(cell), len(labels)) for cell in largest]
