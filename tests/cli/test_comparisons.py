@@ -48,7 +48,10 @@ def test_the_summary_opens_with_the_decision(usvm):
     lines = usvm(f"compare train --test test --universum u --no-generated {FIXED}").out.splitlines()
     assert lines[0].startswith("Use the plain SVM")
     assert "against 50.0% for always answering" in lines[1]
-    assert lines[5] == "  usvm train train --cv 2 -C 1.0 --gamma 0.5 --search auto --universum none -o model.usvm"
+    assert (
+        lines[5]
+        == "  usvm train train --cv 2 -C 1.0 --gamma 0.5 --search auto --universum none -o model.usvm"
+    )
 
 
 def test_the_predictions_carry_the_rows_ids_and_give_the_metrics(usvm, rows):
@@ -58,7 +61,16 @@ def test_the_predictions_carry_the_rows_ids_and_give_the_metrics(usvm, rows):
     line = f"compare gap.csv --id id --universum none --positive =no {FIXED} --predictions p.csv --json"
     metrics = json.loads(usvm(line).out)["svm"]["metrics"]
     written = pd.read_csv("p.csv", dtype={"id": str})
-    assert list(written) == "row id draw label svm_label usvm_label svm_probability usvm_probability".split()
+    assert list(written) == [
+        "row",
+        "id",
+        "draw",
+        "label",
+        "svm_label",
+        "usvm_label",
+        "svm_probability",
+        "usvm_probability",
+    ]
     assert written.row.tolist() == [n for n in range(1, 41) if n != 4]
     assert written.id.tolist() == table.id[written.row - 1].tolist()
     positive = written.label == "'=no"  # which no spreadsheet runs
@@ -78,7 +90,11 @@ def test_held_out_patients_universum_rows_are_not_trained_on(usvm, monkeypatch, 
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)).round(6), columns=list("xyz"))
     table = table.assign(patient=[f"p{n // 6}" for n in range(60)], label=list("abc") * 20)
     other = table[table.label == "c"]
-    for name, part in ("all", table), ("two", table.drop(other.index)), ("other", other.drop(columns="label")):
+    for name, part in (
+        ("all", table),
+        ("two", table.drop(other.index)),
+        ("other", other.drop(columns="label")),
+    ):
         part.to_csv(f"{name}.csv", index=False)
     results = spy(monkeypatch)
     flags = f"--groups patient --no-generated --no-scale --search published --universum-loss squared {FIXED}"
