@@ -18,7 +18,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from sklearn.datasets import make_blobs
 
-from usvm import UniversumSVC, UniversumSVCCV, compare
+from usvm import UniversumSVCCV, compare
 from usvm._report import decision, figures, histograms, items, landscape, page, table, wording
 from usvm._report.about import About
 from usvm._report.cells import Table, aligned
@@ -203,30 +203,31 @@ def test_the_page_shows_mistaken_images_as_thumbnails(tmp_path):
     assert thumbnail.getpixel((9, 9)) == pytest.approx((200, 13, 0), abs=4)
 
 
-def test_slices_of_a_ragged_search_with_three_steps():
-    trials = [  # step, Universum, C, gamma, ratio, epsilon, score
-        (1, "", 1.0, "scale", 0.0, None, 0.90),
-        (1, "", 10.0, 0.5, 0.0, None, 0.80),
-        (1, "", 1.0, 0.5, 0.0, None, 0.91),
-        (2, "u", 1.0, "scale", 1.0, 0.0, 0.92),
-        (2, "u", 1.0, "scale", 0.1, 0.0, 0.93),
-        (3, "u", 10.0, 0.5, 0.1, 0.0, 0.95),
+def test_slices_of_a_ragged_search():
+    trials = [  # Universum, scaled, C, gamma, ratio, score
+        ("", False, 1.0, "scale", 0.0, 0.90),
+        ("", False, 10.0, 0.5, 0.0, 0.80),
+        ("", False, 1.0, 0.5, 0.0, 0.91),
+        ("u", False, 1.0, "scale", 1.0, 0.92),
+        ("u", False, 1.0, "scale", 0.1, 0.93),
+        ("u", False, 10.0, 0.5, 0.1, 0.95),
+        ("", True, 1.0, 2.0, 0.0, 0.5),
     ]
-    step, universum, _, _, ratio, _, score = map(np.array, zip(*trials, strict=True))
-    params = [{"C": one[2], "gamma": one[3]} | ({"epsilon": one[5]} if one[1] else {}) for one in trials]
-    results = {"step": step, "universum": universum, "ratio": ratio, "params": params}
-    results |= {"mean_test_score": score, "rank_test_score": np.array([5, 6, 4, 3, 2, 1])}
-    search = SimpleNamespace(cv_results_=results, svm_=UniversumSVC(C=1.0), best_index_=5, scoring=None)
+    universum, scaled, _, _, ratio, score = map(np.array, zip(*trials, strict=True))
+    params = [{"C": one[2], "gamma": one[3], "epsilon": 0, "universum_loss": "squared"} for one in trials]
+    results = {"universum": universum, "scaled": scaled, "ratio": ratio, "params": params}
+    results |= {"mean_test_score": score, "rank_test_score": np.array([5, 6, 4, 3, 2, 1, 7])}
+    results["param_loss"] = np.array(["squared"] * 7)
+    search = SimpleNamespace(cv_results_=results, svm_index_=0, best_index_=5, scoring=None)
     first, second, third = landscape.slices(search)
     assert (first.axes, first.chosen) == ({"C": ["1", "10"], "γ": ["0.5", "scale"]}, (1, 0))
     assert_allclose(first.values, [[9, 20], [10, np.nan]])
-    assert (second.axes, second.chosen) == ({"C*/C": ["0.1", "1"]}, None)
-    assert second.others == "ε = 0, C = 1, γ = scale"
-    assert_allclose(second.values, [[7, 8]])
-    assert (third.chosen, third.others) == ((0, 1), "best of 2 values of C*/C, ε = 0")
-    assert_allclose(third.values, [[np.nan, 5], [7, np.nan]])
+    assert (second.n_tried, second.chosen, second.others) == (1, None, "squared loss, standardised, γ = 2")
+    assert (third.axes, third.chosen) == ({"C*/C": ["0.1", "1"], "C": ["1", "10"]}, (1, 0))
+    assert third.others == "squared loss, not standardised, best of 2 values of γ"
+    assert_allclose(third.values, [[7, 8], [5, np.nan]])
     texts = {text.get_text(): text.get_fontweight() for text in figures.heat_map(third).axes[0].texts}
-    assert texts == {"5.00": "bold", "7.00": "normal"}
+    assert texts == {"5.00": "bold", "7.00": "normal", "8.00": "normal"}
 
 
 @pytest.mark.parametrize(

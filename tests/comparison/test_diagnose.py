@@ -26,7 +26,7 @@ def test_threes_and_sixes_rank_over_ones_and_noise_is_dismissed():
 
 
 @pytest.mark.parametrize(("C", "reason"), [(0.01, "inside the margin"), (1, "only look separable")])
-@pytest.mark.parametrize("n", [100, 1000])
+@pytest.mark.parametrize("n", [100, pytest.param(1000, marks=pytest.mark.slow)])
 def test_nothing_is_expected_on_the_hypercube(n, C, reason):
     X, y = make_hypercube(n, random_state=0)
     universums = {"averages": RandomAveraging(500), "noise": UniformNoise()}

@@ -84,9 +84,11 @@ class Diagnosis:
     universums: dict[str, Assessment]
 
     @property
-    def separable(self) -> bool | None:
-        """Whether under 6% of the labelled rows lie inside the margin, if there is one."""
-        return None if self.inside_margin is None else self.inside_margin < conditions.INSIDE_LIMIT
+    def separable(self) -> bool:
+        """Whether under 6% of the labelled rows lie inside the margin or, with none, the error is low."""
+        if self.inside_margin is None:
+            return (self.held_out_error or 0.0) <= conditions.ERROR_LIMIT
+        return self.inside_margin < conditions.INSIDE_LIMIT
 
     @property
     def ranking(self) -> list[str]:

@@ -170,7 +170,7 @@ def _positive(label: Any, classes: Array, labels: Array) -> int | None:
 def _sizes(experiment: Experiment, splits: list[draws.Split], outer: bool) -> dict[str, Any]:
     """The settings that describe the data and its first split."""
     first, labelled, validation = splits[0], experiment.labelled, experiment.validation
-    candidates = experiment.candidates(experiment.supplied, len(first.train))
+    pools = Candidates.of(experiment.supplied, experiment.estimator.universum).pools
     return {
         "positive": None if experiment.positive is None else str(experiment.labels[experiment.positive]),
         "n_rows": len(labelled),
@@ -178,8 +178,7 @@ def _sizes(experiment: Experiment, splits: list[draws.Split], outer: bool) -> di
         "n_val": len(first.val if validation is None else validation),
         "n_test": len(labelled if outer else experiment.test_rows(first)),
         "n_draws": len(splits),
-        "universum_rows": {name: len(pool) for name, pool in candidates.pools.items()},
-        "candidates": [candidate.name for candidate in candidates],
+        "universum_rows": {name: len(pool) for name, pool in pools.items()},
         "test": "outer cross-validation" if outer else "drawn" if experiment.test is None else "given",
         "grouped": labelled.groups is not None,
     }

@@ -17,7 +17,7 @@ ERROR_LIMIT = 0.2
 ASYMMETRY_LIMIT = 2.0
 SPREAD_FLOOR = 0.15
 
-_SHOWN = 2000  # rows of a pool that are projected
+PROJECTED_ROWS = 2000  # of one pool, at most
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class Placement:
 
     @classmethod
     def of(cls, svm: Any, decisions: Array, reach: float) -> "Placement":
+        if not len(decisions):  # all its rows were held out with their groups
+            return cls(0, 0.0, 0.0, 0.0, 0.0)
         values = centred(svm, decisions)
         deviations = values.std(axis=0)
         asymmetry = float(np.mean(np.abs(values.mean(axis=0)) / np.maximum(deviations, 1e-6)))
@@ -99,7 +101,7 @@ def project(
     """The decision values of the labelled rows and of each candidate, generated after any preprocessing."""
     front = model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
     X = labelled.X if front is None else front.transform(labelled.X)
-    candidates = candidates.mapped(lambda pool: pool.sample(_SHOWN, seed)).transformed(
+    candidates = candidates.mapped(lambda pool: pool.sample(PROJECTED_ROWS, seed)).transformed(
         front, labelled.columns
     )
 

@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from usvm._comparison.assessment import Diagnosis, Finding, assess, ranked
+from usvm._comparison.assessment import Diagnosis, assess, ranked
 from usvm._comparison.conditions import Placement, Separation, project
 from usvm._comparison.sample import Sample
+from usvm._comparison.trial import trial_findings
 from usvm._errors import InputError
 from usvm._estimators.wrapper import WithUniversum, last_step
 from usvm._evaluation.splits import split_rows
@@ -61,13 +62,11 @@ def diagnose(
         raise InputError("There is no Universum to diagnose: U has no rows.")
     trained, projected = project(svm, labelled, candidates, seed=0)
     separation = Separation.of(svm, trained, *_on_new_rows(svm, labelled))
-    assessments = []
-    for name, values in projected.items():
-        placement = Placement.of(svm, values, separation.reach)
-        helps = not separation.faults + placement.faults
-        sentence = "Likely to help." if helps else "Unlikely to help."
-        finding = Finding(placement.spread / (1 + placement.asymmetry), helps, sentence)
-        assessments.append(assess(name, finding, separation, placement))
+    findings = trial_findings(svm, labelled, candidates)
+    assessments = [
+        assess(name, findings[name], separation, Placement.of(svm, values, separation.reach))
+        for name, values in projected.items()
+    ]
     return ranked(separation, assessments)
 
 

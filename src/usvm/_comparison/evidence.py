@@ -9,11 +9,9 @@ from usvm._comparison.conditions import centred, leads, loss_of, project
 from usvm._comparison.experiment import Experiment, Measured
 from usvm._comparison.predictions import Predictions
 from usvm._comparison.sample import Sample
-from usvm._rows import aligned, subset
+from usvm._rows import subset
 from usvm._types import Array, RawRows
 from usvm._universum import Candidates, Pool, Universum
-
-_LOOKED_AT = 2000  # rows of a pool, among which the weightiest are sought
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ class Evidence:
         test = _of_classes(experiment.tested.take(experiment.test_rows(first.split)), classes)
         models, universum = {"svm": first.search.svm_}, Universum()
         if first.shown is not None:
-            models["usvm"], universum = first.shown[1], self._candidates()[first.shown[0]]
+            models["usvm"], universum = first.shown[1], first.candidates[first.shown[0]]
         found: dict[str, dict[str, Projection]] = {"training": {}, "held-out": {}}
         for key, model in models.items():
             trained, projected = project(model, train, Candidates((universum,)), first.split.seed)
@@ -99,19 +97,18 @@ class Evidence:
     def weightiest(self, count: int) -> Weightiest | None:
         """Of the first draw's real Universum rows, if it has any."""
         first = self.measured[0]
-        search, candidates = first.search, self._candidates()
-        taken = candidates[search.best_universum_ or ""].pools
-        pools = [pool for pool in taken or candidates.pools.values() if len(pool)]
+        if first.shown is None:
+            return None
+        name, model = first.shown
+        taken = first.candidates[name].pools
+        pools = [pool for pool in taken or first.candidates.pools.values() if len(pool)]
         if not pools:
             return None
-        pool, model = pools[0], search.best_estimator_ if taken else search.svm_
-        if taken:
-            pool = pool.take(np.flatnonzero(np.isin(pool.numbers, search.universum_rows_[pool.name])))
-        pool = pool.sample(_LOOKED_AT, first.split.seed)
-        values = centred(model, model.decision_function(aligned(pool.rows, self.columns, pool.title)))
+        pool, model = pools[0], model if taken else first.search.svm_
+        values = centred(model, model.decision_function(pool.rows))
         sizes = np.linalg.norm(values.reshape(len(pool), -1), axis=1)
         pool = pool.take(np.argsort(-sizes, kind="stable")[:count])
-        return Weightiest(pool, model.predict(aligned(pool.rows, self.columns, pool.title)), bool(taken))
+        return Weightiest(pool, model.predict(pool.rows), bool(taken))
 
     def tested_models(self, model: str) -> list[tuple[Any, Sample]]:
         """For each draw that was kept, its "svm" or "usvm" and its test rows of that model's classes."""
@@ -121,15 +118,6 @@ class Evidence:
             test = self.experiment.tested.take(self.experiment.test_rows(one.split))
             pairs.append((fitted, _of_classes(test, fitted.classes_)))
         return pairs
-
-    @property
-    def columns(self) -> Any:
-        return self.experiment.labelled.columns
-
-    def _candidates(self) -> Candidates:
-        first = self.measured[0]
-        supplied, _ = self.experiment.divide(first.split)
-        return self.experiment.candidates(supplied, len(first.split.train))
 
 
 def _of_classes(sample: Sample, classes: Array) -> Sample:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 
 from usvm._comparison import rejection
+from usvm._comparison.conditions import PROJECTED_ROWS
 from usvm._comparison.draws import Split
 from usvm._comparison.outcome import Draw, Outcome
 from usvm._comparison.outside import Part, Plan
@@ -65,13 +66,6 @@ class Experiment:
         part = self.outside.split(split.seed, None if groups is None else groups[split.train], held_out)
         return part.X_universum, part
 
-    def candidates(self, supplied: Candidates, n_rows: int) -> Candidates:
-        """What the search chooses among, beside so many training rows."""
-        universum = self.estimator.universum
-        if self.estimator.kernel == "precomputed" and universum == "auto":
-            universum = None
-        return Candidates.of(supplied, universum)
-
 
 @dataclass(frozen=True)
 class Measured:
@@ -80,6 +74,7 @@ class Measured:
     split: Split
     draw: Draw
     search: UniversumSVCCV
+    candidates: Candidates  # as the search took them, with a sample of each large pool
     costs: Array  # of a mistake on each test row; their mean is 1
     answers: dict[str, Answers]  # of "svm" and "usvm"
     own_classes: dict[str, Array]  # the answers of each candidate's own best model
@@ -116,7 +111,7 @@ def _measure(experiment: Experiment, split: Split, n_jobs: int | None) -> Measur
     present, codes = np.unique(test.y, return_inverse=True)
     costs = class_costs(experiment.class_weight, present, codes, np.ones(len(codes)))[codes]
     costs /= costs.mean()
-    chosen, names = search.best_universum_, [one.name for one in experiment.candidates(supplied, len(train))]
+    chosen, names = search.best_universum_, [one.name for one in tuning.candidates]
     models = {name: tuning.model(name) for name in names if name != chosen}
     own_classes = {name: np.searchsorted(labels, model.predict(test.X)) for name, model in models.items()}
     answers = {"svm": _answers(search.svm_, test, labels)}
@@ -128,7 +123,8 @@ def _measure(experiment: Experiment, split: Split, n_jobs: int | None) -> Measur
         usvm = _outcome(search.best_estimator_, chosen, train, labels[answers["usvm"].classes], test.y, costs)
         own_classes[chosen], shown = answers["usvm"].classes, (chosen, search.best_estimator_)
     trial = part and rejection.measure(part, search, train.X, train.y, train.groups, test.X, test.y)
-    return Measured(split, Draw(svm, usvm), search, costs, answers, own_classes, shown, trial)
+    candidates = tuning.candidates.mapped(lambda pool: pool.sample(PROJECTED_ROWS, split.seed))
+    return Measured(split, Draw(svm, usvm), search, candidates, costs, answers, own_classes, shown, trial)
 
 
 def _validation(experiment: Experiment, split: Split, train: Sample) -> dict[str, Any]:

@@ -30,9 +30,9 @@ def conclude(
     usvm = svm
     if any(one.search.best_universum_ for one in measured):
         usvm = mean_outcome([one.draw.usvm for one in measured], metrics(predictions, "usvm"))
-    candidates = experiment.candidates(experiment.supplied, settings["n_train"])
-    universums = {one.name: _effect(one, measured, predictions) for one in candidates}
+    universums = {one.name: _effect(one, measured, predictions) for one in measured[0].candidates}
     difference, interval = _against_svm(predictions, predictions.answers["usvm"].classes)
+    largest = str(predictions.labels[predictions.largest])
     trials = [one.trial for one in measured if one.trial is not None]
     return Comparison(
         svm=svm,
@@ -40,7 +40,7 @@ def conclude(
         metric="test error" if experiment.class_weight is None else "cost-weighted test error",
         difference=difference,
         interval=interval if universums else (0.0, 0.0),
-        settings=settings | {"largest_class": str(predictions.labels[predictions.largest])},
+        settings=settings | {"candidates": list(universums), "largest_class": largest},
         diagnosis=_diagnosis(experiment, measured[0], universums, svm.test_error),
         draws=[one.draw for one in measured],
         search=measured[0].search,
@@ -111,8 +111,7 @@ def _diagnosis(
     """The measured effects, explained by the first draw's plain SVM."""
     svm, train = first.search.svm_, experiment.labelled.take(first.split.train)
     train = train.take(np.flatnonzero(np.isin(train.y, svm.classes_)))  # all but a class of weight zero
-    candidates = experiment.candidates(experiment.supplied, len(train))
-    trained, projected = project(svm, train, candidates, first.split.seed)
+    trained, projected = project(svm, train, first.candidates, first.split.seed)
     test = experiment.tested.take(experiment.test_rows(first.split))
     separation = Separation.of(svm, trained, svm.decision_function(test.X), error)
     assessments = [

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from usvm._estimators.wrapper import last_step
 from usvm._report.table import SYMBOLS, value_text
 from usvm._types import Array
 
@@ -15,9 +14,8 @@ _UNIVERSUM = ("ratio", "epsilon")
 
 @dataclass(frozen=True)
 class Slice:
-    """One step with one Universum. Arrays have a row for each y, and NaN where nothing was tried."""
+    """The trials with one Universum, or none. Arrays have a row for each y, and NaN where none was made."""
 
-    step: int
     universum: str
     axes: dict[str, list[str]]  # the symbol and values of x, and then of y if there is one
     values: Array  # in the units of `criterion`
@@ -25,6 +23,10 @@ class Slice:
     merit: Array  # by rank in the whole search: the best is 1, the worst near 0
     chosen: tuple[int, ...] | None  # row and column
     others: str  # what became of the parameters that are on neither axis
+
+    @property
+    def n_tried(self) -> int:
+        return int(np.isfinite(self.values).sum())
 
 
 def criterion(search: Any) -> str:
@@ -38,45 +40,56 @@ def criterion(search: Any) -> str:
 
 
 def slices(search: Any) -> list[Slice]:
-    """One for each step and Universum, in the order of the steps."""
+    """One for each Universum, loss and scaling that was tried, the plain SVM's first."""
     results = search.cv_results_
-    keys = list(zip(results["step"].tolist(), results["universum"].tolist(), strict=True))
+    columns = (results[name].tolist() for name in ("universum", "param_loss", "scaled"))
+    keys = list(zip(*columns, strict=True))
+    return [
+        _slice(search, [trial for trial, key in enumerate(keys) if key == wanted])
+        for wanted in sorted(dict.fromkeys(keys), key=lambda key: bool(key[0]))
+    ]
+
+
+def _slice(search: Any, trials: list[int]) -> Slice:
+    results, first = search.cv_results_, trials[0]
+    universum = str(results["universum"][first])
     # `params` keeps each value's type, where a column turns 0.1 beside "scale" into text.
-    points = [one | {"ratio": ratio} for one, ratio in zip(results["params"], results["ratio"], strict=True)]
-    svm = last_step(search.svm_).get_params()
-    plain = next(
-        i for i, one in enumerate(results["params"]) if not keys[i][1] and one.items() <= svm.items()
-    )
+    points = {trial: results["params"][trial] | {"ratio": results["ratio"][trial]} for trial in trials}
+    names = [name for name in (_UNIVERSUM + _SVM if universum else _SVM) if name in points[first]]
+    if universum and points[first]["universum_loss"] == "squared":
+        names.remove("epsilon")
+    levels = {name: sorted({point[name] for point in points.values()}, key=_numbers_first) for name in names}
+    shown = [name for name in names if len(levels[name]) > 1][:2] or names[:1]
+
+    def cell(trial: int) -> tuple[int, int]:
+        places = [levels[name].index(points[trial][name]) for name in shown]
+        return places[1] if len(places) > 1 else 0, places[0]
+
     scores = results["mean_test_score"]
     values, decimals = (100 * (1 - scores), 2) if search.scoring is None else (scores, 4)
-    merit = 1 - (results["rank_test_score"] - 1) / len(scores)
+    merits = 1 - (results["rank_test_score"] - 1) / len(scores)
+    chosen = search.best_index_ if universum else search.svm_index_
+    grid, merit = np.full((2, *(np.max([cell(trial) for trial in trials], axis=0) + 1)), np.nan)
+    for trial in sorted(
+        trials, key=lambda trial: (trial == chosen, scores[trial])
+    ):  # the last of a cell stays
+        grid[cell(trial)], merit[cell(trial)] = values[trial], merits[trial]
 
-    def cut(step: int, universum: str) -> Slice:
-        # No trial is made twice, so a later step leaves out the points that an earlier one has tried.
-        members = [i for i, key in enumerate(keys) if key[0] <= step and key[1] == universum]
-        names = _UNIVERSUM + _SVM if step == 2 else _SVM + _UNIVERSUM if universum else _SVM
-        levels = {
-            name: sorted(
-                {points[i][name] for i in members}, key=lambda value: (isinstance(value, str), value)
-            )
-            for name in names
-            if name in points[members[0]]
-        }
-        shown = [name for name in levels if len(levels[name]) > 1][:2] or [names[0]]
-        cells = {i: (0, *(levels[name].index(points[i][name]) for name in shown[::-1]))[-2:] for i in members}
-        grids = np.full((2, *(np.max(list(cells.values()), axis=0) + 1)), np.nan)
-        for i in sorted(members, key=scores.__getitem__):  # the best of a cell comes last
-            row, column = cells[i]
-            grids[:, row, column] = values[i], merit[i]
-        others = [
-            f"best of {len(tried)} values of {SYMBOLS[name]}"
-            if len(tried) > 1
-            else f"{SYMBOLS[name]} = {value_text(tried[0])}"
-            for name, tried in levels.items()
-            if name not in shown
-        ]
-        axes = {SYMBOLS[name]: [value_text(value) for value in levels[name]] for name in shown}
-        chosen = cells.get(search.best_index_ if universum else plain)
-        return Slice(step, universum, axes, grids[0], decimals, grids[1], chosen, ", ".join(others))
+    others = [f"{results['param_loss'][first]} loss"]
+    if len(set(results["scaled"])) > 1:
+        others.append("standardised" if results["scaled"][first] else "not standardised")
+    others += [_held(name, levels[name]) for name in names if name not in shown]
+    axes = {SYMBOLS[name]: [value_text(value) for value in levels[name]] for name in shown}
+    return Slice(
+        universum, axes, grid, decimals, merit, cell(chosen) if chosen in trials else None, ", ".join(others)
+    )
 
-    return [cut(*key) for key in sorted(dict.fromkeys(keys), key=lambda key: key[0])]
+
+def _numbers_first(value: Any) -> tuple[bool, Any]:
+    return isinstance(value, str), value
+
+
+def _held(name: str, tried: list[Any]) -> str:
+    if len(tried) > 1:
+        return f"best of {len(tried)} values of {SYMBOLS[name]}"
+    return f"{SYMBOLS[name]} = {value_text(tried[0])}"

@@ -13,7 +13,6 @@ from usvm._report.decision import points
 SYMBOLS = {
     "kernel": "Kernel",
     "loss": "Loss",
-    "scale": "Standardised",
     "C": "C",
     "gamma": "γ",
     "degree": "Degree",
@@ -54,6 +53,12 @@ def parameters(result: Comparison) -> Table:
     """Of the two models that the first draw fitted."""
     first = result.draws[0]
     columns = [_parameters(getattr(first, model)) for model in outcomes(result)]
+    scaled = result.search.cv_results_["scaled"]
+    if scaled.any():
+        trials = result.search.svm_index_, result.search.best_index_
+        columns = [
+            {"Standardised": value_text(scaled[i])} | cells for i, cells in zip(trials, columns, strict=False)
+        ]
     return _side_by_side(result, "First draw" if len(result.draws) > 1 else "", columns)
 
 

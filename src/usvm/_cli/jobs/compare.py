@@ -1,7 +1,7 @@
 """``usvm compare`` and ``usvm demo``."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 from usvm._cli import terminal
 from usvm._cli.flags import Model, Reading, Rejecting, Search, Sources
 from usvm._cli.jobs.data import read_data
-from usvm._cli.jobs.fitting import running, searcher
+from usvm._cli.jobs.fitting import positive_class, running, searcher
 from usvm._cli.jobs.outputs import check_outputs
 from usvm._cli.lines import TrainLine
 from usvm._comparison.compare import compare
@@ -71,10 +71,13 @@ def run(
     if rejecting.unknown is not None and rejecting.reject_rate is None:
         raise InputError("--unknown needs --reject-rate.")
     rejects = rejecting.reject_rate is not None
-    data = read_data(train, sources, reading, tuning, test=test, rejecting=rejects, outputs=paths)
+    tuning = replace(tuning, search=tuning.search or "auto")  # even where a cost is given
+    data = read_data(
+        train, sources, reading, tuning, model=model, test=test, rejecting=rejects, outputs=paths
+    )
     task, search = data.task, searcher(data, model, tuning)
     unknown_label(np.unique(task.y), rejecting.unknown)  # changes no figure, but goes into the train line
-    positive = None if tuning.positive is None else task.schema.find_class(tuning.positive, "--positive")
+    positive = positive_class(data, tuning)
     with running("Comparing", tuning.scheduler):
         result = compare(
             task.X,

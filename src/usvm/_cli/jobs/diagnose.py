@@ -14,7 +14,7 @@ from usvm._universum import automatic_generators
 def run(train: str, sources: Sources, reading: Reading, tuning: Search, model: Model, as_json: bool) -> None:
     if model.c_universum is not None or model.epsilon is not None:
         raise InputError("diagnose fits a plain SVM, which has no --c-universum or --epsilon.")
-    data = read_data(train, sources, reading, tuning)
+    data = read_data(train, sources, reading, tuning, model=model)
     automatic = {
         type(generator).__name__: generator
         for generator in automatic_generators(data.encoded(data.task.X), len(data.task.schema.classes))
