@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import io, sparse
+from scipy import sparse
 
 from usvm._files import limits
 from usvm._files.errors import FileError, listed, quoted, reading
@@ -53,6 +53,8 @@ def _numpy_pairs(path: Path, file: Any) -> dict[str, tuple[Any, Any]]:
 
 def _matlab_pairs(path: Path, file: Any) -> dict[str, tuple[Any, Any]]:
     """X and y are variables, or the fields of a struct."""
+    from scipy import io
+
     if io.matlab.matfile_version(file)[0] == 2:
         raise FileError(path, "is in MATLAB's version 7.3 format. Save it again with save(..., '-v7').")
     variables = {name: value for name, value in io.loadmat(file).items() if not name.startswith("__")}

@@ -1,6 +1,8 @@
 """Where the table lies in a grid of cells: below which title, within which margins, under which header."""
 
+import re
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,16 +22,19 @@ TOTALS = ("total", "totals", "grand total", "sum")
 ORANGE_TYPES = {"c", "continuous", "d", "discrete", "s", "string", "t", "time"}
 ORANGE_FLAGS: dict[str, Role] = {"c": "label", "m": "id", "i": "dropped", "w": "dropped"}
 
+_is_orange_flag = re.compile(r"(?:(?:class|meta|ignore|weight|[cmiw]|\S+=\S*)(?: |$))* *").fullmatch
+
 
 class Layout:
     """The layout that the first records show. `body` is those of them that hold data."""
 
     def __init__(self, path: Path, head: list[Record], unit: str, options: Options):
         self.path, self.unit, self.decimal = path, unit, options.decimal
-        declared, below = _orange_roles(path, head)
-        start, named = (0, True) if below else find_header([cells for _, cells in head], options.known)
-        named = named if options.header is None else options.header
-        self.body, (line, top) = head[start + named + below :], head[start]
+        rows = [cells for _, cells in head]
+        orange = _orange_header(rows) if ".tab" in map(str.lower, path.suffixes) else None
+        start, height, declared = orange or (*find_header(rows, options.known), {})
+        named = bool(height) if options.header is None else options.header
+        self.body, (line, top) = head[start + (height if orange else named) :], head[start]
         if named and self.body and all(filled(cells[len(top) :]) == 1 for _, cells in self.body):
             top = ["", *top]  # R writes no name above the row names
         # Empty margins, from a spreadsheet or from a delimiter at the end of each line, are no columns.
@@ -86,17 +91,16 @@ def grid_table(path: Path, records: list[Record], unit: str, options: Options) -
     return grid_table(path, list(enumerate(turned, 1)), "column", replace(options, examples_in=None))
 
 
-def _orange_roles(path: Path, head: list[Record]) -> tuple[dict[int, Role], int]:
-    """Return the roles in the rows of types and of flags that Orange writes, and the number of those rows."""
-    types = head[1][1] if len(head) > 2 and ".tab" in map(str.lower, path.suffixes) else ["?"]
-    if not all(kind in ORANGE_TYPES or " " in kind or not kind for kind in types):
-        return {}, 0
-    roles: dict[int, Role] = {j: "category" for j, kind in enumerate(types) if kind[:1] == "d" or " " in kind}
-    flags = head[2][1] if head[2][0] == head[1][0] + 1 else []  # a blank row is no record
-    roles |= {
-        j: ORANGE_FLAGS[flag[0]]
-        for j, flag in enumerate(flags)
-        if flag[:1] in ORANGE_FLAGS and "=" not in flag.split()[0]
-    }
-    is_orange = ORANGE_TYPES & set(types) or "class" in flags
-    return (roles, 1 + bool(flags)) if is_orange else ({}, 0)
+def _orange_header(rows: list[list[str]]) -> tuple[int, int, dict[int, Role]] | None:
+    """Find Orange's rows of names, types and flags. Return the first, their number and the roles."""
+    for at, (types, flags) in enumerate(pairwise(rows[1:8])):
+        flags = flags if all(map(_is_orange_flag, flags)) else []  # a blank row is no record
+        typed = all(kind in ORANGE_TYPES or " " in kind or not kind for kind in types)
+        if typed and ("class" in flags or ORANGE_TYPES.intersection(types)):
+            roles: dict[int, Role] = {
+                j: "category" for j, kind in enumerate(types) if re.match("d|.* ", kind)
+            }
+            for j, flag in enumerate(flags):
+                roles |= {j: ORANGE_FLAGS[one[0]] for one in flag.split() if "=" not in one}
+            return at, 3 if flags else 2, roles
+    return None

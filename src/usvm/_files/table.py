@@ -28,7 +28,7 @@ class Table:
     path: Path
     lines: Array  # each row's number in the file, counted in `unit`
     header: Sequence[str]  # blank for a column with no name; empty for sparse rows
-    cells: dict[int, Any]  # by position, the Arrow strings or floats of each column that came so
+    cells: dict[int, Any]  # by position, columns as Arrow strings or floats, or as lists of strings
     matrix: Any = None  # the numbers, dense or CSR; `floats` adds those of the `cells`
     unit: str = "row"
     indexed: bool = False  # whether a column is a LIBSVM index as written, so that there is no fixed width
@@ -73,9 +73,12 @@ class Table:
 
     def distinct(self, column: int) -> tuple[list[str], Array]:
         """Return a column's different cells, trimmed, and each row's position among them."""
-        cells = (
-            self.cells[column] if column in self.cells else pa.array(self.matrix[:, column], from_pandas=True)
-        )
+        cells = self.cells.get(column)
+        if isinstance(cells, list):
+            codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+            return list(map(str.strip, codes)), np.array([codes[cell] for cell in cells])
+        if cells is None:
+            cells = pa.array(self.matrix[:, column], from_pandas=True)
         coded = pc.dictionary_encode(strings(cells), null_encoding="encode").combine_chunks()
         return [(cell or "").strip() for cell in coded.dictionary.to_pylist()], coded.indices.to_numpy()
 
@@ -142,7 +145,7 @@ def strings(values: Any) -> Any:
 
 def joined(columns: list[Any]) -> Any:
     """Put columns end to end, as text unless all hold floats."""
-    if len({column.type for column in columns}) > 1:
+    if {getattr(column, "type", None) for column in columns} != {pa.float64()}:
         columns = list(map(strings, columns))
     return pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
 

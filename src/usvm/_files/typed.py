@@ -19,7 +19,7 @@ from usvm._files.table import Table, strings
 from usvm._files.text import read_pieces
 
 NUMERIC = "NUMERIC", "REAL", "INTEGER"
-BOXED_CELLS = 2**16  # a smaller data frame is quicker to take apart as Python objects
+FEW_ROWS = 20  # a data frame with no more is quicker to take apart as Python objects
 
 
 def read_workbook(path: Path, sheet: str | None, options: Options) -> Table:
@@ -98,25 +98,23 @@ def turn(table: Table, options: Options) -> Table:
 
 def frame_table(X: Any) -> Table:
     """Take a data frame or an array from a caller in Python."""
-    frame = isinstance(X, pd.DataFrame)
-    names = X.columns.tolist() if frame else []
-    header = names if names and all(isinstance(name, str) for name in names) else [""] * X.shape[1]
-    table = Table(Path("X"), np.arange(1, len(X) + 1), header, {})
-    columns = (
-        [column.to_numpy() for _, column in X.items()] if frame and X.size > BOXED_CELLS else np.asarray(X).T
-    )
-    if isinstance(columns, np.ndarray) and columns.dtype.kind in "biuf":
-        table.matrix[:] = columns.T
-        return table
-    for j, column in enumerate(columns):
-        if column.dtype.kind in "iuf" or all(isinstance(value, float) for value in column):
-            table.matrix[:, j] = column
-        else:
-            cells = [
-                None if missing else str(value)
-                for value, missing in zip(column, pd.isna(column), strict=True)
-            ]
-            table.cells[j] = pa.chunked_array([cells], pa.string())
+    names = X.columns.tolist() if isinstance(X, pd.DataFrame) else [None]
+    header = names if set(map(type, names)) <= {str, np.str_} else [""] * X.shape[1]
+    if isinstance(X, pd.DataFrame) and len(X) > FEW_ROWS:
+        numeric = np.array([dtype.kind in "iuf" for dtype in X.dtypes], dtype=bool)
+        numbers, others = (
+            X.loc[:, numeric].to_numpy(float, na_value=np.nan),
+            X.loc[:, ~numeric].to_numpy(object),
+        )
+    else:
+        X = np.asarray(X)
+        kinds = np.frompyfunc(type, 1, 1)(X if X.dtype == object else X[:1])
+        numeric = ((kinds == float) | (kinds == int)).all(axis=0)  # noqa: E721
+        numbers, others = X[:, numeric], X[:, ~numeric].astype(object)
+    texts = np.frompyfunc(str, 1, 1)(np.where(pd.isna(others), "", others)).T.tolist()
+    cells = dict(zip(np.flatnonzero(~numeric).tolist(), texts, strict=True))
+    table = Table(Path("X"), np.arange(1, len(X) + 1), header, cells)
+    table.matrix[:, numeric] = numbers
     return table
 
 

@@ -98,7 +98,8 @@ class FileClassifier(Delegating):
     def answer(self, features: RawRows, unseen: Array, *, probabilities: bool = False) -> Answers:
         """Encode rows from `Schema.features` once, for everything that the model says of them."""
         model, svc = self.estimator_, self._svc
-        rows = as_rows(features if self.preprocessor_ is None else self.preprocessor_.transform(features))
+        rows = features if self.preprocessor_ is None else self.preprocessor_.transform(features)
+        rows = as_rows(rows) if is_sparse(rows) else np.ascontiguousarray(rows, dtype=np.float64)
         decisions = None if svc is None else _decisions(svc, rows, unseen)
         labels = (
             self.classes_.repeat(len(unseen)) if decisions is None else labels_for(decisions, self.classes_)
