@@ -44,6 +44,16 @@ def test_the_account_comes_first_and_leaves_json_alone(usvm):
     assert version("m") == 1
 
 
+@pytest.mark.parametrize(
+    ("flags", "scaled"), [("", True), ("--no-scale", False), ("--gamma 0.3", False), ("-C 1", False)]
+)
+def test_the_search_chooses_to_scale_away_a_loud_column(usvm, rows, flags, scaled):
+    noise = 30_000 * np.random.default_rng(0).normal(size=40)
+    np.savez("loud.npz", X=np.c_[rows.X, noise], y=rows.y)
+    usvm(f"train loud.npz -o m --universum none {flags}")
+    assert bool(getattr(load("m").preprocessor_, "scale", False)) == scaled
+
+
 def test_ids_and_labels_are_written_as_typed(usvm, rows):
     ids = ["=cmd()", *(f"00{row}" for row in range(39))]
     table = pd.DataFrame({"x": rows.y + rows.X[:, 0] / 9, "tube": ids, "z": 0, "label": ["007", "07"] * 20})
@@ -57,10 +67,17 @@ def test_ids_and_labels_are_written_as_typed(usvm, rows):
     assert "lacks 'tube'" in usvm("predict m t.csv").err
 
 
-def test_probabilities_need_a_search(usvm):
+def test_probabilities_come_from_a_search(usvm, rows):
     usvm("train train -o m -C 1")
     assert "Train it again" in usvm("predict m test --probabilities", 1).err
     assert not hasattr(load("m"), "predict_proba")
+    usvm("train table.csv -o m --id id --universum none")
+    result = written(usvm("predict m table.csv --probabilities"))
+    assert list(result) == ["label", "decision", "probability =no", "probability [bold]yes", "id"]
+    model, chances = load("m"), result.iloc[:, 2:4].astype(float)
+    assert_allclose(chances, model.predict_proba(rows.table))
+    assert_allclose(chances.sum(axis=1), 1)
+    assert model.classes_[chances.to_numpy().argmax(axis=1)].tolist() == model.predict(rows.table).tolist()
 
 
 def test_a_row_of_no_class_is_right_if_it_is_turned_away(usvm, rows):
@@ -76,6 +93,7 @@ def test_a_row_of_no_class_is_right_if_it_is_turned_away(usvm, rows):
     assert (counts["n_scored"], counts["error"]) == (52, pytest.approx(1 - model.score(X, y)))
 
 
+@pytest.mark.slow
 def test_output_is_appended_and_is_utf8(usvm, rows):
     np.savez("a.npz", X=rows.X, y=np.where(rows.y > 0, "猫", "é"))
     usvm("train a.npz -o m -C 1")

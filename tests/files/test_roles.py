@@ -153,3 +153,11 @@ def test_real_tables(data_dir):
     for name, shape, categories in ("hepatitis", (155, 19), 13), ("vote", (435, 16), 16):
         task = read_task(data_dir / f"tables/{name}.arff")
         assert (task.X.shape, len(task.schema.categories)) == (shape, categories)
+
+
+def test_codes_match_by_value_unless_the_file_has_both(write):
+    train, options = write("a.csv", "x,label\n1,007\n2,8\n"), Options(rejecting=True)
+    task = read_task(train, test=write("b.csv", "x,label\n1,7\n2,8\n"), options=options)
+    assert (task.y_test.tolist(), task.outside) == (["007", "8"], None)
+    task = read_task(train, test=write("b.csv", "x,label\n1,007\n2,07\n"), options=options)
+    assert (task.y_test.tolist(), task.outside.y.tolist()) == (["007"], ["07"])

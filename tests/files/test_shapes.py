@@ -114,6 +114,8 @@ def test_oranges_types_and_flags(write, types):
     )
     assert list(task.roles.values()) == ["label", "feature", "category", "id", "dropped"]
     assert task.X.dose.tolist() == [0.5, 1.5, 2.5]
+    text = f"Title\n\na\tb\tc\td\tlabel\nc\tc\tc\tc\td\n\n{ROWS.replace(',', chr(9))}"
+    check(read_task(write("no-flags.tab", text)))
     check(read_task(write("plain.tab", TABLE.to_csv(index=False, sep="\t"))))
 
 

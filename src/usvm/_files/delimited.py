@@ -51,8 +51,8 @@ def read_delimited(path: Path, first: str, pieces: Iterator[str], options: Optio
         aligned = delimiter == " " and ("  " in start or "\t" in start)
         types = _column_types(layout, options)
         for text in chain([first.split("\n", line - 1)[-1]], pieces):
-            columns = None if rest or aligned or layout.left else _regular_columns(text, delimiter, types)
-            if columns is None:
+            columns = [] if rest or aligned or layout.left else _regular_columns(text, delimiter, types)
+            if not columns:
                 records, line, rest = _records(path, rest + text, delimiter, line)
                 yield layout.of_records(records)
             else:
@@ -87,10 +87,9 @@ def _decimal_mark(path: Path, head: list[Record], delimiter: str) -> str | None:
             elif found and cell.count(found[1]) == 1:
                 votes[found[1]] += 1
     if doubtful and not votes and delimiter == ";":  # here even 1.234 may be a thousand and more
-        problem = (
-            f"{quoted(doubtful[0][1])} has a decimal mark or a thousands mark. Say which with --decimal."
-        )
-        raise FileError(path, problem, f"line {doubtful[0][0]}")
+        number, cell = doubtful[0]
+        problem = f"{quoted(cell)} has a decimal mark or a thousands mark. Say which with --decimal."
+        raise FileError(path, problem, f"line {number}")
     return max(".,", key=votes.__getitem__) if votes else None
 
 
@@ -114,29 +113,23 @@ def _records(path: Path, text: str, delimiter: str, line: int) -> tuple[list[Rec
 def _column_types(layout: Layout, options: Options) -> dict[str, Any]:
     """Have Arrow convert numbers while it parses, but for columns whose spelling may matter."""
     width = len(layout.header)
-    labels = {*LABEL_NAMES, word(options.label or "label"), "1", str(width)}
-    has_codes = options.id or options.groups or options.categorical or options.text or layout.declared
-    types = {}
+    types = dict.fromkeys(map(str, range(width)), pa.string())
+    if options.id or options.groups or options.categorical or layout.declared or layout.decimal == ",":
+        return types
+    labels = {*LABEL_NAMES, word(options.label or "label"), *map(word, options.text), "1", "-1"}
     for j, column in enumerate(zip(*(cells[:width] for _, cells in layout.body[:8]), strict=False)):
         names = word(layout.header[j]), f"column {j + 1}", str(j + 1), str(j - width)
-        if (
-            layout.decimal != ","
-            and not has_codes
-            and labels.isdisjoint(names)
-            and all(map(_is_plain_number, column))
-        ):
+        if labels.isdisjoint(names) and all(map(_is_plain_number, column)):
             types[str(j)] = pa.float64()
-    return dict.fromkeys(map(str, range(width)), pa.string()) | types
+    return types
 
 
-def _regular_columns(
-    text: str, delimiter: str, types: dict[str, Any], quoting: bool = True
-) -> list[Any] | None:
-    """Return the columns, if each line is one full row of the table."""
+def _regular_columns(text: str, delimiter: str, types: dict[str, Any], quoting: bool = True) -> list[Any]:
+    """Return the columns, if each line is one full row of the table, and otherwise none."""
     names = list(types)
     quotes = quoting and '"' in text
     if quotes and f'{delimiter} "' in text:
-        return None
+        return []
     try:
         columns: list[Any] = arrow_csv.read_csv(
             pa.py_buffer(text.encode()),
@@ -149,16 +142,16 @@ def _regular_columns(
     if quotes and (not columns or text.count('"') % 2 or len(columns[0]) <= text.count("\n", 0, -1)):
         # Many programs write tab-separated text with no quoting, so that a quotation mark is only text.
         unquoted = delimiter == "\t" and len(names) > 1
-        return _regular_columns(text, delimiter, types, quoting=False) if unquoted else None
+        return _regular_columns(text, delimiter, types, quoting=False) if unquoted else []
     if not columns or _has_long_cell(text, columns):
-        return None
+        return []
     unended = pc.equal(pc.ascii_trim_whitespace(columns[-1]), "")
     has_blank_row = pc.any(pc.equal(pc.ascii_trim_whitespace(columns[0].filter(unended)), "")).as_py()
-    return None if has_blank_row else columns
+    return [] if has_blank_row else columns
 
 
 def _has_long_cell(text: str, columns: list[Any]) -> bool:
-    limit = csv.field_size_limit()
+    limit = csv.field_size_limit()  # most text shows at a glance that no line is as long
     if all(text.find("\n", at, at + limit // 2) >= 0 for at in range(0, len(text) - limit // 2, limit // 2)):
         return False
     texts = (one for one in columns if one.type == pa.string() and one.nbytes > limit)

@@ -101,6 +101,6 @@ def _orange_header(rows: list[list[str]]) -> tuple[int, int, dict[int, Role]] | 
                 j: "category" for j, kind in enumerate(types) if re.match("d|.* ", kind)
             }
             for j, flag in enumerate(flags):
-                roles |= {j: ORANGE_FLAGS[one[0]] for one in flag.split() if "=" not in one}
+                roles.update((j, ORANGE_FLAGS[one[0]]) for one in flag.split() if "=" not in one)
             return at, 3 if flags else 2, roles
     return None

@@ -14,12 +14,10 @@ from usvm._files.spelling import LABEL_NAMES, NUMBER_LIKE, WITH_UNIT, word
 from usvm._files.table import LABELS, Role, Table, strings
 
 FEATURES = ("feature", "category", "text", "image")
-ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?id|index|rownames|unnamed: 0|__index_level_\d+__|column 1)|.*[a-z]I[dD]"
-)
+ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|rownames|unnamed: 0|__index_\w+|column 1)|.*[a-z]I[dD]")
 TEXT_NAME = re.compile(r"(?i)(.*[ _.-])?(text|message|sentence|review|comment|title|headline|description)s?")
 MAX_CATEGORIES = 1000
-SAMPLE_ROWS = 5000  # of a column that is searched for prose or leaks
+SAMPLE_ROWS = 5000  # of a column that is searched for prose
 TURN = "If each column is an example, add --examples-in columns."
 
 
@@ -33,42 +31,22 @@ def assign_roles(table: Table, options: Options) -> dict[int, Role]:
             raise FileError(table.path, "has no labels.")
         return {}
     _refuse_turned(table, options)
-    given = _given_roles(table, options)
     kept = set(map(table.find, options.keep))
-    declared = {j: role for j, role in table.declared.items() if j not in kept}
-    roles = {j: role for j, role in declared.items() if role not in ("feature", "category")} | given
-    if options.label is not None:
-        roles = {j: role for j, role in roles.items() if role != "label" or j in given}
+    overruled = ("category", "label") if options.label else ("category",)  # a category may yet be an id
+    roles = {j: role for j, role in table.declared.items() if role not in overruled and j not in kept}
+    roles |= _given_roles(table, options)
+    columns = [j for j in range(len(table.names)) if j not in roles]
     if LABELS not in table.cells and "label" not in roles.values():
-        roles[_likeliest_label(table, [j for j in range(len(table.names)) if j not in roles], options)] = (
-            "label"
-        )
-
-    X = table.floats(range(len(table.names)))
-    empty, worded = np.isnan(X[0]), np.isinf(X).any(axis=0)
-    empty[empty] = np.isnan(X[:, empty]).all(axis=0)
-    with np.errstate(invalid="ignore"):
-        counting = (np.diff(X[:5], axis=0) == 1).all(axis=0) & (len(table) >= 5)
-    left_out = {}
-    for j, name in enumerate(table.names):
-        if j in roles:
-            continue
-        is_words = declared.get(j) == "category" or (worded[j] and not _holds_numbers(table, j))
-        if empty[j]:
-            roles[j], left_out[j] = "dropped", "is empty."
-        elif counting[j] and j not in kept and (np.diff(X[:, j]) == 1).all():
-            roles[j], left_out[j] = "id", "rises by 1 on every row, as a row number does. Use it with --keep."
-        elif is_words or (table.named and ID_NAME.fullmatch(name)):
-            roles[j] = _role_of_cells(table, j, is_words, j in kept)
-            if roles[j] == "id":
-                left_out[j] = "looks like an identifier. Use it with --keep, or as free text with --text."
-        else:
-            roles[j] = "feature"
-    if not set(roles.values()) & set(FEATURES):
-        j, roles[j] = _last_resort(table, [j for j in left_out if roles[j] == "id"])
-        del left_out[j]
-    for j, reason in left_out.items():
-        table.note(f"left out {quoted(table.names[j])}, which {reason}")
+        label = _likeliest_label(table, columns, options)
+        roles[label] = "label"
+        columns.remove(label)
+    guesses = _guess_roles(table, columns, kept)
+    if not {*roles.values(), *(role for role, _ in guesses.values())} & set(FEATURES):
+        guesses |= _last_resort(table, [j for j, (role, _) in guesses.items() if role == "id"])
+    for j, (role, reason) in guesses.items():
+        roles[j] = role
+        if reason:
+            table.note(f"left out {quoted(table.names[j])}, which {reason}")
     return dict(sorted(roles.items()))
 
 
@@ -121,11 +99,35 @@ def _likeliest_label(table: Table, columns: list[int], options: Options) -> int:
     called = [j for j in map(table.positions.get, LABEL_NAMES) if j is not None and j in columns]
     likely = [j for j in called if word(table.names[j]) != "y" or rank(j)]  # y may be a coordinate
     likely = likely or sorted(filter(rank, columns[-1:] + columns[:1]), key=rank, reverse=True)
-    if not likely or (likely[0] == 0 and len(table.distinct(0)[0]) == len(table) > 3 < len(columns)):
+    # In a turned table whose first row holds the labels, "label" heads the features' names.
+    heads_names = likely[:1] == [0] and min(len(table), len(columns)) > 3 and _is_varied(table, 0, False)
+    if not likely or heads_names:
         problem = f"has no clear label column. Choose one of {listed(table.names)} with --label. {TURN}"
         raise FileError(table.path, problem)
     table.note(f"took the labels from {quoted(table.names[likely[0]])}. Choose another column with --label.")
     return likely[0]
+
+
+def _guess_roles(table: Table, columns: list[int], kept: set[int]) -> dict[int, tuple[Role, str]]:
+    """Return each column's role, and the reason if that leaves it out."""
+    X = table.floats(range(len(table.names)))
+    worded = np.asarray(np.isinf(X).any(axis=0))
+    starts_counting = np.asarray((X[1:5] == X[:-1][:4] + 1).all(axis=0)) & (len(table) >= 5) & ~worded
+
+    def guess(j: int) -> tuple[Role, str]:
+        if np.isnan(X[0, j]) and np.isnan(X[:, j]).all():
+            return "dropped", "is empty."
+        if starts_counting[j] and j not in kept and (np.diff(X[:, j]) == 1).all():
+            return "id", "rises by 1 on every row, as a row number does. Use it with --keep."
+        is_words = table.declared.get(j) == "category" or (worded[j] and not _holds_numbers(table, j))
+        if is_words and _is_prose(table, j):
+            return "text", ""
+        is_suspect = is_words or (table.named and ID_NAME.fullmatch(table.names[j]))
+        if is_suspect and j not in kept and _is_varied(table, j, is_words):
+            return "id", "looks like an identifier. Use it with --keep, or as free text with --text."
+        return "category" if is_words else "feature", ""
+
+    return {j: guess(j) for j in columns}
 
 
 def _holds_numbers(table: Table, column: int) -> bool:
@@ -139,35 +141,32 @@ def _holds_numbers(table: Table, column: int) -> bool:
     return 2 * len(others) < len(cells) and (codes <= 3 or len(others) <= max(10, len(cells) / 10))
 
 
-def _role_of_cells(table: Table, column: int, is_words: bool, kept: bool) -> Role:
-    """Tell ids from features, and among words, categories from names and prose."""
+def _is_varied(table: Table, column: int, is_words: bool) -> bool:
+    """Tell whether no value comes twice, or whether there are too many words for categories."""
     count = int((~np.isnan(table.floats([column]))).sum())
-    cells = table.distinct(column)[0]
-    distinct, name = len(cells) - (count < len(table)), table.names[column]
-    varied = distinct == count > 3 or (is_words and distinct > min(max(20, count // 2), MAX_CATEGORIES))
-    # Prose has several words in lower case, or a long run in a script that has no case. Names have capitals.
-    sample = cells[:SAMPLE_ROWS]
-    words = [one for cell in sample for one in cell.split()]
+    distinct = len(table.distinct(column)[0]) - (count < len(table))
+    return distinct == count > 3 or (is_words and distinct > min(max(20, count // 2), MAX_CATEGORIES))
+
+
+def _is_prose(table: Table, column: int) -> bool:
+    """Prose has several words, many without a capital, or a long run in a script that has no spaces."""
+    cells = table.distinct(column)[0][:SAMPLE_ROWS]
+    words = [one for cell in cells for one in cell.split()]
     plain = sum(one[0].isalpha() and not one[0].isupper() for one in words)
-    unspaced = sum(map(len, re.findall("[\u0e00-\u0eff\u3040-\u9fff]", "".join(sample)))) / 2
-    called_text = TEXT_NAME.fullmatch(name) is not None
-    is_long = is_words and max(len(words), unspaced) >= 2.5 * len(sample)
-    if is_long and (called_text or (varied and max(plain, unspaced) > 0.4 * len(words))):
-        return "text"
-    if varied and not kept:
-        return "id"
-    return "category" if is_words else "feature"
+    unspaced = len(re.findall("[\u0e00-\u0eff\u3040-\u9fff]", "".join(cells))) / 2
+    is_long, is_many = max(len(words), unspaced) >= 2.5 * len(cells), len(cells) > min(20, len(table) // 2)
+    if TEXT_NAME.fullmatch(table.names[column]):
+        return is_long or _is_varied(table, column, True)
+    return is_long and is_many and max(plain, unspaced) > 0.4 * len(words)
 
 
-def _last_resort(table: Table, ids: list[int]) -> tuple[int, Role]:
-    """Find the feature of a table that has only what looks like ids: images, short texts or a number."""
+def _last_resort(table: Table, ids: list[int]) -> dict[int, tuple[Role, str]]:
+    """Find the feature of a table that has only what looks like ids: paths of images, or headlines."""
     for j in reversed(ids):
         cells = table.distinct(j)[0]
         if all(cell.lower().endswith(IMAGES) for cell in cells):
-            return j, "image"
-        if TEXT_NAME.fullmatch(table.names[j]) or 2 * sum(" " in cell for cell in cells) > len(cells):
-            return j, "text"
-    advice = f" Use {listed(table.names[j] for j in ids)} with --keep, or as free text with --text." * bool(
-        ids
-    )
-    raise FileError(table.path, f"has no column that can serve as a feature.{advice}")
+            return {j: ("image", "")}
+        if 2 * sum(" " in cell for cell in cells) > len(cells):
+            return {j: ("text", "")}
+    advice = f" Use {listed(table.names[j] for j in ids)} with --keep, or as free text with --text."
+    raise FileError(table.path, f"has no column that can serve as a feature.{advice if ids else ''}")

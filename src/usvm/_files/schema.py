@@ -16,14 +16,8 @@ from usvm._files.table import LABELS, Table
 from usvm._state import State, require
 from usvm._types import Array, RawRows
 
-_STORED: dict[str, Any] = {
-    "width": int,
-    "columns": list,
-    "layout": list,
-    "label": str | None,
-    "index_base": int,
-}
-_STORED |= dict.fromkeys(["named", "gaps", "indexed", "match_case"], bool)
+_STORED: dict[str, Any] = {"width": int, "columns": list, "layout": list, "label": str | None}
+_STORED |= {"named": bool, "gaps": bool, "index_base": int, "indexed": bool, "match_case": bool}
 
 
 @dataclass(frozen=True)
@@ -65,58 +59,34 @@ class Schema:
         if column is None:
             return np.full(len(table), None), np.full(len(table), -1)
         known = [*self.spellings, *outside]
-        labels = table.words(column, self.match_case, known, MISSING - set(map(word, known)))
-        codes, distinct = pd.factorize(labels)
+        cells, codes = table.distinct(column)
+        words = table.spell(cells, self.match_case, MISSING - set(map(word, known)))
+        # Beside 007 itself, 07 is another label and not another spelling.
+        changes = {new: old for new, old in respellings(words, known).items() if old not in words}
+        labels = table.respell(words, changes)
         positions = {label: position for position, label in enumerate(self.spellings)}
-        return labels, np.array([*(positions.get(label, -1) for label in distinct), -1])[codes]
+        return labels[codes], np.array([positions.get(label, -1) for label in labels])[codes]
 
     def locate(self, table: Table, label: int | None = None) -> tuple[dict[str, int], int | None]:
         """Return where a table has the training table's columns, and its labels unless `label` says so."""
-        apart = LABELS if LABELS in table.cells else None
-        label = apart if label is None else label
+        label = LABELS if label is None and LABELS in table.cells else label
         others = [j for j in range(len(table.names)) if j != label]
-        raw: dict[str, int] = {role: j for j, role in table.declared.items() if role in ("text", "image")}
-        if len(others) == self.width == len(self.encoded) == 1 and not raw:
-            raw = dict.fromkeys(self.encoded.values(), others[0])  # whatever the column is called
+        items = {role: j for j, role in table.declared.items() if role in ("text", "image")}
         if not table.names:
             found = {}
-        elif raw:
-            if list(raw) != list(self.encoded.values()):
-                needs = listed(self.columns) or "numbers"
-                raise FileError(table.path, f"holds only {next(iter(raw))}s, but the features are {needs}.")
-            found = dict(zip(self.encoded, raw.values(), strict=True))
-            if self.label and word(self.label) in table.positions:
-                found[self.label] = table.positions[word(self.label)]
+        elif items:
+            if list(items) != list(self.encoded.values()):
+                problem = f"holds only {next(iter(items))}s, but the features are {listed(self.columns) or 'numbers'}."
+                raise FileError(table.path, problem)
             if self.width > 1:
                 table.note(f"has only {listed(self.encoded)}, so the other features count as missing.")
+            found = dict(zip(self.encoded, items.values(), strict=True))
         elif table.names == self.layout:
-            found = self._as_in_training
-        elif self.named and table.named:
-            found = {
-                self.layout[j]: table.positions[key]
-                for key, j in self.positions.items()
-                if key in table.positions
-            }
-            if absent := [name for name in self.columns if name not in found]:
-                raise FileError(table.path, f"lacks {listed(absent)}. Its columns are {listed(table.names)}.")
-            if extra := sorted(set(others) - set(found.values())):
-                table.note(
-                    f"left out {listed(table.names[j] for j in extra)}, which the training data lacks."
-                )
+            found = dict(zip(self.layout, range(len(self.layout)), strict=True))
+        elif self.named and table.named and not (self.encoded and len(others) == 1):
+            found = self._by_name(table, others)
         else:
-            if self.named or table.named:
-                table.note("matched its columns to the training data by position.")
-            layouts = [self.layout] * (label is None) + [[name for name in self.layout if name != self.label]]
-            if label is None and len(others) == self.width + 1 not in map(len, layouts):
-                label = next(
-                    (table.positions[name] for name in LABEL_NAMES if name in table.positions), others[-1]
-                )
-                table.note(f"took the labels from {quoted(table.names[label])}.")
-                others.remove(label)
-            layout = next((one for one in layouts if len(one) == len(others)), self.columns)
-            if (len(layout) or self.width) != len(others):
-                raise self._wrong_width(table)
-            found = dict(zip(layout or map(str, others), others, strict=True))
+            found, label = self._by_position(table, others, label)
         return found, found.get(self.label or "") if label is None else label
 
     def id_columns(self, table: Table, found: dict[str, int], names: Iterable[str]) -> dict[str, int]:
@@ -181,16 +151,39 @@ class Schema:
         return cls(categories=categories, **{name: about[name] for name in kinds})
 
     @cached_property
-    def _as_in_training(self) -> dict[str, int]:
-        return {name: j for j, name in enumerate(self.layout)}
-
-    @cached_property
     def _numeric(self) -> list[int]:
         return [
             at
             for at, name in enumerate(self.columns)
             if name not in self.categories and name not in self.encoded
         ]
+
+    def _by_name(self, table: Table, columns: list[int]) -> dict[str, int]:
+        shared = self.positions.keys() & table.positions.keys()
+        found = {self.layout[self.positions[key]]: table.positions[key] for key in shared}
+        if absent := [name for name in self.columns if name not in found]:
+            raise FileError(table.path, f"lacks {listed(absent)}. Its columns are {listed(table.names)}.")
+        if extra := [table.names[j] for j in sorted(set(columns) - set(found.values()))]:
+            table.note(f"left out {listed(extra)}, which the training data lacks.")
+        return found
+
+    def _by_position(
+        self, table: Table, columns: list[int], label: int | None
+    ) -> tuple[dict[str, int], int | None]:
+        """The table may hold all training columns, all but the label, or the features with or without it."""
+        if self.named or table.named:
+            table.note("matched its columns to the training data by position.")
+        unlabelled = [name for name in self.layout if name != self.label]
+        for names in [self.layout, unlabelled] if label is None else [unlabelled]:
+            if len(names) == len(columns):
+                return dict(zip(names, columns, strict=True)), label
+        if label is None and len(columns) == self.width + 1:
+            label = next((j for j in columns if word(table.names[j]) in LABEL_NAMES), columns[-1])
+            table.note(f"took the labels from {quoted(table.names[label])}.")
+            columns.remove(label)
+        if len(columns) != self.width:
+            raise self._wrong_width(table)
+        return dict(zip(self.columns or map(str, columns), columns, strict=True)), label
 
     def _sparse_features(self, table: Table) -> tuple[RawRows, Array]:
         X, base = table.matrix, self.index_base if table.indexed else 0

@@ -10,7 +10,7 @@ NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 NUMBER_LIKE = r"(?i)^[-+−($€£ ]*(?:[.,]?[0-9][0-9.,'’ \xa0]*(?:e[-+]?[0-9]+)?|inf|infinity)[-)%$€£ \xa0]*$"
 WITH_UNIT = r"^[-+]?(?:[0-9.,]*[0-9][ \xa0]|[0-9]+[.,][0-9]+)[a-zµμ°][a-z/²³]{0,5}$"
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", ".", "#n/a", "<na>", "\\n"})
-TRUTH = {"true": 1.0, "yes": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "f": 0.0}
+TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 LABEL_NAMES = ("label", "labels", "class", "target", "y", "outcome", "diagnosis")
 
 is_number = re.compile(NUMBER).fullmatch
@@ -45,4 +45,4 @@ def respellings(found: Collection[str], known: Collection[str]) -> dict[str, str
         return {}
     counts = Counter(map(value, known))
     only = {value(text): text for text in known if counts[value(text)] == 1}
-    return {text: only[value(text)] for text in new if value(text) in only}
+    return {text: only[value(text)] for text in sorted(new) if value(text) in only}

@@ -1,7 +1,7 @@
 """What every reader returns: a file's rows, as numbers or as typed."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -86,18 +86,20 @@ class Table:
         cells, codes = self.distinct(column)
         return np.array(cells, dtype=object)[codes]
 
-    def words(
-        self, column: int, match_case: bool, known: Collection[str] = (), missing: Collection[str] = MISSING
-    ) -> Array:
-        """Return labels, categories or groups in one spelling each, a `known` one if possible, or None."""
+    def words(self, column: int, match_case: bool, known: Collection[str] = ()) -> Array:
+        """Return categories or groups in one spelling each, a `known` one of the same value if possible."""
         cells, codes = self.distinct(column)
-        words = [
-            "" if cell.lower() in missing else spelling(cell, self.decimal, match_case) for cell in cells
-        ]
-        others = respellings(words, known)
-        for new, old in others.items():
+        words = self.spell(cells, match_case)
+        return np.asarray(self.respell(words, respellings(words, known))[codes])
+
+    def spell(self, cells: list[str], match_case: bool, missing: Set[str] = MISSING) -> list[str]:
+        return ["" if cell.lower() in missing else spelling(cell, self.decimal, match_case) for cell in cells]
+
+    def respell(self, words: list[str], changes: dict[str, str]) -> Array:
+        """Return the words with these changes, each of which is noted, and with None for a blank."""
+        for new, old in changes.items():
             self.note(f"took {quoted(new)} for the training data's {quoted(old)}.")
-        return np.array([others.get(one, one) or None for one in words], dtype=object)[codes]
+        return np.array([changes.get(one, one) or None for one in words], dtype=object)
 
     def floats(self, columns: Sequence[int]) -> Array:
         """Return columns with NaN for a missing value, and infinity for a cell that is no finite number."""
@@ -116,9 +118,9 @@ class Table:
     def numbers(self, columns: Sequence[int]) -> Array:
         """Return columns of numbers, in which true is 1, or point at the first cell that is none."""
         X = self.floats(columns)
-        for at in np.flatnonzero(np.isinf(X).any(axis=0)):
+        for at in np.flatnonzero(np.isinf(X).any(axis=0)).tolist():
             cells, only_truths = self.typed(columns[at]), not np.isfinite(X[:, at]).any()
-            for row in np.flatnonzero(np.isinf(X[:, at])):
+            for row in np.flatnonzero(np.isinf(X[:, at])).tolist():
                 if cells[row].lower() not in TRUTH or not only_truths:
                     raise self.error(row, self._no_number(cells[row], columns[at]))
                 X[row, at] = TRUTH[cells[row].lower()]

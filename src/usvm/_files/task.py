@@ -14,7 +14,7 @@ from usvm._files.options import Options
 from usvm._files.roles import FEATURES, assign_roles, known_categories
 from usvm._files.schema import Schema
 from usvm._files.table import LABELS, Role, Table
-from usvm._types import Array, RawRows, Rows
+from usvm._types import Array, RawRows
 
 DEFAULTS = Options()
 
@@ -61,7 +61,7 @@ class Task:
     X_test = property(lambda self: self.test and self.test.X)
     y_test = property(lambda self: self.test and self.test.y)
 
-    def gamma(self, gamma: float | str, X: Rows) -> float | str:
+    def gamma(self, gamma: float | str, X: RawRows) -> float | str:
         """Keep "scale" and "auto" from counting the empty columns that other files added.
 
         `X` is the training rows as the estimator gets them, after any preprocessor.
@@ -91,68 +91,80 @@ def read_task(
     tables = {str(path): read_table(path, options, own) for path in (validation, test, *universum) if path}
     schema = _shared_schema(own, [first, *tables.values()])
     roles = {first.names[j]: role for j, role in positions.items()}
-    id_names = [name for name, role in roles.items() if role == "id" or name in schema.ids]
+    sorter = _Sorter(schema, roles, outside, options)
 
-    def examples(table: Table) -> tuple[Examples, Array]:
+    rows, classes = sorter.examples(first)
+    kept = set(map(first.find, options.keep))
+    note_leaks(first, {j: role for j, role in positions.items() if j not in kept}, classes)
+    if rows.groups is not None and (ungrouped := (rows.groups == "") & (classes >= 0)).any():
+        problem = f"the group in column {quoted(options.groups)} is missing. Fill it in."
+        raise first.error(int(ungrouped.argmax()), problem)
+    labelled, inner = sorter.divided(first, rows, classes)
+    if inner:
+        first.note(f"the Universum has the {_summary(inner)}.")
+    files = {name: sorter.universum(tables[name]) for name in map(str, universum)}
+    held = sorter.held_out(tables[str(validation)], False)[0] if validation else None
+    tested = sorter.held_out(tables[str(test)], options.rejecting) if test else (None, None)
+    notes = list(dict.fromkeys(note for table in (first, *tables.values()) for note in table.notes))
+    return Task(labelled, held, *tested, inner, files, schema, roles, own.width, notes)
+
+
+@dataclass(frozen=True)
+class _Sorter:
+    """Sorts the rows of each file by their labels."""
+
+    schema: Schema
+    roles: dict[str, Role]
+    outside: list[str]  # the labels that mark the training file's Universum
+    options: Options
+
+    def examples(self, table: Table) -> tuple[Examples, Array]:
         """Return all rows with their labels, and the position of each label among the classes."""
+        schema, groups = self.schema, None
         found, label = schema.locate(table)
-        labels, classes = schema.labels(table, label, outside)
-        ids = {name: table.typed(j) for name, j in schema.id_columns(table, found, id_names).items()}
-        group = next((found.get(name) for name, role in roles.items() if role == "group"), None)
-        groups = None
-        if group is not None:
-            groups = pd.Series(table.words(group, options.match_case), dtype=object).fillna("").to_numpy(str)
+        labels, classes = schema.labels(table, label, self.outside)
+        names = [name for name, role in self.roles.items() if role == "id" or name in schema.ids]
+        ids = {name: table.typed(j) for name, j in schema.id_columns(table, found, names).items()}
+        for name, role in self.roles.items():
+            if role == "group" and name in found:
+                groups = np.array([group or "" for group in table.words(found[name], schema.match_case)])
         X = schema.frame(schema.features(table, found)[0])
         return Examples(X, labels, groups, np.arange(1, len(table) + 1), ids), classes
 
-    def divided(table: Table) -> tuple[Examples, Examples | None]:
+    def divided(self, table: Table, rows: Examples, classes: Array) -> tuple[Examples, Examples | None]:
         """Return the rows of a class, and those with another label."""
-        rows, classes = examples(table)
         if classes.max() < 0:
-            raise FileError(table.path, f"has no row labelled {listed(schema.classes)}.")
+            raise FileError(table.path, f"has no row labelled {listed(self.schema.classes)}.")
         other = classes < 0
         other[other] = pd.notna(rows.y[other])
         if (blank := np.flatnonzero((classes < 0) & ~other)).size:
-            note_unlabelled(table, schema.locate(table)[1] or 0, blank)
-        if table is first:
-            kept = set(map(table.find, options.keep))
-            note_leaks(table, {j: role for j, role in positions.items() if j not in kept}, classes)
-        labelled = replace(rows, y=np.array(schema.classes)[classes]).take(classes >= 0)
+            note_unlabelled(table, self.schema.locate(table)[1] or 0, blank)
+        labelled = replace(rows, y=np.array(self.schema.classes)[classes]).take(classes >= 0)
         return labelled, rows.take(other) if other.any() else None
 
-    def held_out(path: FilePath | None, measured: bool) -> tuple[Examples | None, Examples | None]:
-        if not path:
-            return None, None
-        table = tables[str(path)]
-        labelled, other = divided(table)
-        if other and not measured:
+    def held_out(self, table: Table, others_count: bool) -> tuple[Examples, Examples | None]:
+        labelled, other = self.divided(table, *self.examples(table))
+        if other and not others_count:
             for label, position in zip(other.y, other.positions, strict=True):
-                if not (options.classes or options.rejecting or label in outside):
-                    problem = f"the label {quoted(label)} is not among the classes {listed(schema.classes)}."
-                    raise table.error(position - 1, problem)
-            table.note(f"left out {counted(len(other.y), 'row')} labelled {listed(sorted(set(other.y)))}.")
+                if not (self.options.classes or self.options.rejecting or label in self.outside):
+                    known = listed(self.schema.classes)
+                    raise table.error(
+                        position - 1, f"the label {quoted(label)} is not among the classes {known}."
+                    )
+            table.note(f"left out {_summary(other)}.")
         return labelled, other
 
-    labelled, inner = divided(first)
-    if labelled.groups is not None and (labelled.groups == "").any():
-        row = labelled.positions[(labelled.groups == "").argmax()] - 1
-        raise first.error(row, f"the group in column {quoted(options.groups)} is missing. Fill it in.")
-    if inner:
-        first.note(
-            f"the Universum has the {counted(len(inner.y), 'row')} labelled {listed(sorted(set(inner.y)))}."
-        )
-    files = {}
-    for name in map(str, universum):
-        files[name], classes = examples(tables[name])
-        if classes.max() >= 0:
-            tables[name].note(
-                f"all rows are Universum, also the {(classes >= 0).sum():,} with the label of a class."
-            )
-        if options.groups is not None and files[name].groups is None:
-            tables[name].note(f"has no column {quoted(options.groups)}, so its rows are in no group.")
-    held = held_out(validation, False)[0], *held_out(test, options.rejecting)
-    notes = list(dict.fromkeys(note for table in (first, *tables.values()) for note in table.notes))
-    return Task(labelled, *held, inner, files, schema, roles, own.width, notes)
+    def universum(self, table: Table) -> Examples:
+        rows, classes = self.examples(table)
+        if count := (classes >= 0).sum():
+            table.note(f"all rows are Universum, also the {count:,} with the label of a class.")
+        if self.options.groups is not None and rows.groups is None:
+            table.note(f"has no column {quoted(self.options.groups)}, so its rows are in no group.")
+        return rows
+
+
+def _summary(rows: Examples) -> str:
+    return f"{counted(len(rows.y), 'row')} labelled {listed(sorted(set(rows.y)))}"
 
 
 def _own_schema(table: Table, roles: dict[int, Role], options: Options) -> tuple[Schema, list[str]]:

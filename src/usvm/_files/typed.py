@@ -98,20 +98,18 @@ def turn(table: Table, options: Options) -> Table:
 
 def frame_table(X: Any) -> Table:
     """Take a data frame or an array from a caller in Python."""
-    names = X.columns.tolist() if isinstance(X, pd.DataFrame) else [None]
+    names: list[Any] = X.columns.tolist() if isinstance(X, pd.DataFrame) else [None]
     header = names if set(map(type, names)) <= {str, np.str_} else [""] * X.shape[1]
     if isinstance(X, pd.DataFrame) and len(X) > FEW_ROWS:
         numeric = np.array([dtype.kind in "iuf" for dtype in X.dtypes], dtype=bool)
-        numbers, others = (
-            X.loc[:, numeric].to_numpy(float, na_value=np.nan),
-            X.loc[:, ~numeric].to_numpy(object),
-        )
+        numbers = X.loc[:, numeric].to_numpy(float, na_value=np.nan)
+        others = X.loc[:, ~numeric].to_numpy(object)
     else:
         X = np.asarray(X)
         kinds = np.frompyfunc(type, 1, 1)(X if X.dtype == object else X[:1])
         numeric = ((kinds == float) | (kinds == int)).all(axis=0)  # noqa: E721
         numbers, others = X[:, numeric], X[:, ~numeric].astype(object)
-    texts = np.frompyfunc(str, 1, 1)(np.where(pd.isna(others), "", others)).T.tolist()
+    texts = [list(map(str, column)) for column in np.where(pd.isna(others), "", others).T]
     cells = dict(zip(np.flatnonzero(~numeric).tolist(), texts, strict=True))
     table = Table(Path("X"), np.arange(1, len(X) + 1), header, cells)
     table.matrix[:, numeric] = numbers

@@ -19,7 +19,7 @@ from usvm._features.table import encoders_of
 from usvm._files.items import items_table
 from usvm._files.schema import Schema
 from usvm._files.spelling import spelling
-from usvm._files.table import Role, Table
+from usvm._files.table import LABELS, Role, Table
 from usvm._files.typed import frame_table
 from usvm._rows import as_rows
 from usvm._state import State, require
@@ -110,7 +110,8 @@ class FileClassifier(Delegating):
 
             scores = model.rejector_.scores(rows, unseen)
             labels = with_unknown(labels, scores < model.threshold_, model.unknown_)
-        return Answers(labels, decisions, scores, svc.predict_proba(rows) if probabilities else None)
+        chances = svc.calibration_.probabilities(decisions) if probabilities else None
+        return Answers(labels, decisions, scores, chances)
 
     def __usvm_state__(self) -> State:
         schema = self.schema.__usvm_state__()
@@ -143,7 +144,8 @@ class FileClassifier(Delegating):
         table = self._table(X)
         if not len(table):
             raise InputError("X has no rows.")
-        return self.schema.features(table, self.schema.locate(table)[0])
+        label = None if isinstance(X, pd.DataFrame) else LABELS  # an array holds no labels
+        return self.schema.features(table, self.schema.locate(table, label)[0])
 
     def _table(self, X: RawRows) -> Table:
         if is_sparse(X):

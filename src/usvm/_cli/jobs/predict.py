@@ -3,7 +3,7 @@
 import io
 import sys
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,8 @@ from usvm._errors import InputError
 from usvm._files.errors import counted, listed
 from usvm._files.formats import read_tables
 from usvm._files.options import Options
+from usvm._files.schema import Schema
+from usvm._files.spelling import word
 from usvm._files.table import Table
 from usvm._files.text import extension
 from usvm._files.writers import TableWriter, atomic_text
@@ -55,6 +57,7 @@ def run(
         else:
             contexts.enter_context(terminal.progress("Predicting"))
         for table in read_tables(data, options, model.schema, whole=False):
+            table = _with_text_names(table, model.schema, options)
             columns = _predict(model, table, options, probabilities, tally)
             terminal.note(*(note for note in dict.fromkeys(table.notes) if note not in said))
             said.update(table.notes)
@@ -66,12 +69,19 @@ def run(
         terminal.note(f"Wrote {counted(tally.rows, 'prediction')} to {output}.")
 
 
+def _with_text_names(table: Table, schema: Schema, options: Options) -> Table:
+    """Give the columns in ``--text`` the names that the model's texts had in training."""
+    names = dict(zip(map(table.find, options.text), schema.encoded, strict=False))
+    if not (table.named and names) or set(map(word, schema.encoded)) <= table.positions.keys():
+        return table
+    return replace(table, header=[names.get(j, name) for j, name in enumerate(table.header)])
+
+
 def _predict(
     model: FileClassifier, table: Table, options: Options, probabilities: bool, tally: Tally
 ) -> list[tuple[str, Array]]:
     """Return the output's columns for some rows, and add them to the tally."""
     schema = model.schema
-    table.declared |= {table.find(name): "text" for name in options.text}
     found, label = schema.locate(table, table.find_label(options.label))
     features, unseen = schema.features(table, found)
     if hasattr(model.preprocessor_, "describe_gaps"):
