@@ -3,11 +3,10 @@
 import numpy as np
 
 from usvm._jit import vectorised
-from usvm._kernels.gram import Gram
+from usvm._kernels.gram import WHOLE_LIMIT, Gram
 from usvm._threads import chunks, stop_if_cancelled
 from usvm._types import Array
 
-WHOLE_LIMIT = 4096  # rows; a larger matrix is not worth computing whole
 _FEWEST = 8  # rows to hold, whatever the budget
 
 

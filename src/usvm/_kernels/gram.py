@@ -13,6 +13,7 @@ from usvm._kernels.points import Points
 from usvm._threads import chunks
 from usvm._types import Array, is_sparse
 
+WHOLE_LIMIT = 4096  # rows; a larger matrix is not worth computing whole
 _FLOPS_AT_A_TIME = 1e10  # multiply-adds between two checks for Ctrl-C
 _LARGEST_VALUE = 1e100  # leaves room for the squares and sums that the solver forms
 
@@ -195,12 +196,19 @@ class ProductGram(Gram):
         if self.dtype is np.float64:
             return super().rounding(beta, values) * (1 + min(reach, CANCELLATION_LIMIT) if rbf else 1)
         # Errors that all rows share are measured on a few rows. One pair of close rows could escape that.
-        rows, probes, products = self.points.probes()
-        if self._probed is None:
-            self._probed = self.kernel.transform(products.copy(), probes, self.features)
-        measured = np.abs(np.einsum("ij,j->i", self._probed, beta) - values[rows]).max()
+        measured = np.abs(self._exact_values(beta) - values[self.points.probes()[0]]).max()
         entry = 2 * reach * self._nearest if rbf else np.abs(self.diagonal).max()
         return float(3 * measured + np.finfo(np.float32).eps * entry * np.abs(beta).max())
+
+    def _exact_values(self, beta: Array) -> Array:
+        """Kβ on the probes, in float64."""
+        points, (_, probes) = self.points, self.points.probes()
+        if self.size > WHOLE_LIMIT:
+            used = np.flatnonzero(beta)
+            return self.kernel.transform(points.probe_products(used), probes, self.features[used]) @ beta[used]
+        if self._probed is None:  # a small matrix serves many solves
+            self._probed = self.kernel.transform(points.probe_products().copy(), probes, self.features)
+        return self._probed @ beta
 
     def fits_single(self) -> bool:
         """Whether all products and kernel values stay well inside float32's range."""

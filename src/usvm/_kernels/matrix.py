@@ -4,9 +4,9 @@ import os
 
 import numpy as np
 
-from usvm._kernels.cache import WHOLE_LIMIT, RowCache
+from usvm._kernels.cache import RowCache
 from usvm._kernels.features import Features
-from usvm._kernels.gram import CallableGram, Gram, MatrixGram, ProductGram
+from usvm._kernels.gram import WHOLE_LIMIT, CallableGram, Gram, MatrixGram, ProductGram
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
 from usvm._memo import Memo

@@ -78,23 +78,22 @@ class Points:
         if len(left) * len(right) <= 4 * BLOCK_ENTRIES:
             self.held_out_products[dtype] = left.products(right)
 
-    def probes(self) -> tuple[Array, Features, Array]:
-        """A few rows, the longest among them: their numbers, features and float64 products with all rows."""
+    def probes(self) -> tuple[Array, Features]:
+        """A few rows, the longest among them, on which to measure the error of float32."""
 
-        def compute() -> tuple[Array, Features, Array]:
+        def compute() -> tuple[Array, Features]:
             longest = np.argsort(self.features(np.float32).norms)[-4:]
             rows = np.union1d(longest, np.linspace(0, self.size - 1, _PROBES - 4).astype(int))
-            probes = self.exact(rows)
-            dense = [part for part in self.parts if not is_sparse(part)]
-            if len(dense) < len(self.parts):
-                return rows, probes, probes.products(self.features(np.float64))
-            weights, offsets = self.layout.weights(probes.toarray())
-            return rows, probes, np.hstack([_times(weights, part) for part in dense]) + offsets[:, None]
+            return rows, self.exact(rows)
 
         return self._memo.get("probes", compute)
 
-
-def _times(weights: Rows, part: Array) -> Array:
-    return np.hstack(
-        in_chunks(lambda rows: (part[rows] @ weights.T).T, len(part), part.shape[1], BLOCK_ENTRIES // 8)
-    )
+    def probe_products(self, rows: Array | None = None) -> Array:
+        """The probes' float64 products with some ascending rows. Those with all rows are kept."""
+        if rows is None:
+            return self._memo.get("probe products", lambda: self.probe_products(np.arange(self.size)))
+        _, probes = self.probes()
+        blocks = in_chunks(
+            lambda part: probes.products(self.exact(rows[part])), len(rows), probes.dense.shape[1], 2**18
+        )
+        return np.hstack([np.zeros((len(probes), 0)), *blocks])
