@@ -64,6 +64,18 @@ def test_products_match_numpy(seed, container, dtype, narrow):
         np.testing.assert_allclose(rows[some].products(rows), X[some] @ X.T, atol=accuracy)
 
 
+@given(st.integers(0, 10**6), st.sampled_from(["rbf", "poly"]), st.sampled_from([0.1, 1e5]), st.booleans())
+def test_a_square_matrix_matches_the_definition(seed, kind, gamma, in_place):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(random.integers(1, 300), 3))
+    X[len(X) // 2 :] = X[: len(X) - len(X) // 2] + 1e-3  # near copies, far from the origin at a large gamma
+    rows = Layout.of([X], centre=kind == "rbf").convert([X])
+    products = rows.all_products()
+    K = Kernel(kind, gamma, 2, 1).square(products, rows, products if in_place else None)
+    expected = kernel_matrix(X, X, kind, gamma, 2, 1)
+    np.testing.assert_allclose(K, expected, rtol=0, atol=1e-11 * expected.max())
+
+
 @given(st.integers(0, 10**6), containers, st.sampled_from([0, 1e9]))
 def test_scatter_and_variance_match_numpy(seed, container, offset):
     random = np.random.default_rng(seed)

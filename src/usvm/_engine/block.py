@@ -1,6 +1,6 @@
 """Functions that train on the same rows, and so share dot products, kernel matrices and warm starts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -72,7 +72,8 @@ class Block:
 
         direct = [setting for setting in path if self.is_direct(setting)]
         solved = dict(zip(direct, self._with_matrices(directly, direct), strict=True))
-        if others := [setting for setting in path if setting not in solved]:
+        others = [setting for setting in path if setting not in solved]
+        if others:
             solved |= self._iterate(others, predict, clock, starts)
         return [solved[setting] for setting in path]
 
@@ -81,10 +82,8 @@ class Block:
 
     def _with_matrices(self, function: Callable[[Array, Setting], _T], path: Sequence[Setting]) -> list[_T]:
         """Map over the settings, each with its kernel matrix. The last matrix is kept for the next call."""
-        matrices, uses = (
-            Memo(),
-            {group[0].kernel: len(group) for group in grouped(path, lambda one: one.kernel)},
-        )
+        matrices = Memo()
+        uses = Counter(setting.kernel for setting in path)
 
         def matrix(kernel: Kernel) -> Array:
             last = self._last

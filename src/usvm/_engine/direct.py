@@ -9,7 +9,7 @@ from usvm._kernels.points import Points
 from usvm._memo import Memo
 from usvm._solver.least_squares import LeastSquares
 from usvm._solver.result import Solution
-from usvm._types import Array, is_sparse
+from usvm._types import Array, Rows, is_sparse
 
 _WEIGHTS_ABOVE = 4096  # rows from which a linear model is better solved for its weights
 
@@ -34,17 +34,10 @@ class DirectSolver:
     def matrix(self, kernel: Kernel) -> Array:
         points = self._points
         if kernel.is_given:
-            rows = points.raw()
-            return (
-                kernel.call(rows, rows)
-                if callable(kernel.kind)
-                else rows.toarray()
-                if is_sparse(rows)
-                else rows
-            )
+            return self._given(kernel, points.raw())
         with np.errstate(over="ignore", invalid="ignore"):
             features, products = points.features(np.float64), points.products(np.float64)
-            K = kernel.transform(products.copy() if points.searched else products, features, features)
+            K = kernel.square(products, features, None if points.searched else products)
         if not np.abs(K.diagonal()).max() < 1e100 or not features.norms.max() < 1e100:
             raise InputError("The kernel overflows: scale the features, or lower gamma or degree.")
         return K
@@ -54,16 +47,16 @@ class DirectSolver:
         points, rows = self._points, self._points.held_out
         assert rows is not None
         if kernel.is_given:
-            return (
-                kernel.call(rows, points.raw())
-                if callable(kernel.kind)
-                else rows.toarray()
-                if is_sparse(rows)
-                else rows
-            )
+            return self._given(kernel, rows)
         left, right = points.held_out_features(np.float64), points.features(np.float64)
         products = self._memo.get("held out", lambda: left.products(right))
         return kernel.transform(products.copy(), left, right)
+
+    def _given(self, kernel: Kernel, rows: Rows) -> Array:
+        """k(rows, training rows) for a callable or precomputed kernel."""
+        if callable(kernel.kind):
+            return kernel.call(rows, self._points.raw())
+        return rows.toarray() if is_sparse(rows) else rows
 
     def solve(self, K: Array, setting: Setting) -> list[Solution]:
         """A solution for each function, checked against the equations."""

@@ -156,6 +156,8 @@ class ProductGram(Gram):
         if self.kernel.kind == "linear":
             return products
         out = None if self.points.searched else products
+        if self.dtype is np.float64:
+            return self.kernel.square(products, self.features, out)
         return self._transform(products, self.features, self.features, np.arange(self.size), out)
 
     def held_out(self, coefficients: Array) -> Array:
@@ -205,7 +207,9 @@ class ProductGram(Gram):
         points, (_, probes) = self.points, self.points.probes()
         if self.size > WHOLE_LIMIT:
             used = np.flatnonzero(beta)
-            return self.kernel.transform(points.probe_products(used), probes, self.features[used]) @ beta[used]
+            return (
+                self.kernel.transform(points.probe_products(used), probes, self.features[used]) @ beta[used]
+            )
         if self._probed is None:  # a small matrix serves many solves
             self._probed = self.kernel.transform(points.probe_products().copy(), probes, self.features)
         return self._probed @ beta

@@ -7,12 +7,13 @@ import numpy as np
 
 from usvm._errors import InputError
 from usvm._kernels.features import Features
-from usvm._threads import chunks, in_chunks
+from usvm._threads import CACHE_ENTRIES, chunks, in_chunks
 from usvm._types import Array, Rows, is_sparse
 
 BLOCK_ENTRIES = 2**22  # kernel values computed at a time
 # Past this γ‖x‖², distances from dot products lose too many digits, and close pairs are measured directly.
 CANCELLATION_LIMIT = 1e4
+_BAND = 48  # rows of a symmetric matrix that are computed, and mirrored, at a time
 
 
 @dataclass(frozen=True)
@@ -57,30 +58,39 @@ class Kernel:
 
     def transform(self, products: Array, left: Features, right: Features) -> Array:
         """Turn the dot products of `left` with `right` into kernel values, in place."""
-
-        def transform(rows: slice) -> None:
-            if self.kind == "rbf":
-                self._gaussian(products[rows], left, rows, right)
-            else:
-                self.of_products(products[rows])
-
-        in_chunks(transform, len(left), len(right))
+        columns = slice(0, len(right))
+        in_chunks(
+            lambda rows: self._convert(products[rows], left, rows, right, columns), len(left), len(right)
+        )
         return products
 
-    def _gaussian(self, block: Array, left: Features, rows: slice, right: Features) -> None:
+    def square(self, products: Array, rows: Features, out: Array | None = None) -> Array:
+        """The kernel matrix of `rows` from all their dot products, for half the work of `transform`."""
+        K = np.empty_like(products) if out is None else out
+
+        def fill(band: slice) -> None:
+            columns = slice(band.start, len(rows))
+            block = products[band, columns].copy()
+            self._convert(block, rows, band, rows, columns)
+            K[band, columns] = block
+            K[columns, band] = block.T
+
+        in_chunks(fill, len(rows), len(rows), max(CACHE_ENTRIES // 4, _BAND * len(rows)))
+        return K
+
+    def _convert(self, block: Array, left: Features, rows: slice, right: Features, columns: slice) -> None:
+        """Turn the products of left[rows] with right[columns] into kernel values."""
+        if self.kind != "rbf":
+            self.of_products(block)
+            return
         block *= 2 * self.gamma
         block -= self.gamma * left.norms[rows, None]
-        block -= self.gamma * right.norms
+        block -= self.gamma * right.norms[columns]
         reach = self.gamma * right.norms.max(initial=0)
         if reach > CANCELLATION_LIMIT:
             i, j = np.nonzero(block > -40 - 1e-13 * reach)
             for pairs in chunks(len(i), left.dense.shape[1], BLOCK_ENTRIES):
                 near = left[rows.start + i[pairs]]
-                block[i[pairs], j[pairs]] = -self.gamma * (near.distances(right[j[pairs]]) + near.outside)
+                distances = near.distances(right[columns.start + j[pairs]]) + near.outside
+                block[i[pairs], j[pairs]] = -self.gamma * distances
         np.exp(np.clip(block, -300, 0, out=block), out=block)  # the floor keeps slow subnormals out
-
-    def expand(self, X: Rows, support: Rows, coefficients: Array) -> Array:
-        """k(X, support) @ coefficients."""
-        from usvm._kernels.expansion import Expansion
-
-        return Expansion(self, support, coefficients.T, np.zeros(coefficients.shape[1])).decision(X)

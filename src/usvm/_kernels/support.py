@@ -38,7 +38,8 @@ class Support:
 
     def __init__(self, kernel: Kernel, rows: Rows) -> None:
         self._size = rows.shape[0]
-        self._layout = Layout.of([rows], centre=kernel.kind == "rbf")
+        fill = np.inf if kernel.kind == "linear" else 0.1  # new sparse rows stay sparse beside full weights
+        self._layout = Layout.of([rows], centre=kernel.kind == "rbf", fill=fill)
         features = self._layout.convert([rows])
         self._tiles = [_Tile(kernel, tile, features[tile]) for tile in chunks(self._size, 1, _TILE)]
 
@@ -51,6 +52,6 @@ class Support:
             block = self._layout.convert([X if rows == slice(0, len(values)) else X[rows]])
             values[rows] = sum(in_threads(lambda tile: tile.sums(block, coefficients), self._tiles, threads))
 
-        width = min(max(self._size, len(self._layout.dense)), _TILE)
+        width = max(min(self._size, _TILE), len(self._layout.dense) // 4)
         in_threads(fill, chunks(len(values), width, _BLOCK_ENTRIES))
         return values

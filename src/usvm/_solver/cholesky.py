@@ -43,11 +43,12 @@ class Cholesky:
 
 
 @cache
-def _address(name: str) -> int:
+def _routine(name: str, arguments: int) -> Any:
     capsule, function = cython_lapack.__pyx_capi__[name], ctypes.PYFUNCTYPE
     name_of = function(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
     pointer_of = function(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    return int(pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name_of(capsule)))
+    address = pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name_of(capsule))
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
 
 
 def _pointer(value: bytes | int | Array) -> Any:
@@ -59,7 +60,7 @@ def _pointer(value: bytes | int | Array) -> Any:
 def _call(name: str, *arguments: bytes | int | Array) -> None:
     """Call a routine that takes every argument by address, and last an integer for its status."""
     status = ctypes.c_int()
-    routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * (len(arguments) + 1))(_address(name))
+    routine = _routine(name, len(arguments) + 1)
     with serial_blas():
         routine(*map(_pointer, arguments), ctypes.byref(status))
     if status.value:
