@@ -161,3 +161,9 @@ def test_codes_match_by_value_unless_the_file_has_both(write):
     assert (task.y_test.tolist(), task.outside) == (["007", "8"], None)
     task = read_task(train, test=write("b.csv", "x,label\n1,007\n2,07\n"), options=options)
     assert (task.y_test.tolist(), task.outside.y.tolist()) == (["007"], ["07"])
+
+
+def test_notes_of_one_kind_are_abridged(table, read):
+    task, _ = read(table.assign(**{f"empty {j}": "" for j in range(30)}), label="label")
+    assert len(task.notes) == 3
+    assert task.notes[-1].endswith("left out 'empty 2', which is empty. The like holds for 27 more.")

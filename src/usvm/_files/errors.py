@@ -1,5 +1,6 @@
-"""The one error that reading or writing a file raises."""
+"""The one error that reading or writing a file raises, and the wording of notes."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -58,3 +59,15 @@ def listed(values: Iterable[object]) -> str:
 def counted(count: int, noun: str) -> str:
     """Say "1 row" or "2 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def abridged(notes: Iterable[str]) -> list[str]:
+    """Drop repeated notes, and of those that differ only in names and numbers, all but the first few."""
+    kinds: dict[str, list[str]] = {}
+    for note in dict.fromkeys(notes):
+        file, _, sentence = note.partition(": ")
+        kinds.setdefault(file + re.sub(r"'.*'( and \d+ more)?|[\d.,-]+|s\b", "", sentence), []).append(note)
+    for same in kinds.values():
+        if len(same) > 4:
+            same[2:] = [f"{same[2]} The like holds for {len(same) - 3:,} more."]
+    return [note for same in kinds.values() for note in same]

@@ -76,8 +76,8 @@ class Schema:
             found = {}
         elif items:
             if list(items) != list(self.encoded.values()):
-                problem = f"holds only {next(iter(items))}s, but the features are {listed(self.columns) or 'numbers'}."
-                raise FileError(table.path, problem)
+                needs = listed(self.columns) or "numbers"
+                raise FileError(table.path, f"holds only {next(iter(items))}s, but the features are {needs}.")
             if self.width > 1:
                 table.note(f"has only {listed(self.encoded)}, so the other features count as missing.")
             found = dict(zip(self.encoded, items.values(), strict=True))

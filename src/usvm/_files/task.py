@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from usvm._files.errors import FileError, FilePath, counted, listed, quoted
+from usvm._files.errors import FileError, FilePath, abridged, counted, listed, quoted
 from usvm._files.formats import read_table
 from usvm._files.labels import divide_labels, note_unlabelled
 from usvm._files.leaks import note_leaks
@@ -105,7 +105,7 @@ def read_task(
     files = {name: sorter.universum(tables[name]) for name in map(str, universum)}
     held = sorter.held_out(tables[str(validation)], False)[0] if validation else None
     tested = sorter.held_out(tables[str(test)], options.rejecting) if test else (None, None)
-    notes = list(dict.fromkeys(note for table in (first, *tables.values()) for note in table.notes))
+    notes = abridged(note for table in (first, *tables.values()) for note in table.notes)
     return Task(labelled, held, *tested, inner, files, schema, roles, own.width, notes)
 
 

@@ -14,7 +14,7 @@ from usvm._cli.jobs import generators
 from usvm._cli.jobs.outputs import check_outputs
 from usvm._errors import InputError
 from usvm._features.table import TablePreprocessor
-from usvm._files.errors import FileError, counted, listed, quoted
+from usvm._files.errors import FileError, abridged, counted, listed, quoted
 from usvm._files.formats import locate
 from usvm._files.task import Examples, Task, read_task
 from usvm._types import Array, RawRows, Rows, is_sparse
@@ -122,7 +122,7 @@ def read_data(
         remarks += preprocessor.fit(task.X).describe()
         tables = [(train, task.X), (tuning.validation, task.X_val), (test, task.X_test), *rows.items()]
         for file, X in tables:
-            remarks += [f"{file}: {gap}" for gap in preprocessor.describe_gaps(X)]
+            remarks += abridged(f"{file}: {gap}" for gap in preprocessor.describe_gaps(X))
             if X is not None and "image" in task.schema.encoded.values():
                 preprocessor.transform(X)  # finds a damaged image before the search does
     if reading.scale is None and not (preprocessor and preprocessor.scale) and _is_uneven(task.X):

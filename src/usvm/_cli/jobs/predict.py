@@ -12,7 +12,7 @@ import pandas as pd
 from usvm._cli import terminal
 from usvm._cli.jobs.outputs import check_outputs
 from usvm._errors import InputError
-from usvm._files.errors import counted, listed
+from usvm._files.errors import abridged, counted, listed
 from usvm._files.formats import read_tables
 from usvm._files.options import Options
 from usvm._files.schema import Schema
@@ -59,8 +59,9 @@ def run(
         for table in read_tables(data, options, model.schema, whole=False):
             table = _with_text_names(table, model.schema, options)
             columns = _predict(model, table, options, probabilities, tally)
-            terminal.note(*(note for note in dict.fromkeys(table.notes) if note not in said))
-            said.update(table.notes)
+            notes = abridged(table.notes)
+            terminal.note(*(note for note in notes if note not in said))
+            said.update(notes)
             if writer is not None:
                 writer.write(columns)
     sys.stdout.flush()
