@@ -60,3 +60,13 @@ def test_a_full_disk_leaves_the_old_file(write, tmp_path, monkeypatch):
     with pytest.raises(FileError, match="No space"), atomic_write(path) as file:
         file.write(b"new")
     assert (os.listdir(tmp_path), path.read_text()) == (["a"], "old")
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+def test_a_file_that_the_shell_holds_open_is_added_to(write):
+    path = write("log", "old ")
+    with path.open("a") as log, atomic_write(f"/dev/fd/{log.fileno()}") as file:
+        file.write(b"new")
+        file.seek(0)
+        file.write(b"N")
+    assert path.read_text() == "old New"

@@ -28,8 +28,14 @@ def atomic_write(path: FilePath) -> Iterator[IO[bytes]]:
     check_writable(path)
     with _writing(path):
         if _is_stream(path):
-            with open(path, "ab") as stream:
+            with open(path, "wb") as stream:
                 yield stream
+            return
+        if _is_held_open(path):  # not written directly, as an archive's writer seeks
+            with tempfile.TemporaryFile() as content, open(path, "ab") as file:
+                yield content
+                content.seek(0)
+                shutil.copyfileobj(content, file)
             return
         target = Path(os.path.realpath(path))
         with tempfile.TemporaryFile(dir=target.parent) as content:
@@ -45,7 +51,7 @@ def check_writable(path: FilePath) -> None:
             raise FileError(path, "cannot be written (it is a folder).")
         if os.path.exists(path) and not os.access(path, os.W_OK):
             raise FileError(path, "cannot be written (it is read-only).")
-        if not _is_stream(path):
+        if not (_is_stream(path) or _is_held_open(path)):
             tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
 
 
@@ -60,9 +66,13 @@ def _writing(path: FilePath) -> Iterator[None]:
 
 
 def _is_stream(path: FilePath) -> bool:
-    """A device, a pipe, or a name for a file that the caller holds open: none may be replaced."""
-    held_open = re.fullmatch(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+", os.path.abspath(path))
-    return os.path.exists(path) and (held_open is not None or not os.path.isfile(path))
+    """A device or a pipe, which must not be replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def _is_held_open(path: FilePath) -> bool:
+    """A name for a file that the shell has opened, as with ``>> log``, which must be added to."""
+    return re.fullmatch(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+", os.path.abspath(path)) is not None
 
 
 def _replace(target: Path, content: IO[bytes]) -> None:

@@ -80,7 +80,7 @@ def _read(source: FilePath, options: Options, schema: Schema | None, whole: bool
         first = next(pieces, "")
         lines = first_lines(first)
         texts = [name for name, role in schema.encoded.items() if role == "text"] if schema else []
-        if len(texts) == 1 and items.is_plain_text(lines, kind, texts[0]):
+        if schema and len(texts) == 1 and items.is_plain_text(lines, kind, texts[0], schema.width):
             yield from items.read_plain_text(path, chain([first], pieces), texts[0], options.header)
         elif kind in (".libsvm", ".svm") or (kind not in (".csv", ".tsv") and is_libsvm(lines)):
             yield from libsvm_tables(path, chain([first], pieces))

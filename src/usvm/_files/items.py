@@ -22,13 +22,13 @@ def items_table(path: Path, items: Sequence[str], role: Role, lines: Sequence[in
     return Table(path, numbers, [role], {0: strings(items)}, unit="line", declared={0: role})
 
 
-def is_plain_text(lines: list[str], kind: str, name: str) -> bool:
-    """Tell a text on each line from a table, in which the column of texts would have this name."""
+def is_plain_text(lines: list[str], kind: str, name: str, width: int) -> bool:
+    """Tell a text on each line from a table, in which the texts would be one of `width` features."""
     lines = list(filter(str.strip, lines))
     rows = [[word(cell.strip('" ')) for cell in re.split("[\t,;|]", line)] for line in lines[:5]]
     if any(word(name) in row and len(row) > 1 for row in rows):
         return False
-    marks = "\t,;" if kind in (".csv", ".tsv") else "\t"
+    marks = "\t,;" if kind in (".csv", ".tsv") or width > 1 else "\t"
     has_quotes = kind in (".csv", ".tsv") and any(line.startswith('"') for line in lines)
     return not has_quotes and all(sum(mark in line for line in lines) <= 0.9 * len(lines) for mark in marks)
 
