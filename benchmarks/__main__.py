@@ -17,6 +17,7 @@ SPEED = [
     "joint",
     "cluster",
     "encoding",
+    "reading",
     "rejection_time",
     "rejection_campaign",
 ]
