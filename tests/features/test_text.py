@@ -115,3 +115,8 @@ def test_in_a_search_a_pipeline_and_a_file(tmp_path):
     assert loaded.predict(new).tolist() == ["card", "money"]
     assert loaded.decision_function(new).tobytes() == search.decision_function(new).tobytes()
     assert cross_val_score(loaded, TEXTS, LABELS, cv=2).mean() > 0.9
+
+
+def test_texts_without_spaces_share_words():
+    rows = TextEncoder().fit_transform(["请问什么时候退款", "请问什么时候发货"])
+    assert gram(rows, rows)[0, 1] > 0.5

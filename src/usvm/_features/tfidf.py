@@ -19,8 +19,10 @@ from usvm._types import Array, Rows
 
 _SPARE_COLUMNS = 2**12
 _MOST_TERMS = 2**18  # of each kind; the rarest beyond it count as unknown
-# All but spaces and punctuation: \w would break words at the vowel signs of Indic scripts.
-_WORD = r"[^\s!-/:-@\[-`{-¿،؛؟।॥\u2000-\u206f\u3000-\u303f]+"
+_PUNCTUATION = r"!-/:-@\[-`{-¿،؛؟।॥\u2000-\u206f\u3000-\u303f"
+_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Chinese
+# In a script without spaces each character stands for a word. \w would break words at Indic vowel signs.
+_WORD = rf"[{_UNSPACED}]|[^\s{_PUNCTUATION}{_UNSPACED}]+"
 
 
 def _folded(text: str) -> str:
@@ -41,7 +43,7 @@ _COUNTERS = {
 }
 
 
-@lru_cache(maxsize=len(_COUNTERS))  # a fit is followed by a transform of the same texts
+@lru_cache(maxsize=3 * len(_COUNTERS))  # clones fit and transform the same few sets of texts
 def _count(kind: str, texts: tuple[str, ...]) -> Any:
     return _COUNTERS[kind].transform(texts)
 
