@@ -93,7 +93,10 @@ class Points:
         if rows is None:
             return self._memo.get("probe products", lambda: self.probe_products(np.arange(self.size)))
         _, probes = self.probes()
+        if any(is_sparse(part) for part in self.parts):
+            return probes.products(self.features(np.float64)[rows])
+        weights, offsets = self.layout.weights(probes.toarray())  # so that the rows need no converting
         blocks = in_chunks(
-            lambda part: probes.products(self.exact(rows[part])), len(rows), probes.dense.shape[1], 2**18
+            lambda part: take(self.parts, rows[part]) @ weights.T, len(rows), self.layout.width
         )
-        return np.hstack([np.zeros((len(probes), 0)), *blocks])
+        return np.ascontiguousarray((np.vstack([np.zeros((0, len(probes))), *blocks]) + offsets).T)
