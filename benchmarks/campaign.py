@@ -1,18 +1,20 @@
 """Seeded random problems meant to break the solver, judged by recomputing the optimality conditions."""
 
-import time
 import warnings
-from collections import Counter
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from tests.reference import audit, dense
+from benchmarks.common import heading, row
+from tests.reference import audit, dense, gamma_of, kernel_matrix
 from usvm import UniversumSVC
+from usvm._errors import InputError
+
+FAILURES = "unexplained", "wrong", "NaN"
 
 
-def problem(seed):
+def problem(seed, loss="hinge"):
     """A model, X, y, U and sample weights."""
     random = np.random.default_rng(seed)
 
@@ -47,7 +49,8 @@ def problem(seed):
         gamma=power(-3, 1) if kernel == "rbf" and sometimes(0.4) else "scale",
         degree=int(random.integers(1, 5)),
         coef0=float(random.integers(2)),
-        universum_loss="squared" if sometimes(0.2) else "epsilon_insensitive",
+        loss=loss,
+        universum_loss="squared" if sometimes(0.2 if loss == "hinge" else 0.6) else "epsilon_insensitive",
         fit_intercept=not sometimes(0.25),
         cache_size=0.05 if sometimes(0.1) else 200,
     )
@@ -55,30 +58,43 @@ def problem(seed):
     return model, X, y, rows[n:], weights
 
 
-def outcome(seed):
-    """One of "optimal", "warned", "NaN" and "wrong"."""
-    model, X, y, U, weights = problem(seed)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("error")
-        warnings.simplefilter("always", ConvergenceWarning)
-        model.fit(X, y, weights, X_universum=U)
+def is_past_float64(model, X, U, weights):
+    """Whether rounding the terms of a decision value, at the largest cost, moves it by a tenth of `tol`."""
+    rows = np.vstack([X, U])
+    gamma = gamma_of(model, X, weights)
+    largest = np.abs(kernel_matrix(rows, rows, model.kernel, gamma, model.degree, model.coef0)).max()
+    if (
+        model.kernel == "rbf"
+    ):  # the exponent is a difference of terms of this size, up to where usvm avoids that
+        largest = np.clip(gamma * ((rows - rows.mean(axis=0)) ** 2).sum(axis=1).max(), 1, 1e4)
+    cost = max(model.C * weights.max(), model.C_universum if len(U) else 0)
+    return cost * largest * np.sqrt(len(rows)) * np.finfo(float).eps > model.tol / 10
+
+
+def outcome(seed, loss="hinge"):
+    """Either "optimal", or "warned" or "refused" past the limit of float64, or one of the FAILURES."""
+    model, X, y, U, weights = problem(seed, loss)
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("error")
+            warnings.simplefilter("always", ConvergenceWarning)
+            model.fit(X, y, weights, X_universum=U)
+    except InputError:
+        return "refused" if is_past_float64(model, dense(X), U, weights) else "unexplained"
     if not np.isfinite([*model.decision_function(X), model.duality_gap_]).all():
         return "NaN"
     if caught:
-        return "warned"
+        return "warned" if is_past_float64(model, dense(X), U, weights) else "unexplained"
     return "optimal" if audit(model, dense(X), y, U, weights)[0] <= model.tol else "wrong"
 
 
 def run(options):
-    counts, slowest, failed = Counter(), 0.0, []
-    for seed in range(options.problems):
-        start = time.perf_counter()
-        counts[result := outcome(seed)] += 1
-        slowest = max(slowest, time.perf_counter() - start)
-        failed += [seed] * (result in ("NaN", "wrong"))
-    print("| problems | optimal | ended with a warning | wrong without a warning | NaN | slowest |")
-    print("|---|---|---|---|---|---|")
-    cells = [options.problems, *(counts[name] for name in ("optimal", "warned", "wrong", "NaN"))]
-    print("| " + " | ".join(f"{cell:,}" for cell in cells) + f" | {slowest:.1f} s |")
+    names, failed = ["optimal", "warned", "refused", *FAILURES], []
+    heading("loss", "problems", *names)
+    for loss in ("hinge", "squared"):
+        if options.only in loss:
+            outcomes = [outcome(seed, loss) for seed in range(options.problems)]
+            row(loss, f"{len(outcomes):,}", *(f"{outcomes.count(name):,}" for name in names))
+            failed += [(loss, seed, name) for seed, name in enumerate(outcomes) if name in FAILURES]
     if failed:
-        raise SystemExit(f"Failed seeds: {failed}")
+        raise SystemExit(f"Failed: {failed}")

@@ -75,6 +75,14 @@ def coefficients(model, n, m):
     return beta
 
 
+def gamma_of(model, X, weights=1.0):
+    if model.gamma != "scale":
+        return model.gamma
+    shares = np.broadcast_to(np.reshape(weights, (-1, 1)), X.shape)
+    spread = np.average((X - np.average(X, weights=shares)) ** 2, weights=shares)
+    return 1 / (X.shape[1] * spread) if spread else 1.0
+
+
 def audit(model, X, y, U, weights=1.0):
     """A two-class model's violation of optimality and its primal objective, from its dual_coef_."""
     n, rows = len(y), np.vstack([dense(X), dense(U)])
@@ -87,21 +95,18 @@ def audit(model, X, y, U, weights=1.0):
         w = min(centred.T @ beta, rows.T @ beta, key=lambda w: np.abs(w - model.coef_[0]).max())
         values = (centred @ w).astype(float)
     else:
-        gamma = model.gamma
-        if gamma == "scale":
-            shares = np.broadcast_to(np.reshape(weights, (-1, 1)), X.shape)
-            spread = np.average((rows[:n] - np.average(rows[:n], weights=shares)) ** 2, weights=shares)
-            gamma = 1 / (X.shape[1] * spread) if spread else 1.0
-        used = np.flatnonzero(beta)
+        gamma, used = gamma_of(model, rows[:n], weights), np.flatnonzero(beta)
         values = kernel_matrix(rows, rows[used], model.kernel, gamma, model.degree, model.coef0) @ beta[used]
     alpha, own, squared = signs * beta[:n], beta[n:], model.universum_loss == "squared"
-    assert ((alpha >= 0) & (alpha <= costs * (1 + 1e-12))).all()
+    assert model.loss == "squared" or ((alpha >= 0) & (alpha <= costs * (1 + 1e-12))).all()
     assert squared or (np.abs(own) <= cost * (1 + 1e-12)).all()
     assert not model.fit_intercept or abs(beta.sum()) <= 1e-9 * np.abs(beta).sum()
 
     # Each row confines its decision value to an interval, and so the intercept too.
     least = np.where(alpha < costs * (1 - 1e-12), 1.0, -np.inf)
     most = np.where(alpha > 0, 1.0, np.inf)
+    if model.loss == "squared":
+        least = most = 1 - alpha / (2 * costs)
     low, high = np.where(signs > 0, least, -most), np.where(signs > 0, most, -least)
     if squared and cost:
         floor = ceiling = -own / (2 * cost)
@@ -114,4 +119,5 @@ def audit(model, X, y, U, weights=1.0):
     f = model.decision_function(X)
     g = np.abs(model.decision_function(U)) if U.shape[0] else np.zeros(0)
     losses = g**2 if squared else np.maximum(g - model.epsilon, 0)
-    return max(violation, 0), 0.5 * beta @ values + costs @ np.maximum(1 - signs * f, 0) + cost * losses.sum()
+    own_losses = (1 - signs * f) ** 2 if model.loss == "squared" else np.maximum(1 - signs * f, 0)
+    return max(violation, 0), 0.5 * beta @ values + costs @ own_losses + cost * losses.sum()

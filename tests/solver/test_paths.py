@@ -123,9 +123,10 @@ def test_newton_does_not_overshoot_on_a_kernel_of_rank_one():
     assert campaign.outcome(4420) == "optimal"
 
 
-def test_a_slice_of_the_campaign():
-    outcomes = {seed: campaign.outcome(seed) for seed in range(200)}
-    assert {seed for seed, outcome in outcomes.items() if outcome in ("wrong", "NaN")} == set()
+@pytest.mark.parametrize("loss", ["hinge", "squared"])
+def test_a_slice_of_the_campaign(loss):
+    outcomes = {seed: campaign.outcome(seed, loss) for seed in range(200)}
+    assert {seed for seed, outcome in outcomes.items() if outcome in campaign.FAILURES} == set()
     assert list(outcomes.values()).count("optimal") >= 170
 
 

@@ -16,11 +16,14 @@ from usvm._types import Array
 
 
 class Cholesky:
-    """A = L Lᵀ, for the symmetric A = `matrix` + diag(`ridge`). Raises `LinAlgError` unless A is definite."""
+    """A = L Lᵀ, for the symmetric A = `matrix` + diag(`ridge`) + `offset` in every entry.
 
-    def __init__(self, matrix: Array, ridge: Array | float = 0.0) -> None:
+    Raises `LinAlgError` unless A is positive definite.
+    """
+
+    def __init__(self, matrix: Array, ridge: Array | float = 0.0, offset: float = 0.0) -> None:
         self._size = size = len(matrix)
-        self._factor = np.array(matrix, dtype=np.float64, order="C")  # LAPACK sees its transpose
+        self._factor = np.add(matrix, offset, dtype=np.float64, order="C")  # LAPACK sees its transpose
         if self._factor.shape != (size, size):
             raise ValueError(f"A matrix of shape {matrix.shape} is not square.")
         self._factor.flat[:: size + 1] += ridge

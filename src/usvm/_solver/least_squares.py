@@ -19,7 +19,8 @@ class LeastSquares:
     """
 
     def __init__(self, K: Array, ridge: Array, intercept: bool) -> None:
-        self._factor = Cholesky(K, ridge)
+        # While Σβ = 0 a constant in K changes nothing, and centred rows would leave K singular without it.
+        self._factor = Cholesky(K, ridge, abs(K.trace()) / len(K) ** 2 if intercept else 0.0)
         # With an intercept the bordered matrix's inverse is A⁻¹ − u uᵀ / Σu, where u = A⁻¹ 1.
         self._u = self._factor.solve(np.ones((len(K), 1)))[:, 0] if intercept else None
 
