@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint benchmark reproduce
+.PHONY: demo test test-slow test-floors lint benchmark reproduce
 
 demo: .venv/.core
 	$(BIN)/usvm demo
@@ -11,6 +11,10 @@ test: .venv/.test
 
 test-slow: .venv/.test .venv/.pretrained
 	$(BIN)/pytest -q -m slow
+
+# The tests of `test`, on the lowest versions that pyproject.toml allows.
+test-floors: .venv/floors/installed
+	.venv/floors/bin/pytest -q -n 2 -m "not slow" $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -27,6 +31,13 @@ reproduce: .venv/.core
 .venv/.core: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+.venv/floors/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv/floors
+	grep -v -e '^requires' -e '^pretrained' pyproject.toml | grep -o '"[^" ]*>=[0-9.]*"' \
+		| sed -e 's/"//g' -e 's/\[.*\]//' -e 's/>=/==/' > .venv/floors/constraints.txt
+	.venv/floors/bin/python -m pip install -q -c .venv/floors/constraints.txt -e ".[test]"
 	touch $@
 
 # One stamp for each extra of pyproject.toml.
