@@ -124,6 +124,7 @@ class Candidates:
     """Alternative Universums, which may share pools. Iterate over it, or look one up by its name."""
 
     members: tuple[Universum, ...] = ()
+    automatic: str | None = None  # the name of the generated one that "auto" added
 
     @classmethod
     def of(cls, X_universum: Any, universum: Any = None, groups: Any = None) -> "Candidates":
@@ -162,7 +163,8 @@ class Candidates:
     def with_generated(self, generators: tuple[Generator, ...]) -> "Candidates":
         """These candidates, the generators alone, and each candidate of real rows with the generators."""
         generated = Universum.generated_by(generators)
-        return Candidates((*self, generated, *(one + generated for one in self if not one.generators)))
+        unions = [one + generated for one in self if not one.generators]
+        return Candidates((*self, generated, *unions), generated.name)
 
     def __iter__(self) -> Iterator[Universum]:
         return iter(self.members)
@@ -180,7 +182,7 @@ class Candidates:
     def mapped(self, change: Callable[[Pool], Pool]) -> "Candidates":
         """With each pool changed, once, however many candidates share it."""
         pools = {name: change(pool) for name, pool in self.pools.items()}
-        return Candidates(tuple(one.mapped(lambda pool: pools[pool.name]) for one in self))
+        return replace(self, members=tuple(one.mapped(lambda pool: pools[pool.name]) for one in self))
 
     def without(self, groups: Array | None) -> "Candidates":
         """Without the real rows of these held-out groups."""

@@ -3,163 +3,140 @@
 docs/search.md states the rule in words.
 """
 
-import math
-from collections.abc import Sequence
-
 from usvm._evaluation.choice import Choice
+from usvm._search.climbing import Evidence, Move, beats, challenged, climb, rounded
 from usvm._search.grids import Grids
 from usvm._search.pools import thin_pools
 from usvm._search.trials import Trial, Trials, best
 from usvm._universum import Universum
 
 SEARCHED_ROWS = 3000  # of X, at most
-_SEEDED_ROWS = 300  # up to which a coarse grid is tried before the climb
 _SQUARED_ROWS = 6000  # of X, above which a least-squares model is too large
 _SQUARED_TRIAL_ROWS = 2600  # with the Universum's, above which the hinge is the quicker trial
-_MOVES = 12  # in one climb, at most
-_LEAST_GAIN = 0.002  # of the log loss, for a move
-_UNIVERSUM_GAIN = 0.01  # of the log loss, for a Universum to be kept
-_ERRORS = 0.5  # the standard errors by which a move must gain
+_FEW_ROWS = 100  # to choose by
+_WIDE = 100  # features
+
+_ANY = Evidence(gain=0.0, errors=0.0)
+_SOME = Evidence(gain=0.005, errors=0.5)
+_CLEAR = Evidence(gain=0.02, errors=1.5)
+_TO_KEEP = Evidence(gain=0.01, errors=0.0)  # of a Universum against the plain SVM
+_OVERRULE = _CLEAR
 _HINGE_ROWS = 10**9
 
-Move = dict[str, float]  # a factor for each axis
+# A wider kernel is flatter, and needs a higher C to fit as closely.
+_PLAIN_MOVES: list[Move] = [{"gamma": 2}, {"C": 10}, {"gamma": 0.5, "C": 10}]
 
 
 def auto(trials: Trials, grids: Grids) -> tuple[Trial, Trial]:
     """The plain SVM's trial, and the chosen one."""
     search = _Search(trials, grids)
     search.tune_plain()
-    usvm = search.tune_universum() if len(trials.evaluation.candidates) else None
-    svm = search.svm()
-    return svm, usvm if usvm is not None and _beats(usvm, svm, _UNIVERSUM_GAIN, 0) else svm
-
-
-def _beats(new: Trial, old: Trial, least: float = _LEAST_GAIN, errors: float | None = None) -> bool:
-    """Whether `new` is better by enough to matter: in the user's score, or else in the log loss."""
-    if new.score.scorer.scoring is not None and abs(new.score.mean - old.score.mean) > 1e-12:
-        return new.score.mean > old.score.mean
-    gain, error = new.score.gain_over(old.score)
-    return gain > max(least * old.score.loss, (_ERRORS if errors is None else errors) * error)
-
-
-def _challenged(leader: Trial, rivals: Sequence[Trial]) -> Trial:
-    winners = [rival for rival in rivals if _beats(rival, leader)]
-    return best(winners) if winners else leader
+    chosen = search.tune_universum() if len(trials.evaluation.candidates) else search.svm
+    return search.svm, chosen
 
 
 class _Search:
+    svm: Trial  # the best plain model
+
     def __init__(self, trials: Trials, grids: Grids) -> None:
         self._trials, self._grids, self._evaluation = trials, grids, trials.evaluation
-        self._plain: dict[str, Trial] = {}  # the best plain model with each loss
-        self._binary = len(self._evaluation.data.classes) == 2
-
-    def svm(self) -> Trial:
-        first, *others = self._plain.values()
-        return _challenged(first, others)
+        self._plain: dict[str, Trial] = {}  # the best plain model with each loss that may be chosen
+        places = range(len(self._evaluation.preprocessors))
+        self._units = [grids.units(self._evaluation.whole(place).labelled) for place in places]
+        self._rows, width = self._evaluation.whole(0).labelled.X.shape
+        self._binary, self._wide = len(self._evaluation.data.classes) == 2, width >= _WIDE
+        self._few = self._binary and self._wide and self._evaluation.truth.counts.sum() < _FEW_ROWS
 
     def tune_plain(self) -> None:
         """Choose the scaling, the kernel and C. Least squares finds the kernel even if a hinge follows."""
-        loss, grids = self._grids.loss or "squared", self._grids
-        starts, seeds = [], []
-        for place in range(len(self._evaluation.preprocessors)):
-            unit, gamma = grids.units(self._evaluation.whole(place).labelled)
-            start, degrees = grids.start(loss, place), (2, 3, 4)
-            starts += grids.spread(start, C=(10 * unit,), gamma=(gamma,), degree=degrees)
-            if loss == "hinge" or len(self._evaluation.rows) <= _SEEDED_ROWS:
-                Cs = tuple(_rounded(unit * C) for C in (0.1, 1, 10, 100))
-                factors = (1 / 16, 1 / 4, 1, 4) if grids.kernel == "rbf" else (1 / 4, 1)
-                seeds += grids.spread(
-                    start, C=Cs, gamma=tuple(gamma * one for one in factors), degree=degrees
-                )
-        leader = best(self._trials.run(starts))
-        self._plain[loss] = self._climb(_challenged(leader, self._trials.run(seeds)), self._plain_moves())
-        if grids.loss is None and len(self._evaluation.whole(0).labelled.rows) > _SQUARED_ROWS:
-            self._plain = {"hinge": self._with_hinge()}
+        loss, evidence = self._grids.loss or "squared", _CLEAR if self._few else _SOME
+        starts = [one for place in range(len(self._units)) for one in self._around(loss, place, [10], [1])]
+        first, *others = self._trials.run(starts)
+        leader = challenged(first, others, _ANY)
+        # A start that sees nothing has no slope to climb, so much wider and narrower kernels get a look.
+        place, narrow = leader.choice.preprocessor, [4, 16] if self._grids.kernel == "rbf" else []
+        far = self._around(loss, place, [10], narrow) + self._around(loss, place, [10], [1 / 8])
+        if loss == "hinge":  # warm starts make a path of costs nearly free
+            far += self._around(loss, place, [0.1, 1, 10, 100], [1 / 8, 1 / 2, 1])
+        leader = challenged(leader, self._trials.run(far), evidence)
+        self.svm = self._plain[loss] = self._climb(leader, _PLAIN_MOVES, evidence)
+        if self._grids.loss is not None:
+            return
+        if self._rows > _SQUARED_ROWS:
+            self.svm = self._tune_hinge()
+            self._plain = {"hinge": self.svm}
+        elif self._wide and not self._binary:
+            # Least squares holds all other classes to one value, which costs where they are many.
+            rival = best(self._trials.run(self._around("hinge", place, [100], [1 / 4])))
+            by_error = self._trials.scorer.scoring is None
+            if rival.score.error < self.svm.score.error if by_error else beats(rival, self.svm, _SOME):
+                self.svm = rival
 
     def tune_universum(self) -> Trial:
-        """Give each candidate a trial, and tune the best if it shows any gain."""
-        thin_pools(self._trials, self.svm().choice)
-        tried: dict[str, Trial] = {}
-        candidates = list(self._evaluation.candidates)
-        for universum in candidates:
-            parts = [one.name for one in candidates if universum.extends(one)]
-            if not parts or any(self._pays(tried[name]) for name in parts if name in tried):
-                tried[universum.name] = self._try(universum, self._loss_for(universum))
+        """Give each candidate a trial, tune the best if it shows a clear gain, and keep it if it pays."""
+        thin_pools(self._trials, self.svm.choice)
+        tried: dict[Universum, Trial] = {}
+        for universum in self._evaluation.candidates:
+            parts = [trial for part, trial in tried.items() if universum.extends(part)]
+            if not parts or any(self._gains(trial, _TO_KEEP) for trial in parts):
+                tried[universum] = self._try(universum, self._loss_for(universum))
         leader = best(list(tried.values()))
-        if not self._pays(leader):
-            return leader
-        leader = self._climb(leader, self._universum_moves(leader))
-        if self._grids.loss is None and self._binary and len(self._evaluation.rows) >= _HINGE_ROWS:
-            rival = self._try(self._evaluation.candidates[leader.choice.universum], "hinge")
-            leader = _challenged(leader, [self._climb(rival, self._universum_moves(rival))])
-        return leader
+        automatic = self._evaluation.candidates.automatic
+        if self._few and automatic is not None and self._trials.scorer.scoring is None:
+            # So few rows cannot tell candidates apart, and generated rows help wide data more often than not.
+            default = tried[self._evaluation.candidates[automatic]]
+            return challenged(default, [leader, self.svm], _OVERRULE)
+        if self._gains(leader, _CLEAR):
+            leader = self._climb_universum(leader)
+            if self._grids.loss is None and self._binary and self._rows >= _HINGE_ROWS:
+                rival = self._try(self._evaluation.candidates[leader.choice.universum], "hinge")
+                leader = challenged(leader, [self._climb_universum(rival)], _SOME)
+        return leader if beats(leader, self.svm, _TO_KEEP) else self.svm
 
-    def _pays(self, trial: Trial) -> bool:
-        return _beats(trial, self._plain[trial.choice.loss], _UNIVERSUM_GAIN, 0)
+    def _around(self, loss: str, place: int, Cs: list[float], factors: list[float]) -> list[Choice]:
+        """Plain choices at these costs and multiples of the default gamma, unless the user gave others."""
+        unit, gamma = self._units[place]
+        return self._grids.spread(
+            self._grids.start(loss, place),
+            C=tuple(rounded(unit * C) for C in Cs),
+            gamma=tuple(gamma * factor for factor in factors),
+            degree=(2, 3, 4),
+        )
+
+    def _gains(self, trial: Trial, evidence: Evidence) -> bool:
+        return beats(trial, self._plain[trial.choice.loss], evidence)
 
     def _loss_for(self, universum: Universum) -> str:
         size = len(self._evaluation.rows) + universum.size
         may_change = self._grids.loss is None and self._binary
         return "hinge" if may_change and size > _SQUARED_TRIAL_ROWS else next(iter(self._plain))
 
-    def _with_hinge(self) -> Trial:
-        """The plain SVM with the hinge, tuned from the kernel that least squares has found."""
+    def _tune_hinge(self) -> Trial:
+        """The plain SVM with the hinge, from the kernel that least squares has found."""
         found = self._plain["squared"].choice
-        unit = self._grids.units(self._evaluation.whole(found.preprocessor).labelled)[0]
-        start = self._grids.start("hinge", found.preprocessor)._replace(
-            gamma=found.gamma, degree=found.degree
-        )
+        unit = self._units[found.preprocessor][0]
+        start = self._grids.start("hinge", found.preprocessor)._replace(gamma=found.gamma, degree=found.degree)
         first, *others = self._trials.run(self._grids.spread(start, C=(10 * unit, unit, 100 * unit)))
-        return self._climb(_challenged(first, others), [{"C": 10}, {"gamma": 2}])
+        return self._climb(challenged(first, others, _SOME), _PLAIN_MOVES[:2], _SOME)
 
     def _try(self, universum: Universum, loss: str) -> Trial:
+        """A candidate at the plain SVM's C and kernel. The plain side gets any loss that a Universum does."""
         if loss not in self._plain:
-            self._plain[loss] = self._with_hinge()
+            self._plain[loss] = self._tune_hinge()
+            self.svm = challenged(self.svm, [self._plain[loss]], _SOME)
         start = self._plain[loss].choice._replace(universum=universum.name)
-        unit = self._grids.units(self._evaluation.whole(start.preprocessor).labelled)[0]
         ratios: tuple[float, ...] = (0.01, 0.03, 0.1, 0.3)
         if loss == "squared":
-            # The best cost of a Universum row hardly depends on C, once the labelled rows are fitted closely.
-            ratio = _rounded(min(1, unit / start.C))
-            ratios = (ratio, _rounded(ratio / 10)) if self._binary and not universum.generators else (ratio,)
-        epsilons = (0.02, 0.1)
-        return best(self._trials.run(self._grids.spread(start, ratio=ratios, epsilon=epsilons)))
+            # Once the labelled rows are fitted closely, the best cost of a Universum row hardly depends on C.
+            ratio = rounded(min(1, self._units[start.preprocessor][0] / start.C))
+            ratios = (ratio, rounded(ratio / 10)) if self._binary and not universum.generators else (ratio,)
+        return best(self._trials.run(self._grids.spread(start, ratio=ratios, epsilon=(0.02, 0.1))))
 
-    def _plain_moves(self) -> list[Move]:
-        # A wider kernel is flatter, and needs a higher C to fit as closely.
-        return [{"gamma": 2}, {"C": 10}, {"gamma": 0.5, "C": 10}]
+    def _climb_universum(self, leader: Trial) -> Trial:
+        moves: list[Move] = [{"ratio": 10}] if leader.choice.loss == "squared" else [{"ratio": 3}]
+        return self._climb(leader, moves, _CLEAR if self._few else _SOME)
 
-    def _universum_moves(self, leader: Trial) -> list[Move]:
-        return [{"ratio": 3}, {"gamma": 2}] if leader.choice.loss == "squared" else [{"ratio": 3}]
-
-    def _climb(self, leader: Trial, moves: list[Move]) -> Trial:
-        """Try each move in both directions, and take any that pays, until none does."""
-        moves = [move for move in moves if not move.keys() & self._grids.given.keys()]
-        for _ in range(_MOVES):
-            for move in moves:
-                steps = [_moved(leader.choice, move, power) for power in (1, -1)]
-                winner = _challenged(leader, self._trials.run(filter(self._is_sound, steps)))
-                if winner is not leader:
-                    leader = winner
-                    moves = [move, *(other for other in moves if other is not move)]
-                    break
-            else:
-                break
-        return leader
-
-    def _is_sound(self, choice: Choice) -> bool:
-        unit = self._grids.units(self._evaluation.whole(choice.preprocessor).labelled)[0]
-        return 1e-3 <= choice.C / unit <= 1e5
-
-
-def _moved(choice: Choice, move: Move, power: int) -> Choice:
-    values = {axis: getattr(choice, axis) * factor**power for axis, factor in move.items()}
-    return choice._replace(
-        **{axis: value if axis == "gamma" else _rounded(value) for axis, value in values.items()}
-    )
-
-
-def _rounded(value: float) -> float:
-    """The nearest of …, 0.1, 0.3, 1, 3, …"""
-    power, half = divmod(round(2 * math.log10(value)), 2)
-    return float(f"{3 if half else 1}e{power}")
+    def _climb(self, leader: Trial, moves: list[Move], evidence: Evidence) -> Trial:
+        free = [move for move in moves if not move.keys() & self._grids.given.keys()]
+        unit = self._units[leader.choice.preprocessor][0]
+        return climb(self._trials, leader, free, evidence, largest_C=1e4 * unit)

@@ -1,5 +1,6 @@
 """The record of a search: every choice that it has tried, and how to try more."""
 
+from usvm._threads import in_threads
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -67,7 +68,11 @@ class Trials:
         pieces = -(-self._workers.count // (len(refitted) * len(splits)))
         batches = [piece for batch in refitted for piece in _cut(batch, pieces)]
         tasks = [(split, batch) for batch in batches for split in splits]
-        results = iter(self._workers.run(Evaluation.on_split, tasks, stage))
+        if self._workers.count == 1 and self.evaluation.fit_once and all(one.loss == "squared" for one in choices):
+            # A factorisation is one piece of work, so the cores go to the splits.
+            results = iter(in_threads(lambda task: self.evaluation.on_split(*task), tasks))
+        else:
+            results = iter(self._workers.run(Evaluation.on_split, tasks, stage))
         for batch in batches:
             by_choice = zip(*[next(results) for _ in splits], strict=True)
             decisions |= zip(batch, map(Decisions.join, by_choice), strict=True)

@@ -1,0 +1,63 @@
+"""Moving from one choice to a neighbour for as long as the held-out rows show that it is better."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from usvm._evaluation.choice import Choice
+from usvm._search.trials import Trial, Trials, best
+
+_STEPS = 12  # in one climb, at most
+
+Move: TypeAlias = dict[str, float]  # a factor for each of some fields of a choice
+
+
+class Evidence(NamedTuple):
+    """By how much a log loss must be lower to count as better."""
+
+    gain: float  # as a share of it
+    errors: float  # in standard errors of the difference
+
+
+def beats(new: Trial, old: Trial, evidence: Evidence) -> bool:
+    """Whether `new` is better: in the user's score, or else in the log loss."""
+    scorer = new.score.scorer
+    if scorer.scoring is not None and abs(new.score.mean - old.score.mean) > 1e-12:
+        return new.score.mean > old.score.mean
+    # Among many classes the log loss favours smooth models, which rank the classes well but err more.
+    if len(scorer.truth.classes) > 2 and new.score.error > old.score.error + 1e-12:
+        return False
+    gain, error = new.score.gain_over(old.score)
+    return gain > max(evidence.gain * old.score.loss, evidence.errors * error, 1e-9)
+
+
+def challenged(leader: Trial, rivals: Sequence[Trial], evidence: Evidence) -> Trial:
+    """The best of the rivals that beat the leader, or else the leader."""
+    winners = [rival for rival in rivals if beats(rival, leader, evidence)]
+    return best(winners) if winners else leader
+
+
+def climb(trials: Trials, leader: Trial, moves: list[Move], evidence: Evidence, largest_C: float) -> Trial:
+    """Try each move in both directions, the last that paid first, until none pays."""
+    for _ in range(_STEPS):
+        for move in moves:
+            steps = [_moved(leader.choice, move, power) for power in (1, -1)]
+            rivals = trials.run(step for step in steps if step.C <= max(largest_C, leader.choice.C))
+            winner = challenged(leader, rivals, evidence)
+            if winner is not leader:
+                leader, moves = winner, [move, *(other for other in moves if other is not move)]
+                break
+        else:
+            break
+    return leader
+
+
+def rounded(value: float) -> float:
+    """The nearest of …, 0.1, 0.3, 1, 3, …"""
+    power, half = divmod(round(2 * math.log10(value)), 2)
+    return float(f"{3 if half else 1}e{power}")
+
+
+def _moved(choice: Choice, move: Move, power: int) -> Choice:
+    values = {axis: getattr(choice, axis) * factor**power for axis, factor in move.items()}
+    return choice._replace(**{axis: value if axis == "gamma" else rounded(value) for axis, value in values.items()})
