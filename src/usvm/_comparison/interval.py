@@ -5,6 +5,7 @@ a mean of n values that is (value − mean) / n. docs/comparison.md has the form
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import stdtrit
@@ -30,6 +31,16 @@ class Design:
         sizes = np.bincount(self.draws)
         return np.asarray(1 / (len(sizes) * sizes[self.draws]))
 
+    @property
+    def n_draws(self) -> int:
+        return int(self.draws.max()) + 1
+
+    @cached_property
+    def retested(self) -> float:
+        """The share of one draw's test units that another tests too: 0 for folds, 1 for a given test set."""
+        times = np.bincount(np.unique(self.units * self.n_draws + self.draws) // self.n_draws)
+        return float(times @ (times - 1) / (times.sum() * max(self.n_draws - 1, 1)))
+
 
 def difference_interval(design: Design, differences: Array, losses: Array) -> tuple[float, float]:
     """For the mean difference in loss. One model's `losses` show how alike the rows of a unit are."""
@@ -40,7 +51,7 @@ def difference_interval(design: Design, differences: Array, losses: Array) -> tu
     influence = weights * (differences - mean)
     # One imagined disagreement keeps a handful of real ones from looking certain (Agresti and Min, 2005).
     imagined = 1 / _independent_rows(design, weights * (losses - weights @ losses)) ** 2
-    variance, quantile = _variance(design, influence, units, imagined, design.overlap)
+    variance, quantile = _variance(design, influence, units, 1 / design.n_draws + design.overlap, imagined)
     half = quantile * float(np.sqrt(variance))
     return max(mean - half, -1.0), min(mean + half, 1.0)
 
@@ -56,7 +67,8 @@ def share_interval(
     units = _effective_count(design.units[counted])
     if units <= 1:
         return 0.0, 1.0
-    variance, quantile = _variance(design, influence, units)
+    # Where each unit meets one model only, the units' own scatter already holds that of the models.
+    variance, quantile = _variance(design, influence, units, design.retested / design.n_draws)
     size = _independent_rows(design, influence, counted)
     if variance > _ROUNDING:
         size = min(share * (1 - share) / variance, size)
@@ -67,35 +79,32 @@ def share_interval(
 
 
 def _variance(
-    design: Design, influence: Array, units: float, imagined: float = 0.0, overlap: float = 0.0
+    design: Design, influence: Array, units: float, of_draws: float, imagined: float = 0.0
 ) -> tuple[float, float]:
     """The variance, and the quantile of Student's t to go with it.
 
-    One part comes from the test rows, which no number of draws reduces, and one from training, which draws
-    reduce only as far as they do not share rows.
+    One part comes from the test rows, which no number of draws reduces. The other comes from training, and is
+    the variance between the draws times `of_draws`.
     """
     testing = _sum_of_squares(design.units, influence) * units / (units - 1) + imagined
-    count, training = int(design.draws.max()) + 1, 0.0
-    if count > 1:
-        training = _between_draws(design, count * influence) * (1 / count + overlap)
-    freedom = units - 1
+    training, freedom = of_draws * _between_draws(design, influence), units - 1
     if training > 0:  # by Satterthwaite's rule
-        freedom = (testing + training) ** 2 / (testing**2 / (units - 1) + training**2 / (count - 1))
+        freedom = (testing + training) ** 2 / (testing**2 / freedom + training**2 / (design.n_draws - 1))
     return testing + training, float(stdtrit(freedom, (1 + LEVEL) / 2))
 
 
 def _between_draws(design: Design, influence: Array) -> float:
     """The variance of the draws' statistics, less the part that comes from testing on different rows."""
+    if design.n_draws == 1:
+        return 0.0
+    influence = influence * design.n_draws  # on a draw's own statistic
     deviations, within = np.bincount(design.draws, influence), []
-    times = np.zeros(design.units.max() + 1)  # that each unit is tested
     for draw, deviation in enumerate(deviations):
         own = design.draws == draw
-        tested = np.unique(design.units[own])
-        times[tested] += 1
+        units = len(np.unique(design.units[own]))
         squares = _sum_of_squares(design.units[own], influence[own] - deviation / own.sum())
-        within.append(squares * len(tested) / max(len(tested) - 1, 1))
-    shared = times @ (times - 1) / (times.sum() * (len(deviations) - 1))  # of one draw's units, by another
-    return max(float(deviations.var(ddof=1) - np.mean(within) * (1 - shared)), 0.0)
+        within.append(squares * units / max(units - 1, 1))
+    return max(float(deviations.var(ddof=1) - np.mean(within) * (1 - design.retested)), 0.0)
 
 
 def _independent_rows(design: Design, influence: Array, counted: Array | slice = slice(None)) -> float:
