@@ -19,6 +19,7 @@ from PIL import Image
 from sklearn.datasets import make_blobs
 
 from usvm import UniversumSVCCV, compare
+from usvm._comparison.rejection import Rates, Rejection
 from usvm._report import decision, figures, histograms, items, landscape, page, table, wording
 from usvm._report.about import About
 from usvm._report.cells import Table, aligned
@@ -96,7 +97,7 @@ def test_the_scores_stand_with_their_intervals(result):
 def test_text_is_aligned_and_cannot_steer_a_terminal():
     assert aligned(Table(["", "x"], [["a", "1\n(2)"], ["五", "3"]])) == "     x\na    1 (2)\n五   3"
     folded = aligned(Table(["", "x"], [["\x1b[2J" + "w" * 80, "1\n(2)"]])).splitlines()
-    assert folded[1:3] == [f"\ufffd[2J{'w' * 22}   1", f"{'w' * 26}   (2)"]
+    assert folded[1:3] == [f"\ufffd[2J{'w' * 31}   1", f"{'w' * 35}   (2)"]
 
 
 def test_the_table_needs_neither_matplotlib_nor_jinja():
@@ -199,7 +200,7 @@ def test_the_page_shows_mistaken_images_as_thumbnails(tmp_path):
     result = compare(paths[:12], y, X_test=paths[12:], y_test=[0, 0], estimator=search)
     (image,) = [one for one in Parsed(result.to_html()).images if one["src"].startswith("data:image/jpeg")]
     thumbnail = Image.open(io.BytesIO(base64.b64decode(image["src"].partition(",")[2])))
-    assert (image["alt"], thumbnail.size) == ("<13>.png", (128, 64))
+    assert (image["alt"], thumbnail.size) == (f"{tmp_path.name}/<13>.png", (128, 64))
     assert thumbnail.getpixel((9, 9)) == pytest.approx((200, 13, 0), abs=4)
 
 
@@ -298,3 +299,19 @@ def test_names_stay_text(tmp_path):
     drawn = "".join(svg.itertext())
     assert HOSTILE[0] in drawn
     assert "_五\ufffd[2JW" in drawn
+
+
+@pytest.mark.parametrize(
+    ("passing", "headline"),
+    [(0.2, "Use the Universum"), (0.48, "Keep the Universum, though"), (0.6, "Use the plain SVM")],
+)
+def test_rejection_is_judged_at_equal_shares_of_known_rows(result, passing, headline):
+    rates, kept = Rates(0.9, 0.9, 0.5, None, None), [1, 0.9, 0]
+    curves = {
+        "with_universum": np.array([kept, [1, passing, 0]]),
+        "without_universum": np.array([kept, [1, 0.5, 0]]),
+    }
+    rejection = Rejection(0.1, (0.05, 0.15), rates, rates, rates, 100, 100, 0, 0, curves)
+    changed = replace(with_figures(result, (-0.1, 0.1)), rejection=rejection)
+    assert changed.verdict.startswith(headline)
+    assert ("X_universum" in wording.python_fit(changed)) == (passing < 0.5)

@@ -10,7 +10,7 @@ from rich.cells import cell_len, set_cell_size
 from usvm._plotting import printable
 
 _WIDTH = 80  # that a table is to fit in
-_FOLDED = 26  # characters on one line of a cell, in a table that does not fit
+_FOLDED = 35  # characters on one line of a cell, in a table that does not fit
 
 
 @dataclass(frozen=True)

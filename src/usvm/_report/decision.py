@@ -1,5 +1,7 @@
 """The decision in plain words: which model to use, how good it is, and how sure that is."""
 
+import numpy as np
+
 from usvm._comparison.outcome import Outcome
 from usvm._comparison.predictions import MODELS
 from usvm._comparison.result import Comparison
@@ -14,11 +16,22 @@ def sentences(result: Comparison) -> list[str]:
 
 def keeps_universum(result: Comparison) -> bool:
     """Whether the model to use has one: to name the classes, or to turn away rows of none."""
-    if result.helped or result.rejection is None or result.rejection.with_universum is None:
-        return result.helped
-    rates = result.rejection.with_universum, result.rejection.without_universum
-    with_it, without = (one.let_through or 0.0 for one in rates)
-    return with_it < without
+    gain, _ = _rejection_gain(result)
+    return result.helped or gain > 0
+
+
+def _rejection_gain(result: Comparison) -> tuple[float, bool]:
+    """How many fewer outside rows pass with the Universum, as a share, and whether that is beyond noise.
+
+    Both models are read where they keep the share of known rows that was asked for.
+    """
+    found = result.rejection
+    if found is None or found.with_universum is None or not found.n_outside:
+        return 0.0, False
+    curves = (found.curves[way] for way in ("with_universum", "without_universum"))
+    passing = np.array([np.interp(found.reject_rate, 1 - curve[0], curve[1]) for curve in curves])
+    gain, rows = float(passing[1] - passing[0]), found.n_outside / len(result.draws)
+    return gain, bool(gain > 2 * np.sqrt(passing @ (1 - passing) / rows))
 
 
 def headline(result: Comparison) -> str:
@@ -27,8 +40,11 @@ def headline(result: Comparison) -> str:
         return f"{subject} guessing."
     if result.helped:
         return "Use the U-SVM: the Universum helped."
-    if keeps_universum(result):
-        return "Keep the Universum: with it, fewer rows of no class got through."
+    gain, is_clear = _rejection_gain(result)
+    if is_clear:
+        return "Use the Universum: it turns away more rows of no class."
+    if gain > 0:
+        return "Keep the Universum, though it made no clear difference."
     if not _had_universum(result):
         return "Use the plain SVM: it beats guessing."
     if result.interval[0] > 0:
@@ -90,7 +106,8 @@ def contrast(result: Comparison) -> str:
         return "No Universum was tried."
     low, high = result.interval
     if kept_plain(result):
-        return f"The search kept the plain SVM every time. {_untaken(result)}"
+        times = " every time" if len(result.draws) > 1 else ""
+        return f"The search kept the plain SVM{times}. {_untaken(result)}"
     plain, chosen = f"{result.svm.weighted_error:.2%}", f"{result.usvm.weighted_error:.2%}"
     errors = f"The plain SVM’s was {plain}" if result.helped else f"The U-SVM’s was {chosen}"
     if _is_weighted(result):

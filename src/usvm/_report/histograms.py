@@ -53,6 +53,8 @@ def _draw(result: Comparison, axes: Sequence[Sequence[Axes]]) -> None:
     for (rows, by_model), row in zip(projections.items(), axes, strict=True):
         bins = int(np.clip(3 * np.sqrt(len(by_model["svm"].y)), 20, 40))
         edges = histogram.bin_edges(low, max(high, low + 0.2), bins)
+        if len(classes) > 2:  # no bin is to hold both right and wrong rows
+            edges = np.append(edges, 2 * edges[-1] - edges[-2]) - (edges[1] - edges[0]) / 2
         for (model, projection), ax in zip(by_model.items(), row, strict=True):
             histogram.draw_histograms(ax, _series(projection, classes), edges)
             histogram.draw_frame(ax, edges, Scale.of(projection.loss, 2) if len(classes) == 2 else _LEAD)

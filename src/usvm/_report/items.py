@@ -25,7 +25,7 @@ _SIDE = 128  # of a thumbnail, in pixels
 
 @dataclass(frozen=True)
 class Item:
-    text: str  # of an image, its file's name
+    text: str  # of an image, its folder's and its file's name
     image: str | None  # a data URL
     answer: str
     truth: str | None = None
@@ -88,7 +88,7 @@ def _contents(result: Comparison, rows: RawRows) -> list[tuple[str, str | None]]
         words = [str(cells[row]) for cells in texts if pd.notna(cells[row])]
         image = images[0][row] if images else None
         if isinstance(image, str | PathLike) and not words:
-            words = [PurePath(image).name]
+            words = ["/".join(PurePath(image).parts[-2:])]
         contents.append((_shortened(" · ".join(words)), None if image is None else _thumbnail(image)))
     return contents
 

@@ -8,7 +8,7 @@ from usvm._comparison.outcome import Outcome
 from usvm._comparison.predictions import MODELS
 from usvm._comparison.result import Comparison
 from usvm._report.cells import Table
-from usvm._report.decision import points
+from usvm._report.decision import kept_plain, points
 
 SYMBOLS = {
     "kernel": "Kernel",
@@ -28,12 +28,12 @@ _NOTHING = "–"
 
 
 def outcomes(result: Comparison) -> dict[str, Outcome]:
-    """The models worth showing: with no Universum there is one."""
-    return {"svm": result.svm, "usvm": result.usvm} if result.universums else {"svm": result.svm}
+    """The models worth showing: there is one if no draw chose a Universum."""
+    return {"svm": result.svm} if kept_plain(result) else {"svm": result.svm, "usvm": result.usvm}
 
 
 def scores(result: Comparison) -> Table:
-    return _side_by_side(result, "", [_scores(result, outcome) for outcome in outcomes(result).values()])
+    return _side_by_side("", [_scores(result, outcome) for outcome in outcomes(result).values()])
 
 
 def class_errors(result: Comparison) -> Table:
@@ -46,33 +46,36 @@ def class_errors(result: Comparison) -> Table:
     columns = [
         {label: f"{one.class_errors[label]:.1%}" for label in labels} for one in outcomes(result).values()
     ]
-    return _side_by_side(result, title, columns)
+    return _side_by_side(title, columns)
 
 
 def parameters(result: Comparison) -> Table:
     """Of the two models that the first draw fitted."""
     first = result.draws[0]
-    columns = [_parameters(getattr(first, model)) for model in outcomes(result)]
+    columns = [_parameters(first.svm)]
+    if first.usvm.params["universum"]:
+        columns.append(_parameters(first.usvm))
     scaled = result.search.cv_results_["scaled"]
     if scaled.any():
         trials = result.search.svm_index_, result.search.best_index_
         columns = [
             {"Standardised": value_text(scaled[i])} | cells for i, cells in zip(trials, columns, strict=False)
         ]
-    return _side_by_side(result, "First draw" if len(result.draws) > 1 else "", columns)
+    return _side_by_side("First draw" if len(result.draws) > 1 else "", columns)
 
 
 def universums(result: Comparison) -> Table:
+    n_draws = len(result.draws)
     rows = [
         (
             f"{name}\n({ORIGINS[effect['origin']]})",
             f"{effect['test_error']:.2%}",
             f"{points(effect['difference'])}\n({' to '.join(map(points, effect['interval']))})",
-            f"{effect['n_chosen']} of {len(result.draws)}",
+            f"{effect['n_chosen']} of {n_draws}" if n_draws > 1 else value_text(bool(effect["n_chosen"])),
         )
         for name, effect in result.universums.items()
     ]
-    return Table(("Each Universum on its own", "Test error", "Against the SVM", "Chosen"), rows)
+    return Table(("U-SVM with each Universum", "Test error", "Against the SVM", "Chosen"), rows)
 
 
 def confusion(result: Comparison, model: str) -> Table:
@@ -82,7 +85,7 @@ def confusion(result: Comparison, model: str) -> Table:
     labels, counts = metrics["labels"], np.array(metrics["confusion"])
     if len(labels) <= MOST_CLASSES:
         rows = [(label, *(f"{count:,}" for count in row)) for label, row in zip(labels, counts, strict=True)]
-        return Table((f"True class ↓  {MODELS[model]}’s answer →", *labels), rows)
+        return Table((f"True ↓  {MODELS[model]} says →", *labels), rows)
     np.fill_diagonal(counts, 0)
     largest = np.argsort(-counts, axis=None, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(counts))]
     pairs = [divmod(int(cell), len(labels)) for cell in largest]
@@ -97,10 +100,10 @@ def value_text(value: Any) -> str:
     return f"{float(f'{value:.4g}'):g}" if isinstance(value, float) else str(value).replace("_", "-")
 
 
-def _side_by_side(result: Comparison, title: str, columns: list[dict[str, str]]) -> Table:
+def _side_by_side(title: str, columns: list[dict[str, str]]) -> Table:
     names = dict.fromkeys(name for column in reversed(columns) for name in column)
     rows = [(name, *(column.get(name, _NOTHING) for column in columns)) for name in names]
-    return Table((title, *(MODELS[model] for model in outcomes(result))), rows)
+    return Table((title, *list(MODELS.values())[: len(columns)]), rows)
 
 
 def _scores(result: Comparison, outcome: Outcome) -> dict[str, str]:
