@@ -66,7 +66,7 @@ def run(options):
         *kinds,
         ("4 near copies, not grouped", 4, False, list(DESIGNS)[2:]),
     ]:
-        for design in designs:
+        for design in (one for one in designs if options.only in one):
             true, intervals = simulate(design, copies, grouped, RUNS)
             covered = (intervals[..., 0] <= true) & (true <= intervals[..., 1])
             points = 100 * true[:, 0].mean(), 50 * np.diff(intervals[:, 0]).mean()

@@ -1,4 +1,6 @@
-"""Fits the limits of the diagnosis's trial on some tasks, and counts how often its verdict is right on others."""
+"""How often the diagnosis is right: on the tasks that its limits were set on, and on others."""
+
+from collections import defaultdict
 
 import numpy as np
 
@@ -37,17 +39,40 @@ def universums(task, pool):
 
 
 def cases(task, draws):
-    """For each Universum and draw: its assessment, and what the default search gains from it over all draws."""
-    assessments, errors = {}, {}
+    """For each Universum and draw: the verdict, and the default search's gain from it over all draws."""
+    assessments, errors = defaultdict(list), defaultdict(list)
     for seed, (train, _, test, pool) in enumerate(task.draws(range(draws), ROWS)):
         test = test[0][:TEST_ROWS], test[1][:TEST_ROWS]
-        search = UniversumSVCCV(preprocessor=task.preprocessor, random_state=seed)
-        plain = 1 - search.fit(*train).score(*test)
-        svm = search.svm_
+        search = UniversumSVCCV(preprocessor=task.preprocessor, random_state=seed).fit(*train)
+        svm, plain = search.svm_, 1 - search.score(*test)
         for name, U in universums(task, pool).items():
-            diagnosis = diagnose(svm, *train, {name: U})
-            assessments.setdefault(name, []).append((diagnosis.universums[name], diagnosis.held_out_error))
+            assessments[name].append(diagnose(svm, *train, {name: U}).universums[name])
             search.fit(*train, X_universum={name: U})
-            errors.setdefault(name, []).append([plain, 1 - search.score(*test) if search.best_universum_ else plain])
-    gains = {name: 1 - np.mean(pairs, axis=0)[1] / np.mean(pairs, axis=0)[0] for name, pairs in errors.items()}
-    return [(one, gains[name], task.name) for name, found in assessments.items() for one in found]
+            errors[name].append([plain, 1 - search.score(*test) if search.best_universum_ else plain])
+    found = []
+    for name, own in assessments.items():
+        without, with_it = np.mean(errors[name], axis=0)
+        found += [(one.verdict.partition(":")[0], 1 - with_it / without) for one in own]
+    return found
+
+
+def report(title, found):
+    verdicts, gains = map(np.array, zip(*found, strict=True))
+    helped, likely = gains >= HELPS, verdicts == "Likely to help"
+    constant = max(helped.mean(), 1 - helped.mean())
+    print(
+        f"{title}: {len(found)} verdicts. Taking only “likely” for a yes is right "
+        f"{np.mean(likely == helped):.1%} of the time, and the best constant answer {constant:.1%}.\n"
+    )
+    heading("verdict", "share of the verdicts", "helped", "mean cut in the error")
+    for verdict in "Likely to help", "Unclear", "Unlikely to help":
+        said = verdicts == verdict
+        if said.any():
+            row(verdict, f"{said.mean():.0%}", f"{helped[said].mean():.0%}", f"{gains[said].mean():.1%}")
+    print()
+
+
+def run(options):
+    for title, tasks in ("Other tasks", REPORTED), ("The tasks that the limits were set on", FITTED_ON):
+        if options.only.lower() in title.lower():
+            report(title, [case for task in tasks for case in cases(task, options.draws)])

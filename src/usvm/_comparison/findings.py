@@ -25,7 +25,7 @@ def conclude(
     experiment: Experiment, measured: list[Measured], settings: dict[str, Any], notes: list[str]
 ) -> Comparison:
     measured = _typical_first(measured)
-    predictions = _pooled(experiment, measured)
+    predictions = _pooled(experiment, measured, settings["test"] == "outer cross-validation")
     svm = mean_outcome([one.draw.svm for one in measured], metrics(predictions, "svm"))
     usvm = svm
     if any(one.search.best_universum_ for one in measured):
@@ -59,7 +59,7 @@ def _typical_first(measured: list[Measured]) -> list[Measured]:
     return [measured[place], *measured[:place], *measured[place + 1 :]]
 
 
-def _pooled(experiment: Experiment, measured: list[Measured]) -> Predictions:
+def _pooled(experiment: Experiment, measured: list[Measured], is_crossed: bool) -> Predictions:
     labels, parts = experiment.labels, [experiment.test_rows(one.split) for one in measured]
     rows = np.concatenate(parts)
     design = Design(
@@ -67,6 +67,7 @@ def _pooled(experiment: Experiment, measured: list[Measured]) -> Predictions:
         rows=rows,
         units=experiment.tested.units[rows],
         overlap=len(measured[0].split.train) / len(experiment.labelled),
+        is_crossed=is_crossed,
     )
     truth = np.searchsorted(labels, experiment.tested.y[rows])
     sizes = np.bincount(np.searchsorted(labels, experiment.labelled.y), minlength=len(labels))

@@ -24,6 +24,7 @@ class Design:
     rows: Array
     units: Array  # the rows of a unit, such as a group or the copies of one row, are not independent
     overlap: float  # the share of the labelled rows that one draw trains on
+    is_crossed: bool = False  # whether the draws are the folds of a cross-validation
 
     @property
     def weights(self) -> Array:
@@ -61,8 +62,7 @@ def share_interval(
 ) -> tuple[float, float]:
     """Wilson's interval, at the number of independent rows that would give the same variance.
 
-    `counted` picks the predictions that the share is of. The interval is for models trained on these labelled
-    rows, where that of a difference is for any like them.
+    `counted` picks the predictions that the share is of.
     """
     units = _effective_count(design.units[counted])
     if units <= 1:
@@ -72,6 +72,8 @@ def share_interval(
     size = _independent_rows(design, influence, counted)
     if variance > _ROUNDING:
         size = min(share * (1 - share) / variance, size)
+    if design.is_crossed:  # each fold's test rows train the other folds, so the errors are not independent
+        size *= design.overlap
     pull = quantile**2 / size
     centre = (share + pull / 2) / (1 + pull)
     half = float(np.sqrt(pull * share * (1 - share) + pull**2 / 4)) / (1 + pull)

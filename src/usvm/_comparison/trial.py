@@ -10,7 +10,7 @@ from usvm._estimators.wrapper import last_step
 from usvm._search.estimator import UniversumSVCCV, fit_search
 from usvm._universum import Candidates
 
-# Of the gain in smooth error, as a share of it. Fitted by benchmarks/diagnosis.py.
+# Of the share of the smooth error that a Universum cuts. Set on `FITTED_ON` of benchmarks/diagnosis.py.
 LIKELY_FROM = 0.1
 UNLIKELY_BELOW = 0.01
 
@@ -45,7 +45,9 @@ def _front(model: Any) -> Any:
 
 
 def _finding(gain: float) -> Finding:
-    trial = f"in a quick trial it {'cut' if gain >= 0 else 'raised'} the held-out loss by {abs(gain):.0%}"
+    trial = (
+        f"in a quick trial it {'cut' if gain >= 0 else 'raised'} the held-out smooth error by {abs(gain):.0%}"
+    )
     if gain >= LIKELY_FROM:
         return Finding(gain, True, f"Likely to help: {trial}.")
     if gain < UNLIKELY_BELOW:
