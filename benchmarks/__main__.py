@@ -21,7 +21,7 @@ SPEED = [
     "rejection_time",
     "rejection_campaign",
 ]
-ACCURACY = ["selection", "harm", "diagnosis", "multiclass", "pollution", "encoders", "rejection"]
+ACCURACY = ["selection", "harm", "coverage", "diagnosis", "multiclass", "pollution", "encoders", "rejection"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {SPEED} (the default) and {ACCURACY}")
