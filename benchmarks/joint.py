@@ -27,9 +27,6 @@ def run(options):
         + C * labelled
         + cost * np.maximum(g.max(axis=1)[:, None] - g - epsilon, 0).sum()
     )
-    heading("usvm (objective)", "Clarabel on the primal (objective)", "ratio")
-    row(
-        f"{duration(ours)} ({objective:.6g})",
-        f"{duration(generic)} ({optimum:.6g})",
-        f"{generic / ours:.0f}×",
-    )
+    heading("solver", "time", "objective")
+    row("usvm", duration(ours), f"{objective:.6g}")
+    row("Clarabel, on the primal", duration(generic), f"{optimum:.6g}")

@@ -13,7 +13,7 @@ from usvm._threads import CACHE_ENTRIES, chunks, in_chunks, in_threads, serial_b
 from usvm._types import Array, Rows, SparseRows, is_sparse
 
 NARROW = 2048  # sparse columns; with no more, one side of a product is spread out into a dense array
-_TILE = 1024  # rows of each side in one call to BLAS
+_TILE = 1500  # rows of each side in one call to BLAS, at most
 _SMALL = 2e7  # multiply-adds that are not worth a thread
 
 
@@ -126,7 +126,14 @@ def _multiply(left: Array, right: Array, out: Array) -> None:
         np.matmul(left[rows], right[columns].T, out=out[tile])
 
     with serial_blas():
-        in_threads(fill, product(chunks(len(left), 1, _TILE), chunks(len(right), 1, _TILE)))
+        in_threads(fill, product(_halved(len(left), 1), _halved(len(right), 2)))
+
+
+def _halved(length: int, parts: int) -> list[slice]:
+    """Even slices that are short enough, in a number that threads can share evenly."""
+    while parts * _TILE < length:
+        parts *= 2
+    return [slice(length * part // parts, length * (part + 1) // parts) for part in range(parts)]
 
 
 def _add_products(left: SparseRows, by_column: Any, out: Array) -> None:

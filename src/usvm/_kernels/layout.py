@@ -166,7 +166,7 @@ class Layout:
             block = (raw.take(self.dense, axis=1, mode="clip") if len(self._others) else raw) - self.origin
             dense[rows], norms[rows] = block, squared_norms(block)
             if len(self.sparse):
-                return np.flatnonzero((raw != 0) & self._is_other) + rows.start * self.width
+                return np.asarray(np.flatnonzero((raw != 0) & self._is_other) + rows.start * self.width)
             if len(self._others):
                 outside[rows] = squared_norms(raw.take(self._others, axis=1, mode="clip"))
             return _NONE

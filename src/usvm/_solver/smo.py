@@ -114,8 +114,8 @@ def _pair_steps(
     """`widest` is `keys`, seen as floats."""
     for k in range(len(beta)):
         _set_offsets(work, terms, k, beta[k])
-    a = b = steps = np.int64(0)  # slot 0 is always in use, and the first step has length 0
-    scalars[_LEVEL] = tol
+    a = b = max(slots[0], 0)  # any slots in use will do, as the first step has length 0
+    scalars[_LEVEL], steps = tol, 0
     while True:
         i = _steepest_after(K, a, b, work, scalars, keys)
         if i < 0:  # no slope was below the level, so they could not be ranked against it
@@ -178,7 +178,7 @@ def _single_steps(
     """Without an intercept there is no equality, and one variable moves at a time."""
     for k in range(len(beta)):
         _set_offsets(work, terms, k, beta[k])
-    a = steps = np.int64(0)
+    a, steps = max(slots[0], 0), 0
     while True:
         i = _worst_after(K, a, work, scalars, keys)
         if i < 0 or steps >= limit:
