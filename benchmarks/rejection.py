@@ -89,21 +89,30 @@ def run(options):
     tasks = {name: task for name, task in TASKS.items() if options.only in name}
     heading(
         "task, classes × rows",
-        *("unseen: SVC", "logistic", "no Universum", "with it", "fewer than the better rival"),
-        *("seen: better rival", "no Universum", "with it"),
+        *(
+            "new kinds: logistic",
+            "SVC",
+            "SVC, one against the rest",
+            "best of those",
+            "no Universum",
+            "with it",
+        ),
+        *("seen kinds: best rival", "no Universum", "with it"),
     )
     lines = []
     for name, task in tasks.items():
         draws = [let_through(task, seed) for seed in range(options.draws)]
         means = {key: np.mean([draw[key] for draw in draws], axis=0) for key in draws[0]}
-        # Each rival gets the best of its scores, as judged on the test rows.
-        svc, logistic = (
-            np.min([mean for key, mean in means.items() if key[0] == kind], axis=0)
-            for kind in ("SVC", "logistic")
+        # A rival with two scores gets the better one, as judged on the test rows.
+        others = [
+            np.minimum(means["logistic", "best class"], means["logistic", "not other"]),
+            np.minimum(means["SVC", "best class"], means["SVC", "not other"]),
+            means["SVC", "one against the rest"],
+        ]
+        seen, unseen = np.transpose(
+            [*others, np.min(others, axis=0), means["ours", "without"], means["ours", "with"]]
         )
-        better, plain, full = np.minimum(svc, logistic), means["ours", "without"], means["ours", "with"]
-        fewer = 100 * (1 - full[1] / better[1])
-        lines.append([svc[1], logistic[1], plain[1], full[1], fewer, better[0], plain[0], full[0]])
+        lines.append([*unseen, *seen[3:]])
         row(name, *(f"{share:.1f}%" for share in lines[-1]))
     row("mean", *(f"{share:.1f}%" for share in np.mean(lines, axis=0)))
     print()
