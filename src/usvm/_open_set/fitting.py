@@ -15,8 +15,8 @@ from usvm._open_set.threshold import KnownScores
 from usvm._rows import as_rows, subset
 from usvm._types import Array, RawRows, Rows
 
-_FOLDS = 10  # in which a preprocessor is refitted
-_FEW_ROWS = 500  # up to here, a row's own part in the columns' scales matters
+_FOLDS = 5  # in which a preprocessor is refitted
+_FEW_ROWS = 500  # a row's part in the columns' scales matters up to here, and up to two rows for each column
 _ROUNDING = 1e-6  # of a score, at most
 _PAIRED_ROWS = 500  # scores that estimate what one more unit is worth, from several pairings if need be
 
@@ -101,7 +101,9 @@ def _learns_from_rows(preprocessor: Any, n_rows: int) -> bool:
     if isinstance(preprocessor, Pipeline):
         return any(_learns_from_rows(step, n_rows) for _, step in preprocessor.steps)
     if getattr(preprocessor, "ignores_labels", False):
-        return bool(getattr(preprocessor, "scale", False)) and n_rows <= _FEW_ROWS
+        return bool(getattr(preprocessor, "scale", False)) and n_rows <= min(
+            _FEW_ROWS, 2 * preprocessor.n_features_in_
+        )
     return preprocessor is not None
 
 
