@@ -80,7 +80,7 @@ def outcome(seed):
 
 
 def run(options):
-    outcomes = [outcome(seed) for seed in range(options.problems // 5)]
+    outcomes = [outcome(seed) for seed in range(options.problems // 10)]
     heading("outcome", "problems")
     for name, count in Counter(outcomes).most_common():
         row(name, f"{count:,}")

@@ -125,7 +125,7 @@ def test_labels_come_back_unharmed(labels, unknown, expected):
     [
         *(({"reject_rate": rate}, "between 0 and 1") for rate in (0, 1, 5, -0.1, np.nan, "5%", None)),
         *(({"unknown": label}, "also a class") for label in (1, 1.0, "1")),
-        ({"unknown": [9]}, "a number or a text"),
+        *(({"unknown": label}, "a finite number or a text") for label in ([9], np.nan)),
         ({"preprocessor": "scale"}, "a transformer, 'auto' or None"),
         ({"estimator": StandardScaler()}, "must be a scikit-learn classifier"),
         ({"estimator": UniversumSVC(kernel="precomputed")}, "precomputed"),

@@ -16,8 +16,8 @@ def unknown_label(classes: Array, unknown: Any) -> Any:
         return _free_label(labels)
     if isinstance(unknown, np.generic):
         unknown = unknown.item()
-    if not isinstance(unknown, str | int | float):
-        raise InputError(f"unknown must be a number or a text; got {unknown!r}.", "unknown")
+    if not isinstance(unknown, str | int) and not (isinstance(unknown, float) and np.isfinite(unknown)):
+        raise InputError(f"unknown must be a finite number or a text; got {unknown!r}.", "unknown")
     if unknown in labels or str(unknown) in map(str, labels):
         raise InputError(f"unknown is {unknown!r}, which is also a class: choose another label.", "unknown")
     return unknown
