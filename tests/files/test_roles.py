@@ -134,13 +134,13 @@ def test_true_is_one_in_another_file(write, order):
 
 def test_the_universum_and_the_test_file_keep_their_groups_labels_and_places(write):
     task = read_task(
-        write("a.csv", "who,x,label\nann,1.5,a\nbo,2.5,z\ncy,3.5,b\n,4.5,y\n"),
+        write("a.csv", "who,x,label\nann,1.5,a\nbo,2.5,Z\ncy,3.5,b\n,4.5,y\n"),
         test=write("b.csv", "who,x,label\ndi,1,new\ned,2,b\n"),
         universum=[write("c.csv", "x,who\n1,Ann\n"), write("d.csv", "x\n1\n")],
         options=Options(classes=["a", "b"], groups="who", rejecting=True),
     )
     assert (task.train.positions.tolist(), task.groups.tolist()) == ([1, 3], ["ann", "cy"])
-    assert (task.universum.y.tolist(), task.universum.groups.tolist()) == (["z", "y"], ["bo", ""])
+    assert (task.universum.y.tolist(), task.universum.groups.tolist()) == (["Z", "y"], ["bo", ""])
     with_groups, without = task.universum_files.values()
     assert (with_groups.groups.tolist(), without.groups) == (["ann"], None)
     assert (task.outside.y.tolist(), task.test.positions.tolist()) == (["new"], [2])

@@ -96,7 +96,7 @@ def test_numpy_examples_in_columns(tmp_path):
         read_task(tmp_path / "a.npz")
 
 
-def test_arff_types(write):
+def test_arff_types(write, monkeypatch):
     head = "%\n@RELATION r\n@attribute 'a dose' real\n@attribute zone {1,2}\n@attribute class {a,'b c'}\n"
     for data in "0.5,2,a\n?,1,'b c'\n", "{0 0.5, 1 2}\n{0 ?, 2 'b c'}\n":
         task = read_task(write("a.arff", f"{head}@data\n{data}"))
@@ -104,6 +104,9 @@ def test_arff_types(write):
         assert task.y.tolist() == ["a", "b c"]
     with pytest.raises(FileError, match=r"a\.arff: .*3.*line 8"):
         read_task(write("a.arff", f"{head}@data\n0.5,2,a\n1,3,a\n"))
+    monkeypatch.setattr(limits, "MAX_BYTES", 2000)
+    with pytest.raises(FileError, match="limit"):
+        read_task(write("a.arff", f"{head}@data\n" + "{}\n" * 100))
 
 
 @pytest.mark.parametrize("types", ["d\tc\td\ts\tc", "x y\tcontinuous\t1 2\tstring\tcontinuous"])

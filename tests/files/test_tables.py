@@ -24,6 +24,8 @@ X, Y = [[1.5, 2000], [-3, 4], [5, 6.25], [7, 8]], ["café", "tea", "café", "tea
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "  "),
         CLEAN.replace(",", " , "),
+        "Drinks by weight\n" + CLEAN.replace(",", ", "),
+        "Drinks by weight\n" + CLEAN.replace(",", "\t"),
         CLEAN.replace("\n", ",\n\n,,\n"),
         CLEAN.replace(",", ";").replace(".", ",").replace("2000", "2.000"),
         CLEAN.replace("2000", '"2,000"'),
@@ -145,7 +147,7 @@ def test_batches_follow_the_schema(write, pieces):
     ((X, labels),) = pieces(write("b.csv", "colour,n,label\nRED,5,X\n,6,\n7,,z\n"), schema)
     expected = pd.DataFrame({"n": [5, 6, np.nan], "colour": pd.Series(["red", None, "7"], dtype=object)})
     pd.testing.assert_frame_equal(schema.frame(X), expected)
-    assert labels.tolist() == ["x", None, "z"]
+    assert labels.tolist() == ["X", None, "z"]
 
 
 def test_a_gap_that_nothing_can_fill_is_refused(write, pieces):

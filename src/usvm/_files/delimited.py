@@ -69,10 +69,11 @@ def _delimiter(text: str) -> str:
     def agreement(delimiter: str) -> float:
         cuts = Counter(len(line.split()) - 1 if delimiter == " " else line.count(delimiter) for line in lines)
         count = max((count for number, count in cuts.items() if number), default=0)
-        # Spaces also stand within cells, so they count for less unless they cut every line alike.
-        return count - len(lines) / 2 if delimiter == " " and count < len(lines) else count
+        return count - len(lines) / 2 if delimiter == " " else count  # spaces also stand within cells
 
-    return max("\t;|, ", key=agreement)
+    best, tabbed = max("\t;|, ", key=agreement), [line for line in lines if "\t" in line]
+    aligned = len({len(line.split()) for line in tabbed}) == 1 < len({line.count("\t") for line in tabbed})
+    return " " if best == "\t" and aligned else best
 
 
 def _decimal_mark(path: Path, head: list[Record], delimiter: str) -> str | None:

@@ -43,7 +43,8 @@ def find_header(rows: list[list[str]], known: Collection[str]) -> tuple[int, boo
         values = [float(cell) for cell in (cell.replace(",", ".") for cell in cells) if is_number(cell)]
         ordered = len(values) > 2 and set(np.sign(np.diff(values))) in ({1}, {-1})
         counting = all(cell == str(j) for j, cell in enumerate(cells[: HEAD_COLUMNS // 2]))
-        return (counting and len(cells) > (1 if new else 3)) or (ordered and bool(words or new & repeating))
+        beside_name = words > 0 or (bool(new & repeating) and len(values) > 3)
+        return (counting and len(cells) > (1 if new else 3)) or (ordered and beside_name)
 
     def is_title(at: int) -> bool:
         row = rows[at]

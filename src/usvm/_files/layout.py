@@ -44,7 +44,7 @@ class Layout:
         self.header = top[self.left : self.right] if named else [""] * (self.right - self.left)
         self.declared = {j - self.left: role for j, role in declared.items() if self.left <= j < self.right}
         guessed, place = options.header is None, f"{unit} {line}"
-        numbered = guessed and all(map(is_number, self.header))
+        numbered = guessed and 2 * sum(map(bool, map(is_number, self.header))) > len(self.header)
         notes = {
             f"skipped the text above the table, which starts on {place}.": start > 0,
             f"found no header, so {place} is data. If it holds names, add --header.": guessed and not named,

@@ -55,7 +55,7 @@ class Schema:
         return self.classes[self.spellings.index(found)]
 
     def labels(self, table: Table, column: int | None, outside: Sequence[str] = ()) -> tuple[Array, Array]:
-        """Return each row's label, or None, and its position among the classes, or -1."""
+        """Return each row's label as written, or None, and its position among the classes, or -1."""
         if column is None:
             return np.full(len(table), None), np.full(len(table), -1)
         known = [*self.spellings, *outside]
@@ -65,7 +65,9 @@ class Schema:
         changes = {new: old for new, old in respellings(words, known).items() if old not in words}
         labels = table.respell(words, changes)
         positions = {label: position for position, label in enumerate(self.spellings)}
-        return labels[codes], np.array([positions.get(label, -1) for label in labels])[codes]
+        written = dict(zip(words, table.spell(cells, True, set()), strict=True))
+        shown = np.array([label and written.get(label, label) for label in labels], dtype=object)
+        return shown[codes], np.array([positions.get(label, -1) for label in labels])[codes]
 
     def locate(self, table: Table, label: int | None = None) -> tuple[dict[str, int], int | None]:
         """Return where a table has the training table's columns, and its labels unless `label` says so."""

@@ -13,6 +13,7 @@ from usvm._files.leaks import note_leaks
 from usvm._files.options import Options
 from usvm._files.roles import FEATURES, assign_roles, known_categories
 from usvm._files.schema import Schema
+from usvm._files.spelling import spelling
 from usvm._files.table import LABELS, Role, Table
 from usvm._types import Array, RawRows
 
@@ -146,7 +147,8 @@ class _Sorter:
         labelled, other = self.divided(table, *self.examples(table))
         if other and not others_count:
             for label, position in zip(other.y, other.positions, strict=True):
-                if not (self.options.classes or self.options.rejecting or label in self.outside):
+                is_universum = spelling(label, None, self.schema.match_case) in self.outside
+                if not (self.options.classes or self.options.rejecting or is_universum):
                     known = listed(self.schema.classes)
                     raise table.error(
                         position - 1, f"the label {quoted(label)} is not among the classes {known}."

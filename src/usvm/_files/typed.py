@@ -51,14 +51,18 @@ def read_arff(path: Path) -> Table:
     import arff
 
     text = "".join(read_pieces(path, whole=True))
+    attributes = len(re.findall(r"(?im)^[ \t]*@attribute", text))
+    limits.check_size(path, 8 * attributes * (text.count("\n") - attributes))  # sparse rows are filled out
     with reading(path, "ARFF"):  # the library knows no dates
         content = arff.loads(re.sub(r"(?im)^(@attribute\s+(?:'.*?'|\S+)\s+)date\b.*", r"\1string", text))
-    header = [name for name, _ in content["attributes"]]
-    cells = [strings(list(map(_text, column))) for column in zip(*content["data"], strict=True)]
-    table = Table(path, np.arange(1, len(content["data"]) + 1), header, dict(enumerate(cells)))
-    table.declared = {
-        j: "category" for j, (_, kind) in enumerate(content["attributes"]) if kind not in NUMERIC
-    }
+        table = Table(
+            path, np.arange(1, len(content["data"]) + 1), [name for name, _ in content["attributes"]], {}
+        )
+        for j, column in enumerate(zip(*content["data"], strict=True)):
+            if content["attributes"][j][1] in NUMERIC:
+                table.matrix[:, j] = column
+            else:
+                table.cells[j], table.declared[j] = strings(list(map(_text, column))), "category"
     return table
 
 
