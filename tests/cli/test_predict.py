@@ -165,3 +165,12 @@ def test_images(usvm):
     assert "holds only images" in usvm("train train -o m --universum flat", 1).err
     Path("flat/a.png").write_text("no image")
     assert "a.png" in usvm("train photos -o m --universum flat", 1).err.splitlines()[-1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "low", "high"), [("glass.data", 0.25, 0.4), ("breast-cancer-wisconsin.data", 0.02, 0.05)]
+)
+def test_numbered_rows_neither_leak_nor_drown_the_features(usvm, data_dir, name, low, high):
+    result = json.loads(usvm(f"compare {data_dir}/tables/{name} --json").out)
+    assert low < result["svm"]["test_error"] < high

@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import lzma
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -116,3 +117,13 @@ def test_real_files_equal_scikit_learns_reading(data_dir, name):
     task = read_task(data_dir / name)
     assert_array_equal(task.X.toarray(), X.toarray())
     assert_array_equal(task.y, y)
+
+
+def test_memory_follows_the_values_and_not_the_indices(write):
+    path = write("a", "".join(f"{row % 2} 1:1 {90_000_000 + row}:2\n" for row in range(30)))
+    tracemalloc.start()
+    task = read_task(path, test=path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (task.X.shape, task.X.nnz) == ((30, 90_000_029), 60)
+    assert peak < 20e6

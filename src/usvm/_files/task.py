@@ -105,9 +105,9 @@ def read_task(
         first.note(f"the Universum has the {_summary(inner)}.")
     files = {name: sorter.universum(tables[name]) for name in map(str, universum)}
     held = sorter.held_out(tables[str(validation)], False)[0] if validation else None
-    tested = sorter.held_out(tables[str(test)], options.rejecting) if test else (None, None)
+    tested, strangers = sorter.held_out(tables[str(test)], options.rejecting) if test else (None, None)
     notes = abridged(note for table in (first, *tables.values()) for note in table.notes)
-    return Task(labelled, held, *tested, inner, files, schema, roles, own.width, notes)
+    return Task(labelled, held, tested, strangers, inner, files, schema, roles, own.width, notes)
 
 
 @dataclass(frozen=True)
