@@ -38,7 +38,7 @@ def run(
     schema, open_set = data.task.schema, rejection.unfitted(rejecting, data, tuning.seed)
     fitted = fit(data, model, tuning) if len(schema.classes) > 1 else None
     best = getattr(fitted, "best_estimator_", fitted)
-    stored = best if open_set is None else rejection.fit(open_set, data, best)
+    stored: Any = best if open_set is None else rejection.fit(open_set, data, best)
     save(FileClassifier.of(stored, schema), output)
 
     result = {"model": output, "classes": stored.classes_.tolist()}
