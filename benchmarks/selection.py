@@ -1,69 +1,92 @@
-"""Test errors of the published search and of auto, on MNIST 5 v 8 and on a dozen tasks that played no part in
-auto's design."""
+"""Test errors of the published search and of auto: on MNIST 5 v 8, and on a dozen tasks that played no part
+in auto's design, with a validation set and with few labels."""
 
 import numpy as np
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
+from sklearn.svm import SVC
 
-from benchmarks.common import duration, heading, mean_and_error, mnist, row, timed
+from benchmarks.common import heading, mean_and_error, mnist, row
 from benchmarks.tasks import REPORTED, Task
 from usvm import UniversumSVCCV
 from usvm.universum import RandomAveraging
 
-COLUMNS = "SVM, published", "U-SVM, published", "SVM, auto's rule", "auto"
+SHARED_ROWS = 1000  # of the real Universum, for the published search
 
 
-def both_searches(train, val, test, pool, seed, preprocessor=None):
-    """The four test errors, and the two searches' seconds. The published search gets 1000 Universum rows."""
-    shared = {"preprocessor": preprocessor, "random_state": seed}
-    published = UniversumSVCCV(
-        search="published", universum=RandomAveraging() if pool is None else None, **shared
-    )
-    results = []
-    for search, U in (
-        (published, None if pool is None else pool[:1000]),
-        (UniversumSVCCV(universum="auto", **shared), pool),
-    ):
-        seconds, _ = timed(lambda: search.fit(*train, X_universum=U, X_val=val[0], y_val=val[1]), 1)  # noqa: B023
-        results.append([1 - search.svm_.score(*test), 1 - search.score(*test), seconds])
-    return [*results[0][:2], *results[1][:2], results[0][2], results[1][2]]
+def errors(train, val, test, pool, **parameters):
+    """Of a search's plain SVM, and of the model that it chose."""
+    validation = {} if val is None else {"X_val": val[0], "y_val": val[1]}
+    search = UniversumSVCCV(**parameters).fit(*train, X_universum=pool, **validation)
+    return 1 - search.svm_.score(*test), 1 - search.score(*test)
+
+
+def published(train, val, test, pool, **parameters):
+    if pool is None:
+        return errors(train, val, test, None, search="published", universum=RandomAveraging(), **parameters)
+    return errors(train, val, test, pool[:SHARED_ROWS], search="published", **parameters)
 
 
 def headline(draws):
-    task, tested = Task("digits", ("5", "8"), 1000), np.isin(mnist().y_test, (5, 8))
+    tested = np.isin(mnist().y_test, (5, 8))
     test = normalize(mnist().X_test[tested]), mnist().y_test[tested].astype(str)
-    results = np.array(
-        [
-            both_searches(train, val, test, pool, seed)
-            for seed, (train, val, _, pool) in enumerate(task.draws(range(draws), pool_size=None))
-        ]
-    )
-    published, auto = np.median(results[:, 4:], axis=0)
-    heading("task", *COLUMNS, "time of published", "time of auto")
-    row(
-        "MNIST 5 v 8",
-        *map(mean_and_error, results.T[:4]),
-        duration(published),
-        f"{duration(auto)} ({auto / published:.1f}×)",
-    )
+    results = []
+    for seed, (train, val, _, pool) in enumerate(Task("digits", ("5", "8"), 1000).draws(range(3 * draws), None)):
+        results.append(
+            [
+                *published(train, val, test, pool),
+                *errors(train, val, test, pool[:SHARED_ROWS], random_state=seed),
+                errors(train, val, test, pool, universum="auto", random_state=seed)[1],
+            ]
+        )
+    heading("search", "Universum", f"error, {len(results)} draws", f"first {draws} draws")
+    lines = [(search, rows) for search in ("published", "auto") for rows in ("none", "1000 other digits")]
+    for line, column in zip([*lines, ("auto", "all other digits, and generated rows")], np.transpose(results), strict=True):
+        row(*line, mean_and_error(column), mean_and_error(column[:draws]))
+
+
+def table(columns, measure):
+    heading("task", *columns)
+    means = []
+    for task in REPORTED:
+        name, results = measure(task)
+        row(name, *map(mean_and_error, np.transpose(results)))
+        means.append(np.mean(results, axis=0))
+    row("**mean**", *(f"{100 * error:.2f}" for error in np.mean(means, axis=0)))
 
 
 def dozen(draws):
-    heading("task", "training rows", *COLUMNS)
-    means = []
-    for task in REPORTED:
-        errors = [
-            both_searches(*draw, seed, task.preprocessor)[:4]
-            for seed, draw in enumerate(task.draws(range(draws)))
-        ]
-        row(task.name, task.size, *map(mean_and_error, np.transpose(errors)))
-        means.append(np.mean(errors, axis=0))
-    overall, relative = np.mean(means, axis=0), np.mean([one / one[0] for one in means], axis=0)
-    row("**mean error**", "", *(f"{100 * error:.2f} ({error / overall[0] - 1:+.1%})" for error in overall))
-    row("**mean of the tasks' relative changes**", "", *(f"{ratio - 1:+.1%}" for ratio in relative))
+    def measure(task):
+        results = []
+        for seed, draw in enumerate(task.draws(range(draws))):
+            shared = {"preprocessor": task.preprocessor, "random_state": seed}
+            results.append([*published(*draw, **shared), *errors(*draw, universum="auto", **shared)])
+        return f"{task.name}, {task.size} rows", results
+
+    table(["SVM, published", "U-SVM, published", "SVM, auto", "U-SVM, auto"], measure)
+
+
+def few(draws):
+    """20 labels a class, up to 1000 real Universum rows, and no validation set."""
+
+    def measure(task):
+        results = []
+        for seed, ((X, y), _, test, pool) in enumerate(task.draws(range(draws), SHARED_ROWS)):
+            rows = np.concatenate([np.flatnonzero(y == label)[:20] for label in np.unique(y)])
+            train, steps = (X[rows], y[rows]), [task.preprocessor] * (task.preprocessor is not None)
+            scale = 1 / X.shape[1] if steps else 1
+            grid = {"svc__C": [0.1, 1, 10, 100], "svc__gamma": scale * np.array([0.1, 0.3, 1, 3, 10])}
+            rival = GridSearchCV(make_pipeline(*steps, SVC()), grid).fit(*train)
+            own = errors(train, None, test, pool, universum="auto", preprocessor=task.preprocessor, random_state=seed)
+            results.append([1 - rival.score(*test), *own])
+        return task.name, results
+
+    table(["tuned `SVC`", "SVM, auto", "U-SVM, auto"], measure)
 
 
 def run(options):
-    for name, table in {"MNIST": headline, "dozen": dozen}.items():
+    for name, measure in {"MNIST": headline, "dozen": dozen, "few": few}.items():
         if options.only in name:
-            table(options.draws)
+            measure(options.draws)
             print()

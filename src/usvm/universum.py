@@ -17,8 +17,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar, check_X_y
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from usvm._errors import InputError
-from usvm._types import Array, Rows
+from usvm._errors import InputError, checking_input
+from usvm._rows import canonical
+from usvm._types import Array, RawRows, Rows, SparseRows, is_sparse
 
 __all__ = ["FeatureResampling", "MeanOfClosest", "RandomAveraging", "UniformNoise", "UnitVectors"]
 
@@ -29,8 +30,10 @@ _MAX_GIB = 4
 class _BaseGenerator(BaseEstimator, ABC):  # type: ignore[misc]
     """Checks the input once, so that a subclass sees float64 rows, class numbers and a random stream."""
 
+    _fills_empty_columns = False
+
     def generate(
-        self, X: Rows, y: ArrayLike, random_state: int | RandomState | Generator | None = None
+        self, X: RawRows, y: ArrayLike, random_state: int | RandomState | Generator | None = None
     ) -> Rows:
         """Make Universum rows.
 
@@ -53,13 +56,25 @@ class _BaseGenerator(BaseEstimator, ABC):  # type: ignore[misc]
         ValueError
             If a parameter is out of range, or the rows would take more than 4 GiB.
         """
-        X, y = check_X_y(X, y, accept_sparse="csr", dtype=np.float64, estimator=self)
-        if sparse.issparse(X):
-            X = sparse.csr_matrix(X, copy=True)
-            X.sum_duplicates()
+        with checking_input():
+            X, y = check_X_y(X, y, accept_sparse="csr", dtype=np.float64, estimator=self)
         if isinstance(random_state, RandomState):
             random_state = Generator(np.random.PCG64(random_state.randint(2**32, size=4, dtype=np.uint32)))
-        return self._generate(X, np.unique(y, return_inverse=True)[1], np.random.default_rng(random_state))
+        rows, codes, rng = (
+            canonical(X),
+            np.unique(y, return_inverse=True)[1],
+            np.random.default_rng(random_state),
+        )
+        if not is_sparse(rows) or self._fills_empty_columns or not rows.nnz:
+            return self._generate(rows, codes, rng)
+        # Work on the columns in use, so that the cost follows the entries however wide the rows are.
+        used, indices = np.unique(rows.indices, return_inverse=True)
+        narrow = sparse.csr_matrix((rows.data, indices, rows.indptr), (len(codes), len(used)))
+        made = sparse.csr_matrix(self._generate(narrow, codes, rng))
+        wide: Rows = sparse.csr_matrix(
+            (made.data, used[made.indices], made.indptr), (made.shape[0], rows.shape[1])
+        )
+        return wide
 
     @abstractmethod
     def _generate(self, X: Rows, codes: Array, rng: Generator) -> Rows:
@@ -113,6 +128,11 @@ class MeanOfClosest(_BaseGenerator):
         Number of rows. Close pairs win again and again, so rows repeat when the classes are small.
     n_candidates : int, default=10
         Rows drawn from each class. A smaller class is taken whole.
+
+    Examples
+    --------
+    >>> MeanOfClosest(1).generate([[0], [4], [6], [20]], ["no", "no", "yes", "yes"])
+    array([[5.]])
     """
 
     def __init__(self, n_samples: int = 1000, *, n_candidates: int = 10) -> None:
@@ -121,12 +141,13 @@ class MeanOfClosest(_BaseGenerator):
 
     def _generate(self, X: Rows, codes: Array, rng: Generator) -> Rows:
         _check_n_samples(self.n_samples, _bytes_per_row(X, n_mixed=2))
-        check_scalar(self.n_candidates, "n_candidates", Integral, min_val=1)
+        with checking_input():
+            check_scalar(self.n_candidates, "n_candidates", Integral, min_val=1)
         width = min(self.n_candidates, int(np.bincount(codes).max()))
         classes = codes[_draw_pairs(codes, self.n_samples, rng)]
         left, right = (_draw_members(codes, side, width, rng) for side in classes.T)
         # Distances come from dot products, which an offset would swamp.
-        centred = X if sparse.issparse(X) else X - X.mean(axis=0)
+        centred = X if is_sparse(X) else X - X.mean(axis=0)
         # Draws from few rows overlap and share one matrix product; draws from many go in small blocks.
         overlap = np.unique(left).size * np.unique(right).size <= 16 * left.size * width
         step = max(1, 2**22 // width**2 if overlap else 128 // width)
@@ -143,6 +164,12 @@ class FeatureResampling(_BaseGenerator):
     ----------
     n_samples : int, default=1000
         Number of rows.
+
+    Examples
+    --------
+    >>> rows = FeatureResampling(100).generate([[0, 0], [1, 1]], ["no", "yes"], random_state=0)
+    >>> sorted(set(map(tuple, rows.tolist())))
+    [(0.0, 0.0), (0.0, 1.0), (1.0, 0.0), (1.0, 1.0)]
     """
 
     def __init__(self, n_samples: int = 1000) -> None:
@@ -150,8 +177,8 @@ class FeatureResampling(_BaseGenerator):
 
     def _generate(self, X: Rows, codes: Array, rng: Generator) -> Rows:
         _check_n_samples(self.n_samples, _bytes_per_row(X))
-        if sparse.issparse(X):
-            return _resample_sparse_columns(X.tocsc(), self.n_samples, rng)
+        if is_sparse(X):
+            return _resample_sparse_columns(sparse.csc_matrix(X), self.n_samples, rng)
         # One flat index per entry gathers three times as fast as a row and a column index.
         n_rows, n_features = X.shape
         return X.take(
@@ -168,7 +195,14 @@ class UniformNoise(_BaseGenerator):
     ----------
     n_samples : int, default=1000
         Number of rows.
+
+    Examples
+    --------
+    >>> UniformNoise(5).generate([[0, 0], [2, 4]], ["no", "yes"], random_state=0).shape
+    (5, 2)
     """
+
+    _fills_empty_columns = True
 
     def __init__(self, n_samples: int = 1000) -> None:
         self.n_samples = n_samples
@@ -176,9 +210,11 @@ class UniformNoise(_BaseGenerator):
     def _generate(self, X: Rows, codes: Array, rng: Generator) -> Rows:
         advice = "Noise is dense: lower n_samples, or use FeatureResampling, which keeps sparse rows sparse."
         _check_n_samples(self.n_samples, 8 * X.shape[1], advice)
-        low, high = X.min(axis=0), X.max(axis=0)
-        if sparse.issparse(X):
-            low, high = low.toarray(), high.toarray()
+        if is_sparse(X):
+            matrix = sparse.csr_matrix(X)
+            low, high = matrix.min(axis=0).toarray(), matrix.max(axis=0).toarray()
+        else:
+            low, high = X.min(axis=0), X.max(axis=0)
         rows = rng.random((self.n_samples, X.shape[1]))
         rows *= high - low
         rows += low
@@ -208,6 +244,8 @@ class UnitVectors(_BaseGenerator):
            [0., 1.]])
     """
 
+    _fills_empty_columns = True
+
     def __init__(self, *, scale: float | Literal["auto"] = "auto", both_signs: bool = True) -> None:
         self.scale = scale
         self.both_signs = both_signs
@@ -222,8 +260,8 @@ class UnitVectors(_BaseGenerator):
         else:
             raise InputError(f'scale must be "auto" or a finite positive number, not {self.scale!r}.')
         signs = [[1.0], [-1.0]] if self.both_signs else [[1.0]]
-        rows = sparse.kron(signs, scale * sparse.identity(X.shape[1]), format="csr")
-        if sparse.issparse(X):
+        rows: SparseRows = sparse.kron(signs, scale * sparse.identity(X.shape[1]), format="csr")
+        if is_sparse(X):
             return rows
         _check_n_samples(
             rows.shape[0], 8 * X.shape[1], "Pass X as a sparse matrix to get sparse unit vectors."
@@ -233,12 +271,13 @@ class UnitVectors(_BaseGenerator):
 
 def _bytes_per_row(X: Rows, n_mixed: int = 1) -> float:
     """Estimate the size of a row mixed from rows of X; a sparse entry is a value and a column number."""
-    return float(12 * n_mixed * X.nnz / X.shape[0] + 4 if sparse.issparse(X) else 8 * X.shape[1])
+    return float(12 * n_mixed * X.nnz / X.shape[0] + 4 if is_sparse(X) else 8 * X.shape[1])
 
 
 def _check_n_samples(n_samples: int, bytes_per_row: float, advice: str = "Lower n_samples.") -> None:
     """Refuse a number of rows that is not positive or is too large, before anything is allocated."""
-    check_scalar(n_samples, "n_samples", Integral, min_val=1)
+    with checking_input():
+        check_scalar(n_samples, "n_samples", Integral, min_val=1)
     gib = n_samples * bytes_per_row / 2**30
     if gib > _MAX_GIB:
         raise InputError(
@@ -295,10 +334,11 @@ def _mix(X: Rows, pairs: Array, weight: float) -> Rows:
     """Return (1 − weight)·first + weight·second for each pair of rows, dense or sparse as X is."""
     n = len(pairs)
     shares = np.tile([1.0 - weight, weight], n)
-    return sparse.csr_matrix((shares, pairs.ravel(), 2 * np.arange(n + 1)), shape=(n, X.shape[0])) @ X
+    mixed: Rows = sparse.csr_matrix((shares, pairs.ravel(), 2 * np.arange(n + 1)), shape=(n, X.shape[0])) @ X
+    return mixed
 
 
-def _resample_sparse_columns(X: Rows, n_samples: int, rng: Generator) -> Rows:
+def _resample_sparse_columns(X: SparseRows, n_samples: int, rng: Generator) -> Rows:
     """Resample each column of a CSC matrix, visiting only the non-zero entries of the result."""
     stored = np.diff(X.indptr)
     # Each entry of a column is non-zero with the same chance, so the gaps between them are geometric.
@@ -312,4 +352,5 @@ def _resample_sparse_columns(X: Rows, n_samples: int, rng: Generator) -> Rows:
         found.append(np.array([rows, columns]))
     rows, columns = np.hstack(found)
     values = X.data[X.indptr[columns] + rng.integers(stored[columns])]
-    return sparse.csr_matrix((values, (rows, columns)), shape=(n_samples, X.shape[1]))
+    resampled: Rows = sparse.csr_matrix((values, (rows, columns)), shape=(n_samples, X.shape[1]))
+    return resampled

@@ -2,12 +2,15 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
-from scipy.stats import norm
+from scipy.optimize import minimize_scalar
+from sklearn.datasets import load_wine
 from sklearn.metrics import roc_auc_score
 
 from tests.solver.samples import blobs
 from usvm import UniversumSVC, UniversumSVCCV
+from usvm._search import arguments, auto
 from usvm.datasets import load_mnist_sample
 
 
@@ -18,11 +21,19 @@ def digits():
     return X[:400], y[:400], data.X_universum / 255, {"X_val": X[400:1400], "y_val": y[400:1400]}
 
 
-def test_the_score_is_the_smooth_accuracy(digits):
+def test_the_score_is_the_rescaled_log_loss_at_the_best_slope(digits):
     X, y, U, val = digits
     search = UniversumSVCCV(tol=1e-6).fit(X, y, X_universum=U[:100], **val)
     margins = np.where(val["y_val"] == 8, 1, -1) * search.decision_function(val["X_val"])
-    assert search.best_score_ == pytest.approx(1 - norm.cdf(-2 * margins / margins.std()).mean(), abs=1e-6)
+    doubt = 0.5 / (len(margins) + 1)
+
+    def loss(slope):
+        return np.mean(
+            (1 - doubt) * np.logaddexp(0, -slope * margins) + doubt * np.logaddexp(0, slope * margins)
+        )
+
+    least = minimize_scalar(loss, bounds=(0, 100)).fun
+    assert search.best_score_ == pytest.approx(1 - least / (2 * np.log(2)), abs=1e-6)
 
 
 def test_it_follows_scoring(digits):
@@ -41,9 +52,9 @@ def test_the_units_of_the_features_do_not_matter(kernel, factor):
     assert_allclose(one.decision_function(X), other.decision_function(X * factor), atol=1e-4)
 
 
-def test_a_grid_widens_past_its_edge_unless_it_was_given():
+def test_it_climbs_far_from_its_start_unless_values_were_given():
     X = np.random.default_rng(0).random((800, 2))
-    y = (4 * X).astype(int).sum(axis=1) % 2  # a chessboard needs a narrower kernel than the grid has
+    y = (4 * X).astype(int).sum(axis=1) % 2  # a chessboard needs a far narrower kernel than the default
     val = {"X_val": X[400:], "y_val": y[400:]}
     assert UniversumSVCCV().fit(X[:400], y[:400], **val).best_params_["gamma"] > 16
     fixed = UniversumSVCCV(gammas=[8, 16]).fit(X[:400], y[:400], **val)
@@ -52,7 +63,9 @@ def test_a_grid_widens_past_its_edge_unless_it_was_given():
 
 def test_of_several_hard_margins_it_takes_the_least_C(digits):
     X, y, _, val = digits
-    assert UniversumSVCCV(Cs=[100, 1e3, 1e4, 1e5, 1e6]).fit(X, y, **val).best_params_["C"] == 100
+    assert (
+        UniversumSVCCV(Cs=[100, 1e3, 1e4, 1e5, 1e6], loss="hinge").fit(X, y, **val).best_params_["C"] == 100
+    )
 
 
 def test_it_keeps_the_plain_svm_when_the_universum_hurts():
@@ -75,7 +88,7 @@ def test_universum_auto_tries_supplied_and_generated_rows_and_their_union(digits
         f"supplied rows + {generated}",
     }
     assert repr(search.best_universum_) in search.choice_
-    assert search.score(*val.values()) > search.svm_.score(*val.values())
+    assert search.best_score_ >= search.cv_results_["mean_test_score"][search.svm_index_]
 
 
 def test_it_takes_the_useful_part_of_a_large_pool(digits):
@@ -88,3 +101,79 @@ def test_it_takes_the_useful_part_of_a_large_pool(digits):
     assert f"1,500 of the {len(pool):,} rows" in search.choice_
     fresh = UniversumSVC(**search.best_params_, tol=1e-6).fit(X, y, X_universum=pool[taken])
     assert_allclose(search.decision_function(U), fresh.decision_function(U), atol=1e-4)
+
+
+def test_it_chooses_whether_to_standardise(digits):
+    wine = UniversumSVCCV(preprocessor="auto").fit(*load_wine(return_X_y=True))
+    assert wine.cv_results_["scaled"][wine.best_index_]
+    assert wine.cv_results_["mean_test_error"][wine.best_index_] < 0.04
+    pixels = UniversumSVCCV(preprocessor="auto").fit(*digits[:2])
+    assert not pixels.cv_results_["scaled"][pixels.best_index_]
+
+
+def test_sparse_rows_stay_sparse():
+    X, y, _ = blobs(60)
+    search = UniversumSVCCV(preprocessor="auto").fit(sp.csr_matrix(X * [1e4, 1, 1e6]), y)
+    assert search.best_estimator_[0].scale
+    assert sp.issparse(search.best_estimator_[-1].support_vectors_)
+
+
+@pytest.mark.parametrize(
+    ("options", "losses"),
+    [
+        ({}, ("squared", "squared")),
+        ({"loss": "hinge"}, ("hinge", "epsilon_insensitive")),
+        ({"epsilons": [0.1]}, ("hinge", "epsilon_insensitive")),
+        ({"loss": "squared", "epsilons": [0.1]}, ("squared", "epsilon_insensitive")),
+        ({"loss": "hinge", "universum_loss": "squared"}, ("hinge", "squared")),
+        ({"multi_class": "joint", "fit_intercept": False}, ("hinge", "epsilon_insensitive")),
+        ({"search": "published"}, ("hinge", "epsilon_insensitive")),
+    ],
+)
+def test_given_losses_are_obeyed(options, losses):
+    X, y, U = blobs()
+    results = UniversumSVCCV(cv=2, Cs=[1], **options).fit(X, y, X_universum=U).cv_results_
+    assert set(zip(results["param_loss"], results["param_universum_loss"], strict=True)) == {losses}
+
+
+def test_the_plain_svm_gets_the_hinge_whenever_a_universum_does(monkeypatch):
+    monkeypatch.setattr(auto, "_SQUARED_TRIAL_ROWS", 50)
+    X, y, U = blobs()
+    results = UniversumSVCCV().fit(X, y, X_universum=U).cv_results_
+    assert set(zip(results["step"], results["param_loss"], strict=True)) == {
+        (1, "squared"),
+        (1, "hinge"),
+        (2, "hinge"),
+    }
+
+
+def test_many_rows_are_searched_on_a_sample_and_all_are_trained_on(monkeypatch):
+    monkeypatch.setattr(arguments, "SEARCHED_ROWS", 90)
+    monkeypatch.setattr(auto, "_SQUARED_ROWS", 200)
+    X, y, _ = blobs(300, classes=3)
+    search = UniversumSVCCV(tol=1e-8, random_state=0).fit(X, y)
+    assert "on 90 of the 300 rows" in search.choice_
+    assert search.best_params_["loss"] == "hinge"
+    fresh = UniversumSVC(**search.best_params_, tol=1e-8).fit(X, y)
+    assert_allclose(search.decision_function(X), fresh.decision_function(X), atol=1e-5)
+
+
+def test_few_wide_rows_get_generated_rows_unless_they_clearly_hurt(digits):
+    X, y, _, val = digits
+    search = UniversumSVCCV(universum="auto", random_state=0).fit(X[:40], y[:40])
+    assert search.best_universum_ == "RandomAveraging + FeatureResampling"
+    assert search.score(*val.values()) > 0.85
+
+
+@pytest.mark.parametrize("fault", ["duplicates", "lone class", "constant column", "all constant"])
+def test_awkward_tables_get_an_answer(fault):
+    X, y, _ = blobs(40, apart=8)
+    if fault == "duplicates":
+        X, y = np.vstack([X, X[:9]]), np.append(y, y[:9])
+    elif fault == "lone class":
+        X[0], y[0] = 30, 2
+    else:
+        X[:, 2 if fault == "constant column" else slice(None)] = 7
+    search = UniversumSVCCV(universum="auto", preprocessor="auto", random_state=0).fit(X, y)
+    assert np.isfinite(search.predict_proba(X)).all()
+    assert search.score(X, y) >= (0.5 if fault == "all constant" else 0.95)

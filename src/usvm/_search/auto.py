@@ -115,7 +115,9 @@ class _Search:
         """The plain SVM with the hinge, from the kernel that least squares has found."""
         found = self._plain["squared"].choice
         unit = self._units[found.preprocessor][0]
-        start = self._grids.start("hinge", found.preprocessor)._replace(gamma=found.gamma, degree=found.degree)
+        start = self._grids.start("hinge", found.preprocessor)._replace(
+            gamma=found.gamma, degree=found.degree
+        )
         first, *others = self._trials.run(self._grids.spread(start, C=(10 * unit, unit, 100 * unit)))
         return self._climb(challenged(first, others, _SOME), _PLAIN_MOVES[:2], _SOME)
 

@@ -42,7 +42,7 @@ def climb(trials: Trials, leader: Trial, moves: list[Move], evidence: Evidence, 
     for _ in range(_STEPS):
         for move in moves:
             steps = [_moved(leader.choice, move, power) for power in (1, -1)]
-            rivals = trials.run(step for step in steps if step.C <= max(largest_C, leader.choice.C))
+            rivals = trials.run(step for step in steps if max(largest_C, leader.choice.C) >= step.C)
             winner = challenged(leader, rivals, evidence)
             if winner is not leader:
                 leader, moves = winner, [move, *(other for other in moves if other is not move)]
@@ -60,4 +60,6 @@ def rounded(value: float) -> float:
 
 def _moved(choice: Choice, move: Move, power: int) -> Choice:
     values = {axis: getattr(choice, axis) * factor**power for axis, factor in move.items()}
-    return choice._replace(**{axis: value if axis == "gamma" else rounded(value) for axis, value in values.items()})
+    return choice._replace(
+        **{axis: value if axis == "gamma" else rounded(value) for axis, value in values.items()}
+    )

@@ -1,6 +1,5 @@
 """The record of a search: every choice that it has tried, and how to try more."""
 
-from usvm._threads import in_threads
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from usvm._evaluation.choice import Choice
 from usvm._evaluation.evaluation import Evaluation
 from usvm._evaluation.scoring import Decisions, Score, Scorer
 from usvm._tasks import Workers
+from usvm._threads import in_threads
 from usvm._universum import Candidates
 
 _TIE = 1e-6  # scores closer than this differ by rounding alone, as when a hard margin makes C irrelevant
@@ -68,7 +68,11 @@ class Trials:
         pieces = -(-self._workers.count // (len(refitted) * len(splits)))
         batches = [piece for batch in refitted for piece in _cut(batch, pieces)]
         tasks = [(split, batch) for batch in batches for split in splits]
-        if self._workers.count == 1 and self.evaluation.fit_once and all(one.loss == "squared" for one in choices):
+        if (
+            self._workers.count == 1
+            and self.evaluation.fit_once
+            and all(one.loss == "squared" for one in choices)
+        ):
             # A factorisation is one piece of work, so the cores go to the splits.
             results = iter(in_threads(lambda task: self.evaluation.on_split(*task), tasks))
         else:

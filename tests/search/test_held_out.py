@@ -1,0 +1,115 @@
+"""Held-out decisions are those of real refits, and nothing that is held out is trained on."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn import config_context
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.model_selection import GroupKFold, LeaveOneOut, ShuffleSplit, cross_val_score, cross_validate
+
+from tests.solver.samples import blobs
+from usvm import UniversumSVC, UniversumSVCCV, WithUniversum
+from usvm._search.estimator import fit_search
+
+ONE = {"Cs": [3], "gammas": [0.3], "ratios": [0.5], "tol": 1e-9}
+
+
+@settings(max_examples=20)
+@given(
+    st.integers(0, 999),
+    st.sampled_from([GroupKFold(3), LeaveOneOut(), ShuffleSplit(2, random_state=0)]),
+    st.sampled_from(["hinge", "squared"]),
+    st.integers(2, 3),
+    st.booleans(),
+)
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+def test_decisions_equal_refits_without_the_groups_universum_rows(seed, cv, loss, classes, intercept):
+    X, y, U = blobs(24, 12, classes=classes, seed=seed)
+    groups, own = np.arange(24) // (4 if isinstance(cv, GroupKFold) else 1), np.arange(12) // 2 + 2
+    weights, options = 1 + np.arange(24) % 3, {"fit_intercept": intercept, "tol": 1e-9}
+    search = UniversumSVCCV(cv=cv, loss=loss, universum_loss="squared", **ONE | options)
+    tuning = fit_search(search, X, y, weights, X_universum=U, groups=groups, groups_universum=own)
+    model = UniversumSVC(**tuning.trial("supplied rows").choice.params(), **options)
+    decisions, levels = [], []
+    for train, held in cv.split(X, y, groups):
+        model.fit(X[train], y[train], weights[train], X_universum=U[~np.isin(own, groups[held])])
+        decisions.append(model.decision_function(X[held]))
+        levels += [np.average(model.decision_function(X[train]), 0, weights[train])] * len(held)
+    expected = np.concatenate(decisions)
+    if tuning.trials.evaluation.truth.is_pooled:
+        expected += np.mean(levels, axis=0) - levels
+    assert_allclose(tuning.held_out("supplied rows").decisions, expected, atol=1e-6)
+
+
+def test_a_scorer_gets_a_real_model():
+    X, y, _ = blobs(80)
+
+    def mirrored(model, X, y):
+        return np.mean(model.predict(-X) == y)
+
+    search = UniversumSVCCV(scoring=mirrored, **ONE).fit(X, y)
+    expected = cross_val_score(UniversumSVC(**search.best_params_), X, y, scoring=mirrored)
+    assert search.best_score_ == pytest.approx(expected.mean())
+    assert search.best_score_ < 0.5
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared"])
+def test_leaving_out_one_row_of_noise_gives_an_auc_near_a_half(loss):
+    searches = [
+        UniversumSVCCV(
+            cv=LeaveOneOut(), scoring="roc_auc", Cs=[0.01], gammas=[2.5e-4], loss=loss, tol=1e-8
+        ).fit(X, np.arange(40) % 2)
+        for X in np.random.default_rng(0).normal(size=(6, 40, 2000))
+    ]
+    assert np.mean([search.best_score_ for search in searches]) == pytest.approx(0.5, abs=0.12)
+    assert "split39_test_score" in searches[0].cv_results_
+
+
+def test_leaving_out_one_row_still_sees_a_signal():
+    X, y, _ = blobs(40, apart=4)
+    assert UniversumSVCCV(cv=LeaveOneOut(), scoring="roc_auc").fit(X, y).best_score_ > 0.95
+
+
+def test_f1_takes_the_second_of_two_words():
+    X, y, _ = blobs(60)
+    words = np.array(["sick", "well"])[y]
+    search = UniversumSVCCV(scoring="f1", **ONE).fit(X, words)
+    scorer = make_scorer(f1_score, pos_label="well")
+    assert search.best_score_ == pytest.approx(
+        cross_val_score(UniversumSVC(**search.best_params_), X, words, scoring=scorer).mean()
+    )
+
+
+def test_copies_of_noise_are_not_learnt():
+    X = np.tile(np.random.default_rng(0).normal(size=(50, 4)), (4, 1))
+    search = UniversumSVCCV().fit(X, np.arange(200) % 2)
+    assert search.cv_results_["mean_test_error"][search.best_index_] > 0.3
+
+
+@pytest.mark.parametrize("asked_by", ["wrapper", "search"])
+def test_the_wrapper_routes_groups(asked_by):
+    X, y, U = blobs(60)
+    with config_context(enable_metadata_routing=True):
+        model = WithUniversum(UniversumSVCCV(cv=GroupKFold(2), **ONE), U)
+        (model if asked_by == "wrapper" else model.estimator).set_fit_request(groups=True)
+        results = cross_validate(
+            model, X, y, cv=2, params={"groups": np.arange(60) // 6}, error_score="raise"
+        )
+    assert results["test_score"].min() > 0.6
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"groups_universum": np.arange(15)}, "needs groups"),
+        ({"groups": np.arange(40), "groups_universum": [1, 2]}, "2 entries for the 15 rows"),
+        ({"groups": np.arange(40), "groups_universum": {"a": [1]}}, "must be a dict if"),
+        ({"groups": np.arange(40), "groups_universum": ["1"] * 15}, "none can match"),
+    ],
+)
+def test_wrong_groups_are_refused(arguments, message):
+    X, y, U = blobs()
+    with pytest.raises(ValueError, match=message):
+        UniversumSVCCV(**ONE).fit(X, y, X_universum=U, **arguments)
