@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_info
 
 SPEED = [
     "speed",
+    "defaults",
     "commands",
     "hard",
     "campaign",

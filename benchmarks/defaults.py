@@ -52,13 +52,25 @@ def tables():
 
 
 def on_tables(draws):
-    heading("table", "rows", "error", "`GridSearchCV`", "log loss", "calibrated `SVC`", "time", "`GridSearchCV`", "speed")
+    heading(
+        "table",
+        "rows",
+        "error",
+        "`GridSearchCV`",
+        "log loss",
+        "calibrated `SVC`",
+        "time",
+        "`GridSearchCV`",
+        "speed",
+    )
     totals = []
     for name, X, y in tables():
         results, size = [], min(3 * len(y) // 4, MOST_ROWS)
         grid = {"svc__C": [0.1, 1, 10, 100], "svc__gamma": np.array([0.01, 0.1, 0.3, 1, 3]) / X.shape[1]}
         for seed in range(draws):
-            X_train, X_test, y_train, y_test = train_test_split(X, y, train_size=size, stratify=y, random_state=seed)
+            X_train, X_test, y_train, y_test = train_test_split(
+                X, y, train_size=size, stratify=y, random_state=seed
+            )
             train, test = (X_train, y_train), (X_test[:3000], y_test[:3000])
             models = [
                 UniversumSVCCV(universum="auto", preprocessor="auto", random_state=seed),
@@ -83,7 +95,9 @@ def show(name, size, figures):
 def measured(*command):
     """The seconds and the peak memory of a process."""
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, *map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{command} failed.")

@@ -32,7 +32,9 @@ def headline(draws):
     tested = np.isin(mnist().y_test, (5, 8))
     test = normalize(mnist().X_test[tested]), mnist().y_test[tested].astype(str)
     results = []
-    for seed, (train, val, _, pool) in enumerate(Task("digits", ("5", "8"), 1000).draws(range(3 * draws), None)):
+    for seed, (train, val, _, pool) in enumerate(
+        Task("digits", ("5", "8"), 1000).draws(range(3 * draws), None)
+    ):
         results.append(
             [
                 *published(train, val, test, pool),
@@ -42,7 +44,9 @@ def headline(draws):
         )
     heading("search", "Universum", f"error, {len(results)} draws", f"first {draws} draws")
     lines = [(search, rows) for search in ("published", "auto") for rows in ("none", "1000 other digits")]
-    for line, column in zip([*lines, ("auto", "all other digits, and generated rows")], np.transpose(results), strict=True):
+    for line, column in zip(
+        [*lines, ("auto", "all other digits, and generated rows")], np.transpose(results), strict=True
+    ):
         row(*line, mean_and_error(column), mean_and_error(column[:draws]))
 
 
@@ -78,7 +82,9 @@ def few(draws):
             scale = 1 / X.shape[1] if steps else 1
             grid = {"svc__C": [0.1, 1, 10, 100], "svc__gamma": scale * np.array([0.1, 0.3, 1, 3, 10])}
             rival = GridSearchCV(make_pipeline(*steps, SVC()), grid).fit(*train)
-            own = errors(train, None, test, pool, universum="auto", preprocessor=task.preprocessor, random_state=seed)
+            own = errors(
+                train, None, test, pool, universum="auto", preprocessor=task.preprocessor, random_state=seed
+            )
             results.append([1 - rival.score(*test), *own])
         return task.name, results
 
