@@ -14,7 +14,6 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 _T = TypeVar("_T")
@@ -99,6 +98,8 @@ def thread_count() -> int:
 
 def _other_limits() -> list[int]:
     """For a BLAS that threadpoolctl cannot see, such as Apple's: what limits it, OpenMP or the process."""
+    from joblib import cpu_count  # late: few machines get here
+
     settings = [os.environ.get(name, "") for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")]
     counts = [int(setting) for setting in settings if setting.isdecimal() and int(setting) > 0]
     return [cpu_count(), *counts, *(int(library.num_threads) for library in _libraries("openmp"))]

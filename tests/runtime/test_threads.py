@@ -61,7 +61,7 @@ def test_the_last_of_overlapping_holders_restores_the_count_even_after_a_failure
 @pytest.mark.parametrize("variable", ["VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"])
 def test_limits_hold_with_a_blas_that_threadpoolctl_cannot_see(monkeypatch, variable, setting, expected):
     monkeypatch.setattr(_threads, "_libraries", lambda _: [])
-    monkeypatch.setattr(_threads, "cpu_count", lambda: 8)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setenv(variable, setting)
     assert thread_count() == expected

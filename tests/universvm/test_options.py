@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -214,3 +216,15 @@ def test_an_unfinished_fit_is_saved_and_has_its_own_status(universvm):
 
 def test_usage(universvm):
     assert universvm("", 1).out == universvm("--help").out != ""
+
+
+def test_a_run_imports_only_what_it_needs(tmp_path):
+    (tmp_path / "data").write_text("1 1:1\n-1 1:2\n")
+    script = """
+import sys
+from usvm._universvm import main
+assert main(["data", "model"] if sys.argv[1] == "train" else ["-F", "model", "data"]) == 0
+assert not sys.modules.keys() & sys.argv[2:]
+"""
+    for arguments in ["train", "sklearn", "scipy.optimize"], ["apply", "sklearn", "numba"]:
+        subprocess.run([sys.executable, "-c", script, *arguments], cwd=tmp_path, check=True)

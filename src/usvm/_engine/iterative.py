@@ -7,7 +7,7 @@ import numpy as np
 from usvm._engine.settings import Limits, Ramp, Setting, Training
 from usvm._kernels.gram import WithMean
 from usvm._kernels.matrix import KernelMatrix
-from usvm._solver import concave, joint, solve
+from usvm._solver import concave, solve
 from usvm._solver.joint_problem import JointProblem
 from usvm._solver.monitor import Monitor
 from usvm._solver.problem import Problem
@@ -28,6 +28,8 @@ def solve_function(
     costs = setting.C * training.costs
     m = matrix.gram.size - len(costs)
     if training.joint:
+        from usvm._solver import joint  # late: it imports SciPy's optimisers
+
         codes, count = training.targets.argmax(axis=1), training.targets.shape[1]
         multiclass = JointProblem.of(codes, costs, count, m, setting.C_universum, setting.epsilon)
         return joint.solve(multiclass, matrix, limits.tol, monitor, start)

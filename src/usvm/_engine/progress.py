@@ -4,10 +4,8 @@ import sys
 import time
 from collections.abc import Sequence
 
-from sklearn.exceptions import ConvergenceWarning
-
 from usvm._engine.settings import Limits
-from usvm._errors import Advice, warn
+from usvm._errors import warn
 from usvm._solver.monitor import Monitor
 from usvm._solver.result import Solution
 
@@ -18,10 +16,6 @@ _CAUSES = {
     "indefinite": "The kernel is not positive semi-definite: try other kernel parameters",
     "precision": "The problem is too ill-conditioned for float64: scale the features, lower C or raise tol",
 }
-
-
-class NotConverged(Advice, ConvergenceWarning):  # type: ignore[misc]
-    """A fit that is usable, but not optimal."""
 
 
 class Clock:
@@ -60,5 +54,7 @@ def warn_of(failures: Sequence[str | None]) -> None:
     """One warning for any number of solves, each of which has None or what `failure_of` said."""
     failed = [text for text in failures if text]
     if failed:
+        from usvm._engine.convergence import NotConverged  # late: `universvm` needs no more of scikit-learn
+
         share = f"{len(failed)} of {len(failures)} fits did not converge. " if len(failures) > 1 else ""
         warn(NotConverged(share + failed[0], "max_time"))
