@@ -4,7 +4,7 @@ docs/search.md states the rule in words.
 """
 
 from usvm._evaluation.choice import Choice
-from usvm._search.climbing import Evidence, Move, beats, challenged, climb, rounded
+from usvm._search.climbing import MANY_CLASSES, Evidence, Move, beats, challenged, climb, rounded
 from usvm._search.grids import Grids
 from usvm._search.pools import thin_pools
 from usvm._search.trials import Trial, Trials, best
@@ -13,16 +13,15 @@ from usvm._universum import Universum
 SEARCHED_ROWS = 3000  # of X, at most
 _SQUARED_ROWS = 6000  # of X, above which a least-squares model is too large
 _SQUARED_TRIAL_ROWS = 2600  # with the Universum's, above which the hinge is the quicker trial
-_FEW_ROWS = 100  # to choose by
+_FEW_ROWS = 300  # to choose by
 _WIDE = 100  # features
 
 _ANY = Evidence(gain=0.0, errors=0.0)
 _SOME = Evidence(gain=0.005, errors=0.5)
 _CLEAR = Evidence(gain=0.02, errors=1.5)
 _TO_KEEP = Evidence(gain=0.01, errors=0.0)  # of a Universum against the plain SVM
-_OVERRULE = _CLEAR
-_HINGE_ROWS = 10**9
 
+_LOOKS = (1, 1 / 4), (100, 1 / 8), (10, 8)  # C and gamma, as multiples of their units
 # A wider kernel is flatter, and needs a higher C to fit as closely.
 _PLAIN_MOVES: list[Move] = [{"gamma": 2}, {"C": 10}, {"gamma": 0.5, "C": 10}]
 
@@ -54,8 +53,9 @@ class _Search:
         first, *others = self._trials.run(starts)
         leader = challenged(first, others, _ANY)
         # A start that sees nothing has no slope to climb, so much wider and narrower kernels get a look.
-        place, narrow = leader.choice.preprocessor, [4, 16] if self._grids.kernel == "rbf" else []
-        far = self._around(loss, place, [10], narrow) + self._around(loss, place, [10], [1 / 8])
+        place = leader.choice.preprocessor
+        looks = [(C, factor) for C, factor in _LOOKS if factor < 1 or self._grids.kernel == "rbf"]
+        far = [choice for C, factor in looks for choice in self._around(loss, place, [C], [factor])]
         if loss == "hinge":  # warm starts make a path of costs nearly free
             far += self._around(loss, place, [0.1, 1, 10, 100], [1 / 8, 1 / 2, 1])
         leader = challenged(leader, self._trials.run(far), evidence)
@@ -65,7 +65,7 @@ class _Search:
         if self._rows > _SQUARED_ROWS:
             self.svm = self._tune_hinge()
             self._plain = {"hinge": self.svm}
-        elif self._wide and not self._binary:
+        elif self._wide and len(self._evaluation.data.classes) >= MANY_CLASSES:
             # Least squares holds all other classes to one value, which costs where they are many.
             rival = best(self._trials.run(self._around("hinge", place, [100], [1 / 4])))
             by_error = self._trials.scorer.scoring is None
@@ -78,19 +78,16 @@ class _Search:
         tried: dict[Universum, Trial] = {}
         for universum in self._evaluation.candidates:
             parts = [trial for part, trial in tried.items() if universum.extends(part)]
-            if not parts or any(self._gains(trial, _TO_KEEP) for trial in parts):
+            if not parts or any(self._gains(trial, _TO_KEEP if self._binary else _CLEAR) for trial in parts):
                 tried[universum] = self._try(universum, self._loss_for(universum))
         leader = best(list(tried.values()))
         automatic = self._evaluation.candidates.automatic
         if self._few and automatic is not None and self._trials.scorer.scoring is None:
             # So few rows cannot tell candidates apart, and generated rows help wide data more often than not.
             default = tried[self._evaluation.candidates[automatic]]
-            return challenged(default, [leader, self.svm], _OVERRULE)
+            return challenged(default, [leader, self.svm], _CLEAR)
         if self._gains(leader, _CLEAR):
-            leader = self._climb_universum(leader)
-            if self._grids.loss is None and self._binary and self._rows >= _HINGE_ROWS:
-                rival = self._try(self._evaluation.candidates[leader.choice.universum], "hinge")
-                leader = challenged(leader, [self._climb_universum(rival)], _SOME)
+            leader = self._climb(leader, [{"ratio": 10 if leader.choice.loss == "squared" else 3}], _SOME)
         return leader if beats(leader, self.svm, _TO_KEEP) else self.svm
 
     def _around(self, loss: str, place: int, Cs: list[float], factors: list[float]) -> list[Choice]:
@@ -133,10 +130,6 @@ class _Search:
             ratio = rounded(min(1, self._units[start.preprocessor][0] / start.C))
             ratios = (ratio, rounded(ratio / 10)) if self._binary and not universum.generators else (ratio,)
         return best(self._trials.run(self._grids.spread(start, ratio=ratios, epsilon=(0.02, 0.1))))
-
-    def _climb_universum(self, leader: Trial) -> Trial:
-        moves: list[Move] = [{"ratio": 10}] if leader.choice.loss == "squared" else [{"ratio": 3}]
-        return self._climb(leader, moves, _CLEAR if self._few else _SOME)
 
     def _climb(self, leader: Trial, moves: list[Move], evidence: Evidence) -> Trial:
         free = [move for move in moves if not move.keys() & self._grids.given.keys()]

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 from usvm._evaluation.choice import Choice
 from usvm._search.trials import Trial, Trials, best
 
+MANY_CLASSES = 10
 _STEPS = 12  # in one climb, at most
 
 Move: TypeAlias = dict[str, float]  # a factor for each of some fields of a choice
@@ -25,7 +26,7 @@ def beats(new: Trial, old: Trial, evidence: Evidence) -> bool:
     if scorer.scoring is not None and abs(new.score.mean - old.score.mean) > 1e-12:
         return new.score.mean > old.score.mean
     # Among many classes the log loss favours smooth models, which rank the classes well but err more.
-    if len(scorer.truth.classes) > 2 and new.score.error > old.score.error + 1e-12:
+    if len(scorer.truth.classes) >= MANY_CLASSES and new.score.error > old.score.error + 1e-12:
         return False
     gain, error = new.score.gain_over(old.score)
     return gain > max(evidence.gain * old.score.loss, evidence.errors * error, 1e-9)
