@@ -108,19 +108,20 @@ def _measure(experiment: Experiment, split: Split, n_jobs: int | None) -> Measur
     validation = _validation(experiment, split, train)
     tuning = fit_search(search, train.X, train.y, X_universum=supplied, groups=train.groups, **validation)
 
-    present, codes = np.unique(test.y, return_inverse=True)
+    truth = test.y.astype(labels.dtype)
+    present, codes = np.unique(truth, return_inverse=True)
     costs = class_costs(experiment.class_weight, present, codes, np.ones(len(codes)))[codes]
     costs /= costs.mean()
     chosen, names = search.best_universum_, [one.name for one in tuning.candidates]
     models = {name: tuning.model(name) for name in names if name != chosen}
     own_classes = {name: np.searchsorted(labels, model.predict(test.X)) for name, model in models.items()}
     answers = {"svm": _answers(search.svm_, test, labels)}
-    svm = _outcome(search.svm_, None, train, labels[answers["svm"].classes], test.y, costs)
+    svm = _outcome(search.svm_, None, train, labels[answers["svm"].classes], truth, costs)
     answers["usvm"], usvm = answers["svm"], svm
     shown = (names[0], models.get(names[0])) if names else None
     if chosen is not None:
         answers["usvm"] = _answers(search.best_estimator_, test, labels)
-        usvm = _outcome(search.best_estimator_, chosen, train, labels[answers["usvm"].classes], test.y, costs)
+        usvm = _outcome(search.best_estimator_, chosen, train, labels[answers["usvm"].classes], truth, costs)
         own_classes[chosen], shown = answers["usvm"].classes, (chosen, search.best_estimator_)
     trial = part and rejection.measure(part, search, train.X, train.y, train.groups, test.X, test.y)
     candidates = tuning.candidates.mapped(lambda pool: pool.sample(PROJECTED_ROWS, split.seed))

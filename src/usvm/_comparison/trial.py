@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
 from usvm._comparison.assessment import Finding
 from usvm._comparison.sample import Sample
 from usvm._estimators.wrapper import last_step
+from usvm._search.auto import SEARCHED_ROWS
 from usvm._search.estimator import UniversumSVCCV, fit_search
 from usvm._universum import Candidates
 
@@ -32,6 +34,8 @@ def trial_findings(svm: Any, labelled: Sample, candidates: Candidates) -> dict[s
         loss="squared",
         random_state=0,
     )
+    if len(labelled) > SEARCHED_ROWS:
+        labelled = labelled.take(np.sort(np.random.default_rng(0).permutation(len(labelled))[:SEARCHED_ROWS]))
     tuning = fit_search(search, labelled.X, labelled.y, X_universum=candidates, groups=labelled.groups)
     plain = tuning.held_out("").score.loss
     return {one.name: _finding(1 - tuning.held_out(one.name).score.loss / plain) for one in candidates}

@@ -12,11 +12,10 @@ def as_text(result: Comparison, train_command: str | None = None) -> str:
     opening = [headline, *grounds]
     if train_command is not None:
         opening += ["", wording.making(result), f"  {printable(train_command)}"]
-    tables = [table.scores(result), table.confusion(result, result.recommended)]
-    if result.universums:
-        tables.append(table.universums(result))
-    tables.append(table.parameters(result))
+    tables = table.scores(result), table.confusion(result, result.recommended), table.parameters(result)
     blocks = ["\n".join(opening), *(aligned(one) for one in tables if one.rows)]
+    if result.universums:
+        blocks.append(f"{aligned(table.universums(result))}\n{printable(result.diagnosis.verdict)}")
     blocks.append(f"In brackets: {result.level:.0%} intervals. {wording.design(result)}")
     if result.rejection is not None:
         blocks.append(rejection.as_text(result.rejection))

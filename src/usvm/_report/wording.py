@@ -37,6 +37,7 @@ def python_fit(result: Comparison) -> str:
     search = clone(result.evidence.experiment.estimator).set_params(
         random_state=result.settings["random_state"]
     )
+    search.set_params(scoring=result.search.scoring)  # for the positive class
     data = _data_names(result)
     if not keeps_universum(result):
         search.set_params(universum=None)
