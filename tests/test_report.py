@@ -131,11 +131,11 @@ def test_histograms_show_the_training_and_the_held_out_rows(result):
     assert [ax.get_title() for ax in axes] == titles
     X, _ = make_blobs(90, n_features=3, centers=2, cluster_std=4, random_state=0)
     tested = result.predictions().query("draw == 1 and label == 'b'").row
-    for ax, model in zip(axes[2:], (result.search.svm_, result.search.best_estimator_), strict=True):
-        assert ax.get_ylim() == axes[2].get_ylim()
-        for name, rows in ("b", X[tested]), ("Universum", (X[:20] + X[20:40]) / 2):
+    for row, name, rows in (axes[:2], "Universum", (X[:20] + X[20:40]) / 2), (axes[2:], "b", X[tested]):
+        for ax, model in zip(row, (result.search.svm_, result.search.best_estimator_), strict=True):
+            assert ax.get_ylim() == row[0].get_ylim()
             heights, edges, _ = drawn(ax)[name]
-            assert_array_equal(edges, drawn(axes[2])["a"].edges)
+            assert_array_equal(edges, drawn(row[0])["a"].edges)
             assert_allclose(heights, np.histogram(model.decision_function(rows), edges)[0] / len(rows))
 
 
@@ -151,9 +151,9 @@ def test_with_many_classes_the_mistakes_lie_below_zero(many):
     assert figure.number in plt.get_fignums()
     plt.close(figure)
     assert len(figure.axes) == 4
-    held_out = many.evidence.projections()["held-out"]
-    assert np.mean(held_out["svm"].values < 0) == pytest.approx(many.svm.test_error)
-    assert (held_out["usvm"].universum >= 0).all()
+    projections = many.evidence.projections()
+    assert np.mean(projections["held-out"]["svm"].values < 0) == pytest.approx(many.svm.test_error)
+    assert (projections["training"]["usvm"].universum >= 0).all()
 
 
 def test_many_classes_make_no_table_long(many):

@@ -61,7 +61,10 @@ class Evidence:
         return None if shown is None else shown[0]
 
     def projections(self) -> dict[str, dict[str, Projection]]:
-        """Of the first draw's "training" and "held-out" rows, under "svm" and any "usvm"."""
+        """Of the first draw's "training" and "held-out" rows, under "svm" and any "usvm".
+
+        The Universum goes with the training rows.
+        """
         first, experiment = self.measured[0], self.experiment
         classes = first.search.classes_
         train = _of_classes(experiment.labelled.take(first.split.train), classes)
@@ -74,7 +77,7 @@ class Evidence:
             trained, projected = project(model, train, Candidates((universum,)), first.split.seed)
             found["training"][key] = _projection(model, train.y, trained, projected[universum.name])
             held_out = model.decision_function(test.X) if len(test) else trained[:0]
-            found["held-out"][key] = _projection(model, test.y, held_out, projected[universum.name])
+            found["held-out"][key] = _projection(model, test.y, held_out, trained[:0])
         return found
 
     def mistakes(self, model: str, count: int) -> Mistakes:

@@ -127,7 +127,10 @@ def kept_plain(result: Comparison) -> bool:
 
 def points(difference: float) -> str:
     """A difference of fractions, in percentage points, with its sign."""
-    return f"{100 * difference:+.2f}".replace("-", "−") if round(difference, 4) else "0.00"
+    if abs(difference) < 5e-6:
+        return "0.00"
+    decimals = 2 if round(difference, 4) else 3  # the side of zero that an interval ends on decides
+    return f"{100 * difference:+.{decimals}f}".replace("-", "−")
 
 
 def _untaken(result: Comparison) -> str:

@@ -24,6 +24,7 @@ SYMBOLS = {
 }
 ORIGINS = {"supplied": "your rows", "generated": "generated rows", "both": "your rows and generated ones"}
 MOST_CLASSES = 10  # that are listed one by one
+_HEADER = 60  # characters in the labels of a confusion matrix
 _NOTHING = "–"
 
 
@@ -78,12 +79,18 @@ def universums(result: Comparison) -> Table:
     return Table(("U-SVM with each Universum", "Test error", "Against the SVM", "Chosen"), rows)
 
 
+def has_matrix(result: Comparison) -> bool:
+    """Whether the classes are few enough, and their names short enough, to head a column each."""
+    labels = result.svm.metrics["labels"] if result.svm.metrics else []
+    return len(labels) == 2 or (len(labels) <= MOST_CLASSES and sum(map(len, labels)) <= _HEADER)
+
+
 def confusion(result: Comparison, model: str) -> Table:
-    """The matrix or, with many classes, its largest mistakes."""
+    """The matrix, or else its largest mistakes."""
     metrics = outcomes(result)[model].metrics
     assert metrics is not None
     labels, counts = metrics["labels"], np.array(metrics["confusion"])
-    if len(labels) <= MOST_CLASSES:
+    if has_matrix(result):
         rows = [(label, *(f"{count:,}" for count in row)) for label, row in zip(labels, counts, strict=True)]
         return Table((f"True ↓  {MODELS[model]} says →", *labels), rows)
     np.fill_diagonal(counts, 0)
