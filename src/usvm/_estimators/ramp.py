@@ -19,11 +19,13 @@ class RampUniversumSVC(KernelClassifier):
 
     A row whose loss has reached its cap no longer pulls on the model, which makes it robust to mislabelled
     rows and to class members among the Universum. The problem is not convex: the concave-convex procedure
-    finds a local optimum. Several classes are fitted one against the rest. Parameters and attributes that are
-    not listed here are those of `UniversumSVC`.
+    finds a local optimum. Several classes are fitted one against the rest. It has the attributes of
+    `UniversumSVC` too.
 
     Parameters
     ----------
+    C, C_universum, epsilon : float
+        As in `UniversumSVC`.
     universum_cap : float or None, default=0.5
         A Universum row's loss is ``min(universum_cap, max(0, |f| − epsilon))``. None leaves it convex.
     labelled_cap : float or None, default=None
@@ -39,6 +41,10 @@ class RampUniversumSVC(KernelClassifier):
         Whether the first solve leaves a capped Universum out, or gives it the convex loss.
     max_rounds : int, default=50
         A limit on the solves after the first.
+    kernel, gamma, degree, coef0, universum, fit_intercept, class_weight : optional
+        The model, as in `UniversumSVC`.
+    tol, cache_size, max_iter, max_time, random_state, verbose : optional
+        The solver and the seed, as in `UniversumSVC`.
 
     Attributes
     ----------
@@ -46,6 +52,15 @@ class RampUniversumSVC(KernelClassifier):
         The numbers of the unlabelled rows that are support vectors. They come last in ``support_vectors_``.
     objective_history_ : ndarray
         The objective after each solve, summed over the machines. It never rises.
+
+    Examples
+    --------
+    >>> from usvm import RampUniversumSVC
+    >>> X, y = [[0, 0], [1, 0], [3, 0], [4, 0]], ["no", "no", "yes", "yes"]
+    >>> U = [[2, -1], [2, 1], [9, 0]]  # the last is really a "yes"
+    >>> model = RampUniversumSVC(C=10, C_universum=10, kernel="linear").fit(X, y, X_universum=U)
+    >>> model.predict([[0.5, 3], [9, 0]]).tolist()
+    ['no', 'yes']
     """
 
     __metadata_request__fit: ClassVar = {"X_universum": True, "X_unlabelled": True}
@@ -110,10 +125,24 @@ class RampUniversumSVC(KernelClassifier):
         X_universum: RawRows = None,
         X_unlabelled: RawRows = None,
     ) -> Self:
-        """Fit the model, as `UniversumSVC.fit` does.
+        """Fit the model.
 
-        ``X_unlabelled`` holds rows that belong to one of the classes, nobody knows which. With a precomputed
-        kernel their columns come last.
+        Parameters
+        ----------
+        X, y : rows and labels
+            The labelled rows, as in `UniversumSVC.fit`.
+        sample_weight : array of shape (n,), default=None
+            Multiplies ``C`` for each row.
+        X_universum : rows, default=None
+            Real Universum rows.
+        X_unlabelled : rows, default=None
+            Rows that belong to one of the classes, nobody knows which. With a precomputed kernel their
+            columns come last.
+
+        Returns
+        -------
+        RampUniversumSVC
+            This estimator, fitted.
         """
         with all_or_nothing(self):
             parameters = self.get_params(deep=False)

@@ -115,7 +115,7 @@ class ProjectionDisplay:
             Their labels.
         X_universum : rows, (rows,), dict of rows or None, default=None
             The Universum, or several by name.
-        ax, bins, xlim
+        ax, bins, xlim : optional
             As in `plot`.
 
         Returns
@@ -152,9 +152,11 @@ class ProjectionDisplay:
 
         Parameters
         ----------
-        decision_values, y, universum_values, classes, loss
+        decision_values, y : array-like
             As in `ProjectionDisplay`.
-        ax, bins, xlim
+        universum_values, classes, loss : optional
+            As in `ProjectionDisplay`.
+        ax, bins, xlim : optional
             As in `plot`.
 
         Returns

@@ -27,7 +27,6 @@ class UniversumSVCCV(Delegating):
     """Tunes a plain SVM and a U-SVM by the same rule, and predicts with the U-SVM.
 
     With a validation set it chooses on that and trains on X alone. Without one it cross-validates and refits.
-    Parameters that are not listed here are those of `UniversumSVC`; its limits apply to each fit.
 
     Parameters
     ----------
@@ -52,6 +51,12 @@ class UniversumSVCCV(Delegating):
         "auto".
     n_jobs : int, default=None
         Splits, Universums and kernels to run at once, as joblib tasks.
+    kernel, coef0, fit_intercept, class_weight, multi_class : optional
+        The model, as in `UniversumSVC`.
+    tol, cache_size, max_iter, max_time, verbose : optional
+        The solver, as in `UniversumSVC`. The limits apply to each fit.
+    random_state : int, RandomState or None, default=None
+        Seeds the generators and whatever else the search draws.
 
     Attributes
     ----------

@@ -33,6 +33,13 @@ def load_mnist_sample() -> Bunch:
         ``X_train``, ``y_train``: 5s and 8s drawn at random from MNIST's training part. ``X_universum``,
         ``y_universum``: other digits, drawn likewise. ``X_test``, ``y_test``: all 1,866 test 5s and 8s.
         Rows are 784 pixels from 0 to 255, and all arrays are uint8.
+
+    Examples
+    --------
+    >>> from usvm.datasets import load_mnist_sample
+    >>> data = load_mnist_sample()
+    >>> data.X_train.shape, data.X_universum.shape, data.X_test.shape
+    ((2400, 784), (2400, 784), (1866, 784))
     """
     with resources.files("usvm.datasets").joinpath("mnist_sample.npz").open("rb") as file:
         return Bunch(**np.load(file))
@@ -51,6 +58,12 @@ def load_mnist(data_dir: Folder = None) -> Bunch:
     -------
     Bunch
         ``X_train`` (60000, 784), ``y_train``, ``X_test`` (10000, 784) and ``y_test``, all uint8.
+
+    Examples
+    --------
+    >>> from usvm.datasets import load_mnist
+    >>> load_mnist().X_train.shape
+    (60000, 784)
     """
     return _MNIST.load(data_dir)
 
@@ -69,6 +82,12 @@ def load_rcv1(data_dir: Folder = None) -> Bunch:
     Bunch
         ``X``: CSR log TF-IDF rows of unit length. ``Y``: 0 or 1 for each story and topic. ``topics``: the
         codes of Y's columns, such as ``"C15"``.
+
+    Examples
+    --------
+    >>> from usvm.datasets import load_rcv1
+    >>> load_rcv1().X.shape[1]
+    47236
     """
     return _RCV1.load(data_dir)
 
@@ -87,6 +106,12 @@ def load_newsgroups(data_dir: Folder = None) -> Bunch:
     Bunch
         ``X``: CSR counts. ``y``: an index into ``groups``, the groups' names. ``vocabulary``: the words of
         X's columns.
+
+    Examples
+    --------
+    >>> from usvm.datasets import load_newsgroups
+    >>> load_newsgroups().groups.shape
+    (20,)
     """
     return _NEWSGROUPS.load(data_dir)
 
@@ -103,6 +128,12 @@ def load_winmac(data_dir: Folder = None) -> Bunch:
     -------
     Bunch
         ``X``: CSR rows of unit length, in blocks by class. ``y``: +1 for Windows and −1 for Mac.
+
+    Examples
+    --------
+    >>> from usvm.datasets import load_winmac
+    >>> load_winmac().X.shape
+    (1946, 7511)
     """
     return _WINMAC.load(data_dir)
 
@@ -119,6 +150,12 @@ def load_emnist(data_dir: Folder = None) -> Bunch:
     -------
     Bunch
         ``X``: upright images of 784 uint8 pixels. ``y``: an index into ``classes``, the 62 characters.
+
+    Examples
+    --------
+    >>> from usvm.datasets import load_emnist
+    >>> load_emnist().classes.shape
+    (62,)
     """
     return _EMNIST.load(data_dir)
 

@@ -34,8 +34,16 @@ def make_hypercube(
     Returns
     -------
     X : ndarray of shape (n_samples, n_features)
+        The rows.
     y : ndarray of shape (n_samples,)
         Labels −1 and +1.
+
+    Examples
+    --------
+    >>> from usvm.datasets import make_hypercube
+    >>> X, y = make_hypercube(100, random_state=0)
+    >>> X.shape, sorted(set(y.tolist()))
+    ((100, 1000), [-1, 1])
     """
     check_scalar(n_features, "n_features", Integral, min_val=1)
     check_scalar(n_informative, "n_informative", Integral, min_val=1, max_val=n_features)
@@ -71,8 +79,16 @@ def make_and(
     Returns
     -------
     X : ndarray of shape (n_samples, n_features)
+        The rows.
     y : ndarray of shape (n_samples,)
         Labels −1 and +1; about a quarter are +1.
+
+    Examples
+    --------
+    >>> from usvm.datasets import make_and
+    >>> X, y = make_and(50, random_state=0)
+    >>> bool((X[y == 1, :2] >= 0).all())
+    True
     """
     return _make_gate(np.logical_and, n_samples, n_features, feature_range, binary, random_state)
 
@@ -105,8 +121,16 @@ def make_xor(
     Returns
     -------
     X : ndarray of shape (n_samples, n_features)
+        The rows.
     y : ndarray of shape (n_samples,)
         Labels −1 and +1.
+
+    Examples
+    --------
+    >>> from usvm.datasets import make_xor
+    >>> X, y = make_xor(50, random_state=0)
+    >>> bool((X[y == 1, 0] * X[y == 1, 1] < 0).all())
+    True
     """
     return _make_gate(np.logical_xor, n_samples, n_features, feature_range, binary, random_state)
 

@@ -30,6 +30,12 @@ def generateHypercubedata(
     -------
     struct
         ``X`` with an example in each row, and ``y``. Class +1 comes first.
+
+    Examples
+    --------
+    >>> from usvm.matlab import generateHypercubedata
+    >>> generateHypercubedata(100, 20, 5, random_state=0).X.shape
+    (100, 20)
     """
     X, y = make_hypercube(
         whole(n_samples, "n_samples"),
@@ -68,6 +74,13 @@ def generateUnivSamp(
     -------
     struct
         ``X``, which lies as ``trndata.X`` does, and ``y`` of −2.
+
+    Examples
+    --------
+    >>> from usvm.matlab import generateUnivSamp
+    >>> trndata = {"X": [[0, 0, 0], [2, 4, 6]], "y": [1, -1]}
+    >>> generateUnivSamp(trndata, 1).X.tolist()
+    [[1.0, 2.0, 3.0]]
     """
     layout = layout_of(trndata, given=examples_in)
     generator = RandomAveraging(whole(n_samples, "n_samples"), weight=np.asarray(weight).item())
@@ -110,6 +123,13 @@ def mnistdata(
     -------
     trndata, valdata, tstdata, univdata : struct
         ``X`` with an example in each row, and ``y``. Class +1 comes first, and the Universum's label is −2.
+
+    Examples
+    --------
+    >>> from usvm.matlab import mnistdata
+    >>> trndata, valdata, tstdata, univdata = mnistdata(5, 8, [3, 6], 50, 50, [], 200, random_state=0)
+    >>> trndata.X.shape, tstdata.X.shape, univdata.X.shape
+    ((100, 784), (1866, 784), (200, 784))
     """
     pair, others = [whole(digit1, "digit1"), whole(digit2, "digit2")], numbers(universum_digits)
     if len({*pair, *others} & set(range(10))) != 2 + len(others):

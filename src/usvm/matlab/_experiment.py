@@ -52,6 +52,16 @@ def ExpwithValSet(
         ``train.nocls2`` of class −1. ``test.projection``: those of the test examples, in their own order.
     optparam : struct
         ``c``, ``g``, ``d``, ``C`` (C* itself, not a ratio) and ``G``. What the kernel lacks is empty.
+
+    Examples
+    --------
+    >>> from usvm.matlab import ExpwithValSet
+    >>> data = {"X": [[3, 0], [4, 1], [0, 0], [1, 1]], "y": [1, 1, -1, -1]}
+    >>> univdata = {"X": [[1.5, 0], [2, 0.5], [2.5, 1]]}
+    >>> param = {"t": "linear", "cset": [10], "Cset": [0.1], "Gset": [0]}
+    >>> RPred, RPredU, *rest = ExpwithValSet(data, data, data, univdata, param)
+    >>> RPred, RPredU
+    (0.0, 0.0)
     """
     layout = layout_of(trndata, valdata, tstdata, univdata, given=examples_in)
     X, y = labelled(trndata, "trndata", layout)
@@ -135,6 +145,16 @@ def getUnivProj(model: Any, univdata: Any) -> Array:
     -------
     ndarray of shape (n_universum,)
         The decision values.
+
+    Examples
+    --------
+    >>> from usvm.matlab import ExpwithValSet, getUnivProj
+    >>> data = {"X": [[3, 0], [4, 1], [0, 0], [1, 1]], "y": [1, 1, -1, -1]}
+    >>> univdata = {"X": [[1.5, 0], [2, 0.5], [2.5, 1]]}
+    >>> param = {"t": "linear", "cset": [10], "Cset": [0.1], "Gset": [0]}
+    >>> Finmodel = ExpwithValSet(data, data, data, univdata, param)[4]
+    >>> bool(abs(getUnivProj(Finmodel, univdata)).max() < 1)
+    True
     """
     options = required(model, "options", "model")
     (gamma,), (degree,), (coef0,) = (numbers(required(options, name, "model.options")) for name in "gdr")
@@ -165,6 +185,13 @@ def hist_of_dataProj_with_univ(dataProj: Any, dataProjuniv: Any, N_cls1: int, N_
     Returns
     -------
     matplotlib.figure.Figure
+        A new pyplot figure.
+
+    Examples
+    --------
+    >>> from usvm.matlab import hist_of_dataProj_with_univ
+    >>> figure = hist_of_dataProj_with_univ([1.0, 1.2, -1.0, -1.4], [0.1, -0.2], 2, 2)
+    >>> figure.savefig("histogram.png")
     """
     y = np.repeat([1, -1], [whole(N_cls1, "N_cls1"), whole(N_cls2, "N_cls2")])
     display = ProjectionDisplay.from_predictions(
