@@ -3,13 +3,14 @@
 Each draw writes its own files. The first run encodes everything; later ones find the vectors in the cache.
 """
 
+import io
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import zipfile
+from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from benchmarks.common import heading, mean_and_error, row
+from usvm._cli import main
 from usvm.encoders import ImageEncoder, TextEncoder
 
 DRAWS = range(5)
@@ -26,11 +28,12 @@ MPNET = "sentence-transformers/all-mpnet-base-v2"
 
 
 def usvm(*arguments):
-    command = [sys.executable, "-m", "usvm", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done.stdout
+    """Run a command in this process, which spares its imports, and return what it prints."""
+    with redirect_stdout(io.StringIO()) as output, redirect_stderr(io.StringIO()) as notes:
+        status = main(list(map(str, arguments)))
+    if status:
+        sys.exit(notes.getvalue())
+    return output.getvalue()
 
 
 @cache
@@ -72,10 +75,18 @@ def accuracies(write, name, encoder, seed, folder):
     usvm("train", train, "--encoder", encoder.model, "-o", folder / "model.usvm")
     ours = 1 - json.loads(usvm("predict", folder / "model.usvm", test, "--json"))["error"]
     X, X_test = encoder.fit_transform(items), encoder.transform(test_items)
-    if encoder.model == "tfidf":  # columns that no training row fills would only slow the rivals
-        X, X_test = (rows[:, np.unique(X.indices)] for rows in (X, X_test))
-    rivals = LogisticRegression(C=100, max_iter=1000), LinearSVC(random_state=0)
-    return ours, *(rival.fit(X, y).score(X_test, y_test) for rival in rivals)
+    linear_svc = LinearSVC(random_state=0).fit(X, y).score(X_test, y_test)
+    if encoder.model == "tfidf":
+        X, X_test = in_training_span(X, X_test)
+    return ours, LogisticRegression(C=100, max_iter=1000).fit(X, y).score(X_test, y_test), linear_svc
+
+
+def in_training_span(X, X_test):
+    """Fewer columns, by a rotation, which leaves a logistic regression the same but far quicker."""
+    gram = (X @ X.T).toarray()
+    values, vectors = np.linalg.eigh(gram)
+    basis = vectors[:, values > 1e-9] / np.sqrt(values[values > 1e-9])
+    return gram @ basis, (X_test @ X.T).toarray() @ basis
 
 
 def out_of_scope(encoder, universum, seed, folder):

@@ -1,6 +1,8 @@
 """The time of pretrained encoding beside its library called directly, and of training on cached vectors."""
 
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -9,8 +11,12 @@ from unittest import mock
 from PIL import Image
 
 from benchmarks.common import duration, heading, row, timed
-from benchmarks.encoders import draw_requests, usvm, write_photographs, write_requests
+from benchmarks.encoders import draw_requests, write_photographs, write_requests
 from usvm.encoders import ImageEncoder, TextEncoder
+
+
+def usvm(*arguments):
+    subprocess.run([sys.executable, "-m", "usvm", *arguments], check=True, capture_output=True)
 
 
 def texts_directly():
