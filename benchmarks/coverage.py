@@ -13,8 +13,8 @@ SEARCH = UniversumSVCCV(
 )
 DESIGNS = {
     "five outer folds": {},
-    "five draws of 40 cases": {"train_size": 0.4, "repeats": 5},
-    "one draw of 40 cases": {"train_size": 0.4, "repeats": 1},
+    "five draws of 40%": {"train_size": 0.4, "repeats": 5},
+    "one draw of 40%": {"train_size": 0.4, "repeats": 1},
 }
 # A few strong directions of noise hide the classes. The Universum has that noise, and no class.
 NOISE = np.random.default_rng(0).normal(size=(NUISANCES, WIDTH))

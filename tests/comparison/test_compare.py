@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
+from sklearn.metrics import f1_score
 from sklearn.svm import SVC
 
 from tests.solver.samples import Recorder, blobs
@@ -114,6 +115,17 @@ def test_without_a_universum_the_plain_svm_stands_alone():
     assert "U-SVM" not in str(result)
 
 
+@pytest.mark.parametrize("positive", ["sick", "well"])
+def test_f1_is_that_of_the_positive_class(positive):
+    X, y, _ = blobs(120)
+    y = np.where((y > 0) & (np.arange(120) % 3 > 0), "sick", "well")
+    held_out = {"X_val": X[60:90], "y_val": y[60:90], "X_test": X[90:], "y_test": y[90:]}
+    search = compare(X[:60], y[:60], estimator=quick(scoring="f1"), positive=positive, **held_out).search
+    assert search.best_score_ == pytest.approx(
+        f1_score(y[60:90], search.predict(X[60:90]), pos_label=positive)
+    )
+
+
 def test_each_candidate_is_reported_as_if_it_were_alone():
     X, y, U = blobs(120)
     named, options = {"near": U, "far": 3 * U + 1}, {"train_size": 40, "repeats": 3, "random_state": 0}
@@ -142,6 +154,7 @@ def test_the_parameters_are_those_of_one_real_pair_of_models():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ({"groups": np.arange(40) // 20}, "only one is left to train on"),
         ({"positive": 7}, "positive must be one of the classes"),
         ({"groups_universum": [0] * 20}, "needs groups"),
         ({"groups_test": [0]}, "X_test, which is not given"),

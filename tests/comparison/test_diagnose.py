@@ -19,8 +19,8 @@ def test_threes_and_sixes_rank_over_ones_and_noise_is_dismissed():
     result = diagnose(UniversumSVCCV(cv=3).fit(X, y), X, y, universums | {"noise": UniformNoise(300)})
     assert set(result.ranking[:2]) == {"3", "6"}
     assert result.separable
-    assert result.promising
-    assert result.universums["noise"].verdict.startswith("Unlikely to help")
+    assert result.inside_margin is None or result.inside_margin < 0.06
+    assert not result.universums["noise"].promising
     assert "ours" in str(result)
     assert json.loads(json.dumps(result.to_dict()))["ranking"] == result.ranking
 
@@ -68,3 +68,24 @@ def test_a_wrapped_search_is_read_through_its_plain_svm():
     plain = make_pipeline(StandardScaler(), SVC(gamma=0.3)).fit(X, y)
     found = diagnose(wrapped, X, y, {"u": U}).universums["u"]
     assert found.mean == pytest.approx(plain.decision_function(U).mean(), abs=1e-2)
+
+
+def test_the_trial_tells_a_universum_that_shares_the_noise_from_an_empty_one():
+    random, y = np.random.default_rng(0), np.resize([-1, 1], 160)
+    directions = random.normal(size=(40, 150))
+
+    def noise(n):
+        return random.normal(size=(n, 150)) + random.normal(size=(n, 40)) @ directions
+
+    X = noise(160) + 0.3 * y[:, None]
+    svm = UniversumSVC(C=0.01, kernel="linear", loss="squared").fit(X[:40], y[:40])
+    result = diagnose(svm, X[:40], y[:40], {"nothing": np.zeros((5, 150)), "noise": noise(200)})
+    assert (result.ranking[0], result.promising, result.inside_margin) == ("noise", True, None)
+    assert result.universums["noise"].verdict.startswith("Likely to help")
+    assert not result.universums["nothing"].promising
+
+
+def test_with_no_trial_the_verdict_is_unclear():
+    X, y, U = blobs()
+    svm = SVC(kernel="precomputed").fit(X @ X.T, y)
+    assert diagnose(svm, X @ X.T, y, U @ X.T).verdict.startswith("Unclear")

@@ -131,6 +131,8 @@ def compare(
     )
     seed = as_seed(estimator.random_state if random_state is None else random_state)
     splits = draws.plan(labelled, train_size, val_size, repeats, test is not None, seed)
+    if labelled.groups is not None and validation is None and val_size is None:
+        _check_groups(labelled.groups, splits)
     settings = {
         "classes": [str(label) for label in classes],
         **_sizes(experiment, splits, outer=test is None and train_size is None),
@@ -152,6 +154,14 @@ def _known_and_outside(test: Sample | None, classes: Array) -> tuple[Sample | No
     known = np.isin(test.y, classes)
     others = test.take(np.flatnonzero(~known))
     return test.take(np.flatnonzero(known)), others.X, others.y
+
+
+def _check_groups(groups: Array, splits: list[draws.Split]) -> None:
+    if any(len(np.unique(groups[split.train])) < 2 for split in splits):
+        raise InputError(
+            f"Of the {len(np.unique(groups)):,} groups only one is left to train on, and the search needs "
+            "two to cross-validate. Give more groups, or a validation set."
+        )
 
 
 def _positive(label: Any, classes: Array, labels: Array) -> int | None:

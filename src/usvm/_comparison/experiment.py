@@ -45,6 +45,12 @@ class Experiment:
         """The sample that all test rows come from."""
         return self.labelled if self.test is None else self.test
 
+    def costs(self, y: Array) -> Array:
+        """Of a mistake on each of these test rows. Their mean is 1."""
+        present, codes = np.unique(y, return_inverse=True)
+        costs = class_costs(self.class_weight, present, codes, np.ones(len(codes)))[codes]
+        return np.asarray(costs / costs.mean())
+
     def test_rows(self, split: Split) -> Array:
         return split.test if self.test is None else np.arange(len(self.test))
 
@@ -75,7 +81,7 @@ class Measured:
     draw: Draw
     search: UniversumSVCCV
     candidates: Candidates  # as the search took them, with a sample of each large pool
-    costs: Array  # of a mistake on each test row; their mean is 1
+    costs: Array  # of a mistake on each test row
     answers: dict[str, Answers]  # of "svm" and "usvm"
     own_classes: dict[str, Array]  # the answers of each candidate's own best model
     shown: tuple[str, Any] | None  # the chosen candidate or else the first, and its own best model
@@ -108,24 +114,29 @@ def _measure(experiment: Experiment, split: Split, n_jobs: int | None) -> Measur
     validation = _validation(experiment, split, train)
     tuning = fit_search(search, train.X, train.y, X_universum=supplied, groups=train.groups, **validation)
 
-    truth = test.y.astype(labels.dtype)
-    present, codes = np.unique(truth, return_inverse=True)
-    costs = class_costs(experiment.class_weight, present, codes, np.ones(len(codes)))[codes]
-    costs /= costs.mean()
-    chosen, names = search.best_universum_, [one.name for one in tuning.candidates]
-    models = {name: tuning.model(name) for name in names if name != chosen}
-    own_classes = {name: np.searchsorted(labels, model.predict(test.X)) for name, model in models.items()}
-    answers = {"svm": _answers(search.svm_, test, labels)}
-    svm = _outcome(search.svm_, None, train, labels[answers["svm"].classes], truth, costs)
-    answers["usvm"], usvm = answers["svm"], svm
-    shown = (names[0], models.get(names[0])) if names else None
+    chosen = search.best_universum_
+    models = {one.name: tuning.model(one.name) for one in tuning.candidates}
+    svm, svm_answers = _try_model(experiment, search.svm_, None, train, test)
+    usvm, usvm_answers = svm, svm_answers
+    own_classes = {name: _classes(model, test, labels) for name, model in models.items() if name != chosen}
     if chosen is not None:
-        answers["usvm"] = _answers(search.best_estimator_, test, labels)
-        usvm = _outcome(search.best_estimator_, chosen, train, labels[answers["usvm"].classes], truth, costs)
-        own_classes[chosen], shown = answers["usvm"].classes, (chosen, search.best_estimator_)
-    trial = part and rejection.measure(part, search, train.X, train.y, train.groups, test.X, test.y)
-    candidates = tuning.candidates.mapped(lambda pool: pool.sample(PROJECTED_ROWS, split.seed))
-    return Measured(split, Draw(svm, usvm), search, candidates, costs, answers, own_classes, shown, trial)
+        usvm, usvm_answers = _try_model(experiment, models[chosen], chosen, train, test)
+        own_classes[chosen] = usvm_answers.classes
+    shown = chosen or next(iter(models), None)
+    trial = None
+    if part is not None:
+        trial = rejection.measure(part, search, train.X, train.y, train.groups, test.X, test.y)
+    return Measured(
+        split=split,
+        draw=Draw(svm, usvm),
+        search=search,
+        candidates=tuning.candidates.mapped(lambda pool: pool.sample(PROJECTED_ROWS, split.seed)),
+        costs=experiment.costs(test.y),
+        answers={"svm": svm_answers, "usvm": usvm_answers},
+        own_classes=own_classes,
+        shown=None if shown is None else (shown, models[shown]),
+        trial=trial,
+    )
 
 
 def _validation(experiment: Experiment, split: Split, train: Sample) -> dict[str, Any]:
@@ -135,22 +146,25 @@ def _validation(experiment: Experiment, split: Split, train: Sample) -> dict[str
     return {} if validation is None else {"X_val": validation.X, "y_val": validation.y}
 
 
-def _answers(model: Any, test: Sample, labels: Array) -> Answers:
-    shares = np.zeros((len(test), len(labels)))
-    shares[:, np.searchsorted(labels, model.classes_)] = model.predict_proba(test.X)
-    return Answers(np.searchsorted(labels, model.predict(test.X)), shares)
+def _classes(model: Any, test: Sample, labels: Array) -> Array:
+    return np.asarray(np.searchsorted(labels, model.predict(test.X)))
 
 
-def _outcome(
-    model: Any, universum: str | None, train: Sample, answers: Array, truth: Array, costs: Array
-) -> Outcome:
-    wrong, last = answers != truth, last_step(model)
-    return Outcome(
+def _try_model(
+    experiment: Experiment, model: Any, universum: str | None, train: Sample, test: Sample
+) -> tuple[Outcome, Answers]:
+    labels, last = experiment.labels, last_step(model)
+    answers = Answers(_classes(model, test, labels), np.zeros((len(test), len(labels))))
+    answers.probabilities[:, np.searchsorted(labels, model.classes_)] = model.predict_proba(test.X)
+    truth = np.searchsorted(labels, test.y)
+    wrong = answers.classes != truth
+    outcome = Outcome(
         train_error=float(np.mean(model.predict(train.X) != train.y)),
         test_error=float(wrong.mean()),
-        weighted_error=float(np.mean(wrong * costs)),
-        class_errors={str(label): float(wrong[truth == label].mean()) for label in np.unique(truth)},
+        weighted_error=float(np.mean(wrong * experiment.costs(test.y))),
+        class_errors={str(labels[code]): float(wrong[truth == code].mean()) for code in np.unique(truth)},
         n_support=len(last.support_),
         n_universum_support=len(last.universum_support_),
         params=describe_params(model, universum),
     )
+    return outcome, answers

@@ -1,5 +1,7 @@
 """The ROC curve of a comparison, and the heat maps of its search."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -11,7 +13,7 @@ from usvm._comparison.result import Comparison
 from usvm._report import table
 from usvm._report.landscape import Slice
 
-_LINES = {
+_LINES: dict[str, dict[str, Any]] = {
     "svm": {"color": "#555555", "linestyle": (0, (4, 1.5))},
     "usvm": {"color": "#0072B2", "linestyle": "-"},
 }

@@ -115,7 +115,8 @@ def _side_by_side(title: str, columns: list[dict[str, str]]) -> Table:
 
 def _scores(result: Comparison, outcome: Outcome) -> dict[str, str]:
     assert outcome.metrics is not None
-    values = outcome.metrics | {"test_error": outcome.test_error, "weighted_error": outcome.weighted_error}
+    values: dict[str, Any] = {"test_error": outcome.test_error, "weighted_error": outcome.weighted_error}
+    values |= outcome.metrics
     names = {result.metric.capitalize(): "weighted_error", "Test error": "test_error"}
     names |= {"Balanced accuracy": "balanced_accuracy", "AUC": "roc_auc"}
     positive = result.settings["positive"]

@@ -1,5 +1,7 @@
 """The sentences of the report that describe the run, and the code that repeats it."""
 
+from typing import Any
+
 from sklearn.base import clone
 
 from usvm._comparison.experiment import written
@@ -43,6 +45,8 @@ def python_fit(result: Comparison) -> str:
         search.set_params(universum=None)
         data = [name for name in data if not name.endswith("_universum")]
     model = written(search)
+    positive = _positive(result)
+    model = model.replace(f"pos_label={positive}", f"pos_label={positive!r}")  # a scorer shows it bare
     unused: tuple[str, ...] = ("_test",)
     if result.rejection is not None:
         model = f"OpenSetClassifier({model}, reject_rate={result.rejection.reject_rate})"
@@ -53,15 +57,20 @@ def python_fit(result: Comparison) -> str:
 
 def python_call(result: Comparison) -> str:
     """The call to `compare` that repeats the run."""
-    settings, experiment = result.settings, result.evidence.experiment
+    settings = result.settings
     options = "estimator", "train_size", "val_size", "repeats", "reject_rate", "random_state"
     arguments = [f"{name}={name}" for name in _data_names(result)]
     if result.rejection is not None and result.rejection.n_unseen:
         arguments.append("y_universum=y_universum")
-    if experiment.positive is not None:
-        arguments.append(f"positive={experiment.labels.tolist()[experiment.positive]!r}")
+    if settings["positive"] is not None:
+        arguments.append(f"positive={_positive(result)!r}")
     arguments += [f"{name}={settings[name]}" for name in options if settings[name] is not None]
     return "compare(\n    X, y,\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
+
+
+def _positive(result: Comparison) -> Any:
+    experiment = result.evidence.experiment
+    return None if experiment.positive is None else experiment.labels.tolist()[experiment.positive]
 
 
 def _data_names(result: Comparison) -> list[str]:

@@ -19,6 +19,7 @@ from usvm._comparison.result import Comparison
 from usvm._errors import InputError
 from usvm._files.atomic import atomic_write
 from usvm._files.errors import FileError, quoted
+from usvm._files.formats import BINARY
 from usvm._files.task import Examples, Task
 from usvm._files.writers import write_table
 from usvm._open_set.labels import unknown_label
@@ -65,6 +66,8 @@ def run(
 ) -> None:
     if outputs.plot is not None and Path(outputs.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise FileError(outputs.plot, "must end in .png, .svg or .pdf.")
+    if outputs.predictions is not None and Path(outputs.predictions).suffix.lower() in BINARY:
+        raise FileError(outputs.predictions, "must be a text file, such as .csv or .tsv.")
     if tuning.validation is not None and draws.val_size is not None:
         raise InputError("Give --validation or --val-size, not both.")
     paths = [outputs.report, outputs.plot, outputs.predictions]
@@ -98,7 +101,7 @@ def run(
             n_jobs=search.n_jobs,
             random_state=tuning.seed,
         )
-    line = outputs.train_line and outputs.train_line.text(with_universum=keeps_universum(result))
+    line = None if outputs.train_line is None else outputs.train_line.text(keeps_universum(result))
     about = About(Path(train).name, outputs.command, line, data.notes, task.schema.columns)
     _present(result, about, outputs, task.test or task.train)
 
@@ -131,7 +134,8 @@ def demo(seed: int, outputs: Outputs) -> None:
 
 
 def _test_rows(task: Task, rejects: bool) -> dict[str, Any]:
-    test, outside, rows = task.test, task.outside, {}
+    test, outside = task.test, task.outside
+    rows: dict[str, Any] = {}
     if test is not None:
         rows |= {"X_test": test.X, "y_test": test.y, "groups_test": test.groups}
     if outside is not None and rejects:
