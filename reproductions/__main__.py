@@ -23,10 +23,7 @@ def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(TABLES)}; by default all")
     parser.add_argument("--data", help="the folder of data sets; by default USVM_DATA")
     parser.add_argument("--jobs", type=int, default=2, help="processes, of one thread each (default: 2)")
-    parser.add_argument("--no-auto", action="store_true", help='leave out the search="auto" cells')
-    parser.add_argument(
-        "--redo", choices=["auto", "all"], help="forget these cells of the named tables first"
-    )
+    parser.add_argument("--redo", action="store_true", help="forget the results of the named tables first")
     parser.add_argument(
         "--progress", type=Path, default=_HERE / ".progress", help="the folder of finished cells"
     )
@@ -58,10 +55,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         except FileNotFoundError as error:
             console.print(f"Skipping {table.name}. {error}")
             continue
-        fixed, auto = table.jobs(), table.auto_jobs()
-        for job in {None: [], "auto": auto, "all": fixed + auto}[options.redo]:
-            store.forget(job)
-        for job in fixed if options.no_auto else fixed + auto:
+        for job in table.jobs():
+            if options.redo:
+                store.forget(job)
             if store.get(job) is None:
                 todo[job.key] = delayed(_complete)(store, table.name, job)
     finished = Parallel(options.jobs, batch_size=1, return_as="generator_unordered")(todo.values())

@@ -1,10 +1,9 @@
 """A cell is one SVM and one U-SVM, tuned and tested on every draw: the unit of work and of saved progress."""
 
 import hashlib
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from sklearn.base import clone
 from sklearn.metrics import zero_one_loss
@@ -14,9 +13,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from reproductions.samples import Sample
 from usvm import UniversumSVCCV
 
-_GRIDS = ("Cs", "gammas", "degrees", "ratios", "epsilons")
-
-# `svm` and `usvm` list the test errors of the draws, in per cent; `seconds` is their processor time.
+# `svm` and `usvm` list the test errors of the draws, in per cent.
 Errors: TypeAlias = Bunch
 
 
@@ -36,18 +33,13 @@ class Cell:
     def __str__(self) -> str:
         return f"{self.sampler}, {self.search['search']} search"
 
-    def auto(self) -> Self:
-        """The same draws and Universum, with the grids left to ``search="auto"``."""
-        kept = {name: value for name, value in self.search.items() if name not in _GRIDS}
-        return replace(self, search=kept | {"search": "auto"})
-
     def tune(self, sample: Sample, seed: int) -> UniversumSVCCV:
         return UniversumSVCCV(**self.search, random_state=seed).fit(
             *sample.train, X_universum=sample.universum, X_val=sample.val.X, y_val=sample.val.y
         )
 
     def measure(self) -> Errors:
-        start, errors = time.process_time(), Bunch(svm=[], usvm=[])
+        errors = Bunch(svm=[], usvm=[])
         for seed in range(self.draws):
             sample = self.sampler(seed)
             if seed == 0 or not self.tune_once:
@@ -63,4 +55,4 @@ class Cell:
             costs = compute_sample_weight(search.class_weight, y)
             for name, model in zip(errors, models, strict=True):
                 errors[name].append(100 * float(zero_one_loss(y, model.predict(X), sample_weight=costs)))
-        return Bunch(**errors, seconds=time.process_time() - start)
+        return errors

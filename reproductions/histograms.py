@@ -42,5 +42,6 @@ class Histograms:
             ax.set_title(title)
         picture = images / "reproduction-histograms.png"
         figure.savefig(picture, dpi=110)
-        yield claims.averages_are_narrower({name: float(np.std(f)) for name, f in result.universums.items()})
+        spreads = {name: float(np.std(f)) for name, f in result.universums.items()}
+        yield from claims.averages_are_narrower(spreads)
         yield f"![Histograms of the training rows and of two Universums](images/{picture.name})"

@@ -39,7 +39,7 @@ def _table1() -> Table:
             "averages": _mnist(n, RandomAveraging(3000)),
         }
         for (name, cell), error in zip(cells.items(), errors, strict=True):
-            lines.append(Line(n, name, svm, error, cell, with_auto=n == 500))
+            lines.append(Line(n, name, svm, error, cell))
     protocol = """
         MNIST 5 against 8 with an RBF kernel, tested on all 1,866 test images. The Universums are the
         paper's U_Noise, U_Rest, U_Gen and U_Mean. Our choices: images scaled to unit length, balanced
@@ -51,7 +51,7 @@ def _table1() -> Table:
 
 def _table2() -> Table:
     lines = [
-        Line(m, "averages", 0.83, error, _mnist(3000, RandomAveraging(m)), with_auto=False)
+        Line(m, "averages", 0.83, error, _mnist(3000, RandomAveraging(m)))
         for m, error in {500: 0.66, 1000: 0.64, 3000: 0.60, 5000: 0.57, 10000: 0.58}.items()
     ]
     title, protocol = "Table 2: the size of the Universum", "As Table 1, with 3000 training rows."
@@ -73,9 +73,7 @@ def _table3() -> Table:
     }
     search = _MNIST_SEARCH | {"gammas": [2], "ratios": [0.001, 0.01], "epsilons": [0.1]}
     lines = [
-        Line(
-            n or "all", f"digit {digit}", svm, row[k], Cell(Mnist(n, (digit,)), search, 10 if n else 1), False
-        )
+        Line(n or "all", f"digit {digit}", svm, row[k], Cell(Mnist(n, (digit,)), search, 10 if n else 1))
         for k, n, svm in [(2, 200, 3.03), (1, 1000, 1.19), (0, None, 0.21)]
         for digit, row in published.items()
     ]
@@ -115,10 +113,9 @@ def _table4() -> Table:
     protocol = """
         Reuters RCV1-v2 (Lewis, Yang, Rose and Li, 2004): C15 against the rest of CCAT, with an RBF kernel.
         As in the paper, the stories are split once into a pool, a validation set and a test set in the
-        proportions 6000 : 2000 : 5310, and the parameters chosen on the first subset of the pool serve for
-        all ten. The standard errors therefore leave out the luck of that one choice, and where auto
-        keeps the plain SVM on that subset its gain is exactly zero. The stories are not the paper's sample.
-        M14 is that topic's stories outside CCAT."""
+        proportions 6000:2000:5310, and the parameters chosen on the first subset of the pool serve for
+        all ten. The standard errors therefore leave out the luck of that one choice. The stories are not
+        the paper's sample. M14 is that topic's stories outside CCAT."""
     title = "Table 4: Reuters news"
     return Table("table4", title, protocol, load_rcv1, lines, claims.gain_fades, curve=True)
 
@@ -135,13 +132,7 @@ def _winmac(
         "epsilons": [0, 0.1],
     }
     return [
-        Line(
-            n,
-            name,
-            *errors,
-            Cell(WinMac(n, n_averaged or n, unit_length), search | changes),
-            not (changes or n_averaged),
-        )
+        Line(n, name, *errors, Cell(WinMac(n, n_averaged or n, unit_length), search | changes))
         for n, errors in published.items()
     ]
 
@@ -229,7 +220,6 @@ def _table7() -> Table:
             name,
             *errors,
             Cell(Toy(problem), search | kernels[kernel] | {"kernel": kernel, "universum": generator}),
-            with_auto=generator.both_signs,
         )
         for problem, by_kernel in published.items()
         for kernel, errors in by_kernel.items()

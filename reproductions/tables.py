@@ -41,7 +41,6 @@ class Line:
     published_svm: float
     published: float
     cell: Cell
-    with_auto: bool = True
 
 
 Measured = Sequence[tuple[Line, Errors]]
@@ -60,16 +59,13 @@ class Table:
     protocol: str
     load: Callable[[], object] | None = None  # the data set
     lines: Sequence[Line] = ()
-    claim: Callable[[Measured], str] | None = None
+    claim: Callable[[Measured], Iterator[str]] | None = None
     setting: str = "training rows"  # the heading of the first column
     curve: bool = False  # whether the settings are sizes, to draw the errors against
     exhibit: Exhibit | None = None
 
     def jobs(self) -> list[Job]:
         return [*(line.cell for line in self.lines), *([self.exhibit] if self.exhibit else [])]
-
-    def auto_jobs(self) -> list[Job]:
-        return [line.cell.auto() for line in self.lines if line.with_auto]
 
 
 def gain(*errors: Errors) -> Estimate:

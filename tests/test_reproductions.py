@@ -94,12 +94,11 @@ def test_test_rows_have_no_say():
 def test_every_setting_is_in_the_key():
     cell = Cell(Hypercube(10), {"search": "grid"})
     others = [
-        cell.auto(),
         replace(cell, draws=2),
         replace(cell, sampler=Hypercube(11)),
         replace(cell, search={"Cs": [1]}),
     ]
-    assert len({one.key for one in [cell, *others]}) == 5
+    assert len({one.key for one in [cell, *others]}) == 4
 
 
 @pytest.mark.parametrize(
@@ -107,7 +106,9 @@ def test_every_setting_is_in_the_key():
     ["table1", "table2", "table3", "table4", "table5", "table5b", "table6", "table7", "example2", "costs"],
 )
 def test_no_claim_holds_without_a_gain(name):
-    assert "**holds**" not in TABLES[name].claim(invented(TABLES[name], lambda line: -1))
+    text = " ".join(TABLES[name].claim(invented(TABLES[name], lambda line: -1))).lower()
+    assert "**confirmed" not in text
+    assert "confirmed" in text
 
 
 @pytest.mark.parametrize(
@@ -118,9 +119,9 @@ def test_the_published_errors_bear_out_their_claims(name):
     measured = invented(
         TABLES[name], lambda line: (line.published_svm - line.published) * (line.universum != "noise")
     )
-    sentence = TABLES[name].claim(measured)
-    assert "**holds**" in sentence
-    assert "not hold" not in sentence
+    text = " ".join(TABLES[name].claim(measured)).lower()
+    assert "**confirmed" in text
+    assert "not confirmed" not in text
 
 
 def test_reaching_a_published_error():
@@ -134,14 +135,14 @@ def test_exhibits(tmp_path, data_dir):
     for table in tables:
         store.complete(table.exhibit)
     page.write(tmp_path / "page.md", tables, store)
-    assert "other digits **holds**" in (tmp_path / "page.md").read_text(encoding="utf-8")
+    assert "**Confirmed:** averages lie closer" in (tmp_path / "page.md").read_text(encoding="utf-8")
     assert (tmp_path / "images/reproduction-histograms.png").stat().st_size > 10_000
     assert np.argmax(np.delete(store.get(tables[1].exhibit).rho, [5, 8], axis=0)[:, 0]) == 3
 
 
 def test_the_command_resumes_redoes_and_skips_missing_data(tmp_path, monkeypatch, capsys):
     toy = TABLES["table7"]
-    (line,) = (one for one in toy.lines if one.setting == "XOR, poly" and one.with_auto)
+    (line,) = (one for one in toy.lines if (one.setting, one.universum) == ("XOR, poly", "our vectors"))
     line = replace(line, setting=50, cell=replace(line.cell, draws=3))
     tables = {"table5": TABLES["table5"], "table7": replace(toy, lines=[line], curve=True)}
     monkeypatch.setattr(command, "TABLES", tables)
@@ -152,17 +153,15 @@ def test_the_command_resumes_redoes_and_skips_missing_data(tmp_path, monkeypatch
         command.main([*arguments, "--jobs", "1", "--progress", str(store.folder), "--page", str(path)])
         return capsys.readouterr().out
 
-    assert "Skipping table5. winmac.npz is not in" in run("--no-auto")
+    assert "Skipping table5. winmac.npz is not in" in run()
     errors = store.get(line.cell)
     assert np.mean(errors.usvm) < np.mean(errors.svm) - 3
     assert f"| {np.mean(errors.usvm):.2f} ± " in path.read_text(encoding="utf-8")
     assert (tmp_path / "images/reproduction-table7.png").exists()
-    assert "1/1 table7: Toy(problem='XOR'), auto search" in run("table7")
     assert "1/1" not in run()
-    assert "1/1 table7: Toy(problem='XOR'), auto search" in run("--redo", "auto")
+    assert "1/1 table7: Toy(problem='XOR'), grid search" in run("table7", "--redo")
 
     text = path.read_text(encoding="utf-8")
-    assert "auto gain" in text
     store.forget(line.cell)
     run("table5")
     assert path.read_text(encoding="utf-8") == text
