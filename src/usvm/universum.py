@@ -181,9 +181,8 @@ class FeatureResampling(_BaseGenerator):
             return _resample_sparse_columns(sparse.csc_matrix(X), self.n_samples, rng)
         # One flat index per entry gathers three times as fast as a row and a column index.
         n_rows, n_features = X.shape
-        return X.take(
-            rng.integers(n_rows, size=(self.n_samples, n_features)) * n_features + np.arange(n_features)
-        )
+        entries = rng.integers(n_rows, size=(self.n_samples, n_features)) * n_features + np.arange(n_features)
+        return np.asarray(X.take(entries))
 
 
 class UniformNoise(_BaseGenerator):

@@ -87,7 +87,8 @@ class Sources:
         list[str] | None,
         _universum(
             "A file, folder, 'none' or generator: random-averaging, mean-of-closest, "
-            "feature-resampling, uniform-noise or unit-vectors, as in random-averaging:500. Repeat it to choose among several.",
+            "feature-resampling, uniform-noise or unit-vectors, as in random-averaging:500. "
+            "Repeat it to choose among several.",
             metavar="SOURCE",
         ),
     ] = None

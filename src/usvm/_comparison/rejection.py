@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from usvm._comparison.outside import SEEN, UNSEEN, Part
+from usvm._estimators.wrapper import take_apart
 from usvm._open_set.fitting import fit_rejector, transformed
-from usvm._open_set.namer import take_apart
 from usvm._open_set.rejector import Rule
 from usvm._open_set.sample import Sample, thinned
 from usvm._rows import aligned, as_rows_like

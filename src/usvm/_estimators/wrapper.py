@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.metaestimators import available_if
@@ -215,8 +215,25 @@ def _through(
     return transformed, apply(U), fit_params | others
 
 
-def last_step(model: Any) -> Any:
-    """The classifier at the end of any pipelines and fitted wrappers."""
+def steps_of(model: Any) -> list[Any]:
+    """The transformers and the classifier that predict, inside any pipelines, searches and wrappers."""
     if isinstance(model, Pipeline):
-        return last_step(model[-1])
-    return last_step(model.estimator_) if isinstance(model, WithUniversum) else model
+        return [one for _, step in model.steps if step not in (None, "passthrough") for one in steps_of(step)]
+    if isinstance(model, WithUniversum) and hasattr(model, "estimator_"):
+        return steps_of(model.estimator_)
+    return steps_of(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
+
+
+def last_step(model: Any) -> Any:
+    return steps_of(model)[-1]
+
+
+def chain(transformers: list[Any]) -> Any:
+    """One transformer that does the work of these; None for none."""
+    return make_pipeline(*transformers) if len(transformers) > 1 else next(iter(transformers), None)
+
+
+def take_apart(model: Any) -> tuple[Any, Any]:
+    """A model's preprocessor, or None, and the classifier that it feeds."""
+    *front, last = steps_of(model)
+    return chain(front), last

@@ -23,9 +23,10 @@ class Prepared:
     _pools: Memo = field(default_factory=Memo)
 
     def transform(self, X: RawRows, name: str) -> Rows:
-        if self.preprocessor is None:
-            return X
-        return as_rows_like(self.preprocessor.transform(X), self.rows.shape[1], None, name)
+        rows: Rows = X
+        if self.preprocessor is not None:
+            rows = as_rows_like(self.preprocessor.transform(X), self.rows.shape[1], None, name)
+        return rows
 
     def pool(self, pool: Pool) -> Pool:
         """A pool in numbers, which are computed once."""

@@ -25,7 +25,7 @@ from usvm._universum import Candidates, Universum
 _KEPT_SPLITS = 10  # with more, a split's rows are prepared anew each time, to save memory
 
 
-class _Session(NamedTuple):
+class _Setup(NamedTuple):
     """An engine on one split's training rows and one Universum."""
 
     prepared: Prepared
@@ -61,7 +61,7 @@ class Evaluation:
     candidates: Candidates
 
     def __post_init__(self) -> None:
-        self._prepared, self._sessions = Memo(), dict[Any, Memo]()
+        self._prepared, self._setups = Memo(), dict[Any, Memo]()
 
     @cached_property
     def truth(self) -> Truth:
@@ -77,7 +77,7 @@ class Evaluation:
 
     def use(self, candidates: Candidates) -> None:
         self.candidates = candidates
-        self._sessions = {key: memo for key, memo in self._sessions.items() if not key[1]}
+        self._setups = {key: memo for key, memo in self._setups.items() if not key[1]}
 
     def batch_of(self, choice: Choice) -> tuple[int, str, str]:
         """Choices that agree in this train on the same rows and targets."""
@@ -85,15 +85,15 @@ class Evaluation:
 
     def on_split(self, split: int, batch: Sequence[Choice]) -> list[Decisions]:
         """Fit each choice to the split's training rows, and decide on its held-out rows."""
-        session = self._session(split, batch[0])
-        outputs = session.engine.predict(self._path(session, batch))
+        setup = self._setup(split, batch[0])
+        outputs = setup.engine.predict(self._path(setup, batch))
         decisions = list(map(_decisions, outputs))
         if needs_model(self.scoring):
             data, held = self.data, self.splits[split][1]
-            rows = (data.X_val, data.y_val, None)
+            rows: tuple[Any, Any, Array | None] = (data.X_val, data.y_val, None)
             if data.y_val is None:
                 rows = (subset(data.X, held), data.y[held], data.weights[held])
-            scores = [call_scorer(self.scoring, self._model(session, choice)[0], *rows) for choice in batch]
+            scores = [call_scorer(self.scoring, self._model(setup, choice)[0], *rows) for choice in batch]
             decisions = [replace(one, scores=[score]) for one, score in zip(decisions, scores, strict=True)]
         return decisions
 
@@ -105,20 +105,20 @@ class Evaluation:
             return None
         if any(choice.loss != "squared" for choice in batch) or (units := self._units(universum)) is None:
             return None
-        session = self._session(None, batch[0])
-        path = self._path(session, batch)
-        if not session.engine.can_leave_out(path):
+        setup = self._setup(None, batch[0])
+        path = self._path(setup, batch)
+        if not setup.engine.can_leave_out(path):
             return None
         order = np.searchsorted(self.rows, np.concatenate([held for _, held in self.splits]))
-        outputs = session.engine.leave_out(path, units)
+        outputs = setup.engine.leave_out(path, units)
         return [_decisions(Outputs(one.values[order], one.levels[order], one.failures)) for one in outputs]
 
     def model(self, choice: Choice) -> tuple[Any, list[str | None]]:
         """The choice fitted to all of X, behind its preprocessor, and the failures of its solves."""
         whole = self.whole(choice.preprocessor)
         if len(self.rows) == len(whole.labelled.rows):
-            return self._model(self._session(None, choice), choice)
-        return self._model(self._start(whole, choice, None, None), choice)
+            return self._model(self._setup(None, choice), choice)
+        return self._model(self._set_up(whole, choice, None, None), choice)
 
     def params(self, choice: Choice) -> dict[str, Any]:
         """What the choice sets, as `UniversumSVC` takes it."""
@@ -127,20 +127,20 @@ class Evaluation:
             return choice.params()
         return choice.params() | {"universum": generators[0] if len(generators) == 1 else list(generators)}
 
-    def _model(self, session: _Session, choice: Choice) -> tuple[Any, list[str | None]]:
-        prepared, model = session.prepared, UniversumSVC(**self.parameters | self.params(choice))
-        fit = session.engine.fit(*self._path(session, [choice]))
-        publish(model, prepared.labelled, session.training, fit)
+    def _model(self, setup: _Setup, choice: Choice) -> tuple[Any, list[str | None]]:
+        prepared, model = setup.prepared, UniversumSVC(**self.parameters | self.params(choice))
+        fit = setup.engine.fit(self._path(setup, [choice])[0])
+        publish(model, prepared.labelled, setup.training, fit)
         if prepared.preprocessor is not None:
             return Pipeline([("preprocessor", prepared.preprocessor), ("svc", model)]), fit.failures
         if self.data.names is not None:
             model.feature_names_in_ = self.data.names
         return model, fit.failures
 
-    def _path(self, session: _Session, batch: Sequence[Choice]) -> list[Setting]:
+    def _path(self, setup: _Setup, batch: Sequence[Choice]) -> list[Setting]:
         unused = {"gamma": 0, "degree": 3, "epsilon": 0.0}
         return [
-            setting_for(unused | self.parameters | one.params(), session.prepared.labelled) for one in batch
+            setting_for(unused | self.parameters | one.params(), setup.prepared.labelled) for one in batch
         ]
 
     def _units(self, universum: Universum) -> Array | None:
@@ -171,20 +171,20 @@ class Evaluation:
     def _held_groups(self, split: int) -> Array | None:
         return None if self.data.groups is None else self.data.groups[self.splits[split][1]]
 
-    def _session(self, split: int | None, choice: Choice) -> _Session:
+    def _setup(self, split: int | None, choice: Choice) -> _Setup:
         """On a split, or on all the search's rows. Those of the latest batches are kept."""
         if self.data.y_val is not None:
             split = None
         if split is not None and len(self.splits) > _KEPT_SPLITS:
-            return self._open(split, choice)
+            return self._set_up_split(split, choice)
         key = (*self.batch_of(choice), split is None)
-        if (memo := self._sessions.get(key)) is None:
-            recent = [item for item in list(self._sessions.items()) if item[0][-1]][-1:]
+        if (memo := self._setups.get(key)) is None:
+            recent = [item for item in list(self._setups.items()) if item[0][-1]][-1:]
             memo = Memo()
-            self._sessions = dict([*recent, (key, memo)])
-        return memo.get(split, lambda: self._open(split, choice))
+            self._setups = dict([*recent, (key, memo)])
+        return memo.get(split, lambda: self._set_up_split(split, choice))
 
-    def _open(self, split: int | None, choice: Choice) -> _Session:
+    def _set_up_split(self, split: int | None, choice: Choice) -> _Setup:
         data = self.data
         train, held = (self.rows, self.rows[:0]) if split is None else self.splits[split]
 
@@ -202,15 +202,15 @@ class Evaluation:
 
         kept = split is None or (not self.fit_once and len(self.splits) <= _KEPT_SPLITS)
         prepared, held_out = self._prepared.get((choice.preprocessor, split), prepare) if kept else prepare()
-        return self._start(prepared, choice, held_out, None if split is None else self._held_groups(split))
+        return self._set_up(prepared, choice, held_out, None if split is None else self._held_groups(split))
 
-    def _start(
+    def _set_up(
         self, prepared: Prepared, choice: Choice, held_out: Any, held_groups: Array | None
-    ) -> _Session:
+    ) -> _Setup:
         universum = self.candidates[choice.universum].mapped(prepared.pool).without(held_groups)
         parameters = self.parameters | {"loss": choice.loss}
-        training = training_for(parameters, prepared.labelled, universum, parameters["random_state"])
-        return _Session(prepared, training, Engine(training, Limits.of(parameters), held_out))
+        training = training_for(parameters, prepared.labelled, universum, self.parameters["random_state"])
+        return _Setup(prepared, training, Engine(training, Limits.of(parameters), held_out))
 
 
 def _decisions(outputs: Outputs) -> Decisions:

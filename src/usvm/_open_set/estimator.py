@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from usvm._errors import checking_input
 from usvm._estimators import inputs
 from usvm._estimators.state import put_estimator, take_estimator
-from usvm._estimators.wrapper import WithUniversum
+from usvm._estimators.wrapper import WithUniversum, take_apart
 from usvm._open_set import namer
 from usvm._open_set.fitting import best_preprocessor, fit_rejector
 from usvm._open_set.labels import unknown_label, with_unknown
@@ -148,7 +148,7 @@ class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # 
             if len(self.classes_) > 1:
                 given = {"X_universum": X_universum, "groups": groups, "groups_universum": groups_universum}
                 self.estimator_ = namer.fit(model, X, y, universum, **given)
-                preprocessors = [namer.take_apart(self.estimator_)[0]]
+                preprocessors = [take_apart(self.estimator_)[0]]
             else:
                 self.estimator_, preprocessors = None, namer.fit_preprocessors(model, X, y)
             sample = Sample.of(X, y, groups, universum, seed)
@@ -194,7 +194,7 @@ class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # 
         if self.estimator_ is None:
             labels = np.repeat(self.classes_, len(rejected))
         else:
-            labels = namer.take_apart(self.estimator_)[1].predict(rows)
+            labels = take_apart(self.estimator_)[1].predict(rows)
         return with_unknown(labels, rejected, self.unknown_)
 
     @available_if(_inner_has("decision_function"))  # type: ignore[untyped-decorator]
@@ -212,7 +212,7 @@ class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # 
             One value for each row, positive for ``classes_[1]``, or with more classes one for each.
         """
         rows = self._preprocessed(X)
-        return np.asarray(namer.take_apart(self.estimator_)[1].decision_function(rows))
+        return np.asarray(take_apart(self.estimator_)[1].decision_function(rows))
 
     @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
     def predict_proba(self, X: RawRows) -> Array:
@@ -293,7 +293,7 @@ class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # 
             model.estimator_ = state.parts["model"]
             require(np.array_equal(model.estimator_.classes_, model.classes_), "classes")
             model.estimator = clone(model.estimator_)
-            model.preprocessor_ = namer.take_apart(model.estimator_)[0]
+            model.preprocessor_ = take_apart(model.estimator_)[0]
         else:
             model.estimator_, model.preprocessor_ = None, state.parts.get("preprocessor")
             model.preprocessor = clone(model.preprocessor_, safe=False)

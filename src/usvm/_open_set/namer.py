@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from usvm._errors import InputError
-from usvm._estimators.wrapper import WithUniversum
+from usvm._estimators.wrapper import WithUniversum, chain, last_step, steps_of
 from usvm._features.table import TablePreprocessor
 from usvm._kernels.features import stack
 from usvm._rows import as_rows
@@ -28,7 +28,7 @@ def assemble(estimator: Any, preprocessor: Any, random_state: Any) -> Any:
     if not hasattr(estimator, "__sklearn_tags__") or not is_classifier(estimator):
         raise InputError(f"estimator must be a scikit-learn classifier; got {estimator!r}.")
     model = clone(estimator.estimator if isinstance(estimator, WithUniversum) else estimator)
-    last = _steps(model)[-1]
+    last = last_step(model)
     if getattr(last, "kernel", None) == "precomputed":
         raise InputError(
             "Rejection measures distances between rows, which a precomputed kernel does not give."
@@ -58,7 +58,7 @@ def fit(model: Any, X: RawRows, y: Array, thinned: Candidates, **given: Any) -> 
         if not np.array_equal(model.classes_, np.unique(y)):
             raise InputError(f"y must have the frozen estimator's classes, {model.classes_.tolist()}.")
         return model.estimator
-    last = _steps(model)[-1]
+    last = last_step(model)
     if not has_fit_parameter(last, "X_universum"):
         takes_groups = given["groups"] is not None and has_fit_parameter(model, "groups")
         return model.fit(X, y, groups=given["groups"]) if takes_groups else model.fit(X, y)
@@ -69,38 +69,22 @@ def fit(model: Any, X: RawRows, y: Array, thinned: Candidates, **given: Any) -> 
     return WithUniversum(model, given["X_universum"]).fit(X, y, **groups).estimator_
 
 
-def take_apart(model: Any) -> tuple[Any, Any]:
-    """A fitted model's preprocessor, or None, and the classifier that it feeds."""
-    *front, last = _steps(model)
-    return _chain(front), last
-
-
 def fit_preprocessors(model: Any, X: RawRows, y: Array) -> list[Any]:
     """Without its classifier, what a model could put the rows through: a table is standardised, or not."""
-    *front, last = _steps(model)
+    *front, last = steps_of(model)
     if getattr(last, "preprocessor", None) is not None:
         front.append(_transformer(last.preprocessor))
     if not front:
         as_rows(X)  # refuses what is no table of numbers
         return [None]
     if getattr(front[-1], "scale", None) != "auto":
-        return [_chain(front).fit(X, y)]
+        return [chain(front).fit(X, y)]
     scalings = [clone(front[-1]).set_params(scale=scale) for scale in (True, False)]
-    return [clone(_chain([*front[:-1], scaling])).fit(X, y) for scaling in scalings]
+    return [clone(chain([*front[:-1], scaling])).fit(X, y) for scaling in scalings]
 
 
 def _transformer(preprocessor: Any) -> Any:
     return TablePreprocessor(scale="auto") if isinstance(preprocessor, str) else clone(preprocessor)
-
-
-def _steps(model: Any) -> list[Any]:
-    if isinstance(model, Pipeline):
-        return [one for _, step in model.steps if step not in (None, "passthrough") for one in _steps(step)]
-    return _steps(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
-
-
-def _chain(steps: list[Any]) -> Any:
-    return make_pipeline(*steps) if len(steps) > 1 else next(iter(steps), None)
 
 
 def _joined(parts: list[RawRows]) -> RawRows:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from usvm._evaluation.choice import Choice
 from usvm._search.trials import Trial, Trials, best
@@ -60,7 +60,8 @@ def rounded(value: float) -> float:
 
 
 def _moved(choice: Choice, move: Move, power: int) -> Choice:
-    values = {axis: getattr(choice, axis) * factor**power for axis, factor in move.items()}
-    return choice._replace(
-        **{axis: value if axis == "gamma" else rounded(value) for axis, value in values.items()}
-    )
+    values: dict[str, Any] = {}
+    for axis, factor in move.items():
+        value = getattr(choice, axis) * factor**power
+        values[axis] = value if axis == "gamma" else rounded(value)
+    return choice._replace(**values)

@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 
 from usvm._errors import InputError
 from usvm._estimators.base import labels_for
-from usvm._estimators.wrapper import Delegating
+from usvm._estimators.wrapper import Delegating, last_step, take_apart
 from usvm._features.table import encoders_of
 from usvm._files.items import items_table
 from usvm._files.schema import Schema
@@ -184,10 +184,8 @@ def _decisions(svc: Any, rows: Any, unseen: Array) -> Array:
 def _take_apart(model: Any) -> tuple[Any, Any]:
     """A fitted model's preprocessor and the kernel classifier that names the class. Either may be None."""
     if hasattr(model, "rejector_"):
-        return model.preprocessor_, _take_apart(model.estimator_)[1]
-    if isinstance(model, Pipeline):
-        return model[0] if len(model) == 2 else model[:-1], model[-1]
-    return None, _take_apart(model.best_estimator_)[1] if hasattr(model, "best_estimator_") else model
+        return model.preprocessor_, last_step(model.estimator_)
+    return take_apart(model)
 
 
 def _encoded(front: Any, columns: list[str]) -> dict[str, str]:

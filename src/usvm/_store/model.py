@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from usvm._errors import InputError
-from usvm._estimators.wrapper import Delegating
+from usvm._estimators.wrapper import Delegating, last_step, steps_of
 from usvm._files.errors import FileError, FilePath
 from usvm._state import State, Storable, require
 from usvm._store.archive import read_archive, write_archive
@@ -55,7 +55,9 @@ def save(model: Any, path: FilePath) -> None:
     >>> import usvm
     >>> usvm.save(usvm.UniversumSVC().fit([[0], [1]], ["no", "yes"]), "model.usvm")
     """
-    last = _steps(model)[-1]
+    last = last_step(model)
+    if isinstance(last, Delegating):
+        check_is_fitted(last)
     if not isinstance(last, Storable) or not is_classifier(last):
         raise _unstorable(type(last).__name__, "Only the classifiers of usvm can.")
     write_archive(path, lay_out(_node(model)))
@@ -98,20 +100,8 @@ def load(path: FilePath) -> Any:
     return model
 
 
-def _steps(model: Any) -> list[Any]:
-    """The transformers and the classifier that do a model's predicting."""
-    if isinstance(model, Pipeline):
-        return [
-            inner for _, step in model.steps if step not in (None, "passthrough") for inner in _steps(step)
-        ]
-    if isinstance(model, Delegating) and not isinstance(model, Storable):
-        check_is_fitted(model)
-        return _steps(model.best_estimator_ if hasattr(model, "best_estimator_") else model.estimator_)
-    return [model]
-
-
 def _node(model: Any) -> Node:
-    *front, last = _steps(model)
+    *front, last = steps_of(model)
     if front:
         names = ["preprocessor", *(f"preprocessor_{place + 1}" for place in range(1, len(front))), "svc"]
         return Node("Pipeline", State(parts=dict(zip(names, map(_node, [*front, last]), strict=True))))

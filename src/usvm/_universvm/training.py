@@ -92,7 +92,7 @@ class Trainer:
 
 
 def _kernel_matrix(X: Rows, used: Array) -> Array:
-    rows = X[used]
+    rows = sp.csr_matrix(X[used])
     rows.resize(len(used), max(X.shape[1], used.max() + 1))
     K: Array = rows[:, used].toarray()
     errors = np.abs(K - K.T)

@@ -8,7 +8,7 @@ from sklearn.utils import Bunch
 
 from usvm._errors import InputError
 from usvm._estimators.inputs import as_seed
-from usvm._types import Array, Rows
+from usvm._types import Array
 from usvm.datasets import load_mnist, make_hypercube
 from usvm.matlab._structs import Layout, labelled, layout_of, numbers, whole
 from usvm.universum import RandomAveraging
@@ -145,7 +145,7 @@ def mnistdata(
             )
         return rows if count is None else rng.choice(rows, count, replace=False)
 
-    def struct(X: Rows, parts: list[Array], labels: tuple[int, ...] = (1, -1)) -> Bunch:
+    def struct(X: Array, parts: list[Array], labels: tuple[int, ...] = (1, -1)) -> Bunch:
         return Bunch(X=X[np.concatenate(parts)] / 255, y=np.repeat(labels, list(map(len, parts))))
 
     drawn = [draw(mnist.y_train, digit, n_train + n_val) for digit in pair]
