@@ -164,7 +164,7 @@ def test_every_way_to_scale_and_to_give_the_universum_agrees():
         OpenSetClassifier(search).fit(X, y, X_universum=U),
         OpenSetClassifier(FrozenEstimator(search.fit(X, y))).fit(X, y, X_universum=U),
         OpenSetClassifier(WithUniversum(make_pipeline(StandardScaler(), svc), U)).fit(X, y),
-        WithUniversum(make_pipeline(StandardScaler(), OpenSetClassifier(svc)), U).fit(X, y).estimator_,
+        WithUniversum(make_pipeline(StandardScaler(), OpenSetClassifier(svc)), U).fit(X, y),
     ):
         assert_allclose(model.score_samples(new), expected.score_samples(scaler.transform(new)), atol=1e-9)
     assert cross_val_score(WithUniversum(OpenSetClassifier(svc), U), X / X.std(axis=0), y, cv=2).min() > 0.7

@@ -149,7 +149,7 @@ def test_the_plain_svm_gets_the_hinge_whenever_a_universum_does(monkeypatch):
 
 def test_many_rows_are_searched_on_a_sample_and_all_are_trained_on(monkeypatch):
     monkeypatch.setattr(arguments, "SEARCHED_ROWS", 90)
-    monkeypatch.setattr(auto, "_SQUARED_ROWS", 200)
+    monkeypatch.setattr(auto, "SQUARED_ROWS", 200)
     X, y, _ = blobs(300, classes=3)
     search = UniversumSVCCV(tol=1e-8, random_state=0).fit(X, y)
     assert "on 90 of the 300 rows" in search.choice_

@@ -18,10 +18,14 @@ from usvm._types import Array, RawRows
 from usvm._universum import Candidates, is_generator
 
 
-def _model_has_probabilities(wrapper: Any) -> bool:
-    """Before the fit, a wrapper goes by its unfitted estimator. A search has none, and always calibrates."""
-    inner = getattr(wrapper, "estimator_", getattr(wrapper, "estimator", None))
-    return inner is None or hasattr(inner, "predict_proba")
+def model_has(method: str) -> Any:
+    """Offer a method if the wrapped model has it. A search wraps none, and always calibrates."""
+
+    def check(wrapper: Any) -> bool:
+        inner = getattr(wrapper, "estimator_", getattr(wrapper, "estimator", None))
+        return inner is None or hasattr(inner, method)
+
+    return available_if(check)
 
 
 class Delegating(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -60,7 +64,7 @@ class Delegating(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         return self._ask("predict", X)
 
-    @available_if(_model_has_probabilities)  # type: ignore[untyped-decorator]
+    @model_has("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: RawRows) -> Array:
         """Estimate each class's probability, as calibrated on the search's held-out rows.
 
@@ -176,6 +180,43 @@ class WithUniversum(MetaEstimatorMixin, Delegating):  # type: ignore[misc]
             self.estimator_ = _fit(clone(self.estimator), X, y, self.X_universum, fit_params)
             self._adopt(self.estimator_)
         return self
+
+    @model_has("score_samples")  # type: ignore[untyped-decorator]
+    def score_samples(self, X: RawRows) -> Array:
+        """Say how much each row is like a known class, if the estimator is an `OpenSetClassifier`.
+
+        Parameters
+        ----------
+        X : rows
+            In the same form as in training.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Higher is more like one.
+        """
+        return self._ask("score_samples", X)
+
+    def score(self, X: RawRows, y: Any, sample_weight: Any = None) -> float:
+        """Score as the estimator itself does.
+
+        Parameters
+        ----------
+        X : rows
+            In the same form as in training.
+        y : array of shape (n,)
+            Their labels.
+        sample_weight : array of shape (n,), default=None
+            Each row's weight.
+
+        Returns
+        -------
+        float
+            The share of right answers.
+        """
+        check_is_fitted(self)
+        weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(self.estimator_.score(X, y, **weighted))
 
     def _model(self) -> Any:
         return self.estimator_

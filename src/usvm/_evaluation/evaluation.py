@@ -204,9 +204,7 @@ class Evaluation:
         prepared, held_out = self._prepared.get((choice.preprocessor, split), prepare) if kept else prepare()
         return self._set_up(prepared, choice, held_out, None if split is None else self._held_groups(split))
 
-    def _set_up(
-        self, prepared: Prepared, choice: Choice, held_out: Any, held_groups: Array | None
-    ) -> _Setup:
+    def _set_up(self, prepared: Prepared, choice: Choice, held_out: Any, held_groups: Array | None) -> _Setup:
         universum = self.candidates[choice.universum].mapped(prepared.pool).without(held_groups)
         parameters = self.parameters | {"loss": choice.loss}
         training = training_for(parameters, prepared.labelled, universum, self.parameters["random_state"])

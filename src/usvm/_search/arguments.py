@@ -14,7 +14,7 @@ from usvm._evaluation.evaluation import Evaluation
 from usvm._evaluation.splits import Split, split_rows
 from usvm._features.table import TablePreprocessor
 from usvm._rows import aligned, as_rows, as_rows_like, indexable, subset
-from usvm._search.auto import SEARCHED_ROWS
+from usvm._search.auto import SEARCHED_ROWS, SQUARED_ROWS
 from usvm._types import Array, RawRows
 from usvm._universum import Candidates, automatic_generators
 
@@ -98,7 +98,8 @@ def evaluation_for(search: dict[str, Any], data: Data, X_universum: Any, groups_
             )
         others = sum(map(len, candidates.pools.values()))
         check_precomputed(labelled, others, any(one.generators for one in candidates))
-    elif automatic:
+    elif automatic and (len(data.classes) == 2 or len(labelled.rows) <= SQUARED_ROWS):
+        # With the hinge each class would need a kernel matrix of its own, and so many rows need no prior.
         evaluation.use(candidates.with_generated(automatic_generators(labelled.X, len(data.classes))))
     return evaluation
 

@@ -11,7 +11,7 @@ from usvm._search.trials import Trial, Trials, best
 from usvm._universum import Universum
 
 SEARCHED_ROWS = 3000  # of X, at most
-_SQUARED_ROWS = 6000  # of X, above which a least-squares model is too large
+SQUARED_ROWS = 6000  # of X, above which a least-squares model is too large
 _SQUARED_TRIAL_ROWS = 2600  # with the Universum's, above which the hinge is the quicker trial
 _FEW_ROWS = 300  # to choose by
 _WIDE = 100  # features
@@ -62,7 +62,7 @@ class _Search:
         self.svm = self._plain[loss] = self._climb(leader, _PLAIN_MOVES, evidence)
         if self._grids.loss is not None:
             return
-        if self._rows > _SQUARED_ROWS:
+        if self._rows > SQUARED_ROWS:
             self.svm = self._tune_hinge()
             self._plain = {"hinge": self.svm}
         elif self._wide and len(self._evaluation.data.classes) >= MANY_CLASSES:
@@ -124,12 +124,13 @@ class _Search:
             self._plain[loss] = self._tune_hinge()
             self.svm = challenged(self.svm, [self._plain[loss]], _SOME)
         start = self._plain[loss].choice._replace(universum=universum.name)
-        ratios: tuple[float, ...] = (0.01, 0.03, 0.1, 0.3)
+        ratios: tuple[float, ...] = (0.01, 0.03, 0.1, 0.3) if self._binary else (0.03,)
         if loss == "squared":
             # Once the labelled rows are fitted closely, the best cost of a Universum row hardly depends on C.
             ratio = rounded(min(1, self._units[start.preprocessor][0] / start.C))
             ratios = (ratio, rounded(ratio / 10)) if self._binary and not universum.generators else (ratio,)
-        return best(self._trials.run(self._grids.spread(start, ratio=ratios, epsilon=(0.02, 0.1))))
+        epsilons = (0.02, 0.1) if self._binary else (0.1,)
+        return best(self._trials.run(self._grids.spread(start, ratio=ratios, epsilon=epsilons)))
 
     def _climb(self, leader: Trial, moves: list[Move], evidence: Evidence) -> Trial:
         free = [move for move in moves if not move.keys() & self._grids.given.keys()]

@@ -10,11 +10,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metaestimators import available_if
 
 from usvm._errors import InputError
 from usvm._estimators.base import labels_for
-from usvm._estimators.wrapper import Delegating, last_step, take_apart
+from usvm._estimators.wrapper import Delegating, last_step, model_has, take_apart
 from usvm._features.table import encoders_of
 from usvm._files.items import items_table
 from usvm._files.schema import Schema
@@ -34,10 +33,6 @@ class Answers:
     decisions: Array | None  # None with one class
     scores: Array | None  # None unless the model turns rows away
     probabilities: Array | None  # None unless they were asked for
-
-
-def _inner_has(method: str) -> Any:
-    return available_if(lambda model: hasattr(getattr(model, "estimator_", model.estimator), method))
 
 
 class FileClassifier(Delegating):
@@ -74,17 +69,17 @@ class FileClassifier(Delegating):
         """The class of each row, or ``unknown_`` if the model turns it away."""
         return self.answer(*self._features(X)).labels
 
-    @_inner_has("decision_function")  # type: ignore[untyped-decorator]
+    @model_has("decision_function")  # type: ignore[untyped-decorator]
     def decision_function(self, X: RawRows) -> Array:
         """f(x) for each row: one value, positive for ``classes_[1]``, or with more classes one for each."""
         return cast(Array, self.answer(*self._features(X)).decisions)
 
-    @_inner_has("predict_proba")  # type: ignore[untyped-decorator]
+    @model_has("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: RawRows) -> Array:
         """The probability of each of ``classes_`` for each row."""
         return cast(Array, self.answer(*self._features(X), probabilities=True).probabilities)
 
-    @_inner_has("score_samples")  # type: ignore[untyped-decorator]
+    @model_has("score_samples")  # type: ignore[untyped-decorator]
     def score_samples(self, X: RawRows) -> Array:
         """How much each row is like a known class. Rows below ``threshold_`` are turned away."""
         return cast(Array, self.answer(*self._features(X)).scores)
