@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-floors lint benchmark reproduce
+.PHONY: demo test test-slow test-floors lint docs benchmark reproduce
 
 demo: .venv/.core
 	$(BIN)/usvm demo
@@ -22,6 +22,10 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/.docs
+	rm -rf docs/_build docs/api
+	$(BIN)/sphinx-build -q --fail-on-warning docs docs/_build
+
 benchmark: .venv/.benchmark
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -35,7 +39,7 @@ reproduce: .venv/.core
 
 .venv/floors/installed: pyproject.toml
 	$(PYTHON) -m venv --clear .venv/floors
-	grep -v -e '^requires' -e '^pretrained' pyproject.toml | grep -o '"[^" ]*>=[0-9.]*"' \
+	grep -v -e '^requires' -e '^pretrained' -e '^docs' pyproject.toml | grep -o '"[^" ]*>=[0-9.]*"' \
 		| sed -e 's/"//g' -e 's/\[.*\]//' -e 's/>=/==/' > .venv/floors/constraints.txt
 	.venv/floors/bin/python -m pip install -q -c .venv/floors/constraints.txt -e ".[test]"
 	touch $@
