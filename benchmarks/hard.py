@@ -32,10 +32,10 @@ def run(options):
         "data",
         "kernel",
         "warnings",
-        "worst violation",
-        "slowest fit",
-        "worst excess objective",
-        "worst time over Clarabel's",
+        "violation",
+        "time",
+        "objective above Clarabel's",
+        "time over Clarabel's",
     )
     for name, kernel in product(("breast cancer", "svmguide1", "heart_scale"), ("linear", "poly", "rbf")):
         X, signs, U = table(name)

@@ -50,7 +50,7 @@ def measure(problem, rows, cache_size):
 
 
 def run(options):
-    heading("problem", "rows", "cache_size", "time", "support vectors", "data", "peak of the process")
+    heading("problem", "rows", "cache_size", "time", "support vectors", "data", "peak")
     for name, problem, sizes in (
         ("RBF, MNIST", kernel_problem, [(6000, 2000), (60_000, 4000), (60_000, 2000), (60_000, 500)]),
         ("linear, sparse", sparse_problem, [(10**5, 2000), (10**6, 2000)]),
