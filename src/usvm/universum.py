@@ -224,8 +224,8 @@ class UnitVectors(_BaseGenerator):
     """One row along each feature's axis, which penalises the use of that feature: the paper's U_L1.
 
     For a linear model f(s·eₖ) = s·wₖ + b, so without an intercept the Universum loss at ε = 0 is the L1 norm
-    of w. With one, the pair ±s·eₖ costs 2·max(s·|wₖ|, |b|): still a pull of wₖ towards zero, not towards
-    −b/s, and nearer to the L1 norm the longer the vectors are. Hence the defaults.
+    of w. With one, the pair ±s·eₖ costs 2·max(s·abs(wₖ), abs(b)): still a pull of wₖ towards zero, not
+    towards −b/s, and nearer to the L1 norm the longer the vectors are. Hence the defaults.
 
     Parameters
     ----------

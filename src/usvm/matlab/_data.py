@@ -121,8 +121,10 @@ def mnistdata(
 
     Returns
     -------
-    trndata, valdata, tstdata, univdata : struct
-        ``X`` with an example in each row, and ``y``. Class +1 comes first, and the Universum's label is −2.
+    trndata, valdata, tstdata : struct
+        ``X`` with an example in each row, and ``y``. Class +1 comes first.
+    univdata : struct
+        The same, with the label −2.
 
     Examples
     --------

@@ -1,0 +1,51 @@
+"""Draw the tutorial's sample of CLINC150: python scripts/draw_clinc150_sample.py CLINC150.CSV
+
+The file has the data set's requests in the columns text, label and split.
+"""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+TARGET = Path(__file__).parents[1] / "docs/tutorials/clinc150"
+BANKING = [
+    "account_blocked",
+    "balance",
+    "bill_balance",
+    "bill_due",
+    "freeze_account",
+    "interest_rate",
+    "min_payment",
+    "order_checks",
+    "pay_bill",
+    "pin_change",
+    "report_fraud",
+    "routing",
+    "spending_history",
+    "transactions",
+    "transfer",
+]
+
+
+def draw(requests):
+    """Return each file's rows, by its name."""
+    requests = requests.sample(frac=1, random_state=0)
+    train, test = (requests[requests.split == split] for split in ("train", "test"))
+    not_other = [*BANKING, "oos"]
+    tested = [
+        test[test.label.isin(BANKING)],
+        test[~test.label.isin(not_other)].head(400).assign(label="other"),
+        test[test.label == "oos"].head(400),
+    ]
+    return {
+        "train.csv": train[train.label.isin(BANKING)].groupby("label").head(20)[["text", "label"]],
+        "others.csv": train[~train.label.isin(not_other)].head(400)[["text"]],
+        "test.csv": pd.concat(tested)[["text", "label"]],
+    }
+
+
+if __name__ == "__main__":
+    for name, rows in draw(pd.read_csv(sys.argv[1], keep_default_na=False)).items():
+        rows.to_csv(TARGET / name, index=False, lineterminator="\n")
+        print(f"{TARGET / name}: {len(rows)} rows")

@@ -1,0 +1,52 @@
+"""Draw the pictures of the README and of the tutorial, from their own examples."""
+
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+from sklearn.utils import Bunch
+
+from usvm import ProjectionDisplay
+
+ROOT = Path(__file__).parents[1]
+IMAGES = ROOT / "docs/images"
+
+
+def run(page):
+    """Run a page's Python examples, and return the names that they define."""
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL):
+        exec(code, names)
+    return Bunch(**names)
+
+
+def draw_readme():
+    example = run("README.md")
+    data, search = example.data, example.search
+    figure = plt.figure(figsize=(8.4, 4), layout="constrained")
+    top, bottom = figure.subfigures(2, height_ratios=[1, 4.5])
+
+    kinds = {
+        "One class": data.X_train[data.y_train == 5],
+        "The Universum: neither": data.X_universum,
+        "The other class": data.X_train[data.y_train == 8],
+    }
+    for ax, (title, rows) in zip(top.subplots(1, 3, gridspec_kw={"wspace": 0.2}), kinds.items(), strict=True):
+        ax.imshow(np.hstack(rows[:5].reshape(-1, 28, 28)), cmap="gray_r")
+        ax.set_title(title)
+        ax.set_axis_off()
+
+    models = {"Plain SVM": search.svm_, "Universum SVM": search.best_estimator_}
+    unseen = data.X_universum[len(example.U) :] / 255
+    for ax, (title, model) in zip(bottom.subplots(1, 2, sharey=True), models.items(), strict=True):
+        ProjectionDisplay.from_estimator(
+            model, data.X_test / 255, data.y_test, X_universum=unseen, ax=ax, xlim=(-1.8, 1.8)
+        )
+        ax.set_title(f"{title}, on new images")
+    figure.savefig(IMAGES / "histogram.png", dpi=110, bbox_inches="tight")
+
+
+if __name__ == "__main__":
+    draw_readme()
+    run("docs/tutorials/universum.md").display.figure_.savefig(IMAGES / "tutorial-histogram.png", dpi=100)
