@@ -12,7 +12,7 @@ from usvm._search.auto import SEARCHED_ROWS
 from usvm._search.estimator import UniversumSVCCV, fit_search
 from usvm._universum import Candidates
 
-# Of the share of the smooth error that a Universum cuts. Set on `FITTED_ON` of benchmarks/diagnosis.py.
+# Of the share of the held-out loss that a Universum cuts. Set on `FITTED_ON` of benchmarks/diagnosis.py.
 LIKELY_FROM = 0.1
 UNLIKELY_BELOW = 0.01
 
@@ -49,9 +49,7 @@ def _front(model: Any) -> Any:
 
 
 def _finding(gain: float) -> Finding:
-    trial = (
-        f"in a quick trial it {'cut' if gain >= 0 else 'raised'} the held-out smooth error by {abs(gain):.0%}"
-    )
+    trial = f"in a quick trial it {'cut' if gain >= 0 else 'raised'} the held-out loss by {abs(gain):.0%}"
     if gain >= LIKELY_FROM:
         return Finding(gain, True, f"Likely to help: {trial}.")
     if gain < UNLIKELY_BELOW:

@@ -15,7 +15,8 @@ def as_text(result: Comparison, train_command: str | None = None) -> str:
     tables = table.scores(result), table.confusion(result, result.recommended), table.parameters(result)
     blocks = ["\n".join(opening), *(aligned(one) for one in tables if one.rows)]
     if result.universums:
-        blocks.append(f"{aligned(table.universums(result))}\n{printable(result.diagnosis.verdict)}")
+        best = result.diagnosis.universums[result.diagnosis.ranking[0]]
+        blocks.append(f"{aligned(table.universums(result))}\n{printable(f'“{best.name}”: {best.verdict}')}")
     blocks.append(f"In brackets: {result.level:.0%} intervals. {wording.design(result)}")
     if result.rejection is not None:
         blocks.append(rejection.as_text(result.rejection))
