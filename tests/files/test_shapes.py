@@ -102,7 +102,7 @@ def test_arff_types(write, monkeypatch):
         task = read_task(write("a.arff", f"{head}@data\n{data}"))
         assert task.X.fillna(-1).to_dict("list") == {"a dose": [0.5, -1], "zone": ["2", "1"]}
         assert task.y.tolist() == ["a", "b c"]
-    with pytest.raises(FileError, match=r"a\.arff: .*3.*line 8"):
+    with pytest.raises(FileError, match=r"a\.arff, line 8: '3'"):
         read_task(write("a.arff", f"{head}@data\n0.5,2,a\n1,3,a\n"))
     monkeypatch.setattr(limits, "MAX_BYTES", 2000)
     with pytest.raises(FileError, match="limit"):
@@ -189,3 +189,25 @@ def test_long_cells_and_lines_are_refused(write, monkeypatch):
     monkeypatch.setattr(limits, "MAX_LINE", 2000)
     with pytest.raises(FileError, match="line 302: is over the limit"):
         read_task(write("a.csv", f"{late}3,{'z' * 9000}\n4,x\n"))
+
+
+def test_arff_quoting_dates_and_comments(write):
+    head = "@relation r\n@attribute text string\n@attribute day date 'yyyy-MM-dd'\n@attribute class {a, b}\n"
+    rows = "'it\\'s 5%, {or}\\nso' , 2020-01-01, a % first\n\n% none\n\"café noir\",'2020-01-02',b\n"
+    task = read_task(write("a.arff", f"{head}@data\n{rows}"), options=Options(text=["text"]))
+    assert task.X.to_numpy().tolist() == [["it's 5%, {or}\nso", "2020-01-01"], ["café noir", "2020-01-02"]]
+    with pytest.raises(FileError, match="line 10: has 2 values, not 3"):
+        read_task(write("a.arff", f"{head}@data\n{rows}x,a\n"))
+
+
+def test_keels_arff_under_another_extension(write):
+    head = (
+        "".join(f"@attribute {name} real[-9.0, 9.0]\n" for name in "abcd") + "@attribute label{sick, well}\n"
+    )
+    check(read_task(write("a.dat", f"@relation r\n{head}@inputs a, b, c, d\n@outputs label\n@data\n{ROWS}")))
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("値、", "shift_jis"), ("Åre", "mac_roman")])
+def test_other_encodings_are_not_guessed(write, name, encoding):
+    with pytest.raises(FileError, match="Save it as UTF-8"):
+        read_task(write("a.csv", f"{name},b,c,d,label\n{ROWS}".encode(encoding)))

@@ -97,7 +97,7 @@ def _table(path: Path, X: Any, y: Any) -> Table:
     if X.shape[1] > limits.MAX_INDEX:
         raise FileError(path, f"X has more than the limit of {limits.MAX_INDEX:,} columns.")
     limits.check_size(path, 8 * X.shape[0])
-    lines, cells = np.arange(1, X.shape[0] + 1), {}
+    lines, cells = range(1, X.shape[0] + 1), {}
     if y is not None:
         if y.size != X.shape[0] or y.size not in y.shape:
             advice = " If each column is an example, add --examples-in columns." * (y.size == X.shape[1])
@@ -106,10 +106,10 @@ def _table(path: Path, X: Any, y: Any) -> Table:
             )
         cells[LABELS] = strings(pa.array([cell.item() for cell in y.ravel()], from_pandas=True))
     if not sparse.issparse(X):
-        return Table(path, lines, [""] * X.shape[1], cells, np.asarray(X, dtype=np.float64))
+        return Table(path, lines, [""] * X.shape[1], np.asarray(X, dtype=np.float64), cells)
     if X.format in ("csr", "csc", "bsr"):
         X.check_format(full_check=True)  # compiled code trusts these indices
-    table = Table(path, lines, [], cells, sparse.csr_matrix(X, dtype=np.float64))
+    table = Table(path, lines, [], sparse.csr_matrix(X, dtype=np.float64), cells)
     table.matrix.sum_duplicates()
     if (wrong := np.flatnonzero(~np.isfinite(table.matrix.data))).size:
         row = int(np.searchsorted(table.matrix.indptr, wrong[0], side="right")) - 1

@@ -20,7 +20,7 @@ from usvm._files.header import HEAD_COLUMNS
 from usvm._files.layout import HEAD_ROWS, Layout, Record, grid_table
 from usvm._files.options import Options
 from usvm._files.spelling import LABEL_NAMES, MISSING, word
-from usvm._files.table import Table
+from usvm._files.table import Table, joined
 
 HEAD_CHARACTERS = 2**19
 NULLS = [*MISSING, *map(str.upper, MISSING)]
@@ -125,35 +125,31 @@ def _column_types(layout: Layout, options: Options) -> dict[str, Any]:
     return types
 
 
-def _regular_columns(text: str, delimiter: str, types: dict[str, Any], quoting: bool = True) -> list[Any]:
+def _regular_columns(text: str, delimiter: str, types: dict[str, Any]) -> list[Any]:
     """Return the columns, if each line is one full row of the table, and otherwise none."""
-    names = list(types)
-    quotes = quoting and '"' in text
-    if quotes and f'{delimiter} "' in text:
+    if '"' not in text:
+        return _arrow_columns(text, delimiter, types, quote=False)
+    if f'{delimiter} "' in text:  # Arrow would keep these quotation marks
         return []
+    columns = _arrow_columns(text, delimiter, types, quote='"')
+    if columns and text.count('"') % 2 == 0 and len(columns[0]) > text.count("\n", 0, -1):
+        return columns
+    # Many programs write tab-separated text with no quoting, so that a quotation mark is only text.
+    return _arrow_columns(text, delimiter, types, quote=False) if delimiter == "\t" and len(types) > 1 else []
+
+
+def _arrow_columns(text: str, delimiter: str, types: dict[str, Any], quote: str | bool) -> list[Any]:
+    """Return no columns for a row that is ragged or blank, or a cell that is too long or not of its type."""
+    block_size = min(max(2**20, 2**12 * len(types)), 2**30)
     try:
         columns: list[Any] = arrow_csv.read_csv(
             pa.py_buffer(text.encode()),
-            arrow_csv.ReadOptions(column_names=names, block_size=min(max(2**20, 2**12 * len(names)), 2**30)),
-            arrow_csv.ParseOptions(delimiter=delimiter, quote_char=quotes and '"', ignore_empty_lines=False),
+            arrow_csv.ReadOptions(column_names=list(types), block_size=block_size),
+            arrow_csv.ParseOptions(delimiter=delimiter, quote_char=quote, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(column_types=types, null_values=NULLS, check_utf8=False),
         ).columns
     except pa.ArrowInvalid:
-        columns = []
-    if quotes and (not columns or text.count('"') % 2 or len(columns[0]) <= text.count("\n", 0, -1)):
-        # Many programs write tab-separated text with no quoting, so that a quotation mark is only text.
-        unquoted = delimiter == "\t" and len(names) > 1
-        return _regular_columns(text, delimiter, types, quoting=False) if unquoted else []
-    if not columns or _has_long_cell(text, columns):
         return []
-    unended = pc.equal(pc.ascii_trim_whitespace(columns[-1]), "")
-    has_blank_row = pc.any(pc.equal(pc.ascii_trim_whitespace(columns[0].filter(unended)), "")).as_py()
-    return [] if has_blank_row else columns
-
-
-def _has_long_cell(text: str, columns: list[Any]) -> bool:
-    limit = csv.field_size_limit()  # most text shows at a glance that no line is as long
-    if all(text.find("\n", at, at + limit // 2) >= 0 for at in range(0, len(text) - limit // 2, limit // 2)):
-        return False
-    texts = (one for one in columns if one.type == pa.string() and one.nbytes > limit)
-    return any(pc.max(pc.binary_length(one)).as_py() > limit for one in texts)
+    longest = pc.max(pc.binary_length(joined(one for one in columns if one.type == pa.string()))).as_py()
+    first, last = (pc.equal(pc.ascii_trim_whitespace(columns[j]), "") for j in (0, -1))
+    return [] if longest > csv.field_size_limit() or pc.any(pc.and_(first, last)).as_py() else columns

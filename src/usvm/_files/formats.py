@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from usvm._files import arrays, items, limits, typed
+from usvm._files.arff import read_arff
 from usvm._files.delimited import first_lines, read_delimited
 from usvm._files.errors import FileError, FilePath
 from usvm._files.libsvm import is_libsvm, libsvm_tables, stack
@@ -48,11 +49,13 @@ def read_table(source: FilePath, options: Options, schema: Schema | None = None)
     first = tables[0]
     if len(tables) == 1:
         return first
+    matrices = [table.matrix for table in tables]
+    texts = {j for table in tables for j in table.cells}
     return replace(
         first,
         lines=np.concatenate([table.lines for table in tables]),
-        cells={j: joined([table.cells[j] for table in tables]) for j in first.cells},
-        matrix=stack([table.matrix for table in tables]) if first.indexed else None,
+        cells={j: joined(table.text(j) for table in tables) for j in texts},
+        matrix=stack(matrices) if first.indexed else np.concatenate(matrices),
         notes=[note for table in tables for note in table.notes],
     )
 
@@ -73,7 +76,7 @@ def _read(source: FilePath, options: Options, schema: Schema | None, whole: bool
     elif kind in (".npy", ".npz", ".mat"):
         yield arrays.read_matrix(path, part, options.examples_in, schema.width if schema else None)
     elif kind in (".parquet", ".pq", ".arff"):
-        table = typed.read_arff(path) if kind == ".arff" else typed.read_parquet(path)
+        table = read_arff(path) if kind == ".arff" else typed.read_parquet(path)
         yield typed.turn(table, options) if turned and len(table) else table
     else:
         pieces = read_pieces(path, whole=whole or turned)
@@ -82,6 +85,8 @@ def _read(source: FilePath, options: Options, schema: Schema | None, whole: bool
         texts = [name for name, role in schema.encoded.items() if role == "text"] if schema else []
         if schema and len(texts) == 1 and items.is_plain_text(lines, kind, texts[0], schema.width):
             yield from items.read_plain_text(path, chain([first], pieces), texts[0], options.header)
+        elif lines[0].lower().startswith("@relation "):
+            yield read_arff(path)
         elif kind in (".libsvm", ".svm") or (kind not in (".csv", ".tsv") and is_libsvm(lines)):
             yield from libsvm_tables(path, chain([first], pieces))
         else:

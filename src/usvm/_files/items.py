@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from usvm._files import limits
 from usvm._files.errors import FileError, counted, listed, reading
 from usvm._files.spelling import word
@@ -18,8 +16,8 @@ SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 def items_table(path: Path, items: Sequence[str], role: Role, lines: Sequence[int] = ()) -> Table:
     """Make a table of one column, of texts or of the paths of images."""
-    numbers = np.array(lines or range(1, len(items) + 1))
-    return Table(path, numbers, [role], {0: strings(items)}, unit="line", declared={0: role})
+    table = Table(path, lines or range(1, len(items) + 1), [role], unit="line", declared={0: role})
+    return table.fill([(0, items)])
 
 
 def is_plain_text(lines: list[str], kind: str, name: str, width: int) -> bool:
@@ -68,11 +66,9 @@ def read_folder(path: Path) -> Table:
             limits.check_size(path, sum((root / one).stat().st_size for one in used))
             items = ["".join(read_pieces(root / one, whole=True)) for one in used]
         role: Role = "image" if used is images else "text"
-        labels = [one.parts[0] if len(one.parts) > 1 else "" for one in used]
-        cells = {0: strings([one.as_posix() for one in used]), 1: strings(items), LABELS: strings(labels)}
-    table = Table(
-        path, np.arange(1, len(used) + 1), ["file", role], cells, unit="file", declared={0: "id", 1: role}
-    )
+        table = Table(path, range(1, len(used) + 1), ["file", role], unit="file", declared={0: "id", 1: role})
+        table.fill(enumerate([[one.as_posix() for one in used], items]))
+        table.cells[LABELS] = strings([one.parts[0] if len(one.parts) > 1 else "" for one in used])
     if others := sorted(set(files) - set(used)):
         table.note(f"skipped {counted(len(others), 'file')} of another kind: {listed(others)}.")
     return table

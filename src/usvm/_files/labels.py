@@ -8,7 +8,7 @@ import numpy as np
 
 from usvm._files.errors import FileError, counted, listed, quoted
 from usvm._files.options import Options
-from usvm._files.spelling import MISSING, respellings, spelling, word
+from usvm._files.spelling import MISSING, meant, spelling, word
 from usvm._files.table import Table
 from usvm._types import Array
 
@@ -27,9 +27,8 @@ def divide_labels(table: Table, column: int, options: Options) -> tuple[list[Any
         raise FileError(table.path, "has no labels." + " Give each class a subfolder." * table.path.is_dir())
 
     def find(label: str) -> str:
-        found = spelling(label, None, options.match_case)
-        found = respellings([found], written).get(found, found)
-        if found not in written:
+        found = meant(label, written, options.match_case)
+        if found is None:
             problem = f"has no row labelled {quoted(label)}. Its labels are {listed(sorted(written))}."
             raise FileError(table.path, problem)
         return found

@@ -1,19 +1,20 @@
 """Where the table lies in a grid of cells: below which title, within which margins, under which header."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-import pyarrow.compute as pc
 
 from usvm._files.errors import FileError, counted
 from usvm._files.header import filled, find_header
 from usvm._files.options import Options
 from usvm._files.spelling import is_number, word
-from usvm._files.table import Role, Table, strings
+from usvm._files.table import Role, Table
+from usvm._types import Array
 
 Record: TypeAlias = tuple[int, list[str]]  # a line number and the cells that start on that line
 
@@ -59,17 +60,21 @@ class Layout:
                 has, needs = counted(len(cells) - self.left, "cell"), counted(len(self.header), "column")
                 raise FileError(self.path, f"has {has}, but the table has {needs}.", f"{self.unit} {number}")
         columns = zip(*(cells[self.left : self.right] for _, cells in records), strict=True)
-        return self.of_columns(list(map(strings, columns)), [number for number, _ in records])
+        return self.of_columns(columns, [number for number, _ in records])
 
-    def of_columns(self, columns: list[Any], lines: Any) -> Table:
-        table = Table(self.path, np.asarray(lines), self.header, dict(enumerate(columns)), unit=self.unit)
-        table.decimal, table.declared = self.decimal, dict(self.declared)
-        table.notes += self.notes
-        first = next((column for column in columns if str(column[-1].as_py() or "").strip()), None)
-        is_total = first is not None and word(str(first[-1])).rstrip(":") in TOTALS
-        if first is not None and is_total and pc.index(first, first[-1]).as_py() == len(table) - 1:
-            raise table.error(-1, "is a row of totals, not an example. Remove it.")
+    def of_columns(self, columns: Iterable[Any], lines: list[int] | Array) -> Table:
+        table = Table(self.path, lines, self.header, unit=self.unit, decimal=self.decimal)
+        table.declared, table.notes = self.declared, table.notes + self.notes
+        _refuse_totals(table.fill(enumerate(columns)))
         return table
+
+
+def _refuse_totals(table: Table) -> None:
+    """Refuse a last row that alone starts with a word such as Total."""
+    for j in np.flatnonzero(~np.isnan(table.matrix[-1:]))[:1]:
+        cells = table.text(j)
+        if word(str(cells[-1])).rstrip(":") in TOTALS and cells.index(cells[-1]).as_py() == len(table) - 1:
+            raise table.error(-1, "is a row of totals, not an example. Remove it.")
 
 
 def grid_table(path: Path, records: list[Record], unit: str, options: Options) -> Table:

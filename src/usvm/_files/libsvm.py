@@ -71,7 +71,7 @@ def _parse(path: Path, texts: list[str], numbers: Array) -> Table:
     first = tokens.take(starts)
     labelled = ~np.asarray(pc.match_substring_regex(first, r":|\d,\d"))
     labels = strings(pc.if_else(labelled, first, None))
-    table = Table(path, numbers, [], {LABELS: labels}, unit="line", indexed=True)
+    table = Table(path, numbers, [], cells={LABELS: labels}, unit="line", indexed=True)
     is_pair = np.ones(len(tokens), dtype=bool)
     is_pair[starts[labelled]] = False
     pairs, rows = tokens.filter(is_pair), np.asarray(pc.list_parent_indices(split))[is_pair]

@@ -11,7 +11,7 @@ from usvm._files.errors import FileError, listed, quoted
 from usvm._files.items import IMAGES
 from usvm._files.options import Options
 from usvm._files.spelling import LABEL_NAMES, NUMBER_LIKE, WITH_UNIT, word
-from usvm._files.table import LABELS, Role, Table, strings
+from usvm._files.table import LABELS, Role, Table
 
 FEATURES = ("feature", "category", "text", "image")
 ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|rownames|unnamed: 0|__index_\w+|column 1)|.*[a-z]I[dD]")
@@ -110,7 +110,7 @@ def _likeliest_label(table: Table, columns: list[int], options: Options) -> int:
 
 def _guess_roles(table: Table, columns: list[int], kept: set[int]) -> dict[int, tuple[Role, str]]:
     """Return each column's role, and the reason if that leaves it out."""
-    X = table.floats(range(len(table.names)))
+    X = table.matrix
     worded = np.asarray(np.isinf(X).any(axis=0))
     starts_counting = np.asarray((X[1:5] == X[:-1][:4] + 1).all(axis=0)) & (len(table) >= 5) & ~worded
 
@@ -132,10 +132,10 @@ def _guess_roles(table: Table, columns: list[int], kept: set[int]) -> dict[int, 
 
 def _holds_numbers(table: Table, column: int) -> bool:
     """Tell whether most cells are meant as numbers. The others are then mistakes, unless many are codes."""
-    numbers = table.floats([column])
+    numbers = table.matrix[:, column]
     if column not in table.cells or not np.isinf(numbers).any():
         return True
-    cells = pc.utf8_trim_whitespace(strings(table.cells[column])).filter(~np.isnan(numbers[:, 0]))
+    cells = pc.utf8_trim_whitespace(table.cells[column]).filter(~np.isnan(numbers))
     others = cells.filter(pc.invert(pc.match_substring_regex(cells, f"{NUMBER_LIKE}|{WITH_UNIT}")))
     codes = pc.count_distinct(others.filter(pc.match_substring_regex(others, r"\pL"))).as_py()
     return 2 * len(others) < len(cells) and (codes <= 3 or len(others) <= max(10, len(cells) / 10))
@@ -143,7 +143,7 @@ def _holds_numbers(table: Table, column: int) -> bool:
 
 def _is_varied(table: Table, column: int, is_words: bool) -> bool:
     """Tell whether no value comes twice, or whether there are too many words for categories."""
-    count = int((~np.isnan(table.floats([column]))).sum())
+    count = int((~np.isnan(table.matrix[:, column])).sum())
     distinct = len(table.distinct(column)[0]) - (count < len(table))
     return distinct == count > 3 or (is_words and distinct > min(max(20, count // 2), MAX_CATEGORIES))
 

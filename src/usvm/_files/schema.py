@@ -11,7 +11,7 @@ from scipy import sparse
 
 from usvm._errors import InputError
 from usvm._files.errors import FileError, counted, listed, quoted
-from usvm._files.spelling import LABEL_NAMES, MISSING, is_number, respellings, spelling, word
+from usvm._files.spelling import LABEL_NAMES, MISSING, is_number, meant, respellings, spelling, word
 from usvm._files.table import LABELS, Table
 from usvm._state import State, require
 from usvm._types import Array, RawRows
@@ -48,9 +48,8 @@ class Schema:
 
     def find_class(self, label: str, flag: str) -> Any:
         """Return the class that a user means by a label given to this flag."""
-        found = spelling(label, None, self.match_case)
-        found = respellings([found], self.spellings).get(found, found)
-        if found not in self.spellings:
+        found = meant(label, self.spellings, self.match_case)
+        if found is None:
             raise InputError(f"{flag} names {quoted(label)}, but the classes are {listed(self.classes)}.")
         return self.classes[self.spellings.index(found)]
 

@@ -46,3 +46,9 @@ def respellings(found: Collection[str], known: Collection[str]) -> dict[str, str
     counts = Counter(map(value, known))
     only = {value(text): text for text in known if counts[value(text)] == 1}
     return {text: only[value(text)] for text in sorted(new) if value(text) in only}
+
+
+def meant(typed: str, known: Collection[str], match_case: bool) -> str | None:
+    """Return the known spelling that a label in a flag stands for."""
+    label = spelling(typed, None, match_case)
+    return label if label in known else respellings([label], known).get(label)

@@ -1,11 +1,12 @@
 """What every reader returns: a file's rows, as numbers or as typed."""
 
 import re
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Collection, Iterable, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -23,13 +24,17 @@ CAST_CELLS = 2**17  # the columns of a short table are converted together
 
 @dataclass
 class Table:
-    """Rows of one file as they stand there, before they are matched to a schema."""
+    """Rows of one file as they stand there, before they are matched to a schema.
+
+    Text is held by Arrow, whose every call has a cost that shows in predicting one row. So a data frame's
+    text stays in lists, which enter the `matrix` only if `numbers` asks for them.
+    """
 
     path: Path
-    lines: Array  # each row's number in the file, counted in `unit`
+    lines: Sequence[int] | Array  # each row's number in the file, counted in `unit`
     header: Sequence[str]  # blank for a column with no name; empty for sparse rows
-    cells: dict[int, Any]  # by position, columns as Arrow strings or floats, or as lists of strings
-    matrix: Any = None  # the numbers, dense or CSR; `floats` adds those of the `cells`
+    matrix: Any = None  # every column, dense or CSR, with NaN for a missing value and infinity for a word
+    cells: dict[int, Any] = field(default_factory=dict)  # by position, the columns that came as text
     unit: str = "row"
     indexed: bool = False  # whether a column is a LIBSVM index as written, so that there is no fixed width
     decimal: str | None = None
@@ -42,7 +47,24 @@ class Table:
         if repeated:
             self.note(f"has more than one column of a name. All are kept, the later as {listed(repeated)}.")
         if self.matrix is None:
-            self.matrix = np.empty((len(self.header), len(self.lines))).T
+            self.matrix = np.empty((len(self), len(self.header)), order="F")
+
+    def fill(self, columns: Iterable[tuple[int, Any]]) -> Self:
+        """Put in columns by position: Arrow's floats as they are, and all others as text and as numbers."""
+        texts = []
+        for j, column in columns:
+            if isinstance(column, pa.ChunkedArray) and pa.types.is_floating(column.type):
+                self.matrix[:, j] = column.to_numpy()
+            else:
+                self.cells[j] = strings(column)
+                texts.append(j)
+
+        def convert(some: slice) -> None:
+            floats = _to_floats(joined(self.cells[j] for j in texts[some]), self.decimal)
+            self.matrix.T[texts[some]] = floats.reshape(len(texts[some]), len(self))
+
+        in_chunks(convert, len(texts), len(self), CAST_CELLS)
+        return self
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -71,15 +93,19 @@ class Table:
             )
         return None if wanted is None else self.find(wanted)
 
+    def text(self, column: int) -> Any:
+        """Return any column as text."""
+        if column in self.cells:
+            return self.cells[column]
+        return strings(pa.array(self.matrix[:, column], from_pandas=True))
+
     def distinct(self, column: int) -> tuple[list[str], Array]:
         """Return a column's different cells, trimmed, and each row's position among them."""
-        cells = self.cells.get(column)
+        cells = self.text(column)
         if isinstance(cells, list):
             codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
             return list(map(str.strip, codes)), np.array([codes[cell] for cell in cells])
-        if cells is None:
-            cells = pa.array(self.matrix[:, column], from_pandas=True)
-        coded = pc.dictionary_encode(strings(cells), null_encoding="encode").combine_chunks()
+        coded = cells.dictionary_encode("encode").combine_chunks()
         return [(cell or "").strip() for cell in coded.dictionary.to_pylist()], coded.indices.to_numpy()
 
     def typed(self, column: int) -> Array:
@@ -101,23 +127,13 @@ class Table:
             self.note(f"took {quoted(new)} for the training data's {quoted(old)}.")
         return np.array([changes.get(one, one) or None for one in words], dtype=object)
 
-    def floats(self, columns: Sequence[int]) -> Array:
-        """Return columns with NaN for a missing value, and infinity for a cell that is no finite number."""
-        pending = [j for j in columns if j in self._unconverted]
-
-        def convert(some: slice) -> None:
-            numbers = _to_floats(joined([self.cells[j] for j in pending[some]]), self.decimal)
-            self.matrix.T[pending[some]] = numbers.reshape(-1, len(self))
-
-        if pending:
-            in_chunks(convert, len(pending), len(self), CAST_CELLS)
-        self._unconverted.difference_update(pending)
-        leading = list(columns) == list(range(len(columns)))  # which need no copy
-        return np.asarray(self.matrix[:, : len(columns)] if leading else self.matrix.T[list(columns)].T)
-
-    def numbers(self, columns: Sequence[int]) -> Array:
+    def numbers(self, columns: list[int]) -> Array:
         """Return columns of numbers, in which true is 1, or point at the first cell that is none."""
-        X = self.floats(columns)
+        if waiting := [j for j in columns if isinstance(self.cells.get(j), list)]:
+            self.fill((j, self.cells[j]) for j in waiting)
+        run = slice(columns[0], columns[-1] + 1) if columns else slice(0)
+        adjacent = columns == list(range(len(self.names))[run])  # these need no copy
+        X: Array = self.matrix[:, run] if adjacent else self.matrix.T[columns].T
         for at in np.flatnonzero(np.isinf(X).any(axis=0)).tolist():
             cells, only_truths = self.typed(columns[at]), not np.isfinite(X[:, at]).any()
             for row in np.flatnonzero(np.isinf(X[:, at])).tolist():
@@ -125,10 +141,6 @@ class Table:
                     raise self.error(row, self._no_number(cells[row], columns[at]))
                 X[row, at] = TRUTH[cells[row].lower()]
         return X
-
-    @cached_property
-    def _unconverted(self) -> set[int]:
-        return set(self.cells)
 
     def _no_number(self, cell: str, column: int) -> str:
         advice = "Correct it, or name the column in --drop or --categorical."
@@ -145,11 +157,9 @@ def strings(values: Any) -> Any:
     return column if column.type == pa.string() else column.cast(pa.string())
 
 
-def joined(columns: list[Any]) -> Any:
-    """Put columns end to end, as text unless all hold floats."""
-    if {getattr(column, "type", None) for column in columns} != {pa.float64()}:
-        columns = list(map(strings, columns))
-    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
+def joined(columns: Iterable[Any]) -> Any:
+    """Put columns of text end to end."""
+    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
 
 
 @lru_cache(maxsize=4)
@@ -170,13 +180,9 @@ def _unique_names(header: tuple[str, ...]) -> tuple[list[str], dict[str, int], l
 
 
 def _to_floats(cells: Any, decimal: str | None) -> Array:
-    try:
-        if (
-            decimal != "," or cells.type == pa.float64()
-        ):  # clean cells are the usual case, and far quicker than any pattern
+    if decimal != ",":
+        with suppress(pa.ArrowInvalid):  # clean cells are usual, and far quicker than any pattern
             return np.asarray(cells.cast(pa.float64()))
-    except pa.ArrowInvalid:
-        pass
     cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-")
     missing = pc.is_in(pc.ascii_lower(cells), pa.array(MISSING, pa.string()))
     if decimal:

@@ -208,7 +208,7 @@ def _shared_schema(schema: Schema, tables: list[Table]) -> Schema:
         return replace(schema, index_base=base, width=max(X.shape[1] for X in matrices) - base)
 
     def has_gaps(table: Table) -> bool:
-        found = schema.locate(table)[0]
-        return bool(np.isnan(table.floats([found[name] for name in schema.columns if name in found])).any())
+        found, gappy = schema.locate(table)[0], np.isnan(table.matrix).any(axis=0)
+        return any(gappy[found[name]] for name in schema.columns if name in found)
 
     return replace(schema, gaps=any(has_gaps(table) for table in tables if table.names))

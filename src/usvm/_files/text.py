@@ -15,6 +15,7 @@ from usvm._files import limits
 from usvm._files.errors import FileError, reading
 
 COMPRESSION: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+ENCODINGS = "utf-8", "cp1252", "latin-1"  # any bytes pass for the last, so no installed guesser is asked
 PIECE_BYTES = 2**22
 PIECE_LINES = 1000  # at least, since each piece of a wide table has a cost for every column
 
@@ -41,8 +42,11 @@ def read_pieces(path: Path, *, whole: bool) -> Iterator[str]:
                 lines = enumerate(iter(lambda: file.readline(limits.MAX_LINE + 1), b""), 1)
                 line = next(number for number, text in lines if len(text) > limits.MAX_LINE)
                 raise FileError(path, f"is over the limit of {limits.MAX_LINE:,} bytes.", f"line {line}")
-            text = UnicodeDammit(piece, user_encodings=["utf-8", "cp1252"]).unicode_markup
-            if text is None or "\0" in text:
+            decoded = UnicodeDammit(piece, user_encodings=ENCODINGS)
+            text = decoded.unicode_markup or ""
+            if decoded.original_encoding == "latin-1":
+                raise FileError(path, "is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+            if "\0" in text:
                 raise FileError(path, "holds zero bytes where text should be. Is its extension right?")
             yield io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 

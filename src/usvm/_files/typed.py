@@ -1,6 +1,5 @@
-"""Tables whose cells have types: workbooks, ARFF, Parquet and data frames."""
+"""Tables whose cells have types: workbooks, Parquet and data frames."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,10 +14,8 @@ from usvm._files.errors import FileError, listed, quoted, reading
 from usvm._files.layout import grid_table
 from usvm._files.options import Options
 from usvm._files.spelling import word
-from usvm._files.table import Table, strings
-from usvm._files.text import read_pieces
+from usvm._files.table import Table
 
-NUMERIC = "NUMERIC", "REAL", "INTEGER"
 FEW_ROWS = 20  # a data frame with no more is quicker to take apart as Python objects
 
 
@@ -46,26 +43,6 @@ def read_workbook(path: Path, sheet: str | None, options: Options) -> Table:
     return table
 
 
-def read_arff(path: Path) -> Table:
-    """Read Weka's format, dense or sparse. Nominal attributes are categories."""
-    import arff
-
-    text = "".join(read_pieces(path, whole=True))
-    attributes = len(re.findall(r"(?im)^[ \t]*@attribute", text))
-    limits.check_size(path, 8 * attributes * (text.count("\n") - attributes))  # sparse rows are filled out
-    with reading(path, "ARFF"):  # the library knows no dates
-        content = arff.loads(re.sub(r"(?im)^(@attribute\s+(?:'.*?'|\S+)\s+)date\b.*", r"\1string", text))
-        table = Table(
-            path, np.arange(1, len(content["data"]) + 1), [name for name, _ in content["attributes"]], {}
-        )
-        for j, column in enumerate(zip(*content["data"], strict=True)):
-            if content["attributes"][j][1] in NUMERIC:
-                table.matrix[:, j] = column
-            else:
-                table.cells[j], table.declared[j] = strings(list(map(_text, column))), "category"
-    return table
-
-
 def read_parquet(path: Path) -> Table:
     """Read a Parquet file. A column of lists becomes a column for each position, and pandas's index an id."""
     from pyarrow import parquet
@@ -76,20 +53,13 @@ def read_parquet(path: Path) -> Table:
         values = sum(group.column(j).num_values for group in groups for j in range(about.num_columns))
         limits.check_size(path, max(sum(group.total_byte_size for group in groups), 8 * values))
         content = file.read()
-        columns = [
-            one
-            for pair in zip(content.column_names, content.columns, strict=True)
-            for one in _flat(path, *pair)
-        ]
-        table = Table(path, np.arange(1, len(content) + 1), [name for name, _ in columns], {})
+        named = zip(content.column_names, content.columns, strict=True)
+        names, columns = zip(*(pair for one in named for pair in _flat(path, *one)), strict=True)
+        table = Table(path, range(1, len(content) + 1), names).fill(enumerate(columns))
         index = (content.schema.pandas_metadata or {}).get("index_columns", [])
-        for j, (name, column) in enumerate(columns):
-            if pa.types.is_floating(column.type):
-                table.matrix[:, j] = column.to_numpy()
-            else:
-                table.cells[j] = strings(column)
-            if name in index and pc.count_distinct(column.cast(pa.string())).as_py() == len(table):
-                table.declared[j] = "id"
+    for j, name in enumerate(names):
+        if name in index and len(table.text(j).unique()) == len(table):
+            table.declared[j] = "id"
     return table
 
 
@@ -115,7 +85,7 @@ def frame_table(X: Any) -> Table:
         numbers, others = X[:, numeric], X[:, ~numeric].astype(object)
     texts = [list(map(str, column)) for column in np.where(pd.isna(others), "", others).T]
     cells = dict(zip(np.flatnonzero(~numeric).tolist(), texts, strict=True))
-    table = Table(Path("X"), np.arange(1, len(X) + 1), header, cells)
+    table = Table(Path("X"), range(1, len(X) + 1), header, cells=cells)
     table.matrix[:, numeric] = numbers
     return table
 
@@ -129,7 +99,7 @@ def _flat(path: Path, name: str, column: Any) -> list[tuple[str, Any]]:
     return [(f"{name} {j + 1}", pc.list_element(column, j)) for j in range(lengths[0].as_py())]
 
 
-def _text(value: object, decimal: str | None = None) -> str:
+def _text(value: object, decimal: str | None) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0").replace(".", decimal or ".")
-    return "" if value is None else str(value)
+    return str(value)

@@ -148,7 +148,7 @@ class FileClassifier(Delegating):
             rows.sum_duplicates()
             shift, (count, width) = self.schema.index_base * self.schema.indexed, rows.shape
             rows = sparse.csr_matrix((rows.data, rows.indices + shift, rows.indptr), (count, width + shift))
-            return Table(Path("X"), np.arange(1, count + 1), [], {}, rows, indexed=self.schema.indexed)
+            return Table(Path("X"), range(1, count + 1), [], rows, indexed=self.schema.indexed)
         if not isinstance(X, pd.DataFrame | np.ndarray):
             X = np.asarray(X, dtype=object)
         if X.ndim == 1 and len(self.schema.encoded) == 1:
