@@ -16,13 +16,15 @@ This page is written by `make reproduce`. It reruns Weston, Collobert, Sinz, Bot
 LeCun, Cortes and Burges; [Data sets](datasets.md) says where to get it and the others.
 
 ```sh
-make reproduce ARGS="--data FOLDER"   # everything, in some 20 minutes of one core; resumes if interrupted
+make reproduce ARGS="--data FOLDER"   # everything; resumes after an interruption
 make reproduce ARGS="table4"          # one table
 make reproduce ARGS="table4 --redo"   # the same, forgetting what was measured
 ```
 
 - Errors are test errors in per cent: the mean ± its standard error over ten draws, with the seeds 0 to 9.
-  Every parameter is chosen on validation rows. Ten draws give only a rough standard error.
+  Every parameter is chosen on validation rows.
+- Ten draws give only a rough standard error. Table 1's plain SVM at 1000 rows, for one, errs on
+  1.34 ± 0.11 with the seeds 10 to 19. Trust the gains, which pair the draws, more than the errors.
 - The **gain** is the plain SVM's error minus the U-SVM's on the same draws. A Universum helps, and its gain
   is in bold, if that exceeds two standard errors.
 - A published error is **matched** if ours is within 2√2 standard errors of it, the published mean being

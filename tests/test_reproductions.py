@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,9 @@ from reproductions.__main__ import TABLES
 from reproductions.cells import Cell
 from reproductions.samples import Hypercube, Letters, Mnist, Reuters, WinMac
 from reproductions.store import Store
+from reproductions.tables import Estimate
+
+PAGE = Path(__file__).parents[1] / "docs/reproduction.md"
 
 
 def cell_of(name, setting, universum):
@@ -59,6 +63,14 @@ def test_the_readings_of_winmac(data_dir):
     assert plain == pytest.approx(svm, abs=1)
     assert scaled == pytest.approx(no_intercept, abs=2)
     assert extra + 5 < scaled < svm - 5
+
+
+@pytest.mark.slow
+def test_other_seeds_give_the_error_that_the_page_quotes(data_dir):
+    cell = cell_of("table1", 1000, "other digits")
+    sampler = replace(cell.sampler, n_universum=10)  # only the plain SVM is wanted
+    errors = replace(cell, sampler=lambda seed: sampler(seed + 10)).measure()
+    assert f"{Estimate.of(errors.svm)} with the seeds 10 to 19" in PAGE.read_text(encoding="utf-8")
 
 
 def test_averages_do_not_help_on_the_hypercube():

@@ -96,6 +96,7 @@ class RandomAveraging(_BaseGenerator):
 
     Examples
     --------
+    >>> from usvm.universum import RandomAveraging
     >>> RandomAveraging().generate([[0, 0], [2, 4]], ["no", "yes"])
     array([[1., 2.]])
     """
@@ -131,6 +132,7 @@ class MeanOfClosest(_BaseGenerator):
 
     Examples
     --------
+    >>> from usvm.universum import MeanOfClosest
     >>> MeanOfClosest(1).generate([[0], [4], [6], [20]], ["no", "no", "yes", "yes"])
     array([[5.]])
     """
@@ -167,6 +169,7 @@ class FeatureResampling(_BaseGenerator):
 
     Examples
     --------
+    >>> from usvm.universum import FeatureResampling
     >>> rows = FeatureResampling(100).generate([[0, 0], [1, 1]], ["no", "yes"], random_state=0)
     >>> sorted(set(map(tuple, rows.tolist())))
     [(0.0, 0.0), (0.0, 1.0), (1.0, 0.0), (1.0, 1.0)]
@@ -197,6 +200,7 @@ class UniformNoise(_BaseGenerator):
 
     Examples
     --------
+    >>> from usvm.universum import UniformNoise
     >>> UniformNoise(5).generate([[0, 0], [2, 4]], ["no", "yes"], random_state=0).shape
     (5, 2)
     """
@@ -238,6 +242,7 @@ class UnitVectors(_BaseGenerator):
 
     Examples
     --------
+    >>> from usvm.universum import UnitVectors
     >>> UnitVectors(scale=1, both_signs=False).generate([[0, 0], [2, 4]], ["no", "yes"])
     array([[1., 0.],
            [0., 1.]])
