@@ -1,4 +1,4 @@
-"""Each clause of the auto rule in docs/search.md."""
+"""Each clause of the auto rule in docs/tuning.md."""
 
 import numpy as np
 import pytest

@@ -111,7 +111,7 @@ class _OfDecisions(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class Scorer:
-    """Scores by `scoring`; by default by accuracy, or if `smooth` by docs/search.md's smooth accuracy."""
+    """Scores by `scoring`; by default by accuracy, or if `smooth` by docs/tuning.md's smooth accuracy."""
 
     def __init__(self, truth: Truth, class_weight: Any, scoring: Any, smooth: bool) -> None:
         if isinstance(scoring, str) and scoring not in metrics.get_scorer_names():

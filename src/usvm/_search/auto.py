@@ -1,6 +1,6 @@
 """The auto search: start from a good default, move while that pays, and let cheap trials rule out the rest.
 
-docs/search.md states the rule in words.
+docs/tuning.md states the rule in words.
 """
 
 from usvm._evaluation.choice import Choice
