@@ -111,7 +111,7 @@ def test_a_dask_scheduler_gives_the_serial_result(usvm, monkeypatch):
     monkeypatch.setattr(fitting, "CONNECT_SECONDS", 0.2)
     assert "No Dask scheduler answers" in usvm(f"{line} --scheduler {address}", 1).err
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "usvm[dask]" in usvm(f"{line} --scheduler {address}", 1).err
+    assert "dask[distributed]" in usvm(f"{line} --scheduler {address}", 1).err
 
 
 def test_penguins_work_as_they_are(usvm, data_dir):

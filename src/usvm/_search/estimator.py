@@ -47,8 +47,8 @@ class UniversumSVCCV(Delegating):
     cv : int, splitter or iterable, default=5
         A number of folds is stratified, and keeps ``groups``, or else copies of a row, together.
     scoring : str or callable, default=None
-        Any scikit-learn scorer. The default is accuracy, weighted by ``class_weight``, and smoothed for
-        "auto".
+        Any scikit-learn scorer. The default is accuracy or, for "auto", the log loss rescaled to read like
+        one. Both are weighted by ``class_weight``.
     n_jobs : int, default=None
         Splits, Universums and kernels to run at once, as joblib tasks.
     kernel, coef0, fit_intercept, class_weight, multi_class : optional

@@ -118,7 +118,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("--scheduler needs Dask: pip install 'usvm[dask]'.") from error
+        raise InputError("--scheduler needs Dask: pip install 'dask[distributed]'.") from error
     try:
         return Client(address, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
