@@ -89,7 +89,7 @@ def in_training_span(X, X_test):
     return gram @ basis, (X_test @ X.T).toarray() @ basis
 
 
-def out_of_scope(encoder, universum, seed, folder):
+def out_of_scope(encoder, seed, folder):
     """Accuracy in scope, where a rejection is a mistake, and the share of out-of-scope rows rejected."""
     (train, _, _), (test, _, y_test) = write_requests("clinc150", seed, folder)
     others = requests("clinc150").query("label == 'oos'")
@@ -97,7 +97,7 @@ def out_of_scope(encoder, universum, seed, folder):
     for name, texts in ("universum.txt", given), ("strangers.txt", strangers):
         (folder / name).write_text("\n".join(texts), encoding="utf-8")
     flags = ["--encoder", encoder.model, "--reject-rate", 0.05, "--unknown", "oos"]
-    flags += ["--universum", folder / "universum.txt"] * universum
+    flags += ["--universum", folder / "universum.txt"]
     usvm("train", train, *flags, "-o", folder / "model.usvm")
     answers = []
     for path in test, folder / "strangers.txt":
@@ -118,9 +118,8 @@ def run(options):
                 results = [accuracies(write, name, encoder, seed, folder) for seed in DRAWS]
                 row(name, encoder.model, *map(mean_and_error, np.transpose(results)))
         print()
-        heading("encoder", "Universum", "in scope, rejected", "in scope, right", "out of scope, rejected")
+        heading("encoder", "in scope, rejected", "in scope, right", "out of scope, rejected")
         for encoder in texts:
-            for universum in False, True:
-                if options.only in f"oos {encoder.model}":
-                    results = [out_of_scope(encoder, universum, seed, folder) for seed in DRAWS]
-                    row(encoder.model, 200 * universum, *map(mean_and_error, np.transpose(results)))
+            if options.only in f"oos {encoder.model}":
+                results = [out_of_scope(encoder, seed, folder) for seed in DRAWS]
+                row(encoder.model, *map(mean_and_error, np.transpose(results)))
