@@ -119,7 +119,7 @@ def run(options):
                 row(name, encoder.model, *map(mean_and_error, np.transpose(results)))
         print()
         heading("encoder", "in scope, rejected", "in scope, right", "out of scope, rejected")
-        for encoder in texts:
+        for encoder in texts[:2]:
             if options.only in f"oos {encoder.model}":
                 results = [out_of_scope(encoder, seed, folder) for seed in DRAWS]
                 row(encoder.model, *map(mean_and_error, np.transpose(results)))

@@ -119,5 +119,5 @@ def test_pickled_weights_are_refused(folder):
 
 def test_a_missing_extra_gets_one_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(InputError, match=r"^[^\n]*pip install 'usvm\[pretrained\]'$"):
+    with pytest.raises(InputError, match=r"^[^\n]*pip install '\.\[pretrained\]'$"):
         TextEncoder("pretrained").fit(TEXTS)

@@ -13,7 +13,9 @@ _LIBRARIES = "torch", "transformers", "sentence-transformers", "pillow"
 
 
 def missing_extra() -> InputError:
-    return InputError("A pretrained encoder needs more packages: pip install 'usvm[pretrained]'")
+    return InputError(
+        "A pretrained encoder needs the extra usvm[pretrained]. In a checkout: pip install '.[pretrained]'"
+    )
 
 
 def snapshot(name: str, revision: str | None) -> Path:
