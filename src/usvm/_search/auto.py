@@ -83,9 +83,9 @@ class _Search:
         leader = best(list(tried.values()))
         automatic = self._evaluation.candidates.automatic
         if self._few and automatic is not None and self._trials.scorer.scoring is None:
-            # So few rows cannot tell candidates apart, and generated rows help wide data more often than not.
+            # So few rows hardly tell candidates apart, and generated rows help wide data more often than not.
             default = tried[self._evaluation.candidates[automatic]]
-            return challenged(default, [leader, self.svm], _CLEAR)
+            return challenged(challenged(default, [leader], _SOME), [self.svm], _CLEAR)
         if self._gains(leader, _CLEAR):
             leader = self._climb(leader, [{"ratio": 10 if leader.choice.loss == "squared" else 3}], _SOME)
         return leader if beats(leader, self.svm, _TO_KEEP) else self.svm

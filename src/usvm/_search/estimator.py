@@ -258,9 +258,7 @@ def _describe(tuning: Tuning, sizes: dict[str, int]) -> str:
     if choice.ratio:
         sentences = [f"Chose the Universum {choice.universum!r} ({values})."]
         if tuning.chosen.score.mean <= tuning.svm.score.mean and tuning.trials.scorer.smooth:
-            sentences.append(
-                "It is the default for so few rows, on which the plain SVM was not clearly better."
-            )
+            sentences.append("With so few rows it is kept unless the plain SVM is clearly better.")
     else:
         reason = (
             "no Universum did better on the held-out rows"
