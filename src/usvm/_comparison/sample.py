@@ -86,9 +86,12 @@ def overlap_notes(labelled: Sample, validation: Sample | None, test: Sample | No
 
 
 def _copy_notes(labelled: Sample, originals: Array) -> list[str]:
-    start = f"of the {len(labelled):,} labelled rows are copies of"
+    def start(count: int) -> str:
+        verb = "is a copy" if count == 1 else "are copies"
+        return f"{count:,} of the {len(labelled):,} labelled rows {verb}"
+
     if labelled.groups is None:
-        count = np.count_nonzero(originals != np.arange(len(labelled)))
-        return [f"{count:,} {start} others. Copies stay on one side of every split, and count as one case."]
-    count = np.count_nonzero(labelled.groups != labelled.groups[originals])
-    return [f"{count:,} {start} rows in another group, and can be split from them."] if count else []
+        count = int(np.count_nonzero(originals != np.arange(len(labelled))))
+        return [f"{start(count)}. Copies stay on one side of every split, and count as one case."]
+    count = int(np.count_nonzero(labelled.groups != labelled.groups[originals]))
+    return [f"{start(count)} from another group, so a split can part them."] if count else []

@@ -39,15 +39,19 @@ def scores(result: Comparison) -> Table:
 
 def class_errors(result: Comparison) -> Table:
     """Of many classes, those that the recommended model gets wrong most."""
-    errors = outcomes(result)[result.recommended].class_errors
-    labels, title = list(errors), "Test error in class"
+    errors = {model: _pooled_errors(outcome) for model, outcome in outcomes(result).items()}
+    labels, title = list(errors["svm"]), "Test error in class"
     if len(labels) > MOST_CLASSES:
-        labels = sorted(labels, key=lambda label: -errors[label])[:MOST_CLASSES]
+        labels = sorted(labels, key=lambda label: -errors[result.recommended][label])[:MOST_CLASSES]
         title = f"Test error in the {MOST_CLASSES} hardest classes"
-    columns = [
-        {label: f"{one.class_errors[label]:.1%}" for label in labels} for one in outcomes(result).values()
-    ]
-    return _side_by_side(title, columns)
+    return _side_by_side(title, [{label: f"{own[label]:.1%}" for label in labels} for own in errors.values()])
+
+
+def _pooled_errors(outcome: Outcome) -> dict[str, float]:
+    """Each class's, as the confusion matrix beside them has it."""
+    assert outcome.metrics is not None
+    rows = enumerate(zip(outcome.metrics["labels"], outcome.metrics["confusion"], strict=True))
+    return {label: 1 - counts[place] / sum(counts) for place, (label, counts) in rows if sum(counts)}
 
 
 def parameters(result: Comparison) -> Table:
