@@ -177,3 +177,11 @@ def test_awkward_tables_get_an_answer(fault):
     search = UniversumSVCCV(universum="auto", preprocessor="auto", random_state=0).fit(X, y)
     assert np.isfinite(search.predict_proba(X)).all()
     assert search.score(X, y) >= (0.5 if fault == "all constant" else 0.95)
+
+
+def test_sorted_rows_are_shuffled_into_folds():
+    X = np.linspace(0, 1, 200)[:, None]
+    search = UniversumSVCCV().fit(
+        X, (10 * X[:, 0]).astype(int) % 2
+    )  # in order, each fold is two unseen stripes
+    assert search.cv_results_["mean_test_error"][search.best_index_] < 0.15

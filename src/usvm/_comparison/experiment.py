@@ -1,6 +1,7 @@
 """One draw: the search is fitted on its training rows, and every model is tried on its test rows."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from usvm._estimators.describe import describe_params
 from usvm._estimators.inputs import class_costs
 from usvm._estimators.wrapper import last_step
 from usvm._evaluation.scoring import for_positive
+from usvm._evaluation.splits import split_rows
 from usvm._search.estimator import UniversumSVCCV, fit_search
 from usvm._tasks import Workers
 from usvm._types import Array
@@ -112,6 +114,9 @@ def _measure(experiment: Experiment, split: Split, n_jobs: int | None) -> Measur
     if experiment.positive is not None:
         search.set_params(scoring=for_positive(search.scoring, labels[experiment.positive]))
     validation = _validation(experiment, split, train)
+    if validation.get("X_val") is None and isinstance(search.cv, Integral):
+        # Shuffled like the outer splits: in a sorted file, folds in order would be unlike the test rows.
+        search.set_params(cv=split_rows(search.cv, train.X, train.y, train.groups, split.seed))
     tuning = fit_search(search, train.X, train.y, X_universum=supplied, groups=train.groups, **validation)
 
     chosen = search.best_universum_

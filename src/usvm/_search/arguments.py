@@ -86,7 +86,8 @@ def evaluation_for(search: dict[str, Any], data: Data, X_universum: Any, groups_
     if is_auto and len(rows) > SEARCHED_ROWS and search["kernel"] != "precomputed":
         rows = _sample(rows, data.y, seed)
     fit_once = preprocessors == [None] or (is_auto and getattr(preprocessors[0], "ignores_labels", False))
-    splits = _splits(search["cv"], data, rows)
+    # Rows are often sorted. A score of the user's stays on scikit-learn's folds, so that it can be compared.
+    splits = _splits(search["cv"], data, rows, shuffle=is_auto and search["scoring"] is None)
     evaluation = Evaluation(
         data, rows, splits, parameters, preprocessors, fit_once, search["scoring"], candidates
     )
@@ -122,14 +123,15 @@ def _sample(rows: Array, y: Array, seed: int) -> Array:
     return np.sort(np.concatenate(drawn))
 
 
-def _splits(cv: Any, data: Data, rows: Array) -> list[Split]:
+def _splits(cv: Any, data: Data, rows: Array, shuffle: bool) -> list[Split]:
     """The splits, cut down to these rows."""
     if data.y_val is not None:
         return [(rows, rows[:0])]
     used = np.zeros(len(data.y), bool)
     used[rows] = True
     splits = [
-        (train[used[train]], held[used[held]]) for train, held in split_rows(cv, data.X, data.y, data.groups)
+        (train[used[train]], held[used[held]])
+        for train, held in split_rows(cv, data.X, data.y, data.groups, 0 if shuffle else None)
     ]
     splits = [(train, held) for train, held in splits if len(train) and len(held)]
     if not splits:
