@@ -181,7 +181,5 @@ def test_awkward_tables_get_an_answer(fault):
 
 def test_sorted_rows_are_shuffled_into_folds():
     X = np.linspace(0, 1, 200)[:, None]
-    search = UniversumSVCCV().fit(
-        X, (10 * X[:, 0]).astype(int) % 2
-    )  # in order, each fold is two unseen stripes
+    search = UniversumSVCCV().fit(X, (10 * X[:, 0]).astype(int) % 2)
     assert search.cv_results_["mean_test_error"][search.best_index_] < 0.15

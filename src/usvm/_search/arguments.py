@@ -129,10 +129,8 @@ def _splits(cv: Any, data: Data, rows: Array, shuffle: bool) -> list[Split]:
         return [(rows, rows[:0])]
     used = np.zeros(len(data.y), bool)
     used[rows] = True
-    splits = [
-        (train[used[train]], held[used[held]])
-        for train, held in split_rows(cv, data.X, data.y, data.groups, 0 if shuffle else None)
-    ]
+    splits = split_rows(cv, data.X, data.y, data.groups, 0 if shuffle else None)
+    splits = [(train[used[train]], held[used[held]]) for train, held in splits]
     splits = [(train, held) for train, held in splits if len(train) and len(held)]
     if not splits:
         raise InputError("cv gives no split that has both training rows and held-out rows.")
