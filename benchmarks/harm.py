@@ -62,4 +62,4 @@ def run(options):
         svm, auto, kept = np.transpose(results)
         row(name, *map(mean_and_error, (svm, auto, auto - svm)), f"{kept.sum():.0f} of {len(kept)}")
     print()
-    shuffled(10 * options.draws)
+    shuffled(3 * options.draws)
