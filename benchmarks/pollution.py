@@ -14,7 +14,7 @@ def run(options):
     errors, plain = {name: [] for name in MODELS}, []
     for train, val, test, clean in Task("digits", ("5", "8"), 500).draws(range(options.draws), 1000):
         polluted, test = np.vstack([clean[:800], test[0][:200]]), (test[0][200:], test[1][200:])
-        svm = UniversumSVCCV().fit(*train, X_val=val[0], y_val=val[1]).svm_
+        svm = UniversumSVCCV(loss="hinge").fit(*train, X_val=val[0], y_val=val[1]).svm_
         plain.append(1 - svm.score(*test))
         for name, model in MODELS.items():
             errors[name].append([])
