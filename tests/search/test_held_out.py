@@ -113,3 +113,15 @@ def test_wrong_groups_are_refused(arguments, message):
     X, y, U = blobs()
     with pytest.raises(ValueError, match=message):
         UniversumSVCCV(**ONE).fit(X, y, X_universum=U, **arguments)
+
+
+def test_the_reported_error_is_not_the_tilt_of_folds_that_hold_one_class():
+    patients = np.arange(36) // 6
+    y = patients % 2
+    X = np.random.default_rng(0).normal(size=(36, 4)) + 3 * y[:, None]
+    flat = {"Cs": [0.1], "gammas": [1e-4], "loss": "squared"}
+    search = UniversumSVCCV(**flat).fit(X, y, groups=patients)
+    assert search.score(X, y) == 1
+    assert search.cv_results_["mean_test_error"][0] < 0.1
+    results = UniversumSVCCV(scoring="accuracy", cv=LeaveOneOut(), **flat).fit(X, y).cv_results_
+    assert results["mean_test_error"] == pytest.approx(1 - results["mean_test_score"])

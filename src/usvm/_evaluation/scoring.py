@@ -44,6 +44,10 @@ class Truth:
         pairs = np.unique(self.splits * len(self.classes) + self.codes)
         return bool(len(pairs) < (self.splits[-1] + 1) * len(np.unique(self.codes)))
 
+    def missed_by(self, decisions: Array) -> Array:
+        """Whether each row's decision values name another class than its own."""
+        return np.asarray(labels_for(decisions, np.arange(len(self.classes))) != self.codes)
+
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
@@ -154,13 +158,24 @@ class Score:
 
     @cached_property
     def _wrong(self) -> Array:
-        truth = self.scorer.truth
-        return np.asarray(labels_for(self._decisions.values, np.arange(len(truth.classes))) != truth.codes)
+        return self.scorer.truth.missed_by(self._decisions.values)
 
     @property
     def error(self) -> float:
-        """Over all held-out rows, weighted by their costs."""
+        """Of the splits' own models, over all held-out rows, weighted by their costs."""
         return float(self.scorer.shares @ self._wrong)
+
+    @property
+    def reported_error(self) -> float:
+        """The error of the values that were scored.
+
+        A choice made on levelled values may be a flat model, which its splits' tilt alone makes wrong.
+        """
+        scorer = self.scorer
+        by_accuracy = scorer.scoring == "accuracy" or (scorer.scoring is None and not scorer.smooth)
+        if by_accuracy or needs_model(scorer.scoring):
+            return self.error
+        return float(scorer.shares @ scorer.truth.missed_by(self.values))
 
     @cached_property
     def losses(self) -> Array:

@@ -99,7 +99,7 @@ class Trials:
             "mean_test_score": splits.mean(axis=1),
             "std_test_score": splits.std(axis=1),
             "rank_test_score": rankdata(-splits.mean(axis=1).round(12), method="min").astype(int),
-            "mean_test_error": [trial.score.error for trial in trials],
+            "mean_test_error": [trial.score.reported_error for trial in trials],
         }
         return {"params": params} | {name: np.asarray(column) for name, column in columns.items()}
 
