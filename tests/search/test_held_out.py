@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import config_context
-from sklearn.metrics import f1_score, make_scorer
+from sklearn.metrics import f1_score, log_loss, make_scorer
 from sklearn.model_selection import GroupKFold, LeaveOneOut, ShuffleSplit, cross_val_score, cross_validate
 
 from tests.solver.samples import blobs
@@ -125,3 +125,33 @@ def test_the_reported_error_is_not_the_tilt_of_folds_that_hold_one_class():
     assert search.cv_results_["mean_test_error"][0] < 0.1
     results = UniversumSVCCV(scoring="accuracy", cv=LeaveOneOut(), **flat).fit(X, y).cv_results_
     assert results["mean_test_error"] == pytest.approx(1 - results["mean_test_score"])
+
+
+def test_log_loss_on_a_validation_set_that_lacks_a_class():
+    X, y, _ = blobs(30, 1, classes=3)
+    seen = y != y[0]
+    search = UniversumSVCCV(scoring="neg_log_loss", **ONE).fit(X, y, X_val=X[seen], y_val=y[seen])
+    expected = log_loss(y[seen], search.predict_proba(X[seen]), labels=search.classes_)
+    assert search.best_score_ == pytest.approx(-expected)
+
+
+def test_brier_score_of_text_labels():
+    X, y, _ = blobs(30, 1)
+    y = np.where(y == y[0], "sick", "well")
+    search = UniversumSVCCV(scoring="neg_brier_score", **ONE).fit(X, y, X_val=X, y_val=y)
+    assert search.best_score_ == pytest.approx(-np.mean((search.predict_proba(X)[:, 1] - (y == "well")) ** 2))
+
+
+@pytest.mark.parametrize(
+    ("scoring", "message"),
+    [
+        ("f1", "use 'f1_macro'"),
+        ("roc_auc", "use 'roc_auc_ovr'"),
+        (lambda y, answers: 1.0, "make_scorer"),
+        (lambda model, X, y: 1.0, r"scoring\(model, X, y, sample_weight\)"),
+    ],
+)
+def test_a_scorer_that_cannot_apply_says_what_would(scoring, message):
+    X, y, _ = blobs(30, 1, classes=3)
+    with pytest.raises(ValueError, match=message):
+        UniversumSVCCV(scoring=scoring, **ONE).fit(X, y, 1 + np.arange(30) % 4)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -79,6 +80,24 @@ def for_positive(scoring: Any, label: Any) -> Any:
     )
 
 
+def _for_classes(scoring: Any, classes: Array) -> Any:
+    """Tell a named scorer what it cannot read from the held-out labels."""
+    of_loss = {"response_method": "predict_proba", "greater_is_better": False}
+    if scoring == "neg_log_loss":
+        return metrics.make_scorer(metrics.log_loss, labels=classes, **of_loss)
+    if len(classes) > 2:
+        if scoring in ("f1", "precision", "recall", "jaccard", "roc_auc"):
+            other = "roc_auc_ovr" if scoring == "roc_auc" else f"{scoring}_macro"
+            raise InputError(
+                f"scoring {scoring!r} is for two classes, but there are {len(classes)}: use {other!r}.",
+                "scoring",
+            )
+        return scoring
+    if scoring == "neg_brier_score":
+        return metrics.make_scorer(metrics.brier_score_loss, pos_label=classes[1], **of_loss)
+    return scoring if 1 in classes.tolist() else for_positive(scoring, classes[1])
+
+
 def needs_model(scoring: Any) -> bool:
     """Scikit-learn's scorers are functions of the decisions. Another may do anything with a model."""
     return callable(scoring) and not type(scoring).__module__.startswith("sklearn.metrics")
@@ -86,6 +105,15 @@ def needs_model(scoring: Any) -> bool:
 
 def call_scorer(scorer: Any, model: Any, X: RawRows, y: Any, weights: Array | None) -> float:
     weighted = {"sample_weight": weights} if weights is not None and np.ptp(weights) else {}
+    try:
+        signature(scorer).bind(model, X, y, **weighted)
+    except TypeError as error:
+        arguments = ", ".join(["model", "X", "y", *weighted])
+        raise InputError(
+            f"scoring is called as scoring({arguments}), which this function does not take. "
+            "A metric such as f1_score goes through sklearn.metrics.make_scorer.",
+            "scoring",
+        ) from error
     try:
         score = float(scorer(model, X, y, **weighted))
     except ValueError as error:
@@ -126,8 +154,7 @@ class Scorer:
             )
         if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
             raise InputError(f"scoring must be None, the name of a scorer or a callable; got {scoring!r}.")
-        if len(truth.classes) == 2 and 1 not in truth.classes.tolist():
-            scoring = for_positive(scoring, truth.classes[1])
+        scoring = _for_classes(scoring, truth.classes)
         self.truth, self.class_weight, self.scoring, self.smooth = truth, class_weight, scoring, smooth
         costs = (
             truth.weights * class_costs(class_weight, truth.classes, truth.codes, truth.weights)[truth.codes]

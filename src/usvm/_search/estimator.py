@@ -257,7 +257,8 @@ def _describe(tuning: Tuning, sizes: dict[str, int]) -> str:
     )
     if choice.ratio:
         sentences = [f"Chose the Universum {choice.universum!r} ({values})."]
-        if tuning.chosen.score.mean <= tuning.svm.score.mean and tuning.trials.scorer.smooth:
+        scorer = tuning.trials.scorer
+        if scorer.smooth and scorer.scoring is None and tuning.chosen.score.mean <= tuning.svm.score.mean:
             sentences.append("With so few rows it is kept unless the plain SVM is clearly better.")
     else:
         reason = (
