@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score, log_loss, make_scorer
 from sklearn.model_selection import GroupKFold, LeaveOneOut, ShuffleSplit, cross_val_score, cross_validate
 
 from tests.solver.samples import blobs
-from usvm import UniversumSVC, UniversumSVCCV, WithUniversum
+from usvm import UniversumSVC, UniversumSVCCV, WithUniversum, compare
 from usvm._search.estimator import fit_search
 
 ONE = {"Cs": [3], "gammas": [0.3], "ratios": [0.5], "tol": 1e-9}
@@ -155,3 +155,10 @@ def test_a_scorer_that_cannot_apply_says_what_would(scoring, message):
     X, y, _ = blobs(30, 1, classes=3)
     with pytest.raises(ValueError, match=message):
         UniversumSVCCV(scoring=scoring, **ONE).fit(X, y, 1 + np.arange(30) % 4)
+
+
+@pytest.mark.parametrize("fit", [UniversumSVCCV().fit, compare])
+def test_a_missing_group_is_named_as_the_cause(fit):
+    X, y, _ = blobs(31, 1)
+    with pytest.raises(ValueError, match="groups has missing values"):
+        fit(X, y, groups=[None, *"abc" * 10])

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import check_consistent_length
 
 from usvm._errors import InputError, checking_input
-from usvm._estimators.inputs import as_labels
+from usvm._estimators.inputs import as_groups, as_labels
 from usvm._evaluation.copies import copies, row_keys
 from usvm._rows import aligned, indexable, subset
 from usvm._types import Array, RawRows
@@ -24,7 +24,7 @@ class Sample:
     @classmethod
     def of(cls, X: RawRows, y: Any, groups: Any = None) -> "Sample":
         with checking_input():
-            X, y, groups = indexable(X), as_labels(y), None if groups is None else np.asarray(groups).ravel()
+            X, y, groups = indexable(X), as_labels(y), as_groups(groups)
             check_consistent_length(X, y, groups)
         return cls(X, y, groups, np.arange(len(y)))
 

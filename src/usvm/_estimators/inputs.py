@@ -35,6 +35,19 @@ def as_labels(y: Any) -> Array:
     return labels
 
 
+def as_groups(groups: Any) -> Array | None:
+    if groups is None:
+        return None
+    names = np.asarray(groups).ravel()
+    try:
+        np.unique(names)
+    except TypeError as error:
+        raise InputError(
+            "groups has missing values, or both text and numbers: name every row's group."
+        ) from error
+    return names
+
+
 def as_weights(sample_weight: Any, size: int) -> Array:
     weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
     if weights.ndim and weights.shape != (size,):

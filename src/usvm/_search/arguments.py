@@ -61,7 +61,7 @@ def checked_data(
             raise InputError("y_val has no row of a class that has any weight.")
         if len(weighted) < len(y_val):
             X_val, y_val = subset(X_val, weighted), y_val[weighted]
-    groups = None if groups is None else np.asarray(groups).ravel()
+    groups = inputs.as_groups(groups)
     return Data(X, y, weights, classes, search["class_weight"], groups, names, X_val, y_val)
 
 
