@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from tests.solver.samples import blobs
-from usvm import UniversumSVC, UniversumSVCCV, WithUniversum, diagnose
+from usvm import OpenSetClassifier, UniversumSVC, UniversumSVCCV, WithUniversum, diagnose
 from usvm.datasets import load_mnist_sample, make_hypercube
 from usvm.universum import RandomAveraging, UniformNoise
 
@@ -89,3 +89,21 @@ def test_with_no_trial_the_verdict_is_unclear():
     X, y, U = blobs()
     svm = SVC(kernel="precomputed").fit(X @ X.T, y)
     assert diagnose(svm, X @ X.T, y, U @ X.T).verdict.startswith("Unclear")
+
+
+def test_the_svm_is_found_behind_an_empty_step_and_inside_a_model_that_rejects():
+    X, y, U = blobs(30, 10)
+    expected = diagnose(UniversumSVC().fit(X, y), X, y, U).to_dict()
+    for model in make_pipeline("passthrough", UniversumSVC()), OpenSetClassifier(UniversumSVC()):
+        assert diagnose(model.fit(X, y), X, y, U).to_dict() == expected
+    with pytest.raises(ValueError, match="trained with a Universum"):
+        diagnose(OpenSetClassifier(UniversumSVC()).fit(X, y, X_universum=U), X, y, U)
+
+
+def test_other_labels_and_groups_that_nothing_can_match_are_refused():
+    X, y, U = blobs(30, 10)
+    svm = UniversumSVC().fit(X, y)
+    with pytest.raises(ValueError, match="trained on"):
+        diagnose(svm, X, y + 5, U)
+    with pytest.raises(ValueError, match="needs groups"):
+        diagnose(svm, X, y, U, groups_universum=np.arange(10))

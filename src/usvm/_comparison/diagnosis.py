@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from usvm._comparison.assessment import Diagnosis, assess, ranked
 from usvm._comparison.conditions import Placement, Separation, project
@@ -13,6 +14,7 @@ from usvm._comparison.trial import trial_findings
 from usvm._errors import InputError
 from usvm._estimators.wrapper import WithUniversum, last_step
 from usvm._evaluation.splits import split_rows
+from usvm._open_set.estimator import OpenSetClassifier
 from usvm._types import Array, RawRows
 from usvm._universum import Candidates
 
@@ -60,6 +62,10 @@ def diagnose(
     candidates = Candidates.of(U, None, groups_universum)
     if not candidates:
         raise InputError("There is no Universum to diagnose: U has no rows.")
+    if groups_universum is not None and groups is None:
+        raise InputError("groups_universum needs groups, the groups of the labelled rows.")
+    if not set(svm.classes_.tolist()) <= set(labelled.y.tolist()):
+        raise InputError(f"y must be what the SVM was trained on, whose classes are {svm.classes_.tolist()}.")
     trained, projected = project(svm, labelled, candidates, seed=0)
     separation = Separation.of(svm, trained, *_on_new_rows(svm, labelled))
     findings = trial_findings(svm, labelled, candidates)
@@ -79,9 +85,13 @@ def _plain_svm(model: Any) -> Any:
 
 
 def _steps(model: Any) -> list[Any]:
+    check_is_fitted(model)
     if isinstance(model, Pipeline):
-        return [*(step for _, step in model.steps[:-1]), *_steps(model[-1])]
-    if isinstance(model, WithUniversum):
+        front = [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
+        return [*front, *_steps(model[-1])]
+    if isinstance(model, WithUniversum | OpenSetClassifier):
+        if model.estimator_ is None:
+            raise InputError("diagnose reads an SVM, and a model of one class has none.")
         return _steps(model.estimator_)
     for inner in "svm_", "best_estimator_":
         if hasattr(model, inner):
