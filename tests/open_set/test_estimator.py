@@ -201,3 +201,9 @@ def test_texts_through_a_preprocessor():
     assert model.score(texts("bank", 50), ["bank"] * 50) > 0.7
     assert set(model.predict([*texts("zebra", 5), ""])) == {"unknown"}
     assert_allclose(model.predict_proba(texts("rain", 3)).sum(axis=1), 1)
+
+
+def test_a_class_that_the_estimator_never_names_is_refused():
+    X, y = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 3
+    with pytest.raises(ValueError, match="weight zero"):
+        OpenSetClassifier(UniversumSVC(class_weight={0: 0})).fit(X, y)

@@ -148,6 +148,7 @@ class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # 
             if len(self.classes_) > 1:
                 given = {"X_universum": X_universum, "groups": groups, "groups_universum": groups_universum}
                 self.estimator_ = namer.fit(model, X, y, universum, **given)
+                namer.check_classes(self.estimator_, self.classes_)
                 preprocessors = [take_apart(self.estimator_)[0]]
             else:
                 self.estimator_, preprocessors = None, namer.fit_preprocessors(model, X, y)

@@ -55,8 +55,6 @@ def fit(model: Any, X: RawRows, y: Array, thinned: Candidates, **given: Any) -> 
     """
     if isinstance(model, FrozenEstimator):
         check_is_fitted(model.estimator)
-        if not np.array_equal(model.classes_, np.unique(y)):
-            raise InputError(f"y must have the frozen estimator's classes, {model.classes_.tolist()}.")
         return model.estimator
     last = last_step(model)
     if not has_fit_parameter(last, "X_universum"):
@@ -67,6 +65,14 @@ def fit(model: Any, X: RawRows, y: Array, thinned: Candidates, **given: Any) -> 
         return WithUniversum(model, _joined(pools)).fit(X, y).estimator_
     groups = {name: given[name] for name in ("groups", "groups_universum") if given[name] is not None}
     return WithUniversum(model, given["X_universum"]).fit(X, y, **groups).estimator_
+
+
+def check_classes(model: Any, classes: Array) -> None:
+    if not np.array_equal(model.classes_, classes):
+        raise InputError(
+            f"The estimator's classes are {model.classes_.tolist()}, but the labels are {classes.tolist()}. "
+            "A frozen estimator needs its own classes, and rows of a class of weight zero must be left out."
+        )
 
 
 def fit_preprocessors(model: Any, X: RawRows, y: Array) -> list[Any]:
