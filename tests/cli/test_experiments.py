@@ -119,3 +119,15 @@ def test_penguins_work_as_they_are(usvm, data_dir):
         usvm(f"compare {data_dir}/penguins.csv --train-size 0.5 --repeats 1 --cv 2 --json").out
     )
     assert np.max([result[side]["test_error"] for side in ("svm", "usvm")]) < 0.04
+
+
+@pytest.mark.parametrize("noise", [0, 1e4])
+def test_the_json_of_train_rebuilds_the_model(usvm, rows, noise):
+    table = pd.DataFrame(rows.X, columns=list("abc")).assign(label=rows.y)
+    table["c"] += noise * rows.X_test[::-1, 0].clip(-0.5, 0.5)
+    table.to_csv("own.csv", index=False)
+    result = json.loads(usvm("train own.csv --universum none -o tuned --json").out)
+    flags = "-C {C} --gamma {gamma} --loss {loss}".format(**result["params"])
+    usvm(f"train own.csv {flags} {'--scale' if result['scaled'] else '--no-scale'} -o rebuilt")
+    assert result["scaled"] or not noise
+    assert usvm("predict rebuilt own.csv").out == usvm("predict tuned own.csv").out

@@ -11,7 +11,7 @@ from usvm._cli.jobs.data import Data, read_data
 from usvm._cli.jobs.fitting import fit, fixed_parameters
 from usvm._estimators.describe import describe_params
 from usvm._estimators.inputs import class_costs
-from usvm._estimators.wrapper import last_step
+from usvm._estimators.wrapper import take_apart
 from usvm._evaluation.copies import copies
 from usvm._files.errors import counted, quoted
 from usvm._search.estimator import UniversumSVCCV
@@ -20,7 +20,7 @@ from usvm._store.model import save
 
 _UNTUNED = "Nothing was tuned, as a cost was given. --search auto tunes the rest."
 # With one class nothing names a class, and the keys that describe that model do not apply.
-_ONE_CLASS = dict.fromkeys(("params", "origins", "train_error", "n_support", "n_universum_support"))
+_ONE_CLASS = dict.fromkeys(("params", "origins", "scaled", "train_error", "n_support", "n_universum_support"))
 
 
 def run(
@@ -60,7 +60,8 @@ def _describe(fitted: Any, data: Data, model: Model) -> dict[str, Any]:
     """The parameters and errors of the model that names the class."""
     task, tuned = data.task, isinstance(fitted, UniversumSVCCV)
     best = fitted.best_estimator_ if tuned else fitted
-    svc, given = last_step(best), fixed_parameters(data, model)
+    preprocessor, svc = take_apart(best)
+    given = fixed_parameters(data, model)
     universum = fitted.best_universum_ if tuned else " + ".join(data.candidates) or None
     params = describe_params(best, universum)
     searched = {"C", "gamma", "degree", "C_universum", "epsilon"} if tuned else set()
@@ -84,6 +85,7 @@ def _describe(fitted: Any, data: Data, model: Model) -> dict[str, Any]:
     return {
         "params": params,
         "origins": origins,
+        "scaled": preprocessor is not None and bool(preprocessor.scale),
         **errors,
         "n_support": len(svc.support_),
         "n_universum_support": len(svc.universum_support_),
