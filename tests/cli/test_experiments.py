@@ -131,3 +131,22 @@ def test_the_json_of_train_rebuilds_the_model(usvm, rows, noise):
     usvm(f"train own.csv {flags} {'--scale' if result['scaled'] else '--no-scale'} -o rebuilt")
     assert result["scaled"] or not noise
     assert usvm("predict rebuilt own.csv").out == usvm("predict tuned own.csv").out
+
+
+def test_a_validation_file_that_repeats_the_training_rows_is_noted(usvm):
+    result = json.loads(usvm("train table.csv --validation table.csv --groups site -C 1 -o m --json").out)
+    notes = " ".join(result["notes"])
+    assert "40 of the 40 validation rows are also among the training rows" in notes
+    assert "10 of the 10 groups of the validation rows" in notes
+
+
+@pytest.mark.parametrize(("sites", "kept"), [(np.arange(12) // 2 + 4, 4), (9, 0)])
+def test_universum_rows_leave_with_the_validation_files_groups(usvm, rows, sites, kept):
+    table = pd.DataFrame(rows.X, columns=list("abc")).assign(site=np.arange(40) // 4, label=rows.y)
+    table[:24].to_csv("t.csv", index=False)
+    table[24:].to_csv("v.csv", index=False)
+    pd.DataFrame(rows.U, columns=list("abc")).assign(site=sites).to_csv("u.csv", index=False)
+    line = "train t.csv --validation v.csv --universum u.csv --groups site -C 1 --universum-loss squared"
+    result = json.loads(usvm(f"{line} -o m --json").out)
+    assert result["n_universum_support"] == kept
+    assert f"u.csv: left out {12 - kept} Universum rows of the validation file's groups." in result["notes"]

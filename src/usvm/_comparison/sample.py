@@ -63,24 +63,29 @@ class Sample:
 def overlap_notes(labelled: Sample, validation: Sample | None, test: Sample | None) -> list[str]:
     """What the user should know of rows that were given more than once."""
     notes = [] if labelled.originals is None else _copy_notes(labelled, labelled.originals)
-    if test is None:
-        return notes
-    keys = row_keys(test.X)
-    for role, other in (("training", labelled), ("validation", validation)):
+    if test is not None:
+        notes += shared_notes("test", test, labelled, validation)
+    return notes
+
+
+def shared_notes(role: str, held: Sample, training: Sample, validation: Sample | None = None) -> list[str]:
+    """What the "test" or "validation" rows share with the rows that they should be new to."""
+    notes, keys = [], row_keys(held.X)
+    for name, other in (("training", training), ("validation", validation)):
         known = set() if other is None else set(row_keys(other.X))
         shared = sum(key in known for key in keys)
         if shared:
             notes.append(
-                f"{shared:,} of the {len(test):,} test rows are also among the {role} rows. If they are "
-                "copies of the same cases, the test error is too low."
+                f"{shared:,} of the {len(held):,} {role} rows are also among the {name} rows. If they are "
+                f"copies of the same cases, the {role} error is too low."
             )
-    if labelled.groups is not None and test.groups is not None:
-        tested = set(test.groups.tolist())
-        shared = len(tested & set(labelled.groups.tolist()))
+    if training.groups is not None and held.groups is not None:
+        groups = set(held.groups.tolist())
+        shared = len(groups & set(training.groups.tolist()))
         if shared:
             notes.append(
-                f"{shared:,} of the {len(tested):,} groups of the test rows have training rows too, so the "
-                "test error does not hold for new groups."
+                f"{shared:,} of the {len(groups):,} groups of the {role} rows have training rows too, so the "
+                f"{role} error does not hold for new groups."
             )
     return notes
 

@@ -113,6 +113,8 @@ def read_data(
         notes.append(f"{train}: left out its Universum rows, as --universum is 'none'.")
     elif task.universum is not None:
         real = {f"rows in {Path(train).name}": task.universum, **real}
+    real, left_out = _without_validation_groups(real, task)
+    notes += left_out
     terminal.note(*notes)
 
     rows = {name: examples.X for name, examples in real.items()}
@@ -130,6 +132,24 @@ def read_data(
     terminal.note(*remarks)
     automatic = auto or not (plain or made or sources.no_generated)
     return Data(task, preprocessor, rows | made, automatic, notes + remarks, real)
+
+
+def _without_validation_groups(
+    real: dict[str, Examples], task: Task
+) -> tuple[dict[str, Examples], list[str]]:
+    """Universum rows leave with a group that only the validation file has. Return the others, and notes."""
+    if task.validation is None or task.validation.groups is None:
+        return real, []
+    held_out = np.setdiff1d(task.validation.groups, [*task.groups, ""])
+    kept, notes = {}, []
+    for name, rows in real.items():
+        leaving = np.zeros(len(rows.y), bool) if rows.groups is None else np.isin(rows.groups, held_out)
+        if leaving.any():
+            count = counted(int(leaving.sum()), "Universum row")
+            notes.append(f"{name}: left out {count} of the validation file's groups.")
+        if not leaving.all():
+            kept[name] = rows.take(~leaving)
+    return kept, notes
 
 
 def _account(train: str, task: Task) -> list[str]:

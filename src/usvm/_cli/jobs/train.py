@@ -9,6 +9,7 @@ from usvm._cli.flags import Model, Reading, Rejecting, Search, Sources
 from usvm._cli.jobs import rejection
 from usvm._cli.jobs.data import Data, read_data
 from usvm._cli.jobs.fitting import fit, fixed_parameters
+from usvm._comparison.sample import Sample, shared_notes
 from usvm._estimators.describe import describe_params
 from usvm._estimators.inputs import class_costs
 from usvm._estimators.wrapper import take_apart
@@ -99,7 +100,10 @@ def _remarks(data: Data, errors: dict[str, float], class_weight: Any) -> list[st
     if "cv_error" in errors and task.groups is None and (original := copies(task.X)) is not None:
         count = counted(len(original) - len(np.unique(original)), "row")
         notes.append(f"Cross-validation kept copies together: {count} of the file repeat an earlier one.")
-        terminal.note(*notes)
+    if task.validation is not None:
+        held, trained = (Sample.of(rows.X, rows.y, rows.groups) for rows in (task.validation, task.train))
+        notes += shared_notes("validation", held, trained)
+    terminal.note(*notes)
     labels, codes = np.unique(task.y_val if "validation_error" in errors else task.y, return_inverse=True)
     # Only the error of cross-validation is weighted by the costs.
     costs = class_costs(class_weight if "cv_error" in errors else None, labels, codes, np.ones(len(codes)))
