@@ -1,30 +1,18 @@
 """Independent tasks over shared data, on whichever joblib backend is active, and their progress."""
 
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from typing import Any, Generic, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 
+from usvm._progress import current_listener
+
 _D = TypeVar("_D")
 _R = TypeVar("_R")
-
-Listener = Callable[[str, int, int], None]  # a stage's name, its finished tasks and all its tasks
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
-
-
-@contextmanager
-def listening(listener: Listener) -> Iterator[None]:
-    """Tell `listener` of the tasks that this thread starts, before the first and after each."""
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
 
 
 class _Parcel:
@@ -65,7 +53,7 @@ class Workers(Generic[_D]):
         outcomes = (function(self._data, *task) for task in tasks)
         if self.count > 1:
             outcomes = self._in_workers(function, tasks)
-        tell = _listener.get() or (lambda *_: None)
+        tell = current_listener.get() or (lambda *_: None)
         tell(stage, 0, len(tasks))
         results = []
         with closing(outcomes):  # an interrupt stops the workers at once

@@ -14,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 
 from usvm import UniversumSVC, load, save
 from usvm._errors import InputError
-from usvm._features import hub, pretrained, progress
+from usvm._features import hub, pretrained
+from usvm._progress import listening
 from usvm.encoders import TextEncoder
 
 TEXTS, LABELS = ["aaa", "aab", "aa", "aaa", "zzy", "zz", "yzz", "zzzz"], [0] * 4 + [1] * 4
@@ -106,7 +107,7 @@ def test_without_a_cache_folder_memory_serves(folder, asked, write):
 
 def test_progress_counts_new_batches(folder):
     encoder, told = TextEncoder(folder).fit(TEXTS), []
-    with progress.reporting(lambda *step: told.append(step)):
+    with listening(lambda *step: told.append(step)):
         encoder.transform(TEXTS)
     assert told == [("Encoding texts", done, 3) for done in range(4)]
 

@@ -14,7 +14,8 @@ import pytest
 from joblib import parallel_config
 from sklearn import config_context, get_config
 
-from usvm._tasks import Workers, listening
+from usvm._progress import listening
+from usvm._tasks import Workers
 
 
 @pytest.mark.parametrize("backend", ["multiprocessing", "loky", "threading"])

@@ -1,7 +1,7 @@
 """What the user sees. Results go to standard output; notes, progress and errors go to standard error."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,8 +11,8 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeE
 from rich.table import Table
 
 from usvm._errors import Advice
-from usvm._features.progress import reporting
 from usvm._files.errors import FileError
+from usvm._progress import listening
 
 # Labels and file names are the user's text, never markup.
 _out = Console(markup=False, emoji=False, highlight=False)
@@ -61,8 +61,8 @@ def _flag(parameter: str) -> str:
 
 
 @contextmanager
-def progress(title: str) -> Iterator[Callable[[str, int, int], None]]:
-    """On a terminal, show a bar for the job and for each stage that the given function is told of."""
+def progress(title: str) -> Iterator[None]:
+    """On a terminal, show a bar for the job and for each stage of it."""
     columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     hidden = not _err.is_terminal
     with Progress(*columns, console=_err, transient=True, redirect_stdout=False, disable=hidden) as bars:
@@ -76,8 +76,8 @@ def progress(title: str) -> Iterator[Callable[[str, int, int], None]]:
                 bars.reset(stages[stage])
             bars.update(stages[stage], completed=done, total=total, visible=done < total > 1)
 
-        with reporting(advance):
-            yield advance
+        with listening(advance):
+            yield
 
 
 def _printable(text: str) -> str:

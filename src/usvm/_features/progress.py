@@ -1,31 +1,18 @@
 """Progress of slow encoding: in the command's display if there is one, and otherwise on a terminal."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import TypeAlias, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from usvm._progress import current_listener
 
 T = TypeVar("T")
-Advance: TypeAlias = Callable[[str, int, int], None]  # the stage, the items done, and all items
-
-_listener: ContextVar[Advance | None] = ContextVar("listener", default=None)
-
-
-@contextmanager
-def reporting(advance: Advance) -> Iterator[None]:
-    """Send the progress of any encoding inside the block to this function."""
-    token = _listener.set(advance)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
 
 
 def batches(items: Sequence[T], size: int, stage: str) -> Iterator[Sequence[T]]:
     """Yield the items a few at a time."""
     parts = [items[start : start + size] for start in range(0, len(items), size)]
-    advance = _listener.get()
+    advance = current_listener.get()
     if advance is not None and parts:
         for done, part in enumerate(parts):
             advance(stage, done, len(parts))

@@ -20,7 +20,6 @@ from usvm._files.errors import quoted
 from usvm._files.schema import Schema
 from usvm._kernels.features import stack
 from usvm._search.estimator import UniversumSVCCV
-from usvm._tasks import listening
 from usvm._universum import Candidates, Universum
 
 CONNECT_SECONDS = 10.0
@@ -110,7 +109,7 @@ def running(title: str, scheduler: str | None = None) -> Iterator[None]:
                 terminal.note(f"Waiting for a worker. Start one with 'dask worker {scheduler}'.")
                 client.wait_for_workers(1)
             contexts.enter_context(joblib.parallel_config("dask"))
-        contexts.enter_context(listening(contexts.enter_context(terminal.progress(title))))
+        contexts.enter_context(terminal.progress(title))
         yield
 
 
