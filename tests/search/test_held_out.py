@@ -7,7 +7,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import config_context
 from sklearn.metrics import f1_score, log_loss, make_scorer
-from sklearn.model_selection import GroupKFold, LeaveOneOut, ShuffleSplit, cross_val_score, cross_validate
+from sklearn.model_selection import (
+    GroupKFold,
+    LeaveOneOut,
+    ShuffleSplit,
+    StratifiedShuffleSplit,
+    cross_val_score,
+    cross_validate,
+)
 
 from tests.solver.samples import blobs
 from usvm import UniversumSVC, UniversumSVCCV, WithUniversum, compare
@@ -162,3 +169,19 @@ def test_a_missing_group_is_named_as_the_cause(fit):
     X, y, _ = blobs(31, 1)
     with pytest.raises(ValueError, match="groups has missing values"):
         fit(X, y, groups=[None, *"abc" * 10])
+
+
+def test_groups_that_are_the_classes_are_refused():
+    X, y, _ = blobs()
+    with pytest.raises(ValueError, match="one class alone"):
+        UniversumSVCCV().fit(X, y, groups=y)
+
+
+def test_a_nearly_flat_model_is_not_chosen():
+    """Chosen on balanced splits, it would always name the larger class once it is trained on all rows."""
+    errors = []
+    for seed in range(40):
+        X, y, _ = blobs(327, width=4, seed=seed, apart=2)
+        search = UniversumSVCCV(cv=StratifiedShuffleSplit(5, test_size=7, random_state=seed))
+        errors.append(1 - search.fit(X[:27], y[:27]).score(X[27:], y[27:]))
+    assert max(errors) < 0.3

@@ -134,4 +134,9 @@ def _splits(cv: Any, data: Data, rows: Array, shuffle: bool) -> list[Split]:
     splits = [(train, held) for train, held in splits if len(train) and len(held)]
     if not splits:
         raise InputError("cv gives no split that has both training rows and held-out rows.")
+    if not any((data.y[train] != data.y[train[0]]).any() for train, _ in splits) and len(rows) > 2:
+        raise InputError(
+            "Every split would train on one class alone, so nothing can be tuned: each class needs rows in "
+            "more than one group."
+        )
     return splits

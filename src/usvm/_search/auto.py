@@ -15,6 +15,8 @@ SQUARED_ROWS = 6000  # of X, above which a least-squares model is too large
 _SQUARED_TRIAL_ROWS = 2600  # with the Universum's, above which the hinge is the quicker trial
 _FEW_ROWS = 300  # to choose by
 _WIDE = 100  # features
+_LARGEST_C = 1e4  # in its unit
+_LEAST_PULL = 3  # rows × C × gamma, in their units
 
 _ANY = Evidence(gain=0.0, errors=0.0)
 _SOME = Evidence(gain=0.005, errors=0.5)
@@ -134,5 +136,13 @@ class _Search:
 
     def _climb(self, leader: Trial, moves: list[Move], evidence: Evidence) -> Trial:
         free = [move for move in moves if not move.keys() & self._grids.given.keys()]
-        unit = self._units[leader.choice.preprocessor][0]
-        return climb(self._trials, leader, free, evidence, largest_C=1e4 * unit)
+        unit, gamma = self._units[leader.choice.preprocessor]
+        rows = max(self._rows, self._evaluation.data.weights.sum())
+
+        def is_sound(choice: Choice) -> bool:
+            """The log loss ignores scale, but outputs that hardly vary drown in a shift of the intercept."""
+            width = choice.gamma / gamma if isinstance(choice.gamma, float) else 1
+            varies = rows * choice.C / unit * width >= _LEAST_PULL
+            return bool(choice.universum or (varies and max(_LARGEST_C * unit, leader.choice.C) >= choice.C))
+
+        return climb(self._trials, leader, free, evidence, is_sound)

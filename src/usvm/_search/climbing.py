@@ -1,7 +1,7 @@
 """Moving from one choice to a neighbour for as long as the held-out rows show that it is better."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from usvm._evaluation.choice import Choice
@@ -38,12 +38,14 @@ def challenged(leader: Trial, rivals: Sequence[Trial], evidence: Evidence) -> Tr
     return best(winners) if winners else leader
 
 
-def climb(trials: Trials, leader: Trial, moves: list[Move], evidence: Evidence, largest_C: float) -> Trial:
+def climb(
+    trials: Trials, leader: Trial, moves: list[Move], evidence: Evidence, is_sound: Callable[[Choice], bool]
+) -> Trial:
     """Try each move in both directions, the last that paid first, until none pays."""
     for _ in range(_STEPS):
         for move in moves:
             steps = [_moved(leader.choice, move, power) for power in (1, -1)]
-            rivals = trials.run(step for step in steps if max(largest_C, leader.choice.C) >= step.C)
+            rivals = trials.run(filter(is_sound, steps))
             winner = challenged(leader, rivals, evidence)
             if winner is not leader:
                 leader, moves = winner, [move, *(other for other in moves if other is not move)]
