@@ -5,6 +5,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from usvm import ProjectionDisplay
@@ -37,7 +38,9 @@ def draw_readme():
         ax.set_title(title)
         ax.set_axis_off()
 
-    models = {"Plain SVM": search.svm_, "Universum SVM": search.best_estimator_}
+    # The same model with the Universum, whether or not the search kept it on these rows.
+    held = clone(search.svm_).set_params(C_universum=1).fit(example.X, example.y, X_universum=example.U)
+    models = {"Plain SVM": search.svm_, "Universum SVM": held}
     unseen = data.X_universum[len(example.U) :] / 255
     for ax, (title, model) in zip(bottom.subplots(1, 2, sharey=True), models.items(), strict=True):
         ProjectionDisplay.from_estimator(

@@ -10,6 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.utils import Bunch
 from typer.main import get_command
 
@@ -73,9 +74,9 @@ def test_the_readme():
     readme = run_python(ROOT / "README.md")
     assert readme.accuracy > 0.96
     unseen = readme.data.X_universum[len(readme.U) :] / 255
-    plain, held = (
-        np.abs(model.decision_function(unseen)).mean() for model in (readme.search.svm_, readme.search)
-    )
+    svm = readme.search.svm_
+    usvm = clone(svm).set_params(C_universum=1).fit(readme.X, readme.y, X_universum=readme.U)  # as pictured
+    plain, held = (np.abs(model.decision_function(unseen)).mean() for model in (svm, usvm))
     assert held < 0.8 * plain
 
 
