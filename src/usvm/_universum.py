@@ -13,7 +13,8 @@ from usvm.universum import FeatureResampling, RandomAveraging
 
 SUPPLIED = "supplied rows"
 _ROWS_FOR_A_FEATURE = 4
-_RESAMPLED_ENTRIES = 320_000
+_RESAMPLED_ENTRIES = 320_000  # in all, for a few labelled rows
+_DEAR_ENTRIES = 2000  # in a row
 
 
 class Generator(Protocol):
@@ -212,6 +213,8 @@ def automatic_generators(X: Rows, classes: int) -> tuple[Generator, ...]:
     n, width = X.shape
     entries = X.nnz / n if is_sparse(X) else width
     most = min(_ROWS_FOR_A_FEATURE * width, 2000 if classes == 2 else 200)
+    if entries > _DEAR_ENTRIES:
+        most = min(most, n)
     resampled = min(max(2 * n, int(_RESAMPLED_ENTRIES / max(entries, 1))), 1000)
     return RandomAveraging(min(2 * n, most)), FeatureResampling(min(resampled, most))
 
