@@ -136,16 +136,27 @@ def in_threads(function: Callable[[_T], _R], items: Iterable[_T], limit: int | N
         finally:
             del _team.failures
 
-    others = [threading.Thread(target=work, daemon=True) for _ in range(size - 1)]
+    def work_and_tell(finished: threading.Event) -> None:
+        work()
+        finished.set()
+
+    events = [threading.Event() for _ in range(size - 1)]
+    others = {threading.Thread(target=work_and_tell, args=[event], daemon=True): event for event in events}
+
+    def wait() -> None:
+        for thread in set(threading.enumerate()) & others.keys():
+            others[thread].wait()  # an interrupted `join` would take the thread for ended
+            thread.join()
+
     with serial_blas():
         try:
             for thread in others:
                 thread.start()
             work()
-            for thread in others:
-                thread.join()
+            wait()
         except (KeyboardInterrupt, SystemExit) as interrupt:
             failures.append(interrupt)
+            wait()
     if failures:
         raise failures[0]
     return [results[position] for position in range(len(todo))]
