@@ -18,7 +18,15 @@ from usvm._cli import main
 from usvm._cli.app import app
 
 SURFACE = {line for file in Path(__file__).parent.glob("*.txt") for line in file.read_text().splitlines()}
-DATA_OF = {"heart": "heart_scale", "joint": "penguins.csv", "linear": "a1a", "penguins": "penguins.csv"}
+DATA_OF = {
+    "heart": "heart_scale",
+    "joint": "penguins.csv",
+    "linear": "a1a",
+    "penguins": "penguins.csv",
+    "rejecting": "penguins.csv",
+    "text": "requests.csv",
+    "tuned": "tables/hepatitis.arff",
+}
 
 
 def test_names_and_arguments():
@@ -57,8 +65,9 @@ def keys(value, prefix):
     "flags", [[], ["--search", "published", "-C", "1", "--gamma", "0.3", "--epsilon", "0"]]
 )
 def test_json_keys(flags, tmp_path, capsys):
-    X, y, _ = blobs(60)
-    data, model = str(tmp_path / "data.csv"), str(tmp_path / "model")
+    X, y, U = blobs(60)
+    data, others, model = (str(tmp_path / name) for name in ("data.csv", "others.csv", "model"))
+    pd.DataFrame(U, columns=list("abc")).to_csv(others, index=False)
     pd.DataFrame(X, columns=list("abc")).assign(label=y).to_csv(data, index=False)
     commands = {
         "compare": [data, *flags],
@@ -70,6 +79,8 @@ def test_json_keys(flags, tmp_path, capsys):
     for name, arguments in commands.items():
         assert main([name, *arguments, "--json"]) == 0
         present |= set(keys(json.loads(capsys.readouterr().out), name))
+    assert main(["compare", data, "--universum", others, "--reject-rate", "0.1", *flags, "--json"]) == 0
+    present |= set(keys(json.loads(capsys.readouterr().out)["rejection"], "rejection"))
     assert {line for line in SURFACE if not line.startswith("usvm")} - present == set()
 
 
@@ -87,3 +98,9 @@ def test_stored_models_predict_as_they_did(name, data_dir, tmp_path):
         assert list(found.columns) == list(expected.columns)
         assert np.array_equal(found.pop("label"), expected.pop("label"))
         assert_allclose(found, expected, atol=1e-9)
+
+
+def test_every_release_is_listed_here_with_all_its_models(data_dir):
+    for release in (data_dir.parent / "released").glob("*/"):
+        assert set((release / "surface.txt").read_text().splitlines()) <= SURFACE
+        assert {model.stem for model in release.glob("*.usvm")} <= DATA_OF.keys()
