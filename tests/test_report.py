@@ -22,7 +22,7 @@ from usvm import UniversumSVCCV, compare
 from usvm._comparison.rejection import Rates, Rejection
 from usvm._report import decision, figures, histograms, items, landscape, page, table, wording
 from usvm._report.about import About
-from usvm._report.cells import Table, aligned
+from usvm._report.cells import Cells, aligned
 from usvm.encoders import ImageEncoder, TextEncoder
 
 HOSTILE = ["<script>$x^$</script>", "_五\x1b[2J" + "W" * 200]
@@ -95,8 +95,8 @@ def test_the_scores_stand_with_their_intervals(result):
 
 
 def test_text_is_aligned_and_cannot_steer_a_terminal():
-    assert aligned(Table(["", "x"], [["a", "1\n(2)"], ["五", "3"]])) == "     x\na    1 (2)\n五   3"
-    folded = aligned(Table(["", "x"], [["\x1b[2J" + "w" * 80, "1\n(2)"]])).splitlines()
+    assert aligned(Cells(["", "x"], [["a", "1\n(2)"], ["五", "3"]])) == "     x\na    1 (2)\n五   3"
+    folded = aligned(Cells(["", "x"], [["\x1b[2J" + "w" * 80, "1\n(2)"]])).splitlines()
     assert folded[1:3] == [f"\ufffd[2J{'w' * 31}   1", f"{'w' * 35}   (2)"]
 
 

@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from tests.reference import audit
 from tests.solver.samples import blobs
-from usvm import UniversumSVC, _threads
+from usvm import UniversumSVC
+from usvm._runtime import threads as _threads
 from usvm.universum import RandomAveraging
 
 kernels = pytest.mark.parametrize("kernel", ["linear", "rbf"])

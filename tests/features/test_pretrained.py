@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from usvm import UniversumSVC, load, save
 from usvm._errors import InputError
 from usvm._features import hub, pretrained
-from usvm._progress import listening
+from usvm._runtime.progress import listening
 from usvm.encoders import TextEncoder
 
 TEXTS, LABELS = ["aaa", "aab", "aa", "aaa", "zzy", "zz", "yzz", "zzzz"], [0] * 4 + [1] * 4

@@ -10,7 +10,7 @@ import pytest
 
 pytestmark = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing is compiled")
 SOURCE = """
-from usvm._jit import compiled
+from usvm._runtime.jit import compiled
 
 @compiled
 def first_doubled(values):

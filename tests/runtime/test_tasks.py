@@ -14,8 +14,8 @@ import pytest
 from joblib import parallel_config
 from sklearn import config_context, get_config
 
-from usvm._progress import listening
-from usvm._tasks import Workers
+from usvm._runtime.progress import listening
+from usvm._runtime.tasks import Workers
 
 
 @pytest.mark.parametrize("backend", ["multiprocessing", "loky", "threading"])

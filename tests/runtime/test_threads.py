@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from usvm import _threads
+from usvm._runtime import threads as _threads
+from usvm._runtime.threads import in_threads, serial_blas, thread_count
 from usvm._solver import cholesky
-from usvm._threads import in_threads, serial_blas, thread_count
 
 
 def blas_counts():

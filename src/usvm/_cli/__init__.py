@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from usvm._cli import terminal
 from usvm._cli.app import app
 from usvm._errors import InputError
-from usvm._signals import terminating_cleanly
+from usvm._runtime.signals import terminating_cleanly
 
 __all__ = ["main"]
 

@@ -6,7 +6,18 @@ import typer
 
 import usvm
 from usvm._cli import flags
-from usvm._cli.flags import Json, Model, Reading, Rejecting, Search, Seed, Sources, Train, flag, grouped
+from usvm._cli.flags import (
+    Json,
+    ModelFlags,
+    Reading,
+    Rejecting,
+    SearchFlags,
+    Seed,
+    Sources,
+    Train,
+    flag,
+    grouped,
+)
 from usvm._cli.lines import TrainLine
 
 app = typer.Typer(
@@ -46,8 +57,8 @@ def compare(
     train: Train,
     sources: Sources,
     reading: Reading,
-    tuning: Search,
-    model: Model,
+    tuning: SearchFlags,
+    model: ModelFlags,
     rejecting: Rejecting,
     test: Annotated[str | None, flag("Test on this file, not by cross-validation.", metavar="FILE")] = None,
     train_size: Annotated[
@@ -77,8 +88,8 @@ def train(
     output: Annotated[str, flag("The model file to write.", "--output", "-o", metavar="MODEL")],
     sources: Sources,
     reading: Reading,
-    tuning: Search,
-    model: Model,
+    tuning: SearchFlags,
+    model: ModelFlags,
     rejecting: Rejecting,
     as_json: Json = False,
 ) -> None:
@@ -114,7 +125,12 @@ def predict(
 @app.command()
 @grouped
 def diagnose(
-    train: Train, sources: Sources, reading: Reading, tuning: Search, model: Model, as_json: Json = False
+    train: Train,
+    sources: Sources,
+    reading: Reading,
+    tuning: SearchFlags,
+    model: ModelFlags,
+    as_json: Json = False,
 ) -> None:
     """Say from a plain SVM alone whether a Universum is likely to help, and rank several."""
     from usvm._cli.jobs.diagnose import run

@@ -98,7 +98,7 @@ class Sources:
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelFlags:
     kernel: Annotated[
         Literal["rbf", "linear", "poly", "sigmoid"], _model("rbf, linear, poly or sigmoid.", metavar="NAME")
     ] = "rbf"
@@ -127,7 +127,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchFlags:
     search: Annotated[
         Literal["auto", "published", "grid"] | None,
         _search("auto (the default), published or grid.", metavar="NAME"),

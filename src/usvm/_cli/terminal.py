@@ -12,7 +12,7 @@ from rich.table import Table
 
 from usvm._errors import Advice
 from usvm._files.errors import FileError
-from usvm._progress import listening
+from usvm._runtime.progress import listening
 
 # Labels and file names are the user's text, never markup.
 _out = Console(markup=False, emoji=False, highlight=False)

@@ -19,8 +19,8 @@ from usvm._estimators.inputs import class_costs
 from usvm._estimators.wrapper import last_step
 from usvm._evaluation.scoring import for_positive
 from usvm._evaluation.splits import split_rows
+from usvm._runtime.tasks import Workers
 from usvm._search.estimator import UniversumSVCCV, fit_search
-from usvm._tasks import Workers
 from usvm._types import Array
 from usvm._universum import Candidates
 

@@ -6,14 +6,14 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from usvm._engine.clock import Clock
 from usvm._engine.direct import DirectSolver, is_direct
-from usvm._engine.progress import Clock
 from usvm._engine.settings import Limits, Setting, Training
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
-from usvm._memo import Memo
+from usvm._runtime.memo import Memo
+from usvm._runtime.threads import in_threads
 from usvm._solver.result import Solution
-from usvm._threads import in_threads
 from usvm._types import Array
 
 _T = TypeVar("_T")

@@ -6,7 +6,7 @@ from usvm._engine.settings import Setting, Training
 from usvm._errors import InputError
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
-from usvm._memo import Memo
+from usvm._runtime.memo import Memo
 from usvm._solver.least_squares import LeastSquares
 from usvm._solver.result import Solution
 from usvm._types import Array, Rows, is_sparse

@@ -7,16 +7,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from usvm._engine.block import Block, coefficients_of
-from usvm._engine.progress import Clock, failure_of
+from usvm._engine.clock import Clock, failure_of
 from usvm._engine.settings import Limits, Setting, Training
 from usvm._errors import InputError
 from usvm._kernels.expansion import Expansion
 from usvm._kernels.features import stack, take
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
-from usvm._memo import Memo
+from usvm._runtime.memo import Memo
+from usvm._runtime.threads import serial_blas
 from usvm._solver.result import Solution
-from usvm._threads import serial_blas
 from usvm._types import Array, Rows, is_sparse
 
 _LARGEST_COST = 1e100  # leaves room for the squares and sums that the solver forms

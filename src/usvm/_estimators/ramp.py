@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from usvm._engine.clock import warn_of
 from usvm._engine.engine import Engine
-from usvm._engine.progress import warn_of
 from usvm._engine.settings import Limits, Ramp
 from usvm._estimators.base import KernelClassifier, publish
 from usvm._estimators.inputs import all_or_nothing, as_seed

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import clone
 
 from usvm._estimators.inputs import Labelled
-from usvm._memo import Memo
 from usvm._rows import as_rows, as_rows_like, subset
+from usvm._runtime.memo import Memo
 from usvm._types import Array, RawRows, Rows
 from usvm._universum import Pool
 

@@ -17,8 +17,8 @@ from usvm._evaluation.choice import Choice
 from usvm._evaluation.data import Data, Prepared
 from usvm._evaluation.scoring import Decisions, Truth, call_scorer, needs_model
 from usvm._evaluation.splits import Split
-from usvm._memo import Memo
 from usvm._rows import subset
+from usvm._runtime.memo import Memo
 from usvm._types import Array
 from usvm._universum import Candidates, Universum
 

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
-from usvm._features import progress
 from usvm._features.encoder import Encoder
 from usvm._features.networks import image_network
 from usvm._features.pictures import ImageFile, Picture, as_picture, digest, is_grey, open_image
 from usvm._features.pretrained import Medium
+from usvm._runtime import progress
 from usvm._state import State, require
 from usvm._types import Array, Rows
 

@@ -11,9 +11,10 @@ from typing import Any, Self
 import numpy as np
 
 from usvm._errors import InputError
-from usvm._features import hub, progress
+from usvm._features import hub
 from usvm._features.cache import VectorCache, cache_folder
 from usvm._features.networks import Network
+from usvm._runtime import progress
 from usvm._state import State, require
 from usvm._types import Array
 

@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 
 from usvm._files.errors import FileError, quoted
 from usvm._files.header import HEAD_COLUMNS
-from usvm._files.layout import HEAD_ROWS, Layout, Record, grid_table
+from usvm._files.layout import HEAD_ROWS, Grid, Record, grid_table
 from usvm._files.options import Options
 from usvm._files.spelling import LABEL_NAMES, MISSING, word
 from usvm._files.table import Table, joined
@@ -41,7 +41,7 @@ def read_delimited(path: Path, first: str, pieces: Iterator[str], options: Optio
     delimiter = "," if one_column else _delimiter(start)
     head = _records(path, start, delimiter, 1)[0]
     options = replace(options, decimal=options.decimal or _decimal_mark(path, head, delimiter))
-    layout = Layout(path, head, "line", options) if head and options.examples_in != "columns" else None
+    layout = Grid(path, head, "line", options) if head and options.examples_in != "columns" else None
     if layout is None or not layout.body:
         records, line, rest = _records(path, first + "".join(pieces), delimiter, 1)
         if not rest:
@@ -111,7 +111,7 @@ def _records(path: Path, text: str, delimiter: str, line: int) -> tuple[list[Rec
     return records, line + used, "".join(lines[used:])
 
 
-def _column_types(layout: Layout, options: Options) -> dict[str, Any]:
+def _column_types(layout: Grid, options: Options) -> dict[str, Any]:
     """Have Arrow convert numbers while it parses, but for columns whose spelling may matter."""
     width = len(layout.header)
     types = dict.fromkeys(map(str, range(width)), pa.string())

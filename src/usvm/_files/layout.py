@@ -26,7 +26,7 @@ ORANGE_FLAGS: dict[str, Role] = {"c": "label", "m": "id", "i": "dropped", "w": "
 _is_orange_flag = re.compile(r"(?:(?:class|meta|ignore|weight|[cmiw]|\S+=\S*)(?: |$))* *").fullmatch
 
 
-class Layout:
+class Grid:
     """The layout that the first records show. `body` is those of them that hold data."""
 
     def __init__(self, path: Path, head: list[Record], unit: str, options: Options):
@@ -83,7 +83,7 @@ def grid_table(path: Path, records: list[Record], unit: str, options: Options) -
     if not records:
         raise FileError(path, "has no rows of data.")
     if options.examples_in != "columns":
-        layout = Layout(path, records[:HEAD_ROWS], unit, options)
+        layout = Grid(path, records[:HEAD_ROWS], unit, options)
         return layout.of_records(layout.body + records[HEAD_ROWS:])
     width = len(records[-1][1])
     start = next(at for at, (_, cells) in enumerate(records) if 2 * filled(cells) >= filled(records[-1][1]))

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from usvm._files.errors import FileError, listed, quoted
 from usvm._files.spelling import MISSING, NUMBER, TRUTH, respellings, spelling, word
-from usvm._threads import in_chunks
+from usvm._runtime.threads import in_chunks
 from usvm._types import Array
 
 Role: TypeAlias = Literal["feature", "category", "text", "image", "label", "id", "group", "dropped"]

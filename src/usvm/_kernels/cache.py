@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from usvm._jit import vectorised
 from usvm._kernels.gram import WHOLE_LIMIT, Gram
-from usvm._threads import chunks, stop_if_cancelled
+from usvm._runtime.jit import vectorised
+from usvm._runtime.threads import chunks, stop_if_cancelled
 from usvm._types import Array
 
 _FEWEST = 8  # rows to hold, whatever the budget

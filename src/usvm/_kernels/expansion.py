@@ -8,9 +8,9 @@ import numpy as np
 from usvm._errors import InputError
 from usvm._kernels.kernel import BLOCK_ENTRIES, Kernel
 from usvm._kernels.support import Support
-from usvm._memo import Memo
+from usvm._runtime.memo import Memo
+from usvm._runtime.threads import chunks
 from usvm._state import State, require
-from usvm._threads import chunks
 from usvm._types import Array, Rows, is_sparse
 
 

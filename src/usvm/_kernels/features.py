@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from usvm._threads import CACHE_ENTRIES, chunks, in_chunks, in_threads, serial_blas
+from usvm._runtime.threads import CACHE_ENTRIES, chunks, in_chunks, in_threads, serial_blas
 from usvm._types import Array, Rows, SparseRows, is_sparse
 
 NARROW = 2048  # sparse columns; with no more, one side of a product is spread out into a dense array

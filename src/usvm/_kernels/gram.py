@@ -10,7 +10,7 @@ from usvm._kernels.expansion import Expansion
 from usvm._kernels.features import Features
 from usvm._kernels.kernel import BLOCK_ENTRIES, CANCELLATION_LIMIT, Kernel
 from usvm._kernels.points import Points
-from usvm._threads import chunks
+from usvm._runtime.threads import chunks
 from usvm._types import Array, is_sparse
 
 WHOLE_LIMIT = 4096  # rows; a larger matrix is not worth computing whole

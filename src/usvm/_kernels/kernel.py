@@ -7,7 +7,7 @@ import numpy as np
 
 from usvm._errors import InputError
 from usvm._kernels.features import Features
-from usvm._threads import CACHE_ENTRIES, chunks, in_chunks
+from usvm._runtime.threads import CACHE_ENTRIES, chunks, in_chunks
 from usvm._types import Array, Rows, is_sparse
 
 BLOCK_ENTRIES = 2**22  # kernel values computed at a time

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from usvm._kernels.features import NARROW, Features, row_sums, squared_norms, stack, used_columns
-from usvm._threads import CACHE_ENTRIES, in_chunks
+from usvm._runtime.threads import CACHE_ENTRIES, in_chunks
 from usvm._types import Array, Rows, SparseRows, is_sparse
 
 # A column with a smaller share of values is cheaper to multiply as a sparse one: among NARROW, or more.

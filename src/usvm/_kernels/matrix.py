@@ -9,8 +9,8 @@ from usvm._kernels.features import Features
 from usvm._kernels.gram import WHOLE_LIMIT, CallableGram, Gram, MatrixGram, ProductGram
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
-from usvm._memo import Memo
-from usvm._threads import thread_count
+from usvm._runtime.memo import Memo
+from usvm._runtime.threads import thread_count
 from usvm._types import Array
 
 _SINGLE_ABOVE = 200  # rows; smaller problems gain nothing from float32

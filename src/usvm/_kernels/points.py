@@ -7,8 +7,8 @@ import numpy as np
 from usvm._kernels.features import Features, stack, take
 from usvm._kernels.kernel import BLOCK_ENTRIES, Kernel
 from usvm._kernels.layout import Layout
-from usvm._memo import Memo
-from usvm._threads import in_chunks
+from usvm._runtime.memo import Memo
+from usvm._runtime.threads import in_chunks
 from usvm._types import Array, Rows, is_sparse
 
 _PROBES = 16

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from usvm._jit import bits_of, float32_from, vectorised
-from usvm._threads import CACHE_ENTRIES, in_chunks
+from usvm._runtime.jit import bits_of, float32_from, vectorised
+from usvm._runtime.threads import CACHE_ENTRIES, in_chunks
 from usvm._types import Array, SparseRows
 
 _PANEL = 128  # rows of the right side that are spread out at a time; they stay in a core's cache

@@ -5,7 +5,7 @@ import numpy as np
 from usvm._kernels.features import Features
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.layout import Layout
-from usvm._threads import CACHE_ENTRIES, chunks, in_threads
+from usvm._runtime.threads import CACHE_ENTRIES, chunks, in_threads
 from usvm._types import Array, Rows
 
 _TILE = 1024  # support rows at a time

@@ -7,7 +7,7 @@ import numpy as np
 from usvm._comparison.outcome import Outcome
 from usvm._comparison.predictions import MODELS
 from usvm._comparison.result import Comparison
-from usvm._report.cells import Table
+from usvm._report.cells import Cells
 from usvm._report.decision import kept_plain, points
 
 SYMBOLS = {
@@ -33,11 +33,11 @@ def outcomes(result: Comparison) -> dict[str, Outcome]:
     return {"svm": result.svm} if kept_plain(result) else {"svm": result.svm, "usvm": result.usvm}
 
 
-def scores(result: Comparison) -> Table:
+def scores(result: Comparison) -> Cells:
     return _side_by_side("", [_scores(result, outcome) for outcome in outcomes(result).values()])
 
 
-def class_errors(result: Comparison) -> Table:
+def class_errors(result: Comparison) -> Cells:
     """Of many classes, those that the recommended model gets wrong most."""
     errors = {model: _pooled_errors(outcome) for model, outcome in outcomes(result).items()}
     labels, title = list(errors["svm"]), "Test error in class"
@@ -54,7 +54,7 @@ def _pooled_errors(outcome: Outcome) -> dict[str, float]:
     return {label: 1 - counts[place] / sum(counts) for place, (label, counts) in rows if sum(counts)}
 
 
-def parameters(result: Comparison) -> Table:
+def parameters(result: Comparison) -> Cells:
     """Of the two models that the first draw fitted."""
     first = result.draws[0]
     columns = [_parameters(first.svm)]
@@ -69,7 +69,7 @@ def parameters(result: Comparison) -> Table:
     return _side_by_side("First draw" if len(result.draws) > 1 else "", columns)
 
 
-def universums(result: Comparison) -> Table:
+def universums(result: Comparison) -> Cells:
     n_draws = len(result.draws)
     rows = [
         (
@@ -80,7 +80,7 @@ def universums(result: Comparison) -> Table:
         )
         for name, effect in result.universums.items()
     ]
-    return Table(("U-SVM with each Universum", "Test error", "Against the SVM", "Chosen"), rows)
+    return Cells(("U-SVM with each Universum", "Test error", "Against the SVM", "Chosen"), rows)
 
 
 def has_matrix(result: Comparison) -> bool:
@@ -89,19 +89,19 @@ def has_matrix(result: Comparison) -> bool:
     return len(labels) == 2 or (len(labels) <= MOST_CLASSES and sum(map(len, labels)) <= _HEADER)
 
 
-def confusion(result: Comparison, model: str) -> Table:
+def confusion(result: Comparison, model: str) -> Cells:
     """The matrix, or else its largest mistakes."""
     metrics = outcomes(result)[model].metrics
     assert metrics is not None
     labels, counts = metrics["labels"], np.array(metrics["confusion"])
     if has_matrix(result):
         rows = [(label, *(f"{count:,}" for count in row)) for label, row in zip(labels, counts, strict=True)]
-        return Table((f"True ↓  {MODELS[model]} says →", *labels), rows)
+        return Cells((f"True ↓  {MODELS[model]} says →", *labels), rows)
     np.fill_diagonal(counts, 0)
     largest = np.argsort(-counts, axis=None, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(counts))]
     pairs = [divmod(int(cell), len(labels)) for cell in largest]
     rows = [(f"{labels[true]} → {labels[said]}", f"{counts[true, said]:,}") for true, said in pairs]
-    return Table((f"Commonest mistakes, true → {MODELS[model]}", "Times"), rows)
+    return Cells((f"Commonest mistakes, true → {MODELS[model]}", "Times"), rows)
 
 
 def value_text(value: Any) -> str:
@@ -111,10 +111,10 @@ def value_text(value: Any) -> str:
     return f"{float(f'{value:.4g}'):g}" if isinstance(value, float) else str(value).replace("_", "-")
 
 
-def _side_by_side(title: str, columns: list[dict[str, str]]) -> Table:
+def _side_by_side(title: str, columns: list[dict[str, str]]) -> Cells:
     names = dict.fromkeys(name for column in reversed(columns) for name in column)
     rows = [(name, *(column.get(name, _NOTHING) for column in columns)) for name in names]
-    return Table((title, *list(MODELS.values())[: len(columns)]), rows)
+    return Cells((title, *list(MODELS.values())[: len(columns)]), rows)
 
 
 def _scores(result: Comparison, outcome: Outcome) -> dict[str, str]:

@@ -4,7 +4,7 @@ docs/tuning.md states the rule in words.
 """
 
 from usvm._evaluation.choice import Choice
-from usvm._search.climbing import MANY_CLASSES, Evidence, Move, beats, challenged, climb, rounded
+from usvm._search.climbing import MANY_CLASSES, Move, Proof, beats, challenged, climb, rounded
 from usvm._search.grids import Grids
 from usvm._search.pools import thin_pools
 from usvm._search.trials import Trial, Trials, best
@@ -18,10 +18,10 @@ _WIDE = 100  # features
 _LARGEST_C = 1e4  # in its unit
 _LEAST_PULL = 3  # rows × C × gamma, in their units
 
-_ANY = Evidence(gain=0.0, errors=0.0)
-_SOME = Evidence(gain=0.005, errors=0.5)
-_CLEAR = Evidence(gain=0.02, errors=1.5)
-_TO_KEEP = Evidence(gain=0.01, errors=0.0)  # of a Universum against the plain SVM
+_ANY = Proof(gain=0.0, standard_errors=0.0)
+_SOME = Proof(gain=0.005, standard_errors=0.5)
+_CLEAR = Proof(gain=0.02, standard_errors=1.5)
+_TO_KEEP = Proof(gain=0.01, standard_errors=0.0)  # of a Universum against the plain SVM
 
 _LOOKS = (1, 1 / 4), (100, 1 / 8), (10, 8)  # C and gamma, as multiples of their units
 # A wider kernel is flatter, and needs a higher C to fit as closely.
@@ -50,7 +50,7 @@ class _Search:
 
     def tune_plain(self) -> None:
         """Choose the scaling, the kernel and C. Least squares finds the kernel even if a hinge follows."""
-        loss, evidence = self._grids.loss or "squared", _CLEAR if self._few else _SOME
+        loss, proof = self._grids.loss or "squared", _CLEAR if self._few else _SOME
         starts = [one for place in range(len(self._units)) for one in self._around(loss, place, [10], [1])]
         first, *others = self._trials.run(starts)
         leader = challenged(first, others, _ANY)
@@ -60,8 +60,8 @@ class _Search:
         far = [choice for C, factor in looks for choice in self._around(loss, place, [C], [factor])]
         if loss == "hinge":  # warm starts make a path of costs nearly free
             far += self._around(loss, place, [0.1, 1, 10, 100], [1 / 8, 1 / 2, 1])
-        leader = challenged(leader, self._trials.run(far), evidence)
-        self.svm = self._plain[loss] = self._climb(leader, _PLAIN_MOVES, evidence)
+        leader = challenged(leader, self._trials.run(far), proof)
+        self.svm = self._plain[loss] = self._climb(leader, _PLAIN_MOVES, proof)
         if self._grids.loss is not None:
             return
         if self._rows > SQUARED_ROWS:
@@ -102,8 +102,8 @@ class _Search:
             degree=(2, 3, 4),
         )
 
-    def _gains(self, trial: Trial, evidence: Evidence) -> bool:
-        return beats(trial, self._plain[trial.choice.loss], evidence)
+    def _gains(self, trial: Trial, proof: Proof) -> bool:
+        return beats(trial, self._plain[trial.choice.loss], proof)
 
     def _loss_for(self, universum: Universum) -> str:
         size = len(self._evaluation.rows) + universum.size
@@ -134,7 +134,7 @@ class _Search:
         epsilons = (0.02, 0.1) if self._binary else (0.1,)
         return best(self._trials.run(self._grids.spread(start, ratio=ratios, epsilon=epsilons)))
 
-    def _climb(self, leader: Trial, moves: list[Move], evidence: Evidence) -> Trial:
+    def _climb(self, leader: Trial, moves: list[Move], proof: Proof) -> Trial:
         free = [move for move in moves if not move.keys() & self._grids.given.keys()]
         unit, gamma = self._units[leader.choice.preprocessor]
         rows = max(self._rows, self._evaluation.data.weights.sum())
@@ -145,4 +145,4 @@ class _Search:
             varies = rows * choice.C / unit * width >= _LEAST_PULL
             return bool(choice.universum or (varies and max(_LARGEST_C * unit, leader.choice.C) >= choice.C))
 
-        return climb(self._trials, leader, free, evidence, is_sound)
+        return climb(self._trials, leader, free, proof, is_sound)

@@ -13,14 +13,14 @@ _STEPS = 12  # in one climb, at most
 Move: TypeAlias = dict[str, float]  # a factor for each of some fields of a choice
 
 
-class Evidence(NamedTuple):
+class Proof(NamedTuple):
     """By how much a log loss must be lower to count as better."""
 
     gain: float  # as a share of it
-    errors: float  # in standard errors of the difference
+    standard_errors: float  # of the difference
 
 
-def beats(new: Trial, old: Trial, evidence: Evidence) -> bool:
+def beats(new: Trial, old: Trial, proof: Proof) -> bool:
     """Whether `new` is better: in the user's score, or else in the log loss."""
     scorer = new.score.scorer
     if scorer.scoring is not None and abs(new.score.mean - old.score.mean) > 1e-12:
@@ -29,24 +29,24 @@ def beats(new: Trial, old: Trial, evidence: Evidence) -> bool:
     if len(scorer.truth.classes) >= MANY_CLASSES and new.score.error > old.score.error + 1e-12:
         return False
     gain, error = new.score.gain_over(old.score)
-    return gain > max(evidence.gain * old.score.loss, evidence.errors * error, 1e-9)
+    return gain > max(proof.gain * old.score.loss, proof.standard_errors * error, 1e-9)
 
 
-def challenged(leader: Trial, rivals: Sequence[Trial], evidence: Evidence) -> Trial:
+def challenged(leader: Trial, rivals: Sequence[Trial], proof: Proof) -> Trial:
     """The best of the rivals that beat the leader, or else the leader."""
-    winners = [rival for rival in rivals if beats(rival, leader, evidence)]
+    winners = [rival for rival in rivals if beats(rival, leader, proof)]
     return best(winners) if winners else leader
 
 
 def climb(
-    trials: Trials, leader: Trial, moves: list[Move], evidence: Evidence, is_sound: Callable[[Choice], bool]
+    trials: Trials, leader: Trial, moves: list[Move], proof: Proof, is_sound: Callable[[Choice], bool]
 ) -> Trial:
     """Try each move in both directions, the last that paid first, until none pays."""
     for _ in range(_STEPS):
         for move in moves:
             steps = [_moved(leader.choice, move, power) for power in (1, -1)]
             rivals = trials.run(filter(is_sound, steps))
-            winner = challenged(leader, rivals, evidence)
+            winner = challenged(leader, rivals, proof)
             if winner is not leader:
                 leader, moves = winner, [move, *(other for other in moves if other is not move)]
                 break

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
-from usvm._engine.progress import warn_of
+from usvm._engine.clock import warn_of
 from usvm._errors import checking_input
 from usvm._estimators.inputs import all_or_nothing
 from usvm._estimators.parameters import check_parameters

@@ -12,8 +12,8 @@ from usvm._engine.block import grouped
 from usvm._evaluation.choice import Choice
 from usvm._evaluation.evaluation import Evaluation
 from usvm._evaluation.scoring import Decisions, Score, Scorer
-from usvm._tasks import Workers
-from usvm._threads import in_threads
+from usvm._runtime.tasks import Workers
+from usvm._runtime.threads import in_threads
 from usvm._universum import Candidates
 
 _TIE = 1e-6  # scores closer than this differ by rounding alone, as when a hard margin makes C irrelevant

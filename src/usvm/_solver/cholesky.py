@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cython_lapack
 
-from usvm._threads import serial_blas
+from usvm._runtime.threads import serial_blas
 from usvm._types import Array
 
 

@@ -7,12 +7,12 @@ The method is that of Hsieh et al. (ICML 2008), with shrinking. The intercept st
 import numpy as np
 import scipy.sparse as sp
 
-from usvm._jit import prefetch, vectorised
 from usvm._kernels.features import Features
+from usvm._runtime.jit import prefetch, vectorised
+from usvm._runtime.threads import chunks
 from usvm._solver.decomposition import Stalled
 from usvm._solver.monitor import Monitor
 from usvm._solver.problem import BLOCKED, Problem
-from usvm._threads import chunks
 from usvm._types import Array
 
 _PENALTY = 0.01  # on (Σβ)², in units of the mean squared row length

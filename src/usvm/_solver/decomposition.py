@@ -9,10 +9,10 @@ from collections.abc import Callable
 import numpy as np
 
 from usvm._kernels.cache import RowCache
+from usvm._runtime.threads import chunks, stop_if_cancelled
 from usvm._solver import smo
 from usvm._solver.monitor import Monitor
 from usvm._solver.problem import BLOCKED, Problem
-from usvm._threads import chunks, stop_if_cancelled
 from usvm._types import Array
 
 # A round adds a quarter as many rows as are held, within these limits. More would mostly go unused.

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from usvm._jit import vectorised
 from usvm._kernels.cache import RowCache
 from usvm._kernels.matrix import KernelMatrix
+from usvm._runtime.jit import vectorised
+from usvm._runtime.threads import serial_blas
 from usvm._solver import joint_newton
 from usvm._solver.joint_problem import JointProblem
 from usvm._solver.monitor import Monitor
 from usvm._solver.result import Solution
 from usvm._solver.systems import KernelOperator
-from usvm._threads import serial_blas
 from usvm._types import Array
 
 _WORKING_SET = 1024

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from usvm._threads import stop_if_cancelled
+from usvm._runtime.threads import stop_if_cancelled
 
 
 class Monitor:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from usvm._jit import compiled
+from usvm._runtime.jit import compiled
 from usvm._solver.monitor import Monitor
 from usvm._solver.problem import Problem
 from usvm._solver.systems import Operator

@@ -8,8 +8,8 @@ entries.
 
 import numpy as np
 
-from usvm._jit import bits_of, compiled, vectorised
 from usvm._kernels.cache import RowCache
+from usvm._runtime.jit import bits_of, compiled, vectorised
 from usvm._solver.problem import BLOCKED, Problem
 from usvm._types import Array
 

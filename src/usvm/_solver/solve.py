@@ -5,12 +5,12 @@ import numpy as np
 from usvm._kernels.features import Features
 from usvm._kernels.gram import Gram
 from usvm._kernels.matrix import KernelMatrix
+from usvm._runtime.threads import serial_blas
 from usvm._solver import coordinate, decomposition, newton
 from usvm._solver.monitor import Monitor
 from usvm._solver.problem import Problem
 from usvm._solver.result import Solution
 from usvm._solver.systems import FACTOR_LIMIT, FeatureOperator, KernelOperator
-from usvm._threads import serial_blas
 from usvm._types import Array
 
 _AIM = 0.9  # of `tol`; the rest is left for rounding

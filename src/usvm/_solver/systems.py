@@ -13,9 +13,9 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from usvm._kernels.cache import RowCache
 from usvm._kernels.features import Features
+from usvm._runtime.threads import chunks
 from usvm._solver.cholesky import Cholesky
 from usvm._solver.monitor import Monitor
-from usvm._threads import chunks
 from usvm._types import Array
 
 FACTOR_LIMIT = 3000  # rows of a matrix to factor; larger systems go to conjugate gradients

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 
 from usvm._errors import InputError
-from usvm._signals import terminating_cleanly
+from usvm._runtime.signals import terminating_cleanly
 from usvm._universvm.options import parse, usage
 
 

@@ -10,14 +10,14 @@ from usvm._errors import InputError
 from usvm._files.errors import FileError, counted
 from usvm._files.libsvm import stack
 from usvm._types import Array, SparseRows
-from usvm._universvm.options import Options
+from usvm._universvm.options import Arguments
 from usvm._universvm.readers import read
 
 _UNIVERSUM, _UNLABELLED = -2, -3
 
 
 @dataclass(frozen=True)
-class Data:
+class DataFiles:
     """Rows in loading order, as a precomputed kernel numbers them. The four parts hold row numbers."""
 
     X: SparseRows
@@ -33,7 +33,7 @@ class Data:
         return [label for label in dict.fromkeys(self.labels[rows].tolist()) if label >= -1]
 
 
-def load(options: Options) -> Data:
+def load(options: Arguments) -> DataFiles:
     files = [
         (options.data, None),
         (options.universum, _UNIVERSUM),
@@ -63,7 +63,7 @@ def load(options: Options) -> Data:
     unused = np.count_nonzero(~tested & (labels < _UNLABELLED))
     if unused:
         warn(f"{options.data}: left out {counted(int(unused), 'row')} with a label below -3.", stacklevel=1)
-    data = Data(
+    data = DataFiles(
         stack(matrices),
         labels,
         training=np.flatnonzero(~tested & (labels >= -1)),
@@ -80,13 +80,13 @@ def load(options: Options) -> Data:
     return data
 
 
-def _refuse_overwriting(source: Path, named: Path, options: Options) -> None:
+def _refuse_overwriting(source: Path, named: Path, options: Arguments) -> None:
     for output in options.outputs:
         if output.is_file() and output.samefile(source):
             raise InputError(f"{output} holds the rows of {named}, and would be overwritten.")
 
 
-def folds(data: Data, count: int) -> list[tuple[Array, Array]]:
+def folds(data: DataFiles, count: int) -> list[tuple[Array, Array]]:
     """Each fold's training and test rows: consecutive blocks of each class, the remainder in the last."""
     if count > len(data.training):
         raise InputError(

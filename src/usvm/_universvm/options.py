@@ -16,27 +16,27 @@ from usvm._files.errors import quoted
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")  # in the order of -t
 
-Rule = tuple[str, Callable[[float], bool], type]
-_NUMBER: Rule = "a number", lambda value: True, float
-_POSITIVE: Rule = "a number above 0", lambda value: value > 0, float
-_NOT_NEGATIVE: Rule = "a number of at least 0", lambda value: value >= 0, float
-_BELOW_ONE: Rule = "a number below 1", lambda value: value < 1, float
-_GAMMA: Rule = "a number of at least 0, or -1", lambda value: value >= 0 or value == -1, float
-_SWITCH: Rule = "a whole number", lambda value: value % 1 == 0, bool
+FlagRule = tuple[str, Callable[[float], bool], type]
+_NUMBER: FlagRule = "a number", lambda value: True, float
+_POSITIVE: FlagRule = "a number above 0", lambda value: value > 0, float
+_NOT_NEGATIVE: FlagRule = "a number of at least 0", lambda value: value >= 0, float
+_BELOW_ONE: FlagRule = "a number below 1", lambda value: value < 1, float
+_GAMMA: FlagRule = "a number of at least 0, or -1", lambda value: value >= 0 or value == -1, float
+_SWITCH: FlagRule = "a whole number", lambda value: value % 1 == 0, bool
 
 
-def _whole(least: int, most: float = math.inf) -> Rule:
+def _whole(least: int, most: float = math.inf) -> FlagRule:
     span = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
     return f"a whole number {span}", lambda value: least <= value <= most and value % 1 == 0, int
 
 
-def _flag(letter: str, default: Any, rule: Rule | None, meaning: str) -> Any:
+def _flag(letter: str, default: Any, rule: FlagRule | None, meaning: str) -> Any:
     """A flag without a rule takes a path."""
     return field(default=default, metadata={"letter": letter, "rule": rule, "meaning": meaning})
 
 
 @dataclass(frozen=True)
-class Options:
+class Arguments:
     data: Path
     model_out: Path | None = None
     test: Path | None = _flag("T", None, None, "test rows; without it the training rows are evaluated")
@@ -72,7 +72,7 @@ class Options:
         return [path for path in (self.model_out, self.decisions, self.report) if path]
 
 
-_FLAGS = {flag.metadata["letter"]: flag for flag in fields(Options) if flag.metadata}
+_FLAGS = {flag.metadata["letter"]: flag for flag in fields(Arguments) if flag.metadata}
 _WITHOUT_EFFECT = ("P", "R")
 
 
@@ -99,7 +99,7 @@ def number(text: str) -> float:
     return value if math.isfinite(value) else math.nan
 
 
-def parse(arguments: list[str]) -> Options:
+def parse(arguments: list[str]) -> Arguments:
     """Each flag takes the next argument, and only its first letter counts. The files come last."""
     values: dict[str, Any] = {}
     while arguments and arguments[0].startswith("-"):
@@ -118,7 +118,7 @@ def parse(arguments: list[str]) -> Options:
         raise InputError(f"{quoted(extra[0])} is out of place: universvm [options] DATA [MODEL_OUT].")
     if len(arguments) == 2:
         values["model_in" if "model_in" in values else "model_out"] = Path(arguments[1])
-    return _consistent(Options(Path(arguments[0]), **values))
+    return _consistent(Arguments(Path(arguments[0]), **values))
 
 
 def _value(letter: str, text: str) -> Any:
@@ -132,7 +132,7 @@ def _value(letter: str, text: str) -> Any:
     return kind(value)
 
 
-def _consistent(o: Options) -> Options:
+def _consistent(o: Arguments) -> Arguments:
     if o.variant == 1 and o.classes:
         raise InputError("-V 1 is for two classes, so it cannot go with -M.")
     if KERNELS[o.kernel] == "poly" and (o.degree < 0 or o.degree % 1):

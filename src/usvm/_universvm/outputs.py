@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from usvm._types import Array
-from usvm._universvm.data import Data
-from usvm._universvm.options import Options
+from usvm._universvm.data import DataFiles
+from usvm._universvm.options import Arguments
 from usvm._universvm.training import Trainer
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Tested:
     """Of one fold, or of the only fit."""
 
     signs: Array  # of the training rows
@@ -27,7 +27,7 @@ def decision_lines(vectors: list[Array]) -> Iterator[str]:
         yield f"f{{{number}}} = [ {' ,'.join(f'{value:g}' for value in values.tolist())}];"
 
 
-def report_lines(o: Options, data: Data, trainer: Trainer, evaluations: list[Evaluation]) -> Iterator[str]:
+def report_lines(o: Arguments, data: DataFiles, trainer: Trainer, evaluations: list[Tested]) -> Iterator[str]:
     last, unlabelled = evaluations[-1], len(data.unlabelled)
     yield "# data set sizes"
     yield f"training={len(last.signs)}"

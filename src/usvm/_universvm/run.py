@@ -11,16 +11,16 @@ import numpy as np
 from usvm._files.atomic import atomic_write
 from usvm._files.errors import FileError, counted, listed
 from usvm._types import Array
-from usvm._universvm.data import Data, folds, load
+from usvm._universvm.data import DataFiles, folds, load
 from usvm._universvm.model import Machine, model_lines, read_model
-from usvm._universvm.options import Options
-from usvm._universvm.outputs import Evaluation, decision_lines, report_lines
+from usvm._universvm.options import Arguments
+from usvm._universvm.outputs import Tested, decision_lines, report_lines
 from usvm._universvm.training import Trainer
 
-Outputs = list[tuple[Path | None, Iterable[str]]]
+Writes = list[tuple[Path | None, Iterable[str]]]
 
 
-def run(options: Options) -> bool:
+def run(options: Arguments) -> bool:
     """Do what the options ask, and tell whether every fit converged."""
     with ExitStack() as stack:
         # Opened first, so that a bad path costs no training.
@@ -40,7 +40,7 @@ def run(options: Options) -> bool:
     return trainer.converged
 
 
-def _apply(path: Path, options: Options, data: Data) -> Outputs:
+def _apply(path: Path, options: Arguments, data: DataFiles) -> Writes:
     model, rows = read_model(path), np.concatenate([data.test, data.training])
     if not len(rows):
         raise FileError(options.data, "has no row with a label of -1 or more. Pass other rows with -T.")
@@ -53,7 +53,7 @@ def _apply(path: Path, options: Options, data: Data) -> Outputs:
     return [(options.decisions, decision_lines(vectors))]
 
 
-def _train(options: Options, data: Data, trainer: Trainer) -> Outputs:
+def _train(options: Arguments, data: DataFiles, trainer: Trainer) -> Writes:
     classes = data.classes(data.training)
     _check_classes(options, classes)
     tested = data.test if options.test else data.training
@@ -69,7 +69,7 @@ def _train(options: Options, data: Data, trainer: Trainer) -> Outputs:
         accuracy = _score(model, vectors[len(halves) :], data.labels[rows], classes)
         labels = data.labels[training]
         signs = np.where(labels == classes[-1], 1, -1) if options.classes else _signs(labels, classes)
-        evaluations.append(Evaluation(signs, vectors, accuracy))
+        evaluations.append(Tested(signs, vectors, accuracy))
     report = list(report_lines(options, data, trainer, evaluations))
     if options.folds:
         if options.model_out:
@@ -82,7 +82,7 @@ def _train(options: Options, data: Data, trainer: Trainer) -> Outputs:
     ]
 
 
-def _check_classes(options: Options, classes: list[int]) -> None:
+def _check_classes(options: Arguments, classes: list[int]) -> None:
     if len(classes) < 2:
         found = f"only the class {classes[0]}" if classes else "no labelled rows"
         raise FileError(options.data, f"has {found}, and training needs two classes.")
@@ -96,7 +96,9 @@ def _check_classes(options: Options, classes: list[int]) -> None:
         warn(f"{options.data} {found}: without -M, all but -1 are the positive class.", stacklevel=1)
 
 
-def _fit(options: Options, data: Data, trainer: Trainer, rows: Array) -> tuple[list[Machine], list[Machine]]:
+def _fit(
+    options: Arguments, data: DataFiles, trainer: Trainer, rows: Array
+) -> tuple[list[Machine], list[Machine]]:
     """The two halves of a -V 1 model, if it is one, and the machines that predict."""
     classes, labels = data.classes(data.training), data.labels[rows]
     if options.classes:

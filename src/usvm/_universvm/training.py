@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
+from usvm._engine.clock import warn_of
 from usvm._engine.engine import Engine
-from usvm._engine.progress import warn_of
 from usvm._engine.settings import Limits, Ramp, Setting, Training
 from usvm._errors import InputError
 from usvm._kernels.kernel import Kernel
 from usvm._types import Array, Rows
-from usvm._universvm.data import Data
+from usvm._universvm.data import DataFiles
 from usvm._universvm.model import Machine
-from usvm._universvm.options import KERNELS, Options
+from usvm._universvm.options import KERNELS, Arguments
 
 _UNBOUNDED = 1e100  # the default of -a
 _MAX_ROUNDS = 50
@@ -23,7 +23,7 @@ _MAX_ROUNDS = 50
 class Trainer:
     """Fits machines on one run's data, and keeps what the report and the exit status need to know of them."""
 
-    def __init__(self, options: Options, data: Data) -> None:
+    def __init__(self, options: Arguments, data: DataFiles) -> None:
         self._options, self._data = options, data
         self.gamma = 1 / max(data.largest_index, 1) if options.gamma == -1 else options.gamma
         self.times: list[float] = []

@@ -10,11 +10,11 @@ from sklearn.utils import check_scalar
 from usvm._errors import InputError
 from usvm._types import Array
 
-Seed: TypeAlias = int | RandomState | Generator | None
+Randomness: TypeAlias = int | RandomState | Generator | None
 
 
 def make_hypercube(
-    n_samples: int, n_features: int = 1000, n_informative: int = 200, *, random_state: Seed = None
+    n_samples: int, n_features: int = 1000, n_informative: int = 200, *, random_state: Randomness = None
 ) -> tuple[Array, Array]:
     """Make the hypercube problem of Cherkassky, Dhar and Dai (2011), on which a Universum does not help.
 
@@ -57,7 +57,7 @@ def make_and(
     *,
     feature_range: tuple[float, float] = (-1.0, 1.0),
     binary: bool = False,
-    random_state: Seed = None,
+    random_state: Randomness = None,
 ) -> tuple[Array, Array]:
     """Make the AND problem of Weston et al. (2006): two relevant features among noise.
 
@@ -99,7 +99,7 @@ def make_xor(
     *,
     feature_range: tuple[float, float] = (-1.0, 1.0),
     binary: bool = False,
-    random_state: Seed = None,
+    random_state: Randomness = None,
 ) -> tuple[Array, Array]:
     """Make the XOR problem of Weston et al. (2006): two relevant features among noise.
 
@@ -141,7 +141,7 @@ def _make_gate(
     n_features: int,
     feature_range: tuple[float, float],
     binary: bool,
-    random_state: Seed,
+    random_state: Randomness,
 ) -> tuple[Array, Array]:
     check_scalar(n_features, "n_features", Integral, min_val=2)
     if np.shape(feature_range) != (2,) or not -np.inf < feature_range[0] < feature_range[1] < np.inf:
@@ -155,7 +155,7 @@ def _make_gate(
     return X, np.where(gate(upper[:, 0], upper[:, 1]), 1, -1)
 
 
-def _unit_cube(n_samples: int, n_features: int, random_state: Seed) -> Array:
+def _unit_cube(n_samples: int, n_features: int, random_state: Randomness) -> Array:
     check_scalar(n_samples, "n_samples", Integral, min_val=1)
     rng = random_state if isinstance(random_state, RandomState) else np.random.default_rng(random_state)
     return rng.random((n_samples, n_features))

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from usvm._cli import terminal
-from usvm._cli.flags import Model, Reading, Rejecting, Search, Sources
+from usvm._cli.flags import ModelFlags, Reading, Rejecting, SearchFlags, Sources
 from usvm._cli.jobs.data import read_data
 from usvm._cli.jobs.fitting import positive_class, running, searcher
 from usvm._cli.jobs.outputs import check_outputs
@@ -58,8 +58,8 @@ def run(
     test: str | None,
     sources: Sources,
     reading: Reading,
-    tuning: Search,
-    model: Model,
+    tuning: SearchFlags,
+    model: ModelFlags,
     draws: Draws,
     rejecting: Rejecting,
     outputs: Outputs,

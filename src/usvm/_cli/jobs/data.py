@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from usvm._cli import terminal
-from usvm._cli.flags import Model, Reading, Search, Sources
+from usvm._cli.flags import ModelFlags, Reading, SearchFlags, Sources
 from usvm._cli.jobs import generators
 from usvm._cli.jobs.outputs import check_outputs
 from usvm._errors import InputError
@@ -80,9 +80,9 @@ def read_data(
     train: str,
     sources: Sources,
     reading: Reading,
-    tuning: Search,
+    tuning: SearchFlags,
     *,
-    model: Model | None = None,
+    model: ModelFlags | None = None,
     test: str | None = None,
     rejecting: bool = False,
     outputs: Sequence[str | None] = (),
@@ -190,7 +190,7 @@ def _preprocessor(task: Task, reading: Reading, search_chooses: bool) -> TablePr
     return None
 
 
-def _search_chooses_scale(model: Model, tuning: Search) -> bool:
+def _search_chooses_scale(model: ModelFlags, tuning: SearchFlags) -> bool:
     costs_open = model.cost is None and model.c_universum is None
     return model.gamma is None and (tuning.search == "auto" or (tuning.search is None and costs_open))
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from usvm._cli import terminal
-from usvm._cli.flags import Model, Reading, Search, Sources
+from usvm._cli.flags import ModelFlags, Reading, SearchFlags, Sources
 from usvm._cli.jobs.data import read_data
 from usvm._cli.jobs.fitting import fit
 from usvm._comparison.diagnosis import diagnose
@@ -11,7 +11,9 @@ from usvm._errors import InputError
 from usvm._universum import automatic_generators
 
 
-def run(train: str, sources: Sources, reading: Reading, tuning: Search, model: Model, as_json: bool) -> None:
+def run(
+    train: str, sources: Sources, reading: Reading, tuning: SearchFlags, model: ModelFlags, as_json: bool
+) -> None:
     if model.c_universum is not None or model.epsilon is not None:
         raise InputError("diagnose fits a plain SVM, which has no --c-universum or --epsilon.")
     data = read_data(train, sources, reading, tuning, model=model)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from usvm._cli import terminal
-from usvm._cli.flags import Model, Search, split
+from usvm._cli.flags import ModelFlags, SearchFlags, split
 from usvm._cli.jobs import generators
 from usvm._cli.jobs.data import Data
 from usvm._errors import InputError
@@ -27,7 +27,7 @@ _PASSED_ON = "kernel", "coef0", "multi_class", "tol", "max_time", "cache_size"
 _AXES = {"C": "Cs", "gamma": "gammas", "degree": "degrees", "epsilon": "epsilons"}
 
 
-def fixed_parameters(data: Data, model: Model) -> dict[str, Any]:
+def fixed_parameters(data: Data, model: ModelFlags) -> dict[str, Any]:
     """The parameters that a search would tune, but that the user gave."""
     gamma = None if model.gamma is None else generators.value(model.gamma)
     if isinstance(gamma, str):
@@ -41,7 +41,7 @@ def fixed_parameters(data: Data, model: Model) -> dict[str, Any]:
     return given
 
 
-def searcher(data: Data, model: Model, tuning: Search) -> UniversumSVCCV:
+def searcher(data: Data, model: ModelFlags, tuning: SearchFlags) -> UniversumSVCCV:
     """The search over all that the user left open."""
     given = fixed_parameters(data, model)
     grids: dict[str, Any] = {axis: [given[name]] for name, axis in _AXES.items() if name in given}
@@ -60,7 +60,7 @@ def searcher(data: Data, model: Model, tuning: Search) -> UniversumSVCCV:
     )
 
 
-def positive_class(data: Data, tuning: Search) -> Any:
+def positive_class(data: Data, tuning: SearchFlags) -> Any:
     """The class that --positive names, or by default the second of two."""
     schema = data.task.schema
     if tuning.positive is None:
@@ -70,7 +70,7 @@ def positive_class(data: Data, tuning: Search) -> Any:
     return schema.find_class(tuning.positive, "--positive")
 
 
-def fit(data: Data, model: Model, tuning: Search) -> Any:
+def fit(data: Data, model: ModelFlags, tuning: SearchFlags) -> Any:
     """A fitted search; or, if a cost is given and no search asked for, one model as it is given."""
     task, positive = data.task, positive_class(data, tuning)
     if tuning.search or (model.cost is None and model.c_universum is None):
@@ -127,7 +127,7 @@ def _connect(address: str) -> Any:
         ) from error
 
 
-def _shared(data: Data, model: Model, tuning: Search) -> dict[str, Any]:
+def _shared(data: Data, model: ModelFlags, tuning: SearchFlags) -> dict[str, Any]:
     """The parameters that the search and the single model both take."""
     return {
         **{name: getattr(model, name) for name in _PASSED_ON},

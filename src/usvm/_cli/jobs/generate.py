@@ -3,7 +3,7 @@
 import numpy as np
 
 from usvm._cli import terminal
-from usvm._cli.flags import Reading, Search, Sources
+from usvm._cli.flags import Reading, SearchFlags, Sources
 from usvm._cli.jobs import generators
 from usvm._cli.jobs.data import read_data
 from usvm._errors import InputError
@@ -16,7 +16,7 @@ def run(train: str, output: str, names: list[str], reading: Reading, seed: int) 
     makers = [generators.parse(name) for name in names]
     if None in makers:
         raise InputError(f"{quoted(names[makers.index(None)])} is not a generator ({generators.KNOWN}).")
-    data = read_data(train, Sources(), reading, Search(), outputs=[output])
+    data = read_data(train, Sources(), reading, SearchFlags(), outputs=[output])
     if data.task.schema.encoded:
         raise InputError(
             "Generated rows are mixtures of vectors, which no text or image stands for. "

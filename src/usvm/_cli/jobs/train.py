@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from usvm._cli import terminal
-from usvm._cli.flags import Model, Reading, Rejecting, Search, Sources
+from usvm._cli.flags import ModelFlags, Reading, Rejecting, SearchFlags, Sources
 from usvm._cli.jobs import rejection
 from usvm._cli.jobs.data import Data, read_data
 from usvm._cli.jobs.fitting import fit, fixed_parameters
@@ -29,8 +29,8 @@ def run(
     output: str,
     sources: Sources,
     reading: Reading,
-    tuning: Search,
-    model: Model,
+    tuning: SearchFlags,
+    model: ModelFlags,
     rejecting: Rejecting,
     as_json: bool,
 ) -> None:
@@ -57,7 +57,7 @@ def run(
     terminal.note(f"Wrote {output}.")
 
 
-def _describe(fitted: Any, data: Data, model: Model) -> dict[str, Any]:
+def _describe(fitted: Any, data: Data, model: ModelFlags) -> dict[str, Any]:
     """The parameters and errors of the model that names the class."""
     task, tuned = data.task, isinstance(fitted, UniversumSVCCV)
     best = fitted.best_estimator_ if tuned else fitted

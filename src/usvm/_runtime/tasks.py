@@ -9,7 +9,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 
-from usvm._progress import current_listener
+from usvm._runtime.progress import current_listener
 
 _D = TypeVar("_D")
 _R = TypeVar("_R")

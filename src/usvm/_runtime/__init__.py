@@ -1,0 +1,1 @@
+"""Threads, worker processes, signals, progress and compilation. Nothing here knows what is computed."""
