@@ -19,7 +19,7 @@ from PIL import Image
 from sklearn.datasets import make_blobs
 
 from usvm import UniversumSVCCV, compare
-from usvm._comparison.rejection import Rates, Rejection
+from usvm._experiment.rejection import Rates, Rejection
 from usvm._report import decision, figures, histograms, items, landscape, page, table, wording
 from usvm._report.about import About
 from usvm._report.cells import Cells, aligned
@@ -186,7 +186,7 @@ def test_the_page_shows_the_texts_that_were_mistaken_and_those_that_weigh_most()
     result = compare(texts, ["fruit", "vehicle"] * 12, estimator=search, **given)
     (wrong,), total = items.mistakes(result)
     assert (wrong.text, wrong.truth, wrong.answer, total) == (test[0], "fruit", "vehicle", 1)
-    assert items.weightiest(result)[0][0].text == U[1]
+    assert items.strongest_pulls(result)[0][0].text == U[1]
     html = result.to_html()
     assert "&lt;b&gt;fast&lt;/b&gt; car" in html
     assert "green apple &lt;i&gt;" in html

@@ -4,14 +4,14 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from usvm._comparison.assessment import Assessment, Diagnosis
     from usvm._comparison.compare import compare
-    from usvm._comparison.diagnosis import diagnose
-    from usvm._comparison.outcome import Draw, Outcome
     from usvm._comparison.result import Comparison
+    from usvm._diagnosis.assessment import Assessment, Diagnosis
+    from usvm._diagnosis.diagnose import diagnose
     from usvm._estimators.ramp import RampUniversumSVC
     from usvm._estimators.svc import UniversumSVC
     from usvm._estimators.wrapper import WithUniversum
+    from usvm._experiment.outcome import Draw, Outcome
     from usvm._open_set.estimator import OpenSetClassifier
     from usvm._plotting import ProjectionDisplay
     from usvm._search.estimator import UniversumSVCCV
@@ -37,19 +37,19 @@ __all__ = [
 
 # Names load on first use, so that `usvm --help` imports neither scikit-learn nor Numba.
 _HOMES = {
-    "Assessment": "_comparison.assessment",
+    "Assessment": "_diagnosis.assessment",
     "Comparison": "_comparison.result",
-    "Diagnosis": "_comparison.assessment",
-    "Draw": "_comparison.outcome",
+    "Diagnosis": "_diagnosis.assessment",
+    "Draw": "_experiment.outcome",
     "OpenSetClassifier": "_open_set.estimator",
-    "Outcome": "_comparison.outcome",
+    "Outcome": "_experiment.outcome",
     "ProjectionDisplay": "_plotting",
     "RampUniversumSVC": "_estimators.ramp",
     "UniversumSVC": "_estimators.svc",
     "UniversumSVCCV": "_search.estimator",
     "WithUniversum": "_estimators.wrapper",
     "compare": "_comparison.compare",
-    "diagnose": "_comparison.diagnosis",
+    "diagnose": "_diagnosis.diagnose",
     "load": "_store.model",
     "save": "_store.model",
 }

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.utils import _safe_indexing, check_array
 
 from usvm._errors import InputError, checking_input
-from usvm._types import Array, RawRows, Rows
+from usvm._types import Array, RawRows, Rows, canonical
 
 ROW_FORM: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
@@ -35,16 +35,6 @@ def as_rows(X: RawRows, name: str = "X") -> Rows:
         return canonical(check_array(X, input_name=name, **ROW_FORM))
 
 
-def canonical(X: RawRows) -> Rows:
-    if sp.issparse(X):
-        X = sp.csr_matrix(X)
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-    rows: Rows = X
-    return rows
-
-
 def unwrap(U: RawRows) -> RawRows:
     """The rows of `U` or `(U,)`; None if there are none."""
     if isinstance(U, tuple) and len(U) == 1 and not isinstance(U[0], str):
@@ -52,22 +42,25 @@ def unwrap(U: RawRows) -> RawRows:
     return U if count(U) else None
 
 
-def aligned(U: RawRows, names: Any, name: str) -> RawRows:
-    """A data frame's columns in the order of the training columns, `names`."""
-    if names is None or not hasattr(U, "columns") or not all(isinstance(column, str) for column in U.columns):
-        return U
-    if differing := set(names) ^ set(U.columns):
-        raise InputError(
-            f"{name} and X have different feature names (columns): {sorted(differing, key=str)[:5]}."
-        )
-    return U[list(names)]
+def aligned(U: RawRows, like: RawRows, title: str) -> RawRows:
+    """Other rows, with a data frame's columns in the order of those of the training rows, `like`."""
+    if all(
+        hasattr(rows, "columns") and all(isinstance(one, str) for one in rows.columns) for rows in (U, like)
+    ):
+        names = list(like.columns)
+        if differing := set(names) ^ set(U.columns):
+            raise InputError(
+                f"{title} and X have different feature names (columns): {sorted(differing)[:5]}."
+            )
+        return U if list(U.columns) == names else U[names]
+    if getattr(U, "ndim", 0) == getattr(like, "ndim", 0) == 2 and U.shape[1] != like.shape[1]:
+        raise InputError(f"{title} has {U.shape[1]} features, but X has {like.shape[1]} features.")
+    return U
 
 
-def as_rows_like(U: RawRows, width: int, names: Any, name: str) -> Rows:
-    """Other rows, checked against the training rows' width and column names; zero rows if there are none."""
+def as_rows_like(U: RawRows, like: RawRows, title: str) -> Rows:
+    """Other rows, checked as the training rows were and against them; zero rows if there are none."""
     if (U := unwrap(U)) is None:
-        return np.empty((0, width))
-    rows = as_rows(aligned(U, names, name), name)
-    if rows.shape[1] != width:
-        raise InputError(f"{name} has {rows.shape[1]} features, but X has {width} features.")
+        return np.empty((0, like.shape[1]))
+    rows: Rows = aligned(as_rows(aligned(U, like, title), title), like, title)
     return rows

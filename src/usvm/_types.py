@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse
+from scipy.sparse import csr_matrix, issparse
 
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
@@ -38,3 +39,15 @@ RawRows: TypeAlias = Any
 
 def is_sparse(rows: object) -> "TypeIs[SparseRows]":
     return bool(issparse(rows))
+
+
+def canonical(X: Any) -> Rows:
+    """Numbers in the form of `Rows`, not yet known to be finite. `X` is never written to."""
+    if not issparse(X):
+        return np.ascontiguousarray(X, dtype=np.float64)
+    matrix = csr_matrix(X, dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    rows: Rows = matrix
+    return rows

@@ -7,8 +7,9 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from usvm._errors import InputError
-from usvm._rows import aligned, as_rows_like, count, indexable, subset, unwrap
-from usvm._types import Array, RawRows, Rows, is_sparse
+from usvm._examples import Examples, Origin
+from usvm._rows import as_rows_like, count, unwrap
+from usvm._types import Array, Rows, is_sparse
 from usvm.universum import FeatureResampling, RandomAveraging
 
 SUPPLIED = "supplied rows"
@@ -22,54 +23,11 @@ class Generator(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
-    """A named set of real rows."""
-
-    name: str
-    rows: RawRows
-    numbers: Array  # of each row, in what the caller gave
-    groups: Array | None = None
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    @property
-    def title(self) -> str:
-        """As messages call it."""
-        return "X_universum" if self.name == SUPPLIED else f"The Universum {self.name!r}"
-
-    def take(self, positions: Array) -> "Pool":
-        groups = None if self.groups is None else self.groups[positions]
-        return Pool(self.name, subset(self.rows, positions), self.numbers[positions], groups)
-
-    def sample(self, size: int, seed: int) -> "Pool":
-        """At most `size` rows, drawn at random."""
-        if len(self) <= size:
-            return self
-        return self.take(np.sort(np.random.default_rng(seed).permutation(len(self))[:size]))
-
-    def without(self, groups: Array | None) -> "Pool":
-        leaving = self.in_groups(groups)
-        return self.take(np.flatnonzero(~leaving)) if leaving.any() else self
-
-    def in_groups(self, groups: Array | None) -> Array:
-        """Whether each row belongs to one of these groups."""
-        if self.groups is None or groups is None or not len(groups) or not len(self):
-            return np.zeros(len(self), bool)
-        if isinstance(self.groups[0], str) != isinstance(groups[0], str):
-            raise InputError(
-                "One of groups and groups_universum is text and the other is not: none can match."
-            )
-        wanted = set(groups.tolist())
-        return np.array([group in wanted for group in self.groups.tolist()])
-
-
-@dataclass(frozen=True, eq=False)
 class Universum:
     """Real rows, generators, or both. With no name it is empty, and stands for the plain SVM."""
 
     name: str = ""
-    pools: tuple[Pool, ...] = ()
+    pools: tuple[Examples, ...] = ()  # the sets of real rows
     generators: tuple[Generator, ...] = ()
 
     @classmethod
@@ -91,15 +49,11 @@ class Universum:
         own, others = ({*map(id, one.pools), *map(id, one.generators)} for one in (self, other))
         return others < own
 
-    def mapped(self, change: Callable[[Pool], Pool]) -> "Universum":
+    def mapped(self, change: Callable[[Examples], Examples]) -> "Universum":
         return replace(self, pools=tuple(map(change, self.pools)))
 
-    def without(self, groups: Array | None) -> "Universum":
-        """Without the real rows of these held-out groups."""
-        return self.mapped(lambda pool: pool.without(groups))
-
     def real(self) -> list[Rows]:
-        return [pool.rows for pool in self.pools if len(pool)]
+        return [pool.X for pool in self.pools if len(pool)]
 
     def generated(self, X: Rows, y: Array, seed: int) -> list[Rows]:
         """Each generator's rows for these training rows. One class alone, as in a small fold, gives none."""
@@ -108,16 +62,11 @@ class Universum:
         return [
             as_rows_like(
                 generator.generate(X, y, random_state=(seed + place) % 2**32),
-                X.shape[1],
-                None,
+                X,
                 f"The Universum from {type(generator).__name__}",
             )
             for place, generator in enumerate(self.generators)
         ]
-
-    def rows(self, X: Rows, y: Array, seed: int) -> list[Rows]:
-        """All its rows for one fit: the real ones, then the generated ones."""
-        return [*self.real(), *self.generated(X, y, seed)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,38 +77,30 @@ class Candidates:
     automatic: str | None = None  # the name of the generated one that "auto" added
 
     @classmethod
-    def of(cls, X_universum: Any, universum: Any = None, groups: Any = None) -> "Candidates":
-        """Read the arguments `X_universum`, `universum` and `groups_universum`.
+    def of(cls, X_universum: Any, universum: Any = None, groups: Any = None, y: Any = None) -> "Candidates":
+        """Read the arguments `X_universum`, `universum`, `groups_universum` and `y_universum`.
 
         The entries of a dict are alternatives; what is given outside a dict joins every one of them.
-        `X_universum` may also be the `Candidates` of an earlier reading of that argument alone. The
-        generators of "auto" have default sizes here: a search sizes its own, once it knows its features.
+        The generators of "auto" are left to the search, which sizes them by its features.
         """
-        X_universum, groups = _unwrap_dict(X_universum), _unwrap_dict(groups)
-        automatic = isinstance(universum, str) and universum == "auto"
-        _check_groups(X_universum, groups)
+        X_universum = _unwrap_dict(X_universum)
+        groups, y = _by_name(X_universum, groups, "groups_universum"), _by_name(X_universum, y, "y_universum")
         alternatives: list[Universum] = []
         always = Universum()
-        if isinstance(X_universum, Candidates):
-            only_supplied = [one.name for one in X_universum] == [SUPPLIED]
-            alternatives, always = ([], X_universum[SUPPLIED]) if only_supplied else ([*X_universum], always)
-        elif isinstance(X_universum, Mapping):
-            alternatives = [_entry(str(k), value, (groups or {}).get(k)) for k, value in X_universum.items()]
+        if isinstance(X_universum, Mapping):
+            alternatives = [_entry(str(k), one, groups.get(k), y.get(k)) for k, one in X_universum.items()]
         elif is_generator(X_universum):
             always = Universum.generated_by(as_generators(X_universum))
         else:
-            always = _entry(SUPPLIED, X_universum, groups)
+            always = _entry(SUPPLIED, X_universum, groups.get(SUPPLIED), y.get(SUPPLIED))
         if isinstance(universum, Mapping):
-            alternatives += [_entry(str(name), value, None) for name, value in universum.items()]
-        elif not automatic:
+            alternatives += [_entry(str(name), value) for name, value in universum.items()]
+        elif not is_automatic(universum):
             always += Universum.generated_by(as_generators(universum))
         names = [one.name for one in alternatives if one.name]
         if len(set(names)) < len(names):
             raise InputError("Two candidate Universums have the same name.")
-        candidates = cls(tuple(one for one in [one + always for one in alternatives] or [always] if one.name))
-        return (
-            candidates.with_generated((RandomAveraging(), FeatureResampling())) if automatic else candidates
-        )
+        return cls(tuple(one for one in [one + always for one in alternatives] or [always] if one.name))
 
     def with_generated(self, generators: tuple[Generator, ...]) -> "Candidates":
         """These candidates, the generators alone, and each candidate of real rows with the generators."""
@@ -177,32 +118,17 @@ class Candidates:
         return {"": Universum(), **{one.name: one for one in self}}[name]
 
     @property
-    def pools(self) -> dict[str, Pool]:
-        return {pool.name: pool for one in self for pool in one.pools}
+    def pools(self) -> dict[str, Examples]:
+        return {pool.origin.name: pool for one in self for pool in one.pools}
 
-    def mapped(self, change: Callable[[Pool], Pool]) -> "Candidates":
+    def mapped(self, change: Callable[[Examples], Examples]) -> "Candidates":
         """With each pool changed, once, however many candidates share it."""
         pools = {name: change(pool) for name, pool in self.pools.items()}
-        return replace(self, members=tuple(one.mapped(lambda pool: pools[pool.name]) for one in self))
+        return replace(self, members=tuple(one.mapped(lambda pool: pools[pool.origin.name]) for one in self))
 
-    def without(self, groups: Array | None) -> "Candidates":
-        """Without the real rows of these held-out groups."""
-        return self.mapped(lambda pool: pool.without(groups))
 
-    def transformed(self, preprocessor: Any, names: Any = None) -> "Candidates":
-        """The real rows in the training rows' column order, `names`, and through a fitted preprocessor."""
-
-        def transform(pool: Pool) -> Pool:
-            rows = aligned(pool.rows, names, pool.title)
-            return replace(
-                pool, rows=rows if preprocessor is None or not len(pool) else preprocessor.transform(rows)
-            )
-
-        return self.mapped(transform)
-
-    def checked(self, width: int, names: Any = None) -> "Candidates":
-        """The real rows as the engine takes them."""
-        return self.mapped(lambda pool: replace(pool, rows=as_rows_like(pool.rows, width, names, pool.title)))
+def is_automatic(universum: Any) -> bool:
+    return isinstance(universum, str) and universum == "auto"
 
 
 def automatic_generators(X: Rows, classes: int) -> tuple[Generator, ...]:
@@ -238,33 +164,46 @@ def as_generators(universum: Any) -> tuple[Generator, ...]:
 
 
 def _unwrap_dict(value: Any) -> Any:
-    wrapped = isinstance(value, tuple) and len(value) == 1 and isinstance(value[0], Mapping | Candidates)
+    wrapped = isinstance(value, tuple) and len(value) == 1 and isinstance(value[0], Mapping)
     return value[0] if wrapped else value
 
 
-def _check_groups(X_universum: Any, groups: Any) -> None:
-    if groups is None:
-        return
+def _by_name(X_universum: Any, values: Any, argument: str) -> Mapping[Any, Any]:
+    """An argument that describes the rows of `X_universum`, by the names of their sets."""
+    if values is None:
+        return {}
     if X_universum is None:
-        raise InputError("groups_universum names the groups of the rows of X_universum, which is not given.")
-    if isinstance(groups, Mapping) != isinstance(X_universum, Mapping):
-        raise InputError("groups_universum must be a dict if X_universum is one, and only then.")
-    if isinstance(groups, Mapping) and (unknown := groups.keys() - X_universum.keys()):
-        raise InputError(f"groups_universum has names that X_universum lacks: {sorted(map(str, unknown))}.")
+        raise InputError(f"{argument} describes the rows of X_universum, which is not given.")
+    if isinstance(values := _unwrap_dict(values), Mapping) != isinstance(X_universum, Mapping):
+        raise InputError(f"{argument} must be a dict if X_universum is one, and only then, with its names.")
+    if not isinstance(values, Mapping):
+        return {SUPPLIED: values}
+    if unknown := values.keys() - X_universum.keys():
+        raise InputError(f"{argument} has names that X_universum lacks: {sorted(map(str, unknown))}.")
+    return values
 
 
-def _entry(name: str, value: Any, groups: Any) -> Universum:
+def _entry(name: str, value: Any, groups: Any = None, y: Any = None) -> Universum:
     if is_generator(value):
         return Universum(name, generators=as_generators(value))
+    if isinstance(value, Examples):
+        return Universum(name, (replace(value, origin=replace(value.origin, name=name)),))
     if isinstance(value, str):
         raise InputError(f"The Universum {name!r} must be rows or a generator; got {value!r}.")
     if (rows := unwrap(value)) is None:
         return Universum()
-    size = count(rows)
-    if groups is not None:
-        groups = np.asarray(unwrap(groups)).ravel()
-        if len(groups) != size:
-            raise InputError(
-                f"groups_universum has {len(groups):,} entries for the {size:,} rows of {name!r}."
-            )
-    return Universum(name, (Pool(name, indexable(rows), np.arange(size), groups),))
+    origin = Origin(
+        name, "X_universum" if name == SUPPLIED else f"The Universum {name!r}", range(count(rows))
+    )
+    groups, y = for_each_row(origin, groups, "groups_universum"), for_each_row(origin, y, "y_universum")
+    return Universum(name, (Examples.of(origin, rows, y, groups),))
+
+
+def for_each_row(origin: Origin, values: Any, argument: str) -> Array | None:
+    """An optional argument that has an entry for each row of no class."""
+    if (values := unwrap(values)) is None:
+        return None
+    entries, size = np.asarray(values, dtype=object).ravel(), len(origin.places)
+    if len(entries) != size:
+        raise InputError(f"{argument} has {len(entries):,} entries for the {size:,} rows of {origin.name!r}.")
+    return entries

@@ -18,8 +18,7 @@ from sklearn.utils import check_scalar, check_X_y
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from usvm._errors import InputError, checking_input
-from usvm._rows import canonical
-from usvm._types import Array, RawRows, Rows, SparseRows, is_sparse
+from usvm._types import Array, RawRows, Rows, SparseRows, canonical, is_sparse
 
 __all__ = ["FeatureResampling", "MeanOfClosest", "RandomAveraging", "UniformNoise", "UnitVectors"]
 

@@ -80,7 +80,7 @@ def test_running_out_of_memory(usvm, monkeypatch):
 def test_ctrl_c_leaves_the_old_file(usvm, monkeypatch, small_pieces):
     usvm("train train -o m -C 1")
     Path("p.csv").write_text("old")
-    before, decide, batches = set(os.listdir()), FileClassifier.answer, []
+    before, decide, batches = set(os.listdir()), FileClassifier.features, []
 
     def interrupted(*arguments, **options):
         if batches:
@@ -88,7 +88,7 @@ def test_ctrl_c_leaves_the_old_file(usvm, monkeypatch, small_pieces):
         batches.append(decide(*arguments, **options))
         return batches[0]
 
-    monkeypatch.setattr(FileClassifier, "answer", interrupted)
+    monkeypatch.setattr(FileClassifier, "features", interrupted)
     usvm("predict m test -o p.csv", 130)
     assert (set(os.listdir()), Path("p.csv").read_text()) == (before, "old")
 

@@ -10,8 +10,10 @@ from sklearn.svm import SVC
 
 from tests.solver.samples import Recorder, blobs
 from usvm import UniversumSVCCV, compare
-from usvm._comparison.draws import plan
-from usvm._comparison.sample import Sample
+from usvm._examples import Examples
+from usvm._experiment.draws import Plan
+from usvm._task.task import Task
+from usvm._universum import Candidates
 from usvm.datasets import load_mnist
 from usvm.universum import RandomAveraging
 
@@ -71,14 +73,8 @@ def test_the_recorded_seed_repeats_the_run():
 def test_draws_never_share_a_row_or_a_group_between_their_parts(seed, grouped, train_size, val_size):
     random = np.random.default_rng(seed)
     y, groups = random.permutation(np.arange(120) % 3 == 0), np.arange(120) // (4 if grouped else 1)
-    splits = plan(
-        Sample.of(np.arange(120)[:, None], y, groups if grouped else None),
-        train_size,
-        val_size,
-        None,
-        False,
-        seed,
-    )
+    rows = Examples.labelled("X", np.arange(120)[:, None], y, groups=groups if grouped else None)
+    splits = Plan(train_size, val_size, None, seed).draws(Task.of(rows, Candidates()))
     assert len(splits) == (10 if train_size else 5)
     for split in splits:
         parts = [set(groups[rows]) for rows in (split.train, split.val, split.test)]
@@ -156,7 +152,7 @@ def test_the_parameters_are_those_of_one_real_pair_of_models():
     [
         ({"groups": np.arange(40) // 20}, "only one is left to train on"),
         ({"positive": 7}, "positive must be one of the classes"),
-        ({"groups_universum": [0] * 20}, "needs groups"),
+        ({"groups_universum": [0] * 15}, "needs groups"),
         ({"groups_test": [0]}, "X_test, which is not given"),
         ({"X_test": np.zeros((2, 3))}, "go together"),
         ({"X_test": np.zeros((2, 3)), "y_test": ["a", "b"]}, "none of the labels"),

@@ -7,9 +7,9 @@ from sklearn import metrics as reference
 
 from tests.solver.samples import blobs
 from usvm import UniversumSVCCV, compare
-from usvm._comparison.interval import Design, difference_interval, share_interval
-from usvm._comparison.metrics import metrics
-from usvm._comparison.predictions import Answers, Predictions
+from usvm._experiment.interval import Design, difference_interval, share_interval
+from usvm._experiment.metrics import metrics
+from usvm._experiment.predictions import ModelPredictions, Predictions
 
 QUICK = UniversumSVCCV(search="published", Cs=[1], gammas=[0.3], ratios=[0.1], epsilons=[0.05], cv=2)
 
@@ -20,7 +20,7 @@ def design_of(n, draws=1, copies=1):
 
 
 def predictions_of(truth, probabilities):
-    n_classes, answers = probabilities.shape[1], Answers(probabilities.argmax(axis=1), probabilities)
+    n_classes, answers = probabilities.shape[1], ModelPredictions(probabilities.argmax(axis=1), probabilities)
     positive = 1 if n_classes == 2 else None
     design, costs = design_of(len(truth)), np.ones(len(truth))
     return Predictions(np.arange(n_classes), positive, 0, design, truth, costs, {"svm": answers})

@@ -1,4 +1,4 @@
-"""The outside rows of a comparison, and what is measured on them."""
+"""The strangers of a comparison, and what is measured on them."""
 
 import json
 
@@ -8,76 +8,96 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.open_set.samples import clusters, strangers
-from usvm import OpenSetClassifier, UniversumSVCCV
-from usvm._comparison import rejection
-from usvm._comparison.outside import SEEN, UNSEEN, UNTOLD, Plan
+from usvm import OpenSetClassifier, UniversumSVCCV, compare
+from usvm._examples import Examples
+from usvm._experiment.strangers import hold_out_strangers
 from usvm._report import rejection as report
+from usvm._task.task import Task
+from usvm._universum import Candidates
 
 NUMBERED = np.arange(90.0)[:, None] * [1, 2]  # a row's first value is its number
 KINDS, GROUPS = np.arange(90) % 6, np.arange(90) // 5
 
 
 def numbers(pools):
-    return np.concatenate([pool.rows[:, 0] for pool in pools]).astype(int)
+    return np.concatenate([pool.X[:, 0] for pool in pools]).astype(int)
 
 
-def sides(part):
-    """The numbers of the rows that are trained on and of those that are tested, and the latter's statuses."""
-    statuses = np.concatenate([status for _, status in part.outside])
-    return numbers(part.X_universum.pools.values()), numbers(pool for pool, _ in part.outside), statuses
+def sides(U, kinds, groups=None, strangers=None, seed=0):
+    """The numbers of the rows that are trained on and of those that are tested, and the latter's kinds.
+
+    There is a labelled row in each of the groups 0 to 11, and the last four are tested.
+    """
+    labelled = Examples.labelled(
+        "X", -np.arange(24.0).reshape(12, 2), np.arange(12) % 2, groups=np.arange(12)
+    )
+    task = Task.of(labelled, Candidates.of(U, None, groups, kinds), strangers=strangers)
+    task = task.with_copies(None, among_strangers=True)
+    draw, found = hold_out_strangers(
+        task, task.part(np.arange(8), test=task.labelled.take(np.arange(8, 12))), seed
+    )
+    return numbers(draw.pools), numbers(found.sets), found
 
 
 @given(st.integers(0, 10**6), st.booleans(), st.booleans())
-def test_outside_rows_are_never_trained_on(seed, labelled, grouped):
+def test_strangers_are_never_trained_on(seed, labelled, grouped):
     def pools(values):
         return {"all": values, "some again": values[::2]}
 
     kinds, groups = pools(KINDS) if labelled else None, pools(GROUPS) if grouped else None
-    plan = Plan.of(0.1, pools(NUMBERED), kinds, groups, None, None)
-    trained, tested, status = sides(plan.split(seed, np.arange(8), np.arange(8, 12)))
+    trained, tested, found = sides(pools(NUMBERED), kinds, groups, seed=seed)
     assert not set(trained) & set(tested)
-    assert np.array_equal(status == UNSEEN, labelled & ~np.isin(KINDS[tested], KINDS[trained]))
+    assert np.array_equal(found.unseen, labelled & ~np.isin(KINDS[tested], KINDS[trained]))
     assert len(set(KINDS[trained])) == 4 or not labelled
-    assert SEEN in status
+    assert found.seen.any()
     if grouped:
         assert not set(GROUPS[trained]) & {8, 9, 10, 11}
         assert GROUPS[tested].min() >= 8
 
 
-def test_outside_rows_of_a_test_set():
-    def split(kinds, labels):
-        return sides(Plan.of(0.1, NUMBERED, kinds, None, NUMBERED[:12] + 1000, labels).split(0, None, None))
+def test_near_copies_of_strangers_are_not_trained_on():
+    random = np.random.default_rng(0)
+    U = np.tile(random.normal(size=(45, 2)), (2, 1)) + 1e-4 * random.normal(size=(90, 2))
+    task = Task.of(Examples.labelled("X", U[:4] + 9, [0, 1, 0, 1]), Candidates.of(U)).with_copies(None, True)
+    draw, found = hold_out_strangers(task, task, 0)
+    assert len(found.sets[0]) >= 20
+    assert not set(draw.pools[0].numbers % 45) & set(found.sets[0].numbers % 45)
 
-    trained, tested, status = split(None, ["new"] * 12)
-    assert (len(trained), tested.min(), set(status)) == (90, 1000, {UNTOLD})
-    trained, _, status = split(KINDS, [0] * 4 + [9] * 8)
-    assert (len(trained), status.tolist()) == (90, [SEEN] * 4 + [UNSEEN] * 8)
-    trained, _, status = split(KINDS, KINDS[:12])  # no new kind: two are withheld
+
+def test_strangers_of_a_test_set():
+    def split(kinds, labels):
+        return sides(NUMBERED, kinds, strangers=Examples.labelled("X_test", NUMBERED[:12] + 1000, labels))
+
+    trained, tested, found = split(None, ["new"] * 12)
+    assert (len(trained), tested.min(), found.seen.any(), found.unseen.any()) == (90, 1000, False, False)
+    trained, _, found = split(KINDS, [0] * 4 + [9] * 8)
+    assert (len(trained), found.unseen.tolist()) == (90, [False] * 4 + [True] * 8)
+    trained, _, found = split(KINDS, KINDS[:12])  # no new kind: two are withheld
     assert len(trained) == 60
-    assert np.array_equal(status == SEEN, np.isin(KINDS[:12], KINDS[trained]))
+    assert np.array_equal(found.seen, np.isin(KINDS[:12], KINDS[trained]))
 
 
 @pytest.mark.parametrize(
     ("U", "labels", "message"),
     [
         (None, None, "there are none"),
-        (NUMBERED, KINDS[:5], "5 labels for the 90"),
+        (NUMBERED, KINDS[:5], "5 entries for the 90"),
         (NUMBERED, {"x": KINDS}, "names"),
     ],
 )
 def test_what_cannot_be_measured_is_refused(U, labels, message):
     with pytest.raises(ValueError, match=message):
-        Plan.of(0.1, U, labels, None, None, None)
+        compare(NUMBERED, KINDS, X_universum=U, y_universum=labels, reject_rate=0.1)
 
 
 def test_the_measurement_is_that_of_an_open_set_classifier():
     X, y, U = clusters()
     X_test, y_test, like = clusters(seed=1)
     outside, labels = np.vstack([like, strangers(60)]), ["like"] * 40 + ["strange"] * 60
-    search = UniversumSVCCV(Cs=[1], gammas=["scale"], cv=2, random_state=0)
-    part = Plan.of(0.1, U, ["like"] * 40, None, outside, labels).split(0, None, None)
-    trial = rejection.measure(part, search.fit(X, y, X_universum=U), X, y, None, X_test, y_test)
-    result = rejection.Rejection.of([trial, trial])
+    search = UniversumSVCCV(search="published", Cs=[1], gammas=["scale"], ratios=[0.1], epsilons=[0], cv=2)
+    tests = {"X_test": X_test, "y_test": y_test, "X_outside": outside, "y_outside": labels}
+    options = {"estimator": search, "reject_rate": 0.1, "repeats": 2}
+    result = compare(X, y, X_universum=U, y_universum=["like"] * 40, **tests, **options).rejection
     for rates, universum in ((result.with_universum, U), (result.without_universum, None)):
         model = OpenSetClassifier(search, reject_rate=0.1).fit(X, y, X_universum=universum)
         passed = model.predict(outside) != -1

@@ -18,8 +18,8 @@ def test_numpy_files(tmp_path):
     np.savez(tmp_path / "parts.npz", X_train=X, y_train=Y, X_test=X + 1, y_test=Y)
     for name in "table.npy", "pair.npz", "unnamed.npz", "parts.npz:train":
         task = read_task(tmp_path / name)
-        assert_array_equal(task.X, X)
-        assert_array_equal(task.y, Y)
+        assert_array_equal(task.train.X, X)
+        assert_array_equal(task.train.y, Y)
     with pytest.raises(FileError, match=r"'train', 'test'\. Choose one"):
         read_task(tmp_path / "parts.npz")
 
@@ -28,7 +28,7 @@ def test_sparse_npz_with_labels(tmp_path):
     S = sparse.csr_matrix(X)
     fields = {"format": "csr", "shape": S.shape, "data": S.data, "indptr": S.indptr, "y": Y}
     np.savez(tmp_path / "a.npz", indices=S.indices, **fields)
-    assert_array_equal(read_task(tmp_path / "a.npz").X.toarray(), X)
+    assert_array_equal(read_task(tmp_path / "a.npz").train.X.toarray(), X)
     np.savez(tmp_path / "a.npz", indices=S.indices + 5, **fields)
     with pytest.raises(FileError, match="cannot be read"):
         read_task(tmp_path / "a.npz")
@@ -50,8 +50,8 @@ def test_matlab_structs_either_way_round(tmp_path, turn):
     train = {"X": turn(np.r_[X, [[9, 9]]]), "y": np.r_[Y, -2.0]}
     io.savemat(path, {"trndata": train, "univdata": {"X": turn(X[:3]), "y": []}})
     task = read_task(f"{path}:trndata", universum=[f"{path}:univdata"])
-    assert_array_equal(task.X, X)
-    assert_array_equal(task.y, Y)
+    assert_array_equal(task.train.X, X)
+    assert_array_equal(task.train.y, Y)
     assert_array_equal(task.universum.X, [[9, 9]])
     assert_array_equal(task.universum_files[f"{path}:univdata"].X, X[:3])
 
@@ -61,7 +61,7 @@ def test_a_square_matlab_matrix_needs_a_word(tmp_path):
     with pytest.raises(FileError, match="--examples-in"):
         read_task(tmp_path / "a.mat")
     task = read_task(tmp_path / "a.mat", options=Options(examples_in="columns"))
-    assert (task.X.tolist(), task.y.tolist()) == (X[:2].T.tolist(), ["up", "down"])
+    assert (task.train.X.tolist(), task.train.y.tolist()) == (X[:2].T.tolist(), ["up", "down"])
 
 
 @pytest.mark.parametrize("extension", ["npy", "npz", "mat", "xlsx", "parquet"])

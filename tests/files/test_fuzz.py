@@ -69,14 +69,14 @@ def damaged(content, chance):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_damaged_file_is_read_or_refused(write, name):
     chance, clean = random.Random(0), write(f"clean-{name}", SAMPLES[name])
-    assert len(read_task(clean).y) > 1
+    assert len(read_task(clean).train.y) > 1
     tracemalloc.start()
     try:
         for _ in range(25):
             path, options = write(name, damaged(SAMPLES[name], chance)), chance.choice(OPTIONS)
             try:
                 task = read_task(chance.choice([path, clean]), universum=[path], options=options)
-                message, counts = "", {task.X.shape[0], len(task.y)}
+                message, counts = "", {task.train.X.shape[0], len(task.train.y)}
             except FileError as error:
                 message, counts = str(error), {0}
             assert "\n" not in message

@@ -34,7 +34,7 @@ def test_spellings_of_one_file(write, name, content):
     labels, X = read_libsvm(write(name, content))
     assert labels.tolist() == [1, -1]
     assert X.toarray().tolist() == [[0, 0.5, 0, 2], [0, 0, -0.001, 0]]
-    assert read_task(write(name, content)).X.toarray().tolist() == [[0.5, 0, 2], [0, -0.001, 0]]
+    assert read_task(write(name, content)).train.X.toarray().tolist() == [[0.5, 0, 2], [0, -0.001, 0]]
 
 
 @pytest.mark.parametrize(
@@ -88,8 +88,8 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text):
 
 def test_an_index_is_the_same_column_in_every_file(write, pieces):
     task = read_task(write("a", "1 2:7\n-1 1:1\n"), test=write("b", "1 0:5 2:7 3:1\n"))
-    assert task.X.toarray().tolist() == [[0, 0, 7, 0], [0, 1, 0, 0]]
-    assert task.X_test.toarray().tolist() == [[5, 0, 7, 1]]
+    assert task.train.X.toarray().tolist() == [[0, 0, 7, 0], [0, 1, 0, 0]]
+    assert task.test.X.toarray().tolist() == [[5, 0, 7, 1]]
     assert pieces(write("c", "2:7"), task.schema)[0][0].toarray().tolist() == [[0, 0, 7, 0]]
 
 
@@ -98,8 +98,8 @@ def test_other_files_do_not_change_gamma(write, rule):
     train = write("a", "1 1:1 2:3\n-1 2:1\n1 1:4\n")
     task = read_task(train, test=write("b", "1 0:1 9:1\n"))
     expected = {"auto": 1 / 2, "scale": 1 / (2 * np.var([1, 3, 0, 1, 4, 0]))}[rule]
-    assert task.gamma(rule, task.X) == pytest.approx(expected)
-    assert task.gamma(0.3, task.X) == 0.3
+    assert task.gamma(rule, task.train.X) == pytest.approx(expected)
+    assert task.gamma(0.3, task.train.X) == 0.3
 
 
 def test_batches_equal_the_whole(write, small_pieces, pieces):
@@ -107,7 +107,7 @@ def test_batches_equal_the_whole(write, small_pieces, pieces):
     task = read_task(path)
     batches = pieces(path, task.schema)
     assert len(batches) == 5
-    assert_array_equal(task.X.toarray(), np.diag(range(1, 10)))
+    assert_array_equal(task.train.X.toarray(), np.diag(range(1, 10)))
     assert_array_equal(np.vstack([X.toarray() for X, _ in batches]), np.diag(range(1, 10)))
 
 
@@ -115,8 +115,8 @@ def test_batches_equal_the_whole(write, small_pieces, pieces):
 def test_real_files_equal_scikit_learns_reading(data_dir, name):
     X, y = load_svmlight_file(data_dir / name, zero_based=False)
     task = read_task(data_dir / name)
-    assert_array_equal(task.X.toarray(), X.toarray())
-    assert_array_equal(task.y, y)
+    assert_array_equal(task.train.X.toarray(), X.toarray())
+    assert_array_equal(task.train.y, y)
 
 
 def test_memory_follows_the_values_and_not_the_indices(write):
@@ -125,5 +125,5 @@ def test_memory_follows_the_values_and_not_the_indices(write):
     task = read_task(path, test=path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (task.X.shape, task.X.nnz) == ((30, 90_000_029), 60)
+    assert (task.train.X.shape, task.train.X.nnz) == ((30, 90_000_029), 60)
     assert peak < 20e6

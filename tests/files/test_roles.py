@@ -31,16 +31,16 @@ def test_a_counting_column_is_left_out_unless_it_is_kept(table, read):
     assert task.schema.columns == list("abcd")
     assert "left out 'weight'" in notes
     assert "--keep" in notes
-    assert task.train.ids["weight"][:2].tolist() == ["301", "302"]
+    assert task.train.origin.ids["weight"][:2].tolist() == ["301", "302"]
     task, notes = read(table, keep=["weight"])
-    assert task.X[:, 2].tolist() == list(range(301, 381))
+    assert task.train.X[:, 2].tolist() == list(range(301, 381))
     assert "'weight'" not in notes
 
 
 @pytest.mark.parametrize("dose", [np.arange(80) * 2.5, np.arange(80) * 10, np.arange(80) ** 2])
 def test_a_sorted_or_unique_measurement_stays(table, read, dose):
     task, notes = read(table.assign(dose=dose))
-    assert_array_equal(task.X[:, -1], dose)
+    assert_array_equal(task.train.X[:, -1], dose)
     assert "kept 'dose'" in notes
     assert "--id" in notes
     assert read(table.assign(dose=dose), id=["dose"])[0].schema.ids == ["dose"]
@@ -59,7 +59,7 @@ def test_a_column_with_one_label_for_each_value_looks_like_groups(table, read, s
     assert "patient" in task.schema.columns
     assert "--groups" in notes
     task, notes = read(table, groups="patient")
-    assert (task.roles["patient"], len(set(task.groups)), "--groups" in notes) == ("group", 16, False)
+    assert (task.roles["patient"], len(set(task.train.groups)), "--groups" in notes) == ("group", 16, False)
 
 
 def test_a_copy_of_the_label_is_pointed_at(table, read):
@@ -70,8 +70,8 @@ def test_an_index_in_parquet_is_an_id(table, tmp_path):
     chosen = table[table.a > -0.5].rename_axis("row")
     chosen.to_parquet(tmp_path / "a.parquet")
     task = read_task(tmp_path / "a.parquet")
-    assert_array_equal(task.X, chosen[list("abcd")])
-    assert task.train.ids["row"].tolist() == list(map(str, chosen.index))
+    assert_array_equal(task.train.X, chosen[list("abcd")])
+    assert task.train.origin.ids["row"].tolist() == list(map(str, chosen.index))
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_prose_is_text_and_names_are_ids(table, read, cell, role):
     table["more"] = list(map(cell.format, range(80)))
     assert read(table)[0].roles["more"] == role
     task, _ = read(table, text=["more"])
-    assert (task.schema.encoded, task.X["more"].tolist()) == ({"more": "text"}, table["more"].tolist())
+    assert (task.schema.encoded, task.train.X["more"].tolist()) == ({"more": "text"}, table["more"].tolist())
 
 
 def test_numbers_among_many_codes_are_codes(table, read):
@@ -108,13 +108,13 @@ def test_a_table_of_ids_alone_says_what_to_do(table, read):
 )
 def test_codes_stay_as_typed(table, read, labels):
     table.insert(1, "kind", labels * 40)
-    assert read(table.drop(columns="label"), label="kind")[0].y.tolist() == labels * 40
-    assert read(table, categorical=["kind"])[0].X["kind"].tolist() == labels * 40
+    assert read(table.drop(columns="label"), label="kind")[0].train.y.tolist() == labels * 40
+    assert read(table, categorical=["kind"])[0].train.X["kind"].tolist() == labels * 40
 
 
 def test_a_sign_or_a_zero_fraction_makes_no_new_label(table, read):
     labels = ["+1", "1.0", "1.000000000000000000e+00", "-0"] * 20
-    assert read(table.assign(label=labels))[0].y.tolist() == [1, 1, 1, 0] * 20
+    assert read(table.assign(label=labels))[0].train.y.tolist() == [1, 1, 1, 0] * 20
 
 
 def test_a_class_that_looks_missing(table, read):
@@ -122,14 +122,14 @@ def test_a_class_that_looks_missing(table, read):
     task, notes = read(table)
     assert task.schema.classes == ["EU", "None"]
     assert "To keep 'NA' as a class, list all the classes in --classes" in notes
-    assert read(table, classes=["NA", "EU", "None"])[0].y.tolist() == table.label.tolist()
+    assert read(table, classes=["NA", "EU", "None"])[0].train.y.tolist() == table.label.tolist()
 
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_true_is_one_in_another_file(write, order):
     spelt = [f"sick,label\n{yes},a\n{no},b\n{yes},a\n" for yes, no in [("TRUE", "FALSE"), (1, 0)][::order]]
     task = read_task(write("a.csv", spelt[0]), test=write("b.csv", spelt[1]))
-    assert_array_equal(task.X_test, task.X)
+    assert_array_equal(task.test.X, task.train.X)
 
 
 def test_the_universum_and_the_test_file_keep_their_groups_labels_and_places(write):
@@ -139,28 +139,28 @@ def test_the_universum_and_the_test_file_keep_their_groups_labels_and_places(wri
         universum=[write("c.csv", "x,who\n1,Ann\n"), write("d.csv", "x\n1\n")],
         options=Options(classes=["a", "b"], groups="who", rejecting=True),
     )
-    assert (task.train.positions.tolist(), task.groups.tolist()) == ([1, 3], ["ann", "cy"])
+    assert (task.train.numbers.tolist(), task.train.groups.tolist()) == ([0, 2], ["ann", "cy"])
     assert (task.universum.y.tolist(), task.universum.groups.tolist()) == (["Z", "y"], ["bo", ""])
     with_groups, without = task.universum_files.values()
     assert (with_groups.groups.tolist(), without.groups) == (["ann"], None)
-    assert (task.outside.y.tolist(), task.test.positions.tolist()) == (["new"], [2])
+    assert (task.strangers.y.tolist(), task.test.numbers.tolist()) == (["new"], [1])
 
 
 def test_real_tables(data_dir):
     glass = read_task(data_dir / "tables/glass.data")
-    assert_array_equal(glass.X, np.loadtxt(data_dir / "tables/glass.data", delimiter=",")[:, 1:-1])
+    assert_array_equal(glass.train.X, np.loadtxt(data_dir / "tables/glass.data", delimiter=",")[:, 1:-1])
     assert "--id" in " ".join(read_task(data_dir / "tables/breast-cancer-wisconsin.data").notes)
     for name, shape, categories in ("hepatitis", (155, 19), 13), ("vote", (435, 16), 16):
         task = read_task(data_dir / f"tables/{name}.arff")
-        assert (task.X.shape, len(task.schema.categories)) == (shape, categories)
+        assert (task.train.X.shape, len(task.schema.categories)) == (shape, categories)
 
 
 def test_codes_match_by_value_unless_the_file_has_both(write):
     train, options = write("a.csv", "x,label\n1,007\n2,8\n"), Options(rejecting=True)
     task = read_task(train, test=write("b.csv", "x,label\n1,7\n2,8\n"), options=options)
-    assert (task.y_test.tolist(), task.outside) == (["007", "8"], None)
+    assert (task.test.y.tolist(), task.strangers) == (["007", "8"], None)
     task = read_task(train, test=write("b.csv", "x,label\n1,007\n2,07\n"), options=options)
-    assert (task.y_test.tolist(), task.outside.y.tolist()) == (["007"], ["07"])
+    assert (task.test.y.tolist(), task.strangers.y.tolist()) == (["007"], ["07"])
 
 
 def test_notes_of_one_kind_are_abridged(table, read):

@@ -24,8 +24,8 @@ TURNED = Options(examples_in="columns")
 
 
 def check(task, columns=tuple("abcd")):
-    assert_array_equal(task.X, X)
-    assert (task.y.tolist(), task.schema.columns) == (Y, list(columns))
+    assert_array_equal(task.train.X, X)
+    assert (task.train.y.tolist(), task.schema.columns) == (Y, list(columns))
 
 
 @pytest.mark.parametrize("names", ["450.5,451.0,451.5,452.0", "4000,3998,3996,3994", "age≥65,✓,✗,µ"])
@@ -46,7 +46,7 @@ def test_windows_1252(write, names):
 def test_flags_settle_the_first_row(write):
     path = write("a.csv", "0,1,2,3,4\n" + ROWS.replace("sick", "4").replace("well", "5"))
     assert "--no-header" in " ".join(read_task(path).notes)
-    assert read_task(path, options=Options(header=False)).X[0].tolist() == [0, 1, 2, 3]
+    assert read_task(path, options=Options(header=False)).train.X[0].tolist() == [0, 1, 2, 3]
     path = write("b.csv", "7,3,9,5,sick\n" + ROWS)
     assert "--header" in " ".join(read_task(path).notes)
     check(read_task(path, options=Options(header=True)), "7395")
@@ -56,7 +56,7 @@ def test_flags_settle_the_first_row(write):
 def test_rs_row_names(write, separator):
     task = read_task(write("a.txt", SAMPLES.to_csv(sep=separator, index_label=False, quoting=2)))
     check(task)
-    assert task.train.ids["column 1"][0] == "s0"
+    assert task.train.origin.ids["column 1"][0] == "s0"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,11 @@ def test_numpys_header(write, header):
     text = io.StringIO()
     np.savetxt(text, np.c_[X, [0, 1] * 6], header=header)
     task = read_task(write("a.txt", text.getvalue()))
-    assert (task.X.tolist(), task.y.tolist(), task.schema.columns) == (X.tolist(), [0, 1] * 6, list("abcd"))
+    assert (task.train.X.tolist(), task.train.y.tolist(), task.schema.columns) == (
+        X.tolist(),
+        [0, 1] * 6,
+        list("abcd"),
+    )
 
 
 def test_tabs_for_alignment(write):
@@ -91,7 +95,7 @@ def test_examples_in_columns(tmp_path, order, form):
 
 def test_numpy_examples_in_columns(tmp_path):
     np.savez(tmp_path / "a.npz", X=X.T, y=Y)
-    assert_array_equal(read_task(tmp_path / "a.npz", options=TURNED).X, X)
+    assert_array_equal(read_task(tmp_path / "a.npz", options=TURNED).train.X, X)
     with pytest.raises(FileError, match="--examples-in columns"):
         read_task(tmp_path / "a.npz")
 
@@ -100,8 +104,8 @@ def test_arff_types(write, monkeypatch):
     head = "%\n@RELATION r\n@attribute 'a dose' real\n@attribute zone {1,2}\n@attribute class {a,'b c'}\n"
     for data in "0.5,2,a\n?,1,'b c'\n", "{0 0.5, 1 2}\n{0 ?, 2 'b c'}\n":
         task = read_task(write("a.arff", f"{head}@data\n{data}"))
-        assert task.X.fillna(-1).to_dict("list") == {"a dose": [0.5, -1], "zone": ["2", "1"]}
-        assert task.y.tolist() == ["a", "b c"]
+        assert task.train.X.fillna(-1).to_dict("list") == {"a dose": [0.5, -1], "zone": ["2", "1"]}
+        assert task.train.y.tolist() == ["a", "b c"]
     with pytest.raises(FileError, match=r"a\.arff, line 8: '3'"):
         read_task(write("a.arff", f"{head}@data\n0.5,2,a\n1,3,a\n"))
     monkeypatch.setattr(limits, "MAX_BYTES", 2000)
@@ -116,7 +120,7 @@ def test_oranges_types_and_flags(write, types):
         write("a.tab", f"kind\tdose\tzone\twho\tlabel\n{types}\nclass\t\t\tmeta\tignore\n{rows}")
     )
     assert list(task.roles.values()) == ["label", "feature", "category", "id", "dropped"]
-    assert task.X.dose.tolist() == [0.5, 1.5, 2.5]
+    assert task.train.X.dose.tolist() == [0.5, 1.5, 2.5]
     text = f"Title\n\na\tb\tc\td\tlabel\nc\tc\tc\tc\td\n\n{ROWS.replace(',', chr(9))}"
     check(read_task(write("no-flags.tab", text)))
     check(read_task(write("plain.tab", TABLE.to_csv(index=False, sep="\t"))))
@@ -134,7 +138,7 @@ def test_a_wide_table(write):
     text = "".join(
         ",".join([*line, label]) + "\n" for line, label in zip(lines, ["label", *"abab"], strict=True)
     )
-    assert_array_equal(read_task(write("a.csv", text)).X, wide)
+    assert_array_equal(read_task(write("a.csv", text)).train.X, wide)
 
 
 def test_a_workbook_gives_its_visible_data(tmp_path):
@@ -162,7 +166,7 @@ def test_lists_in_parquet_and_sparse_labels_in_matlab(tmp_path):
     with pytest.raises(FileError, match="different lengths, in 'v'"):
         read_task(tmp_path / "b.parquet")
     savemat(tmp_path / "a.mat", {"X": X, "y": sparse.csc_matrix([[0.0], [1.0]] * 6)})
-    assert read_task(tmp_path / "a.mat").y.tolist() == [0, 1] * 6
+    assert read_task(tmp_path / "a.mat").train.y.tolist() == [0, 1] * 6
 
 
 @pytest.mark.parametrize("size", [20, 300, 10**6])
@@ -171,7 +175,7 @@ def test_pieces_of_any_size_give_the_same_rows_and_lines(write, monkeypatch, sma
     texts = [f'say "no", {row}\nand then go on' if row % 5 == 4 else f"say no {row}" for row in range(12)]
     text = TABLE.assign(text=texts).to_csv(index=False) + "\n,,,,,\n"
     task = read_task(write("a.csv", text))
-    assert (task.X.text.tolist(), task.X.iloc[:, :4].to_numpy().tolist()) == (texts, X.tolist())
+    assert (task.train.X.text.tolist(), task.train.X.iloc[:, :4].to_numpy().tolist()) == (texts, X.tolist())
     with pytest.raises(FileError, match="line 18: 'x' in column 'b'"):
         read_task(write("a.csv", text + "1,x,1,1,sick,more\n"))
 
@@ -179,7 +183,7 @@ def test_pieces_of_any_size_give_the_same_rows_and_lines(write, monkeypatch, sma
 def test_quotation_marks_in_unquoted_tsv(write):
     texts = ["see you soon", '"call me now', "is it on", 'he said "no"', "win a prize", "on my way"]
     task = read_task(write("sms", "".join(f"{kind}\t{text}\n" for kind, text in zip(Y, texts, strict=False))))
-    assert task.X.iloc[:, 0].tolist() == texts
+    assert task.train.X.iloc[:, 0].tolist() == texts
 
 
 def test_long_cells_and_lines_are_refused(write, monkeypatch):
@@ -195,7 +199,10 @@ def test_arff_quoting_dates_and_comments(write):
     head = "@relation r\n@attribute text string\n@attribute day date 'yyyy-MM-dd'\n@attribute class {a, b}\n"
     rows = "'it\\'s 5%, {or}\\nso' , 2020-01-01, a % first\n\n% none\n\"café noir\",'2020-01-02',b\n"
     task = read_task(write("a.arff", f"{head}@data\n{rows}"), options=Options(text=["text"]))
-    assert task.X.to_numpy().tolist() == [["it's 5%, {or}\nso", "2020-01-01"], ["café noir", "2020-01-02"]]
+    assert task.train.X.to_numpy().tolist() == [
+        ["it's 5%, {or}\nso", "2020-01-01"],
+        ["café noir", "2020-01-02"],
+    ]
     with pytest.raises(FileError, match="line 10: has 2 values, not 3"):
         read_task(write("a.arff", f"{head}@data\n{rows}x,a\n"))
 

@@ -38,7 +38,7 @@ X, Y = [[1.5, 2000], [-3, 4], [5, 6.25], [7, 8]], ["café", "tea", "café", "tea
 )
 def test_spellings_of_one_table(write, content):
     task = read_task(write("a.csv", content))
-    assert (task.X.tolist(), task.y.tolist()) == (X, Y)
+    assert (task.train.X.tolist(), task.train.y.tolist()) == (X, Y)
 
 
 def test_the_first_accent_may_come_late(write):
@@ -68,8 +68,8 @@ def test_messages_name_the_cause(write, content, message):
 
 def test_decimal_option_settles_ambiguity(write):
     path = write("a.csv", "a;label\n1,234;x\n2,500;y\n")
-    assert read_task(path, options=Options(decimal=",")).X.ravel().tolist() == [1.234, 2.5]
-    assert read_task(path, options=Options(decimal=".")).X.ravel().tolist() == [1234, 2500]
+    assert read_task(path, options=Options(decimal=",")).train.X.ravel().tolist() == [1.234, 2.5]
+    assert read_task(path, options=Options(decimal=".")).train.X.ravel().tolist() == [1234, 2500]
 
 
 def test_workbook_and_parquet(tmp_path):
@@ -88,13 +88,13 @@ def test_workbook_and_parquet(tmp_path):
     frame.to_parquet(tmp_path / "a.parquet")
     for name in "a.xlsx", "a.xlsx:data", "a.parquet":
         task = read_task(tmp_path / name, options=Options(label="Kind"))
-        assert (task.X.tolist(), task.y.tolist()) == (X, Y)
+        assert (task.train.X.tolist(), task.train.y.tolist()) == (X, Y)
 
 
 @pytest.mark.parametrize("label", ["first", "1", "-3"])
 def test_label_by_name_or_position(write, label):
     task = read_task(write("a.csv", "first,a,label\n1,5,0\n2,6,1\n"), options=Options(label=label))
-    assert (task.y.tolist(), task.schema.columns) == ([1, 2], ["a", "label"])
+    assert (task.train.y.tolist(), task.schema.columns) == ([1, 2], ["a", "label"])
 
 
 def test_files_match_by_name_and_by_label(write):
@@ -108,8 +108,8 @@ def test_files_match_by_name_and_by_label(write):
         ],
         options=Options(universum_label="0"),
     )
-    assert (task.y.tolist(), task.universum.X.tolist()) == ([1, -1, 1], [[7, 8]])
-    assert (task.X_test.tolist(), task.y_test.tolist()) == ([[10, 20], [30, 40]], [1, -1])
+    assert (task.train.y.tolist(), task.universum.X.tolist()) == ([1, -1, 1], [[7, 8]])
+    assert (task.test.X.tolist(), task.test.y.tolist()) == ([[10, 20], [30, 40]], [1, -1])
     assert [rows.X.tolist() for rows in task.universum_files.values()] == [[[1, 2]]] * 3
     for said in "1 row with no label, the first on line 6", "left out 'extra'", "left out 1 row labelled '0'":
         assert said in " ".join(task.notes)
@@ -119,8 +119,8 @@ def test_classes_and_the_default_universum(write):
     path = write("a", "5 1:1\n8 1:2\n3 1:3\n-2 1:4\n")
     assert read_task(path).universum.X.data.tolist() == [4]
     task = read_task(path, options=Options(classes=["5", "8"]))
-    assert (task.y.tolist(), task.universum.X.data.tolist()) == ([5, 8], [3, 4])
-    assert read_task(write("b", "2 1:1\n-2 1:2\n")).y.tolist() == [2, -2]
+    assert (task.train.y.tolist(), task.universum.X.data.tolist()) == ([5, 8], [3, 4])
+    assert read_task(write("b", "2 1:1\n-2 1:2\n")).train.y.tolist() == [2, -2]
     with pytest.raises(FileError, match="no row labelled '9'"):
         read_task(path, options=Options(classes=["5", "9"]))
     with pytest.raises(FileError, match="line 2: the label '7'"):
@@ -129,8 +129,8 @@ def test_classes_and_the_default_universum(write):
 
 def test_match_case_and_signs_as_labels(write):
     path = write("a.csv", "x,label\n1,a\n2,A\n3,-\n4,a\n")
-    assert read_task(path).y.tolist() == ["a", "a", "-", "a"]
-    assert read_task(path, options=Options(match_case=True)).y.tolist() == ["a", "A", "-", "a"]
+    assert read_task(path).train.y.tolist() == ["a", "a", "-", "a"]
+    assert read_task(path, options=Options(match_case=True)).train.y.tolist() == ["a", "A", "-", "a"]
 
 
 def test_identifiers_are_left_out_aloud(write):
@@ -154,7 +154,7 @@ def test_a_gap_that_nothing_can_fill_is_refused(write, pieces):
     train, gappy = write("a.csv", CLEAN), write("b.csv", "a,b\n1,2\n3,\n")
     with pytest.raises(FileError, match="line 3: column 'b' is empty"):
         pieces(gappy, read_task(train).schema)
-    assert isinstance(read_task(train, universum=[gappy]).X, pd.DataFrame)
+    assert isinstance(read_task(train, universum=[gappy]).train.X, pd.DataFrame)
 
 
 @given(
@@ -167,16 +167,16 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text):
         task = read_task(path)
     except FileError:
         return
-    assert len(task.X) == len(task.y)
+    assert len(task.train.X) == len(task.train.y)
 
 
 def test_penguins(data_dir):
     task = read_task(data_dir / "penguins.csv")
-    assert np.unique(task.y, return_counts=True)[1].tolist() == [152, 68, 124]
-    assert task.X.isna().sum().tolist() == [0, 2, 2, 2, 2, 11, 0]
-    assert TablePreprocessor(scale=True).fit_transform(task.X).shape == (344, 10)
+    assert np.unique(task.train.y, return_counts=True)[1].tolist() == [152, 68, 124]
+    assert task.train.X.isna().sum().tolist() == [0, 2, 2, 2, 2, 11, 0]
+    assert TablePreprocessor(scale=True).fit_transform(task.train.X).shape == (344, 10)
 
 
 @pytest.mark.parametrize("content", ["0,1,2,kind\n5,3,2,a\n1,1,1,b", "400,450,500,kind\n5,3,2,0\n1,1,1,1"])
 def test_columns_named_by_numbers(write, content):
-    assert read_task(write("a.csv", content)).X.tolist() == [[5, 3, 2], [1, 1, 1]]
+    assert read_task(write("a.csv", content)).train.X.tolist() == [[5, 3, 2], [1, 1, 1]]

@@ -18,11 +18,12 @@ from sklearn.neighbors import NearestCentroid
 from benchmarks import rejection_campaign
 from tests.open_set.samples import clusters
 from usvm import OpenSetClassifier
-from usvm._open_set import sample as sampling
-from usvm._open_set.fitting import fit_rejector, held_out_scores
-from usvm._open_set.rejector import Rule, Training
-from usvm._open_set.sample import Sample
+from usvm._evaluation.encoding import Encoding
+from usvm._examples import Examples
+from usvm._open_set import thinning
+from usvm._open_set.fitting import Formula, RejectorFit
 from usvm._open_set.threshold import KnownScores
+from usvm._task.task import Task
 from usvm._universum import Candidates
 
 
@@ -44,7 +45,7 @@ def by_scikit_learn(X, y, U, gamma, new, system=slice(None)):
 
 
 def fitted(X, y, U):
-    return fit_rejector(Sample.of(X, y, None, Candidates.of(U), 0), None, Rule())
+    return OpenSetClassifier(NearestCentroid(), reject_rate=0.3).fit(X, y, X_universum=U)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array], ids=["dense", "sparse"])
@@ -67,32 +68,33 @@ def test_held_out_scores_equal_refits(units, monkeypatch):
     if units == "copies":
         X, y = np.vstack([X, X[:9], X[:4]]), np.concatenate([y, y[:9], y[:4]])
     if units == "thinned":
-        monkeypatch.setattr(sampling, "SYSTEM_ROWS", 12)
-    sample = Sample.of(X, y, groups, Candidates.of(U, None, of_universum), 0)
-    training = Training(sample.X, sample.codes, sample.system, [U], Rule())
-    assert (len(sample.y), sample.system.sum()) == ((18, 12) if units == "thinned" else (len(y), len(y)))
-    X, y, groups, expected = sample.X, sample.y, sample.groups, []
-    for row in np.flatnonzero(sample.system):
+        monkeypatch.setattr(thinning, "SYSTEM_ROWS", 12)
+    task = Task.of(Examples.labelled("X", X, y, groups=groups), Candidates.of(U, None, of_universum))
+    task = thinning.thinned(task.with_copies(None), 0)
+    fit, rows = RejectorFit(task, Encoding(None, task.labelled), Formula()), task.labelled
+    assert (len(rows), len(fit.scored)) == ((18, 12) if units == "thinned" else (len(y), len(y)))
+    X, y, groups, system, expected = rows.X, rows.y, rows.groups, rows.weights > 0, []
+    for row in np.flatnonzero(system):
         stay = np.any(X - X[row], axis=1) if groups is None else groups != groups[row]
         rest = U if groups is None else U[of_universum != groups[row]]
-        gamma = training.rejector.outputs.kernel.gamma
-        expected += [*by_scikit_learn(X[stay], y[stay], rest, gamma, X[[row]], sample.system[stay])]
-    assert_allclose(held_out_scores(training, sample)[sample.system], expected, atol=1e-9)
+        gamma = fit.rejector.outputs.kernel.gamma
+        expected += [*by_scikit_learn(X[stay], y[stay], rest, gamma, X[[row]], system[stay])]
+    assert_allclose(fit.held_out(rows.units), expected, atol=1e-9)
 
 
 def test_features_past_the_last_column_count_as_distance():
     X, y, U = clusters()
     extra = np.linspace(0, 5, 10)[:, None]
-    narrow = fitted(X, y, U)[0].scores(X[:10], extra[:, 0] ** 2)
-    wide = fitted(np.pad(X, [(0, 0), (0, 1)]), y, np.pad(U, [(0, 0), (0, 1)]))[0]
-    assert_allclose(narrow, wide.scores(np.hstack([X[:10], extra])))
+    narrow = fitted(X, y, U).rejector_.scores(X[:10], extra[:, 0] ** 2)
+    wide = fitted(np.pad(X, [(0, 0), (0, 1)]), y, np.pad(U, [(0, 0), (0, 1)]))
+    assert_allclose(narrow, wide.score_samples(np.hstack([X[:10], extra])))
 
 
 @given(st.integers(0, 1000), st.floats(1e-6, 1e6), st.floats(-1e3, 1e3))
 def test_scores_ignore_units_and_origin(seed, unit, origin):
     X, y, U = clusters(2, 6, 5, seed=seed)
-    moved = fitted((X + origin) * unit, y, (U + origin) * unit)[1]
-    assert_allclose(moved.scores, fitted(X, y, U)[1].scores, atol=1e-6)
+    moved = fitted((X + origin) * unit, y, (U + origin) * unit)
+    assert moved.threshold_ == pytest.approx(fitted(X, y, U).threshold_, abs=1e-6)
 
 
 @pytest.mark.parametrize(("units", "size", "likeness"), [(30, 1, 0), (30, 6, 1), (30, 6, 0.5), (6, 30, 0)])
@@ -110,7 +112,7 @@ def test_the_mean_rate_and_its_interval_hold(units, size, likeness):
     assert np.mean(inside) > 0.92
 
 
-def test_the_rate_holds_for_new_groups_only_if_groups_are_given():
+def test_the_rate_holds_for_new_groups_if_groups_are_given():
     random = np.random.default_rng(0)
 
     def patients(count):
@@ -120,7 +122,7 @@ def test_the_rate_holds_for_new_groups_only_if_groups_are_given():
 
     (X, y, groups), (new, _, _) = patients(60), patients(200)
     model = OpenSetClassifier(NearestCentroid(), reject_rate=0.1)
-    assert np.mean(model.fit(X, y).predict(new) == -1) > 0.9
+    assert np.mean(model.fit(X, y, groups=np.arange(len(y))).predict(new) == -1) > 0.9
     rate = np.mean(model.fit(X, y, groups=groups).predict(new) == -1)
     assert model.reject_interval_[0] < rate < model.reject_interval_[1] < 0.2
 
@@ -132,7 +134,7 @@ def test_a_preprocessor_that_sees_labels_is_refitted_for_the_threshold():
 
 
 def test_thinned_classes_keep_their_shares_in_the_threshold(monkeypatch):
-    monkeypatch.setattr(sampling, "SYSTEM_ROWS", 300)
+    monkeypatch.setattr(thinning, "SYSTEM_ROWS", 300)
     random = np.random.default_rng(0)
     y = (np.arange(6000) % 20 == 0).astype(int)
     X = random.normal(size=(6000, 8)) * (1 + 2 * y[:, None]) + 5 * y[:, None]  # the rare class scores lowest

@@ -18,7 +18,10 @@ from sklearn.model_selection import (
 
 from tests.solver.samples import blobs
 from usvm import UniversumSVC, UniversumSVCCV, WithUniversum, compare
-from usvm._search.estimator import fit_search
+from usvm._examples import Examples
+from usvm._search.estimator import tune
+from usvm._task.task import Task
+from usvm._universum import Candidates
 
 ONE = {"Cs": [3], "gammas": [0.3], "ratios": [0.5], "tol": 1e-9}
 
@@ -37,7 +40,7 @@ def test_decisions_equal_refits_without_the_groups_universum_rows(seed, cv, loss
     groups, own = np.arange(24) // (4 if isinstance(cv, GroupKFold) else 1), np.arange(12) // 2 + 2
     weights, options = 1 + np.arange(24) % 3, {"fit_intercept": intercept, "tol": 1e-9}
     search = UniversumSVCCV(cv=cv, loss=loss, universum_loss="squared", **ONE | options)
-    tuning = fit_search(search, X, y, weights, X_universum=U, groups=groups, groups_universum=own)
+    tuning = tune(search, Task.of(Examples.labelled("X", X, y, weights, groups), Candidates.of(U, None, own)))
     model = UniversumSVC(**tuning.trial("supplied rows").choice.params(), **options)
     decisions, levels = [], []
     for train, held in cv.split(X, y, groups):
@@ -47,7 +50,7 @@ def test_decisions_equal_refits_without_the_groups_universum_rows(seed, cv, loss
     expected = np.concatenate(decisions)
     if tuning.trials.evaluation.truth.is_pooled:
         expected += np.mean(levels, axis=0) - levels
-    assert_allclose(tuning.held_out("supplied rows").decisions, expected, atol=1e-6)
+    assert_allclose(tuning.trial("supplied rows").score.values, expected, atol=1e-6)
 
 
 def test_a_scorer_gets_a_real_model():

@@ -12,9 +12,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from usvm import RampUniversumSVC, UniversumSVC, UniversumSVCCV, WithUniversum, load, save
@@ -112,7 +112,7 @@ class Mine:
     ("model", "named"),
     [
         (UniversumSVC(kernel=rbf_kernel), "callable kernel rbf_kernel"),
-        (make_pipeline(StandardScaler(), UniversumSVC()), "transformer StandardScaler"),
+        (make_pipeline(PCA(), UniversumSVC()), "transformer PCA.*joblib"),
         (UniversumSVC(universum=Mine()), "Mine cannot"),
         (SVC(), "SVC cannot"),
     ],
@@ -143,7 +143,7 @@ def rewrite(source, target, about=(), **arrays):
 @pytest.mark.parametrize(
     ("about", "arrays", "message"),
     [
-        ({"version": 3}, {}, "newer model format 3.*Upgrade"),
+        ({"version": 4}, {}, "newer model format 4.*Upgrade"),
         ({"format": "other"}, {}, "not a usvm model"),
         ({"estimator": "os.system"}, {}, "damaged.*os.system"),
         ({"kernel": {"name": "rbf", "gamma": -1, "degree": 3, "coef0": 0}}, {}, "damaged.*gamma"),

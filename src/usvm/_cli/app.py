@@ -47,7 +47,7 @@ def demo(context: typer.Context, as_json: Json = False, seed: Seed = 0) -> None:
     """Compare SVM and U-SVM on the bundled handwritten digits, and write usvm-demo.html and .png."""
     from usvm._cli.jobs import compare as job
 
-    job.demo(seed, job.Outputs("usvm-demo.html", "usvm-demo.png", as_json, context.obj))
+    job.demo(seed, job.Destinations("usvm-demo.html", "usvm-demo.png", as_json, context.obj))
 
 
 @app.command()
@@ -76,9 +76,8 @@ def compare(
     """Tune an SVM and a U-SVM by the same rule, compare them, and explain the result."""
     from usvm._cli.jobs import compare as job
 
-    draws = job.Draws(train_size, val_size, repeats)
-    outputs = job.Outputs(report, plot, as_json, context.obj, predictions, TrainLine.of(context))
-    job.run(train, test, sources, reading, tuning, model, draws, rejecting, outputs)
+    outputs = job.Destinations(report, plot, as_json, context.obj, predictions, TrainLine.of(context))
+    job.run(train, test, sources, reading, tuning, model, (train_size, val_size), repeats, rejecting, outputs)
 
 
 @app.command()

@@ -1,1 +1,1 @@
-"""The experiment that compares an SVM with a U-SVM, what it found, and the diagnosis that explains it."""
+"""`compare`, and its result, which can show itself."""

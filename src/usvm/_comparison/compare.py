@@ -3,20 +3,24 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
-from usvm._comparison import draws
-from usvm._comparison.experiment import Experiment, measure_all, written
-from usvm._comparison.findings import conclude
-from usvm._comparison.outside import Plan
 from usvm._comparison.result import Comparison
-from usvm._comparison.sample import Sample, overlap_notes
 from usvm._errors import InputError
-from usvm._estimators.inputs import as_seed, present_classes
+from usvm._estimators.inputs import as_seed, weighted
 from usvm._estimators.parameters import check_parameters
+from usvm._evaluation.encoding import as_transformer
+from usvm._examples import Examples, Origin
+from usvm._experiment import draws
+from usvm._experiment.conclusion import conclude
+from usvm._experiment.experiment import Experiment, measure_all, written
+from usvm._features.guessing import needed_preprocessor
+from usvm._open_set.threshold import check_rate
 from usvm._rows import count
 from usvm._search.estimator import UniversumSVCCV
+from usvm._task.task import Task, held_out_rows
 from usvm._types import Array, RawRows
-from usvm._universum import Candidates
+from usvm._universum import Candidates, for_each_row
 
 
 def compare(
@@ -48,7 +52,8 @@ def compare(
     Parameters
     ----------
     X, y : rows and labels
-        The labelled rows.
+        The labelled rows. Words, gaps, texts and images get the command's preprocessing, unless the
+        estimator has its own.
     X_universum : rows or dict, default=None
         Real Universum rows, or named candidates to choose among.
     estimator : UniversumSVCCV, default=None
@@ -100,68 +105,77 @@ def compare(
     >>> result.usvm.test_error < 0.2 < result.chance_error
     True
     """
-    check_parameters({"repeats": repeats, "n_jobs": n_jobs})
     estimator = UniversumSVCCV(universum="auto") if estimator is None else estimator
     if not isinstance(estimator, UniversumSVCCV):
         raise TypeError(f"estimator must be a UniversumSVCCV; got {type(estimator).__name__}.")
     if X_val is not None and val_size is not None:
         raise InputError("Give X_val or val_size, not both.")
-    if groups_universum is not None and groups is None and groups_test is None:
-        raise InputError(
-            "groups_universum needs groups, the groups of the labelled rows, to be matched with."
-        )
     if X_outside is not None and reject_rate is None:
         raise InputError("X_outside needs reject_rate.")
-    labelled = Sample.of(X, y, groups)
-    validation = labelled.beside("val", X_val, y_val)
-    test = labelled.beside("test", X_test, y_test, groups_test)
-    classes = present_classes(labelled.y, np.ones(len(labelled)), estimator.class_weight)
-    supplied, outside = Candidates.of(X_universum, None, groups_universum), None
-    if test is not None and not set(test.y.tolist()) & set(classes.tolist()):
-        raise InputError(f"y_test has none of the labels of y, which are {classes.tolist()}.")
-    if reject_rate is not None:
-        if X_outside is None:
-            test, X_outside, y_outside = _known_and_outside(test, classes)
-        elif y_outside is None:
-            y_outside = [None] * count(X_outside)
-        outside = Plan.of(reject_rate, supplied, y_universum, None, X_outside, y_outside)
-    labels = np.unique(labelled.y if test is None else np.concatenate([labelled.y, test.y]))
-    experiment = Experiment(
-        estimator, labelled, validation, test, supplied, labels, _positive(positive, classes, labels), outside
+    labelled, test = (
+        Examples.labelled("X", X, y, groups=groups),
+        held_out_rows("test", X_test, y_test, groups_test),
+    )
+    if estimator.preprocessor is None:
+        estimator = clone(estimator).set_params(preprocessor=needed_preprocessor(labelled.X))
+    known = None if test is None else np.isin(test.y, weighted(labelled, estimator.class_weight).classes)
+    if known is not None and not known.any():
+        raise InputError(f"y_test has none of the labels of y, which are {np.unique(labelled.y).tolist()}.")
+    strangers = None
+    if count(X_outside):
+        origin = Origin("X_outside", "X_outside", range(count(X_outside)))
+        strangers = Examples.of(origin, X_outside, for_each_row(origin, y_outside, "y_outside"))
+    elif reject_rate is not None and test is not None and known is not None and not known.all():
+        test, strangers = test.where(known), test.where(~known)
+    candidates = Candidates.of(X_universum, estimator.universum, groups_universum, y_universum)
+    task = Task.of(
+        labelled, candidates, validation=held_out_rows("val", X_val, y_val), test=test, strangers=strangers
     )
     seed = as_seed(estimator.random_state if random_state is None else random_state)
-    splits = draws.plan(labelled, train_size, val_size, repeats, test is not None, seed)
-    if labelled.groups is not None and validation is None and val_size is None:
-        _check_groups(labelled.groups, splits)
+    return compare_task(
+        task, estimator, draws.Plan(train_size, val_size, repeats, seed), positive, reject_rate, n_jobs
+    )
+
+
+def compare_task(
+    task: Task,
+    estimator: UniversumSVCCV,
+    plan: draws.Plan,
+    positive: Any,
+    reject_rate: Any,
+    n_jobs: int | None,
+) -> Comparison:
+    check_parameters({"repeats": plan.repeats, "n_jobs": n_jobs})
+    rate = None if reject_rate is None else check_rate(reject_rate)
+    if rate is not None and task.strangers is None and sum(map(len, task.pools)) < 2:
+        raise InputError(
+            "reject_rate is measured on strangers, and there are none: give a Universum of real rows, or "
+            "test rows whose label is no class.",
+            "reject_rate",
+        )
+    classes = weighted(task.labelled, estimator.class_weight).classes
+    task = task.with_copies(as_transformer(estimator.preprocessor), among_strangers=rate is not None)
+    labels = np.unique(np.concatenate([task.labelled.y, (task.test or task.labelled).y]))
+    experiment = Experiment(estimator, task, labels, _positive(positive, classes, labels), rate)
+    drawn = plan.draws(task)
+    first, is_outer = drawn[0], task.test is None and plan.train_size is None
     settings = {
         "classes": [str(label) for label in classes],
-        **_sizes(experiment, splits, outer=test is None and train_size is None),
-        "train_size": None if train_size is None else np.asarray(train_size).item(),
-        "val_size": None if val_size is None else np.asarray(val_size).item(),
-        "repeats": None if repeats is None else int(repeats),
-        "reject_rate": None if outside is None else outside.reject_rate,
-        "random_state": seed,
+        "positive": None if experiment.positive is None else str(labels[experiment.positive]),
+        "n_rows": len(task.labelled),
+        "n_train": len(first.train),
+        "n_val": len(task.validation or first.val),
+        "n_test": len(task.labelled if is_outer else first.test),
+        "n_draws": len(drawn),
+        "universum_rows": {name: len(pool) for name, pool in task.candidates.pools.items()},
+        "test": "outer cross-validation" if is_outer else "drawn" if task.test is None else "given",
+        "grouped": task.labelled.groups is not None,
+        **{name: np.asarray(getattr(plan, name)).item() for name in ("train_size", "val_size", "repeats")},
+        "reject_rate": rate,
+        "random_state": plan.seed,
         "estimator": written(estimator),
     }
-    notes = overlap_notes(labelled, validation, test)
-    return conclude(experiment, measure_all(experiment, splits, n_jobs), settings, notes)
-
-
-def _known_and_outside(test: Sample | None, classes: Array) -> tuple[Sample | None, RawRows, Array | None]:
-    """The test rows of the classes, and the others with their labels."""
-    if test is None:
-        return None, None, None
-    known = np.isin(test.y, classes)
-    others = test.take(np.flatnonzero(~known))
-    return test.take(np.flatnonzero(known)), others.X, others.y
-
-
-def _check_groups(groups: Array, splits: list[draws.Split]) -> None:
-    if any(len(np.unique(groups[split.train])) < 2 for split in splits):
-        raise InputError(
-            f"Of the {len(np.unique(groups)):,} groups only one is left to train on, and the search needs "
-            "two to cross-validate. Give more groups, or a validation set."
-        )
+    return Comparison(**vars(conclude(experiment, measure_all(experiment, drawn, n_jobs), settings)))
 
 
 def _positive(label: Any, classes: Array, labels: Array) -> int | None:
@@ -175,20 +189,3 @@ def _positive(label: Any, classes: Array, labels: Array) -> int | None:
             f"positive must be one of the classes {classes.tolist()}; got {label!r}.", "positive"
         )
     return int(labels.tolist().index(classes[1] if label is None else label))
-
-
-def _sizes(experiment: Experiment, splits: list[draws.Split], outer: bool) -> dict[str, Any]:
-    """The settings that describe the data and its first split."""
-    first, labelled, validation = splits[0], experiment.labelled, experiment.validation
-    pools = Candidates.of(experiment.supplied, experiment.estimator.universum).pools
-    return {
-        "positive": None if experiment.positive is None else str(experiment.labels[experiment.positive]),
-        "n_rows": len(labelled),
-        "n_train": len(first.train),
-        "n_val": len(first.val if validation is None else validation),
-        "n_test": len(labelled if outer else experiment.test_rows(first)),
-        "n_draws": len(splits),
-        "universum_rows": {name: len(pool) for name, pool in pools.items()},
-        "test": "outer cross-validation" if outer else "drawn" if experiment.test is None else "given",
-        "grouped": labelled.groups is not None,
-    }

@@ -1,18 +1,14 @@
-"""The result of a comparison. It shows itself through `_report`, which loads late."""
+"""The result of a comparison. The report loads late, since Matplotlib takes a while."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from usvm._comparison.assessment import Diagnosis
-from usvm._comparison.evidence import Evidence
-from usvm._comparison.interval import LEVEL
-from usvm._comparison.outcome import Draw, Effect, Outcome
-from usvm._comparison.rejection import Rejection
+from usvm._experiment.findings import Findings
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Findings):
     """What `compare` found. Print it for a summary; a notebook shows the report. Errors are fractions.
 
     Attributes
@@ -45,7 +41,7 @@ class Comparison:
         "generated" or "both"), ``test_error``, ``difference``, ``interval``, ``helped``, and ``n_chosen``,
         the number of draws that chose it.
     rejection : object or None
-        With ``reject_rate``, how well rows of no class were turned away: ``with_universum``,
+        With ``reject_rate``, how well strangers were turned away: ``with_universum``,
         ``without_universum`` and ``other_class`` each have ``kept``, ``accuracy`` and ``let_through``.
     notes : list of str
         What was found in the data that bears on the result, such as copies of rows.
@@ -58,32 +54,6 @@ class Comparison:
     >>> result.recommended, round(result.chance_error, 2)
     ('svm', 0.67)
     """
-
-    svm: Outcome
-    usvm: Outcome
-    metric: str
-    difference: float
-    interval: tuple[float, float]
-    settings: dict[str, Any]
-    diagnosis: Diagnosis
-    draws: list[Draw]
-    search: Any = field(compare=False)
-    evidence: Evidence = field(compare=False)
-    level: float = LEVEL
-    chance_error: float | None = None
-    universums: dict[str, Effect] = field(default_factory=dict)
-    rejection: Rejection | None = None
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def helped(self) -> bool:
-        """Whether the whole interval favours the U-SVM."""
-        return self.interval[1] < 0
-
-    @property
-    def recommended(self) -> str:
-        """The model to use: "usvm" if the Universum helped, and otherwise the simpler "svm"."""
-        return "usvm" if self.helped else "svm"
 
     @property
     def verdict(self) -> str:

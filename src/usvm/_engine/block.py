@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from usvm._engine.clock import Clock
-from usvm._engine.direct import DirectSolver, is_direct
+from usvm._engine.direct import Matrices, System, is_direct
 from usvm._engine.settings import Limits, Setting, Training
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
@@ -48,7 +48,7 @@ class Block:
     ) -> None:
         self.points, self.numbers = points, numbers
         self._training, self._functions, self._limits = training, functions, limits
-        self._direct = DirectSolver(training, points, limits.tol)
+        self._matrices = Matrices(points)
         self._last: tuple[Kernel, Array] | None = None
 
     def is_direct(self, setting: Setting) -> bool:
@@ -63,31 +63,28 @@ class Block:
         Without a `clock` each solve has its own. `starts` holds a β for each function.
         """
 
-        def directly(K: Array, setting: Setting) -> Solved:
-            solutions = self._direct.solve(K, setting)
+        def directly(system: System, setting: Setting) -> Solved:
+            solutions = system.solve(self._limits.tol)
             if not predict:
                 return Solved(solutions, None)
             coefficients, intercepts = coefficients_of(solutions)
-            return Solved(solutions, self._direct.held_out_matrix(setting.kernel) @ coefficients + intercepts)
+            return Solved(solutions, self._matrices.held_out(setting.kernel) @ coefficients + intercepts)
 
         direct = [setting for setting in path if self.is_direct(setting)]
-        solved = dict(zip(direct, self._with_matrices(directly, direct), strict=True))
+        solved = dict(zip(direct, self.with_systems(directly, direct), strict=True))
         others = [setting for setting in path if setting not in solved]
         if others:
             solved |= self._iterate(others, predict, clock, starts)
         return [solved[setting] for setting in path]
 
-    def leave_out(self, path: Sequence[Setting], units: Array) -> list[tuple[Array, Array]]:
-        return self._with_matrices(lambda K, setting: self._direct.leave_out(K, setting, units), path)
-
-    def _with_matrices(self, function: Callable[[Array, Setting], _T], path: Sequence[Setting]) -> list[_T]:
-        """Map over the settings, each with its kernel matrix. The last matrix is kept for the next call."""
+    def with_systems(self, function: Callable[[System, Setting], _T], path: Sequence[Setting]) -> list[_T]:
+        """Map over the settings, each with its system. The last kernel matrix is kept for the next call."""
         matrices = Memo()
         uses = Counter(setting.kernel for setting in path)
 
         def matrix(kernel: Kernel) -> Array:
             last = self._last
-            return last[1] if last is not None and last[0] == kernel else self._direct.matrix(kernel)
+            return last[1] if last is not None and last[0] == kernel else self._matrices.square(kernel)
 
         def run(setting: Setting) -> _T:
             kernel = setting.kernel
@@ -97,7 +94,7 @@ class Block:
             uses[kernel] -= 1
             if not uses[kernel]:
                 matrices.forget(kernel)
-            return function(K, setting)
+            return function(System(self._training, K, setting), setting)
 
         threaded = _THREADED[0] < self.points.size <= _THREADED[1]
         return in_threads(run, path, self._limits.threads if threaded else 1)

@@ -24,14 +24,13 @@ def is_direct(setting: Setting, training: Training, points: Points, cache_size: 
     return 16 * points.size**2 <= cache_size * 2**20
 
 
-class DirectSolver:
-    """Solves any number of settings on one set of rows, in float64."""
+class Matrices:
+    """The kernel matrices of one set of rows, in float64."""
 
-    def __init__(self, training: Training, points: Points, tol: float) -> None:
-        self._training, self._points, self._tol = training, points, tol
-        self._memo = Memo()
+    def __init__(self, points: Points) -> None:
+        self._points, self._memo = points, Memo()
 
-    def matrix(self, kernel: Kernel) -> Array:
+    def square(self, kernel: Kernel) -> Array:
         points = self._points
         if kernel.is_given:
             return self._given(kernel, points.raw())
@@ -42,7 +41,7 @@ class DirectSolver:
             raise InputError("The kernel overflows: scale the features, or lower gamma or degree.")
         return K
 
-    def held_out_matrix(self, kernel: Kernel) -> Array:
+    def held_out(self, kernel: Kernel) -> Array:
         """k(held-out rows, training rows)."""
         points, rows = self._points, self._points.held_out
         assert rows is not None
@@ -58,12 +57,30 @@ class DirectSolver:
             return kernel.call(rows, self._points.raw())
         return rows.toarray() if is_sparse(rows) else rows
 
-    def solve(self, K: Array, setting: Setting) -> list[Solution]:
+
+class System:
+    """One setting's equations, factored once. They give its fit, and that without any of its rows."""
+
+    def __init__(self, training: Training, K: Array, setting: Setting) -> None:
+        m = len(K) - len(training.costs) if setting.C_universum else 0  # a Universum of cost 0 is left out
+        costs = np.concatenate([setting.C * training.costs, np.full(m, setting.C_universum)])
+        self.K, self._costs, self._C = K, training.costs, setting.C
+        self._ridge = 0.5 / np.maximum(costs, 1e-200)
+        self._targets = np.vstack([training.targets, np.zeros((m, training.targets.shape[1]))])
+        try:
+            self._factored = LeastSquares(K[: len(costs), : len(costs)], self._ridge, training.intercept)
+        except np.linalg.LinAlgError as error:
+            raise InputError(
+                f"The least-squares system is singular at C={setting.C:g}: lower the costs, scale the "
+                "features, or use the hinge loss if the kernel is not positive semi-definite."
+            ) from error
+
+    def solve(self, tol: float) -> list[Solution]:
         """A solution for each function, checked against the equations."""
-        system, targets, ridge = self._system(K, setting)
+        K, targets, ridge = self.K, self._targets, self._ridge
         used = len(ridge)
         beta = np.zeros((len(K), targets.shape[1]))
-        beta[:used], intercepts = system.solve(targets)
+        beta[:used], intercepts = self._factored.solve(targets)
         values = K @ beta
         residuals = values[:used] + intercepts + ridge[:, None] * beta[:used] - targets
         rounding = np.finfo(float).eps * np.abs(K.diagonal()).max() * np.linalg.norm(beta, axis=0)
@@ -79,39 +96,31 @@ class DirectSolver:
                 iterations=1,
                 violation=float(violations[k]),
                 gap=float(gaps[k]),
-                failure=None if violations[k] <= self._tol else "precision",
+                failure=None if violations[k] <= tol else "precision",
             )
             for k in range(targets.shape[1])
         ]
 
-    def leave_out(self, K: Array, setting: Setting, units: Array) -> tuple[Array, Array]:
-        """For each row of X, the outputs of the fit without its unit, and that fit's level."""
-        system, targets, ridge = self._system(K, setting)
-        n, costs, units = len(self._training.costs), self._training.costs, units[: len(ridge)]
-        outputs = system.held_out(targets, units)
+    def leave_out(self, units: Array) -> Array:
+        """For each row of X, the outputs of the fit without its unit.
+
+        `units` has a number from 0 for every row, or −1 for a Universum row that always stays.
+        """
+        return self._factored.held_out(self._targets, units[: len(self._ridge)])[: len(self._costs)]
+
+    def leave_out_with_levels(self, units: Array) -> tuple[Array, Array]:
+        """The same, and the level of each of those fits."""
+        targets, ridge, costs = self._targets, self._ridge, self._costs
+        n, units = len(costs), units[: len(ridge)]
+        outputs = self._factored.held_out(targets, units)
         # On its own rows a fit's outputs are t − ridge·β, and leaving rows out moves Σβ by their residuals.
         leaving, count = units >= 0, units.max() + 1
         labelled = np.zeros((len(ridge), 1))
         labelled[:n] = 1
-        pull = system.solve(labelled)[0]
-        moves = pull * (targets - outputs) / (2 * setting.C)
+        pull = self._factored.solve(labelled)[0]
+        moves = pull * (targets - outputs) / (2 * self._C)
         moves[:n] -= costs[:, None] * targets[:n]
-        totals = np.tile(costs @ targets[:n] - pull[:, 0] @ targets / (2 * setting.C), (count, 1))
+        totals = np.tile(costs @ targets[:n] - pull[:, 0] @ targets / (2 * self._C), (count, 1))
         np.add.at(totals, units[leaving], moves[leaving])
         remaining = costs.sum() - np.bincount(units[:n], costs, count)
         return outputs[:n], (totals / remaining[:, None])[units[:n]]
-
-    def _system(self, K: Array, setting: Setting) -> tuple[LeastSquares, Array, Array]:
-        """The factored system, its targets and its ridge. A Universum of cost 0 is left out of it."""
-        training = self._training
-        m = len(K) - len(training.costs) if setting.C_universum else 0
-        costs = np.concatenate([setting.C * training.costs, np.full(m, setting.C_universum)])
-        ridge = 0.5 / np.maximum(costs, 1e-200)
-        targets = np.vstack([training.targets, np.zeros((m, training.targets.shape[1]))])
-        try:
-            return LeastSquares(K[: len(ridge), : len(ridge)], ridge, training.intercept), targets, ridge
-        except np.linalg.LinAlgError as error:
-            raise InputError(
-                f"The least-squares system is singular at C={setting.C:g}: lower the costs, scale the "
-                "features, or use the hinge loss if the kernel is not positive semi-definite."
-            ) from error

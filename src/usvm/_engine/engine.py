@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from usvm._engine.block import Block, coefficients_of
 from usvm._engine.clock import Clock, failure_of
+from usvm._engine.direct import System
 from usvm._engine.settings import Limits, Setting, Training
 from usvm._errors import InputError
 from usvm._kernels.expansion import Expansion
@@ -101,12 +102,17 @@ class Engine:
 
     @serial_blas()
     def leave_out(self, path: Sequence[Setting], units: Array) -> list[Outputs]:
-        """Each setting's exact outputs on each labelled row, from the fit without that row's unit.
-
-        `units` has a number from 0 for every row, or −1 for a Universum row that always stays.
-        """
+        """Each setting's exact outputs on each labelled row, from the fit without that row's unit."""
         (block,) = self._blocks(path)
-        return [Outputs(values, levels, [None]) for values, levels in block.leave_out(path, units)]
+        return block.with_systems(
+            lambda system, _: Outputs(*system.leave_out_with_levels(units), [None]), path
+        )
+
+    @serial_blas()
+    def system(self, setting: Setting) -> System:
+        """The equations of a setting whose losses are squared, to be asked more than one thing."""
+        (block,) = self._blocks([setting])
+        return block.with_systems(lambda system, _: system, [setting])[0]
 
     def _failures(self, solutions: Sequence[Solution]) -> list[str | None]:
         return [failure_of(solution, self._limits.tol) for solution in solutions]

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from usvm._estimators.wrapper import last_step
+from usvm._model.model import Model
 
 _OF_KERNEL = {"rbf": ["gamma"], "sigmoid": ["gamma", "coef0"], "poly": ["gamma", "degree", "coef0"]}
 
 
-def describe_params(model: Any, universum: str | None) -> dict[str, Any]:
-    """Those of the last step, which was trained with the Universum of this name. None does not apply."""
-    svc = last_step(model)
-    kernel = svc.expansion_.kernel
+def describe_params(model: Model, universum: str | None) -> dict[str, Any]:
+    """Those of the classifier, which was trained with the Universum of this name. None does not apply."""
+    assert model.expansion is not None
+    svc, kernel = model.classifier, model.expansion.kernel
     name = kernel.kind if isinstance(kernel.kind, str) else getattr(kernel.kind, "__name__", "callable")
     return {
         "kernel": name,

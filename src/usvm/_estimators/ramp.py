@@ -9,7 +9,7 @@ from usvm._engine.clock import warn_of
 from usvm._engine.engine import Engine
 from usvm._engine.settings import Limits, Ramp
 from usvm._estimators.base import KernelClassifier, publish
-from usvm._estimators.inputs import all_or_nothing, as_seed
+from usvm._estimators.inputs import as_seed
 from usvm._estimators.training import setting_for, training_for
 from usvm._types import Array, RawRows
 
@@ -144,7 +144,7 @@ class RampUniversumSVC(KernelClassifier):
         RampUniversumSVC
             This estimator, fitted.
         """
-        with all_or_nothing(self):
+        with self._fitting():
             parameters = self.get_params(deep=False)
             labelled, universum, unlabelled = self._checked(X, y, sample_weight, X_universum, X_unlabelled)
             training = training_for(parameters, labelled, universum, as_seed(self.random_state), [unlabelled])
@@ -152,7 +152,7 @@ class RampUniversumSVC(KernelClassifier):
             setting = replace(setting_for(parameters, labelled), ramp=ramp)
             fit = Engine(training, Limits.of(parameters)).fit(setting)
             publish(self, labelled, training, fit)
-            first = len(labelled.rows) + self.n_universum_
+            first = len(labelled) + self.n_universum_
             self.unlabelled_support_ = fit.support[fit.support >= first] - first
             histories = [solution.objectives for solution in fit.solutions]
             longest = max(map(len, histories))

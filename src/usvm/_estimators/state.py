@@ -37,6 +37,11 @@ def take_estimator(state: State, kind: Any) -> Any:
     return estimator
 
 
+def width_after(transformer: Any) -> int:
+    """The features that a stored transformer gives. A scaler keeps those that it takes."""
+    return int(getattr(transformer, "n_features_out_", transformer.n_features_in_))
+
+
 def _encode(value: Any) -> Any:
     """A parameter as JSON, in which an object is either a mapping or a generator."""
     if isinstance(value, np.generic):

@@ -9,7 +9,7 @@ from usvm._engine.clock import warn_of
 from usvm._engine.engine import Engine
 from usvm._engine.settings import Limits
 from usvm._estimators.base import KernelClassifier, publish
-from usvm._estimators.inputs import all_or_nothing, as_seed
+from usvm._estimators.inputs import as_seed
 from usvm._estimators.training import setting_for, training_for
 from usvm._types import RawRows
 
@@ -170,7 +170,7 @@ class UniversumSVC(KernelClassifier):
         UniversumSVC
             This estimator, fitted.
         """
-        with all_or_nothing(self):
+        with self._fitting():
             parameters = self.get_params(deep=False)
             labelled, universum, _ = self._checked(X, y, sample_weight, X_universum)
             training = training_for(parameters, labelled, universum, as_seed(self.random_state))

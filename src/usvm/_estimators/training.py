@@ -7,7 +7,8 @@ import numpy as np
 
 from usvm._engine.settings import Setting, Training
 from usvm._errors import InputError
-from usvm._estimators.inputs import Labelled
+from usvm._estimators.inputs import costs_of
+from usvm._examples import Examples
 from usvm._kernels.features import variance
 from usvm._kernels.kernel import Kernel
 from usvm._types import Array, Rows
@@ -16,7 +17,7 @@ from usvm._universum import Universum
 Parameters = Mapping[str, Any]  # as `get_params` of an estimator gives them
 
 
-def setting_for(parameters: Parameters, labelled: Labelled) -> Setting:
+def setting_for(parameters: Parameters, labelled: Examples) -> Setting:
     """The setting, with a number for gamma, which comes from the labelled rows alone."""
     kind, gamma, width = parameters["kernel"], parameters["gamma"], labelled.X.shape[1]
     if gamma == "auto":
@@ -31,7 +32,7 @@ def setting_for(parameters: Parameters, labelled: Labelled) -> Setting:
 
 def training_for(
     parameters: Parameters,
-    labelled: Labelled,
+    labelled: Examples,
     universum: Universum,
     seed: int,
     unlabelled: Sequence[Rows] = (),
@@ -47,7 +48,7 @@ def training_for(
         targets = targets[:, 1:]
     shared, own = universum.real(), []
     if count == 2 or joint or squared:
-        shared += universum.generated(labelled.X, labelled.classes[labelled.codes], seed)
+        shared += universum.generated(labelled.X, labelled.y, seed)
     elif universum.generators:  # each machine's Universum is made from its own two sides
         own = [tuple(universum.generated(labelled.X, signs.astype(int), seed)) for signs in targets.T]
     columns = None
@@ -57,7 +58,7 @@ def training_for(
     return Training(
         labelled.X,
         targets,
-        labelled.costs,
+        costs_of(labelled.y, labelled.weights, parameters["class_weight"]),
         tuple(shared),
         tuple(own),
         tuple(unlabelled),
@@ -67,17 +68,18 @@ def training_for(
     )
 
 
-def check_precomputed(labelled: Labelled, others: int, has_generators: bool) -> None:
+def check_precomputed(labelled: Examples, others: int, has_generators: bool) -> None:
     if has_generators:
         raise InputError("A generator needs features, so universum= cannot go with a precomputed kernel.")
-    if labelled.X.shape[1] != labelled.given + others:
+    given = len(labelled.origin.places)
+    if labelled.X.shape[1] != given + others:
         raise InputError(
-            f"A precomputed kernel must be square, with a column for each of the {labelled.given} rows of X "
+            f"A precomputed kernel must be square, with a column for each of the {given} rows of X "
             f"and then for each of the {others} other rows; got {labelled.X.shape[1]} columns."
         )
 
 
-def _columns(labelled: Labelled, universum: Universum, unlabelled: int) -> Array:
+def _columns(labelled: Examples, universum: Universum, unlabelled: int) -> Array:
     width = labelled.X.shape[1]
-    real = [labelled.given + pool.numbers for pool in universum.pools]
-    return np.concatenate([labelled.rows, *real, np.arange(width - unlabelled, width)])
+    real = [len(labelled.origin.places) + pool.numbers for pool in universum.pools]
+    return np.concatenate([labelled.numbers, *real, np.arange(width - unlabelled, width)])

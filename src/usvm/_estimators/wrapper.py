@@ -4,95 +4,19 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any, ClassVar, Self
 
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils import get_tags
+from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import has_fit_parameter
 
 from usvm._errors import InputError
-from usvm._estimators import inputs
+from usvm._estimators.classifier import Wrapper
 from usvm._rows import aligned, unwrap
-from usvm._types import Array, RawRows
-from usvm._universum import Candidates, is_generator
+from usvm._types import RawRows
+from usvm._universum import is_generator
 
 
-def model_has(method: str) -> Any:
-    """Offer a method if the wrapped model has it. A search wraps none, and always calibrates."""
-
-    def check(wrapper: Any) -> bool:
-        inner = getattr(wrapper, "estimator_", getattr(wrapper, "estimator", None))
-        return inner is None or hasattr(inner, method)
-
-    return available_if(check)
-
-
-class Delegating(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A classifier that predicts with a model that its fit has made."""
-
-    def _model(self) -> Any:
-        raise NotImplementedError
-
-    def decision_function(self, X: RawRows) -> Array:
-        """Compute f(x) for each row.
-
-        Parameters
-        ----------
-        X : rows
-            In the same form as in training.
-
-        Returns
-        -------
-        ndarray of shape (n,) or (n, n_classes)
-            One value, positive for ``classes_[1]``, or with more classes one for each.
-        """
-        return self._ask("decision_function", X)
-
-    def predict(self, X: RawRows) -> Array:
-        """Name the class of each row.
-
-        Parameters
-        ----------
-        X : rows
-            In the same form as in training.
-
-        Returns
-        -------
-        ndarray of shape (n,)
-            Labels from ``classes_``.
-        """
-        return self._ask("predict", X)
-
-    @model_has("predict_proba")  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: RawRows) -> Array:
-        """Estimate each class's probability, as calibrated on the search's held-out rows.
-
-        Parameters
-        ----------
-        X : rows
-            In the same form as in training.
-
-        Returns
-        -------
-        ndarray of shape (n, n_classes)
-            In the order of ``classes_``.
-        """
-        return self._ask("predict_proba", X)
-
-    def _ask(self, method: str, X: RawRows) -> Array:
-        if not hasattr(self, "classes_"):
-            check_is_fitted(self)
-        answer: Array = getattr(self._model(), method)(X)
-        return answer
-
-    def _adopt(self, model: Any) -> None:
-        for name in ("classes_", "n_features_in_", "feature_names_in_"):
-            if hasattr(model, name):
-                setattr(self, name, getattr(model, name))
-
-
-class WithUniversum(MetaEstimatorMixin, Delegating):  # type: ignore[misc]
+class WithUniversum(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
     """An estimator, or a pipeline that ends in one, together with real Universum rows.
 
     Cross-validation slices any fit parameter that is as long as X, and a pipeline does not transform one.
@@ -134,10 +58,8 @@ class WithUniversum(MetaEstimatorMixin, Delegating):  # type: ignore[misc]
         self.estimator = estimator
         self.X_universum = X_universum
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self.estimator).input_tags
-        return tags
+    def _passes_to(self, plain: bool) -> Any:
+        return getattr(self, "estimator_", None)
 
     def get_metadata_routing(self) -> Any:
         """Request for ``fit`` what this wrapper asks for itself, and what its last step asks for.
@@ -148,8 +70,7 @@ class WithUniversum(MetaEstimatorMixin, Delegating):  # type: ignore[misc]
             For scikit-learn's metadata routing.
         """
         request = deepcopy(super().get_metadata_routing())
-        last = self.estimator[-1] if isinstance(self.estimator, Pipeline) else self.estimator
-        inner = last.get_metadata_routing()
+        inner = last_of(self.estimator).get_metadata_routing()
         for name, alias in inner.fit.requests.items() if isinstance(inner, MetadataRequest) else ():
             if name != "X_universum" and request.fit.requests.get(name) is None:
                 request.fit.add_request(param=name, alias=alias)
@@ -174,107 +95,42 @@ class WithUniversum(MetaEstimatorMixin, Delegating):  # type: ignore[misc]
         WithUniversum
             This estimator, fitted.
         """
-        if sample_weight is not None:
-            fit_params["sample_weight"] = sample_weight
-        with inputs.all_or_nothing(self):
-            self.estimator_ = _fit(clone(self.estimator), X, y, self.X_universum, fit_params)
-            self._adopt(self.estimator_)
-        return self
-
-    @model_has("score_samples")  # type: ignore[untyped-decorator]
-    def score_samples(self, X: RawRows) -> Array:
-        """Say how much each row is like a known class, if the estimator is an `OpenSetClassifier`.
-
-        Parameters
-        ----------
-        X : rows
-            In the same form as in training.
-
-        Returns
-        -------
-        ndarray of shape (n,)
-            Higher is more like one.
-        """
-        return self._ask("score_samples", X)
-
-    def score(self, X: RawRows, y: Any, sample_weight: Any = None) -> float:
-        """Score as the estimator itself does.
-
-        Parameters
-        ----------
-        X : rows
-            In the same form as in training.
-        y : array of shape (n,)
-            Their labels.
-        sample_weight : array of shape (n,), default=None
-            Each row's weight.
-
-        Returns
-        -------
-        float
-            The share of right answers.
-        """
-        check_is_fitted(self)
-        weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(self.estimator_.score(X, y, **weighted))
-
-    def _model(self) -> Any:
-        return self.estimator_
-
-
-def _fit(estimator: Any, X: RawRows, y: Any, U: RawRows, fit_params: dict[str, Any]) -> Any:
-    if not isinstance(estimator, Pipeline):
-        if not has_fit_parameter(estimator, "X_universum"):
+        last = last_of(self.estimator)
+        if not has_fit_parameter(last, "X_universum"):
             raise InputError(
-                f"WithUniversum cannot wrap {type(estimator).__name__}, whose fit has no X_universum: a "
+                f"WithUniversum cannot wrap {type(last).__name__}, whose fit has no X_universum: a "
                 "search or other meta-estimator could slice the Universum, so put it around WithUniversum."
             )
-        return estimator.fit(X, y, X_universum=U, **fit_params)
+        if sample_weight is not None:
+            fit_params["sample_weight"] = sample_weight
+        with self._fitting():
+            self._hold(fit_through(clone(self.estimator), X, y, X_universum=self.X_universum, **fit_params))
+        return self
+
+
+def last_of(estimator: Any) -> Any:
+    """What `fit_through` gives the parameters to."""
+    return last_of(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def fit_through(estimator: Any, X: RawRows, y: Any, **fit_params: Any) -> Any:
+    """Fit an estimator, or a pipeline's last step. The rows among the parameters pass its transformers."""
+    if not isinstance(estimator, Pipeline):
+        return estimator.fit(X, y, **fit_params)
     if len(estimator) > 1:
-        front = estimator[:-1]
-        X, U, fit_params = _through(front, X, y, U, fit_params)
+        front, given = estimator[:-1], X
+        X = front.fit_transform(X, y)
         estimator.steps[:-1] = front.steps  # a pipeline with a memory fits clones
-    _fit(estimator[-1], X, y, U, fit_params)
+
+        def transformed(rows: Any) -> Any:
+            if isinstance(rows, Mapping):
+                return {name: transformed(one) for name, one in rows.items()}
+            if isinstance(rows, tuple) and len(rows) == 1 and not isinstance(rows[0], str):
+                return (transformed(rows[0]),)
+            if is_generator(rows) or unwrap(rows) is None:
+                return rows
+            return front.transform(aligned(rows, given, "X_universum"))
+
+        fit_params |= {name: transformed(rows) for name, rows in fit_params.items() if name.startswith("X_")}
+    fit_through(estimator[-1], X, y, **fit_params)
     return estimator
-
-
-def _through(
-    front: Any, X: RawRows, y: Any, U: RawRows, fit_params: dict[str, Any]
-) -> tuple[RawRows, RawRows, dict[str, Any]]:
-    """Fit the transformers on X, and transform every set of rows."""
-    names, transformed = getattr(X, "columns", None), front.fit_transform(X, y)
-
-    def apply(rows: RawRows) -> RawRows:
-        if is_generator(rows) or (rows := unwrap(rows)) is None:
-            return rows
-        return front.transform(aligned(rows, names, "X_universum"))
-
-    others = {name: apply(rows) for name, rows in fit_params.items() if name.startswith("X_")}
-    if isinstance(U, Mapping | Candidates):
-        candidates = Candidates.of(U, None, fit_params.pop("groups_universum", None))
-        return transformed, candidates.transformed(front, names), fit_params | others
-    return transformed, apply(U), fit_params | others
-
-
-def steps_of(model: Any) -> list[Any]:
-    """The transformers and the classifier that predict, inside any pipelines, searches and wrappers."""
-    if isinstance(model, Pipeline):
-        return [one for _, step in model.steps if step not in (None, "passthrough") for one in steps_of(step)]
-    if isinstance(model, WithUniversum) and hasattr(model, "estimator_"):
-        return steps_of(model.estimator_)
-    return steps_of(model.best_estimator_) if hasattr(model, "best_estimator_") else [model]
-
-
-def last_step(model: Any) -> Any:
-    return steps_of(model)[-1]
-
-
-def chain(transformers: list[Any]) -> Any:
-    """One transformer that does the work of these; None for none."""
-    return make_pipeline(*transformers) if len(transformers) > 1 else next(iter(transformers), None)
-
-
-def take_apart(model: Any) -> tuple[Any, Any]:
-    """A model's preprocessor, or None, and the classifier that it feeds."""
-    *front, last = steps_of(model)
-    return chain(front), last

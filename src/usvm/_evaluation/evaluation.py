@@ -14,111 +14,98 @@ from usvm._estimators.base import publish
 from usvm._estimators.svc import UniversumSVC
 from usvm._estimators.training import setting_for, training_for
 from usvm._evaluation.choice import Choice
-from usvm._evaluation.data import Data, Prepared
+from usvm._evaluation.encoding import Encoding
 from usvm._evaluation.scoring import Decisions, Truth, call_scorer, needs_model
 from usvm._evaluation.splits import Split
-from usvm._rows import subset
+from usvm._examples import Examples
 from usvm._runtime.memo import Memo
+from usvm._task.task import Task, joined, leaving_with
 from usvm._types import Array
 from usvm._universum import Candidates, Universum
 
-_KEPT_SPLITS = 10  # with more, a split's rows are prepared anew each time, to save memory
+_KEPT_SPLITS = 10  # with more, a split's rows are encoded anew each time, to save memory
 
 
 class _Setup(NamedTuple):
-    """An engine on one split's training rows and one Universum."""
+    """An engine on some labelled rows and one Universum."""
 
-    prepared: Prepared
+    preprocessor: Any
+    labelled: Examples
     training: Training
     engine: Engine
 
 
 @dataclass(eq=False)
 class Evaluation:
-    """Everything that a task of the search needs. Rows are prepared where they are first used.
+    """Everything that a worker of the search needs. Rows are encoded where they are first used."""
 
-    Attributes
-    ----------
-    rows : ndarray
-        The rows of X that the search uses: those with any weight, or a sample of them.
-    splits : list
-        Of those rows. With a validation set there is one, which trains on them all.
-    parameters : dict
-        Those of `UniversumSVC` that no choice sets.
-    preprocessors : list
-        The alternatives, among which may be None.
-    fit_once : bool
-        Whether a preprocessor is fitted to all of X, and not to each split's training rows.
-    """
-
-    data: Data
-    rows: Array
-    splits: list[Split]
-    parameters: dict[str, Any]
-    preprocessors: list[Any]
-    fit_once: bool
+    task: Task
+    searched: Array  # the positions of the labelled rows that the search uses
+    splits: list[Split]  # of those rows; with a validation set there is one, which trains on them all
+    parameters: dict[str, Any]  # those of `UniversumSVC` that no choice sets
+    preprocessors: list[Any]  # the alternatives, among which may be None
+    fit_once: bool  # whether a preprocessor is fitted to all labelled rows, and not to each split's
     scoring: Any
-    candidates: Candidates
 
     def __post_init__(self) -> None:
-        self._prepared, self._setups = Memo(), dict[Any, Memo]()
+        self._encodings, self._setups = Memo(), dict[Any, Memo]()
+
+    @property
+    def candidates(self) -> Candidates:
+        return self.task.candidates
 
     @cached_property
     def truth(self) -> Truth:
-        data = self.data
-        if data.y_val is not None:
-            return Truth.of(data.classes, [data.y_val], [np.ones(len(data.y_val))])
-        held = [rows for _, rows in self.splits]
-        return Truth.of(data.classes, [data.y[rows] for rows in held], [data.weights[rows] for rows in held])
+        return Truth.of(self.task.labelled, self.splits, self.task.validation)
 
-    def whole(self, preprocessor: int) -> Prepared:
-        """All of X."""
-        return self._prepared.get(preprocessor, lambda: self.data.prepare(self.preprocessors[preprocessor]))
+    def whole(self, place: int) -> Encoding:
+        """By the preprocessor at this place, fitted to all labelled rows."""
+        return self._encodings.get(place, lambda: Encoding.fit(self.preprocessors[place], self.task.labelled))
 
     def use(self, candidates: Candidates) -> None:
-        self.candidates = candidates
+        self.task = replace(self.task, candidates=candidates)
         self._setups = {key: memo for key, memo in self._setups.items() if not key[1]}
 
     def batch_of(self, choice: Choice) -> tuple[int, str, str]:
         """Choices that agree in this train on the same rows and targets."""
-        return choice.preprocessor, choice.universum, choice.loss if len(self.data.classes) > 2 else ""
+        return choice.preprocessor, choice.universum, choice.loss if len(self.truth.classes) > 2 else ""
 
     def on_split(self, split: int, batch: Sequence[Choice]) -> list[Decisions]:
         """Fit each choice to the split's training rows, and decide on its held-out rows."""
-        setup = self._setup(split, batch[0])
-        outputs = setup.engine.predict(self._path(setup, batch))
-        decisions = list(map(_decisions, outputs))
-        if needs_model(self.scoring):
-            data, held = self.data, self.splits[split][1]
-            rows: tuple[Any, Any, Array | None] = (data.X_val, data.y_val, None)
-            if data.y_val is None:
-                rows = (subset(data.X, held), data.y[held], data.weights[held])
-            scores = [call_scorer(self.scoring, self._model(setup, choice)[0], *rows) for choice in batch]
-            decisions = [replace(one, scores=[score]) for one, score in zip(decisions, scores, strict=True)]
-        return decisions
+        validation = self.task.validation
+        setup = self._setup(split if validation is None else None, batch[0])
+        decisions = list(map(_decisions, setup.engine.predict(self._path(setup, batch))))
+        if not needs_model(self.scoring):
+            return decisions
+        held = validation or self.task.labelled.take(self.splits[split][1])
+        models = [self._fitted(setup, choice)[0] for choice in batch]
+        scores = [call_scorer(self.scoring, model, held.X, held.y, held.weights) for model in models]
+        return [replace(one, scores=[score]) for one, score in zip(decisions, scores, strict=True)]
 
     def without_refits(self, batch: Sequence[Choice]) -> list[Decisions] | None:
         """All splits' decisions from one factorisation for each choice, if that gives what refits would."""
         universum = self.candidates[batch[0].universum]
-        varies = self.data.class_weight == "balanced" or any(isinstance(one.gamma, str) for one in batch)
+        varies = self.parameters["class_weight"] == "balanced" or any(
+            isinstance(one.gamma, str) for one in batch
+        )
         if varies or universum.generators or not self.fit_once or needs_model(self.scoring):
             return None
-        if any(choice.loss != "squared" for choice in batch) or (units := self._units(universum)) is None:
+        if any(choice.loss != "squared" for choice in batch) or (splits := self._split_of(universum)) is None:
             return None
         setup = self._setup(None, batch[0])
         path = self._path(setup, batch)
         if not setup.engine.can_leave_out(path):
             return None
-        order = np.searchsorted(self.rows, np.concatenate([held for _, held in self.splits]))
-        outputs = setup.engine.leave_out(path, units)
+        order = np.searchsorted(self.searched, np.concatenate([held for _, held in self.splits]))
+        outputs = setup.engine.leave_out(path, splits)
         return [_decisions(Outputs(one.values[order], one.levels[order], one.failures)) for one in outputs]
 
-    def model(self, choice: Choice) -> tuple[Any, list[str | None]]:
-        """The choice fitted to all of X, behind its preprocessor, and the failures of its solves."""
+    def fitted(self, choice: Choice) -> tuple[Any, list[str | None]]:
+        """The choice fitted to all labelled rows, behind its preprocessor, and the failures of its solves."""
+        if len(self.searched) == len(self.task.labelled):
+            return self._fitted(self._setup(None, choice), choice)
         whole = self.whole(choice.preprocessor)
-        if len(self.rows) == len(whole.labelled.rows):
-            return self._model(self._setup(None, choice), choice)
-        return self._model(self._set_up(whole, choice, None, None), choice)
+        return self._fitted(self._set_up(choice, whole, whole.labelled, None), choice)
 
     def params(self, choice: Choice) -> dict[str, Any]:
         """What the choice sets, as `UniversumSVC` takes it."""
@@ -127,88 +114,76 @@ class Evaluation:
             return choice.params()
         return choice.params() | {"universum": generators[0] if len(generators) == 1 else list(generators)}
 
-    def _model(self, setup: _Setup, choice: Choice) -> tuple[Any, list[str | None]]:
-        prepared, model = setup.prepared, UniversumSVC(**self.parameters | self.params(choice))
+    def _fitted(self, setup: _Setup, choice: Choice) -> tuple[Any, list[str | None]]:
+        svc = UniversumSVC(**self.parameters | self.params(choice))
         fit = setup.engine.fit(self._path(setup, [choice])[0])
-        publish(model, prepared.labelled, setup.training, fit)
-        if prepared.preprocessor is not None:
-            return Pipeline([("preprocessor", prepared.preprocessor), ("svc", model)]), fit.failures
-        if self.data.names is not None:
-            model.feature_names_in_ = self.data.names
-        return model, fit.failures
+        publish(svc, setup.labelled, setup.training, fit)
+        if setup.preprocessor is not None:
+            return Pipeline([("preprocessor", setup.preprocessor), ("svc", svc)]), fit.failures
+        svc._note_features(self.task.labelled.X)
+        return svc, fit.failures
 
     def _path(self, setup: _Setup, batch: Sequence[Choice]) -> list[Setting]:
         unused = {"gamma": 0, "degree": 3, "epsilon": 0.0}
-        return [
-            setting_for(unused | self.parameters | one.params(), setup.prepared.labelled) for one in batch
-        ]
+        return [setting_for(unused | self.parameters | one.params(), setup.labelled) for one in batch]
 
-    def _units(self, universum: Universum) -> Array | None:
-        """The split that holds out each labelled and real row; None unless the splits are a partition."""
-        units = [self._partition]
-        if units[0] is None:
+    def _split_of(self, universum: Universum) -> Array | None:
+        """The one split that holds out each searched and each real row, or −1; None if there is no such."""
+        if self._holding is None:
             return None
-        for pool in universum.pools:
-            units.append(np.full(len(pool), -1))
-            for number in range(len(self.splits)) if pool.groups is not None else ():
-                leaving = pool.in_groups(self._held_groups(number))
-                if (units[-1][leaving] >= 0).any():
-                    return None
-                units[-1][leaving] = number
-        return np.concatenate(units)
+        units, others = self.task.labelled.units[self.searched], joined(universum.pools, "units")
+        # A splitter of the user's may part a group, whose Universum rows then leave with several splits.
+        is_parted = leaving_with(units, self._holding, units) != self._holding
+        if np.isin(units[is_parted], others).any():
+            return None
+        return np.append(self._holding, leaving_with(units, self._holding, others))
 
     @cached_property
-    def _partition(self) -> Any:
+    def _holding(self) -> Array | None:
+        """The split that holds out each searched row; None unless the splits are a partition of those."""
         held = np.concatenate([rows for _, rows in self.splits])
-        if not np.array_equal(np.sort(held), self.rows) or not self.rows.size:
+        covers = [held, *map(np.concatenate, self.splits)]
+        if not all(np.array_equal(np.sort(rows), self.searched) for rows in covers):
             return None
-        if not all(np.array_equal(np.sort(np.concatenate(split)), self.rows) for split in self.splits):
-            return None
-        return np.repeat(np.arange(len(self.splits)), [len(rows) for _, rows in self.splits])[
-            np.argsort(held)
-        ]
-
-    def _held_groups(self, split: int) -> Array | None:
-        return None if self.data.groups is None else self.data.groups[self.splits[split][1]]
+        return self.truth.splits[np.argsort(held)]
 
     def _setup(self, split: int | None, choice: Choice) -> _Setup:
-        """On a split, or on all the search's rows. Those of the latest batches are kept."""
-        if self.data.y_val is not None:
-            split = None
+        """On a split, or on all the searched rows. Those of the latest batches are kept."""
         if split is not None and len(self.splits) > _KEPT_SPLITS:
-            return self._set_up_split(split, choice)
+            return self._set_up(choice, *self._encoded(split, choice.preprocessor))
         key = (*self.batch_of(choice), split is None)
         if (memo := self._setups.get(key)) is None:
             recent = [item for item in list(self._setups.items()) if item[0][-1]][-1:]
             memo = Memo()
             self._setups = dict([*recent, (key, memo)])
-        return memo.get(split, lambda: self._set_up_split(split, choice))
+        return memo.get(split, lambda: self._set_up(choice, *self._encoded(split, choice.preprocessor)))
 
-    def _set_up_split(self, split: int | None, choice: Choice) -> _Setup:
-        data = self.data
-        train, held = (self.rows, self.rows[:0]) if split is None else self.splits[split]
+    def _encoded(self, split: int | None, place: int) -> tuple[Encoding, Examples, Examples]:
+        """An encoding, and by it the rows to train on and those that are held out."""
+        if split is None or self.fit_once:
+            whole, validation = self.whole(place), self.task.validation
+            train, held = (self.searched, self.searched[:0]) if split is None else self.splits[split]
+            rows = whole.labelled
+            trained = rows if len(train) == len(rows) and split is None else rows.take(train)
+            return whole, trained, rows.take(held) if validation is None else whole(validation)
 
-        def prepare() -> tuple[Prepared, Any]:
-            if split is None and len(train) == len(self.whole(choice.preprocessor).labelled.rows):
-                prepared = self.whole(choice.preprocessor)
-            elif self.fit_once or split is None:
-                prepared = data.restrict(self.whole(choice.preprocessor), train)
-            else:
-                prepared = data.prepare(self.preprocessors[choice.preprocessor], train)
-                return prepared, prepared.transform(subset(data.X, held), "X")
-            if data.y_val is not None:
-                return prepared, prepared.transform(data.X_val, "X_val")
-            return prepared, self.whole(choice.preprocessor).rows[held]
+        def refit() -> tuple[Encoding, Examples, Examples]:
+            trained, held = map(self.task.labelled.take, self.splits[split])
+            encoding = Encoding.fit(self.preprocessors[place], trained)
+            return encoding, encoding.labelled, encoding(held)
 
-        kept = split is None or (not self.fit_once and len(self.splits) <= _KEPT_SPLITS)
-        prepared, held_out = self._prepared.get((choice.preprocessor, split), prepare) if kept else prepare()
-        return self._set_up(prepared, choice, held_out, None if split is None else self._held_groups(split))
+        return refit() if len(self.splits) > _KEPT_SPLITS else self._encodings.get((place, split), refit)
 
-    def _set_up(self, prepared: Prepared, choice: Choice, held_out: Any, held_groups: Array | None) -> _Setup:
-        universum = self.candidates[choice.universum].mapped(prepared.pool).without(held_groups)
+    def _set_up(
+        self, choice: Choice, encoding: Encoding, labelled: Examples, held: Examples | None
+    ) -> _Setup:
+        universum = self.candidates[choice.universum].mapped(encoding)
+        if held is not None:
+            universum = universum.mapped(lambda pool: pool.without(held.units))
         parameters = self.parameters | {"loss": choice.loss}
-        training = training_for(parameters, prepared.labelled, universum, self.parameters["random_state"])
-        return _Setup(prepared, training, Engine(training, Limits.of(parameters), held_out))
+        training = training_for(parameters, labelled, universum, self.parameters["random_state"])
+        engine = Engine(training, Limits.of(parameters), None if held is None else held.X)
+        return _Setup(encoding.preprocessor, labelled, training, engine)
 
 
 def _decisions(outputs: Outputs) -> Decisions:

@@ -11,10 +11,12 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from usvm._errors import InputError
-from usvm._estimators.base import labels_for
-from usvm._estimators.calibration import Calibration, doubt_of
-from usvm._estimators.inputs import class_costs
+from usvm._estimators.inputs import costs_of
 from usvm._evaluation.log_loss import log_losses
+from usvm._evaluation.splits import Split
+from usvm._examples import Examples
+from usvm._model.calibration import Calibration, doubt_of
+from usvm._model.labels import labels_for
 from usvm._types import Array, RawRows
 
 _OF_ONE_CLASS = "f1", "precision", "recall", "jaccard", "average_precision"
@@ -28,11 +30,19 @@ class Truth:
     codes: Array
     weights: Array
     splits: Array  # the split of each row
+    is_learnt: Array  # whether its split trains on its class
 
     @classmethod
-    def of(cls, classes: Array, labels: Sequence[Array], weights: Sequence[Array]) -> Self:
-        splits = np.repeat(np.arange(len(labels)), list(map(len, labels)))
-        return cls(classes, np.searchsorted(classes, np.concatenate(labels)), np.concatenate(weights), splits)
+    def of(cls, labelled: Examples, splits: Sequence[Split], validation: Examples | None) -> Self:
+        if validation is not None:
+            size = len(validation)
+            return cls(
+                labelled.classes, validation.codes, np.ones(size), np.zeros(size, int), np.ones(size, bool)
+            )
+        codes, held = labelled.codes, np.concatenate([rows for _, rows in splits])
+        numbers = np.repeat(np.arange(len(splits)), [len(rows) for _, rows in splits])
+        is_learnt = np.concatenate([np.isin(codes[rows], codes[train]) for train, rows in splits])
+        return cls(labelled.classes, codes[held], labelled.weights[held], numbers, is_learnt)
 
     @cached_property
     def counts(self) -> Array:
@@ -103,8 +113,8 @@ def needs_model(scoring: Any) -> bool:
     return callable(scoring) and not type(scoring).__module__.startswith("sklearn.metrics")
 
 
-def call_scorer(scorer: Any, model: Any, X: RawRows, y: Any, weights: Array | None) -> float:
-    weighted = {"sample_weight": weights} if weights is not None and np.ptp(weights) else {}
+def call_scorer(scorer: Any, model: Any, X: RawRows, y: Any, weights: Array) -> float:
+    weighted = {"sample_weight": weights} if np.ptp(weights) else {}
     try:
         signature(scorer).bind(model, X, y, **weighted)
     except TypeError as error:
@@ -156,9 +166,7 @@ class Scorer:
             raise InputError(f"scoring must be None, the name of a scorer or a callable; got {scoring!r}.")
         scoring = _for_classes(scoring, truth.classes)
         self.truth, self.class_weight, self.scoring, self.smooth = truth, class_weight, scoring, smooth
-        costs = (
-            truth.weights * class_costs(class_weight, truth.classes, truth.codes, truth.weights)[truth.codes]
-        )
+        costs = costs_of(truth.classes[truth.codes], truth.weights, class_weight)
         self.shares: Array = costs / costs.sum()  # of each row in a mean
 
     def by_split(self, values: Array) -> Array:
@@ -179,9 +187,12 @@ class Score:
 
         Holding out rows of one class tilts a model against that class, so much that noise would seem to be
         predicted perfectly wrong. Where splits lack classes, their models are brought to one level.
+        That would give a row away if the split has never seen its class, so such a row stays as it is.
         """
-        values, levels = self._decisions.values, self._decisions.levels
-        return values - levels + levels.mean(axis=0) if self.scorer.truth.is_pooled else values
+        values, levels, truth = self._decisions.values, self._decisions.levels, self.scorer.truth
+        if not truth.is_pooled:
+            return values
+        return np.where(truth.is_learnt, (values - levels + levels.mean(axis=0)).T, values.T).T
 
     @cached_property
     def _wrong(self) -> Array:
@@ -194,11 +205,13 @@ class Score:
 
     @property
     def reported_error(self) -> float:
-        """The error of the values that were scored.
+        """The error of the values that were scored; NaN if no class has a row to spare.
 
         A choice made on levelled values may be a flat model, which its splits' tilt alone makes wrong.
         """
         scorer = self.scorer
+        if not scorer.truth.is_learnt.any():
+            return np.nan
         by_accuracy = scorer.scoring == "accuracy" or (scorer.scoring is None and not scorer.smooth)
         if by_accuracy or needs_model(scorer.scoring):
             return self.error

@@ -1,5 +1,6 @@
 """Which rows to train on and which to hold out."""
 
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -7,34 +8,40 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from usvm._errors import InputError, checking_input
-from usvm._evaluation.copies import copies
-from usvm._types import Array, RawRows
+from usvm._examples import Examples
+from usvm._task.task import Task
+from usvm._types import Array
 
-Split: TypeAlias = tuple[Array, Array]  # the numbers of the training rows, and of the held-out rows
+Split: TypeAlias = tuple[Array, Array]  # the positions of the training rows, and of the held-out rows
+FOLDS = 5  # where the user has no say
 
 
-def split_rows(cv: Any, X: RawRows, y: Array, groups: Any, seed: int | None = None) -> list[Split]:
+def split_rows(cv: Any, rows: Examples, seed: int | None = None) -> list[Split]:
     """A splitter is obeyed as it is.
 
-    A number of folds is stratified, is lowered if the rows are too few, and keeps each group together or,
-    without groups, the copies of each row in X. Rows are shuffled only if there is a seed.
+    A number of folds is stratified, is lowered if the rows are too few, and keeps each unit together. Rows
+    are shuffled only if there is a seed.
     """
     if not isinstance(cv, Integral):
-        numbers = np.arange(len(y))
+        positions = np.arange(len(rows))
         with checking_input():
-            splits = check_cv(cv, y, classifier=True).split(X, y, groups)
-            return [(numbers[train], numbers[held]) for train, held in splits]
+            splits = check_cv(cv, rows.y, classifier=True).split(rows.X, rows.y, rows.groups)
+            return [(positions[train], positions[held]) for train, held in splits]
     if int(cv) < 2:
         raise InputError(f"cv must be at least 2 folds; got {cv}.")
-    codes = np.unique(y, return_inverse=True)[1]
-    if groups is not None:
-        fold = _group_folds(int(cv), codes, np.asarray(groups), seed)
-    elif (original := copies(X)) is not None:
-        firsts, position = np.unique(original, return_inverse=True)
-        fold = _row_folds(int(cv), codes[firsts], seed)[position]
+    codes = np.unique(rows.y, return_inverse=True)[1]
+    if rows.groups is not None:
+        fold = _group_folds(int(cv), codes, rows.units, seed)
     else:
-        fold = _row_folds(int(cv), codes, seed)
+        firsts, units = np.unique(rows.units, return_index=True, return_inverse=True)[1:]
+        fold = _row_folds(int(cv), codes[firsts], seed)[units]
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+
+
+def folds(task: Task) -> Iterator[tuple[Array, Task]]:
+    """For what only a refit can tell: the positions of each fold's rows, and the task that tests on them."""
+    for train, held in split_rows(FOLDS, task.labelled, seed=0):
+        yield held, task.part(train, test=task.labelled.take(held))
 
 
 def _row_folds(count: int, codes: Array, seed: int | None) -> Array:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from usvm._errors import InputError
 from usvm._features.pretrained import Medium, Pretrained
+from usvm._features.tfidf import Tfidf
 from usvm._state import State, require
 from usvm._types import Array, RawRows, Rows, is_sparse
 
@@ -132,6 +133,8 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return cls(state.about["model"])._hold(method)
 
     def _hold(self, method: Method) -> Self:
+        if isinstance(method, Tfidf):  # no data frame holds its rows, whatever scikit-learn is set to
+            self.set_output(transform="default")
         self._method = method
         self.n_features_in_ = 1
         self.n_features_out_ = method.width

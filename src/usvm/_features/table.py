@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from usvm._errors import InputError
@@ -14,7 +16,7 @@ from usvm._features.cells import as_table, names_of, split, worded_columns
 from usvm._features.numbers import Numbers
 from usvm._files.errors import counted, listed, quoted
 from usvm._state import State, require
-from usvm._types import Array, RawRows, Rows, is_sparse
+from usvm._types import Array, RawRows, Rows, canonical, is_sparse
 
 _MANY_CATEGORIES = 500  # from which the output is sparse, unless numbers fill much of it
 
@@ -220,11 +222,15 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if count:
             plain.append(self._categories.apply(cells[:, :count], self._dense))
         items = zip(self.encoders_.values(), cells[:, count:].T, strict=True)
-        return plain, [encoder.transform(column) for encoder, column in items]
+        return plain, [canonical(encoder.transform(column)) for encoder, column in items]
 
 
 def encoders_of(preprocessor: Any) -> dict[int, Any]:
     """The encoders in any preprocessor, by the position of the column that each takes."""
+    if isinstance(preprocessor, Pipeline):
+        return encoders_of(preprocessor[0])
+    if isinstance(preprocessor, FrozenEstimator):
+        return encoders_of(preprocessor.estimator)
     if isinstance(preprocessor, TablePreprocessor):
         return dict(getattr(preprocessor, "encoders_", preprocessor.encoders or {}))
     return {0: preprocessor} if getattr(preprocessor, "kind", None) in ("text", "image") else {}

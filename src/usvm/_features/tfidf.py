@@ -4,6 +4,7 @@ Dropping such terms and normalising the rest would make "the moon's card" as clo
 "card", and a model could not turn it away. So they are hashed into spare columns, where no training row is.
 """
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
@@ -28,6 +29,11 @@ _WORD = rf"[{_UNSPACED}]|[^\s{_PUNCTUATION}{_UNSPACED}]+"
 def _folded(text: str) -> str:
     # The placeholder gives an empty text a term, since a row of zeros would lie near every class.
     return unicodedata.normalize("NFKC", text).casefold() or "\0"
+
+
+def words_of(text: str) -> str:
+    """The text without its case, spacing and punctuation, unless that is all it has."""
+    return " ".join(re.findall(_WORD, _folded(text))) or text
 
 
 def _counter(**terms: Any) -> Any:

@@ -120,7 +120,7 @@ def _guess_roles(table: Table, columns: list[int], kept: set[int]) -> dict[int, 
         if starts_counting[j] and j not in kept and (np.diff(X[:, j]) == 1).all():
             return "id", "rises by 1 on every row, as a row number does. Use it with --keep."
         is_words = table.declared.get(j) == "category" or (worded[j] and not _holds_numbers(table, j))
-        if is_words and _is_prose(table, j):
+        if is_words and is_prose(table, j):
             return "text", ""
         is_suspect = is_words or (table.named and ID_NAME.fullmatch(table.names[j]))
         if is_suspect and j not in kept and _is_varied(table, j, is_words):
@@ -148,7 +148,7 @@ def _is_varied(table: Table, column: int, is_words: bool) -> bool:
     return distinct == count > 3 or (is_words and distinct > min(max(20, count // 2), MAX_CATEGORIES))
 
 
-def _is_prose(table: Table, column: int) -> bool:
+def is_prose(table: Table, column: int) -> bool:
     """Prose has several words, many without a capital, or a long run in a script that has no spaces."""
     cells = table.distinct(column)[0][:SAMPLE_ROWS]
     words = [one for cell in cells for one in cell.split()]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from usvm._examples import Examples, Origin
 from usvm._files.errors import FileError, FilePath, abridged, counted, listed, quoted
 from usvm._files.formats import read_table
 from usvm._files.labels import divide_labels, note_unlabelled
@@ -21,46 +22,19 @@ DEFAULTS = Options()
 
 
 @dataclass(frozen=True)
-class Examples:
-    """Some rows of one file."""
-
-    X: RawRows
-    y: Array  # the classes; for rows of no class their own labels, or None
-    groups: Array | None
-    positions: Array  # among the file's rows of data, from 1
-    ids: dict[str, Array]  # the columns that name each row
-
-    def take(self, keep: Array) -> "Examples":
-        if keep.all():
-            return self
-        X = self.X[keep].reset_index(drop=True) if isinstance(self.X, pd.DataFrame) else self.X[keep]
-        groups = None if self.groups is None else self.groups[keep]
-        ids = {name: column[keep] for name, column in self.ids.items()}
-        return Examples(X, self.y[keep], groups, self.positions[keep], ids)
-
-
-@dataclass(frozen=True)
-class Task:
+class TaskFiles:
     """The rows of all files, in the same columns and of the same type."""
 
     train: Examples
     validation: Examples | None
     test: Examples | None
-    outside: Examples | None  # the test file's rows of no class
+    strangers: Examples | None  # the test file's rows of no class
     universum: Examples | None  # the training file's
     universum_files: dict[str, Examples]
     schema: Schema
     roles: dict[str, Role]  # of the training table's columns
     own_width: int  # the number of features that the training file would have alone
     notes: list[str]  # a sentence for everything that was dropped or assumed
-
-    X = property(lambda self: self.train.X)
-    y = property(lambda self: self.train.y)
-    groups = property(lambda self: self.train.groups)
-    X_val = property(lambda self: self.validation and self.validation.X)
-    y_val = property(lambda self: self.validation and self.validation.y)
-    X_test = property(lambda self: self.test and self.test.X)
-    y_test = property(lambda self: self.test and self.test.y)
 
     def gamma(self, gamma: float | str, X: RawRows) -> float | str:
         """Keep "scale" and "auto" from counting the empty columns that other files added.
@@ -84,15 +58,15 @@ def read_task(
     test: FilePath | None = None,
     universum: Sequence[FilePath] = (),
     options: Options = DEFAULTS,
-) -> Task:
+) -> TaskFiles:
     """Read the files of a task, or raise a FileError."""
     first = read_table(train, options)
     positions = assign_roles(first, options)
-    own, outside = _own_schema(first, positions, options)
+    own, markers = _own_schema(first, positions, options)
     tables = {str(path): read_table(path, options, own) for path in (validation, test, *universum) if path}
     schema = _shared_schema(own, [first, *tables.values()])
     roles = {first.names[j]: role for j, role in positions.items()}
-    sorter = _Sorter(schema, roles, outside, options)
+    sorter = _Sorter(schema, roles, markers, options)
 
     rows, classes = sorter.examples(first)
     kept = set(map(first.find, options.keep))
@@ -107,7 +81,7 @@ def read_task(
     held = sorter.held_out(tables[str(validation)], False)[0] if validation else None
     tested, strangers = sorter.held_out(tables[str(test)], options.rejecting) if test else (None, None)
     notes = abridged(note for table in (first, *tables.values()) for note in table.notes)
-    return Task(labelled, held, tested, strangers, inner, files, schema, roles, own.width, notes)
+    return TaskFiles(labelled, held, tested, strangers, inner, files, schema, roles, own.width, notes)
 
 
 @dataclass(frozen=True)
@@ -116,21 +90,23 @@ class _Sorter:
 
     schema: Schema
     roles: dict[str, Role]
-    outside: list[str]  # the labels that mark the training file's Universum
+    markers: list[str]  # the labels that mark the training file's Universum
     options: Options
 
     def examples(self, table: Table) -> tuple[Examples, Array]:
         """Return all rows with their labels, and the position of each label among the classes."""
         schema, groups = self.schema, None
         found, label = schema.locate(table)
-        labels, classes = schema.labels(table, label, self.outside)
+        labels, classes = schema.labels(table, label, self.markers)
         names = [name for name, role in self.roles.items() if role == "id" or name in schema.ids]
         ids = {name: table.typed(j) for name, j in schema.id_columns(table, found, names).items()}
         for name, role in self.roles.items():
             if role == "group" and name in found:
                 groups = np.array([group or "" for group in table.words(found[name], schema.match_case)])
         X = schema.frame(schema.features(table, found)[0])
-        return Examples(X, labels, groups, np.arange(1, len(table) + 1), ids), classes
+        places = table.typed(0) if table.unit == "file" else table.lines
+        origin = Origin(str(table.path), str(table.path), places, table.unit, ids)
+        return Examples.of(origin, X, labels, groups), classes
 
     def divided(self, table: Table, rows: Examples, classes: Array) -> tuple[Examples, Examples | None]:
         """Return the rows of a class, and those with another label."""
@@ -140,19 +116,17 @@ class _Sorter:
         other[other] = pd.notna(rows.y[other])
         if (blank := np.flatnonzero((classes < 0) & ~other)).size:
             note_unlabelled(table, self.schema.locate(table)[1] or 0, blank)
-        labelled = replace(rows, y=np.array(self.schema.classes)[classes]).take(classes >= 0)
-        return labelled, rows.take(other) if other.any() else None
+        labelled = replace(rows, y=np.array(self.schema.classes)[classes]).where(classes >= 0)
+        return labelled, rows.where(other) if other.any() else None
 
     def held_out(self, table: Table, others_count: bool) -> tuple[Examples, Examples | None]:
         labelled, other = self.divided(table, *self.examples(table))
         if other and not others_count:
-            for label, position in zip(other.y, other.positions, strict=True):
-                is_universum = spelling(label, None, self.schema.match_case) in self.outside
+            for label, number in zip(other.y, other.numbers, strict=True):
+                is_universum = spelling(label, None, self.schema.match_case) in self.markers
                 if not (self.options.classes or self.options.rejecting or is_universum):
                     known = listed(self.schema.classes)
-                    raise table.error(
-                        position - 1, f"the label {quoted(label)} is not among the classes {known}."
-                    )
+                    raise table.error(number, f"the label {quoted(label)} is not among the classes {known}.")
             table.note(f"left out {_summary(other)}.")
         return labelled, other
 
@@ -166,13 +140,13 @@ class _Sorter:
 
 
 def _summary(rows: Examples) -> str:
-    return f"{counted(len(rows.y), 'row')} labelled {listed(sorted(set(rows.y)))}"
+    return f"{counted(len(rows), 'row')} labelled {listed(sorted(set(rows.y)))}"
 
 
 def _own_schema(table: Table, roles: dict[int, Role], options: Options) -> tuple[Schema, list[str]]:
     """Describe the training file alone, and return the labels that mark its Universum."""
     label = next((j for j, role in roles.items() if role == "label"), LABELS)
-    classes, outside = divide_labels(table, label, options)
+    classes, markers = divide_labels(table, label, options)
     columns = [table.names[j] for j, role in roles.items() if role in FEATURES]
     base = int(table.matrix.indices.min(initial=1)) if table.indexed else 1
     schema = Schema(
@@ -195,7 +169,7 @@ def _own_schema(table: Table, roles: dict[int, Role], options: Options) -> tuple
     )
     if not schema.width:
         raise FileError(table.path, "has no features.")
-    return schema, outside
+    return schema, markers
 
 
 def _shared_schema(schema: Schema, tables: list[Table]) -> Schema:

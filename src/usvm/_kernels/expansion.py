@@ -26,8 +26,12 @@ class Expansion:
     columns: Array | None = None  # with a precomputed kernel: each support row's column
     _memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
-    def decision(self, X: Rows) -> Array:
-        """The values on checked rows, with a column for each function."""
+    def decision(self, X: Rows, unseen: Array | None = None) -> Array:
+        """The values on checked rows, with a column for each function.
+
+        `unseen` is each row's sum of squares over further features, in which every support row is zero. They
+        shrink each RBF value, and no other kernel feels them.
+        """
         with np.errstate(over="ignore", invalid="ignore"):
             if self.weights is not None:
                 values = self._weighted_sums(X, self.weights)
@@ -35,6 +39,8 @@ class Expansion:
                 values = X[:, self.columns] @ self.coefficients.T
             else:
                 values = self._kernel_sums(X)
+            if unseen is not None and self.kernel.kind == "rbf":
+                values *= np.exp(-self.kernel.gamma * unseen)[:, None]
             values = np.asarray(values + self.intercept)
         if not np.isfinite(values).all():
             raise InputError(

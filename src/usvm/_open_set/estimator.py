@@ -4,37 +4,30 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.utils import check_consistent_length, get_tags
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.utils.validation import check_is_fitted
 
-from usvm._errors import checking_input
-from usvm._estimators import inputs
-from usvm._estimators.state import put_estimator, take_estimator
-from usvm._estimators.wrapper import WithUniversum, take_apart
-from usvm._open_set import namer
-from usvm._open_set.fitting import best_preprocessor, fit_rejector
-from usvm._open_set.labels import unknown_label, with_unknown
-from usvm._open_set.rejector import Rejector, Rule
-from usvm._open_set.sample import Sample, thinned
-from usvm._open_set.threshold import check_rate
-from usvm._rows import ROW_FORM, as_rows, indexable
+from usvm._errors import InputError, warn
+from usvm._estimators.classifier import Wrapper, chained, model_of, steps_of
+from usvm._estimators.inputs import as_seed
+from usvm._estimators.state import put_estimator, take_estimator, width_after
+from usvm._estimators.wrapper import WithUniversum
+from usvm._evaluation.encoding import Encoding
+from usvm._examples import Examples
+from usvm._model.labels import unknown_label
+from usvm._model.model import Model
+from usvm._model.rejector import Rejector
+from usvm._open_set import inner
+from usvm._open_set.fitting import Formula
+from usvm._open_set.new_rows import fit_rejector, separation, units_of_class
+from usvm._open_set.thinning import thinned
+from usvm._open_set.threshold import ThresholdWarning, check_rate
 from usvm._state import State, require
-from usvm._types import Array, RawRows
-from usvm._universum import Candidates
+from usvm._task.task import Task
+from usvm._types import RawRows
 
 
-def _inner_has(method: str) -> Any:
-    def check(model: "OpenSetClassifier") -> bool:
-        if hasattr(model, "estimator_"):
-            return hasattr(model.estimator_, method)
-        return model.estimator is None or hasattr(model.estimator, method)
-
-    return check
-
-
-class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
     """A classifier that can answer "none of these".
 
     ``estimator`` names the class, and a least-squares model of the classes and the Universum decides whether
@@ -87,6 +80,8 @@ class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # 
     ['cat', 'dog', 'unknown', 'unknown']
     """
 
+    rejector_: Rejector
+
     def __init__(
         self,
         estimator: Any = None,
@@ -102,14 +97,6 @@ class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # 
         self.preprocessor = preprocessor
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        first = self.estimator if self.preprocessor is None else self.preprocessor
-        if hasattr(first, "__sklearn_tags__"):
-            tags.input_tags = get_tags(first).input_tags
-        return tags
-
     def fit(
         self, X: RawRows, y: Any, *, X_universum: Any = None, groups: Any = None, groups_universum: Any = None
     ) -> Self:
@@ -122,7 +109,7 @@ class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # 
         y : array
             Their labels, of one class or more.
         X_universum : rows or dict, default=None
-            Rows of no class. Of a dict, rejection uses all the real rows, and a search chooses as usual.
+            Rows of no class. Rejection uses all real rows, also those that the estimator holds itself.
         groups : array, default=None
             Rows of one group are held out together, so that the rate holds for new groups.
         groups_universum : array or dict, default=None
@@ -133,139 +120,33 @@ class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # 
         OpenSetClassifier
             Itself.
         """
-        with inputs.all_or_nothing(self):
-            rate, seed = check_rate(self.reject_rate), inputs.as_seed(self.random_state)
-            model = namer.assemble(self.estimator, self.preprocessor, seed)
+        with self._fitting():
+            check_rate(self.reject_rate)
+            seed, labelled = as_seed(self.random_state), Examples.labelled("X", X, y, groups=groups)
+            unknown_label(np.unique(labelled.y), self.unknown)
+            estimator = inner.assembled(self.estimator, self.preprocessor, seed)
             if X_universum is None and isinstance(self.estimator, WithUniversum):
                 X_universum = self.estimator.X_universum
-            X, y = indexable(X), inputs.as_labels(y)
-            with checking_input():
-                validate_data(self, X, skip_check_array=True)
-                check_consistent_length(X, y, groups)
-            self.classes_ = np.unique(y)
-            self.unknown_ = unknown_label(self.classes_, self.unknown)
-            universum = thinned(Candidates.of(X_universum, None, groups_universum), len(y), seed)
-            if len(self.classes_) > 1:
-                given = {"X_universum": X_universum, "groups": groups, "groups_universum": groups_universum}
-                self.estimator_ = namer.fit(model, X, y, universum, **given)
-                namer.check_classes(self.estimator_, self.classes_)
-                preprocessors = [take_apart(self.estimator_)[0]]
-            else:
-                self.estimator_, preprocessors = None, namer.fit_preprocessors(model, X, y)
-            sample = Sample.of(X, y, groups, universum, seed)
-            self.preprocessor_ = best_preprocessor(sample, preprocessors)
-            self.rejector_, known = fit_rejector(sample, self.preprocessor_, Rule())
-            self.threshold_ = float(known.threshold(rate))
-            self.reject_interval_ = known.interval(rate)
-            known.warn_if_too_few(rate)
-            sample.warn_of_lone_classes()
+            task = Task.of(labelled, inner.candidates_for(estimator, X_universum, groups_universum))
+            preprocessors = inner.preprocessors_of(estimator, labelled)
+            task = task.with_copies(preprocessors[0]) if groups is None else task
+            given = {"X_universum": X_universum, "groups_universum": groups_universum}
+            has_classes = len(np.unique(labelled.y)) > 1
+            fitted = inner.fitted(estimator, task, seed, **given) if has_classes else None
+            fit_rejection(self, task, fitted, preprocessors, seed)
         return self
 
-    def score_samples(self, X: RawRows) -> Array:
-        """How much each row is like a known class. Rows below ``threshold_`` are turned away.
+    def _offers(self, method: str) -> bool:
+        is_default = self.estimator is None and not hasattr(self, "estimator_")
+        return method == "score_samples" or is_default or super()._offers(method)
 
-        Parameters
-        ----------
-        X : rows
-            In the form of the training rows.
-
-        Returns
-        -------
-        ndarray
-            A score for each row.
-        """
-        rows = as_rows(self._preprocessed(X))
-        return self.rejector_.scores(rows)
-
-    def predict(self, X: RawRows) -> Array:
-        """The class of each row, or ``unknown_``.
-
-        Parameters
-        ----------
-        X : rows
-            In the form of the training rows.
-
-        Returns
-        -------
-        ndarray
-            Of objects, if no other type holds both the classes and ``unknown_`` unchanged.
-        """
-        rows = self._preprocessed(X)
-        rejected = self.rejector_.scores(as_rows(rows)) < self.threshold_
-        if self.estimator_ is None:
-            labels = np.repeat(self.classes_, len(rejected))
+    def _model(self, plain: bool) -> Model:
+        if self.estimator_ is not None:
+            model = model_of(self.estimator_, plain)
         else:
-            labels = take_apart(self.estimator_)[1].predict(rows)
-        return with_unknown(labels, rejected, self.unknown_)
-
-    @available_if(_inner_has("decision_function"))  # type: ignore[untyped-decorator]
-    def decision_function(self, X: RawRows) -> Array:
-        """The estimator's decision values, whether a row is turned away or not.
-
-        Parameters
-        ----------
-        X : rows
-            In the form of the training rows.
-
-        Returns
-        -------
-        ndarray
-            One value for each row, positive for ``classes_[1]``, or with more classes one for each.
-        """
-        rows = self._preprocessed(X)
-        return np.asarray(take_apart(self.estimator_)[1].decision_function(rows))
-
-    @available_if(_inner_has("predict_proba"))  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: RawRows) -> Array:
-        """The estimator's probabilities: of each class, given that the row belongs to one.
-
-        Parameters
-        ----------
-        X : rows
-            In the form of the training rows.
-
-        Returns
-        -------
-        ndarray
-            A column for each of ``classes_``.
-        """
-        check_is_fitted(self)
-        return np.asarray(self.estimator_.predict_proba(X))
-
-    def score(self, X: RawRows, y: Any, sample_weight: Any = None) -> float:
-        """The share of right answers. A row whose label is no class is right if it is turned away.
-
-        Parameters
-        ----------
-        X : rows
-            In the form of the training rows.
-        y : array
-            Their labels.
-        sample_weight : array, default=None
-            Each row's weight in the share.
-
-        Returns
-        -------
-        float
-            The accuracy.
-        """
-        answers, classes = self.predict(X).tolist(), set(self.classes_.tolist())
-        with checking_input():
-            check_consistent_length(answers, y, sample_weight)
-        right = [
-            answer == label if label in classes else answer not in classes
-            for answer, label in zip(answers, np.asarray(y, dtype=object).ravel(), strict=True)
-        ]
-        return float(np.average(right, weights=sample_weight))
-
-    def _preprocessed(self, X: RawRows) -> RawRows:
-        check_is_fitted(self)
-        with checking_input():
-            if self.preprocessor_ is None:
-                validate_data(self, X, reset=False, **ROW_FORM)
-                return X
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return self.preprocessor_.transform(X)
+            steps = [] if self.preprocessor_ is None else steps_of(self.preprocessor_)
+            model = Model(self.classes_, transformers=tuple(steps))
+        return model._replace(rejector=self.rejector_, threshold=self.threshold_, unknown=self.unknown_)
 
     def __usvm_state__(self) -> State:
         check_is_fitted(self)
@@ -294,11 +175,46 @@ class OpenSetClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # 
             model.estimator_ = state.parts["model"]
             require(np.array_equal(model.estimator_.classes_, model.classes_), "classes")
             model.estimator = clone(model.estimator_)
-            model.preprocessor_ = take_apart(model.estimator_)[0]
+            model.preprocessor_ = chained(model_of(model.estimator_).transformers)
         else:
             model.estimator_, model.preprocessor_ = None, state.parts.get("preprocessor")
             model.preprocessor = clone(model.preprocessor_, safe=False)
-        last = model.preprocessor_[-1] if hasattr(model.preprocessor_, "steps") else model.preprocessor_
-        width = model.n_features_in_ if last is None else last.n_features_out_
-        require(state.about["width"] == width, "width")
+        steps = model_of(model).transformers
+        require(state.about["width"] == (width_after(steps[-1]) if steps else model.n_features_in_), "width")
         return model
+
+
+def fit_rejection(
+    model: OpenSetClassifier, task: Task, fitted: Any, preprocessors: list[Any], seed: int
+) -> None:
+    """Complete the model around a fitted estimator; or with one class None, and one of the preprocessors."""
+    model._note_features(task.labelled.X)
+    model.estimator_, model.classes_ = fitted, np.unique(task.labelled.y)
+    model.unknown_ = unknown_label(model.classes_, model.unknown)
+    whole, task = task.labelled, thinned(task, seed)
+    if fitted is None:
+        choices = [
+            Encoding.fit(one, whole).preprocessor for one in preprocessors[: None if task.pools else 1]
+        ]
+    elif np.array_equal((named := model_of(fitted)).classes, model.classes_):
+        choices = [chained(named.transformers)]
+    else:
+        raise InputError(
+            f"The estimator's classes are {named.classes.tolist()}, but the labels are "
+            f"{model.classes_.tolist()}. A frozen estimator needs its own classes, and rows of a class of "
+            "weight zero must be left out."
+        )
+    encodings = [Encoding(one, task.labelled) for one in choices]
+    encoding = max(encodings, key=lambda one: separation(task, one)) if encodings[1:] else encodings[0]
+    model.preprocessor_ = encoding.preprocessor
+    model.rejector_, known = fit_rejector(task, encoding, Formula())
+    model.threshold_ = float(known.threshold(model.reject_rate))
+    model.reject_interval_ = known.interval(model.reject_rate)
+    known.warn_if_too_few(model.reject_rate)
+    if lone := np.unique(whole.y[units_of_class(whole) == 1]).tolist():
+        names = ", ".join(map(repr, lone[:5])) + (f" and {len(lone) - 5:,} more" if lone[5:] else "")
+        message = (
+            f"reject_rate does not cover a class with only one {'row' if whole.groups is None else 'group'}: "
+            f"more of its new rows will be turned away. That is so of {names}."
+        )
+        warn(ThresholdWarning(message, "reject_rate"))

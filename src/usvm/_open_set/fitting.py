@@ -1,119 +1,82 @@
-"""From a sample to a rejector, and to the scores that new rows of its classes can expect."""
+"""From a thinned task to a rejector, and to the scores that its rows get when they are left out."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.metrics import roc_auc_score
-from sklearn.pipeline import Pipeline
+from scipy import sparse
 
-from usvm._errors import InputError
-from usvm._evaluation.splits import split_rows
-from usvm._open_set.rejector import Rejector, Rule, Training
-from usvm._open_set.sample import Sample
-from usvm._open_set.threshold import KnownScores
-from usvm._rows import as_rows, subset
-from usvm._types import Array, RawRows, Rows
-
-_FOLDS = 5  # in which a preprocessor is refitted
-_FEW_ROWS = 500  # a row's part in the columns' scales matters up to here, and up to two rows for each column
-_ROUNDING = 1e-6  # of a score, at most
-_PAIRED_ROWS = 500  # scores that estimate what one more unit is worth, from several pairings if need be
+from usvm._engine.block import coefficients_of
+from usvm._engine.engine import Engine
+from usvm._engine.settings import Limits, Setting, Training
+from usvm._evaluation.encoding import Encoding
+from usvm._kernels.distances import median_distance
+from usvm._kernels.expansion import Expansion
+from usvm._kernels.features import stack
+from usvm._kernels.kernel import Kernel
+from usvm._model.rejector import RIDGE, UNIVERSUM, Rejector, by_best_class, combined, spans_of
+from usvm._task.task import Task, joined, leaving_with
+from usvm._types import Array
 
 
-def fit_rejector(sample: Sample, preprocessor: Any, rule: Rule) -> tuple[Rejector, KnownScores]:
-    """The rejector of the rows that a fitted preprocessor, or None, makes of the sample."""
-    # Without its class's only unit, a row would stand for a stranger.
-    judged = sample.system & (sample.class_units > 1)
-    if not judged.any():
-        unit = "groups" if sample.groups is not None else "different rows"
-        raise InputError(
-            f"The threshold comes from held-out rows, so a class needs at least two {unit}; "
-            "every class has 1 sample only."
+class Formula(NamedTuple):
+    """The constants of a score. The defaults are those of docs/rejection.md."""
+
+    width: float = 1.0  # γ times the median squared distance of the labelled rows
+    base: float = 0.25  # in every target of a labelled row. A distant row gets 0, as the Universum does
+    spans: bool = True
+
+
+class RejectorFit:
+    """The labelled rows that have any weight are *scored*: they enter the least squares."""
+
+    def __init__(self, task: Task, encoding: Encoding, formula: Formula) -> None:
+        labelled, pools = encoding.labelled, [encoding(pool) for pool in task.pools if len(pool)]
+        self._units, self._pool_units = labelled.units, joined(pools, "units")
+        self._is_scored = labelled.weights > 0
+        self.scored = labelled.where(self._is_scored)
+        codes = np.unique(labelled.y, return_inverse=True)[1]
+        targets = (codes[self._is_scored, None] == np.arange(codes.max() + 1)) + formula.base
+        universum = tuple(pool.X for pool in pools)
+        training = Training(self.scored.X, targets, np.ones(len(targets)), universum, intercept=False)
+        kernel = Kernel("rbf", formula.width / median_distance(self.scored.X))
+        setting = Setting(kernel, 0.5 / RIDGE, 0.5 / RIDGE, loss="squared", universum_loss="squared")
+        self._system = Engine(training, Limits()).system(setting)
+
+        rows, extra = stack([labelled.X, *universum]), len(self._pool_units)
+        codes, system = (
+            np.append(codes, np.full(extra, UNIVERSUM)),
+            np.append(self._is_scored, np.ones(extra, bool)),
         )
-    training = _train(sample, preprocessor, rule)
-    scores = held_out_scores(training, sample)
-    scores += _worth_of_a_unit(training, sample, scores, judged)
-    if _learns_from_rows(preprocessor, len(sample.y)):
-        scores -= _flattery(training, sample, preprocessor, rule)
-    # No correction may lift a row past its own fitted score, which all its copies among new rows will get.
-    scores[sample.system] = np.minimum(scores[sample.system], training.fitted() - _ROUNDING)
-    return training.rejector, KnownScores(scores[judged], sample.weights[judged], sample.units[judged])
-
-
-def held_out_scores(training: Training, sample: Sample, blocks: Array | None = None) -> Array:
-    """Each row's score without its unit, or without all units of the same number in `blocks`."""
-    units = np.append(sample.units, sample.universum_units())
-    if blocks is not None:
-        units = np.where(units < 0, units, blocks[units])
-    scores = np.zeros(len(sample.y))
-    scores[sample.system] = training.held_out(units)
-    return scores
-
-
-def best_preprocessor(sample: Sample, preprocessors: list[Any]) -> Any:
-    """Of fitted preprocessors, the one that sets the Universum furthest apart; without one, the first."""
-    if len(preprocessors) == 1 or not any(map(len, sample.universum.pools.values())):
-        return preprocessors[0]
-
-    def separation(preprocessor: Any) -> float:
-        rejector, known = fit_rejector(sample.without_universum(), preprocessor, Rule())
-        outside = map(rejector.scores, sample.universum_rows(preprocessor, rejector.rows.shape[1]))
-        scores = np.concatenate([known.scores, *outside])
-        return float(roc_auc_score(np.arange(len(scores)) < len(known.scores), scores))
-
-    return max(preprocessors, key=separation)
-
-
-def transformed(preprocessor: Any, X: RawRows) -> Rows:
-    return as_rows(X if preprocessor is None else preprocessor.transform(X))
-
-
-def _train(sample: Sample, preprocessor: Any, rule: Rule) -> Training:
-    X = transformed(preprocessor, sample.X)
-    return Training(X, sample.codes, sample.system, sample.universum_rows(preprocessor, X.shape[1]), rule)
-
-
-def _worth_of_a_unit(training: Training, sample: Sample, scores: Array, judged: Array) -> float:
-    """How much higher the low scores are with the whole class than with one unit held out.
-
-    This is the jackknife: hold out a second unit of the class, and see how far they fall. A score grows about
-    as the logarithm of the class's k units, so the step to k is (k − 2)/(k − 1) of the step before it.
-    """
-    classes = np.zeros(sample.units.max() + 1, int)
-    classes[sample.units] = sample.codes
-    sizes, k = np.bincount(classes), sample.class_units[judged]
-    random, gains = np.random.default_rng(0), []
-    for _ in range(int(np.clip(_PAIRED_ROWS // len(k), 1, 5))):
-        order = np.lexsort((random.random(len(classes)), classes))
-        first = (np.cumsum(sizes) - sizes)[classes]
-        place = np.argsort(order) - first
-        paired = (place // 2 < sizes[classes] // 2)[sample.units][judged]
-        lower = held_out_scores(training, sample, first + place // 2)[judged]
-        level = scores[judged] + lower
-        low = paired & (level <= np.quantile(level, 0.25))
-        gains += list(((scores[judged] - lower) * (k - 2) / (k - 1))[low])
-    return float(np.mean(gains)) if gains else 0.0
-
-
-def _learns_from_rows(preprocessor: Any, n_rows: int) -> bool:
-    """Whether one row may change it enough to matter to that row's score."""
-    if isinstance(preprocessor, Pipeline):
-        return any(_learns_from_rows(step, n_rows) for _, step in preprocessor.steps)
-    if getattr(preprocessor, "ignores_labels", False):
-        return bool(getattr(preprocessor, "scale", False)) and n_rows <= min(
-            _FEW_ROWS, 2 * preprocessor.n_features_in_
+        mean = (codes[system] != UNIVERSUM) / len(targets)
+        coefficients = np.vstack([coefficients_of(self._system.solve(Limits.tol))[0].T, mean])
+        outputs = Expansion(
+            kernel, rows if system.all() else rows[system], coefficients, np.zeros(len(coefficients))
         )
-    return preprocessor is not None
+        spans = spans_of(rows, codes, kernel) if formula.spans else ()
+        self.rejector = Rejector(rows, codes, system, outputs, float(mean @ self._system.K @ mean), spans)
+
+    def held_out(self, blocks: Array) -> Array:
+        """The score of each scored row, from the model without its block.
+
+        Each labelled row has a block. A Universum row leaves with the labelled rows of its unit, if any.
+        """
+        rejector, own = self.rejector, blocks[self._is_scored]
+        outputs = self._system.leave_out(np.append(own, leaving_with(self._units, blocks, self._pool_units)))
+        if not rejector.spans:
+            return np.asarray(outputs.max(axis=1))
+        explained = np.empty(len(own))
+        for code, rows in by_best_class(outputs):
+            members = blocks[rejector.codes[: len(blocks)] == code]
+            explained[rows] = rejector.spans[code].explained_without(self.scored.X[rows], own[rows], members)
+        return combined(outputs, explained, *_centres_without(self._system.K[: len(own), : len(own)], own))
 
 
-def _flattery(training: Training, sample: Sample, preprocessor: Any, rule: Rule) -> Array:
-    """How much each held-out row's score owes to the preprocessor's having been fitted on that row."""
-    folds, refitted_scores = np.zeros(sample.units.max() + 1, int), np.zeros(len(sample.y))
-    for number, (train, held) in enumerate(split_rows(_FOLDS, sample.X, sample.y, sample.groups, seed=0)):
-        folds[sample.units[held]] = number
-        part = sample.part(train, held)
-        refitted = clone(preprocessor).fit(part.X, part.y)
-        rows = transformed(refitted, subset(sample.X, held))
-        refitted_scores[held] = _train(part, refitted, rule).rejector.scores(rows)
-    return np.asarray(held_out_scores(training, sample, folds) - refitted_scores)
+def _centres_without(K: Array, units: Array) -> tuple[Array, Array]:
+    """For each row, its product with the centre of the other units' rows, and its squared length."""
+    units = np.unique(units, return_inverse=True)[1]
+    rows = np.arange(len(units))
+    with_all = K.sum(axis=1)
+    with_own = (sparse.csr_matrix((np.ones(len(units)), (units, rows))) @ K)[units, rows]
+    others = np.maximum(len(units) - np.bincount(units)[units], 1)
+    lost = np.bincount(units, 2 * with_all - with_own)[units]
+    return (with_all - with_own) / others, (with_all.sum() - lost) / others**2

@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar, column_or_1d
 
 from usvm._errors import InputError
-from usvm._estimators.wrapper import last_step
+from usvm._estimators.classifier import model_of
 from usvm._plotting import histogram
 from usvm._plotting.text import literal
+from usvm._rows import unwrap
 from usvm._types import Array, RawRows
 
 if TYPE_CHECKING:
@@ -124,15 +125,14 @@ class ProjectionDisplay:
             The display, with its axes and figure.
         """
         values = model.decision_function(X)
-        final = _classifier(model)
+        found = model_of(model)
         # With three classes, one column for each pair looks just like one for each class.
-        if np.ndim(values) == 2 and getattr(final, "decision_function_shape", None) == "ovo":
+        if np.ndim(values) == 2 and getattr(found.classifier, "decision_function_shape", None) == "ovo":
             raise InputError(
                 'One decision value for each class is needed: set decision_function_shape="ovr".'
             )
         universums = {name: model.decision_function(U) for name, U in _named_sets(X_universum).items()}
-        loss = "squared" if getattr(final, "loss", None) == "squared" else "hinge"
-        display = cls(values, y, universum_values=universums, classes=model.classes_, loss=loss)
+        display = cls(values, y, universum_values=universums, classes=found.classes, loss=found.loss)
         return display.plot(ax, bins=bins, xlim=xlim)
 
     @classmethod
@@ -233,17 +233,10 @@ class ProjectionDisplay:
         return array
 
 
-def _classifier(model: Any) -> Any:
-    """What decides, inside any pipelines, searches and `WithUniversum`."""
-    last = last_step(model)
-    return _classifier(last.best_estimator_) if hasattr(last, "best_estimator_") else last
-
-
 def _named_sets(sets: Any) -> dict[str, Any]:
     """Turn ``None``, ``U``, ``(U,)`` or a dict of these into a dict of the sets that have rows."""
     named = sets if isinstance(sets, Mapping) else {"Universum": sets}
-    bare = {str(name): U[0] if isinstance(U, tuple) and len(U) == 1 else U for name, U in named.items()}
-    return {name: U for name, U in bare.items() if U is not None and np.shape(U)[:1] != (0,)}
+    return {str(name): rows for name, U in named.items() if (rows := unwrap(U)) is not None}
 
 
 def _new_axes(n_panels: int) -> list[Axes]:

@@ -1,48 +1,26 @@
 """The decision in plain words: which model to use, how good it is, and how sure that is."""
 
-import numpy as np
-
-from usvm._comparison.outcome import Outcome
-from usvm._comparison.predictions import MODELS
-from usvm._comparison.result import Comparison
+from usvm._experiment.findings import Findings, rejection_gain
+from usvm._experiment.outcome import Outcome
+from usvm._experiment.predictions import MODELS
 from usvm._report import rejection
 
 
-def sentences(result: Comparison) -> list[str]:
+def sentences(result: Findings) -> list[str]:
     """The headline, and then its grounds."""
     parts = headline(result), rejecting(result), quality(result), contrast(result)
     return [sentence for sentence in parts if sentence]
 
 
-def keeps_universum(result: Comparison) -> bool:
-    """Whether the model to use has one: to name the classes, or to turn away rows of none."""
-    gain, _ = _rejection_gain(result)
-    return result.helped or gain > 0
-
-
-def _rejection_gain(result: Comparison) -> tuple[float, bool]:
-    """How many fewer outside rows pass with the Universum, as a share, and whether that is beyond noise.
-
-    Both models are read where they keep the share of known rows that was asked for.
-    """
-    found = result.rejection
-    if found is None or found.with_universum is None or not found.n_outside:
-        return 0.0, False
-    curves = (found.curves[way] for way in ("with_universum", "without_universum"))
-    passing = np.array([np.interp(found.reject_rate, 1 - curve[0], curve[1]) for curve in curves])
-    gain, rows = float(passing[1] - passing[0]), found.n_outside / len(result.draws)
-    return gain, bool(gain > 2 * np.sqrt(passing @ (1 - passing) / rows))
-
-
-def headline(result: Comparison) -> str:
+def headline(result: Findings) -> str:
     if not beats_guessing(result):
         subject = "Neither model clearly beats" if _had_universum(result) else "The SVM does not clearly beat"
         return f"{subject} guessing."
     if result.helped:
         return "Use the U-SVM: the Universum helped."
-    gain, is_clear = _rejection_gain(result)
+    gain, is_clear = rejection_gain(result)
     if is_clear:
-        return "Use the Universum: it turns away more rows of no class."
+        return "Use the Universum: it turns away more strangers."
     if gain > 0:
         return "Keep the Universum, though it made no clear difference."
     if not _had_universum(result):
@@ -54,7 +32,7 @@ def headline(result: Comparison) -> str:
     return "Use the plain SVM: the Universum made no clear difference."
 
 
-def beats_guessing(result: Comparison) -> bool:
+def beats_guessing(result: Findings) -> bool:
     """Whether either model's whole interval does. With unequal costs it is that of the balanced accuracy."""
 
     def beats(outcome: Outcome) -> bool:
@@ -68,13 +46,13 @@ def beats_guessing(result: Comparison) -> bool:
     return beats(result.svm) or beats(result.usvm)
 
 
-def rejecting(result: Comparison) -> str:
+def rejecting(result: Findings) -> str:
     return "" if result.rejection is None else rejection.summary(result.rejection)
 
 
-def quality(result: Comparison) -> str:
+def quality(result: Findings) -> str:
     """How good the recommended model is, beside chance."""
-    outcome = result.usvm if result.helped else result.svm
+    outcome = getattr(result, naming(result))
     if outcome.metrics is None:
         return ""
     metrics, intervals = outcome.metrics, outcome.metrics["intervals"]
@@ -84,7 +62,7 @@ def quality(result: Comparison) -> str:
         return f"{value:.2%} ({result.level:.0%} interval {low:.1%} to {high:.1%})"
 
     text = (
-        f"The {MODELS[result.recommended]}’s test error was {share(outcome.test_error, 'test_error')}, "
+        f"The {MODELS[naming(result)]}’s test error was {share(outcome.test_error, 'test_error')}, "
         f"against {result.chance_error:.1%} for always answering “{result.settings['largest_class']}”."
     )
     if result.rejection is not None:
@@ -100,7 +78,7 @@ def quality(result: Comparison) -> str:
     return text
 
 
-def contrast(result: Comparison) -> str:
+def contrast(result: Findings) -> str:
     """What the Universum did and, if nothing clear, how large a gain the test could have missed."""
     if not _had_universum(result):
         return "No Universum was tried."
@@ -109,7 +87,7 @@ def contrast(result: Comparison) -> str:
         times = " every time" if len(result.draws) > 1 else ""
         return f"The search kept the plain SVM{times}. {_untaken(result)}"
     plain, chosen = f"{result.svm.weighted_error:.2%}", f"{result.usvm.weighted_error:.2%}"
-    errors = f"The plain SVM’s was {plain}" if result.helped else f"The U-SVM’s was {chosen}"
+    errors = f"The plain SVM’s was {plain}" if naming(result) == "usvm" else f"The U-SVM’s was {chosen}"
     if _is_weighted(result):
         errors = f"The {result.metric} was {plain} for the SVM and {chosen} for the U-SVM"
     text = (
@@ -121,8 +99,18 @@ def contrast(result: Comparison) -> str:
     return text
 
 
-def kept_plain(result: Comparison) -> bool:
+def kept_plain(result: Findings) -> bool:
     return all(draw.usvm.params["universum"] is None for draw in result.draws)
+
+
+def shows_each(result: Findings) -> bool:
+    """Whether each Universum's own effect is given. That of the only one would be a second answer."""
+    return len(result.universums) > 1 or kept_plain(result)
+
+
+def naming(result: Findings) -> str:
+    """The recommended model as it names the classes: a Universum may serve rejection alone."""
+    return "svm" if kept_plain(result) else result.recommended
 
 
 def points(difference: float) -> str:
@@ -133,7 +121,7 @@ def points(difference: float) -> str:
     return f"{100 * difference:+.{decimals}f}".replace("-", "−")
 
 
-def _untaken(result: Comparison) -> str:
+def _untaken(result: Findings) -> str:
     """The difference is zero by construction, so the candidates' own models show what might be gained."""
     helped = [name for name, effect in result.universums.items() if effect["helped"]]
     if helped:
@@ -144,16 +132,16 @@ def _untaken(result: Comparison) -> str:
     return f"No Universum was clearly better on the test rows either, but {_missed(result, low)}"
 
 
-def _missed(result: Comparison, low: float) -> str:
+def _missed(result: Findings, low: float) -> str:
     """No gain can be larger than the SVM's whole error."""
     metrics = result.svm.metrics
     gain = min(-low, 1.0 if metrics is None else metrics["intervals"]["weighted_error"][1])
     return f"a gain of up to {100 * gain:.2f} points could have been missed."
 
 
-def _had_universum(result: Comparison) -> bool:
+def _had_universum(result: Findings) -> bool:
     return bool(result.settings["candidates"])
 
 
-def _is_weighted(result: Comparison) -> bool:
+def _is_weighted(result: Findings) -> bool:
     return result.metric != "test error"

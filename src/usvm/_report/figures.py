@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
-from usvm._comparison import metrics
-from usvm._comparison.predictions import MODELS
-from usvm._comparison.result import Comparison
+from usvm._experiment import metrics
+from usvm._experiment.findings import Findings
+from usvm._experiment.predictions import MODELS
 from usvm._report import table
 from usvm._report.landscape import Slice
 
@@ -19,7 +19,7 @@ _LINES: dict[str, dict[str, Any]] = {
 }
 
 
-def roc_curve(result: Comparison) -> Figure:
+def roc_curve(result: Findings) -> Figure:
     """From the pooled test predictions, which must be of at least two classes."""
     figure = Figure((4.2, 3.8), layout="constrained")
     ax = figure.subplots()

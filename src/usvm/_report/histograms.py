@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from usvm._comparison.evidence import Projection
-from usvm._comparison.predictions import MODELS
-from usvm._comparison.result import Comparison
+from usvm._experiment.evidence import Projection
+from usvm._experiment.findings import Findings
+from usvm._experiment.predictions import MODELS
 from usvm._plotting import histogram, literal
 from usvm._plotting.histogram import Scale
 from usvm._types import Array
@@ -17,7 +17,7 @@ PANEL = (4.8, 3.3)  # inches
 _LEAD = Scale("Lead over the next class (a row is wrong below 0)")
 
 
-def joined(result: Comparison, pyplot: bool = False) -> Figure:
+def joined(result: Findings, pyplot: bool = False) -> Figure:
     """All panels in one figure."""
     n_columns, name = 2 if result.universums else 1, result.evidence.shown_universum
     size = (n_columns * PANEL[0], 2 * PANEL[1] + 0.3)
@@ -34,7 +34,7 @@ def joined(result: Comparison, pyplot: bool = False) -> Figure:
     return figure
 
 
-def panels(result: Comparison) -> list[Figure]:
+def panels(result: Findings) -> list[Figure]:
     """The panels as figures of their own, which a narrow page can stack."""
     n_columns = 2 if result.universums else 1
     figures = [[Figure(PANEL, layout="constrained") for _ in range(n_columns)] for _ in range(2)]
@@ -42,7 +42,7 @@ def panels(result: Comparison) -> list[Figure]:
     return [figure for row in figures for figure in row]
 
 
-def _draw(result: Comparison, axes: Sequence[Sequence[Axes]]) -> None:
+def _draw(result: Findings, axes: Sequence[Sequence[Axes]]) -> None:
     """All panels share their range, and those of a row their bins and their scale."""
     projections, classes = result.evidence.projections(), result.search.classes_
     everything = [one for row in projections.values() for one in row.values()]

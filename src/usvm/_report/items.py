@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from usvm._comparison.importance import MOST_COLUMNS, importances
-from usvm._comparison.result import Comparison
+from usvm._estimators.classifier import chained, model_of
+from usvm._examples import Examples
+from usvm._experiment.findings import Findings
+from usvm._experiment.importance import MOST_COLUMNS, importances
 from usvm._features.pictures import open_image
 from usvm._features.table import encoders_of
+from usvm._report.decision import naming
 from usvm._types import RawRows
 
 _ITEMS = {"text": 12, "image": 24}  # in one list
@@ -32,33 +35,31 @@ class Item:
     probability: float | None = None
 
 
-def medium(result: Comparison) -> str | None:
+def medium(result: Findings) -> str | None:
     """Whether the rows have an "image", or else a "text", to show."""
     kinds = set(_kinds(result).values())
     return min(kinds, default=None)
 
 
-def mistakes(result: Comparison) -> tuple[list[Item], int]:
+def mistakes(result: Findings) -> tuple[list[Item], int]:
     """The recommended model's most confident ones, and how many rows it got wrong."""
-    found = result.evidence.mistakes(result.recommended, _ITEMS[str(medium(result))])
-    details = zip(_contents(result, found.X), found.answers, found.truth, found.probabilities, strict=True)
-    return [
-        Item(*content, str(answer), str(truth), float(p)) for content, answer, truth, p in details
-    ], found.total
+    rows, answers, probabilities = result.evidence.mistakes(naming(result))
+    details = zip(_contents(result, rows), answers, rows.y, probabilities, strict=False)
+    return [Item(*content, str(answer), str(truth), p) for content, answer, truth, p in details], len(rows)
 
 
-def weightiest(result: Comparison) -> tuple[list[Item], str, bool]:
+def strongest_pulls(result: Findings) -> tuple[list[Item], str, bool]:
     """Universum items, the name of their set, and whether the U-SVM was trained on them."""
-    found = result.evidence.weightiest(_ITEMS[str(medium(result))])
-    if found is None:
+    if (found := result.evidence.strongest_pulls()) is None:
         return [], "", False
-    details = zip(_contents(result, found.pool.rows), found.answers, strict=True)
-    return [Item(*content, str(answer)) for content, answer in details], found.pool.name, found.trained_on
+    rows, answers, trained_on = found
+    details = zip(_contents(result, rows), answers, strict=False)
+    return [Item(*content, str(answer)) for content, answer in details], rows.origin.name, trained_on
 
 
-def ranked_columns(result: Comparison, names: Sequence[str]) -> tuple[list[tuple[str, float]], int]:
+def ranked_columns(result: Findings, names: Sequence[str]) -> tuple[list[tuple[str, float]], int]:
     """The columns that the recommended model relies on most, and how many X has. None but for a table."""
-    labelled = result.evidence.experiment.labelled
+    labelled = result.evidence.experiment.task.labelled
     if not isinstance(labelled.X, pd.DataFrame | np.ndarray) or labelled.X.ndim != 2:
         return [], 0
     width = labelled.X.shape[1]
@@ -67,20 +68,19 @@ def ranked_columns(result: Comparison, names: Sequence[str]) -> tuple[list[tuple
     # Many columns without names are pixels, a spectrum or an embedding.
     if width < 2 or (not names and width > MOST_COLUMNS) or result.search.kernel == "precomputed":
         return [], width
-    found = importances(result.evidence.tested_models(result.recommended), labelled)
+    found = importances(result.evidence.tested_models(naming(result)), labelled)
     return [(names[j] if names else f"column {j + 1}", fall) for j, fall in found.items()][:_COLUMNS], width
 
 
-def _kinds(result: Comparison) -> dict[int, str]:
+def _kinds(result: Findings) -> dict[int, str]:
     """What each encoded column holds, by its position."""
-    model = result.search.svm_
-    preprocessor = model[0] if hasattr(model, "steps") else None
+    preprocessor = chained(model_of(result.search).transformers)
     return {column: encoder.kind for column, encoder in encoders_of(preprocessor).items()}
 
 
-def _contents(result: Comparison, rows: RawRows) -> list[tuple[str, str | None]]:
-    """Each row's text, and a thumbnail of its first image."""
-    kinds = _kinds(result)
+def _contents(result: Findings, examples: Examples) -> list[tuple[str, str | None]]:
+    """For as many rows as a list shows, their text and a thumbnail of their first image."""
+    kinds, rows = _kinds(result), examples.take(np.arange(len(examples))[: _ITEMS[str(medium(result))]]).X
     texts = [_cells(rows, column) for column, kind in kinds.items() if kind == "text"]
     images = [_cells(rows, column) for column, kind in kinds.items() if kind == "image"]
     contents = []

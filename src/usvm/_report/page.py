@@ -11,8 +11,8 @@ import jinja2
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from usvm._comparison import conditions
-from usvm._comparison.result import Comparison
+from usvm._diagnosis import conditions
+from usvm._experiment.findings import Findings
 from usvm._files.writers import atomic_text
 from usvm._plotting.text import MISSING_GLYPHS
 from usvm._report import decision, figures, histograms, items, landscape, rejection, table, wording
@@ -23,7 +23,7 @@ _LIBRARIES = ("usvm", "numpy", "scipy", "scikit-learn", "numba")
 _STYLE = ("default", {"svg.fonttype": "none", "svg.hashsalt": "usvm", "font.sans-serif": ["DejaVu Sans"]})
 
 
-def render(result: Comparison, path: str | os.PathLike[str] | None = None, about: About | None = None) -> str:
+def render(result: Findings, path: str | os.PathLike[str] | None = None, about: About | None = None) -> str:
     """The page, which is also written to `path` if that is given."""
     page = _fill("page.html", result, about or About())
     if path is not None:
@@ -32,12 +32,12 @@ def render(result: Comparison, path: str | os.PathLike[str] | None = None, about
     return page
 
 
-def embedded(result: Comparison) -> str:
+def embedded(result: Findings) -> str:
     """The report as a fragment for a notebook. Its styles reach nothing outside it."""
     return _fill("report.html", result, About())
 
 
-def _fill(template: str, result: Comparison, about: About) -> str:
+def _fill(template: str, result: Findings, about: About) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("usvm._report"),
         autoescape=True,

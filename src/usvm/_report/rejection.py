@@ -3,7 +3,8 @@
 import textwrap
 from typing import TYPE_CHECKING
 
-from usvm._comparison.rejection import Rates, Rejection
+from usvm._experiment.rejection import Rates, Rejection
+from usvm._report.cells import Cells, aligned
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,20 +25,19 @@ def summary(rejection: Rejection) -> str:
     asked = f"Asked to turn away {100 * rejection.reject_rate:g}% of known rows"
     kept = f"{asked}, the model turned away {1 - main.kept:.1%}"
     if main.let_through is None:
-        return f"{kept}; no outside row could be held out."
+        return f"{kept}; no stranger could be held out."
     beside = "" if main is plain else f" ({plain.let_through:.1%} without the Universum)"
-    return f"{kept}, and let through {main.let_through:.1%} of outside rows{beside}."
+    return f"{kept}, and let through {main.let_through:.1%} of strangers{beside}."
 
 
-def table(rejection: Rejection) -> list[list[str]]:
-    """The headings, and then a label and a cell for each way on each line."""
+def table(rejection: Rejection) -> Cells:
     ways = _ways(rejection)
     titles = [_TITLES[way] for way in ways] if len(ways) > 1 else ["No Universum"]
-    lines = {_KEPT: "kept", _RIGHT: "accuracy"} | {label: name for label, name, _ in _outside(rejection)}
+    lines = {_KEPT: "kept", _RIGHT: "accuracy"} | {label: name for label, name, _ in _strangers(rejection)}
     cells = [
         [label, *(f"{getattr(one, name):.1%}" for one in ways.values())] for label, name in lines.items()
     ]
-    return [["", *titles], *cells]
+    return Cells(["", *titles], cells)
 
 
 def caution(rejection: Rejection) -> str:
@@ -45,29 +45,26 @@ def caution(rejection: Rejection) -> str:
     low, high = rejection.interval
     stray = f"One model may turn away {low:.1%} to {high:.1%} of known rows (95% interval)."
     if rejection.n_outside and rejection.n_seen == rejection.n_outside:
-        return f"{stray} The outside rows are like the Universum’s: more rows of new kinds will get through."
+        return f"{stray} The strangers are like the Universum’s: more of new kinds will get through."
     return stray
 
 
 def as_text(rejection: Rejection) -> str:
-    lines = table(rejection)
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    aligned = ["   ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
     above, below = (
         textwrap.fill(text, 100) for text in (f"None of these. {summary(rejection)}", caution(rejection))
     )
-    return "\n".join([above, "", *aligned, "", below])
+    return "\n".join([above, "", aligned(table(rejection)), "", below])
 
 
 def trade_offs(rejection: Rejection) -> list["Figure"]:
-    """For each kind of outside row, its share let through against the share of known rows turned away."""
+    """For each kind of stranger, its share let through against the share of known rows turned away."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
 
-    ways, outside = _ways(rejection), _outside(rejection)
+    ways, strangers = _ways(rejection), _strangers(rejection)
     reach = min(max(0.4, 2 * max(1 - one.kept for one in ways.values())), 1)
     figures = []
-    for label, name, line in outside[1:] if rejection.n_seen and rejection.n_unseen else outside:
+    for label, name, line in strangers[1:] or strangers:
         figure = Figure((4.8, 3.3), layout="constrained")
         ax = figure.subplots()
         for way, rates in ways.items():
@@ -103,9 +100,9 @@ def _ways(rejection: Rejection) -> dict[str, Rates]:
     return {way: getattr(rejection, way) for way in _TITLES if getattr(rejection, way) is not None}
 
 
-def _outside(rejection: Rejection) -> list[tuple[str, str, int]]:
-    """The sets of outside rows worth showing: the label, the field of `Rates`, and the line of a curve."""
-    every = "Outside rows let through", "let_through", 1
+def _strangers(rejection: Rejection) -> list[tuple[str, str, int]]:
+    """The sets of strangers worth showing: the label, the field of `Rates`, and the line of a curve."""
+    every = "Strangers let through", "let_through", 1
     seen = "Kinds in the Universum let through", "let_through_seen", 2
     unseen = "Kinds never seen let through", "let_through_unseen", 3
     if rejection.n_seen and rejection.n_unseen:

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from usvm._comparison.outcome import Outcome
-from usvm._comparison.predictions import MODELS
-from usvm._comparison.result import Comparison
+from usvm._experiment.findings import Findings
+from usvm._experiment.outcome import Outcome
+from usvm._experiment.predictions import MODELS
 from usvm._report.cells import Cells
-from usvm._report.decision import kept_plain, points
+from usvm._report.decision import kept_plain, naming, points
 
 SYMBOLS = {
     "kernel": "Kernel",
@@ -28,21 +28,21 @@ _HEADER = 60  # characters in the labels of a confusion matrix
 _NOTHING = "–"
 
 
-def outcomes(result: Comparison) -> dict[str, Outcome]:
+def outcomes(result: Findings) -> dict[str, Outcome]:
     """The models worth showing: there is one if no draw chose a Universum."""
     return {"svm": result.svm} if kept_plain(result) else {"svm": result.svm, "usvm": result.usvm}
 
 
-def scores(result: Comparison) -> Cells:
+def scores(result: Findings) -> Cells:
     return _side_by_side("", [_scores(result, outcome) for outcome in outcomes(result).values()])
 
 
-def class_errors(result: Comparison) -> Cells:
+def class_errors(result: Findings) -> Cells:
     """Of many classes, those that the recommended model gets wrong most."""
     errors = {model: _pooled_errors(outcome) for model, outcome in outcomes(result).items()}
     labels, title = list(errors["svm"]), "Test error in class"
     if len(labels) > MOST_CLASSES:
-        labels = sorted(labels, key=lambda label: -errors[result.recommended][label])[:MOST_CLASSES]
+        labels = sorted(labels, key=lambda label: -errors[naming(result)][label])[:MOST_CLASSES]
         title = f"Test error in the {MOST_CLASSES} hardest classes"
     return _side_by_side(title, [{label: f"{own[label]:.1%}" for label in labels} for own in errors.values()])
 
@@ -54,7 +54,7 @@ def _pooled_errors(outcome: Outcome) -> dict[str, float]:
     return {label: 1 - counts[place] / sum(counts) for place, (label, counts) in rows if sum(counts)}
 
 
-def parameters(result: Comparison) -> Cells:
+def parameters(result: Findings) -> Cells:
     """Of the two models that the first draw fitted."""
     first = result.draws[0]
     columns = [_parameters(first.svm)]
@@ -69,7 +69,7 @@ def parameters(result: Comparison) -> Cells:
     return _side_by_side("First draw" if len(result.draws) > 1 else "", columns)
 
 
-def universums(result: Comparison) -> Cells:
+def universums(result: Findings) -> Cells:
     n_draws = len(result.draws)
     rows = [
         (
@@ -80,16 +80,24 @@ def universums(result: Comparison) -> Cells:
         )
         for name, effect in result.universums.items()
     ]
-    return Cells(("U-SVM with each Universum", "Test error", "Against the SVM", "Chosen"), rows)
+    return Cells(
+        (
+            "U-SVM with each Universum" + "\nin every draw" * (n_draws > 1),
+            "Test error",
+            "Against the SVM",
+            "Chosen",
+        ),
+        rows,
+    )
 
 
-def has_matrix(result: Comparison) -> bool:
+def has_matrix(result: Findings) -> bool:
     """Whether the classes are few enough, and their names short enough, to head a column each."""
     labels = result.svm.metrics["labels"] if result.svm.metrics else []
     return len(labels) == 2 or (len(labels) <= MOST_CLASSES and sum(map(len, labels)) <= _HEADER)
 
 
-def confusion(result: Comparison, model: str) -> Cells:
+def confusion(result: Findings, model: str) -> Cells:
     """The matrix, or else its largest mistakes."""
     metrics = outcomes(result)[model].metrics
     assert metrics is not None
@@ -117,7 +125,7 @@ def _side_by_side(title: str, columns: list[dict[str, str]]) -> Cells:
     return Cells((title, *list(MODELS.values())[: len(columns)]), rows)
 
 
-def _scores(result: Comparison, outcome: Outcome) -> dict[str, str]:
+def _scores(result: Findings, outcome: Outcome) -> dict[str, str]:
     assert outcome.metrics is not None
     values: dict[str, Any] = {"test_error": outcome.test_error, "weighted_error": outcome.weighted_error}
     values |= outcome.metrics

@@ -4,13 +4,13 @@ from typing import Any
 
 from sklearn.base import clone
 
-from usvm._comparison.experiment import written
-from usvm._comparison.predictions import MODELS
-from usvm._comparison.result import Comparison
-from usvm._report.decision import keeps_universum
+from usvm._experiment.experiment import written
+from usvm._experiment.findings import Findings
+from usvm._experiment.predictions import MODELS
+from usvm._universum import Candidates
 
 
-def making(result: Comparison) -> str:
+def making(result: Findings) -> str:
     """What introduces the line that makes the recommended model."""
     model, n_rows = MODELS[result.recommended], result.settings["n_rows"]
     if result.rejection is not None:
@@ -18,7 +18,7 @@ def making(result: Comparison) -> str:
     return f"To tune and train the {model} on all {n_rows:,} labelled rows:"
 
 
-def design(result: Comparison) -> str:
+def design(result: Findings) -> str:
     """Which rows trained, tuned and tested."""
     settings, total = result.settings, len(result.draws)
     tuned = f"on {settings['n_val']:,} others" if settings["n_val"] else "by cross-validation"
@@ -34,14 +34,14 @@ def design(result: Comparison) -> str:
     return f"{start} trained on {trained}, tuned{rule} {tuned}, and tested on {tested}."
 
 
-def python_fit(result: Comparison) -> str:
+def python_fit(result: Findings) -> str:
     """The call that makes the recommended model, with the usual names standing for the data."""
     search = clone(result.evidence.experiment.estimator).set_params(
         random_state=result.settings["random_state"]
     )
     search.set_params(scoring=result.search.scoring)  # for the positive class
     data = _data_names(result)
-    if not keeps_universum(result):
+    if result.recommended == "svm":
         search.set_params(universum=None)
         data = [name for name in data if not name.endswith("_universum")]
     model = written(search)
@@ -55,7 +55,7 @@ def python_fit(result: Comparison) -> str:
     return f"{model}.fit(X, y{arguments})"
 
 
-def python_call(result: Comparison) -> str:
+def python_call(result: Findings) -> str:
     """The call to `compare` that repeats the run."""
     settings = result.settings
     options = "estimator", "train_size", "val_size", "repeats", "reject_rate", "random_state"
@@ -68,22 +68,22 @@ def python_call(result: Comparison) -> str:
     return "compare(\n    X, y,\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
 
 
-def _positive(result: Comparison) -> Any:
+def _positive(result: Findings) -> Any:
     experiment = result.evidence.experiment
     return None if experiment.positive is None else experiment.labels.tolist()[experiment.positive]
 
 
-def _data_names(result: Comparison) -> list[str]:
+def _data_names(result: Findings) -> list[str]:
     experiment = result.evidence.experiment
-    test, pools = experiment.test, experiment.supplied.pools.values()
+    task, own = experiment.task, Candidates.of(None, experiment.estimator.universum)
     given = {
-        "X_universum": bool(experiment.supplied),
-        "X_val": experiment.validation is not None,
-        "y_val": experiment.validation is not None,
-        "X_test": test is not None,
-        "y_test": test is not None,
-        "groups": experiment.labelled.groups is not None,
-        "groups_universum": any(pool.groups is not None for pool in pools),
-        "groups_test": test is not None and test.groups is not None,
+        "X_universum": [one.name for one in task.candidates] != [one.name for one in own],
+        "X_val": task.validation is not None,
+        "y_val": task.validation is not None,
+        "X_test": task.test is not None,
+        "y_test": task.test is not None,
+        "groups": task.labelled.groups is not None,
+        "groups_universum": any(pool.groups is not None for pool in task.pools),
+        "groups_test": task.test is not None and task.test.groups is not None,
     }
     return [name for name, present in given.items() if present]

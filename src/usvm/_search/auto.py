@@ -45,7 +45,7 @@ class _Search:
         places = range(len(self._evaluation.preprocessors))
         self._units = [grids.units(self._evaluation.whole(place).labelled) for place in places]
         self._rows, width = self._evaluation.whole(0).labelled.X.shape
-        self._binary, self._wide = len(self._evaluation.data.classes) == 2, width >= _WIDE
+        self._binary, self._wide = len(self._evaluation.truth.classes) == 2, width >= _WIDE
         self._few = self._binary and self._wide and self._evaluation.truth.counts.sum() < _FEW_ROWS
 
     def tune_plain(self) -> None:
@@ -67,7 +67,7 @@ class _Search:
         if self._rows > SQUARED_ROWS:
             self.svm = self._tune_hinge()
             self._plain = {"hinge": self.svm}
-        elif self._wide and len(self._evaluation.data.classes) >= MANY_CLASSES:
+        elif self._wide and len(self._evaluation.truth.classes) >= MANY_CLASSES:
             # Least squares holds all other classes to one value, which costs where they are many.
             rival = best(self._trials.run(self._around("hinge", place, [100], [1 / 4])))
             by_error = self._trials.scorer.scoring is None
@@ -106,7 +106,7 @@ class _Search:
         return beats(trial, self._plain[trial.choice.loss], proof)
 
     def _loss_for(self, universum: Universum) -> str:
-        size = len(self._evaluation.rows) + universum.size
+        size = len(self._evaluation.searched) + universum.size
         may_change = self._grids.loss is None and self._binary
         return "hinge" if may_change and size > _SQUARED_TRIAL_ROWS else next(iter(self._plain))
 
@@ -137,7 +137,7 @@ class _Search:
     def _climb(self, leader: Trial, moves: list[Move], proof: Proof) -> Trial:
         free = [move for move in moves if not move.keys() & self._grids.given.keys()]
         unit, gamma = self._units[leader.choice.preprocessor]
-        rows = max(self._rows, self._evaluation.data.weights.sum())
+        rows = max(self._rows, self._evaluation.task.labelled.weights.sum())
 
         def is_sound(choice: Choice) -> bool:
             """The log loss ignores scale, but outputs that hardly vary drown in a shift of the intercept."""

@@ -1,29 +1,28 @@
 """The estimator that tunes an SVM and a U-SVM."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
-from sklearn.utils import get_tags
-from sklearn.utils.validation import validate_data
+import numpy as np
 
 from usvm._engine.clock import warn_of
-from usvm._errors import checking_input
-from usvm._estimators.inputs import all_or_nothing
+from usvm._estimators.classifier import Classifier, model_of
 from usvm._estimators.parameters import check_parameters
-from usvm._estimators.wrapper import Delegating, last_step
 from usvm._evaluation.scoring import Scorer
-from usvm._features.table import TablePreprocessor
-from usvm._search.arguments import checked_data, evaluation_for
+from usvm._examples import Examples
+from usvm._search.arguments import evaluation_for
 from usvm._search.auto import auto
 from usvm._search.grids import Grids
 from usvm._search.manual import grid, published
 from usvm._search.trials import Trials
 from usvm._search.tuning import Tuning
+from usvm._task.task import Task, held_out_rows
 from usvm._types import RawRows
+from usvm._universum import Candidates
 
 _SEARCHES = {"auto": auto, "published": published, "grid": grid}
 
 
-class UniversumSVCCV(Delegating):
+class UniversumSVCCV(Classifier):
     """Tunes a plain SVM and a U-SVM by the same rule, and predicts with the U-SVM.
 
     With a validation set it chooses on that and trains on X alone. Without one it cross-validates and refits.
@@ -68,6 +67,7 @@ class UniversumSVCCV(Delegating):
         Parameters for `UniversumSVC`. ``C_universum`` is 0 if the plain SVM was kept.
     best_score_ : float
         Its score on the held-out rows. It was chosen on them, so use `compare` to estimate the test error.
+        NaN if no class has a row to spare.
     best_index_, svm_index_ : int
         Its place in ``cv_results_``, and that of ``svm_``.
     best_universum_ : str or None
@@ -94,8 +94,6 @@ class UniversumSVCCV(Delegating):
     >>> search.predict_proba(X[:1]).shape
     (1, 3)
     """
-
-    __metadata_request__fit: ClassVar = {"X_universum": True}
 
     def __init__(
         self,
@@ -150,15 +148,6 @@ class UniversumSVCCV(Delegating):
         self.random_state = random_state
         self.verbose = verbose
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        if self.preprocessor is not None:
-            tags.input_tags = get_tags(
-                TablePreprocessor() if isinstance(self.preprocessor, str) else self.preprocessor
-            ).input_tags
-        return tags
-
     def fit(
         self,
         X: RawRows,
@@ -196,52 +185,43 @@ class UniversumSVCCV(Delegating):
         UniversumSVCCV
             This estimator, fitted.
         """
-        fit_search(self, X, y, sample_weight, X_universum, X_val, y_val, groups, groups_universum)
+        labelled = Examples.labelled("X", X, y, sample_weight, groups)
+        candidates = Candidates.of(X_universum, self.universum, groups_universum)
+        tune(self, Task.of(labelled, candidates, validation=held_out_rows("val", X_val, y_val)))
         return self
 
-    def _model(self) -> Any:
-        return self.best_estimator_
+    def _passes_to(self, plain: bool) -> Any:
+        return getattr(self, "svm_" if plain else "best_estimator_", None)
 
 
-def fit_search(
-    search: UniversumSVCCV,
-    X: RawRows,
-    y: Any,
-    sample_weight: Any = None,
-    X_universum: Any = None,
-    X_val: RawRows = None,
-    y_val: Any = None,
-    groups: Any = None,
-    groups_universum: Any = None,
-) -> Tuning:
-    """Fit the search, and return all that it found, which holds the data and so is not kept on it."""
-    with all_or_nothing(search):
+def tune(search: UniversumSVCCV, task: Task, fold_seed: int | None = None) -> Tuning:
+    """Fit the search, and return all that it found, which holds the data and so is not kept on it.
+
+    The task's candidates include those of `search.universum`. A `fold_seed` shuffles the folds.
+    """
+    with search._fitting():
         parameters = search.get_params(deep=False)
         check_parameters(
             {name: value for name, value in parameters.items() if value is not None or "loss" not in name}
         )
-        with checking_input():
-            validate_data(search, X, skip_check_array=True)
-        names = getattr(search, "feature_names_in_", None)
-        data = checked_data(parameters, X, y, sample_weight, groups, X_val, y_val, names)
-        evaluation = evaluation_for(parameters, data, X_universum, groups_universum)
-        sizes = {name: len(pool) for name, pool in evaluation.candidates.pools.items()}
+        evaluation = evaluation_for(parameters, task, fold_seed)
+        search._note_features(task.labelled.X)
         scorer = Scorer(evaluation.truth, search.class_weight, search.scoring, smooth=search.search == "auto")
         trials = Trials(evaluation, scorer, search.n_jobs, search.verbose)
         tuning = Tuning(trials, *_SEARCHES[search.search](trials, Grids.of(parameters)))
         chosen, order = tuning.chosen.choice, list(trials.done)
-        search.best_estimator_ = tuning.model(chosen.universum)
-        search.svm_ = tuning.model("")
-        search.classes_ = data.classes
+        search.best_estimator_ = tuning.fitted(chosen.universum)
+        search.svm_ = tuning.fitted("")
+        search.classes_ = evaluation.truth.classes
         search.cv_results_ = trials.results()
         search.best_params_ = evaluation.params(chosen)
-        search.best_score_ = tuning.chosen.score.mean
+        search.best_score_ = tuning.chosen.score.mean if evaluation.truth.is_learnt.any() else np.nan
         search.best_index_ = order.index(chosen)
         search.svm_index_ = order.index(tuning.svm.choice)
         search.best_universum_ = chosen.universum if chosen.ratio else None
         search.universum_rows_ = tuning.universum_rows(chosen.universum)
-        search.choice_ = _describe(tuning, sizes)
-        search.n_iter_ = last_step(search.best_estimator_).n_iter_
+        search.choice_ = _describe(tuning, {pool.origin.name: len(pool) for pool in task.pools})
+        search.n_iter_ = model_of(search).classifier.n_iter_
         warn_of(trials.failures)
     return tuning
 
@@ -255,6 +235,8 @@ def _describe(tuning: Tuning, sizes: dict[str, int]) -> str:
         for name, value in choice.params().items()
         if name not in unused
     )
+    if not evaluation.truth.is_learnt.any():
+        return f"Nothing was tuned ({values}): no class has a row to spare for holding out."
     if choice.ratio:
         sentences = [f"Chose the Universum {choice.universum!r} ({values})."]
         scorer = tuning.trials.scorer
@@ -275,9 +257,7 @@ def _describe(tuning: Tuning, sizes: dict[str, int]) -> str:
         sentences.append(
             "It standardised the features." if scaled else "It left the features in their own units."
         )
-    labelled = len(evaluation.whole(0).labelled.rows)
-    if len(evaluation.rows) < labelled:
-        sentences.append(
-            f"It searched on {len(evaluation.rows):,} of the {labelled:,} rows, and trained on all."
-        )
+    searched, labelled = len(evaluation.searched), len(evaluation.task.labelled)
+    if searched < labelled:
+        sentences.append(f"It searched on {searched:,} of the {labelled:,} rows, and trained on all.")
     return " ".join(sentences)

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from usvm._estimators.inputs import Labelled
 from usvm._evaluation.choice import Choice
+from usvm._examples import Examples
 from usvm._kernels.features import scatter
 
 AXES = {"Cs": "C", "gammas": "gamma", "degrees": "degree", "ratios": "ratio", "epsilons": "epsilon"}
@@ -56,7 +56,7 @@ class Grids:
         own = "squared" if loss == "squared" else "epsilon_insensitive"
         return Choice(1.0, loss=loss, preprocessor=preprocessor, universum_loss=self.universum_loss or own)
 
-    def units(self, labelled: Labelled) -> tuple[float, float]:
+    def units(self, labelled: Examples) -> tuple[float, float]:
         """A kernel's typical value sets the scale of C, and the typical distance that of gamma."""
         length, spread = scatter(labelled.X, labelled.weights)
         C = nearest_power(1 / spread, 10) if self.kernel == "linear" else 1.0

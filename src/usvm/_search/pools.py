@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from usvm._estimators.wrapper import last_step
+from usvm._estimators.classifier import model_of
 from usvm._evaluation.choice import Choice
+from usvm._examples import Examples
 from usvm._search.trials import Trials
-from usvm._universum import Pool
 
 _LARGE = 2000  # rows; a pool up to this size is used whole
 _KEPT = 1500  # of a larger one
@@ -24,13 +24,13 @@ def thin_pools(trials: Trials, svm: Choice) -> None:
         len(pool) <= _LARGE for pool in candidates.pools.values()
     ):
         return
-    expansion = last_step(evaluation.model(svm)[0]).expansion_
+    model = model_of(evaluation.fitted(svm)[0])
 
-    def thin(pool: Pool) -> Pool:
+    def thin(pool: Examples) -> Examples:
         if len(pool) <= _LARGE:
             return pool
         pool = pool.sample(_SCREENED, seed)
-        values = expansion.decision(evaluation.whole(svm.preprocessor).transform(pool.rows, pool.title))
+        values = model.answer(pool.X).decisions.reshape(len(pool), -1)
         odds = np.linalg.norm(values - np.median(values, axis=0), axis=1) + 1e-12
         drawn = np.random.default_rng(seed).choice(len(pool), _KEPT, replace=False, p=odds / odds.sum())
         return pool.take(np.sort(drawn))

@@ -1,24 +1,10 @@
 """What a search has found, and the models that follow from it."""
 
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from usvm._estimators.wrapper import last_step
-from usvm._evaluation.scoring import Score
+from usvm._estimators.classifier import steps_of
 from usvm._search.trials import Trial, Trials, best
 from usvm._types import Array
-
-
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """One model's decisions on the rows that the search held out."""
-
-    rows: Array | None  # their numbers in X; None for a validation set
-    y: Array
-    decisions: Array
-    score: Score
 
 
 class Tuning:
@@ -27,7 +13,7 @@ class Tuning:
     def __init__(self, trials: Trials, svm: Trial, chosen: Trial) -> None:
         self.trials, self.svm, self.chosen = trials, svm, chosen
         self.candidates = trials.evaluation.candidates
-        self._models: dict[str, Any] = {}
+        self._fitted: dict[str, Any] = {}
 
     def trial(self, name: str) -> Trial:
         """The best trial of a candidate. A union that auto skipped gets one now, like its best rival's."""
@@ -38,25 +24,15 @@ class Tuning:
         own = [trial for trial in tried if trial.choice.universum == name]
         return best(own or self.trials.run([best(tried).choice._replace(universum=name)]))
 
-    def model(self, name: str) -> Any:
-        """That trial's model, fitted to all of X when it is first asked for, and calibrated."""
-        if name not in self._models:
+    def fitted(self, name: str) -> Any:
+        """That trial's estimator, fitted to all of X when it is first asked for, and calibrated."""
+        if name not in self._fitted:
             trial = self.trial(name)
-            model, failures = self.trials.evaluation.model(trial.choice)
-            last_step(model).calibration_ = trial.score.calibration
+            self._fitted[name], failures = self.trials.evaluation.fitted(trial.choice)
+            steps_of(self._fitted[name])[-1].calibration_ = trial.score.calibration
             self.trials.failures += failures
-            self._models[name] = model
-        return self._models[name]
-
-    def held_out(self, name: str) -> HeldOut:
-        evaluation, score = self.trials.evaluation, self.trial(name).score
-        rows = (
-            None
-            if evaluation.data.y_val is not None
-            else np.concatenate([held for _, held in evaluation.splits])
-        )
-        return HeldOut(rows, evaluation.data.classes[evaluation.truth.codes], score.values, score)
+        return self._fitted[name]
 
     def universum_rows(self, name: str) -> dict[str, Array]:
         """For each pool of a candidate, the numbers of the rows that its model trains on."""
-        return {pool.name: pool.numbers for pool in self.candidates[name].pools}
+        return {pool.origin.name: pool.numbers for pool in self.candidates[name].pools}

@@ -16,7 +16,7 @@ from usvm._state import State, require
 from usvm._types import Array
 
 FORMAT = "usvm model"
-VERSION = 2
+VERSION = 3
 _ABOUT = "model.json"
 
 

@@ -28,25 +28,25 @@ def lay_out(node: Node) -> State:
     if flat is not None:
         return flat
     arrays: dict[str, Array] = {}
-    return State(_to_format_2(node, "", arrays), arrays, version=2)
+    return State(_to_tree(node, "", arrays), arrays, version=max(node.version, 2))
 
 
 def gather(flat: State) -> Node:
     """Undo `lay_out`."""
-    return _from_format_1(flat) if flat.version == 1 else _from_format_2(flat.about, "", flat.arrays)
+    return _from_format_1(flat) if flat.version == 1 else _from_tree(flat.about, "", flat.arrays)
 
 
-def _to_format_2(node: Node, folder: str, arrays: dict[str, Array]) -> dict[str, Any]:
+def _to_tree(node: Node, folder: str, arrays: dict[str, Array]) -> dict[str, Any]:
     arrays.update({folder + name: array for name, array in node.state.arrays.items()})
-    parts = {name: _to_format_2(part, f"{folder}{name}/", arrays) for name, part in node.state.parts.items()}
+    parts = {name: _to_tree(part, f"{folder}{name}/", arrays) for name, part in node.state.parts.items()}
     return {"estimator": node.kind, **node.state.about, "parts": parts}
 
 
-def _from_format_2(about: dict[str, Any], folder: str, arrays: dict[str, Array]) -> Node:
+def _from_tree(about: dict[str, Any], folder: str, arrays: dict[str, Array]) -> Node:
     below = {name.removeprefix(folder): array for name, array in arrays.items() if name.startswith(folder)}
     own = {name: array for name, array in below.items() if "/" not in name}
-    parts = {name: _from_format_2(part, f"{name}/", below) for name, part in about["parts"].items()}
-    return Node(about["estimator"], State(about, own, parts, version=2))
+    parts = {name: _from_tree(part, f"{name}/", below) for name, part in about["parts"].items()}
+    return Node(about["estimator"], State(about, own, parts))
 
 
 def _to_format_1(node: Node) -> State | None:

@@ -5,14 +5,17 @@ from importlib import import_module
 from itertools import pairwise
 from typing import Any
 
-from sklearn.base import TransformerMixin, is_classifier
+from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from usvm._errors import InputError
-from usvm._estimators.wrapper import Delegating, last_step, steps_of
+from usvm._estimators.classifier import Classifier, steps_of
+from usvm._estimators.state import width_after
 from usvm._files.errors import FileError, FilePath
 from usvm._state import State, Storable, require
+from usvm._store import scalers
 from usvm._store.archive import read_archive, write_archive
 from usvm._store.layout import Node, gather, lay_out
 
@@ -39,7 +42,7 @@ def save(model: Any, path: FilePath) -> None:
     ----------
     model : classifier
         A `UniversumSVC`, a `RampUniversumSVC`, an `OpenSetClassifier`, what `load` returned, or a pipeline
-        in which a `TextEncoder` or an `ImageEncoder` comes before one of them. Of a `UniversumSVCCV` or a
+        in which encoders or scikit-learn's scalers come before one of them. Of a `UniversumSVCCV` or a
         `WithUniversum`, the model that it predicts with is stored.
     path : path-like
         The file to write.
@@ -48,15 +51,15 @@ def save(model: Any, path: FilePath) -> None:
     ------
     ValueError
         If the model is not fitted, the file cannot be written, or the model holds code: a callable kernel,
-        a transformer from another package, or a generator of your own.
+        another transformer, or a generator of your own.
 
     Examples
     --------
     >>> import usvm
     >>> usvm.save(usvm.UniversumSVC().fit([[0], [1]], ["no", "yes"]), "model.usvm")
     """
-    last = last_step(model)
-    if isinstance(last, Delegating):
+    last = steps_of(model)[-1]
+    if isinstance(last, Classifier):
         check_is_fitted(last)
     if not isinstance(last, Storable) or not is_classifier(last):
         raise _unstorable(type(last).__name__, "Only the classifiers of usvm can.")
@@ -105,22 +108,29 @@ def _node(model: Any) -> Node:
     if front:
         names = ["preprocessor", *(f"preprocessor_{place + 1}" for place in range(1, len(front))), "svc"]
         return Node("Pipeline", State(parts=dict(zip(names, map(_node, [*front, last]), strict=True))))
+    last = last.estimator if isinstance(last, FrozenEstimator) else last
     kind = type(last).__name__
+    if type(last) is scalers.SCALERS.get(kind):
+        return Node(kind, scalers.state_of(last))
     if kind not in _HOMES or type(last) is not _class(kind):
-        if isinstance(last, TransformerMixin):
-            raise _unstorable(f"The transformer {kind}", "Save the classifier alone.")
-        raise _unstorable(kind, "Only the classifiers of usvm can.")
+        if not hasattr(last, "transform"):
+            raise _unstorable(kind, "Only the classifiers of usvm can.")
+        known = ", ".join(scalers.SCALERS)
+        advice = f"Beside usvm's own it takes {known}. Store any other pipeline with joblib.dump."
+        raise _unstorable(f"The transformer {kind}", advice)
     state = last.__usvm_state__()
     return Node(kind, replace(state, parts={name: _node(part) for name, part in state.parts.items()}))
 
 
 def _restore(node: Node) -> Any:
     parts = {name: _restore(part) for name, part in node.state.parts.items()}
+    if node.kind in scalers.SCALERS:
+        return scalers.restored(node.kind, node.state)
     if node.kind != "Pipeline":
         return _class(node.kind).__usvm_restore__(replace(node.state, parts=parts))
     require(len(parts) > 1, "parts")
     for before, after in pairwise(parts.values()):
-        require(before.n_features_out_ == after.n_features_in_, "n_features")
+        require(width_after(before) == after.n_features_in_, "n_features")
     return Pipeline(list(parts.items()))
 
 

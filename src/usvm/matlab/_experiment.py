@@ -83,7 +83,7 @@ def ExpwithValSet(
     X, y = labelled(trndata, "trndata", layout)
     X_val, y_val = labelled(valdata, "valdata", layout)
     X_test, y_test = labelled(tstdata, "tstdata", layout)
-    X_test = as_rows_like(X_test, X.shape[1], None, "tstdata.X")
+    X_test = as_rows_like(X_test, X, "tstdata.X")
     U = examples(required(univdata, "X", "univdata"), layout, 1, X.shape[1])
     search = _search(param).fit(X, y, X_universum=U, X_val=X_val, y_val=y_val)
     (RPred, Remp, output), (RPredU, RempU, outputU) = (
@@ -179,9 +179,7 @@ def getUnivProj(model: Any, univdata: Any) -> Array:
     alpha = np.array(numbers(required(model, "alpha", "model")))
     support = as_rows(examples(required(field(model, "sv"), "X", "model.sv"), "columns", 0, len(alpha)))
     width = support.shape[1]
-    U = as_rows_like(
-        examples(required(univdata, "X", "univdata"), layout, 1, width), width, None, "univdata.X"
-    )
+    U = as_rows_like(examples(required(univdata, "X", "univdata"), layout, 1, width), support, "univdata.X")
     intercept = np.ravel(numbers(required(model, "b0", "model")))
     return Expansion(kernel, support, alpha[None, :], intercept).decision(U)[:, 0]
 

@@ -3,29 +3,28 @@
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
 from usvm._cli import terminal
 from usvm._cli.flags import ModelFlags, Reading, Rejecting, SearchFlags, Sources
-from usvm._cli.jobs.data import read_data
+from usvm._cli.jobs.data import read_inputs
 from usvm._cli.jobs.fitting import positive_class, running, searcher
 from usvm._cli.jobs.outputs import check_outputs
 from usvm._cli.lines import TrainLine
-from usvm._comparison.compare import compare
+from usvm._comparison.compare import compare, compare_task
 from usvm._comparison.result import Comparison
 from usvm._errors import InputError
+from usvm._examples import Origin
+from usvm._experiment.draws import Plan
 from usvm._files.atomic import atomic_write
 from usvm._files.errors import FileError, quoted
 from usvm._files.formats import BINARY
-from usvm._files.task import Examples, Task
 from usvm._files.writers import write_table
-from usvm._open_set.labels import unknown_label
+from usvm._model.labels import unknown_label
 from usvm._plotting.text import MISSING_GLYPHS, undrawable
 from usvm._report.about import About
-from usvm._report.decision import keeps_universum
 from usvm._report.text import as_text
 from usvm.datasets import load_mnist_sample
 
@@ -37,14 +36,7 @@ _CREDIT = (
 
 
 @dataclass(frozen=True)
-class Draws:
-    train_size: float | None
-    val_size: float | None
-    repeats: int | None
-
-
-@dataclass(frozen=True)
-class Outputs:
+class Destinations:
     report: str | None
     plot: str | None
     as_json: bool
@@ -60,53 +52,41 @@ def run(
     reading: Reading,
     tuning: SearchFlags,
     model: ModelFlags,
-    draws: Draws,
+    sizes: tuple[float | None, float | None],
+    repeats: int | None,
     rejecting: Rejecting,
-    outputs: Outputs,
+    outputs: Destinations,
 ) -> None:
     if outputs.plot is not None and Path(outputs.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise FileError(outputs.plot, "must end in .png, .svg or .pdf.")
     if outputs.predictions is not None and Path(outputs.predictions).suffix.lower() in BINARY:
         raise FileError(outputs.predictions, "must be a text file, such as .csv or .tsv.")
-    if tuning.validation is not None and draws.val_size is not None:
+    train_size, val_size = (int(size) if size is not None and size.is_integer() else size for size in sizes)
+    if tuning.validation is not None and val_size is not None:
         raise InputError("Give --validation or --val-size, not both.")
     paths = [outputs.report, outputs.plot, outputs.predictions]
     if rejecting.unknown is not None and rejecting.reject_rate is None:
         raise InputError("--unknown needs --reject-rate.")
     rejects = rejecting.reject_rate is not None
     tuning = replace(tuning, search=tuning.search or "auto")  # even where a cost is given
-    data = read_data(
+    data = read_inputs(
         train, sources, reading, tuning, model=model, test=test, rejecting=rejects, outputs=paths
     )
     task, search = data.task, searcher(data, model, tuning)
-    unknown_label(np.unique(task.y), rejecting.unknown)  # changes no figure, but goes into the train line
+    unknown_label(
+        np.unique(task.labelled.y), rejecting.unknown
+    )  # changes no figure, but goes into the train line
     positive = positive_class(data, tuning)
     with running("Comparing", tuning.scheduler):
-        result = compare(
-            task.X,
-            task.y,
-            X_universum=data.candidates or None,
-            estimator=search,
-            X_val=task.X_val,
-            y_val=task.y_val,
-            groups=task.groups,
-            groups_universum=data.groups_universum,
-            **_test_rows(task, rejects),
-            positive=positive,
-            reject_rate=rejecting.reject_rate,
-            y_universum=data.y_universum,
-            train_size=_size(draws.train_size),
-            val_size=_size(draws.val_size),
-            repeats=draws.repeats,
-            n_jobs=search.n_jobs,
-            random_state=tuning.seed,
-        )
-    line = None if outputs.train_line is None else outputs.train_line.text(keeps_universum(result))
-    about = About(Path(train).name, outputs.command, line, data.notes, task.schema.columns)
-    _present(result, about, outputs, task.test or task.train)
+        plan = Plan(train_size, val_size, repeats, tuning.seed)
+        result = compare_task(task, search, plan, positive, rejecting.reject_rate, search.n_jobs)
+    line = None if outputs.train_line is None else outputs.train_line.text(result.recommended == "usvm")
+    _present(
+        result, About(Path(train).name, outputs.command, line, data.notes, data.files.schema.columns), outputs
+    )
 
 
-def demo(seed: int, outputs: Outputs) -> None:
+def demo(seed: int, outputs: Destinations) -> None:
     check_outputs([outputs.report, outputs.plot], [])
     digits = load_mnist_sample()
     notes = [
@@ -133,21 +113,7 @@ def demo(seed: int, outputs: Outputs) -> None:
     _present(result, About("MNIST, 5 against 8", outputs.command, None, notes), outputs)
 
 
-def _test_rows(task: Task, rejects: bool) -> dict[str, Any]:
-    test, outside = task.test, task.outside
-    rows: dict[str, Any] = {}
-    if test is not None:
-        rows |= {"X_test": test.X, "y_test": test.y, "groups_test": test.groups}
-    if outside is not None and rejects:
-        rows |= {"X_outside": outside.X, "y_outside": outside.y}
-    return rows
-
-
-def _size(size: float | None) -> float | None:
-    return int(size) if size is not None and size.is_integer() else size
-
-
-def _present(result: Comparison, about: About, outputs: Outputs, tested: Examples | None = None) -> None:
+def _present(result: Comparison, about: About, outputs: Destinations) -> None:
     try:
         terminal.note(*result.notes)
         if outputs.as_json:
@@ -157,18 +123,18 @@ def _present(result: Comparison, about: About, outputs: Outputs, tested: Example
             for line in as_text(result, about.train_command).split("\n"):
                 terminal.say(line)
     finally:  # neither a closed pipe nor a full disk may cost the other forms of the result
-        if outputs.predictions is not None and tested is not None:
-            _write_predictions(result, tested, outputs.predictions)
+        if outputs.predictions is not None:
+            _write_predictions(result, result.evidence.experiment.tested.origin, outputs.predictions)
         if outputs.report is not None:
             _write_report(result, about, outputs.report)
         if outputs.plot is not None:
             _write_plot(result, outputs.plot)
 
 
-def _write_predictions(result: Comparison, tested: Examples, path: str) -> None:
+def _write_predictions(result: Comparison, tested: Origin, path: str) -> None:
     table = result.predictions()
     rows = table["row"].to_numpy()
-    table["row"] = tested.positions[rows]
+    table["row"] = rows + 1
     for place, (name, ids) in enumerate(tested.ids.items(), 1):
         table.insert(place, f"id {name}" if name in table else name, ids[rows])
     write_table(path, table)

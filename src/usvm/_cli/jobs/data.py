@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,14 @@ from usvm._cli.flags import ModelFlags, Reading, SearchFlags, Sources
 from usvm._cli.jobs import generators
 from usvm._cli.jobs.outputs import check_outputs
 from usvm._errors import InputError
+from usvm._evaluation.encoding import Encoding
 from usvm._features.table import TablePreprocessor
 from usvm._files.errors import FileError, abridged, counted, listed, quoted
 from usvm._files.formats import locate
-from usvm._files.task import Examples, Task, read_task
-from usvm._types import Array, RawRows, Rows, is_sparse
+from usvm._files.task import TaskFiles, read_task
+from usvm._task.task import Task
+from usvm._types import RawRows, is_sparse
+from usvm._universum import Candidates
 
 _ROLES = {
     "label": "Label",
@@ -34,49 +38,21 @@ _UNEVEN = 100  # the widest feature's range over the median range, from which sc
 
 
 @dataclass(frozen=True)
-class Data:
-    """What a command learns from.
-
-    Attributes
-    ----------
-    task : Task
-    preprocessor : TablePreprocessor or None
-        Fitted on all labelled rows. A search refits a clone of it on each split.
-    candidates : dict
-        Rows and generators, by name.
-    automatic : bool
-        Whether the search is to try generated rows too.
-    notes : list of str
-        What the user has been told.
-    real : dict
-        The candidates that are rows of a file, with their groups, labels and ids.
-    """
+class Inputs:
+    """What a command learns from."""
 
     task: Task
-    preprocessor: TablePreprocessor | None
-    candidates: dict[str, Any]
-    automatic: bool
-    notes: list[str]
-    real: dict[str, Examples]
+    files: TaskFiles
+    preprocessor: TablePreprocessor | None  # fitted on all labelled rows; a search fits clones of it
+    automatic: bool  # whether the search is to try generated rows too
+    notes: list[str]  # what the user has been told
 
-    @property
-    def groups_universum(self) -> dict[str, Array] | None:
-        """The groups of each candidate that has them."""
-        groups = {name: rows.groups for name, rows in self.real.items() if rows.groups is not None}
-        return {name: groups[name] for name in self.candidates if name in groups} or None
-
-    @property
-    def y_universum(self) -> dict[str, Array] | None:
-        """The own labels, as text, of each candidate in which every row has one."""
-        labels = {name: rows.y for name, rows in self.real.items() if pd.notna(rows.y).all()}
-        return {name: labels[name].astype(str) for name in self.candidates if name in labels} or None
-
-    def encoded(self, rows: RawRows) -> Rows:
-        numbers: Rows = rows if self.preprocessor is None else self.preprocessor.transform(rows)
-        return numbers
+    @cached_property
+    def encoding(self) -> Encoding:
+        return Encoding(self.preprocessor, self.task.labelled)
 
 
-def read_data(
+def read_inputs(
     train: str,
     sources: Sources,
     reading: Reading,
@@ -86,7 +62,7 @@ def read_data(
     test: str | None = None,
     rejecting: bool = False,
     outputs: Sequence[str | None] = (),
-) -> Data:
+) -> Inputs:
     """Check the outputs, read the files, and tell the user all that is dropped, filled or assumed.
 
     `model` shows whether the auto search will run, and choose the scaling. With `rejecting`, one class is
@@ -99,77 +75,68 @@ def read_data(
         raise InputError("--universum none cannot go with another --universum.")
     parsed = {name: generators.parse(name) for name in named if not locate(name)[0].is_file()}
     made = {name: generator for name, generator in parsed.items() if generator is not None}
-    files = [name for name in named if name not in made]
-    for name in files:
+    paths = [name for name in named if name not in made]
+    for name in paths:
         if not locate(name)[0].exists():
             raise FileError(name, f"is neither a file nor a generator ({generators.KNOWN}).")
-    check_outputs(outputs, [train, tuning.validation, test, *files])
+    check_outputs(outputs, [train, tuning.validation, test, *paths])
     with terminal.progress("Reading"):
         options = replace(reading.options(tuning.groups), rejecting=rejecting)
-        task = read_task(train, validation=tuning.validation, test=test, universum=files, options=options)
+        files = read_task(train, validation=tuning.validation, test=test, universum=paths, options=options)
 
-    notes, real = [*_account(train, task), *task.notes], dict(task.universum_files)
-    if task.universum is not None and plain:
+    notes, real = [*_account(train, files), *files.notes], dict(files.universum_files)
+    if files.universum is not None and plain:
         notes.append(f"{train}: left out its Universum rows, as --universum is 'none'.")
-    elif task.universum is not None:
-        real = {f"rows in {Path(train).name}": task.universum, **real}
-    real, left_out = _without_validation_groups(real, task)
-    notes += left_out
+    elif files.universum is not None:
+        real = {f"rows in {Path(train).name}": files.universum, **real}
+    held_out = {
+        "validation": files.validation,
+        "test": files.test,
+        "strangers": files.strangers if rejecting else None,
+    }
+    task = Task.of(files.train, Candidates.of(real | made), **held_out)
+    if (validation := task.validation) is not None:
+        for name, pool in task.candidates.pools.items():
+            if leaving := len(pool) - len(pool.without(validation.units)):
+                notes.append(
+                    f"{name}: left out {counted(leaving, 'Universum row')} of the validation file's groups."
+                )
+        task = replace(task, candidates=task.candidates.mapped(lambda pool: pool.without(validation.units)))
     terminal.note(*notes)
 
-    rows = {name: examples.X for name, examples in real.items()}
     chooses = model is not None and _search_chooses_scale(model, tuning)
-    preprocessor, remarks = _preprocessor(task, reading, chooses), []
+    preprocessor, remarks = _preprocessor(files, reading, chooses), []
     if preprocessor is not None:
-        remarks += preprocessor.fit(task.X).describe()
-        tables = [(train, task.X), (tuning.validation, task.X_val), (test, task.X_test), *rows.items()]
-        for file, X in tables:
-            remarks += abridged(f"{file}: {gap}" for gap in preprocessor.describe_gaps(X))
-            if X is not None and "image" in task.schema.encoded.values():
-                preprocessor.transform(X)  # finds a damaged image before the search does
-    if reading.scale is None and not (preprocessor and preprocessor.scale) and _is_uneven(task.X):
+        remarks += preprocessor.fit(files.train.X).describe()
+        for rows in filter(None, [task.labelled, task.validation, task.test, *task.pools]):
+            remarks += abridged(f"{rows.origin.name}: {gap}" for gap in preprocessor.describe_gaps(rows.X))
+            if "image" in files.schema.encoded.values():
+                preprocessor.transform(rows.X)  # finds a damaged image before the search does
+    if reading.scale is None and not (preprocessor and preprocessor.scale) and _is_uneven(files.train.X):
         remarks.append("The features' ranges differ widely, so --scale may do better.")
     terminal.note(*remarks)
     automatic = auto or not (plain or made or sources.no_generated)
-    return Data(task, preprocessor, rows | made, automatic, notes + remarks, real)
+    return Inputs(task, files, preprocessor, automatic, notes + remarks)
 
 
-def _without_validation_groups(
-    real: dict[str, Examples], task: Task
-) -> tuple[dict[str, Examples], list[str]]:
-    """Universum rows leave with a group that only the validation file has. Return the others, and notes."""
-    if task.validation is None or task.validation.groups is None:
-        return real, []
-    held_out = np.setdiff1d(task.validation.groups, [*task.groups, ""])
-    kept, notes = {}, []
-    for name, rows in real.items():
-        leaving = np.zeros(len(rows.y), bool) if rows.groups is None else np.isin(rows.groups, held_out)
-        if leaving.any():
-            count = counted(int(leaving.sum()), "Universum row")
-            notes.append(f"{name}: left out {count} of the validation file's groups.")
-        if not leaving.all():
-            kept[name] = rows.take(~leaving)
-    return kept, notes
-
-
-def _account(train: str, task: Task) -> list[str]:
+def _account(train: str, files: TaskFiles) -> list[str]:
     """Say what was read: the rows, the classes with their sizes, and the columns of each role."""
-    classes, sizes = np.unique(task.y, return_counts=True)
+    classes, sizes = np.unique(files.train.y, return_counts=True)
     each = ", ".join(
         f"{size:,} of {quoted(name)}" for name, size in zip(classes.tolist(), sizes, strict=True)
     )
     if len(classes) > _LISTED_CLASSES:
         each = " to ".join(f"{size:,}" for size in np.unique([sizes.min(), sizes.max()])) + " rows each"
-    counts = counted(len(task.y), "labelled row"), counted(task.schema.width, "feature")
+    counts = counted(len(files.train), "labelled row"), counted(files.schema.width, "feature")
     lines = [f"{train}: {', '.join(counts)}, {len(classes)} class{'es' * (len(classes) > 1)} ({each})."]
     for role, title in _ROLES.items():
-        if names := [name for name, own in task.roles.items() if own == role]:
+        if names := [name for name, own in files.roles.items() if own == role]:
             lines.append(f"  {title}: {listed(names)}")
     return lines
 
 
-def _preprocessor(task: Task, reading: Reading, search_chooses: bool) -> TablePreprocessor | None:
-    schema, encoders = task.schema, {}
+def _preprocessor(files: TaskFiles, reading: Reading, search_chooses: bool) -> TablePreprocessor | None:
+    schema, encoders = files.schema, {}
     if reading.encoder is not None and not schema.encoded:
         raise InputError("--encoder needs free text or images. Name a column of free text with --text.")
     for name, kind in schema.encoded.items():
@@ -185,7 +152,7 @@ def _preprocessor(task: Task, reading: Reading, search_chooses: bool) -> TablePr
         scale = reading.scale
     elif search_chooses and others < schema.width:
         scale = "auto"
-    if scale or isinstance(task.X, pd.DataFrame):
+    if scale or isinstance(files.train.X, pd.DataFrame):
         return TablePreprocessor(scale=scale, encoders=encoders or None)
     return None
 

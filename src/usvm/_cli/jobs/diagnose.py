@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from usvm._cli import terminal
 from usvm._cli.flags import ModelFlags, Reading, SearchFlags, Sources
-from usvm._cli.jobs.data import read_data
+from usvm._cli.jobs.data import read_inputs
 from usvm._cli.jobs.fitting import fit
-from usvm._comparison.diagnosis import diagnose
+from usvm._diagnosis.diagnose import diagnose_task
 from usvm._errors import InputError
-from usvm._universum import automatic_generators
+from usvm._estimators.classifier import model_of
+from usvm._universum import Candidates, Universum, automatic_generators
 
 
 def run(
@@ -16,17 +17,16 @@ def run(
 ) -> None:
     if model.c_universum is not None or model.epsilon is not None:
         raise InputError("diagnose fits a plain SVM, which has no --c-universum or --epsilon.")
-    data = read_data(train, sources, reading, tuning, model=model)
-    automatic = {
-        type(generator).__name__: generator
-        for generator in automatic_generators(data.encoded(data.task.X), len(data.task.schema.classes))
-    }
-    candidates = data.candidates | (automatic if data.automatic else {})
+    data = read_inputs(train, sources, reading, tuning, model=model)
+    task, candidates = data.task.with_copies(data.preprocessor), [*data.task.candidates]
+    if data.automatic:
+        generators = automatic_generators(data.encoding.labelled.X, len(data.files.schema.classes))
+        candidates += [Universum.generated_by((generator,)) for generator in generators]
     if not candidates:
         raise InputError("There is no Universum to diagnose: name a file or a generator with --universum.")
-    svm = fit(replace(data, candidates={}, automatic=False), model, tuning)
-    groups = {"groups": data.task.groups, "groups_universum": data.groups_universum}
-    diagnosis = diagnose(svm, data.task.X, data.task.y, candidates, **groups)
+    svm = fit(replace(data, task=replace(task, candidates=Candidates()), automatic=False), model, tuning)
+    task = replace(task, candidates=Candidates(tuple(candidates)), validation=None)
+    diagnosis = diagnose_task(model_of(svm), task)
     if as_json:
         terminal.say_json(diagnosis.to_dict() | {"notes": data.notes})
         return

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from usvm._cli import terminal
 from usvm._cli.flags import ModelFlags, SearchFlags, split
 from usvm._cli.jobs import generators
-from usvm._cli.jobs.data import Data
+from usvm._cli.jobs.data import Inputs
 from usvm._errors import InputError
 from usvm._estimators.parameters import check_parameters
 from usvm._estimators.svc import UniversumSVC
@@ -19,19 +19,19 @@ from usvm._evaluation.scoring import for_positive
 from usvm._files.errors import quoted
 from usvm._files.schema import Schema
 from usvm._kernels.features import stack
-from usvm._search.estimator import UniversumSVCCV
-from usvm._universum import Candidates, Universum
+from usvm._search.estimator import UniversumSVCCV, tune
+from usvm._universum import Universum
 
 CONNECT_SECONDS = 10.0
 _PASSED_ON = "kernel", "coef0", "multi_class", "tol", "max_time", "cache_size"
 _AXES = {"C": "Cs", "gamma": "gammas", "degree": "degrees", "epsilon": "epsilons"}
 
 
-def fixed_parameters(data: Data, model: ModelFlags) -> dict[str, Any]:
+def fixed_parameters(data: Inputs, model: ModelFlags) -> dict[str, Any]:
     """The parameters that a search would tune, but that the user gave."""
     gamma = None if model.gamma is None else generators.value(model.gamma)
     if isinstance(gamma, str):
-        gamma = data.task.gamma(gamma, data.encoded(data.task.X))
+        gamma = data.files.gamma(gamma, data.encoding.labelled.X)
     values = model.cost, gamma, model.degree, model.c_universum, model.epsilon
     names = "C", "gamma", "degree", "C_universum", "epsilon"
     given = {name: value for name, value in zip(names, values, strict=True) if value is not None}
@@ -41,7 +41,7 @@ def fixed_parameters(data: Data, model: ModelFlags) -> dict[str, Any]:
     return given
 
 
-def searcher(data: Data, model: ModelFlags, tuning: SearchFlags) -> UniversumSVCCV:
+def searcher(data: Inputs, model: ModelFlags, tuning: SearchFlags) -> UniversumSVCCV:
     """The search over all that the user left open."""
     given = fixed_parameters(data, model)
     grids: dict[str, Any] = {axis: [given[name]] for name, axis in _AXES.items() if name in given}
@@ -60,9 +60,9 @@ def searcher(data: Data, model: ModelFlags, tuning: SearchFlags) -> UniversumSVC
     )
 
 
-def positive_class(data: Data, tuning: SearchFlags) -> Any:
+def positive_class(data: Inputs, tuning: SearchFlags) -> Any:
     """The class that --positive names, or by default the second of two."""
-    schema = data.task.schema
+    schema = data.files.schema
     if tuning.positive is None:
         return schema.classes[1] if len(schema.classes) == 2 else None
     if len(schema.classes) != 2:
@@ -70,32 +70,28 @@ def positive_class(data: Data, tuning: SearchFlags) -> Any:
     return schema.find_class(tuning.positive, "--positive")
 
 
-def fit(data: Data, model: ModelFlags, tuning: SearchFlags) -> Any:
+def is_tuned(model: ModelFlags, tuning: SearchFlags) -> bool:
+    return bool(tuning.search) or (model.cost is None and model.c_universum is None)
+
+
+def fit(data: Inputs, model: ModelFlags, tuning: SearchFlags) -> Any:
     """A fitted search; or, if a cost is given and no search asked for, one model as it is given."""
     task, positive = data.task, positive_class(data, tuning)
-    if tuning.search or (model.cost is None and model.c_universum is None):
+    if is_tuned(model, tuning):
         search = searcher(data, model, tuning)
         if positive is not None and (scorer := for_positive(search.scoring, positive)) is not search.scoring:
             terminal.note(f"--scoring {search.scoring} refers to the class {quoted(positive)}.")
             search.set_params(scoring=scorer)
         with running("Tuning", tuning.scheduler):
-            return search.fit(
-                task.X,
-                task.y,
-                X_universum=data.candidates or None,
-                X_val=task.X_val,
-                y_val=task.y_val,
-                groups=task.groups,
-                groups_universum=data.groups_universum,
-            )
-    if model.c_universum and not data.candidates:
+            tune(search, task)
+        return search
+    if model.c_universum and not task.candidates:
         raise InputError("--c-universum needs a Universum: name one with --universum.")
-    X = data.encoded(task.X)
-    union = sum(Candidates.of(data.candidates).transformed(data.preprocessor), Universum())
-    given: dict[str, Any] = {"gamma": task.gamma("scale", X)} | fixed_parameters(data, model)
+    X, union = data.encoding.labelled.X, sum(task.candidates.mapped(data.encoding), Universum())
+    given: dict[str, Any] = {"gamma": data.files.gamma("scale", X)} | fixed_parameters(data, model)
     svc = UniversumSVC(universum=list(union.generators) or None, **given, **_shared(data, model, tuning))
     with running("Fitting"):
-        svc.fit(X, task.y, X_universum=stack(union.real()) if union.real() else None)
+        svc.fit(X, task.labelled.y, X_universum=stack(union.real()) if union.real() else None)
     return svc if data.preprocessor is None else Pipeline([("preprocessor", data.preprocessor), ("svc", svc)])
 
 
@@ -127,7 +123,7 @@ def _connect(address: str) -> Any:
         ) from error
 
 
-def _shared(data: Data, model: ModelFlags, tuning: SearchFlags) -> dict[str, Any]:
+def _shared(data: Inputs, model: ModelFlags, tuning: SearchFlags) -> dict[str, Any]:
     """The parameters that the search and the single model both take."""
     return {
         **{name: getattr(model, name) for name in _PASSED_ON},
@@ -137,7 +133,7 @@ def _shared(data: Data, model: ModelFlags, tuning: SearchFlags) -> dict[str, Any
             if (loss := getattr(model, name))
         },
         "fit_intercept": not model.no_intercept and model.multi_class != "joint",
-        "class_weight": _class_weight(model.class_weight, data.task.schema),
+        "class_weight": _class_weight(model.class_weight, data.files.schema),
         "n_jobs": -1 if tuning.scheduler else tuning.jobs,
         "random_state": tuning.seed,
     }

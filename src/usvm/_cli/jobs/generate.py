@@ -5,7 +5,7 @@ import numpy as np
 from usvm._cli import terminal
 from usvm._cli.flags import Reading, SearchFlags, Sources
 from usvm._cli.jobs import generators
-from usvm._cli.jobs.data import read_data
+from usvm._cli.jobs.data import read_inputs
 from usvm._errors import InputError
 from usvm._files.errors import counted, quoted
 from usvm._files.writers import write_rows
@@ -16,13 +16,13 @@ def run(train: str, output: str, names: list[str], reading: Reading, seed: int) 
     makers = [generators.parse(name) for name in names]
     if None in makers:
         raise InputError(f"{quoted(names[makers.index(None)])} is not a generator ({generators.KNOWN}).")
-    data = read_data(train, Sources(), reading, SearchFlags(), outputs=[output])
-    if data.task.schema.encoded:
+    data = read_inputs(train, Sources(), reading, SearchFlags(), outputs=[output])
+    if data.files.schema.encoded:
         raise InputError(
             "Generated rows are mixtures of vectors, which no text or image stands for. "
             "Name the generator in --universum of compare or train instead."
         )
-    X, y, schema = data.encoded(data.task.X), data.task.y, data.task.schema
+    X, y, schema = data.encoding.labelled.X, data.task.labelled.y, data.files.schema
     rows = stack([maker.generate(X, y, random_state=seed + place) for place, maker in enumerate(makers)])
     if data.preprocessor is not None:
         rows = data.preprocessor.restore(rows, schema.columns, np.random.default_rng(seed))

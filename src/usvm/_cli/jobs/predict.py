@@ -12,6 +12,7 @@ import pandas as pd
 from usvm._cli import terminal
 from usvm._cli.jobs.outputs import check_outputs
 from usvm._errors import InputError
+from usvm._estimators.classifier import model_of
 from usvm._files.errors import abridged, counted, listed
 from usvm._files.formats import read_tables
 from usvm._files.options import Options
@@ -20,7 +21,8 @@ from usvm._files.spelling import word
 from usvm._files.table import Table
 from usvm._files.text import extension
 from usvm._files.writers import TableWriter, atomic_text
-from usvm._store.classifier import Answers, FileClassifier
+from usvm._model.model import Answers, Model
+from usvm._store.classifier import FileClassifier
 from usvm._store.model import load
 from usvm._types import Array
 
@@ -84,18 +86,19 @@ def _predict(
     """Return the output's columns for some rows, and add them to the tally."""
     schema = model.schema
     found, label = schema.locate(table, table.find_label(options.label))
-    features, unseen = schema.features(table, found)
+    features, unseen = model.features(table, found)
     if hasattr(model.preprocessor_, "describe_gaps"):
         place = f"{table.path}, from row {tally.rows + 1:,}" if tally.rows else table.path
         table.notes += [
             f"{place}: {gap}" for gap in model.preprocessor_.describe_gaps(schema.frame(features))
         ]
-    answers = model.answer(features, unseen, probabilities=probabilities)
+    fitted = model_of(model)
+    answers = Answers(fitted, features, unseen)
 
     labels, truth = schema.labels(table, label)
     predicted = pd.Index(model.classes_).get_indexer(answers.labels)  # -1 for a row that is turned away
     scored = pd.notna(labels)
-    if answers.scores is None and (scored & (truth < 0)).any():
+    if fitted.rejector is None and (scored & (truth < 0)).any():
         table.note(f"rows with labels other than {listed(schema.classes)} are predicted but not scored.")
         scored &= truth >= 0
     tally.rows += len(table)
@@ -107,17 +110,17 @@ def _predict(
     if absent := [name for name in schema.ids if name not in ids]:
         table.note(f"lacks {listed(absent)}, so the predictions have no such id.")
     ids |= {table.names[j]: j for j in map(table.find, options.id) if j not in ids.values()}
-    return _columns(answers, model.classes_) + [(name, table.typed(j)) for name, j in ids.items()]
+    return _columns(fitted, answers, probabilities) + [(name, table.typed(j)) for name, j in ids.items()]
 
 
-def _columns(answers: Answers, classes: Array) -> list[tuple[str, Array]]:
-    columns = [("label", answers.labels)]
-    if answers.decisions is not None:
+def _columns(model: Model, answers: Answers, probabilities: bool) -> list[tuple[str, Array]]:
+    classes, columns = model.classes, [("label", answers.labels)]
+    if len(classes) > 1:
         names = ["decision"] if len(classes) == 2 else [f"decision {name}" for name in classes]
         columns += zip(names, np.atleast_2d(answers.decisions.T), strict=True)
-    if answers.scores is not None:
+    if model.rejector is not None:
         columns.append(("score", answers.scores))
-    if answers.probabilities is not None:
+    if probabilities:
         columns += zip([f"probability {name}" for name in classes], answers.probabilities.T, strict=True)
     return columns
 

@@ -2,45 +2,37 @@
 
 from typing import Any
 
-from sklearn.frozen import FrozenEstimator
-
 from usvm._cli import terminal
 from usvm._cli.flags import Rejecting
-from usvm._cli.jobs.data import Data
+from usvm._cli.jobs.data import Inputs
 from usvm._errors import InputError
+from usvm._evaluation.encoding import alternatives
 from usvm._files.errors import counted, quoted
 from usvm._files.schema import Schema
-from usvm._open_set.estimator import OpenSetClassifier
-from usvm._open_set.rejector import UNIVERSUM
+from usvm._model.rejector import UNIVERSUM
+from usvm._open_set.estimator import OpenSetClassifier, fit_rejection
 from usvm._open_set.threshold import check_rate
 
 
-def unfitted(rejecting: Rejecting, data: Data, seed: int) -> OpenSetClassifier | None:
+def unfitted(rejecting: Rejecting, data: Inputs, seed: int) -> OpenSetClassifier | None:
     """The model that the flags ask for, if any. Their mistakes show before anything is tuned."""
     if rejecting.reject_rate is None:
         if rejecting.unknown is not None:
             raise InputError("--unknown needs --reject-rate.")
         return None
-    unknown = None if rejecting.unknown is None else _label(rejecting.unknown, data.task.schema)
+    unknown = None if rejecting.unknown is None else _label(rejecting.unknown, data.files.schema)
     return OpenSetClassifier(
         reject_rate=check_rate(rejecting.reject_rate), unknown=unknown, random_state=seed
     )
 
 
-def fit(model: OpenSetClassifier, data: Data, classifier: Any) -> OpenSetClassifier:
+def fit(model: OpenSetClassifier, data: Inputs, classifier: Any) -> OpenSetClassifier:
     """Fit it around a fitted classifier, or None if there is one class."""
-    if classifier is None:
-        model.set_params(preprocessor=data.preprocessor)
-    else:
-        model.set_params(estimator=FrozenEstimator(classifier))
+    model.set_params(estimator=classifier, preprocessor=data.preprocessor if classifier is None else None)
     with terminal.progress("Setting the threshold"):
-        return model.fit(
-            data.task.X,
-            data.task.y,
-            X_universum=data.candidates or None,
-            groups=data.task.groups,
-            groups_universum=data.groups_universum,
-        )
+        preprocessors = alternatives(data.preprocessor, data.task.labelled)[::-1]
+        fit_rejection(model, data.task, classifier, preprocessors, model.random_state)
+    return model
 
 
 def summary(model: OpenSetClassifier) -> dict[str, Any]:
@@ -58,7 +50,7 @@ def sentences(summary: dict[str, Any]) -> str:
     low, high = summary["interval"]
     learnt = f"It learnt what to turn away from {counted(summary['n_universum'], 'Universum row')}."
     if not summary["n_universum"]:
-        learnt = "Real rows of no class, given with --universum, would help it to turn away their like."
+        learnt = "Real strangers, given with --universum, would help it to turn away their like."
     return (
         f"A row that scores below {summary['threshold']:.4g} is answered {quoted(summary['unknown'])}. That "
         f"aims at {100 * summary['reject_rate']:g}% of new rows of the classes; the real share is "

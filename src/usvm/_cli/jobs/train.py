@@ -1,5 +1,6 @@
 """``usvm train``."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,17 @@ import numpy as np
 from usvm._cli import terminal
 from usvm._cli.flags import ModelFlags, Reading, Rejecting, SearchFlags, Sources
 from usvm._cli.jobs import rejection
-from usvm._cli.jobs.data import Data, read_data
-from usvm._cli.jobs.fitting import fit, fixed_parameters
-from usvm._comparison.sample import Sample, shared_notes
+from usvm._cli.jobs.data import Inputs, read_inputs
+from usvm._cli.jobs.fitting import fit, fixed_parameters, is_tuned
+from usvm._estimators.classifier import model_of
 from usvm._estimators.describe import describe_params
-from usvm._estimators.inputs import class_costs
-from usvm._estimators.wrapper import take_apart
-from usvm._evaluation.copies import copies
-from usvm._files.errors import counted, quoted
+from usvm._estimators.inputs import costs_of
+from usvm._files.errors import quoted
 from usvm._search.estimator import UniversumSVCCV
 from usvm._store.classifier import FileClassifier
 from usvm._store.model import save
+from usvm._task.notes import notes_on
+from usvm._task.task import Task
 
 _UNTUNED = "Nothing was tuned, as a cost was given. --search auto tunes the rest."
 # With one class nothing names a class, and the keys that describe that model do not apply.
@@ -35,8 +36,14 @@ def run(
     as_json: bool,
 ) -> None:
     rejects = rejecting.reject_rate is not None
-    data = read_data(train, sources, reading, tuning, model=model, rejecting=rejects, outputs=[output])
-    schema, open_set = data.task.schema, rejection.unfitted(rejecting, data, tuning.seed)
+    data = read_inputs(train, sources, reading, tuning, model=model, rejecting=rejects, outputs=[output])
+    schema, open_set = data.files.schema, rejection.unfitted(rejecting, data, tuning.seed)
+    notes = [] if is_tuned(model, tuning) else _unused_flags(tuning)
+    if is_tuned(model, tuning) or rejects or tuning.validation:
+        data = replace(data, task=data.task.with_copies(data.preprocessor))
+        notes += notes_on(data.task)
+    terminal.note(*notes)
+    data.notes.extend(notes)
     fitted = fit(data, model, tuning) if len(schema.classes) > 1 else None
     best = getattr(fitted, "best_estimator_", fitted)
     stored: Any = best if open_set is None else rejection.fit(open_set, data, best)
@@ -57,13 +64,26 @@ def run(
     terminal.note(f"Wrote {output}.")
 
 
-def _describe(fitted: Any, data: Data, model: ModelFlags) -> dict[str, Any]:
+def _unused_flags(tuning: SearchFlags) -> list[str]:
+    flags = [
+        name
+        for name in ("scoring", "cv", "positive", "scheduler")
+        if getattr(tuning, name) != getattr(SearchFlags, name)
+    ]
+    return [
+        f"--{name} has no effect, as a cost was given and nothing is tuned. Add --search auto."
+        for name in flags
+    ]
+
+
+def _describe(fitted: Any, data: Inputs, model: ModelFlags) -> dict[str, Any]:
     """The parameters and errors of the model that names the class."""
-    task, tuned = data.task, isinstance(fitted, UniversumSVCCV)
-    best = fitted.best_estimator_ if tuned else fitted
-    preprocessor, svc = take_apart(best)
-    given = fixed_parameters(data, model)
-    universum = fitted.best_universum_ if tuned else " + ".join(data.candidates) or None
+    task, is_search, best = data.task, isinstance(fitted, UniversumSVCCV), model_of(fitted)
+    tuned = is_search and not np.isnan(fitted.best_score_)
+    given, svc = fixed_parameters(data, model), best.classifier
+    universum = (
+        fitted.best_universum_ if is_search else " + ".join(one.name for one in task.candidates) or None
+    )
     params = describe_params(best, universum)
     searched = {"C", "gamma", "degree", "C_universum", "epsilon"} if tuned else set()
     searched |= {"loss", "universum_loss"} if tuned and fitted.search == "auto" else set()
@@ -77,48 +97,41 @@ def _describe(fitted: Any, data: Data, model: ModelFlags) -> dict[str, Any]:
         origins["epsilon"] = None
     if universum is None:
         origins["C_universum"] = origins["universum_loss"] = None
-    errors = {"train_error": 1 - best.score(task.X, task.y)}
-    if task.X_val is not None:
-        errors["validation_error"] = 1 - best.score(task.X_val, task.y_val)
+    errors = {"train_error": 1 - fitted.score(task.labelled.X, task.labelled.y)}
+    if task.validation is not None:
+        errors["validation_error"] = 1 - fitted.score(task.validation.X, task.validation.y)
     elif tuned:
         errors["cv_error"] = float(fitted.cv_results_["mean_test_error"][fitted.best_index_])
-    notes = _remarks(data, errors, svc.class_weight)
     return {
         "params": params,
         "origins": origins,
-        "scaled": preprocessor is not None and bool(preprocessor.scale),
-        **errors,
+        "scaled": any(step.scale for step in best.transformers),
+        **({"cv_error": None} if is_search and not tuned else {}) | errors,
         "n_support": len(svc.support_),
         "n_universum_support": len(svc.universum_support_),
-        "notes": data.notes + notes,
+        "notes": data.notes + _against_chance(data.task, errors, svc.class_weight),
     }
 
 
-def _remarks(data: Data, errors: dict[str, float], class_weight: Any) -> list[str]:
-    """Tell the user what qualifies the errors, and return it."""
-    task, notes = data.task, []
-    if "cv_error" in errors and task.groups is None and (original := copies(task.X)) is not None:
-        count = counted(len(original) - len(np.unique(original)), "row")
-        notes.append(f"Cross-validation kept copies together: {count} of the file repeat an earlier one.")
-    if task.validation is not None:
-        held, trained = (Sample.of(rows.X, rows.y, rows.groups) for rows in (task.validation, task.train))
-        notes += shared_notes("validation", held, trained)
-    terminal.note(*notes)
-    labels, codes = np.unique(task.y_val if "validation_error" in errors else task.y, return_inverse=True)
+def _against_chance(task: Task, errors: dict[str, float], class_weight: Any) -> list[str]:
+    """Warn if the last error is no better than guessing, and return that."""
+    rows = task.validation or task.labelled
+    labels, codes = np.unique(rows.y, return_inverse=True)
     # Only the error of cross-validation is weighted by the costs.
-    costs = class_costs(class_weight if "cv_error" in errors else None, labels, codes, np.ones(len(codes)))
-    totals = costs * np.bincount(codes)
+    totals = np.bincount(
+        codes, costs_of(rows.y, rows.weights, class_weight if "cv_error" in errors else None)
+    )
     chance, error = 1 - totals.max() / totals.sum(), list(errors.values())[-1]
     noise = 2 * np.sqrt(chance * (1 - chance) / len(codes)) if len(errors) > 1 else 0
-    if error >= chance - noise - 1e-12 and chance > 0:
-        notes.append(
-            "The model is no better than always answering the largest class, "
-            f"{quoted(labels[totals.argmax()])}"
-            f"{', as far as these rows can tell' if error < chance else ''}: "
-            f"it errs on {error:.1%} of the rows, and that on {chance:.1%}."
-        )
-        terminal.show_warning(notes[-1])
-    return notes
+    if error < chance - noise - 1e-12 or not chance:
+        return []
+    warning = (
+        f"The model is no better than always answering the largest class, {quoted(labels[totals.argmax()])}"
+        f"{', as far as these rows can tell' if error < chance else ''}: "
+        f"it errs on {error:.1%} of the rows, and that on {chance:.1%}."
+    )
+    terminal.show_warning(warning)
+    return [warning]
 
 
 def _show(result: dict[str, Any], choice: str) -> None:
@@ -134,7 +147,11 @@ def _show(result: dict[str, Any], choice: str) -> None:
         ("Universum", params["universum"] or "none", ""),
         ("Support vectors", f"{result['n_support']:,}", ""),
         ("Universum support vectors", f"{result['n_universum_support']:,}", ""),
-        *((f"{name} error", f"{result[key]:.2%}", "") for key, name in errors.items() if key in result),
+        *(
+            (f"{name} error", f"{result[key]:.2%}", "")
+            for key, name in errors.items()
+            if result.get(key) is not None
+        ),
     ]
     terminal.say_table(["", "Model", ""], rows)
     terminal.say("")

@@ -4,22 +4,31 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from usvm._comparison.interval import Design
-from usvm._types import Array
+from usvm._experiment.interval import Design
+from usvm._model.model import Model
+from usvm._types import Array, RawRows
 
 MODELS = {"svm": "SVM", "usvm": "U-SVM"}
 
 
 @dataclass(frozen=True)
-class Answers:
+class ModelPredictions:
     """One model's. Classes are given by their places among the labels."""
 
     classes: Array
     probabilities: Array  # with a column for each label
 
     @classmethod
-    def joined(cls, parts: list["Answers"]) -> "Answers":
+    def of(cls, model: Model, X: RawRows, labels: Array) -> "ModelPredictions":
+        answers = model.answer(X)
+        probabilities = np.zeros((len(answers.decisions), len(labels)))
+        probabilities[:, np.searchsorted(labels, model.classes)] = answers.probabilities
+        return cls(np.searchsorted(labels, answers.labels), probabilities)
+
+    @classmethod
+    def joined(cls, parts: list["ModelPredictions"]) -> "ModelPredictions":
         classes = np.concatenate([part.classes for part in parts])
         return cls(classes, np.concatenate([part.probabilities for part in parts]))
 
@@ -32,7 +41,7 @@ class Predictions:
     design: Design
     truth: Array
     costs: Array  # of a mistake; their mean is 1 in each draw
-    answers: dict[str, Answers]  # by the keys of MODELS
+    models: dict[str, ModelPredictions]  # by the keys of MODELS
 
     def losses(self, classes: Array | int) -> Array:
         return np.asarray(self.costs * (classes != self.truth))
@@ -43,16 +52,14 @@ class Predictions:
 
     def table(self, numbers: Array) -> Any:
         """A data frame with a row for each prediction. `numbers` are the caller's for the test rows."""
-        import pandas as pd
-
         columns = {
             "row": numbers[self.design.rows],
             "draw": self.design.draws + 1,
             "label": self.labels[self.truth],
         }
-        for model, answers in self.answers.items():
+        for model, answers in self.models.items():
             columns[f"{model}_label"] = self.labels[answers.classes]
         if self.positive is not None:
-            for model, answers in self.answers.items():
+            for model, answers in self.models.items():
                 columns[f"{model}_probability"] = answers.probabilities[:, self.positive]
         return pd.DataFrame(columns).sort_values(["row", "draw"], ignore_index=True)

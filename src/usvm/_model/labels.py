@@ -1,4 +1,4 @@
-"""The label that stands for "none of these"."""
+"""From decision values to labels, and the label that stands for "none of these"."""
 
 from numbers import Real
 from typing import Any
@@ -7,6 +7,12 @@ import numpy as np
 
 from usvm._errors import InputError
 from usvm._types import Array
+
+
+def labels_for(decisions: Array, classes: Array) -> Array:
+    """The class that each decision value, or each row of them, predicts."""
+    codes: Array = (decisions > 0).astype(int) if decisions.ndim == 1 else decisions.argmax(axis=1)
+    return classes[codes]
 
 
 def unknown_label(classes: Array, unknown: Any) -> Any:

@@ -1,15 +1,12 @@
 """The three conditions of Cherkassky, Dhar and Dai (2011), read from a plain SVM's decision values."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
-from usvm._comparison.sample import Sample
-from usvm._estimators.wrapper import last_step
-from usvm._rows import canonical
-from usvm._types import Array, RawRows, is_sparse
+from usvm._examples import Examples
+from usvm._model.model import Model
+from usvm._types import Array, RawRows, canonical, is_sparse
 from usvm._universum import Candidates
 
 INSIDE_LIMIT = 0.06  # published
@@ -30,12 +27,12 @@ class Separation:
     reach: float
 
     @classmethod
-    def of(cls, svm: Any, trained: Array, held_out: Array | None, error: float | None) -> "Separation":
+    def of(cls, svm: Model, trained: Array, held_out: Array | None, error: float | None) -> "Separation":
         """From the decision values of its training rows, and of rows that it did not see."""
-        inside = None if loss_of(svm) == "squared" else float(np.mean(np.abs(centred(svm, trained)) < 0.99))
+        inside = None if svm.loss == "squared" else float(np.mean(np.abs(relative(svm, trained)) < 0.99))
         if held_out is None:
             return cls(inside, error, 1.0)
-        return cls(inside, error, max(float(np.minimum(np.abs(centred(svm, held_out)), 1).mean()), 0.05))
+        return cls(inside, error, max(float(np.minimum(np.abs(relative(svm, held_out)), 1).mean()), 0.05))
 
     @property
     def faults(self) -> list[str]:
@@ -59,10 +56,10 @@ class Placement:
     spread: float
 
     @classmethod
-    def of(cls, svm: Any, decisions: Array, reach: float) -> "Placement":
+    def of(cls, svm: Model, decisions: Array, reach: float) -> "Placement":
         if not len(decisions):  # all its rows were held out with their groups
             return cls(0, 0.0, 0.0, 0.0, 0.0)
-        values = centred(svm, decisions)
+        values = relative(svm, decisions)
         deviations = values.std(axis=0)
         asymmetry = float(np.mean(np.abs(values.mean(axis=0)) / np.maximum(deviations, 1e-6)))
         spread = float(np.clip(values, -1, 1).std(axis=0).mean()) / reach
@@ -78,13 +75,9 @@ class Placement:
         return faults
 
 
-def loss_of(model: Any) -> str:
-    return "squared" if getattr(last_step(model), "loss", None) == "squared" else "hinge"
-
-
-def centred(model: Any, decisions: Array) -> Array:
+def relative(model: Model, decisions: Array) -> Array:
     """Decision values that a Universum is held near zero in. In the joint model only differences count."""
-    if decisions.ndim == 1 or getattr(last_step(model), "multi_class", None) != "joint":
+    if decisions.ndim == 1 or getattr(model.classifier, "multi_class", None) != "joint":
         return decisions
     return leads(decisions)
 
@@ -96,22 +89,22 @@ def leads(decisions: Array) -> Array:
 
 
 def project(
-    model: Any, labelled: Sample, candidates: Candidates, seed: int
+    model: Model, labelled: Examples, candidates: Candidates, seed: int
 ) -> tuple[Array, dict[str, Array]]:
     """The decision values of the labelled rows and of each candidate, generated after any preprocessing."""
-    front = model[:-1] if isinstance(model, Pipeline) and len(model) > 1 else None
-    X = labelled.X if front is None else front.transform(labelled.X)
-    candidates = candidates.mapped(lambda pool: pool.sample(PROJECTED_ROWS, seed)).transformed(
-        front, labelled.columns
-    )
+    trained, classifier = model.answer(labelled.X), model._replace(transformers=())
+    X = trained.encoded
 
     def decide(rows: RawRows) -> Array:
         if hasattr(X, "columns") and not hasattr(rows, "columns"):  # as the model saw them in training
             rows = type(X)(rows.toarray() if is_sparse(rows) else rows, columns=X.columns)
-        return np.asarray(last_step(model).decision_function(rows))
+        return classifier.answer(rows).decisions
 
-    trained, numbers = decide(X), canonical(X) if is_sparse(X) else np.asarray(X)
-    return trained, {
-        one.name: np.concatenate([trained[:0], *map(decide, one.rows(numbers, labelled.y, seed))])
-        for one in candidates
-    }
+    pools = {pool: pool.sample(PROJECTED_ROWS, seed) for pool in candidates.pools.values() if len(pool)}
+    real = {pool: decide(model.answer(sample.X).encoded) for pool, sample in pools.items()}
+    projected = {}
+    for one in candidates:
+        generated = map(decide, one.generated(canonical(X), labelled.y, seed))
+        parts = [trained.decisions[:0], *(real[pool] for pool in one.pools if len(pool)), *generated]
+        projected[one.name] = np.concatenate(parts)
+    return trained.decisions, projected

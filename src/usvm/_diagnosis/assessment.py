@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from usvm._comparison import conditions
-from usvm._comparison.conditions import Placement, Separation
+from usvm._diagnosis import conditions
+from usvm._diagnosis.conditions import Placement, Separation
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ class Diagnosis:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Verdict:
     """What was measured of one Universum."""
 
     score: float
@@ -151,15 +151,15 @@ class Finding:
     sentence: str
 
 
-def assess(name: str, finding: Finding, separation: Separation, placement: Placement) -> Assessment:
-    """The finding, with the conditions as its reasons where they agree with it."""
-    faults, verdict = separation.faults + placement.faults, finding.sentence
-    if finding.helps and not faults:
+def assess(name: str, measured: Verdict, separation: Separation, placement: Placement) -> Assessment:
+    """The verdict, with the conditions as its reasons where they agree with it."""
+    faults, verdict = separation.faults + placement.faults, measured.sentence
+    if measured.helps and not faults:
         verdict += " The classes are separable, and it spreads widely on both sides of the boundary."
-    elif faults and not finding.helps:
+    elif faults and not measured.helps:
         verdict += f" Against it: {'; '.join(faults)}."
     return Assessment(
-        name, **asdict(placement), score=finding.score, promising=finding.helps, verdict=verdict
+        name, **asdict(placement), score=measured.score, promising=measured.helps, verdict=verdict
     )
 
 

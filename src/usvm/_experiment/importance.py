@@ -1,11 +1,10 @@
 """Which columns of a table a model relies on, by shuffling each among the held-out rows."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from usvm._comparison.sample import Sample
+from usvm._examples import Examples
+from usvm._model.model import Model
 from usvm._rows import subset
 from usvm._types import Array, RawRows
 
@@ -15,7 +14,7 @@ _CELLS = 2e7  # in all the shuffled tables together; more only to shuffle each c
 _FEWEST_ROWS = 20
 
 
-def importances(tested_models: list[tuple[Any, Sample]], labelled: Sample) -> dict[int, float]:
+def importances(tested_models: list[tuple[Model, Examples]], labelled: Examples) -> dict[int, float]:
     """By column number, the greatest first: the fall in the mean probability given to a row's true class."""
     random, columns = np.random.default_rng(0), _columns_to_try(labelled)
     cells = len(columns) * labelled.X.shape[1]
@@ -31,7 +30,7 @@ def importances(tested_models: list[tuple[Any, Sample]], labelled: Sample) -> di
     return {columns[place]: float(means[place]) for place in np.argsort(-means, kind="stable")}
 
 
-def _columns_to_try(labelled: Sample) -> list[int]:
+def _columns_to_try(labelled: Examples) -> list[int]:
     table = pd.DataFrame(labelled.X).set_axis(range(labelled.X.shape[1]), axis=1)
     if table.shape[1] <= MOST_COLUMNS:
         return list(table.columns)
@@ -49,5 +48,5 @@ def _shuffled(X: RawRows, column: int, donors: Array) -> RawRows:
     return shuffled
 
 
-def _credit(model: Any, X: RawRows, y: Array) -> float:
-    return float(model.predict_proba(X)[np.arange(len(y)), np.searchsorted(model.classes_, y)].mean())
+def _credit(model: Model, X: RawRows, y: Array) -> float:
+    return float(model.answer(X).probabilities[np.arange(len(y)), np.searchsorted(model.classes, y)].mean())

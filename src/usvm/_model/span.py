@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
 
+from usvm._kernels.distances import centred
 from usvm._kernels.expansion import Expansion
 from usvm._kernels.kernel import Kernel
-from usvm._open_set.gaussian import kernel_matrix
+from usvm._solver.cholesky import Cholesky
 from usvm._types import Array, Rows
 
 
@@ -24,13 +24,13 @@ class Span:
 
     @classmethod
     def of(cls, rows: Rows, kernel: Kernel, ridge: float) -> Self:
-        K = kernel_matrix(rows, kernel)
-        factor = cholesky(K + ridge * np.eye(len(K)), lower=True)
-        return cls(Expansion(kernel, rows, lapack.dtrtri(factor, lower=True)[0], np.zeros(len(K))))
+        features = centred(rows)
+        root = Cholesky(kernel.square(features.all_products(), features), ridge).inverse_root()
+        return cls(Expansion(kernel, rows, root.T, np.zeros(len(root))))
 
-    def explained(self, X: Rows) -> Array:
+    def explained(self, X: Rows, unseen: Array | None = None) -> Array:
         """The squared length of each row's part in the span."""
-        return np.asarray(np.square(self.coordinates.decision(X)).sum(axis=1))
+        return np.asarray(np.square(self.coordinates.decision(X, unseen)).sum(axis=1))
 
     def explained_without(self, X: Rows, units: Array, own_units: Array) -> Array:
         """The same, each row by a span that lacks the rows of its unit. `own_units` are the span's."""

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from usvm._comparison.interval import share_interval
-from usvm._comparison.predictions import Answers, Predictions
+from usvm._experiment.interval import share_interval
+from usvm._experiment.predictions import ModelPredictions, Predictions
 from usvm._types import Array
 
 
@@ -18,7 +18,7 @@ class _Share(NamedTuple):
 
 def metrics(predictions: Predictions, model: str) -> dict[str, Any]:
     """A model's `Outcome.metrics`. What the test rows cannot give, for want of a class, is None."""
-    answers, truth, positive = predictions.answers[model], predictions.truth, predictions.positive
+    answers, truth, positive = predictions.models[model], predictions.truth, predictions.positive
     right = answers.classes == truth
     shares = {
         "balanced_accuracy": _mean_of([_rate(right, truth == code) for code in np.unique(truth)]),
@@ -49,7 +49,7 @@ def metrics(predictions: Predictions, model: str) -> dict[str, Any]:
 
 def roc(predictions: Predictions, model: str) -> tuple[Array, Array]:
     """False and true positive rates. With many classes, the mean of each one's curve against the rest."""
-    probabilities = predictions.answers[model].probabilities
+    probabilities = predictions.models[model].probabilities
     curves = [roc_curve(predictions.truth == code, probabilities[:, code]) for code in _ranked(predictions)]
     if len(curves) == 1:
         return curves[0][0], curves[0][1]
@@ -81,7 +81,7 @@ def _mean_of(shares: list[_Share]) -> _Share:
     return _Share(value, np.mean([share.influence for share in shares], axis=0))
 
 
-def _auc(predictions: Predictions, answers: Answers) -> _Share | None:
+def _auc(predictions: Predictions, answers: ModelPredictions) -> _Share | None:
     areas = [
         _area(answers.probabilities[:, code], predictions.truth == code) for code in _ranked(predictions)
     ]

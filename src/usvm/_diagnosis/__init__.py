@@ -1,0 +1,1 @@
+"""Whether a Universum will help, and where a plain SVM puts it."""

@@ -1,0 +1,102 @@
+"""`diagnose`: will a Universum help?"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from usvm._diagnosis.assessment import Diagnosis, assess, ranked
+from usvm._diagnosis.conditions import Placement, Separation, project
+from usvm._diagnosis.trial import trial_verdicts
+from usvm._errors import InputError
+from usvm._estimators.classifier import chained, model_of
+from usvm._evaluation.splits import folds
+from usvm._examples import Examples
+from usvm._model.model import Model
+from usvm._task.task import Task
+from usvm._types import Array, RawRows
+from usvm._universum import Candidates
+
+_ENOUGH = 500  # held-out rows; no more folds are fitted once there are this many
+
+
+def diagnose(
+    fitted_svm: Any, X: RawRows, y: Any, U: Any, *, groups: Any = None, groups_universum: Any = None
+) -> Diagnosis:
+    """Forecast whether a Universum will help a plain SVM, and rank several.
+
+    A quick trial on held-out rows gives the verdict, and says "unclear" where it cannot tell. The SVM's
+    decision values explain it: a Universum has most to teach when the labelled rows are separable, and its
+    own values are symmetric about zero and widely spread. `compare` is the measurement.
+
+    Parameters
+    ----------
+    fitted_svm : classifier
+        A tuned plain SVM, or any model that holds one. Of a `UniversumSVCCV`, its ``svm_`` is used.
+    X, y : rows and labels
+        What it was trained on.
+    U : rows, generator or dict
+        The Universum, or named ones to rank. Generators run with a fixed seed.
+    groups : array, default=None
+        Rows of one group are held out together.
+    groups_universum : array or dict, default=None
+        The groups of the rows of U, which are held out with their group; a dict beside a dict.
+
+    Returns
+    -------
+    Diagnosis
+        A verdict on each Universum, the most promising first.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from usvm import UniversumSVC, diagnose
+    >>> X, y = load_digits(return_X_y=True)
+    >>> two = (y == 5) | (y == 8)
+    >>> svm = UniversumSVC(C=10).fit(X[two], y[two])
+    >>> diagnose(svm, X[two], y[two], {"threes": X[y == 3]}).ranking
+    ['threes']
+    """
+    svm = model_of(fitted_svm, plain=True)
+    if svm.classifier is None:
+        raise InputError("diagnose reads an SVM, and a model of one class has none.")
+    if getattr(svm.classifier, "n_universum_", 0) and svm.classifier.C_universum:
+        raise InputError("diagnose reads a plain SVM, but this model was trained with a Universum.")
+    given = Task(Examples.labelled("X", X, y, groups=groups), Candidates.of(U, None, groups_universum))
+    if not given.candidates:
+        raise InputError("There is no Universum to diagnose: U has no rows.")
+    if not set(svm.classes.tolist()) <= set(given.labelled.y.tolist()):
+        raise InputError(f"y must be what the SVM was trained on, whose classes are {svm.classes.tolist()}.")
+    if (read := svm.reader) is not None:
+        given = given.mapped(lambda rows: replace(rows, X=read(rows.X)[0]))
+    return diagnose_task(svm._replace(reader=None), Task.of(given.labelled, given.candidates))
+
+
+def diagnose_task(svm: Model, task: Task) -> Diagnosis:
+    trained, projected = project(svm, task.labelled, task.candidates, seed=0)
+    task = task.with_copies(chained(svm.transformers))
+    separation, verdicts = Separation.of(svm, trained, *_on_new_rows(svm, task)), trial_verdicts(svm, task)
+    assessments = [
+        assess(name, verdicts[name], separation, Placement.of(svm, values, separation.reach))
+        for name, values in projected.items()
+    ]
+    return ranked(separation, assessments)
+
+
+def _on_new_rows(svm: Model, task: Task) -> tuple[Array | None, float | None]:
+    """The decision values and the error on rows that refits of the SVM did not see."""
+    if getattr(svm.classifier, "kernel", None) == "precomputed":
+        return None, None
+    estimator = chained([*svm.transformers, svm.classifier])
+    decisions: list[Array] = []
+    wrong: list[bool] = []
+    for held, fold in folds(task):
+        if len(np.unique(fold.labelled.y)) > 1 and len(wrong) < _ENOUGH:
+            refit = model_of(clone(estimator).fit(fold.labelled.X, fold.labelled.y))
+            new = task.labelled.take(held)
+            answers = refit.answer(new.X)
+            wrong += (answers.labels != new.y).tolist()
+            if len(refit.classes) == len(svm.classes):
+                decisions.append(answers.decisions)
+    return np.concatenate(decisions) if decisions else None, float(np.mean(wrong)) if wrong else None

@@ -1,0 +1,106 @@
+"""Which rows each draw of a comparison trains, validates and tests on."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from usvm._errors import InputError
+from usvm._evaluation.splits import FOLDS, split_rows
+from usvm._task.task import Task
+from usvm._types import Array
+
+_REPEATS = 10  # by default, where rows are drawn
+
+
+@dataclass(frozen=True)
+class DrawnRows:
+    """Positions among the labelled rows, but for `test` if there is a test set. `val` may be empty."""
+
+    train: Array
+    val: Array
+    test: Array
+    seed: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The arguments of `compare` that have these names."""
+
+    train_size: Any
+    val_size: Any
+    repeats: int | None
+    seed: int
+
+    def draws(self, task: Task) -> list[DrawnRows]:
+        rows, has_test = task.labelled, task.test is not None
+        n_train, n_val = (
+            _rows("train_size", self.train_size, len(rows)),
+            _rows("val_size", self.val_size, len(rows)),
+        )
+        outer = not has_test and not n_train
+        repeats = self.repeats or (_REPEATS if (n_train or n_val) and not outer else 1)
+        draws = []
+        for random in np.random.default_rng(self.seed).spawn(repeats):
+            folds = [(np.arange(len(rows)), np.arange(len(task.test or ())))]
+            if outer:
+                folds = split_rows(FOLDS, rows, int(random.integers(2**31)))
+            for pool, test in folds:
+                wanted = n_train or len(pool) - n_val
+                if wanted < 2 or wanted + n_val + (not has_test and not outer) > len(pool):
+                    rest = "" if has_test else ", and leave some to test on"
+                    raise InputError(
+                        f"There are {len(rows):,} labelled rows: too few to draw {max(wanted, 2):,} for "
+                        f"training (train_size) and {n_val:,} for validation (val_size){rest}.",
+                        "train_size",
+                        "val_size",
+                    )
+                train, val, others = _draw(pool, rows.y[pool], rows.units[pool], wanted, n_val, random)
+                draws.append(
+                    DrawnRows(train, val, test if outer or has_test else others, int(random.integers(2**31)))
+                )
+                _check(task, draws[-1], n_val)
+        return draws
+
+
+def _check(task: Task, drawn: DrawnRows, n_val: int) -> None:
+    rows = task.labelled
+    if len(np.unique(rows.y[drawn.train])) < 2 or (n_val and not len(drawn.val)) or not len(drawn.test):
+        raise InputError("Too few rows or groups of each class to train on some and test on others.")
+    if task.validation is None and not n_val and not np.ptp(rows.units[drawn.train]):
+        raise InputError(
+            f"Of the {len(np.unique(rows.units)):,} groups only one is left to train on, and the search "
+            "needs two to cross-validate. Give more groups, or a validation set."
+        )
+
+
+def _rows(name: str, size: Any, total: int) -> int:
+    if size is None:
+        return 0
+    if isinstance(size, Integral) and int(size) > 0:
+        return int(size)
+    if isinstance(size, Real) and 0 < float(size) < 1:
+        return max(round(float(size) * total), 1)
+    raise InputError(f"{name} must be a number of rows or a fraction between 0 and 1; got {size!r}.", name)
+
+
+def _draw(
+    pool: Array, y: Array, units: Array, n_train: int, n_val: int, random: np.random.Generator
+) -> list[Array]:
+    """Cut the pool into training, validation and other rows, by whole units, keeping class shares."""
+    units = np.unique(units, return_inverse=True)[1]
+    codes = np.zeros(units.max() + 1, int)
+    codes[units] = np.unique(y, return_inverse=True)[1]
+    # Spread each class evenly along one order, which starts with one unit of every class.
+    position = np.zeros(len(codes))
+    for code in np.unique(codes):
+        ranks = random.permutation(np.count_nonzero(codes == code))
+        position[codes == code] = np.where(ranks, (ranks + 0.5) / len(ranks), 0)
+    order = np.lexsort((random.random(len(codes)), position))
+    sizes = np.bincount(units)[order]
+    before = np.cumsum(sizes) - sizes
+    trained = sizes[before < n_train].sum()
+    part = np.empty(len(codes), int)
+    part[order] = np.searchsorted([trained, trained + n_val], before, side="right")
+    return [pool[part[units] == which] for which in range(3)]

@@ -1,0 +1,105 @@
+"""What only the report shows. It is computed when asked for, from the models and rows that a result keeps."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from usvm._diagnosis.conditions import leads, project, relative
+from usvm._estimators.classifier import model_of
+from usvm._examples import Examples
+from usvm._experiment.experiment import Experiment, Measured
+from usvm._experiment.predictions import Predictions
+from usvm._model.model import Model
+from usvm._types import Array
+from usvm._universum import Candidates, Universum
+
+
+class Projection(NamedTuple):
+    """Where one model puts some labelled rows and a Universum.
+
+    With two classes the values are decision values. With more they are leads over the next best class: of a
+    labelled row's own class, and of a Universum row's top one.
+    """
+
+    loss: str
+    y: Array
+    values: Array
+    universum: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    experiment: Experiment
+    predictions: Predictions
+    measured: list[Measured]  # the first few draws
+
+    @property
+    def shown_universum(self) -> str | None:
+        """The first draw's choice or, if it kept the plain SVM, its first candidate."""
+        shown = self.measured[0].shown
+        return None if shown is None else shown[0]
+
+    def projections(self) -> dict[str, dict[str, Projection]]:
+        """Of the first draw's "training" and "held-out" rows, under "svm" and any "usvm".
+
+        The Universum goes with the training rows.
+        """
+        first, (svm, test) = self.measured[0], self.tested_models("svm")[0]
+        train = self.experiment.task.labelled.take(first.rows.train).of_classes(svm.classes)
+        models, universum = {"svm": svm}, Universum()
+        if first.shown is not None:
+            models["usvm"], universum = first.shown[1], first.candidates[first.shown[0]]
+        found: dict[str, dict[str, Projection]] = {"training": {}, "held-out": {}}
+        for key, model in models.items():
+            trained, projected = project(model, train, Candidates((universum,)), first.rows.seed)
+            found["training"][key] = _projection(model, train, trained, projected[universum.name])
+            held_out = model.answer(test.X).decisions if len(test) else trained[:0]
+            found["held-out"][key] = _projection(model, test, held_out, trained[:0])
+        return found
+
+    def mistakes(self, model: str) -> tuple[Examples, Array, Array]:
+        """The test rows that a model got wrong, each once, the most confident first.
+
+        Also its answers, and the probabilities that it gave them.
+        """
+        predictions, own = self.predictions, self.predictions.models[model]
+        sureness = own.probabilities[np.arange(len(own.classes)), own.classes]
+        wrong = np.flatnonzero(own.classes != predictions.truth)
+        wrong = wrong[np.argsort(-sureness[wrong], kind="stable")]
+        wrong = wrong[np.sort(np.unique(predictions.design.rows[wrong], return_index=True)[1])]
+        rows = self.experiment.tested.take(predictions.design.rows[wrong])
+        return rows, predictions.labels[own.classes[wrong]], sureness[wrong]
+
+    def strongest_pulls(self) -> tuple[Examples, Array, bool] | None:
+        """Real Universum rows of the first draw, by how firmly a model puts them in a class.
+
+        Also those classes, and whether the model is a U-SVM that took the rows, or else the plain SVM.
+        """
+        first = self.measured[0]
+        taken = () if first.shown is None else first.candidates[first.shown[0]].pools
+        pools = [pool for pool in taken or first.candidates.pools.values() if len(pool)]
+        if first.shown is None or not pools:
+            return None
+        model = first.shown[1] if taken else model_of(first.search, plain=True)
+        answers = model.answer(pools[0].X)
+        sizes = np.linalg.norm(relative(model, answers.decisions).reshape(len(pools[0]), -1), axis=1)
+        order = np.argsort(-sizes, kind="stable")
+        return pools[0].take(order), answers.labels[order], bool(taken)
+
+    def tested_models(self, model: str) -> list[tuple[Model, Examples]]:
+        """For each draw that was kept, its "svm" or "usvm" and its test rows of that model's classes."""
+        tested = self.experiment.tested
+        return [
+            (model_of(one.search, model == "svm"), tested.take(one.rows.test).of_classes(one.search.classes_))
+            for one in self.measured
+        ]
+
+
+def _projection(model: Model, rows: Examples, decisions: Array, universum: Array) -> Projection:
+    if decisions.ndim == 2:
+        decisions, universum = (
+            leads(decisions)[np.arange(len(rows)), rows.codes],
+            leads(universum).max(axis=1),
+        )
+    return Projection(model.loss, rows.y, decisions, universum)

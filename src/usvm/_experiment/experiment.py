@@ -1,0 +1,135 @@
+"""One draw: the search is fitted on its training rows, and every model is tried on its test rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+
+from usvm._diagnosis.conditions import PROJECTED_ROWS
+from usvm._estimators.classifier import model_of
+from usvm._estimators.describe import describe_params
+from usvm._estimators.inputs import costs_of
+from usvm._evaluation.scoring import for_positive
+from usvm._examples import Examples
+from usvm._experiment.draws import DrawnRows
+from usvm._experiment.outcome import Draw, Outcome
+from usvm._experiment.predictions import ModelPredictions
+from usvm._experiment.rejection import Passes, count_passes
+from usvm._experiment.strangers import hold_out_strangers
+from usvm._model.model import Model
+from usvm._runtime.tasks import Workers
+from usvm._search.estimator import UniversumSVCCV, tune
+from usvm._task.task import Task
+from usvm._types import Array
+from usvm._universum import Candidates
+
+
+@dataclass(frozen=True)
+class Experiment:
+    estimator: UniversumSVCCV
+    task: Task
+    labels: Array  # of the labelled and the test rows, sorted
+    positive: int | None  # its place among them
+    reject_rate: float | None
+
+    @property
+    def class_weight(self) -> object:
+        """What weighs the errors: the costs that the models are trained or chosen for."""
+        balanced = "balanced" if self.estimator.scoring == "balanced_accuracy" else None
+        return self.estimator.class_weight or balanced
+
+    @property
+    def tested(self) -> Examples:
+        """The rows that all test rows come from."""
+        return self.task.test or self.task.labelled
+
+    def costs(self, test: Examples) -> Array:
+        """Of a mistake on each of these rows. Their mean is 1."""
+        costs = costs_of(test.y, test.weights, self.class_weight)
+        return np.asarray(costs / costs.mean())
+
+    def task_of(self, rows: DrawnRows) -> Task:
+        labelled, validation = self.task.labelled, self.task.validation
+        if len(rows.val):  # a rare class may have gone to the validation rows alone
+            validation = labelled.take(rows.val).of_classes(np.unique(labelled.y[rows.train]))
+        return self.task.part(rows.train, validation, self.tested.take(rows.test))
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What one draw found. Classes are given by their places among the experiment's labels."""
+
+    rows: DrawnRows
+    draw: Draw
+    search: UniversumSVCCV
+    candidates: Candidates  # as the search took them, with a sample of each large pool
+    costs: Array  # of a mistake on each test row
+    predictions: dict[str, ModelPredictions]  # of "svm" and "usvm"
+    own_classes: dict[str, Array]  # the answers of each candidate's own best model
+    shown: tuple[str, Model] | None  # the chosen candidate or else the first, and its own best model
+    passes: Passes | None
+
+
+def written(estimator: UniversumSVCCV) -> str:
+    """As Python, whole and on one line."""
+    return " ".join(BaseEstimator.__repr__(estimator, N_CHAR_MAX=10**6).split())
+
+
+def measure_all(experiment: Experiment, draws: list[DrawnRows], n_jobs: int | None) -> list[Measured]:
+    """The jobs go to the draws or, if there is only one, to its search."""
+    own_jobs = experiment.estimator.n_jobs
+    if len(draws) == 1:
+        workers, search_jobs = Workers(experiment, 1), n_jobs or own_jobs
+    else:
+        workers = Workers(experiment, n_jobs)
+        search_jobs = 1 if workers.count > 1 else own_jobs
+    return workers.run(_measure, [(rows, search_jobs) for rows in draws], "Draws")
+
+
+def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Measured:
+    task, labels, strangers = experiment.task_of(rows), experiment.labels, None
+    if experiment.reject_rate is not None:
+        task, strangers = hold_out_strangers(experiment.task, task, rows.seed)
+    search = clone(experiment.estimator).set_params(random_state=rows.seed, n_jobs=n_jobs)
+    if experiment.positive is not None:
+        search.set_params(scoring=for_positive(search.scoring, labels[experiment.positive]))
+    # Shuffled like the outer splits: in a sorted file, folds in order would be unlike the test rows.
+    tuning = tune(search, task, fold_seed=rows.seed)
+
+    assert task.test is not None
+    names, chosen = [one.name for one in tuning.candidates], search.best_universum_ or ""
+    models = {name: model_of(tuning.fitted(name)) for name in ("", *names)}
+    predicted = {name: ModelPredictions.of(model, task.test.X, labels) for name, model in models.items()}
+    costs, passes = experiment.costs(task.test), None
+    svm = usvm = _outcome(models[""], None, task, labels[predicted[""].classes], costs)
+    if chosen:
+        usvm = _outcome(models[chosen], chosen, task, labels[predicted[chosen].classes], costs)
+    if strangers is not None and experiment.reject_rate is not None:
+        right = [labels[predicted[name].classes] == task.test.y for name in ("", chosen)]
+        passes = count_passes(task, strangers, models[chosen], right, experiment.reject_rate, rows.seed)
+    shown = chosen or next(iter(names), None)
+    return Measured(
+        rows=rows,
+        draw=Draw(svm, usvm),
+        search=search,
+        candidates=tuning.candidates.mapped(lambda pool: pool.sample(PROJECTED_ROWS, rows.seed)),
+        costs=costs,
+        predictions={"svm": predicted[""], "usvm": predicted[chosen]},
+        own_classes={name: predicted[name].classes for name in names},
+        shown=None if shown is None else (shown, models[shown]),
+        passes=passes,
+    )
+
+
+def _outcome(model: Model, universum: str | None, task: Task, answers: Array, costs: Array) -> Outcome:
+    assert task.test is not None
+    truth, wrong = task.test.y.astype(answers.dtype), answers != task.test.y
+    return Outcome(
+        train_error=float(np.mean(model.answer(task.labelled.X).labels != task.labelled.y)),
+        test_error=float(wrong.mean()),
+        weighted_error=float(np.mean(wrong * costs)),
+        class_errors={str(label): float(wrong[truth == label].mean()) for label in np.unique(truth)},
+        n_support=len(model.classifier.support_),
+        n_universum_support=len(model.classifier.universum_support_),
+        params=describe_params(model, universum),
+    )

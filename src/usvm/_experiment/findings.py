@@ -1,0 +1,55 @@
+"""What a comparison found, as plain results. `Comparison` documents them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from usvm._diagnosis.assessment import Diagnosis
+from usvm._experiment.evidence import Evidence
+from usvm._experiment.interval import LEVEL
+from usvm._experiment.outcome import Draw, Effect, Outcome
+from usvm._experiment.rejection import Rejection
+
+
+@dataclass(frozen=True, repr=False)
+class Findings:
+    svm: Outcome
+    usvm: Outcome
+    metric: str
+    difference: float
+    interval: tuple[float, float]
+    settings: dict[str, Any]
+    diagnosis: Diagnosis
+    draws: list[Draw]
+    search: Any = field(compare=False)
+    evidence: Evidence = field(compare=False)
+    level: float = LEVEL
+    chance_error: float | None = None
+    universums: dict[str, Effect] = field(default_factory=dict)
+    rejection: Rejection | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def helped(self) -> bool:
+        """Whether the whole interval favours the U-SVM."""
+        return self.interval[1] < 0
+
+    @property
+    def recommended(self) -> str:
+        """The model to use: "usvm" if the Universum helped or let fewer strangers through, and else "svm"."""
+        return "usvm" if self.helped or rejection_gain(self)[0] > 0 else "svm"
+
+
+def rejection_gain(result: Findings) -> tuple[float, bool]:
+    """How many fewer strangers pass with the Universum, as a share, and whether that is beyond noise.
+
+    Both models are read where they keep the share of known rows that was asked for.
+    """
+    found = result.rejection
+    if found is None or found.with_universum is None or not found.n_outside:
+        return 0.0, False
+    curves = (found.curves[way] for way in ("with_universum", "without_universum"))
+    passing = np.array([np.interp(found.reject_rate, 1 - curve[0], curve[1]) for curve in curves])
+    gain, rows = float(passing[1] - passing[0]), found.n_outside / len(result.draws)
+    return gain, bool(gain > 2 * np.sqrt(passing @ (1 - passing) / rows))

@@ -1,0 +1,40 @@
+"""What a caller's rows hold, where nobody has said so."""
+
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from usvm._features.cells import worded_columns
+from usvm._features.images import ImageEncoder
+from usvm._features.table import TablePreprocessor
+from usvm._features.text import TextEncoder
+from usvm._files.items import IMAGES
+from usvm._files.roles import is_prose
+from usvm._files.typed import frame_table
+from usvm._types import RawRows, is_sparse
+
+
+def guessed_encoders(frame: Any) -> dict[int, Any]:
+    """An encoder for each such column of a data frame, by position, as the command would choose."""
+    encoders: dict[int, Any] = {}
+    for j, dtype in enumerate(frame.dtypes):
+        cells = [] if dtype.kind != "O" else frame.iloc[:, j].dropna().tolist()
+        if not cells or not all(isinstance(cell, str | os.PathLike) for cell in cells):
+            continue
+        if all(str(cell).lower().endswith(IMAGES) and os.path.isfile(cell) for cell in cells):
+            encoders[j] = ImageEncoder()
+        elif frame.shape[1] == 1 or is_prose(frame_table(pd.DataFrame(frame.iloc[:, j])), 0):
+            encoders[j] = TextEncoder()
+    return encoders
+
+
+def needed_preprocessor(X: RawRows) -> Any:
+    """None for rows of numbers; for any others, what the command would make of them."""
+    if is_sparse(X) or np.ndim(X[:1]) > 2:
+        return None
+    frame = pd.DataFrame(X).infer_objects()
+    if encoders := guessed_encoders(frame):
+        return encoders[0] if frame.shape[1] == 1 else TablePreprocessor("auto", encoders)
+    return "auto" if worded_columns(frame) or frame.isna().any(axis=None) else None

@@ -1,0 +1,91 @@
+"""The one fitted model, and the one way from rows to what it says of them."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from usvm._errors import InputError
+from usvm._kernels.expansion import Expansion
+from usvm._model.calibration import Calibration
+from usvm._model.labels import labels_for, with_unknown
+from usvm._model.rejector import Rejector
+from usvm._types import Array, RawRows, Rows, canonical, is_sparse
+
+
+class Model(NamedTuple):
+    """What `model_of` finds in any fitted estimator."""
+
+    classes: Array
+    # The last step, with its parameters; None with one class. It is asked only if there is no expansion.
+    classifier: Any = None
+    expansion: Expansion | None = None
+    calibration: Calibration | None = None
+    transformers: tuple[Any, ...] = ()  # that turn features into rows of numbers, in order
+    rejector: Rejector | None = None
+    threshold: float = -np.inf  # a row whose score is below it is turned away
+    unknown: Any = None  # the answer for such a row
+    # From rows as they stand in the user's files to the arguments of `Answers`, for a model of the command.
+    reader: Callable[[RawRows], tuple[RawRows, Array]] | None = None
+
+    @property
+    def loss(self) -> str:
+        return "squared" if getattr(self.classifier, "loss", None) == "squared" else "hinge"
+
+    def answer(self, X: RawRows) -> "Answers":
+        return Answers(self, X) if self.reader is None else Answers(self, *self.reader(X))
+
+
+class Answers:
+    """What a model says of some rows. They are encoded once, and the rest is computed when it is asked for.
+
+    `unseen` is as in `Expansion.decision`.
+    """
+
+    def __init__(self, model: Model, features: RawRows, unseen: Array | None = None) -> None:
+        for transformer in model.transformers:
+            features = transformer.transform(features)
+        self._model, self._unseen, self.encoded = model, unseen, features
+
+    @cached_property
+    def decisions(self) -> Array:
+        """One for each row, positive for the second of two classes; or with more classes one for each."""
+        model = self._model
+        if model.expansion is None:
+            return np.asarray(model.classifier.decision_function(self.encoded))
+        values = model.expansion.decision(self._rows(), self._unseen)
+        return values[:, 0] if len(model.classes) == 2 else values
+
+    @property
+    def probabilities(self) -> Array:
+        """Of each class, given that the row belongs to one."""
+        if self._model.calibration is None:
+            return np.asarray(self._model.classifier.predict_proba(self.encoded))
+        return self._model.calibration.probabilities(self.decisions)
+
+    @cached_property
+    def scores(self) -> Array:
+        """How much each row is like a known class."""
+        assert self._model.rejector is not None
+        return self._model.rejector.scores(self._rows(), self._unseen)
+
+    @property
+    def labels(self) -> Array:
+        """Each row's class, or the model's `unknown` if it is turned away."""
+        model = self._model
+        if model.expansion is not None:
+            labels = labels_for(self.decisions, model.classes)
+        elif model.classifier is not None:
+            labels = np.asarray(model.classifier.predict(self.encoded))
+        else:
+            labels = model.classes.repeat(len(self.scores))
+        if model.rejector is None:
+            return labels
+        return with_unknown(labels, self.scores < model.threshold, model.unknown)
+
+    def _rows(self) -> Rows:
+        rows = canonical(self.encoded)
+        if not np.isfinite(rows.data if is_sparse(rows) else rows).all():
+            raise InputError("X contains NaN or infinity, which only a preprocessor can fill.")
+        return rows

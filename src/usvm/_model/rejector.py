@@ -1,0 +1,84 @@
+"""The score of "none of these". docs/rejection.md has the formula, and how its constants were chosen."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from usvm._kernels.expansion import Expansion
+from usvm._kernels.kernel import Kernel
+from usvm._model.span import Span
+from usvm._state import State, require
+from usvm._types import Array, Rows
+
+RIDGE = 0.03
+SYSTEM_ROWS = 2000  # labelled rows in the least-squares system
+UNIVERSUM = -1  # in place of a class's code
+_REMOTE = 1e-3  # a mean kernel value with the labelled rows, where theirs is about 0.4
+_TINY = 1e-12  # a squared distance in feature space below this is rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Rejector:
+    """A row's score is its best class's output, plus the log of how much nearer it is to that class's span
+    than to that of the labelled rows' centre."""
+
+    rows: Rows  # labelled, then the Universum's
+    codes: Array  # of each row
+    system: Array  # which rows the outputs rest on
+    outputs: Expansion  # a function for each class, and last the product with the centre
+    centre: float  # its squared length
+    spans: tuple[Span, ...]  # of each class; none where the score is the output alone
+
+    def scores(self, X: Rows, unseen: Array | None = None) -> Array:
+        """`unseen` is as in `Expansion.decision`."""
+        values = self.outputs.decision(X, unseen)
+        outputs, towards_centre = values[:, :-1], values[:, -1]
+        if not self.spans:
+            return np.asarray(outputs.max(axis=1))
+        explained = np.empty(X.shape[0])
+        for code, rows in by_best_class(outputs):
+            explained[rows] = self.spans[code].explained(X[rows], None if unseen is None else unseen[rows])
+        return combined(outputs, explained, towards_centre, self.centre)
+
+    def __usvm_state__(self) -> State:
+        arrays = {"codes": self.codes, "system": self.system, "dual_coef": self.outputs.coefficients}
+        about = {"gamma": self.outputs.kernel.gamma, "centre": self.centre, "width": self.rows.shape[1]}
+        state = State(about, arrays, version=2)
+        state.put_rows("rows", self.rows)
+        return state
+
+    @classmethod
+    def __usvm_restore__(cls, state: State) -> Self:
+        """The spans are computed anew: they would be most of the file."""
+        codes, system = state.arrays["codes"], state.arrays["system"]
+        gamma, centre = float(state.about["gamma"]), float(state.about["centre"])
+        require(0 < gamma < np.inf, "gamma")
+        require(0 < centre <= 1 + _TINY, "centre")
+        require(codes.dtype.kind == "i" and codes.ndim == 1 and codes.min() >= UNIVERSUM, "codes")
+        present, sizes = np.unique(codes[codes != UNIVERSUM], return_counts=True)
+        require(len(present) == codes.max() + 1 > 0 and sizes.max() <= SYSTEM_ROWS, "codes")
+        require(system.dtype == bool and system.shape == codes.shape, "system")
+        rows, kernel = state.rows("rows", len(codes), state.about["width"]), Kernel("rbf", gamma)
+        coefficients = state.floats("dual_coef", len(sizes) + 1, int(system.sum()))
+        outputs = Expansion(kernel, rows[system], coefficients, np.zeros(len(coefficients)))
+        return cls(rows, codes, system, outputs, centre, spans_of(rows, codes, kernel))
+
+
+def spans_of(rows: Rows, codes: Array, kernel: Kernel) -> tuple[Span, ...]:
+    return tuple(Span.of(rows[codes == code], kernel, RIDGE) for code in range(codes.max() + 1))
+
+
+def by_best_class(outputs: Array) -> Iterator[tuple[int, Array]]:
+    best = outputs.argmax(axis=1)
+    for code in np.unique(best):
+        yield int(code), np.flatnonzero(best == code)
+
+
+def combined(outputs: Array, explained: Array, towards_centre: Array, centre: Array | float) -> Array:
+    from_centre = 1 - towards_centre**2 / (centre + RIDGE)
+    from_span = np.maximum(1 - explained, _TINY)
+    # Far from every row the other terms vanish, and where classes are hard to tell 0 is not a low score.
+    remoteness = np.maximum(1 - towards_centre / _REMOTE, 0)
+    return np.asarray(outputs.max(axis=1) + np.log(from_centre / from_span) - remoteness)

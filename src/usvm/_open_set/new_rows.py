@@ -1,0 +1,95 @@
+"""The scores that new rows of the classes can expect: held-out scores, with two corrections."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from usvm._errors import InputError
+from usvm._estimators.classifier import steps_of
+from usvm._evaluation.encoding import Encoding
+from usvm._evaluation.splits import folds
+from usvm._examples import Examples
+from usvm._model.rejector import Rejector
+from usvm._open_set.fitting import Formula, RejectorFit
+from usvm._open_set.thinning import places_in_class
+from usvm._open_set.threshold import KnownScores
+from usvm._task.task import Task
+from usvm._types import Array
+
+_FEW_ROWS = 500  # a row's part in the columns' scales matters up to here, and up to two rows for each column
+_ROUNDING = 1e-6  # of a score, at most
+_PAIRED_ROWS = 500  # scores that estimate what one more unit is worth, from several pairings if need be
+
+
+def fit_rejector(task: Task, encoding: Encoding, formula: Formula) -> tuple[Rejector, KnownScores]:
+    """The rejector of a thinned task, and the scores that new rows of its classes can expect."""
+    fit, units = RejectorFit(task, encoding, formula), task.labelled.units
+    counts = units_of_class(fit.scored)
+    judged = counts > 1  # without its class's only unit, a row would stand for a stranger
+    if not judged.any():
+        unit = "groups" if fit.scored.groups is not None else "different rows"
+        raise InputError(
+            f"The threshold comes from held-out rows, so a class needs at least two {unit}; "
+            "every class has 1 sample only."
+        )
+    scores = fit.held_out(units)
+    scores += _worth_of_a_unit(fit, task.labelled, scores, counts)
+    if _learns_from_rows(encoding.preprocessor, len(units)):
+        scores -= _owed_to_preprocessor(fit, task, encoding.preprocessor, formula)
+    # No correction may lift a row past its own fitted score, which all its copies among new rows will get.
+    scores = np.minimum(scores, fit.rejector.scores(fit.scored.X) - _ROUNDING)
+    return fit.rejector, KnownScores(scores[judged], fit.scored.weights[judged], fit.scored.units[judged])
+
+
+def units_of_class(rows: Examples) -> Array:
+    """For each row, how many units its class has."""
+    codes = np.unique(rows.y, return_inverse=True)[1]
+    return np.asarray(np.bincount(np.unique([codes, rows.units], axis=1)[0])[codes])
+
+
+def separation(task: Task, encoding: Encoding) -> float:
+    """How far apart from the Universum the encoding sets the labelled rows, as an AUC."""
+    rejector, known = fit_rejector(Task(task.labelled), encoding, Formula())
+    scores = np.concatenate([known.scores, *(rejector.scores(encoding(pool).X) for pool in task.pools)])
+    return float(roc_auc_score(np.arange(len(scores)) < len(known.scores), scores))
+
+
+def _worth_of_a_unit(fit: RejectorFit, labelled: Examples, scores: Array, counts: Array) -> float:
+    """How much higher the low scores are with the whole class than with one unit held out.
+
+    This is the jackknife: hold out a second unit of the class, and see how far they fall. A score grows about
+    as the logarithm of the class's k units, so the step to k is (k − 2)/(k − 1) of the step before it.
+    """
+    units = pd.factorize(labelled.units)[0]
+    firsts = np.unique(units, return_index=True)[1]
+    codes = np.unique(labelled.y[firsts], return_inverse=True)[1]  # of each unit
+    judged, random, gains = counts > 1, np.random.default_rng(0), []
+    for _ in range(int(np.clip(_PAIRED_ROWS // judged.sum(), 1, 5))):
+        pairs = codes * len(codes) + places_in_class(codes, random) // 2
+        pairs, sizes = np.unique(pairs, return_inverse=True, return_counts=True)[1:]
+        lower = fit.held_out(pairs[units])
+        is_low = scores + lower <= np.quantile((scores + lower)[judged], 0.25)
+        used = judged & is_low & (sizes[pairs[units]] == 2)[labelled.weights > 0]
+        gains += list((scores - lower)[used] * (counts[used] - 2) / (counts[used] - 1))
+    return float(np.mean(gains)) if gains else 0.0
+
+
+def _learns_from_rows(preprocessor: Any, n_rows: int) -> bool:
+    """Whether one row may change it enough to matter to that row's score."""
+    return preprocessor is not None and any(
+        not getattr(step, "ignores_labels", False)
+        or (getattr(step, "scale", False) and n_rows <= min(_FEW_ROWS, 2 * step.n_features_in_))
+        for step in steps_of(preprocessor)
+    )
+
+
+def _owed_to_preprocessor(fit: RejectorFit, task: Task, preprocessor: Any, formula: Formula) -> Array:
+    """How much each held-out score owes to the preprocessor's having been fitted on that row."""
+    blocks, refitted = np.zeros(len(task.labelled), int), np.zeros(len(task.labelled))
+    for block, (held, fold) in enumerate(folds(task)):
+        encoding = Encoding.fit(preprocessor, fold.labelled)
+        rejector = RejectorFit(fold, encoding, formula).rejector
+        blocks[held], refitted[held] = block, rejector.scores(encoding(task.labelled.take(held)).X)
+    return np.asarray(fit.held_out(blocks) - refitted[task.labelled.weights > 0])

@@ -1,0 +1,1 @@
+"""The rows of a task, and which of them belong together."""

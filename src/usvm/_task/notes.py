@@ -1,0 +1,62 @@
+"""What the user should know of rows that were given more than once."""
+
+import numpy as np
+import pandas as pd
+
+from usvm._examples import Examples
+from usvm._files.errors import counted, quoted
+from usvm._task.task import Task
+
+_SHOWN = 3  # sets of copies that have several labels, and labels of one
+
+
+def notes_on(task: Task) -> list[str]:
+    """The task must know its copies."""
+    notes = _on_copies(task.labelled) + _on_labels(task.labelled)
+    trained = {"training": task.labelled}
+    for role, held in ("validation", task.validation), ("test", task.test):
+        if held is not None:
+            notes += _on_overlap(role, held, trained)
+            trained[role] = held
+    return notes
+
+
+def _on_copies(rows: Examples) -> list[str]:
+    firsts, sets = np.unique(rows.copies, return_index=True, return_inverse=True)[1:]
+    count, ending = (
+        len(rows) - len(firsts),
+        ". Copies stay on one side of every split, and count as one case.",
+    )
+    if rows.groups is not None:
+        count = int(np.count_nonzero(rows.units != rows.units[firsts[sets]]))
+        ending = " from another group, so a split can part them."
+    verb = "is a copy" if count == 1 else "are copies"
+    return [f"{count:,} of the {len(rows):,} labelled rows {verb}{ending}"] if count else []
+
+
+def _on_labels(rows: Examples) -> list[str]:
+    labels = pd.DataFrame({"copies": rows.copies, "y": rows.y}).drop_duplicates()
+    clashes = labels[labels.duplicated("copies", keep=False)].groupby("copies").groups
+    shown = [
+        " but ".join(f"{quoted(rows.y[row])} in {rows.place(row)}" for row in clash[:_SHOWN])
+        for clash in list(clashes.values())[:_SHOWN]
+    ]
+    shown += [f"and {len(clashes) - _SHOWN:,} more"] * (len(clashes) > _SHOWN)
+    start = f"Copies of {counted(len(clashes), 'row')} have different labels"
+    return [f"{start}: {'; '.join(shown)}."] if clashes else []
+
+
+def _on_overlap(role: str, held: Examples, others: dict[str, Examples]) -> list[str]:
+    notes = [
+        f"{shared:,} of the {len(held):,} {role} rows are also among the {name} rows. If they are copies of "
+        f"the same cases, the {role} error is too low."
+        for name, other in others.items()
+        if (shared := np.isin(held.copies, other.copies).sum())
+    ]
+    groups = np.unique(held.units)
+    if held.groups is not None and (shared := np.isin(groups, others["training"].units).sum()):
+        notes.append(
+            f"{shared:,} of the {len(groups):,} groups of the {role} rows have training rows too, so the "
+            f"{role} error does not hold for new groups."
+        )
+    return notes
