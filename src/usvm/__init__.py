@@ -4,36 +4,21 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
-    from usvm._comparison.compare import compare
-    from usvm._comparison.result import Comparison
-    from usvm._diagnosis.assessment import Assessment, Diagnosis
-    from usvm._diagnosis.diagnose import diagnose
-    from usvm._estimators.ramp import RampUniversumSVC
-    from usvm._estimators.svc import UniversumSVC
-    from usvm._estimators.wrapper import WithUniversum
-    from usvm._experiment.outcome import Draw, Outcome
-    from usvm._open_set.estimator import OpenSetClassifier
-    from usvm._plotting import ProjectionDisplay
-    from usvm._search.estimator import UniversumSVCCV
-    from usvm._store.model import load, save
-
-__all__ = [
-    "Assessment",
-    "Comparison",
-    "Diagnosis",
-    "Draw",
-    "OpenSetClassifier",
-    "Outcome",
-    "ProjectionDisplay",
-    "RampUniversumSVC",
-    "UniversumSVC",
-    "UniversumSVCCV",
-    "WithUniversum",
-    "compare",
-    "diagnose",
-    "load",
-    "save",
-]
+    from usvm._comparison.compare import compare as compare
+    from usvm._comparison.result import Comparison as Comparison
+    from usvm._diagnosis.assessment import Assessment as Assessment
+    from usvm._diagnosis.assessment import Diagnosis as Diagnosis
+    from usvm._diagnosis.diagnose import diagnose as diagnose
+    from usvm._estimators.ramp import RampUniversumSVC as RampUniversumSVC
+    from usvm._estimators.svc import UniversumSVC as UniversumSVC
+    from usvm._estimators.wrapper import WithUniversum as WithUniversum
+    from usvm._experiment.outcome import Draw as Draw
+    from usvm._experiment.outcome import Outcome as Outcome
+    from usvm._open_set.estimator import OpenSetClassifier as OpenSetClassifier
+    from usvm._plotting import ProjectionDisplay as ProjectionDisplay
+    from usvm._search.estimator import UniversumSVCCV as UniversumSVCCV
+    from usvm._store.model import load as load
+    from usvm._store.model import save as save
 
 # Names load on first use, so that `usvm --help` imports neither scikit-learn nor Numba.
 _HOMES = {
@@ -53,6 +38,7 @@ _HOMES = {
     "load": "_store.model",
     "save": "_store.model",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> object:

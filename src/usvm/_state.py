@@ -1,7 +1,7 @@
-"""What a storable class gives to the store and takes back from it."""
+"""What a storable class gives to the store in `__usvm_state__`, and takes back in `__usvm_restore__`."""
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,8 +17,9 @@ class State:
 
     about: dict[str, Any] = field(default_factory=dict)  # JSON
     arrays: dict[str, Array] = field(default_factory=dict)
-    parts: dict[str, Any] = field(default_factory=dict)  # storable objects, or pipelines of them
+    parts: dict[str, Any] = field(default_factory=dict)  # storable objects; within the store, their states
     version: int = 1  # the oldest model format that can hold it
+    kind: str = ""  # the name of the object's class, which the store sets
 
     def floats(self, name: str, *shape: int) -> Array:
         array = self.arrays[name]
@@ -50,14 +51,6 @@ class State:
         matrix.check_format(full_check=True)  # compiled code trusts these indices
         rows: Rows = matrix
         return rows
-
-
-@runtime_checkable
-class Storable(Protocol):
-    def __usvm_state__(self) -> State: ...
-
-    @classmethod
-    def __usvm_restore__(cls, state: State) -> Self: ...
 
 
 def require(condition: Any, name: str) -> None:

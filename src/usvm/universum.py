@@ -6,6 +6,7 @@ them as ``universum__n_samples``.
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Literal
 
@@ -80,6 +81,7 @@ class _BaseGenerator(BaseEstimator, ABC):  # type: ignore[misc]
         """Make the rows from checked input; ``codes`` numbers the classes from 0 in sorted order."""
 
 
+@dataclass(eq=False, repr=False)
 class RandomAveraging(_BaseGenerator):
     """Averages of two random rows of different classes: the paper's U_Mean.
 
@@ -100,9 +102,9 @@ class RandomAveraging(_BaseGenerator):
     array([[1., 2.]])
     """
 
-    def __init__(self, n_samples: int | None = None, *, weight: float = 0.5) -> None:
-        self.n_samples = n_samples
-        self.weight = weight
+    n_samples: int | None = None
+    _: KW_ONLY
+    weight: float = 0.5
 
     def _generate(self, X: Rows, codes: Array, rng: Generator) -> Rows:
         if not (isinstance(self.weight, Real) and 0 <= self.weight <= 1):
@@ -115,6 +117,7 @@ class RandomAveraging(_BaseGenerator):
         return _mix(X, _draw_pairs(codes, n_samples, rng), self.weight)
 
 
+@dataclass(eq=False, repr=False)
 class MeanOfClosest(_BaseGenerator):
     """Averages of close rows of different classes: the paper's U_MoC.
 
@@ -136,9 +139,9 @@ class MeanOfClosest(_BaseGenerator):
     array([[5.]])
     """
 
-    def __init__(self, n_samples: int = 1000, *, n_candidates: int = 10) -> None:
-        self.n_samples = n_samples
-        self.n_candidates = n_candidates
+    n_samples: int = 1000
+    _: KW_ONLY
+    n_candidates: int = 10
 
     def _generate(self, X: Rows, codes: Array, rng: Generator) -> Rows:
         _check_n_samples(self.n_samples, _bytes_per_row(X, n_mixed=2))
@@ -156,6 +159,7 @@ class MeanOfClosest(_BaseGenerator):
         return _mix(X, np.vstack([_closest_pairs(centred, left[b], right[b]) for b in blocks]), 0.5)
 
 
+@dataclass(eq=False, repr=False)
 class FeatureResampling(_BaseGenerator):
     """Rows whose features are drawn one by one from their training values: the paper's U_Gen.
 
@@ -174,8 +178,7 @@ class FeatureResampling(_BaseGenerator):
     [(0.0, 0.0), (0.0, 1.0), (1.0, 0.0), (1.0, 1.0)]
     """
 
-    def __init__(self, n_samples: int = 1000) -> None:
-        self.n_samples = n_samples
+    n_samples: int = 1000
 
     def _generate(self, X: Rows, codes: Array, rng: Generator) -> Rows:
         _check_n_samples(self.n_samples, _bytes_per_row(X))
@@ -187,6 +190,7 @@ class FeatureResampling(_BaseGenerator):
         return np.asarray(X.take(entries))
 
 
+@dataclass(eq=False, repr=False)
 class UniformNoise(_BaseGenerator):
     """Rows uniform between each feature's least and greatest training value: the paper's U_Noise.
 
@@ -206,8 +210,7 @@ class UniformNoise(_BaseGenerator):
 
     _fills_empty_columns = True
 
-    def __init__(self, n_samples: int = 1000) -> None:
-        self.n_samples = n_samples
+    n_samples: int = 1000
 
     def _generate(self, X: Rows, codes: Array, rng: Generator) -> Rows:
         advice = "Noise is dense: lower n_samples, or use FeatureResampling, which keeps sparse rows sparse."
@@ -223,6 +226,7 @@ class UniformNoise(_BaseGenerator):
         return rows
 
 
+@dataclass(eq=False, repr=False)
 class UnitVectors(_BaseGenerator):
     """One row along each feature's axis, which penalises the use of that feature: the paper's U_L1.
 
@@ -249,9 +253,9 @@ class UnitVectors(_BaseGenerator):
 
     _fills_empty_columns = True
 
-    def __init__(self, *, scale: float | Literal["auto"] = "auto", both_signs: bool = True) -> None:
-        self.scale = scale
-        self.both_signs = both_signs
+    _: KW_ONLY
+    scale: float | Literal["auto"] = "auto"
+    both_signs: bool = True
 
     def _generate(self, X: Rows, codes: Array, rng: Generator) -> Rows:
         if self.both_signs not in (True, False):

@@ -57,7 +57,7 @@ def test_the_unknown_label_beside_numbers(usvm, flag, label):
     ("flags", "message"),
     [
         ("--reject-rate 5", "--reject-rate must be a share between 0 and 1"),
-        ("--reject-rate 0.1 --unknown +1", "also the class"),
+        ("--reject-rate 0.1 --unknown +1", "also a class"),
         ("--reject-rate 0.1 --unknown ''", "blank"),
         ("--unknown other", "needs --reject-rate"),
     ],

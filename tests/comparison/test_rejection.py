@@ -31,7 +31,7 @@ def sides(U, kinds, groups=None, strangers=None, seed=0):
     labelled = Examples.labelled(
         "X", -np.arange(24.0).reshape(12, 2), np.arange(12) % 2, groups=np.arange(12)
     )
-    task = Task.of(labelled, Candidates.of(U, None, groups, kinds), strangers=strangers)
+    task = Task.of(labelled, Candidates.of(U, None, groups, kinds), None, None, strangers)
     task = task.with_copies(None, among_strangers=True)
     draw, found = hold_out_strangers(
         task, task.part(np.arange(8), test=task.labelled.take(np.arange(8, 12))), seed

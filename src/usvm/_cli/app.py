@@ -6,18 +6,7 @@ import typer
 
 import usvm
 from usvm._cli import flags
-from usvm._cli.flags import (
-    Json,
-    ModelFlags,
-    Reading,
-    Rejecting,
-    SearchFlags,
-    Seed,
-    Sources,
-    Train,
-    flag,
-    grouped,
-)
+from usvm._cli.flags import Comparing, Json, Learning, Reading, Rejecting, Seed, Train, flag, grouped
 from usvm._cli.lines import TrainLine
 
 app = typer.Typer(
@@ -47,55 +36,31 @@ def demo(context: typer.Context, as_json: Json = False, seed: Seed = 0) -> None:
     """Compare SVM and U-SVM on the bundled handwritten digits, and write usvm-demo.html and .png."""
     from usvm._cli.jobs import compare as job
 
-    job.demo(seed, job.Destinations("usvm-demo.html", "usvm-demo.png", as_json, context.obj))
+    job.demo(
+        Comparing(train="", seed=seed, as_json=as_json, report="usvm-demo.html", plot="usvm-demo.png"),
+        context.obj,
+    )
 
 
 @app.command()
 @grouped
-def compare(
-    context: typer.Context,
-    train: Train,
-    sources: Sources,
-    reading: Reading,
-    tuning: SearchFlags,
-    model: ModelFlags,
-    rejecting: Rejecting,
-    test: Annotated[str | None, flag("Test on this file, not by cross-validation.", metavar="FILE")] = None,
-    train_size: Annotated[
-        float | None, flag("Draw this many rows, or this fraction, to train on.", metavar="N")
-    ] = None,
-    val_size: Annotated[float | None, flag("Draw as many to validate on.", metavar="N")] = None,
-    repeats: Annotated[
-        int | None, flag("Draws (by default 10), or rounds of cross-validation (1).", metavar="N", min=1)
-    ] = None,
-    report: Annotated[str | None, flag("Write the report, one HTML page.", metavar="FILE")] = None,
-    plot: Annotated[str | None, flag("Write the histograms as .png, .svg or .pdf.", metavar="FILE")] = None,
-    predictions: Annotated[str | None, flag("Write every test prediction as CSV.", metavar="FILE")] = None,
-    as_json: Json = False,
-) -> None:
+def compare(context: typer.Context, given: Comparing) -> None:
     """Tune an SVM and a U-SVM by the same rule, compare them, and explain the result."""
     from usvm._cli.jobs import compare as job
 
-    outputs = job.Destinations(report, plot, as_json, context.obj, predictions, TrainLine.of(context))
-    job.run(train, test, sources, reading, tuning, model, (train_size, val_size), repeats, rejecting, outputs)
+    job.run(given, context.obj, TrainLine.of(context))
 
 
 @app.command()
 @grouped
 def train(
-    train: Train,
     output: Annotated[str, flag("The model file to write.", "--output", "-o", metavar="MODEL")],
-    sources: Sources,
-    reading: Reading,
-    tuning: SearchFlags,
-    model: ModelFlags,
-    rejecting: Rejecting,
-    as_json: Json = False,
+    given: Rejecting,
 ) -> None:
     """Fit a model and store it. It is tuned, unless -C or --c-universum is given without --search."""
     from usvm._cli.jobs.train import run
 
-    run(train, output, sources, reading, tuning, model, rejecting, as_json)
+    run(given, output)
 
 
 @app.command()
@@ -123,18 +88,11 @@ def predict(
 
 @app.command()
 @grouped
-def diagnose(
-    train: Train,
-    sources: Sources,
-    reading: Reading,
-    tuning: SearchFlags,
-    model: ModelFlags,
-    as_json: Json = False,
-) -> None:
+def diagnose(given: Learning) -> None:
     """Say from a plain SVM alone whether a Universum is likely to help, and rank several."""
     from usvm._cli.jobs.diagnose import run
 
-    run(train, sources, reading, tuning, model, as_json)
+    run(given)
 
 
 @app.command()
@@ -159,4 +117,4 @@ def generate(
     """Make an artificial Universum from the labelled rows, and write it to a file."""
     from usvm._cli.jobs.generate import run
 
-    run(train, output, universum or ["random-averaging"], reading, seed)
+    run(Learning(train=train, seed=seed, **vars(reading)), output, universum or ["random-averaging"])

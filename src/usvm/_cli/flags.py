@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from usvm._errors import InputError
 from usvm._files.options import Options
 
 
@@ -34,7 +35,7 @@ Ids = Annotated[
 Text = Annotated[list[str] | None, _file("Columns of free text.", metavar="COLUMNS")]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Reading:
     label: Label = None
     universum_label: Annotated[
@@ -81,8 +82,11 @@ class Reading:
         )
 
 
-@dataclass(frozen=True)
-class Sources:
+@dataclass(frozen=True, kw_only=True)
+class Learning(Reading):
+    """What every command that fits a model takes."""
+
+    train: Train
     universum: Annotated[
         list[str] | None,
         _universum(
@@ -96,9 +100,27 @@ class Sources:
         bool, _universum("Do not try generated rows beside the Universum's real rows.", "--no-generated")
     ] = False
 
+    search: Annotated[
+        Literal["auto", "published", "grid"] | None,
+        _search("auto (the default), published or grid.", metavar="NAME"),
+    ] = None
+    validation: Annotated[
+        str | None, _search("Choose on this file instead of cross-validating.", metavar="FILE")
+    ] = None
+    cv: Annotated[int, _search("Folds of cross-validation.", metavar="N", min=2)] = 5
+    groups: Annotated[
+        str | None, _search("Rows that agree in this column stay together.", metavar="COLUMN")
+    ] = None
+    scoring: Annotated[
+        str | None, _search("A scikit-learn scorer, such as balanced_accuracy.", metavar="NAME")
+    ] = None
+    positive: Annotated[
+        str | None, _search("Of two classes, the one that sensitivity and F1 refer to.", metavar="LABEL")
+    ] = None
+    jobs: Annotated[int | None, _search("Processes to use; -1 is one for each core.", metavar="N")] = None
+    scheduler: Annotated[str | None, _search("Run on this Dask scheduler.", metavar="ADDRESS")] = None
+    seed: Seed = 0
 
-@dataclass(frozen=True)
-class ModelFlags:
     kernel: Annotated[
         Literal["rbf", "linear", "poly", "sigmoid"], _model("rbf, linear, poly or sigmoid.", metavar="NAME")
     ] = "rbf"
@@ -125,38 +147,39 @@ class ModelFlags:
     max_time: Annotated[float | None, _model("A limit on each single fit.", metavar="SECONDS")] = None
     cache_size: Annotated[float, _model("The most memory for kernel rows.", metavar="MB")] = 2000
 
+    as_json: Json = False
 
-@dataclass(frozen=True)
-class SearchFlags:
-    search: Annotated[
-        Literal["auto", "published", "grid"] | None,
-        _search("auto (the default), published or grid.", metavar="NAME"),
-    ] = None
-    validation: Annotated[
-        str | None, _search("Choose on this file instead of cross-validating.", metavar="FILE")
-    ] = None
-    cv: Annotated[int, _search("Folds of cross-validation.", metavar="N", min=2)] = 5
-    groups: Annotated[
-        str | None, _search("Rows that agree in this column stay together.", metavar="COLUMN")
-    ] = None
-    scoring: Annotated[
-        str | None, _search("A scikit-learn scorer, such as balanced_accuracy.", metavar="NAME")
-    ] = None
-    positive: Annotated[
-        str | None, _search("Of two classes, the one that sensitivity and F1 refer to.", metavar="LABEL")
-    ] = None
-    jobs: Annotated[int | None, _search("Processes to use; -1 is one for each core.", metavar="N")] = None
-    scheduler: Annotated[str | None, _search("Run on this Dask scheduler.", metavar="ADDRESS")] = None
-    seed: Seed = 0
+    @property
+    def is_tuned(self) -> bool:
+        return bool(self.search) or (self.cost is None and self.c_universum is None)
 
 
-@dataclass(frozen=True)
-class Rejecting:
+@dataclass(frozen=True, kw_only=True)
+class Rejecting(Learning):
     reject_rate: Annotated[
         float | None,
         _universum('Answer "none of these"; turn away this share of known rows.', metavar="SHARE"),
     ] = None
     unknown: Annotated[str | None, _universum("The label of a row turned away.", metavar="LABEL")] = None
+
+    def __post_init__(self) -> None:
+        if self.unknown is not None and self.reject_rate is None:
+            raise InputError("--unknown needs --reject-rate.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparing(Rejecting):
+    test: Annotated[str | None, flag("Test on this file, not by cross-validation.", metavar="FILE")] = None
+    train_size: Annotated[
+        float | None, flag("Draw this many rows, or this fraction, to train on.", metavar="N")
+    ] = None
+    val_size: Annotated[float | None, flag("Draw as many to validate on.", metavar="N")] = None
+    repeats: Annotated[
+        int | None, flag("Draws (by default 10), or rounds of cross-validation (1).", metavar="N", min=1)
+    ] = None
+    report: Annotated[str | None, flag("Write the report, one HTML page.", metavar="FILE")] = None
+    plot: Annotated[str | None, flag("Write the histograms as .png, .svg or .pdf.", metavar="FILE")] = None
+    predictions: Annotated[str | None, flag("Write every test prediction as CSV.", metavar="FILE")] = None
 
 
 def split(values: list[str] | None) -> list[str]:

@@ -1,14 +1,12 @@
 """What the user sees. Results go to standard output; notes, progress and errors go to standard error."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TimeElapsedColumn
-from rich.table import Table
 
 from usvm._errors import Advice
 from usvm._files.errors import FileError
@@ -19,22 +17,13 @@ _out = Console(markup=False, emoji=False, highlight=False)
 _err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 
-def say(text: str) -> None:
-    _out.print(_printable(text), soft_wrap=True)
+def say(*lines: str) -> None:
+    for line in lines:
+        _out.print(_printable(line), soft_wrap=True)
 
 
 def say_json(content: dict[str, Any]) -> None:
     print(json.dumps(content, indent=2), flush=True)
-
-
-def say_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print names on the left, and figures to the right of them."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for place, name in enumerate(header):
-        table.add_column(name, justify="right" if place else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(_printable, row))
-    _out.print(table)
 
 
 def note(*sentences: str) -> None:

@@ -9,13 +9,12 @@ from usvm._comparison.result import Comparison
 from usvm._errors import InputError
 from usvm._estimators.inputs import as_seed, weighted
 from usvm._estimators.parameters import check_parameters
-from usvm._evaluation.encoding import as_transformer
+from usvm._evaluation.encoding import alternatives
 from usvm._examples import Examples, Origin
 from usvm._experiment import draws
 from usvm._experiment.conclusion import conclude
 from usvm._experiment.experiment import Experiment, measure_all, written
 from usvm._features.guessing import needed_preprocessor
-from usvm._open_set.threshold import check_rate
 from usvm._rows import count
 from usvm._search.estimator import UniversumSVCCV
 from usvm._task.task import Task, held_out_rows
@@ -128,9 +127,7 @@ def compare(
     elif reject_rate is not None and test is not None and known is not None and not known.all():
         test, strangers = test.where(known), test.where(~known)
     candidates = Candidates.of(X_universum, estimator.universum, groups_universum, y_universum)
-    task = Task.of(
-        labelled, candidates, validation=held_out_rows("val", X_val, y_val), test=test, strangers=strangers
-    )
+    task = Task.of(labelled, candidates, held_out_rows("val", X_val, y_val), test, strangers)
     seed = as_seed(estimator.random_state if random_state is None else random_state)
     return compare_task(
         task, estimator, draws.Plan(train_size, val_size, repeats, seed), positive, reject_rate, n_jobs
@@ -146,7 +143,8 @@ def compare_task(
     n_jobs: int | None,
 ) -> Comparison:
     check_parameters({"repeats": plan.repeats, "n_jobs": n_jobs})
-    rate = None if reject_rate is None else check_rate(reject_rate)
+    check_parameters({} if reject_rate is None else {"reject_rate": reject_rate})
+    rate = None if reject_rate is None else float(reject_rate)
     if rate is not None and task.strangers is None and sum(map(len, task.pools)) < 2:
         raise InputError(
             "reject_rate is measured on strangers, and there are none: give a Universum of real rows, or "
@@ -154,7 +152,9 @@ def compare_task(
             "reject_rate",
         )
     classes = weighted(task.labelled, estimator.class_weight).classes
-    task = task.with_copies(as_transformer(estimator.preprocessor), among_strangers=rate is not None)
+    task = task.with_copies(
+        alternatives(estimator.preprocessor, task.labelled)[0], among_strangers=rate is not None
+    )
     labels = np.unique(np.concatenate([task.labelled.y, (task.test or task.labelled).y]))
     experiment = Experiment(estimator, task, labels, _positive(positive, classes, labels), rate)
     drawn = plan.draws(task)

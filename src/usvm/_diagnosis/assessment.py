@@ -1,11 +1,12 @@
 """What a diagnosis says. A measurement is the verdict, and the three conditions only explain it."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from usvm._diagnosis import conditions
-from usvm._diagnosis.conditions import Placement, Separation
+INSIDE_LIMIT = 0.06  # published
+ERROR_LIMIT = 0.2
+ASYMMETRY_LIMIT = 2.0
+SPREAD_FLOOR = 0.15
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,8 @@ class Diagnosis:
     def separable(self) -> bool:
         """Whether under 6% of the labelled rows lie inside the margin or, with none, the error is low."""
         if self.inside_margin is None:
-            return (self.held_out_error or 0.0) <= conditions.ERROR_LIMIT
-        return self.inside_margin < conditions.INSIDE_LIMIT
+            return (self.held_out_error or 0.0) <= ERROR_LIMIT
+        return self.inside_margin < INSIDE_LIMIT
 
     @property
     def ranking(self) -> list[str]:
@@ -112,9 +113,9 @@ class Diagnosis:
     def thresholds(self) -> str:
         """The limits of the conditions, and whose they are."""
         return (
-            f"The limit of {conditions.INSIDE_LIMIT:.0%} inside the margin is published (Cherkassky, Dhar "
-            f"and Dai, 2011). The limits of {conditions.ERROR_LIMIT:.0%} on held-out error, "
-            f"{conditions.ASYMMETRY_LIMIT:g} on asymmetry and {conditions.SPREAD_FLOOR:g} on spread are ours "
+            f"The limit of {INSIDE_LIMIT:.0%} inside the margin is published (Cherkassky, Dhar "
+            f"and Dai, 2011). The limits of {ERROR_LIMIT:.0%} on held-out error, "
+            f"{ASYMMETRY_LIMIT:g} on asymmetry and {SPREAD_FLOOR:g} on spread are ours "
             "(usvm's own)."
         )
 
@@ -140,29 +141,3 @@ class Diagnosis:
             numbers = f"mean {one.mean:+.2f}, asymmetry {one.asymmetry:.2f}, spread {one.spread:.2f}"
             lines.append(f"{place}. {one.name} ({numbers}). {one.verdict}")
         return "\n".join([*lines, self.thresholds])
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """What was measured of one Universum."""
-
-    score: float
-    helps: bool
-    sentence: str
-
-
-def assess(name: str, measured: Verdict, separation: Separation, placement: Placement) -> Assessment:
-    """The verdict, with the conditions as its reasons where they agree with it."""
-    faults, verdict = separation.faults + placement.faults, measured.sentence
-    if measured.helps and not faults:
-        verdict += " The classes are separable, and it spreads widely on both sides of the boundary."
-    elif faults and not measured.helps:
-        verdict += f" Against it: {'; '.join(faults)}."
-    return Assessment(
-        name, **asdict(placement), score=measured.score, promising=measured.helps, verdict=verdict
-    )
-
-
-def ranked(separation: Separation, assessments: Iterable[Assessment]) -> Diagnosis:
-    order = sorted(assessments, key=lambda one: (one.promising, one.score), reverse=True)
-    return Diagnosis(separation.inside_margin, separation.held_out_error, {one.name: one for one in order})

@@ -6,18 +6,24 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from usvm._diagnosis.assessment import Diagnosis, assess, ranked
-from usvm._diagnosis.conditions import Placement, Separation, project
-from usvm._diagnosis.trial import trial_verdicts
+from usvm._diagnosis.assessment import Diagnosis
+from usvm._diagnosis.explanation import Verdict, explained
 from usvm._errors import InputError
 from usvm._estimators.classifier import chained, model_of
 from usvm._evaluation.splits import folds
 from usvm._examples import Examples
 from usvm._model.model import Model
+from usvm._search.auto import SEARCHED_ROWS
+from usvm._search.estimator import UniversumSVCCV, tune
 from usvm._task.task import Task
 from usvm._types import Array, RawRows
 from usvm._universum import Candidates
 
+# Of the share of the held-out loss that a Universum cuts. Set on `FITTED_ON` of benchmarks/diagnosis.py.
+LIKELY_FROM = 0.1
+UNLIKELY_BELOW = 0.01
+
+_MEASURE = "Use compare to measure it."
 _ENOUGH = 500  # held-out rows; no more folds are fitted once there are this many
 
 
@@ -74,14 +80,37 @@ def diagnose(
 
 
 def diagnose_task(svm: Model, task: Task) -> Diagnosis:
-    trained, projected = project(svm, task.labelled, task.candidates, seed=0)
     task = task.with_copies(chained(svm.transformers))
-    separation, verdicts = Separation.of(svm, trained, *_on_new_rows(svm, task)), trial_verdicts(svm, task)
-    assessments = [
-        assess(name, verdicts[name], separation, Placement.of(svm, values, separation.reach))
-        for name, values in projected.items()
-    ]
-    return ranked(separation, assessments)
+    return explained(_trial(svm, task), svm, task, *_on_new_rows(svm, task), seed=0)
+
+
+def _trial(svm: Model, task: Task) -> dict[str, Verdict]:
+    """Least squares with and without each Universum, with the SVM's kernel, costs and preprocessing."""
+    last = svm.classifier
+    if getattr(last, "kernel", None) == "precomputed":
+        untried = Verdict(0.0, False, f"Unclear: a precomputed kernel allows no trial. {_MEASURE}")
+        return {one.name: untried for one in task.candidates}
+    kernel = getattr(last, "kernel", "linear")
+    search = UniversumSVCCV(
+        kernel="rbf" if kernel == "sigmoid" else kernel,
+        coef0=getattr(last, "coef0", 0.0),
+        class_weight=getattr(last, "class_weight", None),
+        preprocessor=chained(svm.transformers),
+        loss="squared",
+        random_state=0,
+    )
+    tuning = tune(search, replace(task, labelled=task.labelled.sample(SEARCHED_ROWS, seed=0)))
+    plain = tuning.svm.score.loss
+    return {one.name: _verdict(1 - tuning.trial(one.name).score.loss / plain) for one in task.candidates}
+
+
+def _verdict(gain: float) -> Verdict:
+    trial = f"in a quick trial it {'cut' if gain >= 0 else 'raised'} the held-out loss by {abs(gain):.0%}"
+    if gain >= LIKELY_FROM:
+        return Verdict(gain, True, f"Likely to help: {trial}.")
+    if gain < UNLIKELY_BELOW:
+        return Verdict(gain, False, f"Unlikely to help: {trial}.")
+    return Verdict(gain, False, f"Unclear: {trial}, which is too little to go by. {_MEASURE}")
 
 
 def _on_new_rows(svm: Model, task: Task) -> tuple[Array | None, float | None]:

@@ -7,8 +7,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from usvm._engine.clock import Clock
-from usvm._engine.direct import Matrices, System, is_direct
+from usvm._engine.direct import System, is_direct
 from usvm._engine.settings import Limits, Setting, Training
+from usvm._kernels.gram import gram_of
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
 from usvm._runtime.memo import Memo
@@ -48,7 +49,6 @@ class Block:
     ) -> None:
         self.points, self.numbers = points, numbers
         self._training, self._functions, self._limits = training, functions, limits
-        self._matrices = Matrices(points)
         self._last: tuple[Kernel, Array] | None = None
 
     def is_direct(self, setting: Setting) -> bool:
@@ -68,7 +68,9 @@ class Block:
             if not predict:
                 return Solved(solutions, None)
             coefficients, intercepts = coefficients_of(solutions)
-            return Solved(solutions, self._matrices.held_out(setting.kernel) @ coefficients + intercepts)
+            if not setting.kernel.is_given:
+                self.points.share_held_out(np.float64)
+            return Solved(solutions, gram_of(self.points, setting.kernel).held_out(coefficients) + intercepts)
 
         direct = [setting for setting in path if self.is_direct(setting)]
         solved = dict(zip(direct, self.with_systems(directly, direct), strict=True))
@@ -84,7 +86,7 @@ class Block:
 
         def matrix(kernel: Kernel) -> Array:
             last = self._last
-            return last[1] if last is not None and last[0] == kernel else self._matrices.square(kernel)
+            return last[1] if last is not None and last[0] == kernel else gram_of(self.points, kernel).whole()
 
         def run(setting: Setting) -> _T:
             kernel = setting.kernel

@@ -4,12 +4,10 @@ import numpy as np
 
 from usvm._engine.settings import Setting, Training
 from usvm._errors import InputError
-from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
-from usvm._runtime.memo import Memo
 from usvm._solver.least_squares import LeastSquares
 from usvm._solver.result import Solution
-from usvm._types import Array, Rows, is_sparse
+from usvm._types import Array
 
 _WEIGHTS_ABOVE = 4096  # rows from which a linear model is better solved for its weights
 
@@ -22,40 +20,6 @@ def is_direct(setting: Setting, training: Training, points: Points, cache_size: 
     if points.keeps_weights and points.size > _WEIGHTS_ABOVE:
         return False
     return 16 * points.size**2 <= cache_size * 2**20
-
-
-class Matrices:
-    """The kernel matrices of one set of rows, in float64."""
-
-    def __init__(self, points: Points) -> None:
-        self._points, self._memo = points, Memo()
-
-    def square(self, kernel: Kernel) -> Array:
-        points = self._points
-        if kernel.is_given:
-            return self._given(kernel, points.raw())
-        with np.errstate(over="ignore", invalid="ignore"):
-            features, products = points.features(np.float64), points.products(np.float64)
-            K = kernel.square(products, features, None if points.searched else products)
-        if not np.abs(K.diagonal()).max() < 1e100 or not features.norms.max() < 1e100:
-            raise InputError("The kernel overflows: scale the features, or lower gamma or degree.")
-        return K
-
-    def held_out(self, kernel: Kernel) -> Array:
-        """k(held-out rows, training rows)."""
-        points, rows = self._points, self._points.held_out
-        assert rows is not None
-        if kernel.is_given:
-            return self._given(kernel, rows)
-        left, right = points.held_out_features(np.float64), points.features(np.float64)
-        products = self._memo.get("held out", lambda: left.products(right))
-        return kernel.transform(products.copy(), left, right)
-
-    def _given(self, kernel: Kernel, rows: Rows) -> Array:
-        """k(rows, training rows) for a callable or precomputed kernel."""
-        if callable(kernel.kind):
-            return kernel.call(rows, self._points.raw())
-        return rows.toarray() if is_sparse(rows) else rows
 
 
 class System:

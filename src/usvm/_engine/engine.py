@@ -35,9 +35,24 @@ class Fit:
 class Outputs:
     """What one setting gives on rows that it was not trained on."""
 
-    values: Array  # rows × functions
+    values: Array  # rows × functions, or one for each row if there is one function
     levels: Array  # the same shape: the mean output on its own labelled rows of the fit that gave each value
     failures: list[str | None]
+    scores: list[float] | None = None  # for each fit, from a scorer that needs its model
+
+    @classmethod
+    def of(cls, values: Array, levels: Array, failures: list[str | None]) -> "Outputs":
+        columns = 0 if values.shape[1] == 1 else slice(None)
+        return cls(values[:, columns], np.broadcast_to(levels, values.shape)[:, columns], failures)
+
+    @classmethod
+    def join(cls, parts: Sequence["Outputs"]) -> "Outputs":
+        return cls(
+            np.concatenate([part.values for part in parts]),
+            np.concatenate([part.levels for part in parts]),
+            [failure for part in parts for failure in part.failures],
+            [score for part in parts for score in part.scores or ()] or None,
+        )
 
 
 class Engine:
@@ -93,7 +108,7 @@ class Engine:
             )
             if len(levels) > values.shape[1]:  # two joint functions make one output
                 levels = np.diff(levels)
-            outputs.append(Outputs(values, np.broadcast_to(levels, values.shape), self._failures(solutions)))
+            outputs.append(Outputs.of(values, levels, self._failures(solutions)))
         return outputs
 
     def can_leave_out(self, path: Sequence[Setting]) -> bool:
@@ -105,7 +120,7 @@ class Engine:
         """Each setting's exact outputs on each labelled row, from the fit without that row's unit."""
         (block,) = self._blocks(path)
         return block.with_systems(
-            lambda system, _: Outputs(*system.leave_out_with_levels(units), [None]), path
+            lambda system, _: Outputs.of(*system.leave_out_with_levels(units), [None]), path
         )
 
     @serial_blas()

@@ -1,6 +1,7 @@
 """What every kernel classifier of the package does the same way: take its input, and hold its model."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -28,12 +29,27 @@ _ROW_NUMBERS = "support", "universum_support", "unlabelled_support"
 _RECORD = *_ROW_NUMBERS, "n_support", "n_universum", "n_iter", "duality_gap", "objective_history"
 
 
+@dataclass(eq=False, repr=False)
 class KernelClassifier(Classifier):
-    kernel: Any
-    class_weight: Any
-    universum: Any
-    calibration_: Calibration
-    n_universum_: int
+    """`UniversumSVC` documents the parameters."""
+
+    C: float = 1.0
+    _: KW_ONLY
+    C_universum: float = 0.1
+    epsilon: float = 0.05
+    kernel: Any = "rbf"
+    gamma: str | float = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    universum: Any = None
+    fit_intercept: bool = True
+    class_weight: Any = None
+    tol: float = 1e-3
+    cache_size: float = 2000
+    max_iter: int = -1
+    max_time: float | None = None
+    random_state: Any = None
+    verbose: bool = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -42,6 +42,7 @@ def _list_of(rule: Rule) -> Rule:
 
 
 _NONE: Rule = "None", lambda value: value is None
+_CALLABLE: Rule = "a callable", callable
 _NUMBER: Rule = "a finite number", _is_number
 _POSITIVE: Rule = "a finite number above 0", lambda value: _is_number(value) and value > 0
 _NOT_NEGATIVE: Rule = "a finite number of at least 0", lambda value: _is_number(value) and value >= 0
@@ -56,7 +57,7 @@ _RULES: dict[str, Rule] = {
     "C": _POSITIVE,
     "C_universum": _NOT_NEGATIVE,
     "epsilon": _NOT_NEGATIVE,
-    "kernel": _either(_one_of("linear", "poly", "rbf", "sigmoid", "precomputed"), ("a callable", callable)),
+    "kernel": _either(_one_of("linear", "poly", "rbf", "sigmoid", "precomputed"), _CALLABLE),
     "gamma": _GAMMA,
     "degree": _integer(0),
     "coef0": _NUMBER,
@@ -87,6 +88,15 @@ _RULES: dict[str, Rule] = {
     "degrees": _list_of(_integer(0)),
     "ratios": _list_of(_NOT_NEGATIVE),
     "epsilons": _list_of(_NOT_NEGATIVE),
+    "preprocessor": (
+        "a transformer, 'auto' or None",
+        lambda value: not isinstance(value, str) or value == "auto",
+    ),
+    "scoring": _either(_NONE, ("the name of a scorer", lambda value: isinstance(value, str)), _CALLABLE),
+    "reject_rate": (
+        "a share between 0 and 1, such as 0.05 for 5%",
+        lambda value: _POSITIVE[1](value) and value < 1,
+    ),
     "repeats": _either(_NONE, _integer(1)),
 }
 

@@ -1,6 +1,6 @@
 """The Universum SVM with ramp losses and unlabelled rows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from usvm._estimators.training import setting_for, training_for
 from usvm._types import Array, RawRows
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RampUniversumSVC(KernelClassifier):
     """A Universum SVM whose losses level off, and which can also learn from unlabelled rows.
 
@@ -65,56 +66,13 @@ class RampUniversumSVC(KernelClassifier):
 
     __metadata_request__fit: ClassVar = {"X_universum": True, "X_unlabelled": True}
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        C_universum: float = 0.1,
-        epsilon: float = 0.05,
-        universum_cap: float | None = 0.5,
-        labelled_cap: float | None = None,
-        C_unlabelled: float | None = None,
-        unlabelled_cap: float = 1.0,
-        balance: str | float | None = "auto",
-        start: str = "svm",
-        max_rounds: int = 50,
-        kernel: Any = "rbf",
-        gamma: str | float = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        universum: Any = None,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        tol: float = 1e-3,
-        cache_size: float = 2000,
-        max_iter: int = -1,
-        max_time: float | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.C = C
-        self.C_universum = C_universum
-        self.epsilon = epsilon
-        self.universum_cap = universum_cap
-        self.labelled_cap = labelled_cap
-        self.C_unlabelled = C_unlabelled
-        self.unlabelled_cap = unlabelled_cap
-        self.balance = balance
-        self.start = start
-        self.max_rounds = max_rounds
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.universum = universum
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.tol = tol
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.random_state = random_state
-        self.verbose = verbose
+    universum_cap: float | None = 0.5
+    labelled_cap: float | None = None
+    C_unlabelled: float | None = None
+    unlabelled_cap: float = 1.0
+    balance: str | float | None = "auto"
+    start: str = "svm"
+    max_rounds: int = 50
 
     def fit(
         self,

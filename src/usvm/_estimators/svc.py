@@ -1,6 +1,6 @@
 """The Universum SVM classifier."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from joblib import effective_n_jobs
@@ -14,6 +14,7 @@ from usvm._estimators.training import setting_for, training_for
 from usvm._types import RawRows
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class UniversumSVC(KernelClassifier):
     """A support vector classifier that is held near zero on rows known to belong to no class.
 
@@ -102,52 +103,11 @@ class UniversumSVC(KernelClassifier):
     ['no', 'yes']
     """
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        C_universum: float = 0.1,
-        epsilon: float = 0.05,
-        kernel: Any = "rbf",
-        gamma: str | float = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        universum: Any = None,
-        loss: str = "hinge",
-        universum_loss: str = "epsilon_insensitive",
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        multi_class: str = "ovr",
-        tol: float = 1e-3,
-        cache_size: float = 2000,
-        max_iter: int = -1,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.C = C
-        self.C_universum = C_universum
-        self.epsilon = epsilon
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.universum = universum
-        self.loss = loss
-        self.universum_loss = universum_loss
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.multi_class = multi_class
-        self.tol = tol
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    loss: str = "hinge"
+    universum_loss: str = "epsilon_insensitive"
+    multi_class: str = "ovr"
+    warm_start: bool = False
+    n_jobs: int | None = None
 
     def fit(self, X: RawRows, y: Any, sample_weight: Any = None, *, X_universum: RawRows = None) -> Self:
         """Fit the model.

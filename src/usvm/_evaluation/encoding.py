@@ -5,23 +5,16 @@ from typing import Any, Self
 
 from sklearn.base import clone
 
-from usvm._errors import InputError
 from usvm._examples import Examples
 from usvm._features.table import TablePreprocessor
 from usvm._rows import as_rows, as_rows_like
 from usvm._runtime.memo import Memo
 
 
-def as_transformer(preprocessor: Any) -> Any:
-    """The argument `preprocessor`, with a transformer for "auto"."""
-    if isinstance(preprocessor, str) and preprocessor != "auto":
-        raise InputError(f"preprocessor must be a transformer, 'auto' or None; got {preprocessor!r}.")
-    return TablePreprocessor(scale="auto") if isinstance(preprocessor, str) else preprocessor
-
-
 def alternatives(preprocessor: Any, labelled: Examples) -> list[Any]:
     """The preprocessors to choose among: a table may be left in its own units, or standardised."""
-    preprocessor = as_transformer(preprocessor)
+    if isinstance(preprocessor, str):
+        preprocessor = TablePreprocessor(scale="auto")
     if not isinstance(preprocessor, TablePreprocessor):
         return [preprocessor]
     return [clone(preprocessor).set_params(scale=scale) for scale in preprocessor.scalings(labelled.X)]

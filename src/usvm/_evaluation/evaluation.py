@@ -15,7 +15,7 @@ from usvm._estimators.svc import UniversumSVC
 from usvm._estimators.training import setting_for, training_for
 from usvm._evaluation.choice import Choice
 from usvm._evaluation.encoding import Encoding
-from usvm._evaluation.scoring import Decisions, Truth, call_scorer, needs_model
+from usvm._evaluation.scoring import Truth, call_scorer, needs_model
 from usvm._evaluation.splits import Split
 from usvm._examples import Examples
 from usvm._runtime.memo import Memo
@@ -70,11 +70,11 @@ class Evaluation:
         """Choices that agree in this train on the same rows and targets."""
         return choice.preprocessor, choice.universum, choice.loss if len(self.truth.classes) > 2 else ""
 
-    def on_split(self, split: int, batch: Sequence[Choice]) -> list[Decisions]:
+    def on_split(self, split: int, batch: Sequence[Choice]) -> list[Outputs]:
         """Fit each choice to the split's training rows, and decide on its held-out rows."""
         validation = self.task.validation
         setup = self._setup(split if validation is None else None, batch[0])
-        decisions = list(map(_decisions, setup.engine.predict(self._path(setup, batch))))
+        decisions = setup.engine.predict(self._path(setup, batch))
         if not needs_model(self.scoring):
             return decisions
         held = validation or self.task.labelled.take(self.splits[split][1])
@@ -82,7 +82,7 @@ class Evaluation:
         scores = [call_scorer(self.scoring, model, held.X, held.y, held.weights) for model in models]
         return [replace(one, scores=[score]) for one, score in zip(decisions, scores, strict=True)]
 
-    def without_refits(self, batch: Sequence[Choice]) -> list[Decisions] | None:
+    def without_refits(self, batch: Sequence[Choice]) -> list[Outputs] | None:
         """All splits' decisions from one factorisation for each choice, if that gives what refits would."""
         universum = self.candidates[batch[0].universum]
         varies = self.parameters["class_weight"] == "balanced" or any(
@@ -98,7 +98,7 @@ class Evaluation:
             return None
         order = np.searchsorted(self.searched, np.concatenate([held for _, held in self.splits]))
         outputs = setup.engine.leave_out(path, splits)
-        return [_decisions(Outputs(one.values[order], one.levels[order], one.failures)) for one in outputs]
+        return [replace(one, values=one.values[order], levels=one.levels[order]) for one in outputs]
 
     def fitted(self, choice: Choice) -> tuple[Any, list[str | None]]:
         """The choice fitted to all labelled rows, behind its preprocessor, and the failures of its solves."""
@@ -184,8 +184,3 @@ class Evaluation:
         training = training_for(parameters, labelled, universum, self.parameters["random_state"])
         engine = Engine(training, Limits.of(parameters), None if held is None else held.X)
         return _Setup(encoding.preprocessor, labelled, training, engine)
-
-
-def _decisions(outputs: Outputs) -> Decisions:
-    columns = 0 if outputs.values.shape[1] == 1 else slice(None)
-    return Decisions(outputs.values[:, columns], outputs.levels[:, columns], outputs.failures)

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from usvm._engine.engine import Outputs
 from usvm._errors import InputError
 from usvm._estimators.inputs import costs_of
 from usvm._evaluation.log_loss import log_losses
@@ -58,25 +59,6 @@ class Truth:
     def missed_by(self, decisions: Array) -> Array:
         """Whether each row's decision values name another class than its own."""
         return np.asarray(labels_for(decisions, np.arange(len(self.classes))) != self.codes)
-
-
-@dataclass(frozen=True, eq=False)
-class Decisions:
-    """One choice on held-out rows."""
-
-    values: Array
-    levels: Array  # for each value, the mean that its model gives on its own labelled rows
-    failures: list[str | None]  # for each solve, what kept it from its optimum
-    scores: list[float] | None = None  # for each split, from a scorer that needs the model
-
-    @classmethod
-    def join(cls, parts: Sequence["Decisions"]) -> Self:
-        return cls(
-            np.concatenate([part.values for part in parts]),
-            np.concatenate([part.levels for part in parts]),
-            [failure for part in parts for failure in part.failures],
-            [score for part in parts for score in part.scores or ()] or None,
-        )
 
 
 def for_positive(scoring: Any, label: Any) -> Any:
@@ -162,8 +144,6 @@ class Scorer:
                 "balanced_accuracy, f1_macro and roc_auc.",
                 "scoring",
             )
-        if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
-            raise InputError(f"scoring must be None, the name of a scorer or a callable; got {scoring!r}.")
         scoring = _for_classes(scoring, truth.classes)
         self.truth, self.class_weight, self.scoring, self.smooth = truth, class_weight, scoring, smooth
         costs = costs_of(truth.classes[truth.codes], truth.weights, class_weight)
@@ -178,8 +158,8 @@ class Scorer:
 class Score:
     """Each measure is computed when it is first needed."""
 
-    def __init__(self, scorer: Scorer, decisions: Decisions) -> None:
-        self.scorer, self._decisions = scorer, decisions
+    def __init__(self, scorer: Scorer, outputs: Outputs) -> None:
+        self.scorer, self._outputs = scorer, outputs
 
     @cached_property
     def values(self) -> Array:
@@ -189,14 +169,14 @@ class Score:
         predicted perfectly wrong. Where splits lack classes, their models are brought to one level.
         That would give a row away if the split has never seen its class, so such a row stays as it is.
         """
-        values, levels, truth = self._decisions.values, self._decisions.levels, self.scorer.truth
+        values, levels, truth = self._outputs.values, self._outputs.levels, self.scorer.truth
         if not truth.is_pooled:
             return values
         return np.where(truth.is_learnt, (values - levels + levels.mean(axis=0)).T, values.T).T
 
     @cached_property
     def _wrong(self) -> Array:
-        return self.scorer.truth.missed_by(self._decisions.values)
+        return self.scorer.truth.missed_by(self._outputs.values)
 
     @property
     def error(self) -> float:
@@ -237,8 +217,8 @@ class Score:
     def splits(self) -> Array:
         """The score on each split; higher is better."""
         scorer, truth = self.scorer, self.scorer.truth
-        if self._decisions.scores is not None:
-            return np.array(self._decisions.scores)
+        if self._outputs.scores is not None:
+            return np.array(self._outputs.scores)
         if scorer.scoring is None:
             return 1 - scorer.by_split(self.losses if scorer.smooth else self._wrong)
         count = truth.splits[-1] + 1

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from usvm._diagnosis.assessment import Diagnosis, Verdict, assess, ranked
-from usvm._diagnosis.conditions import Placement, Separation, project
+from usvm._diagnosis.assessment import Diagnosis
+from usvm._diagnosis.explanation import Verdict, explained
 from usvm._estimators.classifier import model_of
 from usvm._experiment.evidence import Evidence
 from usvm._experiment.experiment import Experiment, Measured
@@ -17,6 +17,7 @@ from usvm._experiment.outcome import Effect, mean_outcome
 from usvm._experiment.predictions import MODELS, ModelPredictions, Predictions
 from usvm._experiment.rejection import Rejection
 from usvm._task.notes import notes_on
+from usvm._task.task import Task
 from usvm._types import Array
 from usvm._universum import Universum
 
@@ -113,14 +114,10 @@ def _diagnosis(
 ) -> Diagnosis:
     """The measured effects, explained by the first draw's plain SVM."""
     svm, train = model_of(first.search, plain=True), experiment.task.labelled.take(first.rows.train)
-    trained, projected = project(svm, train.of_classes(svm.classes), first.candidates, first.rows.seed)
+    task = Task(train.of_classes(svm.classes), first.candidates)
     held_out = svm.answer(experiment.tested.take(first.rows.test).X).decisions
-    separation = Separation.of(svm, trained, held_out, error)
-    assessments = [
-        assess(name, _verdict(effect), separation, Placement.of(svm, projected[name], separation.reach))
-        for name, effect in effects.items()
-    ]
-    return ranked(separation, assessments)
+    verdicts = {name: _verdict(effect) for name, effect in effects.items()}
+    return explained(verdicts, svm, task, held_out, error, first.rows.seed)
 
 
 def _verdict(effect: Effect) -> Verdict:

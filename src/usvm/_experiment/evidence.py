@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usvm._diagnosis.conditions import leads, project, relative
+from usvm._diagnosis.projection import leads, project, relative
 from usvm._estimators.classifier import model_of
 from usvm._examples import Examples
 from usvm._experiment.experiment import Experiment, Measured

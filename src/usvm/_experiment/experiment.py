@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from usvm._diagnosis.conditions import PROJECTED_ROWS
+from usvm._diagnosis.projection import PROJECTED_ROWS
 from usvm._estimators.classifier import model_of
 from usvm._estimators.describe import describe_params
 from usvm._estimators.inputs import costs_of

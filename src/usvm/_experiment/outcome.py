@@ -1,5 +1,6 @@
 """What one model, and one candidate Universum, achieved. Errors are fractions."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
@@ -83,10 +84,16 @@ class Effect(TypedDict):
     n_chosen: int  # the draws in which the search preferred it to all else
 
 
+def pooled(outcome: Outcome) -> dict[str, Any]:
+    """The metrics of a comparison's own outcome."""
+    assert outcome.metrics is not None
+    return outcome.metrics
+
+
 def mean_outcome(outcomes: Sequence[Outcome], metrics: dict[str, Any]) -> Outcome:
-    means: dict[str, Any] = {name: getattr(outcomes[0], name) for name in _AVERAGED}
-    if len(outcomes) > 1:
-        means = {name: float(np.mean([getattr(one, name) for one in outcomes])) for name in _AVERAGED}
+    means: dict[str, Any] = {
+        name: statistics.mean(getattr(one, name) for one in outcomes) for name in _AVERAGED
+    }
     by_class = {
         label: [one.class_errors[label] for one in outcomes if label in one.class_errors]
         for label in metrics["labels"]

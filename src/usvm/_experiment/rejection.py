@@ -28,23 +28,13 @@ class Passes(NamedTuple):
     """
 
     counts: dict[str, Array]  # for each way to reject
-    totals: Array  # the rows of the first four lines
+    totals: Array  # the rows that each line is out of
     interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Rates:
-    """What one way to reject does. Each is a share, or None where there are no such rows.
-
-    Attributes
-    ----------
-    kept : float
-        Of the test rows of the classes, those not turned away.
-    accuracy : float
-        Of the same rows, those that are kept and get their class.
-    let_through, let_through_seen, let_through_unseen : float
-        Of the strangers, those not turned away: all, of kinds that the Universum has, and of others.
-    """
+    """What one way to reject does, as shares of the test rows. docs/rejection.md defines the names."""
 
     kept: float
     accuracy: float
@@ -55,21 +45,7 @@ class Rates:
 
 @dataclass(frozen=True)
 class Rejection:
-    """What `compare` measures for ``reject_rate``, on the test rows of all draws together.
-
-    Attributes
-    ----------
-    reject_rate : float
-        As asked.
-    interval : tuple of float
-        A 95% interval for the real rate of one model, from its training rows; the mean of the draws.
-    with_universum, without_universum, other_class : Rates
-        The first and last are None if there are no real Universum rows.
-    n_known, n_outside, n_seen, n_unseen : int
-        Test rows, summed over the draws.
-    curves : dict
-        For each way, what passes as the asked rate rises: lines as in `Passes`.
-    """
+    """What `compare` measures for ``reject_rate``, over all draws. docs/rejection.md defines the names."""
 
     reject_rate: float
     interval: tuple[float, float]
@@ -80,26 +56,27 @@ class Rejection:
     n_outside: int
     n_seen: int
     n_unseen: int
-    curves: dict[str, Array] = field(repr=False, compare=False)
+    curves: dict[str, Array] = field(
+        repr=False, compare=False
+    )  # for each way, the lines of `Passes` as shares
 
     @classmethod
     def of(cls, reject_rate: float, draws: Sequence[Passes]) -> Self:
         totals = np.sum([draw.totals for draw in draws], axis=0).tolist()
-        rates: dict[str, Any] = {}
-        curves = {}
+        rates, curves = {}, {}
         for way in draws[0].counts:
-            shares = (
-                np.sum([draw.counts[way] for draw in draws], axis=0)
-                / np.maximum([*totals, totals[0]], 1)[:, None]
-            )
-            kept, *through, accuracy = shares[:, 0].tolist()
-            rates[way] = Rates(
-                kept, accuracy, *(one if n else None for one, n in zip(through, totals[1:], strict=True))
-            )
-            curves[way] = shares[:, 1:]
+            counts = np.sum([draw.counts[way] for draw in draws], axis=0)
+            shares = [
+                count / total if total else None
+                for count, total in zip(counts[:, 0].tolist(), totals, strict=True)
+            ]
+            kept, through, seen, unseen, accuracy = shares
+            rates[way] = Rates(kept or 0.0, accuracy or 0.0, through, seen, unseen)
+            curves[way] = counts[:, 1:] / np.maximum(totals, 1)[:, None]
         low, high = np.mean([draw.interval for draw in draws], axis=0).tolist()
         ways = rates.get("with_universum"), rates["without_universum"], rates.get("other_class")
-        return cls(reject_rate, (low, high), *ways, *totals, curves=curves)  # type: ignore[misc]
+        known, strangers, seen, unseen, _ = totals
+        return cls(reject_rate, (low, high), *ways, known, strangers, seen, unseen, curves)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
@@ -130,4 +107,4 @@ def count_passes(
         )
         lines = known, others, others[strangers.seen], others[strangers.unseen], known[is_right]
         counts[way] = np.array([line.sum(axis=0) for line in lines])
-    return Passes(counts, np.array(list(map(len, lines[:4]))), expected.interval(rate))
+    return Passes(counts, np.array([*map(len, lines[:4]), len(known)]), expected.interval(rate))

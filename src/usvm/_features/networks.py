@@ -57,7 +57,8 @@ def image_network(folder: Path) -> Network:
     def run(pictures: Sequence[Picture]) -> Array:
         images = [open_image(picture, _DECODED_SIDE) for picture in pictures]
         values = processor(images, return_tensors="pt", input_data_format="channels_last")["pixel_values"]
-        with torch.inference_mode():
+        # In TF32 a GPU's convolutions would give other vectors than a CPU's.
+        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             output = model(pixel_values=values.to(device))
         pooled = output.get("pooler_output") if trained_pooler else None
         vectors = output.last_hidden_state[:, 0] if pooled is None else pooled

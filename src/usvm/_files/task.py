@@ -128,6 +128,7 @@ class _Sorter:
                     known = listed(self.schema.classes)
                     raise table.error(number, f"the label {quoted(label)} is not among the classes {known}.")
             table.note(f"left out {_summary(other)}.")
+            other = None
         return labelled, other
 
     def universum(self, table: Table) -> Examples:

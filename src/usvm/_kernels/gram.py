@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from usvm._errors import InputError
-from usvm._kernels import single
 from usvm._kernels.expansion import Expansion
 from usvm._kernels.features import Features
 from usvm._kernels.kernel import BLOCK_ENTRIES, CANCELLATION_LIMIT, Kernel
@@ -181,6 +180,8 @@ class ProductGram(Gram):
     ) -> Array:
         out = np.empty_like(products) if out is None else out
         if self.kernel.kind == "rbf" and self.dtype is np.float32:
+            from usvm._kernels import single  # late: least squares must not load Numba
+
             nearest = single.gaussian(products, left.norms, right.norms, self.kernel.gamma, own, out)
             self._nearest = max(self._nearest, nearest)
             return out
@@ -217,6 +218,14 @@ class ProductGram(Gram):
     def fits_single(self) -> bool:
         """Whether all products and kernel values stay well inside float32's range."""
         return bool(1e-10 < self._longest < 1e15 and 1e-10 < np.abs(self.diagonal).max() < 1e10)
+
+
+def gram_of(
+    points: Points, kernel: Kernel, dtype: type = np.float64
+) -> MatrixGram | CallableGram | ProductGram:
+    if not kernel.is_given:
+        return ProductGram(points, kernel, dtype)
+    return CallableGram(points, kernel) if callable(kernel.kind) else MatrixGram(points)
 
 
 def _refuse_overflow(kernel: Kernel, longest: float) -> None:

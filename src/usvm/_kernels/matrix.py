@@ -6,7 +6,7 @@ import numpy as np
 
 from usvm._kernels.cache import RowCache
 from usvm._kernels.features import Features
-from usvm._kernels.gram import WHOLE_LIMIT, CallableGram, Gram, MatrixGram, ProductGram
+from usvm._kernels.gram import WHOLE_LIMIT, CallableGram, Gram, MatrixGram, ProductGram, gram_of
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
 from usvm._runtime.memo import Memo
@@ -38,8 +38,7 @@ class KernelMatrix:
     def of(cls, points: Points, kernel: Kernel, tol: float, cache_size: float) -> "KernelMatrix":
         _refuse_if_too_large(points, cache_size)
         if kernel.is_given:
-            gram = CallableGram(points, kernel) if callable(kernel.kind) else MatrixGram(points)
-            return cls(gram, cache_size)
+            return cls(gram_of(points, kernel), cache_size)
         if points.keeps_weights:
             return cls(ProductGram(points, kernel, np.float64), cache_size, points.features(np.float64))
         products = ProductGram(points, kernel, _precision(points, tol))

@@ -75,7 +75,7 @@ class Points:
     def share_held_out(self, dtype: type) -> None:
         """Keep the held-out rows' products with the training rows, if few, for several kernels to use."""
         left, right = self.held_out_features(dtype), self.features(dtype)
-        if len(left) * len(right) <= 4 * BLOCK_ENTRIES:
+        if dtype not in self.held_out_products and len(left) * len(right) <= 4 * BLOCK_ENTRIES:
             self.held_out_products[dtype] = left.products(right)
 
     def probes(self) -> tuple[Array, Features]:

@@ -1,6 +1,7 @@
 """`OpenSetClassifier`: an estimator names the class, and a rejector decides whether to."""
 
 import math
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from usvm._errors import InputError, warn
 from usvm._estimators.classifier import Wrapper, chained, model_of, steps_of
 from usvm._estimators.inputs import as_seed
+from usvm._estimators.parameters import check_parameters
 from usvm._estimators.state import put_estimator, take_estimator, width_after
 from usvm._estimators.wrapper import WithUniversum
 from usvm._evaluation.encoding import Encoding
@@ -21,12 +23,13 @@ from usvm._open_set import inner
 from usvm._open_set.fitting import Formula
 from usvm._open_set.new_rows import fit_rejector, separation, units_of_class
 from usvm._open_set.thinning import thinned
-from usvm._open_set.threshold import ThresholdWarning, check_rate
+from usvm._open_set.threshold import ThresholdWarning
 from usvm._state import State, require
 from usvm._task.task import Task
 from usvm._types import RawRows
 
 
+@dataclass(eq=False, repr=False)
 class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
     """A classifier that can answer "none of these".
 
@@ -80,22 +83,12 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
     ['cat', 'dog', 'unknown', 'unknown']
     """
 
-    rejector_: Rejector
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        reject_rate: float = 0.05,
-        unknown: Any = None,
-        preprocessor: Any = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.reject_rate = reject_rate
-        self.unknown = unknown
-        self.preprocessor = preprocessor
-        self.random_state = random_state
+    estimator: Any = None
+    _: KW_ONLY
+    reject_rate: float = 0.05
+    unknown: Any = None
+    preprocessor: Any = None
+    random_state: Any = None
 
     def fit(
         self, X: RawRows, y: Any, *, X_universum: Any = None, groups: Any = None, groups_universum: Any = None
@@ -121,7 +114,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             Itself.
         """
         with self._fitting():
-            check_rate(self.reject_rate)
+            check_parameters(self.get_params(deep=False))
             seed, labelled = as_seed(self.random_state), Examples.labelled("X", X, y, groups=groups)
             unknown_label(np.unique(labelled.y), self.unknown)
             estimator = inner.assembled(self.estimator, self.preprocessor, seed)
@@ -150,7 +143,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
 
     def __usvm_state__(self) -> State:
         check_is_fitted(self)
-        state = self.rejector_.__usvm_state__()
+        state: State = self.rejector_.__usvm_state__()
         settings = {name: getattr(self, name) for name in ("reject_rate", "unknown", "random_state")}
         put_estimator(state, self, settings)
         state.about |= {"threshold": self.threshold_, "reject_interval": list(self.reject_interval_)}

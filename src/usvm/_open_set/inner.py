@@ -14,8 +14,9 @@ from sklearn.utils.validation import has_fit_parameter
 from usvm._errors import InputError, warn
 from usvm._estimators.classifier import chained, steps_of
 from usvm._estimators.wrapper import WithUniversum, fit_through, last_of
-from usvm._evaluation.encoding import alternatives, as_transformer
+from usvm._evaluation.encoding import alternatives
 from usvm._examples import Examples
+from usvm._features.table import TablePreprocessor
 from usvm._kernels.features import stack
 from usvm._open_set.thinning import thinned
 from usvm._search.estimator import UniversumSVCCV, tune
@@ -27,7 +28,9 @@ _SEARCHES = GridSearchCV, RandomizedSearchCV
 
 def assembled(estimator: Any, preprocessor: Any, seed: int) -> Any:
     """One unfitted estimator of these two. A search takes the preprocessor in."""
-    preprocessor = clone(as_transformer(preprocessor), safe=False)
+    preprocessor = (
+        TablePreprocessor(scale="auto") if isinstance(preprocessor, str) else clone(preprocessor, safe=False)
+    )
     estimator = UniversumSVCCV(universum="auto") if estimator is None else estimator
     if not hasattr(estimator, "__sklearn_tags__") or not is_classifier(estimator):
         raise InputError(f"estimator must be a scikit-learn classifier; got {estimator!r}.")

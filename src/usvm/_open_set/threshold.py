@@ -3,13 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
-from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
 
-from usvm._errors import Advice, InputError, warn
+from usvm._errors import Advice, warn
 from usvm._types import Array
 
 LEVEL = 0.95
@@ -17,15 +15,6 @@ LEVEL = 0.95
 
 class ThresholdWarning(Advice, UserWarning):
     """The labelled rows cannot set the threshold that was asked for."""
-
-
-def check_rate(reject_rate: Any) -> float:
-    if not isinstance(reject_rate, Real) or not 0 < float(reject_rate) < 1:
-        raise InputError(
-            f"reject_rate must be a share between 0 and 1, such as 0.05 for 5%; got {reject_rate!r}.",
-            "reject_rate",
-        )
-    return float(reject_rate)
 
 
 @dataclass(frozen=True, eq=False)

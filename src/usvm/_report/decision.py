@@ -1,7 +1,7 @@
 """The decision in plain words: which model to use, how good it is, and how sure that is."""
 
 from usvm._experiment.findings import Findings, rejection_gain
-from usvm._experiment.outcome import Outcome
+from usvm._experiment.outcome import Outcome, pooled
 from usvm._experiment.predictions import MODELS
 from usvm._report import rejection
 
@@ -36,14 +36,12 @@ def beats_guessing(result: Findings) -> bool:
     """Whether either model's whole interval does. With unequal costs it is that of the balanced accuracy."""
 
     def beats(outcome: Outcome) -> bool:
-        if outcome.metrics is None or not result.chance_error:  # as when the test rows have one class
-            return True
-        intervals = outcome.metrics["intervals"]
+        intervals = pooled(outcome)["intervals"]
         if _is_weighted(result):
             return bool(intervals["balanced_accuracy"][0] > 1 / len(outcome.class_errors))
         return bool(intervals["test_error"][1] < result.chance_error)
 
-    return beats(result.svm) or beats(result.usvm)
+    return not result.chance_error or beats(result.svm) or beats(result.usvm)
 
 
 def rejecting(result: Findings) -> str:
@@ -53,9 +51,7 @@ def rejecting(result: Findings) -> str:
 def quality(result: Findings) -> str:
     """How good the recommended model is, beside chance."""
     outcome = getattr(result, naming(result))
-    if outcome.metrics is None:
-        return ""
-    metrics, intervals = outcome.metrics, outcome.metrics["intervals"]
+    metrics, intervals = pooled(outcome), pooled(outcome)["intervals"]
 
     def share(value: float, name: str) -> str:
         low, high = intervals[name]
@@ -134,8 +130,7 @@ def _untaken(result: Findings) -> str:
 
 def _missed(result: Findings, low: float) -> str:
     """No gain can be larger than the SVM's whole error."""
-    metrics = result.svm.metrics
-    gain = min(-low, 1.0 if metrics is None else metrics["intervals"]["weighted_error"][1])
+    gain = min(-low, pooled(result.svm)["intervals"]["weighted_error"][1])
     return f"a gain of up to {100 * gain:.2f} points could have been missed."
 
 

@@ -9,6 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from usvm._experiment import metrics
 from usvm._experiment.findings import Findings
+from usvm._experiment.outcome import pooled
 from usvm._experiment.predictions import MODELS
 from usvm._report import table
 from usvm._report.landscape import Slice
@@ -25,8 +26,7 @@ def roc_curve(result: Findings) -> Figure:
     ax = figure.subplots()
     ax.plot([0, 1], [0, 1], color="#AAAAAA", linewidth=0.8, linestyle="dotted")
     for model, outcome in table.outcomes(result).items():
-        assert outcome.metrics is not None
-        label = f"{MODELS[model]}, AUC {outcome.metrics['roc_auc']:.3f}"
+        label = f"{MODELS[model]}, AUC {pooled(outcome)['roc_auc']:.3f}"
         curve = metrics.roc(result.evidence.predictions, model)
         ax.plot(
             *curve, label=label, linewidth=1.8, clip_on=False, zorder=3 + (model == "svm"), **_LINES[model]

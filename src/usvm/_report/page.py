@@ -11,7 +11,7 @@ import jinja2
 from matplotlib import style
 from matplotlib.figure import Figure
 
-from usvm._diagnosis import conditions
+from usvm._diagnosis import assessment
 from usvm._experiment.findings import Findings
 from usvm._files.writers import atomic_text
 from usvm._plotting.text import MISSING_GLYPHS
@@ -45,21 +45,15 @@ def _fill(template: str, result: Findings, about: About) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    modules = decision, figures, histograms, items, landscape, rejection, table, wording
+    environment.globals |= {module.__name__.rpartition(".")[2]: module for module in modules}
     environment.filters["image"] = _image
     with style.context(list(_STYLE)), warnings.catch_warnings():
         warnings.filterwarnings("ignore", MISSING_GLYPHS)
         page = environment.get_template(template).render(
             result=result,
             about=about,
-            decision=decision,
-            figures=figures,
-            histograms=histograms,
-            items=items,
-            landscape=landscape,
-            rejection=rejection,
-            table=table,
-            wording=wording,
-            limits=conditions,
+            limits=assessment,
             versions={name: version(name) for name in _LIBRARIES} | {"Python": platform.python_version()},
         )
     return page.encode(errors="replace").decode()  # a file's name need not be valid Unicode

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from usvm._experiment.findings import Findings
-from usvm._experiment.outcome import Outcome
+from usvm._experiment.outcome import Outcome, pooled
 from usvm._experiment.predictions import MODELS
 from usvm._report.cells import Cells
 from usvm._report.decision import kept_plain, naming, points
@@ -49,8 +49,7 @@ def class_errors(result: Findings) -> Cells:
 
 def _pooled_errors(outcome: Outcome) -> dict[str, float]:
     """Each class's, as the confusion matrix beside them has it."""
-    assert outcome.metrics is not None
-    rows = enumerate(zip(outcome.metrics["labels"], outcome.metrics["confusion"], strict=True))
+    rows = enumerate(zip(pooled(outcome)["labels"], pooled(outcome)["confusion"], strict=True))
     return {label: 1 - counts[place] / sum(counts) for place, (label, counts) in rows if sum(counts)}
 
 
@@ -93,14 +92,13 @@ def universums(result: Findings) -> Cells:
 
 def has_matrix(result: Findings) -> bool:
     """Whether the classes are few enough, and their names short enough, to head a column each."""
-    labels = result.svm.metrics["labels"] if result.svm.metrics else []
+    labels = pooled(result.svm)["labels"]
     return len(labels) == 2 or (len(labels) <= MOST_CLASSES and sum(map(len, labels)) <= _HEADER)
 
 
 def confusion(result: Findings, model: str) -> Cells:
     """The matrix, or else its largest mistakes."""
-    metrics = outcomes(result)[model].metrics
-    assert metrics is not None
+    metrics = pooled(outcomes(result)[model])
     labels, counts = metrics["labels"], np.array(metrics["confusion"])
     if has_matrix(result):
         rows = [(label, *(f"{count:,}" for count in row)) for label, row in zip(labels, counts, strict=True)]
@@ -126,9 +124,8 @@ def _side_by_side(title: str, columns: list[dict[str, str]]) -> Cells:
 
 
 def _scores(result: Findings, outcome: Outcome) -> dict[str, str]:
-    assert outcome.metrics is not None
     values: dict[str, Any] = {"test_error": outcome.test_error, "weighted_error": outcome.weighted_error}
-    values |= outcome.metrics
+    values |= pooled(outcome)
     names = {result.metric.capitalize(): "weighted_error", "Test error": "test_error"}
     names |= {"Balanced accuracy": "balanced_accuracy", "AUC": "roc_auc"}
     positive = result.settings["positive"]

@@ -25,8 +25,5 @@ class Memo:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Memo, ()
 
-    def peek(self, key: Any) -> Any:
-        return self._values.get(key)
-
     def forget(self, key: Any) -> None:
         self._values.pop(key, None)

@@ -1,5 +1,6 @@
 """The estimator that tunes an SVM and a U-SVM."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from usvm._universum import Candidates
 _SEARCHES = {"auto": auto, "published": published, "grid": grid}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class UniversumSVCCV(Classifier):
     """Tunes a plain SVM and a U-SVM by the same rule, and predicts with the U-SVM.
 
@@ -95,58 +97,30 @@ class UniversumSVCCV(Classifier):
     (1, 3)
     """
 
-    def __init__(
-        self,
-        *,
-        search: str = "auto",
-        kernel: Any = "rbf",
-        Cs: Any = None,
-        gammas: Any = None,
-        degrees: Any = None,
-        ratios: Any = None,
-        epsilons: Any = None,
-        universum: Any = None,
-        preprocessor: Any = None,
-        cv: Any = 5,
-        scoring: Any = None,
-        coef0: float = 0.0,
-        loss: str | None = None,
-        universum_loss: str | None = None,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        multi_class: str = "ovr",
-        tol: float = 1e-3,
-        cache_size: float = 2000,
-        max_iter: int = -1,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.search = search
-        self.kernel = kernel
-        self.Cs = Cs
-        self.gammas = gammas
-        self.degrees = degrees
-        self.ratios = ratios
-        self.epsilons = epsilons
-        self.universum = universum
-        self.preprocessor = preprocessor
-        self.cv = cv
-        self.scoring = scoring
-        self.coef0 = coef0
-        self.loss = loss
-        self.universum_loss = universum_loss
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.multi_class = multi_class
-        self.tol = tol
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    search: str = "auto"
+    kernel: Any = "rbf"
+    Cs: Any = None
+    gammas: Any = None
+    degrees: Any = None
+    ratios: Any = None
+    epsilons: Any = None
+    universum: Any = None
+    preprocessor: Any = None
+    cv: Any = 5
+    scoring: Any = None
+    coef0: float = 0.0
+    loss: str | None = None
+    universum_loss: str | None = None
+    fit_intercept: bool = True
+    class_weight: Any = None
+    multi_class: str = "ovr"
+    tol: float = 1e-3
+    cache_size: float = 2000
+    max_iter: int = -1
+    max_time: float | None = None
+    n_jobs: int | None = None
+    random_state: Any = None
+    verbose: bool = False
 
     def fit(
         self,
@@ -187,7 +161,7 @@ class UniversumSVCCV(Classifier):
         """
         labelled = Examples.labelled("X", X, y, sample_weight, groups)
         candidates = Candidates.of(X_universum, self.universum, groups_universum)
-        tune(self, Task.of(labelled, candidates, validation=held_out_rows("val", X_val, y_val)))
+        tune(self, Task.of(labelled, candidates, held_out_rows("val", X_val, y_val)))
         return self
 
     def _passes_to(self, plain: bool) -> Any:

@@ -9,9 +9,10 @@ import numpy as np
 from scipy.stats import rankdata
 
 from usvm._engine.block import grouped
+from usvm._engine.engine import Outputs
 from usvm._evaluation.choice import Choice
 from usvm._evaluation.evaluation import Evaluation
-from usvm._evaluation.scoring import Decisions, Score, Scorer
+from usvm._evaluation.scoring import Score, Scorer
 from usvm._runtime.tasks import Workers
 from usvm._runtime.threads import in_threads
 from usvm._universum import Candidates
@@ -53,8 +54,8 @@ class Trials:
                 print(f"[usvm] {stage}: {leader.score.mean:.4f} at {leader.choice.params()}", file=sys.stderr)
         return [self.done[choice] for choice in choices]
 
-    def _decide(self, choices: list[Choice], stage: str) -> dict[Choice, Decisions]:
-        decisions: dict[Choice, Decisions] = {}
+    def _decide(self, choices: list[Choice], stage: str) -> dict[Choice, Outputs]:
+        decisions: dict[Choice, Outputs] = {}
         refitted = []
         for batch in grouped(choices, self.evaluation.batch_of):
             if (found := self.evaluation.without_refits(batch)) is None:
@@ -79,7 +80,7 @@ class Trials:
             results = iter(self._workers.run(Evaluation.on_split, tasks, stage))
         for batch in batches:
             by_choice = zip(*[next(results) for _ in splits], strict=True)
-            decisions |= zip(batch, map(Decisions.join, by_choice), strict=True)
+            decisions |= zip(batch, map(Outputs.join, by_choice), strict=True)
         return decisions
 
     def results(self) -> dict[str, Any]:

@@ -8,16 +8,15 @@ from typing import Any
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from usvm._errors import InputError
-from usvm._estimators.classifier import Classifier, steps_of
+from usvm._estimators.classifier import model_of, steps_of
 from usvm._estimators.state import width_after
 from usvm._files.errors import FileError, FilePath
-from usvm._state import State, Storable, require
+from usvm._state import State, require
 from usvm._store import scalers
 from usvm._store.archive import read_archive, write_archive
-from usvm._store.layout import Node, gather, lay_out
+from usvm._store.layout import gather, lay_out
 
 # The only classes that a file can name, with the modules that give them. Each is imported when it is needed.
 _HOMES = {
@@ -58,12 +57,10 @@ def save(model: Any, path: FilePath) -> None:
     >>> import usvm
     >>> usvm.save(usvm.UniversumSVC().fit([[0], [1]], ["no", "yes"]), "model.usvm")
     """
-    last = steps_of(model)[-1]
-    if isinstance(last, Classifier):
-        check_is_fitted(last)
-    if not isinstance(last, Storable) or not is_classifier(last):
-        raise _unstorable(type(last).__name__, "Only the classifiers of usvm can.")
-    write_archive(path, lay_out(_node(model)))
+    if not is_classifier(model):
+        raise InputError(f"{type(model).__name__} cannot be stored as a model: it is no classifier.")
+    model_of(model)  # refuses one that is not fitted
+    write_archive(path, lay_out(_tree(model)))
 
 
 def load(path: FilePath) -> Any:
@@ -103,31 +100,35 @@ def load(path: FilePath) -> Any:
     return model
 
 
-def _node(model: Any) -> Node:
+def _tree(model: Any) -> State:
+    """The model's state, in which the parts are states too."""
     *front, last = steps_of(model)
+    last = last.estimator if isinstance(last, FrozenEstimator) else last
+    kind = "Pipeline" if front else type(last).__name__
     if front:
         names = ["preprocessor", *(f"preprocessor_{place + 1}" for place in range(1, len(front))), "svc"]
-        return Node("Pipeline", State(parts=dict(zip(names, map(_node, [*front, last]), strict=True))))
-    last = last.estimator if isinstance(last, FrozenEstimator) else last
-    kind = type(last).__name__
-    if type(last) is scalers.SCALERS.get(kind):
-        return Node(kind, scalers.state_of(last))
-    if kind not in _HOMES or type(last) is not _class(kind):
-        if not hasattr(last, "transform"):
-            raise _unstorable(kind, "Only the classifiers of usvm can.")
-        known = ", ".join(scalers.SCALERS)
-        advice = f"Beside usvm's own it takes {known}. Store any other pipeline with joblib.dump."
-        raise _unstorable(f"The transformer {kind}", advice)
-    state = last.__usvm_state__()
-    return Node(kind, replace(state, parts={name: _node(part) for name, part in state.parts.items()}))
+        state = State(parts=dict(zip(names, [*front, last], strict=True)))
+    elif type(last) is scalers.SCALERS.get(kind):
+        state = scalers.state_of(last)
+    elif kind in _HOMES and type(last) is _class(kind):
+        state = last.__usvm_state__()
+    else:
+        what = f"The transformer {kind}" if hasattr(last, "transform") else kind
+        raise InputError(
+            f"{what} cannot be stored in a model file, which holds no code: only usvm's own classes and "
+            f"{', '.join(scalers.SCALERS)} can. Store the whole of this model with joblib.dump."
+        )
+    parts = {name: _tree(part) for name, part in state.parts.items()}
+    version = max([state.version, *(part.version for part in parts.values())])
+    return replace(state, parts=parts, version=version, kind=kind)
 
 
-def _restore(node: Node) -> Any:
-    parts = {name: _restore(part) for name, part in node.state.parts.items()}
-    if node.kind in scalers.SCALERS:
-        return scalers.restored(node.kind, node.state)
-    if node.kind != "Pipeline":
-        return _class(node.kind).__usvm_restore__(replace(node.state, parts=parts))
+def _restore(tree: State) -> Any:
+    parts = {name: _restore(part) for name, part in tree.parts.items()}
+    if tree.kind in scalers.SCALERS:
+        return scalers.restored(tree)
+    if tree.kind != "Pipeline":
+        return _class(tree.kind).__usvm_restore__(replace(tree, parts=parts))
     require(len(parts) > 1, "parts")
     for before, after in pairwise(parts.values()):
         require(width_after(before) == after.n_features_in_, "n_features")
@@ -136,7 +137,3 @@ def _restore(node: Node) -> Any:
 
 def _class(kind: str) -> Any:
     return getattr(import_module(_HOMES[kind]), kind)
-
-
-def _unstorable(what: str, advice: str) -> InputError:
-    return InputError(f"{what} cannot be stored in a model file, which holds no code. {advice}")

@@ -25,10 +25,10 @@ def state_of(scaler: Any) -> State:
     return State(about, {name: array for name, array in arrays.items() if array is not None}, version=3)
 
 
-def restored(kind: str, state: State) -> Any:
-    known, width = SCALERS[kind]().get_params(), state.about["n_features"]
+def restored(state: State) -> Any:
+    known, width = SCALERS[state.kind]().get_params(), state.about["n_features"]
     parameters = {name: value for name, value in state.about["parameters"].items() if name in known}
-    scaler = SCALERS[kind](
+    scaler = SCALERS[state.kind](
         **{name: tuple(one) if isinstance(one, list) else one for name, one in parameters.items()}
     )
     # A fit to any rows checks the parameters, and shows which arrays they call for.

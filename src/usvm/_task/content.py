@@ -35,7 +35,7 @@ class Content:
             return cls(_finite(stack(tables)), [], {})
         frames = [pd.DataFrame(table).set_axis(range(table.shape[1]), axis=1) for table in tables]
         frame = pd.concat(frames, ignore_index=True).infer_objects()
-        if not getattr(preprocessor, "ignores_labels", False):
+        if not getattr(preprocessor, "ignores_labels", False):  # one of usvm's own has said all
             encoders = encoders or guessed_encoders(frame)
         others = [j for j, dtype in enumerate(frame.dtypes) if j in encoders or dtype.kind not in "biuf"]
         codes, items = [], {}

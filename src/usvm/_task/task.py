@@ -15,6 +15,8 @@ from usvm._task.copies import find_copies
 from usvm._types import Array, RawRows
 from usvm._universum import Candidates
 
+_HELD_OUT = "validation", "test", "strangers"
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
@@ -26,9 +28,9 @@ class Task:
     knows_copies: bool = False
 
     @classmethod
-    def of(cls, labelled: Examples, candidates: Candidates, **held_out: Examples | None) -> Self:
+    def of(cls, labelled: Examples, candidates: Candidates, *held_out: Examples | None) -> Self:
         """Put all rows in the labelled rows' columns, and make a unit of each group and of each other row."""
-        task = cls(labelled, candidates, **held_out, knows_copies=False)
+        task = cls(labelled, candidates, **dict(zip(_HELD_OUT, held_out, strict=False)), knows_copies=False)
         if labelled.groups is not None and labelled.groups.dtype == object and pd.isna(labelled.groups).any():
             raise InputError("groups has missing values: name every row's group.")
         if all(rows.groups is None for rows in task._of_classes) and any(
@@ -45,7 +47,7 @@ class Task:
 
     def mapped(self, change: Callable[[Examples], Examples]) -> Self:
         """With each set of rows changed."""
-        sets = {name: getattr(self, name) for name in ("labelled", "validation", "test", "strangers")}
+        sets = {name: getattr(self, name) for name in ("labelled", *_HELD_OUT)}
         changed: dict[str, Any] = {name: change(rows) for name, rows in sets.items() if rows is not None}
         return replace(self, candidates=self.candidates.mapped(change), **changed)
 

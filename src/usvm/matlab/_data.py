@@ -10,7 +10,7 @@ from usvm._errors import InputError
 from usvm._estimators.inputs import as_seed
 from usvm._types import Array
 from usvm.datasets import load_mnist, make_hypercube
-from usvm.matlab._structs import Orientation, labelled, layout_of, numbers, whole
+from usvm.matlab._structs import Axis, labelled, layout_of, numbers, whole
 from usvm.universum import RandomAveraging
 
 
@@ -53,7 +53,7 @@ def generateUnivSamp(
     weight: float = 0.5,
     *,
     random_state: Any = None,
-    examples_in: Orientation | None = None,
+    examples_in: Axis | None = None,
 ) -> Bunch:
     """Make a Universum by random averaging.
 

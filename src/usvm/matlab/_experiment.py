@@ -12,17 +12,7 @@ from usvm._plotting import ProjectionDisplay
 from usvm._rows import as_rows, as_rows_like
 from usvm._search.estimator import UniversumSVCCV
 from usvm._types import Array, Rows
-from usvm.matlab._structs import (
-    Orientation,
-    examples,
-    field,
-    labelled,
-    layout_of,
-    numbers,
-    required,
-    text,
-    whole,
-)
+from usvm.matlab._structs import Axis, examples, field, labelled, layout_of, numbers, required, text, whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,13 +21,7 @@ _KERNELS = {"linear": "linear", "rbf": "rbf", "poly": "poly", "polynomial": "pol
 
 
 def ExpwithValSet(
-    trndata: Any,
-    valdata: Any,
-    tstdata: Any,
-    univdata: Any,
-    param: Any,
-    *,
-    examples_in: Orientation | None = None,
+    trndata: Any, valdata: Any, tstdata: Any, univdata: Any, param: Any, *, examples_in: Axis | None = None
 ) -> tuple[float, float, float, float, Bunch, Bunch, Bunch, Bunch, Bunch]:
     """Tune an SVM and then a U-SVM on a validation set, and test both.
 
@@ -136,7 +120,7 @@ def _assess(svc: Any, X: Rows, y: Array, X_test: Rows, y_test: Array) -> tuple[f
     )
 
 
-def _model(svc: Any, layout: Orientation) -> Bunch:
+def _model(svc: Any, layout: Axis) -> Bunch:
     kernel = svc.expansion_.kernel
     return Bunch(
         alpha=svc.dual_coef_.T,
@@ -175,7 +159,7 @@ def getUnivProj(model: Any, univdata: Any) -> Array:
     options = required(model, "options", "model")
     (gamma,), (degree,), (coef0,) = (numbers(required(options, name, "model.options")) for name in "gdr")
     kernel = Kernel(text(field(options, "t")), gamma, int(degree), coef0)
-    layout: Orientation = "columns" if text(field(options, "examples_in")) == "columns" else "rows"
+    layout: Axis = "columns" if text(field(options, "examples_in")) == "columns" else "rows"
     alpha = np.array(numbers(required(model, "alpha", "model")))
     support = as_rows(examples(required(field(model, "sv"), "X", "model.sv"), "columns", 0, len(alpha)))
     width = support.shape[1]

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from usvm._errors import InputError
 from usvm._types import Array, Rows
 
-Orientation: TypeAlias = Literal["rows", "columns"]
+Axis: TypeAlias = Literal["rows", "columns"]
 
 
 def _unboxed(value: Any) -> Any:
@@ -54,7 +54,7 @@ def matrix(value: Any) -> Rows:
     return value if sp.issparse(value) else np.atleast_2d(np.asarray(value, dtype=np.float64))
 
 
-def layout_of(*structs: Any, given: Orientation | None = None, default: Orientation = "rows") -> Orientation:
+def layout_of(*structs: Any, given: Axis | None = None, default: Axis = "rows") -> Axis:
     """Whether the examples are the rows or the columns of X: the first y that fits only one way decides."""
     if given not in (None, "rows", "columns"):
         raise InputError(f"examples_in must be 'rows', 'columns' or None, not {given!r}.")
@@ -65,14 +65,14 @@ def layout_of(*structs: Any, given: Orientation | None = None, default: Orientat
     return given or default
 
 
-def examples(value: Any, layout: Orientation, axis: int, size: int) -> Rows:
+def examples(value: Any, layout: Axis, axis: int, size: int) -> Rows:
     """An example in each row, and so `size` along `axis`. `layout` settles a square matrix."""
     X = matrix(value)
     X = X.T if layout == "columns" else X
     return X.T if X.shape[axis] != size == X.shape[1 - axis] else X
 
 
-def labelled(struct: Any, name: str, layout: Orientation) -> tuple[Rows, Array]:
+def labelled(struct: Any, name: str, layout: Axis) -> tuple[Rows, Array]:
     y = np.array(numbers(required(struct, "y", name)))
     X = examples(required(struct, "X", name), layout, 0, len(y))
     if X.shape[0] != len(y):

@@ -1,14 +1,14 @@
 """``usvm compare`` and ``usvm demo``."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from sklearn.preprocessing import normalize
 
 from usvm._cli import terminal
-from usvm._cli.flags import ModelFlags, Reading, Rejecting, SearchFlags, Sources
+from usvm._cli.flags import Comparing
+from usvm._cli.jobs import rejection
 from usvm._cli.jobs.data import read_inputs
 from usvm._cli.jobs.fitting import positive_class, running, searcher
 from usvm._cli.jobs.outputs import check_outputs
@@ -16,13 +16,11 @@ from usvm._cli.lines import TrainLine
 from usvm._comparison.compare import compare, compare_task
 from usvm._comparison.result import Comparison
 from usvm._errors import InputError
-from usvm._examples import Origin
 from usvm._experiment.draws import Plan
 from usvm._files.atomic import atomic_write
 from usvm._files.errors import FileError, quoted
 from usvm._files.formats import BINARY
 from usvm._files.writers import write_table
-from usvm._model.labels import unknown_label
 from usvm._plotting.text import MISSING_GLYPHS, undrawable
 from usvm._report.about import About
 from usvm._report.text import as_text
@@ -35,59 +33,29 @@ _CREDIT = (
 )
 
 
-@dataclass(frozen=True)
-class Destinations:
-    report: str | None
-    plot: str | None
-    as_json: bool
-    command: str
-    predictions: str | None = None
-    train_line: TrainLine | None = None
-
-
-def run(
-    train: str,
-    test: str | None,
-    sources: Sources,
-    reading: Reading,
-    tuning: SearchFlags,
-    model: ModelFlags,
-    sizes: tuple[float | None, float | None],
-    repeats: int | None,
-    rejecting: Rejecting,
-    outputs: Destinations,
-) -> None:
-    if outputs.plot is not None and Path(outputs.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise FileError(outputs.plot, "must end in .png, .svg or .pdf.")
-    if outputs.predictions is not None and Path(outputs.predictions).suffix.lower() in BINARY:
-        raise FileError(outputs.predictions, "must be a text file, such as .csv or .tsv.")
-    train_size, val_size = (int(size) if size is not None and size.is_integer() else size for size in sizes)
-    if tuning.validation is not None and val_size is not None:
+def run(flags: Comparing, command: str, train_line: TrainLine) -> None:
+    if flags.plot is not None and Path(flags.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise FileError(flags.plot, "must end in .png, .svg or .pdf.")
+    if flags.predictions is not None and Path(flags.predictions).suffix.lower() in BINARY:
+        raise FileError(flags.predictions, "must be a text file, such as .csv or .tsv.")
+    if flags.validation is not None and flags.val_size is not None:
         raise InputError("Give --validation or --val-size, not both.")
-    paths = [outputs.report, outputs.plot, outputs.predictions]
-    if rejecting.unknown is not None and rejecting.reject_rate is None:
-        raise InputError("--unknown needs --reject-rate.")
-    rejects = rejecting.reject_rate is not None
-    tuning = replace(tuning, search=tuning.search or "auto")  # even where a cost is given
-    data = read_inputs(
-        train, sources, reading, tuning, model=model, test=test, rejecting=rejects, outputs=paths
-    )
-    task, search = data.task, searcher(data, model, tuning)
-    unknown_label(
-        np.unique(task.labelled.y), rejecting.unknown
-    )  # changes no figure, but goes into the train line
-    positive = positive_class(data, tuning)
-    with running("Comparing", tuning.scheduler):
-        plan = Plan(train_size, val_size, repeats, tuning.seed)
-        result = compare_task(task, search, plan, positive, rejecting.reject_rate, search.n_jobs)
-    line = None if outputs.train_line is None else outputs.train_line.text(result.recommended == "usvm")
+    flags = replace(flags, search=flags.search or "auto")  # even where a cost is given
+    outputs = flags.report, flags.plot, flags.predictions
+    data = read_inputs(flags, outputs, test=flags.test, rejecting=flags.reject_rate is not None)
+    rejection.unfitted(flags, data)  # --unknown changes no figure, but goes into the train line
+    search, positive = searcher(data), positive_class(data)
+    plan = Plan(_size(flags.train_size), _size(flags.val_size), flags.repeats, flags.seed)
+    with running("Comparing", flags.scheduler):
+        result = compare_task(data.task, search, plan, positive, flags.reject_rate, search.n_jobs)
+    line = train_line.text(with_universum=result.recommended == "usvm")
     _present(
-        result, About(Path(train).name, outputs.command, line, data.notes, data.files.schema.columns), outputs
+        result, About(Path(flags.train).name, command, line, data.notes, data.files.schema.columns), flags
     )
 
 
-def demo(seed: int, outputs: Destinations) -> None:
-    check_outputs([outputs.report, outputs.plot], [])
+def demo(flags: Comparing, command: str) -> None:
+    check_outputs([flags.report, flags.plot], [])
     digits = load_mnist_sample()
     notes = [
         f"Telling 5 from 8, with other digits and generated rows as candidate Universums: {DEMO_DRAWS} "
@@ -108,34 +76,37 @@ def demo(seed: int, outputs: Destinations) -> None:
             train_size=DEMO_ROWS,
             val_size=DEMO_ROWS,
             repeats=DEMO_DRAWS,
-            random_state=seed,
+            random_state=flags.seed,
         )
-    _present(result, About("MNIST, 5 against 8", outputs.command, None, notes), outputs)
+    _present(result, About("MNIST, 5 against 8", command, None, notes), flags)
 
 
-def _present(result: Comparison, about: About, outputs: Destinations) -> None:
+def _size(size: float | None) -> float | None:
+    return int(size) if size is not None and size.is_integer() else size
+
+
+def _present(result: Comparison, about: About, flags: Comparing) -> None:
     try:
         terminal.note(*result.notes)
-        if outputs.as_json:
+        if flags.as_json:
             notes = [*about.notes, *result.notes]
             terminal.say_json(result.to_dict() | {"notes": notes, "train_command": about.train_command})
         else:
-            for line in as_text(result, about.train_command).split("\n"):
-                terminal.say(line)
+            terminal.say(*as_text(result, about.train_command).split("\n"))
     finally:  # neither a closed pipe nor a full disk may cost the other forms of the result
-        if outputs.predictions is not None:
-            _write_predictions(result, result.evidence.experiment.tested.origin, outputs.predictions)
-        if outputs.report is not None:
-            _write_report(result, about, outputs.report)
-        if outputs.plot is not None:
-            _write_plot(result, outputs.plot)
+        if flags.predictions is not None:
+            _write_predictions(result, flags.predictions)
+        if flags.report is not None:
+            _write_report(result, about, flags.report)
+        if flags.plot is not None:
+            _write_plot(result, flags.plot)
 
 
-def _write_predictions(result: Comparison, tested: Origin, path: str) -> None:
+def _write_predictions(result: Comparison, path: str) -> None:
     table = result.predictions()
     rows = table["row"].to_numpy()
     table["row"] = rows + 1
-    for place, (name, ids) in enumerate(tested.ids.items(), 1):
+    for place, (name, ids) in enumerate(result.evidence.experiment.tested.origin.ids.items(), 1):
         table.insert(place, f"id {name}" if name in table else name, ids[rows])
     write_table(path, table)
     terminal.note(f"Wrote {path}.")

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from usvm._cli import terminal
-from usvm._cli.flags import ModelFlags, Reading, SearchFlags, Sources
+from usvm._cli.flags import Learning
 from usvm._cli.jobs import generators
 from usvm._cli.jobs.outputs import check_outputs
 from usvm._errors import InputError
@@ -41,6 +41,7 @@ _UNEVEN = 100  # the widest feature's range over the median range, from which sc
 class Inputs:
     """What a command learns from."""
 
+    flags: Learning
     task: Task
     files: TaskFiles
     preprocessor: TablePreprocessor | None  # fitted on all labelled rows; a search fits clones of it
@@ -53,22 +54,19 @@ class Inputs:
 
 
 def read_inputs(
-    train: str,
-    sources: Sources,
-    reading: Reading,
-    tuning: SearchFlags,
+    flags: Learning,
+    outputs: Sequence[str | None],
     *,
-    model: ModelFlags | None = None,
     test: str | None = None,
     rejecting: bool = False,
-    outputs: Sequence[str | None] = (),
+    fits: bool = True,
 ) -> Inputs:
     """Check the outputs, read the files, and tell the user all that is dropped, filled or assumed.
 
-    `model` shows whether the auto search will run, and choose the scaling. With `rejecting`, one class is
-    enough, and the test file may have rows of no class.
+    With `rejecting`, one class is enough, and the test file may have strangers.
     """
-    given = dict.fromkeys(sources.universum or [])
+    train = flags.train
+    given = dict.fromkeys(flags.universum or [])
     auto, plain = "auto" in given, "none" in given
     named = [name for name in given if name not in ("auto", "none")]
     if plain and (named or auto):
@@ -79,22 +77,17 @@ def read_inputs(
     for name in paths:
         if not locate(name)[0].exists():
             raise FileError(name, f"is neither a file nor a generator ({generators.KNOWN}).")
-    check_outputs(outputs, [train, tuning.validation, test, *paths])
+    check_outputs(outputs, [train, flags.validation, test, *paths])
     with terminal.progress("Reading"):
-        options = replace(reading.options(tuning.groups), rejecting=rejecting)
-        files = read_task(train, validation=tuning.validation, test=test, universum=paths, options=options)
+        options = replace(flags.options(flags.groups), rejecting=rejecting)
+        files = read_task(train, validation=flags.validation, test=test, universum=paths, options=options)
 
     notes, real = [*_account(train, files), *files.notes], dict(files.universum_files)
     if files.universum is not None and plain:
         notes.append(f"{train}: left out its Universum rows, as --universum is 'none'.")
     elif files.universum is not None:
         real = {f"rows in {Path(train).name}": files.universum, **real}
-    held_out = {
-        "validation": files.validation,
-        "test": files.test,
-        "strangers": files.strangers if rejecting else None,
-    }
-    task = Task.of(files.train, Candidates.of(real | made), **held_out)
+    task = Task.of(files.train, Candidates.of(real | made), files.validation, files.test, files.strangers)
     if (validation := task.validation) is not None:
         for name, pool in task.candidates.pools.items():
             if leaving := len(pool) - len(pool.without(validation.units)):
@@ -104,19 +97,19 @@ def read_inputs(
         task = replace(task, candidates=task.candidates.mapped(lambda pool: pool.without(validation.units)))
     terminal.note(*notes)
 
-    chooses = model is not None and _search_chooses_scale(model, tuning)
-    preprocessor, remarks = _preprocessor(files, reading, chooses), []
+    chooses = fits and flags.is_tuned and flags.search in (None, "auto") and flags.gamma is None
+    preprocessor, remarks = _preprocessor(files, flags, chooses), []
     if preprocessor is not None:
         remarks += preprocessor.fit(files.train.X).describe()
         for rows in filter(None, [task.labelled, task.validation, task.test, *task.pools]):
             remarks += abridged(f"{rows.origin.name}: {gap}" for gap in preprocessor.describe_gaps(rows.X))
             if "image" in files.schema.encoded.values():
                 preprocessor.transform(rows.X)  # finds a damaged image before the search does
-    if reading.scale is None and not (preprocessor and preprocessor.scale) and _is_uneven(files.train.X):
+    if flags.scale is None and not (preprocessor and preprocessor.scale) and _is_uneven(files.train.X):
         remarks.append("The features' ranges differ widely, so --scale may do better.")
     terminal.note(*remarks)
-    automatic = auto or not (plain or made or sources.no_generated)
-    return Inputs(task, files, preprocessor, automatic, notes + remarks)
+    automatic = auto or not (plain or made or flags.no_generated)
+    return Inputs(flags, task, files, preprocessor, automatic, notes + remarks)
 
 
 def _account(train: str, files: TaskFiles) -> list[str]:
@@ -135,31 +128,24 @@ def _account(train: str, files: TaskFiles) -> list[str]:
     return lines
 
 
-def _preprocessor(files: TaskFiles, reading: Reading, search_chooses: bool) -> TablePreprocessor | None:
+def _preprocessor(files: TaskFiles, flags: Learning, search_chooses: bool) -> TablePreprocessor | None:
     schema, encoders = files.schema, {}
-    if reading.encoder is not None and not schema.encoded:
+    if flags.encoder is not None and not schema.encoded:
         raise InputError("--encoder needs free text or images. Name a column of free text with --text.")
     for name, kind in schema.encoded.items():
         from usvm.encoders import ImageEncoder, TextEncoder
 
         encoder = TextEncoder if kind == "text" else ImageEncoder
-        encoders[schema.columns.index(name)] = (
-            encoder() if reading.encoder is None else encoder(reading.encoder)
-        )
+        encoders[schema.columns.index(name)] = encoder() if flags.encoder is None else encoder(flags.encoder)
     others = len(schema.categories) + len(schema.encoded)
     scale: bool | Literal["auto"] = 0 < others < schema.width  # numbers in their own units would drown these
-    if reading.scale is not None:
-        scale = reading.scale
+    if flags.scale is not None:
+        scale = flags.scale
     elif search_chooses and others < schema.width:
         scale = "auto"
     if scale or isinstance(files.train.X, pd.DataFrame):
         return TablePreprocessor(scale=scale, encoders=encoders or None)
     return None
-
-
-def _search_chooses_scale(model: ModelFlags, tuning: SearchFlags) -> bool:
-    costs_open = model.cost is None and model.c_universum is None
-    return model.gamma is None and (tuning.search == "auto" or (tuning.search is None and costs_open))
 
 
 def _is_uneven(X: RawRows) -> bool:

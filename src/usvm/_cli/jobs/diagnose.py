@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from usvm._cli import terminal
-from usvm._cli.flags import ModelFlags, Reading, SearchFlags, Sources
+from usvm._cli.flags import Learning
 from usvm._cli.jobs.data import read_inputs
 from usvm._cli.jobs.fitting import fit
 from usvm._diagnosis.diagnose import diagnose_task
@@ -12,23 +12,20 @@ from usvm._estimators.classifier import model_of
 from usvm._universum import Candidates, Universum, automatic_generators
 
 
-def run(
-    train: str, sources: Sources, reading: Reading, tuning: SearchFlags, model: ModelFlags, as_json: bool
-) -> None:
-    if model.c_universum is not None or model.epsilon is not None:
+def run(flags: Learning) -> None:
+    if flags.c_universum is not None or flags.epsilon is not None:
         raise InputError("diagnose fits a plain SVM, which has no --c-universum or --epsilon.")
-    data = read_inputs(train, sources, reading, tuning, model=model)
+    data = read_inputs(flags, [])
     task, candidates = data.task.with_copies(data.preprocessor), [*data.task.candidates]
     if data.automatic:
         generators = automatic_generators(data.encoding.labelled.X, len(data.files.schema.classes))
         candidates += [Universum.generated_by((generator,)) for generator in generators]
     if not candidates:
         raise InputError("There is no Universum to diagnose: name a file or a generator with --universum.")
-    svm = fit(replace(data, task=replace(task, candidates=Candidates()), automatic=False), model, tuning)
+    svm = fit(replace(data, task=replace(task, candidates=Candidates()), automatic=False))
     task = replace(task, candidates=Candidates(tuple(candidates)), validation=None)
     diagnosis = diagnose_task(model_of(svm), task)
-    if as_json:
+    if flags.as_json:
         terminal.say_json(diagnosis.to_dict() | {"notes": data.notes})
-        return
-    for line in str(diagnosis).splitlines():
-        terminal.say(line)
+    else:
+        terminal.say(*str(diagnosis).splitlines())

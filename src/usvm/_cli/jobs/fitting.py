@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from usvm._cli import terminal
-from usvm._cli.flags import ModelFlags, SearchFlags, split
+from usvm._cli.flags import split
 from usvm._cli.jobs import generators
 from usvm._cli.jobs.data import Inputs
 from usvm._errors import InputError
@@ -27,69 +27,66 @@ _PASSED_ON = "kernel", "coef0", "multi_class", "tol", "max_time", "cache_size"
 _AXES = {"C": "Cs", "gamma": "gammas", "degree": "degrees", "epsilon": "epsilons"}
 
 
-def fixed_parameters(data: Inputs, model: ModelFlags) -> dict[str, Any]:
+def fixed_parameters(data: Inputs) -> dict[str, Any]:
     """The parameters that a search would tune, but that the user gave."""
-    gamma = None if model.gamma is None else generators.value(model.gamma)
+    flags = data.flags
+    gamma = None if flags.gamma is None else generators.value(flags.gamma)
     if isinstance(gamma, str):
         gamma = data.files.gamma(gamma, data.encoding.labelled.X)
-    values = model.cost, gamma, model.degree, model.c_universum, model.epsilon
+    values = flags.cost, gamma, flags.degree, flags.c_universum, flags.epsilon
     names = "C", "gamma", "degree", "C_universum", "epsilon"
     given = {name: value for name, value in zip(names, values, strict=True) if value is not None}
     check_parameters(given)
-    if model.degree is not None and model.kernel != "poly":
+    if flags.degree is not None and flags.kernel != "poly":
         raise InputError("--degree needs --kernel poly.")
     return given
 
 
-def searcher(data: Inputs, model: ModelFlags, tuning: SearchFlags) -> UniversumSVCCV:
+def searcher(data: Inputs) -> UniversumSVCCV:
     """The search over all that the user left open."""
-    given = fixed_parameters(data, model)
+    flags, given = data.flags, fixed_parameters(data)
     grids: dict[str, Any] = {axis: [given[name]] for name, axis in _AXES.items() if name in given}
     if "C_universum" in given:
         if "C" not in given:
             raise InputError("A search tunes the ratio of --c-universum to -C: give both, or neither.")
         grids["ratios"] = [given["C_universum"] / given["C"]]
     return UniversumSVCCV(
-        search=tuning.search or "auto",
+        search=flags.search or "auto",
         universum="auto" if data.automatic else None,
         preprocessor=clone(data.preprocessor) if data.preprocessor else None,
-        cv=tuning.cv,
-        scoring=tuning.scoring,
+        cv=flags.cv,
+        scoring=flags.scoring,
         **grids,
-        **_shared(data, model, tuning),
+        **_shared(data),
     )
 
 
-def positive_class(data: Inputs, tuning: SearchFlags) -> Any:
+def positive_class(data: Inputs) -> Any:
     """The class that --positive names, or by default the second of two."""
-    schema = data.files.schema
-    if tuning.positive is None:
+    flags, schema = data.flags, data.files.schema
+    if flags.positive is None:
         return schema.classes[1] if len(schema.classes) == 2 else None
     if len(schema.classes) != 2:
         raise InputError(f"--positive needs two classes, but there are {len(schema.classes)}.")
-    return schema.find_class(tuning.positive, "--positive")
+    return schema.find_class(flags.positive, "--positive")
 
 
-def is_tuned(model: ModelFlags, tuning: SearchFlags) -> bool:
-    return bool(tuning.search) or (model.cost is None and model.c_universum is None)
-
-
-def fit(data: Inputs, model: ModelFlags, tuning: SearchFlags) -> Any:
+def fit(data: Inputs) -> Any:
     """A fitted search; or, if a cost is given and no search asked for, one model as it is given."""
-    task, positive = data.task, positive_class(data, tuning)
-    if is_tuned(model, tuning):
-        search = searcher(data, model, tuning)
+    flags, task, positive = data.flags, data.task, positive_class(data)
+    if flags.is_tuned:
+        search = searcher(data)
         if positive is not None and (scorer := for_positive(search.scoring, positive)) is not search.scoring:
             terminal.note(f"--scoring {search.scoring} refers to the class {quoted(positive)}.")
             search.set_params(scoring=scorer)
-        with running("Tuning", tuning.scheduler):
+        with running("Tuning", flags.scheduler):
             tune(search, task)
         return search
-    if model.c_universum and not task.candidates:
+    if flags.c_universum and not task.candidates:
         raise InputError("--c-universum needs a Universum: name one with --universum.")
     X, union = data.encoding.labelled.X, sum(task.candidates.mapped(data.encoding), Universum())
-    given: dict[str, Any] = {"gamma": data.files.gamma("scale", X)} | fixed_parameters(data, model)
-    svc = UniversumSVC(universum=list(union.generators) or None, **given, **_shared(data, model, tuning))
+    given: dict[str, Any] = {"gamma": data.files.gamma("scale", X)} | fixed_parameters(data)
+    svc = UniversumSVC(universum=list(union.generators) or None, **given, **_shared(data))
     with running("Fitting"):
         svc.fit(X, task.labelled.y, X_universum=stack(union.real()) if union.real() else None)
     return svc if data.preprocessor is None else Pipeline([("preprocessor", data.preprocessor), ("svc", svc)])
@@ -123,19 +120,17 @@ def _connect(address: str) -> Any:
         ) from error
 
 
-def _shared(data: Inputs, model: ModelFlags, tuning: SearchFlags) -> dict[str, Any]:
+def _shared(data: Inputs) -> dict[str, Any]:
     """The parameters that the search and the single model both take."""
+    flags = data.flags
+    losses = {"loss": flags.loss, "universum_loss": flags.universum_loss}
     return {
-        **{name: getattr(model, name) for name in _PASSED_ON},
-        **{
-            name: loss.replace("-", "_")
-            for name in ("loss", "universum_loss")
-            if (loss := getattr(model, name))
-        },
-        "fit_intercept": not model.no_intercept and model.multi_class != "joint",
-        "class_weight": _class_weight(model.class_weight, data.files.schema),
-        "n_jobs": -1 if tuning.scheduler else tuning.jobs,
-        "random_state": tuning.seed,
+        **{name: getattr(flags, name) for name in _PASSED_ON},
+        **{name: loss.replace("-", "_") for name, loss in losses.items() if loss},
+        "fit_intercept": not flags.no_intercept and flags.multi_class != "joint",
+        "class_weight": _class_weight(flags.class_weight, data.files.schema),
+        "n_jobs": -1 if flags.scheduler else flags.jobs,
+        "random_state": flags.seed,
     }
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from usvm._cli import terminal
-from usvm._cli.flags import Reading, SearchFlags, Sources
+from usvm._cli.flags import Learning
 from usvm._cli.jobs import generators
 from usvm._cli.jobs.data import read_inputs
 from usvm._errors import InputError
@@ -12,20 +12,22 @@ from usvm._files.writers import write_rows
 from usvm._kernels.features import stack
 
 
-def run(train: str, output: str, names: list[str], reading: Reading, seed: int) -> None:
+def run(flags: Learning, output: str, names: list[str]) -> None:
     makers = [generators.parse(name) for name in names]
     if None in makers:
         raise InputError(f"{quoted(names[makers.index(None)])} is not a generator ({generators.KNOWN}).")
-    data = read_inputs(train, Sources(), reading, SearchFlags(), outputs=[output])
+    data = read_inputs(flags, [output], fits=False)
     if data.files.schema.encoded:
         raise InputError(
             "Generated rows are mixtures of vectors, which no text or image stands for. "
             "Name the generator in --universum of compare or train instead."
         )
     X, y, schema = data.encoding.labelled.X, data.task.labelled.y, data.files.schema
-    rows = stack([maker.generate(X, y, random_state=seed + place) for place, maker in enumerate(makers)])
+    rows = stack(
+        [maker.generate(X, y, random_state=flags.seed + place) for place, maker in enumerate(makers)]
+    )
     if data.preprocessor is not None:
-        rows = data.preprocessor.restore(rows, schema.columns, np.random.default_rng(seed))
+        rows = data.preprocessor.restore(rows, schema.columns, np.random.default_rng(flags.seed))
     write_rows(output, rows, schema.columns, schema.index_base)
     if schema.categories:
         terminal.note("A mixture of categories is written as its largest one, ties being drawn at random.")

@@ -6,24 +6,21 @@ from usvm._cli import terminal
 from usvm._cli.flags import Rejecting
 from usvm._cli.jobs.data import Inputs
 from usvm._errors import InputError
+from usvm._estimators.parameters import check_parameters
 from usvm._evaluation.encoding import alternatives
 from usvm._files.errors import counted, quoted
 from usvm._files.schema import Schema
 from usvm._model.rejector import UNIVERSUM
 from usvm._open_set.estimator import OpenSetClassifier, fit_rejection
-from usvm._open_set.threshold import check_rate
 
 
-def unfitted(rejecting: Rejecting, data: Inputs, seed: int) -> OpenSetClassifier | None:
+def unfitted(flags: Rejecting, data: Inputs) -> OpenSetClassifier | None:
     """The model that the flags ask for, if any. Their mistakes show before anything is tuned."""
-    if rejecting.reject_rate is None:
-        if rejecting.unknown is not None:
-            raise InputError("--unknown needs --reject-rate.")
+    if flags.reject_rate is None:
         return None
-    unknown = None if rejecting.unknown is None else _label(rejecting.unknown, data.files.schema)
-    return OpenSetClassifier(
-        reject_rate=check_rate(rejecting.reject_rate), unknown=unknown, random_state=seed
-    )
+    check_parameters({"reject_rate": flags.reject_rate})
+    unknown = None if flags.unknown is None else _label(flags.unknown, data.files.schema)
+    return OpenSetClassifier(reject_rate=flags.reject_rate, unknown=unknown, random_state=flags.seed)
 
 
 def fit(model: OpenSetClassifier, data: Inputs, classifier: Any) -> OpenSetClassifier:
@@ -68,5 +65,5 @@ def _label(text: str, schema: Schema) -> Any:
         is_whole = text.removeprefix("-").isdecimal() and str(int(text)) == text
         return int(text) if is_whole and not isinstance(schema.classes[0], str) else text
     raise InputError(
-        f"--unknown is {quoted(text)}, which is also the class {quoted(same)}: choose another label."
+        f"--unknown is {quoted(text)}, which is also a class, {quoted(same)}: choose another label."
     )

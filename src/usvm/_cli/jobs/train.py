@@ -6,53 +6,49 @@ from typing import Any
 import numpy as np
 
 from usvm._cli import terminal
-from usvm._cli.flags import ModelFlags, Reading, Rejecting, SearchFlags, Sources
+from usvm._cli.flags import Learning, Rejecting
 from usvm._cli.jobs import rejection
 from usvm._cli.jobs.data import Inputs, read_inputs
-from usvm._cli.jobs.fitting import fit, fixed_parameters, is_tuned
+from usvm._cli.jobs.fitting import fit, fixed_parameters
 from usvm._estimators.classifier import model_of
 from usvm._estimators.describe import describe_params
 from usvm._estimators.inputs import costs_of
 from usvm._files.errors import quoted
+from usvm._report.cells import Cells, aligned
 from usvm._search.estimator import UniversumSVCCV
 from usvm._store.classifier import FileClassifier
 from usvm._store.model import save
 from usvm._task.notes import notes_on
 from usvm._task.task import Task
 
+_OF_THE_SEARCH = "scoring", "cv", "positive", "scheduler"
 _UNTUNED = "Nothing was tuned, as a cost was given. --search auto tunes the rest."
 # With one class nothing names a class, and the keys that describe that model do not apply.
 _ONE_CLASS = dict.fromkeys(("params", "origins", "scaled", "train_error", "n_support", "n_universum_support"))
 
 
-def run(
-    train: str,
-    output: str,
-    sources: Sources,
-    reading: Reading,
-    tuning: SearchFlags,
-    model: ModelFlags,
-    rejecting: Rejecting,
-    as_json: bool,
-) -> None:
-    rejects = rejecting.reject_rate is not None
-    data = read_inputs(train, sources, reading, tuning, model=model, rejecting=rejects, outputs=[output])
-    schema, open_set = data.files.schema, rejection.unfitted(rejecting, data, tuning.seed)
-    notes = [] if is_tuned(model, tuning) else _unused_flags(tuning)
-    if is_tuned(model, tuning) or rejects or tuning.validation:
+def run(flags: Rejecting, output: str) -> None:
+    data = read_inputs(flags, [output], rejecting=flags.reject_rate is not None)
+    schema, open_set = data.files.schema, rejection.unfitted(flags, data)
+    notes = [
+        f"--{name} has no effect, as a cost was given and nothing is tuned. Add --search auto."
+        for name in _OF_THE_SEARCH
+        if not flags.is_tuned and getattr(flags, name) != getattr(Learning, name)
+    ]
+    if flags.is_tuned or flags.reject_rate or flags.validation:
         data = replace(data, task=data.task.with_copies(data.preprocessor))
         notes += notes_on(data.task)
     terminal.note(*notes)
     data.notes.extend(notes)
-    fitted = fit(data, model, tuning) if len(schema.classes) > 1 else None
+    fitted = fit(data) if len(schema.classes) > 1 else None
     best = getattr(fitted, "best_estimator_", fitted)
     stored: Any = best if open_set is None else rejection.fit(open_set, data, best)
     save(FileClassifier.of(stored, schema), output)
 
     result = {"model": output, "classes": stored.classes_.tolist()}
-    result |= _ONE_CLASS | {"notes": data.notes} if fitted is None else _describe(fitted, data, model)
+    result |= _ONE_CLASS | {"notes": data.notes} if fitted is None else _describe(fitted, data)
     result["rejection"] = None if open_set is None else rejection.summary(open_set)
-    if as_json:
+    if flags.as_json:
         terminal.say_json(result)
     else:
         if fitted is None:
@@ -64,30 +60,18 @@ def run(
     terminal.note(f"Wrote {output}.")
 
 
-def _unused_flags(tuning: SearchFlags) -> list[str]:
-    flags = [
-        name
-        for name in ("scoring", "cv", "positive", "scheduler")
-        if getattr(tuning, name) != getattr(SearchFlags, name)
-    ]
-    return [
-        f"--{name} has no effect, as a cost was given and nothing is tuned. Add --search auto."
-        for name in flags
-    ]
-
-
-def _describe(fitted: Any, data: Inputs, model: ModelFlags) -> dict[str, Any]:
+def _describe(fitted: Any, data: Inputs) -> dict[str, Any]:
     """The parameters and errors of the model that names the class."""
     task, is_search, best = data.task, isinstance(fitted, UniversumSVCCV), model_of(fitted)
     tuned = is_search and not np.isnan(fitted.best_score_)
-    given, svc = fixed_parameters(data, model), best.classifier
+    given, svc = fixed_parameters(data), best.classifier
     universum = (
         fitted.best_universum_ if is_search else " + ".join(one.name for one in task.candidates) or None
     )
     params = describe_params(best, universum)
     searched = {"C", "gamma", "degree", "C_universum", "epsilon"} if tuned else set()
     searched |= {"loss", "universum_loss"} if tuned and fitted.search == "auto" else set()
-    fixed = {*given, *(name for name in ("loss", "universum_loss") if getattr(model, name))}
+    fixed = {*given, *(name for name in ("loss", "universum_loss") if getattr(data.flags, name))}
     origins: dict[str, str | None] = {
         name: "fixed" if name in fixed else "tuned" if name in searched else "default"
         for name in params
@@ -153,6 +137,4 @@ def _show(result: dict[str, Any], choice: str) -> None:
             if result.get(key) is not None
         ),
     ]
-    terminal.say_table(["", "Model", ""], rows)
-    terminal.say("")
-    terminal.say(choice)
+    terminal.say(*aligned(Cells(["", "Model", ""], rows)).split("\n"), "", choice)
