@@ -38,12 +38,17 @@ RawRows: TypeAlias = Any
 
 
 def is_sparse(rows: object) -> "TypeIs[SparseRows]":
-    return bool(issparse(rows))
+    return type(rows) is not np.ndarray and bool(issparse(rows))
+
+
+def is_finite(rows: Rows) -> bool:
+    values = rows.data if is_sparse(rows) else rows
+    return np.count_nonzero(np.isfinite(values)) == values.size  # for one row, twice as quick as `all`
 
 
 def canonical(X: Any) -> Rows:
     """Numbers in the form of `Rows`, not yet known to be finite. `X` is never written to."""
-    if not issparse(X):
+    if not is_sparse(X):
         return np.ascontiguousarray(X, dtype=np.float64)
     matrix = csr_matrix(X, dtype=np.float64)
     if not matrix.has_canonical_format:

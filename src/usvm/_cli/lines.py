@@ -17,7 +17,7 @@ class TrainLine:
     @classmethod
     def of(cls, context: Any) -> Self:
         """From Typer's context of the running command."""
-        words = {}
+        words: dict[str, list[str]] = {"train": []}  # the file comes first
         for parameter in context.parent.command.commands["train"].params:
             name = parameter.name
             if name in context.params and context.get_parameter_source(name).name == "COMMANDLINE":

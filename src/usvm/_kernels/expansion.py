@@ -11,7 +11,7 @@ from usvm._kernels.support import Support
 from usvm._runtime.memo import Memo
 from usvm._runtime.threads import chunks
 from usvm._state import State, require
-from usvm._types import Array, Rows, is_sparse
+from usvm._types import Array, Rows, is_finite, is_sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Expansion:
             if unseen is not None and self.kernel.kind == "rbf":
                 values *= np.exp(-self.kernel.gamma * unseen)[:, None]
             values = np.asarray(values + self.intercept)
-        if not np.isfinite(values).all():
+        if not is_finite(values):
             raise InputError(
                 "The kernel overflows on these rows: their features are far larger than in training."
             )

@@ -11,7 +11,7 @@ from usvm._kernels.expansion import Expansion
 from usvm._model.calibration import Calibration
 from usvm._model.labels import labels_for, with_unknown
 from usvm._model.rejector import Rejector
-from usvm._types import Array, RawRows, Rows, canonical, is_sparse
+from usvm._types import Array, RawRows, Rows, canonical, is_finite
 
 
 class Model(NamedTuple):
@@ -86,6 +86,6 @@ class Answers:
 
     def _rows(self) -> Rows:
         rows = canonical(self.encoded)
-        if not np.isfinite(rows.data if is_sparse(rows) else rows).all():
+        if not is_finite(rows):
             raise InputError("X contains NaN or infinity, which only a preprocessor can fill.")
         return rows

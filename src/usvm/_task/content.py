@@ -14,7 +14,7 @@ from usvm._features.guessing import guessed_encoders
 from usvm._features.table import encoders_of
 from usvm._features.tfidf import words_of
 from usvm._kernels.features import scatter, stack
-from usvm._types import Array, RawRows, Rows, canonical, is_sparse
+from usvm._types import Array, RawRows, Rows, canonical, is_finite, is_sparse
 
 _WIDE = 100  # columns, from which they are pixels, a spectrum or an embedding, and all in one unit
 _ITEM_WEIGHT = 5.0  # in a distance, of a text or an image against all the other columns
@@ -102,7 +102,7 @@ def _table(X: RawRows, has_items: bool) -> Any:
 
 def _finite(numbers: Any) -> Rows:
     rows = canonical(numbers)
-    return rows if is_sparse(rows) or np.isfinite(rows).all() else np.where(np.isfinite(rows), rows, 0)
+    return rows if is_sparse(rows) or is_finite(rows) else np.where(np.isfinite(rows), rows, 0)
 
 
 def _hashes(X: Rows) -> list[int]:

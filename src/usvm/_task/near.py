@@ -50,7 +50,8 @@ def near_copies(points: Rows, classes: Array, judged: Array) -> Array | None:
         return None
     rows, sizes = centred(points), np.bincount(classes)[classes]
     probes = _gaps(rows, np.random.default_rng(0).permutation(judged)[:_PROBES], classes, sizes)
-    cut = _cut(probes, _gaps(rows, probes.neighbours[:, 0], classes, sizes))
+    # Their neighbours are only asked if their agreement could decide it.
+    cut = _cut(probes, probes) and _cut(probes, _gaps(rows, probes.neighbours[:, 0], classes, sizes))
     if cut is None:
         return None
     gaps = (
