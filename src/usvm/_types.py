@@ -43,7 +43,7 @@ def is_sparse(rows: object) -> "TypeIs[SparseRows]":
 
 def is_finite(rows: Rows) -> bool:
     values = rows.data if is_sparse(rows) else rows
-    return np.count_nonzero(np.isfinite(values)) == values.size  # for one row, twice as quick as `all`
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)  # for one row, quicker than `all`
 
 
 def canonical(X: Any) -> Rows:

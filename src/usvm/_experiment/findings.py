@@ -44,12 +44,14 @@ class Findings:
 def rejection_gain(result: Findings) -> tuple[float, bool]:
     """How many fewer strangers pass with the Universum, as a share, and whether that is beyond noise.
 
-    Both models are read where they keep the share of known rows that was asked for.
+    Both models are read where they turn away equal shares of the known rows: a band about the one that was
+    asked for, since with few rows their curves are steps.
     """
     found = result.rejection
     if found is None or found.with_universum is None or not found.n_outside:
         return 0.0, False
     curves = (found.curves[way] for way in ("with_universum", "without_universum"))
-    passing = np.array([np.interp(found.reject_rate, 1 - curve[0], curve[1]) for curve in curves])
+    band = found.reject_rate * np.linspace(0.5, 1.5, 21)
+    passing = np.array([np.interp(band, 1 - curve[0], curve[1]).mean() for curve in curves])
     gain, rows = float(passing[1] - passing[0]), found.n_outside / len(result.draws)
     return gain, bool(gain > 2 * np.sqrt(passing @ (1 - passing) / rows))

@@ -45,7 +45,9 @@ def beats_guessing(result: Findings) -> bool:
 
 
 def rejecting(result: Findings) -> str:
-    return "" if result.rejection is None else rejection.summary(result.rejection)
+    return (
+        "" if result.rejection is None else rejection.summary(result.rejection, result.recommended == "usvm")
+    )
 
 
 def quality(result: Findings) -> str:

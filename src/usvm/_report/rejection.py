@@ -18,15 +18,16 @@ _LOOKS = {
 _KEPT, _RIGHT = "Known rows kept", "Kept and named rightly"
 
 
-def summary(rejection: Rejection) -> str:
-    """What the model that `usvm train` would make does, beside the same without the Universum."""
-    plain = rejection.without_universum
-    main = rejection.with_universum or plain
+def summary(rejection: Rejection, with_universum: bool) -> str:
+    """What the recommended model does, beside the other."""
+    main, other, how = rejection.without_universum, rejection.with_universum, "with"
+    if with_universum and other is not None:
+        main, other, how = other, main, "without"
     asked = f"Asked to turn away {100 * rejection.reject_rate:g}% of known rows"
     kept = f"{asked}, the model turned away {1 - main.kept:.1%}"
     if main.let_through is None:
         return f"{kept}; no stranger could be held out."
-    beside = "" if main is plain else f" ({plain.let_through:.1%} without the Universum)"
+    beside = "" if other is None else f" ({other.let_through:.1%} {how} the Universum)"
     return f"{kept}, and let through {main.let_through:.1%} of strangers{beside}."
 
 
@@ -50,10 +51,7 @@ def caution(rejection: Rejection) -> str:
 
 
 def as_text(rejection: Rejection) -> str:
-    above, below = (
-        textwrap.fill(text, 100) for text in (f"None of these. {summary(rejection)}", caution(rejection))
-    )
-    return "\n".join([above, "", aligned(table(rejection)), "", below])
+    return f"None of these:\n{aligned(table(rejection))}\n\n{textwrap.fill(caution(rejection), 100)}"
 
 
 def trade_offs(rejection: Rejection) -> list["Figure"]:
