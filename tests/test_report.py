@@ -308,8 +308,8 @@ def test_names_stay_text(tmp_path):
 def test_rejection_is_judged_at_equal_shares_of_known_rows(result, passing, headline):
     rates, kept = Rates(0.9, 0.9, 0.5, None, None), [1, 0.9, 0]
     curves = {
-        "with_universum": np.array([kept, [1, passing, 0]]),
-        "without_universum": np.array([kept, [1, 0.5, 0]]),
+        "with_universum": {"kept": np.array(kept), "let_through": [1, passing, 0]},
+        "without_universum": {"kept": np.array(kept), "let_through": [1, 0.5, 0]},
     }
     rejection = Rejection(0.1, (0.05, 0.15), rates, rates, rates, 100, 100, 0, 0, curves)
     changed = replace(with_figures(result, (-0.1, 0.1)), rejection=rejection)

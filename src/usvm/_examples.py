@@ -39,7 +39,7 @@ class Examples:
     copies: Array  # a number that the copies of a row share
     units: Array  # a number that the rows of a group share, or else the copies of a row
     groups: Array | None = None  # by their names; a blank one is no group
-    classes: Array = field(default_factory=lambda: np.zeros(0))  # that a model of these rows is to know
+    kept_classes: Array | None = None  # those of a larger set, which these rows need not all have
 
     @classmethod
     def of(cls, origin: Origin, X: RawRows, y: Array | None = None, groups: Array | None = None) -> Self:
@@ -67,6 +67,10 @@ class Examples:
         return getattr(self.X, "columns", None)
 
     @cached_property
+    def classes(self) -> Array:
+        return np.unique(self.y) if self.kept_classes is None else self.kept_classes
+
+    @cached_property
     def codes(self) -> Array:
         """Each row's position among the classes."""
         return np.searchsorted(self.classes, self.y)
@@ -81,7 +85,7 @@ class Examples:
         return self if kept.all() else self.take(np.flatnonzero(kept))
 
     def of_classes(self, classes: Array) -> Self:
-        return replace(self.where(np.isin(self.y, classes)), classes=classes)
+        return replace(self.where(np.isin(self.y, classes)), kept_classes=classes)
 
     def without(self, units: Array) -> Self:
         return self.where(~np.isin(self.units, units))

@@ -74,7 +74,7 @@ def test_draws_never_share_a_row_or_a_group_between_their_parts(seed, grouped, t
     random = np.random.default_rng(seed)
     y, groups = random.permutation(np.arange(120) % 3 == 0), np.arange(120) // (4 if grouped else 1)
     rows = Examples.labelled("X", np.arange(120)[:, None], y, groups=groups if grouped else None)
-    splits = Plan(train_size, val_size, None, seed).draws(Task.of(rows, Candidates()))
+    splits = Plan(train_size, val_size, None, None, None, None, seed).draws(Task.of(rows, Candidates()))
     assert len(splits) == (10 if train_size else 5)
     for split in splits:
         parts = [set(groups[rows]) for rows in (split.train, split.val, split.test)]

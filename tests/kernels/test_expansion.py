@@ -77,13 +77,12 @@ def test_a_square_matrix_matches_the_definition(seed, kind, gamma, in_place):
 
 
 @given(st.integers(0, 10**6), containers, st.sampled_from([0, 1e9]))
-def test_scatter_and_variance_match_numpy(seed, container, offset):
+def test_spread_and_variance_match_numpy(seed, container, offset):
     random = np.random.default_rng(seed)
     X, weights = uneven(random, 30, 40), random.integers(1, 4, 30)
     X[:, 0] = offset + random.normal(size=30)
     repeated = np.repeat(X, weights, axis=0)
-    expected = (repeated**2).sum(axis=1).mean(), repeated.var(axis=0).sum()
-    assert features.scatter(container(X), weights) == pytest.approx(expected)
+    assert features.spread(container(X), weights) == pytest.approx(repeated.var(axis=0).sum())
     assert features.variance(container(X), weights) == pytest.approx(repeated.var())
 
 

@@ -41,16 +41,16 @@ def test_decisions_equal_refits_without_the_groups_universum_rows(seed, cv, loss
     weights, options = 1 + np.arange(24) % 3, {"fit_intercept": intercept, "tol": 1e-9}
     search = UniversumSVCCV(cv=cv, loss=loss, universum_loss="squared", **ONE | options)
     tuning = tune(search, Task.of(Examples.labelled("X", X, y, weights, groups), Candidates.of(U, None, own)))
-    model = UniversumSVC(**tuning.trial("supplied rows").choice.params(), **options)
+    model = UniversumSVC(**tuning.best_of("supplied rows").choice.params(), **options)
     decisions, levels = [], []
     for train, held in cv.split(X, y, groups):
         model.fit(X[train], y[train], weights[train], X_universum=U[~np.isin(own, groups[held])])
         decisions.append(model.decision_function(X[held]))
         levels += [np.average(model.decision_function(X[train]), 0, weights[train])] * len(held)
     expected = np.concatenate(decisions)
-    if tuning.trials.evaluation.truth.is_pooled:
+    if tuning.scorer.lacks_classes:
         expected += np.mean(levels, axis=0) - levels
-    assert_allclose(tuning.trial("supplied rows").score.values, expected, atol=1e-6)
+    assert_allclose(tuning.best_of("supplied rows").score.values, expected, atol=1e-6)
 
 
 def test_a_scorer_gets_a_real_model():

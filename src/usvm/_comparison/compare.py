@@ -1,5 +1,6 @@
 """`compare`: the main job."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,14 @@ from usvm._estimators.inputs import as_seed, weighted
 from usvm._estimators.parameters import check_parameters
 from usvm._evaluation.encoding import alternatives
 from usvm._examples import Examples, Origin
-from usvm._experiment import draws
 from usvm._experiment.conclusion import conclude
-from usvm._experiment.experiment import Experiment, measure_all, written
+from usvm._experiment.draws import Plan
+from usvm._experiment.experiment import Experiment, measure_all
 from usvm._features.guessing import needed_preprocessor
 from usvm._rows import count
 from usvm._search.estimator import UniversumSVCCV
 from usvm._task.task import Task, held_out_rows
-from usvm._types import Array, RawRows
+from usvm._types import RawRows
 from usvm._universum import Candidates, for_each_row
 
 
@@ -111,81 +112,48 @@ def compare(
         raise InputError("Give X_val or val_size, not both.")
     if X_outside is not None and reject_rate is None:
         raise InputError("X_outside needs reject_rate.")
-    labelled, test = (
-        Examples.labelled("X", X, y, groups=groups),
-        held_out_rows("test", X_test, y_test, groups_test),
-    )
+    labelled = Examples.labelled("X", X, y, groups=groups)
+    test, strangers = held_out_rows("test", X_test, y_test, groups_test), None
     if estimator.preprocessor is None:
         estimator = clone(estimator).set_params(preprocessor=needed_preprocessor(labelled.X))
-    known = None if test is None else np.isin(test.y, weighted(labelled, estimator.class_weight).classes)
-    if known is not None and not known.any():
-        raise InputError(f"y_test has none of the labels of y, which are {np.unique(labelled.y).tolist()}.")
-    strangers = None
+    if test is not None:
+        classes = weighted(labelled, estimator.class_weight).classes
+        if not (known := np.isin(test.y, classes)).any():
+            raise InputError(f"y_test has none of the labels of y, which are {classes.tolist()}.")
+        if reject_rate is not None and X_outside is None and not known.all():
+            test, strangers = test.where(known), test.where(~known)
     if count(X_outside):
         origin = Origin("X_outside", "X_outside", range(count(X_outside)))
         strangers = Examples.of(origin, X_outside, for_each_row(origin, y_outside, "y_outside"))
-    elif reject_rate is not None and test is not None and known is not None and not known.all():
-        test, strangers = test.where(known), test.where(~known)
     candidates = Candidates.of(X_universum, estimator.universum, groups_universum, y_universum)
     task = Task.of(labelled, candidates, held_out_rows("val", X_val, y_val), test, strangers)
     seed = as_seed(estimator.random_state if random_state is None else random_state)
     return compare_task(
-        task, estimator, draws.Plan(train_size, val_size, repeats, seed), positive, reject_rate, n_jobs
+        task, estimator, Plan(train_size, val_size, repeats, positive, reject_rate, n_jobs, seed)
     )
 
 
-def compare_task(
-    task: Task,
-    estimator: UniversumSVCCV,
-    plan: draws.Plan,
-    positive: Any,
-    reject_rate: Any,
-    n_jobs: int | None,
-) -> Comparison:
-    check_parameters({"repeats": plan.repeats, "n_jobs": n_jobs})
-    check_parameters({} if reject_rate is None else {"reject_rate": reject_rate})
-    rate = None if reject_rate is None else float(reject_rate)
-    if rate is not None and task.strangers is None and sum(map(len, task.pools)) < 2:
+def compare_task(task: Task, estimator: UniversumSVCCV, plan: Plan) -> Comparison:
+    check_parameters({name: value for name, value in vars(plan).items() if value is not None})
+    rejects = plan.reject_rate is not None
+    if rejects and task.strangers is None and sum(map(len, task.pools)) < 2:
         raise InputError(
             "reject_rate is measured on strangers, and there are none: give a Universum of real rows, or "
             "test rows whose label is no class.",
             "reject_rate",
         )
-    classes = weighted(task.labelled, estimator.class_weight).classes
-    task = task.with_copies(
-        alternatives(estimator.preprocessor, task.labelled)[0], among_strangers=rate is not None
-    )
-    labels = np.unique(np.concatenate([task.labelled.y, (task.test or task.labelled).y]))
-    experiment = Experiment(estimator, task, labels, _positive(positive, classes, labels), rate)
-    drawn = plan.draws(task)
-    first, is_outer = drawn[0], task.test is None and plan.train_size is None
-    settings = {
-        "classes": [str(label) for label in classes],
-        "positive": None if experiment.positive is None else str(labels[experiment.positive]),
-        "n_rows": len(task.labelled),
-        "n_train": len(first.train),
-        "n_val": len(task.validation or first.val),
-        "n_test": len(task.labelled if is_outer else first.test),
-        "n_draws": len(drawn),
-        "universum_rows": {name: len(pool) for name, pool in task.candidates.pools.items()},
-        "test": "outer cross-validation" if is_outer else "drawn" if task.test is None else "given",
-        "grouped": task.labelled.groups is not None,
-        **{name: np.asarray(getattr(plan, name)).item() for name in ("train_size", "val_size", "repeats")},
-        "reject_rate": rate,
-        "random_state": plan.seed,
-        "estimator": written(estimator),
-    }
-    return Comparison(**vars(conclude(experiment, measure_all(experiment, drawn, n_jobs), settings)))
+    classes = weighted(task.labelled, estimator.class_weight).classes.tolist()
+    plan = replace(plan, positive=_positive(plan.positive, classes))
+    task = task.with_copies(alternatives(estimator.preprocessor, task.labelled)[0], among_strangers=rejects)
+    experiment = Experiment(estimator, task, plan)
+    return Comparison(**vars(conclude(experiment, measure_all(experiment, plan.draws(task)))))
 
 
-def _positive(label: Any, classes: Array, labels: Array) -> int | None:
-    """The positive class's place among the labels."""
+def _positive(label: Any, classes: list[Any]) -> Any:
     if len(classes) > 2:
         if label is not None:
             raise InputError(f"positive is for two classes, but there are {len(classes):,}.", "positive")
         return None
-    if label is not None and label not in classes.tolist():
-        raise InputError(
-            f"positive must be one of the classes {classes.tolist()}; got {label!r}.", "positive"
-        )
-    return int(labels.tolist().index(classes[1] if label is None else label))
+    if label is not None and label not in classes:
+        raise InputError(f"positive must be one of the classes {classes}; got {label!r}.", "positive")
+    return classes[1 if label is None else classes.index(label)]

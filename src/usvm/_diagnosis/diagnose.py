@@ -99,9 +99,9 @@ def _trial(svm: Model, task: Task) -> dict[str, Verdict]:
         loss="squared",
         random_state=0,
     )
-    tuning = tune(search, replace(task, labelled=task.labelled.sample(SEARCHED_ROWS, seed=0)))
-    plain = tuning.svm.score.loss
-    return {one.name: _verdict(1 - tuning.trial(one.name).score.loss / plain) for one in task.candidates}
+    trials = tune(search, replace(task, labelled=task.labelled.sample(SEARCHED_ROWS, seed=0)))
+    plain = trials.best_of("").score.loss
+    return {one.name: _verdict(1 - trials.best_of(one.name).score.loss / plain) for one in task.candidates}
 
 
 def _verdict(gain: float) -> Verdict:
@@ -121,7 +121,7 @@ def _on_new_rows(svm: Model, task: Task) -> tuple[Array | None, float | None]:
     decisions: list[Array] = []
     wrong: list[bool] = []
     for held, fold in folds(task):
-        if len(np.unique(fold.labelled.y)) > 1 and len(wrong) < _ENOUGH:
+        if len(fold.labelled.classes) > 1 and len(wrong) < _ENOUGH:
             refit = model_of(clone(estimator).fit(fold.labelled.X, fold.labelled.y))
             new = task.labelled.take(held)
             answers = refit.answer(new.X)

@@ -111,16 +111,17 @@ class Engine:
             outputs.append(Outputs.of(values, levels, self._failures(solutions)))
         return outputs
 
-    def can_leave_out(self, path: Sequence[Setting]) -> bool:
-        """Whether these settings give held-out outputs without a refit."""
-        return all(map(next(self._blocks(path)).is_direct, path))
-
     @serial_blas()
-    def leave_out(self, path: Sequence[Setting], units: Array) -> list[Outputs]:
-        """Each setting's exact outputs on each labelled row, from the fit without that row's unit."""
-        (block,) = self._blocks(path)
+    def leave_out(self, path: Sequence[Setting], folds: Array) -> list[Outputs] | None:
+        """Each setting's exact outputs on each labelled row, from the fit without that row's fold.
+
+        None unless every setting is solved directly.
+        """
+        block = next(self._blocks(path))
+        if not all(map(block.is_direct, path)):
+            return None
         return block.with_systems(
-            lambda system, _: Outputs.of(*system.leave_out_with_levels(units), [None]), path
+            lambda system, _: Outputs.of(*system.leave_out_with_levels(folds), [None]), path
         )
 
     @serial_blas()

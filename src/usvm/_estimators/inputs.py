@@ -39,7 +39,7 @@ def costs_of(y: Array, weights: Array, class_weight: Any) -> Array:
 
 def weighted(rows: Examples, class_weight: Any) -> Examples:
     """The rows that have any weight, and their classes, of which there must be two."""
-    labels = np.unique(rows.y).tolist()
+    labels = rows.classes.tolist()
     named = set(class_weight) if isinstance(class_weight, Mapping) else set()
     if named - set(labels) and set(labels) - named:
         raise InputError(
@@ -52,4 +52,4 @@ def weighted(rows: Examples, class_weight: Any) -> Examples:
         raise InputError(
             f"A classifier needs two classes, but {which} has only one class: {classes.tolist()}."
         )
-    return replace(rows, classes=classes)
+    return replace(rows, kept_classes=classes)

@@ -33,9 +33,7 @@ class Encoding:
         if preprocessor is None:
             return cls(None, labelled)
         preprocessor = clone(preprocessor)
-        if hasattr(
-            preprocessor, "fit_transform"
-        ):  # which may differ from `transform`, as a TargetEncoder's does
+        if hasattr(preprocessor, "fit_transform"):  # a TargetEncoder's differs from its `transform`
             return cls(preprocessor, labelled, preprocessor.fit_transform(labelled.X, labelled.y))
         return cls(preprocessor.fit(labelled.X, labelled.y), labelled)
 

@@ -15,7 +15,7 @@ from usvm._estimators.svc import UniversumSVC
 from usvm._estimators.training import setting_for, training_for
 from usvm._evaluation.choice import Choice
 from usvm._evaluation.encoding import Encoding
-from usvm._evaluation.scoring import Truth, call_scorer, needs_model
+from usvm._evaluation.scoring import call_scorer, needs_model
 from usvm._evaluation.splits import Split
 from usvm._examples import Examples
 from usvm._runtime.memo import Memo
@@ -54,21 +54,21 @@ class Evaluation:
     def candidates(self) -> Candidates:
         return self.task.candidates
 
-    @cached_property
-    def truth(self) -> Truth:
-        return Truth.of(self.task.labelled, self.splits, self.task.validation)
-
     def whole(self, place: int) -> Encoding:
         """By the preprocessor at this place, fitted to all labelled rows."""
         return self._encodings.get(place, lambda: Encoding.fit(self.preprocessors[place], self.task.labelled))
 
     def use(self, candidates: Candidates) -> None:
+        """Change the candidates' rows, before any of them has been tried."""
         self.task = replace(self.task, candidates=candidates)
-        self._setups = {key: memo for key, memo in self._setups.items() if not key[1]}
 
     def batch_of(self, choice: Choice) -> tuple[int, str, str]:
         """Choices that agree in this train on the same rows and targets."""
-        return choice.preprocessor, choice.universum, choice.loss if len(self.truth.classes) > 2 else ""
+        return (
+            choice.preprocessor,
+            choice.universum,
+            choice.loss if len(self.task.labelled.classes) > 2 else "",
+        )
 
     def on_split(self, split: int, batch: Sequence[Choice]) -> list[Outputs]:
         """Fit each choice to the split's training rows, and decide on its held-out rows."""
@@ -94,10 +94,9 @@ class Evaluation:
             return None
         setup = self._setup(None, batch[0])
         path = self._path(setup, batch)
-        if not setup.engine.can_leave_out(path):
+        if (outputs := setup.engine.leave_out(path, splits)) is None:
             return None
         order = np.searchsorted(self.searched, np.concatenate([held for _, held in self.splits]))
-        outputs = setup.engine.leave_out(path, splits)
         return [replace(one, values=one.values[order], levels=one.levels[order]) for one in outputs]
 
     def fitted(self, choice: Choice) -> tuple[Any, list[str | None]]:
@@ -105,7 +104,7 @@ class Evaluation:
         if len(self.searched) == len(self.task.labelled):
             return self._fitted(self._setup(None, choice), choice)
         whole = self.whole(choice.preprocessor)
-        return self._fitted(self._set_up(choice, whole, whole.labelled, None), choice)
+        return self._fitted(self._prepare(choice, whole, whole.labelled, None), choice)
 
     def params(self, choice: Choice) -> dict[str, Any]:
         """What the choice sets, as `UniversumSVC` takes it."""
@@ -145,18 +144,19 @@ class Evaluation:
         covers = [held, *map(np.concatenate, self.splits)]
         if not all(np.array_equal(np.sort(rows), self.searched) for rows in covers):
             return None
-        return self.truth.splits[np.argsort(held)]
+        return np.repeat(np.arange(len(self.splits)), [len(rows) for _, rows in self.splits])[
+            np.argsort(held)
+        ]
 
     def _setup(self, split: int | None, choice: Choice) -> _Setup:
-        """On a split, or on all the searched rows. Those of the latest batches are kept."""
+        """On a split, or on all searched rows. The latest batch's are kept, and one more on all rows."""
         if split is not None and len(self.splits) > _KEPT_SPLITS:
-            return self._set_up(choice, *self._encoded(split, choice.preprocessor))
-        key = (*self.batch_of(choice), split is None)
+            return self._prepare(choice, *self._encoded(split, choice.preprocessor))
+        key = self.batch_of(choice), split is None
         if (memo := self._setups.get(key)) is None:
-            recent = [item for item in list(self._setups.items()) if item[0][-1]][-1:]
-            memo = Memo()
-            self._setups = dict([*recent, (key, memo)])
-        return memo.get(split, lambda: self._set_up(choice, *self._encoded(split, choice.preprocessor)))
+            of_all_rows = [(other, kept) for other, kept in list(self._setups.items()) if other[1]]
+            self._setups = dict([*of_all_rows[-1:], (key, memo := Memo())])
+        return memo.get(split, lambda: self._prepare(choice, *self._encoded(split, choice.preprocessor)))
 
     def _encoded(self, split: int | None, place: int) -> tuple[Encoding, Examples, Examples]:
         """An encoding, and by it the rows to train on and those that are held out."""
@@ -174,7 +174,7 @@ class Evaluation:
 
         return refit() if len(self.splits) > _KEPT_SPLITS else self._encodings.get((place, split), refit)
 
-    def _set_up(
+    def _prepare(
         self, choice: Choice, encoding: Encoding, labelled: Examples, held: Examples | None
     ) -> _Setup:
         universum = self.candidates[choice.universum].mapped(encoding)

@@ -1,7 +1,6 @@
 """How good held-out decisions are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from inspect import signature
 from typing import Any, Self
@@ -15,50 +14,12 @@ from usvm._errors import InputError
 from usvm._estimators.inputs import costs_of
 from usvm._evaluation.log_loss import log_losses
 from usvm._evaluation.splits import Split
-from usvm._examples import Examples
 from usvm._model.calibration import Calibration, doubt_of
 from usvm._model.labels import labels_for
+from usvm._task.task import Task
 from usvm._types import Array, RawRows
 
 _OF_ONE_CLASS = "f1", "precision", "recall", "jaccard", "average_precision"
-
-
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """The held-out rows of all splits, one split after another."""
-
-    classes: Array
-    codes: Array
-    weights: Array
-    splits: Array  # the split of each row
-    is_learnt: Array  # whether its split trains on its class
-
-    @classmethod
-    def of(cls, labelled: Examples, splits: Sequence[Split], validation: Examples | None) -> Self:
-        if validation is not None:
-            size = len(validation)
-            return cls(
-                labelled.classes, validation.codes, np.ones(size), np.zeros(size, int), np.ones(size, bool)
-            )
-        codes, held = labelled.codes, np.concatenate([rows for _, rows in splits])
-        numbers = np.repeat(np.arange(len(splits)), [len(rows) for _, rows in splits])
-        is_learnt = np.concatenate([np.isin(codes[rows], codes[train]) for train, rows in splits])
-        return cls(labelled.classes, codes[held], labelled.weights[held], numbers, is_learnt)
-
-    @cached_property
-    def counts(self) -> Array:
-        """How many rows each stands for: its weight, raised if the weights are under 1 on average."""
-        return np.asarray(self.weights / min(self.weights.mean(), 1))
-
-    @cached_property
-    def is_pooled(self) -> bool:
-        """Whether a split lacks a class, as with leave-one-out, so that most scores need all splits."""
-        pairs = np.unique(self.splits * len(self.classes) + self.codes)
-        return bool(len(pairs) < (self.splits[-1] + 1) * len(np.unique(self.codes)))
-
-    def missed_by(self, decisions: Array) -> Array:
-        """Whether each row's decision values name another class than its own."""
-        return np.asarray(labels_for(decisions, np.arange(len(self.classes))) != self.codes)
 
 
 def for_positive(scoring: Any, label: Any) -> Any:
@@ -119,7 +80,7 @@ class _OfDecisions(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """The classifier whose input rows are decision values."""
 
     def __init__(self, score: "Score") -> None:
-        self.classes_, self._score = score.scorer.truth.classes, score
+        self.classes_, self._score = score.scorer.classes, score
 
     def fit(self, X: Array, y: Any) -> Self:
         return self
@@ -135,24 +96,47 @@ class _OfDecisions(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class Scorer:
-    """Scores by `scoring`; by default by accuracy, or if `smooth` by docs/tuning.md's smooth accuracy."""
+    """The held-out rows of all splits, one split after another, and how to score decisions on them.
 
-    def __init__(self, truth: Truth, class_weight: Any, scoring: Any, smooth: bool) -> None:
+    That is by `scoring`; by default by accuracy, or if `smooth` by docs/tuning.md's smooth accuracy.
+    """
+
+    def __init__(
+        self, task: Task, splits: Sequence[Split], class_weight: Any, scoring: Any, smooth: bool
+    ) -> None:
         if isinstance(scoring, str) and scoring not in metrics.get_scorer_names():
             raise InputError(
                 f"scoring {scoring!r} is not one of scikit-learn's scorers, such as accuracy, "
                 "balanced_accuracy, f1_macro and roc_auc.",
                 "scoring",
             )
-        scoring = _for_classes(scoring, truth.classes)
-        self.truth, self.class_weight, self.scoring, self.smooth = truth, class_weight, scoring, smooth
-        costs = costs_of(truth.classes[truth.codes], truth.weights, class_weight)
+        rows, held = task.labelled, np.concatenate([positions for _, positions in splits])
+        if task.validation is None:
+            self.codes, self.weights = rows.codes[held], rows.weights[held]
+            self.splits = np.repeat(np.arange(len(splits)), [len(positions) for _, positions in splits])
+            # Whether each row's split trains on its class.
+            self.is_learnt = np.concatenate(
+                [np.isin(rows.codes[own], rows.codes[train]) for train, own in splits]
+            )
+        else:
+            self.codes, self.weights = task.validation.codes, task.validation.weights
+            self.splits, self.is_learnt = np.zeros(len(self.codes), int), np.ones(len(self.codes), bool)
+        self.classes, self.class_weight, self.smooth = rows.classes, class_weight, smooth
+        self.scoring = _for_classes(scoring, rows.classes)
+        costs = costs_of(rows.classes[self.codes], self.weights, class_weight)
         self.shares: Array = costs / costs.sum()  # of each row in a mean
+        self.counts = self.weights / min(self.weights.mean(), 1)  # how many rows each stands for
+        # Where a split lacks a class, as with leave-one-out, most scores need all splits together.
+        pairs = np.unique([self.splits, self.codes], axis=1)
+        self.lacks_classes = pairs.shape[1] < len(splits) * len(np.unique(self.codes))
 
-    def by_split(self, values: Array) -> Array:
+    def missed_by(self, decisions: Array) -> Array:
+        """Whether each row's decision values name another class than its own."""
+        return np.asarray(labels_for(decisions, np.arange(len(self.classes))) != self.codes)
+
+    def by_split(self, values: Array, weights: Array) -> Array:
         """The weighted mean of each split."""
-        splits = self.truth.splits
-        return np.asarray(np.bincount(splits, self.shares * values) / np.bincount(splits, self.shares))
+        return np.asarray(np.bincount(self.splits, weights * values) / np.bincount(self.splits, weights))
 
 
 class Score:
@@ -169,14 +153,14 @@ class Score:
         predicted perfectly wrong. Where splits lack classes, their models are brought to one level.
         That would give a row away if the split has never seen its class, so such a row stays as it is.
         """
-        values, levels, truth = self._outputs.values, self._outputs.levels, self.scorer.truth
-        if not truth.is_pooled:
+        values, levels, scorer = self._outputs.values, self._outputs.levels, self.scorer
+        if not scorer.lacks_classes:
             return values
-        return np.where(truth.is_learnt, (values - levels + levels.mean(axis=0)).T, values.T).T
+        return np.where(scorer.is_learnt, (values - levels + levels.mean(axis=0)).T, values.T).T
 
     @cached_property
     def _wrong(self) -> Array:
-        return self.scorer.truth.missed_by(self._outputs.values)
+        return self.scorer.missed_by(self._outputs.values)
 
     @property
     def error(self) -> float:
@@ -190,18 +174,18 @@ class Score:
         A choice made on levelled values may be a flat model, which its splits' tilt alone makes wrong.
         """
         scorer = self.scorer
-        if not scorer.truth.is_learnt.any():
+        if not scorer.is_learnt.any():
             return np.nan
         by_accuracy = scorer.scoring == "accuracy" or (scorer.scoring is None and not scorer.smooth)
         if by_accuracy or needs_model(scorer.scoring):
             return self.error
-        return float(scorer.shares @ scorer.truth.missed_by(self.values))
+        return float(scorer.shares @ scorer.missed_by(self.values))
 
     @cached_property
     def losses(self) -> Array:
         """Each row's log loss, in a unit in which guessing evenly loses as much as it errs."""
-        truth, count = self.scorer.truth, len(self.scorer.truth.classes)
-        losses = log_losses(self.values, truth.codes, self.scorer.shares, doubt_of(truth.counts.sum()))
+        scorer, count = self.scorer, len(self.scorer.classes)
+        losses = log_losses(self.values, scorer.codes, scorer.shares, doubt_of(scorer.counts.sum()))
         return np.asarray(losses * (1 - 1 / count) / np.log(count))
 
     @property
@@ -210,34 +194,29 @@ class Score:
 
     @cached_property
     def calibration(self) -> Calibration:
-        truth = self.scorer.truth
-        return Calibration.fit(self.values, truth.codes, truth.counts, agrees=not self.scorer.class_weight)
+        scorer = self.scorer
+        return Calibration.fit(self.values, scorer.codes, scorer.counts, agrees=not scorer.class_weight)
 
     @cached_property
     def splits(self) -> Array:
         """The score on each split; higher is better."""
-        scorer, truth = self.scorer, self.scorer.truth
+        scorer, count = self.scorer, self.scorer.splits[-1] + 1
         if self._outputs.scores is not None:
             return np.array(self._outputs.scores)
         if scorer.scoring is None:
-            return 1 - scorer.by_split(self.losses if scorer.smooth else self._wrong)
-        count = truth.splits[-1] + 1
+            return 1 - scorer.by_split(self.losses if scorer.smooth else self._wrong, scorer.shares)
         if scorer.scoring == "accuracy":
-            return np.asarray(
-                1
-                - np.bincount(truth.splits, truth.weights * self._wrong)
-                / np.bincount(truth.splits, truth.weights)
-            )
+            return 1 - scorer.by_split(self._wrong, scorer.weights)
         function, model = metrics.get_scorer(scorer.scoring), _OfDecisions(self)
 
         def score(rows: Array | slice) -> float:
             return call_scorer(
-                function, model, self.values[rows], truth.classes[truth.codes[rows]], truth.weights[rows]
+                function, model, self.values[rows], scorer.classes[scorer.codes[rows]], scorer.weights[rows]
             )
 
-        if truth.is_pooled:
+        if scorer.lacks_classes:
             return np.full(count, score(slice(None)))
-        return np.array([score(truth.splits == split) for split in range(count)])
+        return np.array([score(scorer.splits == split) for split in range(count)])
 
     @property
     def mean(self) -> float:
@@ -247,4 +226,4 @@ class Score:
         """By how much the log loss is lower, and the standard error of that."""
         shares, gains = self.scorer.shares, other.losses - self.losses
         gain = float(shares @ gains)
-        return gain, float(np.linalg.norm(shares * (gains - gain) / np.sqrt(self.scorer.truth.counts)))
+        return gain, float(np.linalg.norm(shares * (gains - gain) / np.sqrt(self.scorer.counts)))

@@ -29,12 +29,11 @@ def split_rows(cv: Any, rows: Examples, seed: int | None = None) -> list[Split]:
             return [(positions[train], positions[held]) for train, held in splits]
     if int(cv) < 2:
         raise InputError(f"cv must be at least 2 folds; got {cv}.")
-    codes = np.unique(rows.y, return_inverse=True)[1]
     if rows.groups is not None:
-        fold = _group_folds(int(cv), codes, rows.units, seed)
+        fold = _group_folds(int(cv), rows.codes, rows.units, seed)
     else:
         firsts, units = np.unique(rows.units, return_index=True, return_inverse=True)[1:]
-        fold = _row_folds(int(cv), codes[firsts], seed)[units]
+        fold = _row_folds(int(cv), rows.codes[firsts], seed)[units]
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 

@@ -8,8 +8,10 @@ import numpy as np
 from usvm._diagnosis.assessment import Diagnosis
 from usvm._diagnosis.explanation import Verdict, explained
 from usvm._estimators.classifier import model_of
+from usvm._estimators.inputs import weighted
+from usvm._experiment.draws import DrawnRows
 from usvm._experiment.evidence import Evidence
-from usvm._experiment.experiment import Experiment, Measured
+from usvm._experiment.experiment import Experiment, Measured, written
 from usvm._experiment.findings import Findings
 from usvm._experiment.interval import Design, difference_interval
 from usvm._experiment.metrics import metrics
@@ -24,9 +26,10 @@ from usvm._universum import Universum
 _KEPT = 5  # draws whose models stay with the result, for the report
 
 
-def conclude(experiment: Experiment, measured: list[Measured], settings: dict[str, Any]) -> Findings:
+def conclude(experiment: Experiment, measured: list[Measured]) -> Findings:
+    settings = _settings(experiment, [one.rows for one in measured])
     measured = _typical_first(measured)
-    predictions = _pooled(experiment, measured, settings["test"] == "outer cross-validation")
+    predictions = _all_predictions(experiment, measured)
     svm = mean_outcome([one.draw.svm for one in measured], metrics(predictions, "svm"))
     usvm = svm
     if any(one.search.best_universum_ for one in measured):
@@ -34,7 +37,7 @@ def conclude(experiment: Experiment, measured: list[Measured], settings: dict[st
     universums = {one.name: _effect(one, measured, predictions) for one in measured[0].candidates}
     difference, interval = _against_svm(predictions, predictions.models["usvm"].classes)
     largest = str(predictions.labels[predictions.largest])
-    rate, passes = experiment.reject_rate, [one.passes for one in measured if one.passes is not None]
+    rate, passes = settings["reject_rate"], [one.passes for one in measured if one.passes is not None]
     return Findings(
         svm=svm,
         usvm=usvm,
@@ -53,6 +56,28 @@ def conclude(experiment: Experiment, measured: list[Measured], settings: dict[st
     )
 
 
+def _settings(experiment: Experiment, draws: list[DrawnRows]) -> dict[str, Any]:
+    task, plan, is_outer = experiment.task, experiment.plan, experiment.plan.is_outer(experiment.task)
+    given = "train_size", "val_size", "repeats", "reject_rate"
+    return {
+        "classes": [
+            str(label) for label in weighted(task.labelled, experiment.estimator.class_weight).classes
+        ],
+        "positive": None if plan.positive is None else str(plan.positive),
+        "n_rows": len(task.labelled),
+        "n_train": len(draws[0].train),
+        "n_val": len(task.validation or draws[0].val),
+        "n_test": len(task.labelled if is_outer else draws[0].test),
+        "n_draws": len(draws),
+        "universum_rows": {name: len(pool) for name, pool in task.candidates.pools.items()},
+        "test": "outer cross-validation" if is_outer else "drawn" if task.test is None else "given",
+        "grouped": task.labelled.groups is not None,
+        **{name: np.asarray(getattr(plan, name)).item() for name in given},
+        "random_state": plan.seed,
+        "estimator": written(experiment.estimator),
+    }
+
+
 def _typical_first(measured: list[Measured]) -> list[Measured]:
     """The first draw's models are the ones shown, so let it be one that made the commonest choice."""
     choices = [one.search.best_universum_ for one in measured]
@@ -60,7 +85,7 @@ def _typical_first(measured: list[Measured]) -> list[Measured]:
     return [measured[place], *measured[:place], *measured[place + 1 :]]
 
 
-def _pooled(experiment: Experiment, measured: list[Measured], is_crossed: bool) -> Predictions:
+def _all_predictions(experiment: Experiment, measured: list[Measured]) -> Predictions:
     labels, parts = experiment.labels, [one.rows.test for one in measured]
     rows = np.concatenate(parts)
     design = Design(
@@ -68,22 +93,27 @@ def _pooled(experiment: Experiment, measured: list[Measured], is_crossed: bool) 
         rows=rows,
         units=experiment.tested.units[rows],
         overlap=len(measured[0].rows.train) / len(experiment.task.labelled),
-        is_crossed=is_crossed,
+        is_crossed=experiment.plan.is_outer(experiment.task),
     )
     truth = np.searchsorted(labels, experiment.tested.y[rows])
     sizes = np.bincount(np.searchsorted(labels, experiment.task.labelled.y), minlength=len(labels))
     # Among classes of equal size, the one that is the best guess on the test rows.
     largest = int(np.argmax((sizes == sizes.max()) * (1 + np.bincount(truth, minlength=len(labels)))))
+    by_draw = {model: [one.predictions[model] for one in measured] for model in MODELS}
+    models = {
+        model: ModelPredictions(*map(np.concatenate, zip(*own, strict=True)))
+        for model, own in by_draw.items()
+    }
     return Predictions(
         labels=labels,
-        positive=experiment.positive,
+        positive=None
+        if experiment.plan.positive is None
+        else labels.tolist().index(experiment.plan.positive),
         largest=largest,
         design=design,
         truth=truth,
-        costs=np.concatenate([one.costs for one in measured]),
-        models={
-            model: ModelPredictions.joined([one.predictions[model] for one in measured]) for model in MODELS
-        },
+        costs=np.concatenate([experiment.costs(one.rows) for one in measured]),
+        models=models,
     )
 
 
@@ -91,9 +121,8 @@ def _against_svm(predictions: Predictions, classes: Array) -> tuple[float, tuple
     """The mean loss of these answers less the plain SVM's, and its interval."""
     plain = predictions.losses(predictions.models["svm"].classes)
     differences = predictions.losses(classes) - plain
-    return round(predictions.mean(differences), 15), difference_interval(
-        predictions.design, differences, plain
-    )
+    interval = difference_interval(predictions.design, differences, plain)
+    return round(predictions.mean(differences), 15), interval
 
 
 def _effect(candidate: Universum, measured: list[Measured], predictions: Predictions) -> Effect:

@@ -8,6 +8,7 @@ import numpy as np
 
 from usvm._errors import InputError
 from usvm._evaluation.splits import FOLDS, split_rows
+from usvm._examples import Examples
 from usvm._task.task import Task
 from usvm._types import Array
 
@@ -26,39 +27,42 @@ class DrawnRows:
 
 @dataclass(frozen=True)
 class Plan:
-    """The arguments of `compare` that have these names."""
+    """The arguments of `compare` that are no rows."""
 
     train_size: Any
     val_size: Any
     repeats: int | None
+    positive: Any
+    reject_rate: float | None
+    n_jobs: int | None
     seed: int
 
+    def is_outer(self, task: Task) -> bool:
+        """Whether the draws are the folds of a cross-validation."""
+        return task.test is None and self.train_size is None
+
     def draws(self, task: Task) -> list[DrawnRows]:
-        rows, has_test = task.labelled, task.test is not None
-        n_train, n_val = (
-            _rows("train_size", self.train_size, len(rows)),
-            _rows("val_size", self.val_size, len(rows)),
-        )
-        outer = not has_test and not n_train
-        repeats = self.repeats or (_REPEATS if (n_train or n_val) and not outer else 1)
+        rows, is_outer = task.labelled, self.is_outer(task)
+        n_train = _rows("train_size", self.train_size, len(rows))
+        n_val = _rows("val_size", self.val_size, len(rows))
+        tests_the_rest = task.test is None and not is_outer
+        repeats = self.repeats or (_REPEATS if (n_train or n_val) and not is_outer else 1)
         draws = []
         for random in np.random.default_rng(self.seed).spawn(repeats):
             folds = [(np.arange(len(rows)), np.arange(len(task.test or ())))]
-            if outer:
-                folds = split_rows(FOLDS, rows, int(random.integers(2**31)))
-            for pool, test in folds:
-                wanted = n_train or len(pool) - n_val
-                if wanted < 2 or wanted + n_val + (not has_test and not outer) > len(pool):
-                    rest = "" if has_test else ", and leave some to test on"
+            for free, test in split_rows(FOLDS, rows, int(random.integers(2**31))) if is_outer else folds:
+                wanted = n_train or len(free) - n_val
+                if wanted < 2 or wanted + n_val + tests_the_rest > len(free):
+                    ending = ", and leave some to test on" if task.test is None else ""
                     raise InputError(
                         f"There are {len(rows):,} labelled rows: too few to draw {max(wanted, 2):,} for "
-                        f"training (train_size) and {n_val:,} for validation (val_size){rest}.",
+                        f"training (train_size) and {n_val:,} for validation (val_size){ending}.",
                         "train_size",
                         "val_size",
                     )
-                train, val, others = _draw(pool, rows.y[pool], rows.units[pool], wanted, n_val, random)
+                train, val, rest = _draw(rows, free, wanted, n_val, random)
                 draws.append(
-                    DrawnRows(train, val, test if outer or has_test else others, int(random.integers(2**31)))
+                    DrawnRows(train, val, rest if tests_the_rest else test, int(random.integers(2**31)))
                 )
                 _check(task, draws[-1], n_val)
         return draws
@@ -85,13 +89,11 @@ def _rows(name: str, size: Any, total: int) -> int:
     raise InputError(f"{name} must be a number of rows or a fraction between 0 and 1; got {size!r}.", name)
 
 
-def _draw(
-    pool: Array, y: Array, units: Array, n_train: int, n_val: int, random: np.random.Generator
-) -> list[Array]:
-    """Cut the pool into training, validation and other rows, by whole units, keeping class shares."""
-    units = np.unique(units, return_inverse=True)[1]
+def _draw(rows: Examples, free: Array, n_train: int, n_val: int, random: np.random.Generator) -> list[Array]:
+    """Cut the free positions into training, validation and other rows, by whole units and by class."""
+    units = np.unique(rows.units[free], return_inverse=True)[1]
     codes = np.zeros(units.max() + 1, int)
-    codes[units] = np.unique(y, return_inverse=True)[1]
+    codes[units] = rows.codes[free]
     # Spread each class evenly along one order, which starts with one unit of every class.
     position = np.zeros(len(codes))
     for code in np.unique(codes):
@@ -103,4 +105,4 @@ def _draw(
     trained = sizes[before < n_train].sum()
     part = np.empty(len(codes), int)
     part[order] = np.searchsorted([trained, trained + n_val], before, side="right")
-    return [pool[part[units] == which] for which in range(3)]
+    return [free[part[units] == which] for which in range(3)]

@@ -1,6 +1,7 @@
 """One draw: the search is fitted on its training rows, and every model is tried on its test rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -11,7 +12,7 @@ from usvm._estimators.describe import describe_params
 from usvm._estimators.inputs import costs_of
 from usvm._evaluation.scoring import for_positive
 from usvm._examples import Examples
-from usvm._experiment.draws import DrawnRows
+from usvm._experiment.draws import DrawnRows, Plan
 from usvm._experiment.outcome import Draw, Outcome
 from usvm._experiment.predictions import ModelPredictions
 from usvm._experiment.rejection import Passes, count_passes
@@ -28,9 +29,12 @@ from usvm._universum import Candidates
 class Experiment:
     estimator: UniversumSVCCV
     task: Task
-    labels: Array  # of the labelled and the test rows, sorted
-    positive: int | None  # its place among them
-    reject_rate: float | None
+    plan: Plan  # with the positive class filled in
+
+    @cached_property
+    def labels(self) -> Array:
+        """Of the labelled and the test rows, sorted."""
+        return np.union1d(self.task.labelled.y, self.tested.y)
 
     @property
     def class_weight(self) -> object:
@@ -43,9 +47,9 @@ class Experiment:
         """The rows that all test rows come from."""
         return self.task.test or self.task.labelled
 
-    def costs(self, test: Examples) -> Array:
-        """Of a mistake on each of these rows. Their mean is 1."""
-        costs = costs_of(test.y, test.weights, self.class_weight)
+    def costs(self, rows: DrawnRows) -> Array:
+        """Of a mistake on each of a draw's test rows. Their mean is 1."""
+        costs = costs_of(self.tested.y[rows.test], np.ones(len(rows.test)), self.class_weight)
         return np.asarray(costs / costs.mean())
 
     def task_of(self, rows: DrawnRows) -> Task:
@@ -63,7 +67,6 @@ class Measured:
     draw: Draw
     search: UniversumSVCCV
     candidates: Candidates  # as the search took them, with a sample of each large pool
-    costs: Array  # of a mistake on each test row
     predictions: dict[str, ModelPredictions]  # of "svm" and "usvm"
     own_classes: dict[str, Array]  # the answers of each candidate's own best model
     shown: tuple[str, Model] | None  # the chosen candidate or else the first, and its own best model
@@ -75,9 +78,9 @@ def written(estimator: UniversumSVCCV) -> str:
     return " ".join(BaseEstimator.__repr__(estimator, N_CHAR_MAX=10**6).split())
 
 
-def measure_all(experiment: Experiment, draws: list[DrawnRows], n_jobs: int | None) -> list[Measured]:
+def measure_all(experiment: Experiment, draws: list[DrawnRows]) -> list[Measured]:
     """The jobs go to the draws or, if there is only one, to its search."""
-    own_jobs = experiment.estimator.n_jobs
+    n_jobs, own_jobs = experiment.plan.n_jobs, experiment.estimator.n_jobs
     if len(draws) == 1:
         workers, search_jobs = Workers(experiment, 1), n_jobs or own_jobs
     else:
@@ -87,33 +90,32 @@ def measure_all(experiment: Experiment, draws: list[DrawnRows], n_jobs: int | No
 
 
 def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Measured:
-    task, labels, strangers = experiment.task_of(rows), experiment.labels, None
-    if experiment.reject_rate is not None:
+    task, plan, labels, strangers = experiment.task_of(rows), experiment.plan, experiment.labels, None
+    if plan.reject_rate is not None:
         task, strangers = hold_out_strangers(experiment.task, task, rows.seed)
     search = clone(experiment.estimator).set_params(random_state=rows.seed, n_jobs=n_jobs)
-    if experiment.positive is not None:
-        search.set_params(scoring=for_positive(search.scoring, labels[experiment.positive]))
+    if plan.positive is not None:
+        search.set_params(scoring=for_positive(search.scoring, plan.positive))
     # Shuffled like the outer splits: in a sorted file, folds in order would be unlike the test rows.
-    tuning = tune(search, task, fold_seed=rows.seed)
+    trials = tune(search, task, fold_seed=rows.seed)
 
     assert task.test is not None
-    names, chosen = [one.name for one in tuning.candidates], search.best_universum_ or ""
-    models = {name: model_of(tuning.fitted(name)) for name in ("", *names)}
+    names, chosen = [one.name for one in trials.evaluation.candidates], search.best_universum_ or ""
+    models = {name: model_of(trials.fitted(name)) for name in ("", *names)}
     predicted = {name: ModelPredictions.of(model, task.test.X, labels) for name, model in models.items()}
-    costs, passes = experiment.costs(task.test), None
+    costs, passes = experiment.costs(rows), None
     svm = usvm = _outcome(models[""], None, task, labels[predicted[""].classes], costs)
     if chosen:
         usvm = _outcome(models[chosen], chosen, task, labels[predicted[chosen].classes], costs)
-    if strangers is not None and experiment.reject_rate is not None:
+    if strangers is not None and plan.reject_rate is not None:
         right = [labels[predicted[name].classes] == task.test.y for name in ("", chosen)]
-        passes = count_passes(task, strangers, models[chosen], right, experiment.reject_rate, rows.seed)
+        passes = count_passes(task, strangers, models[chosen], right, plan.reject_rate, rows.seed)
     shown = chosen or next(iter(names), None)
     return Measured(
         rows=rows,
         draw=Draw(svm, usvm),
         search=search,
-        candidates=tuning.candidates.mapped(lambda pool: pool.sample(PROJECTED_ROWS, rows.seed)),
-        costs=costs,
+        candidates=trials.evaluation.candidates.mapped(lambda pool: pool.sample(PROJECTED_ROWS, rows.seed)),
         predictions={"svm": predicted[""], "usvm": predicted[chosen]},
         own_classes={name: predicted[name].classes for name in names},
         shown=None if shown is None else (shown, models[shown]),

@@ -52,6 +52,6 @@ def rejection_gain(result: Findings) -> tuple[float, bool]:
         return 0.0, False
     curves = (found.curves[way] for way in ("with_universum", "without_universum"))
     band = found.reject_rate * np.linspace(0.5, 1.5, 21)
-    passing = np.array([np.interp(band, 1 - curve[0], curve[1]).mean() for curve in curves])
+    passing = np.array([np.interp(band, 1 - curve["kept"], curve["let_through"]).mean() for curve in curves])
     gain, rows = float(passing[1] - passing[0]), found.n_outside / len(result.draws)
     return gain, bool(gain > 2 * np.sqrt(passing @ (1 - passing) / rows))

@@ -1,7 +1,7 @@
 """The test predictions of all draws, pooled."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,7 @@ from usvm._types import Array, RawRows
 MODELS = {"svm": "SVM", "usvm": "U-SVM"}
 
 
-@dataclass(frozen=True)
-class ModelPredictions:
+class ModelPredictions(NamedTuple):
     """One model's. Classes are given by their places among the labels."""
 
     classes: Array
@@ -26,11 +25,6 @@ class ModelPredictions:
         probabilities = np.zeros((len(answers.decisions), len(labels)))
         probabilities[:, np.searchsorted(labels, model.classes)] = answers.probabilities
         return cls(np.searchsorted(labels, answers.labels), probabilities)
-
-    @classmethod
-    def joined(cls, parts: list["ModelPredictions"]) -> "ModelPredictions":
-        classes = np.concatenate([part.classes for part in parts])
-        return cls(classes, np.concatenate([part.probabilities for part in parts]))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """How well strangers are turned away: with the Universum, without, and with an "other" class."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -22,12 +22,9 @@ _RATES = np.linspace(0, 1, 201)  # that are asked for along a curve
 
 
 class Passes(NamedTuple):
-    """One draw's test rows that pass, at the asked rate and then at each of `_RATES`.
+    """One draw's test rows that pass, at the asked rate and then at each of `_RATES`."""
 
-    The lines are known rows, strangers, those of seen and of unseen kinds, and known rows named rightly.
-    """
-
-    counts: dict[str, Array]  # for each way to reject
+    counts: dict[str, Array]  # for each way to reject, a line for each field of `Rates`
     totals: Array  # the rows that each line is out of
     interval: tuple[float, float]
 
@@ -56,26 +53,23 @@ class Rejection:
     n_outside: int
     n_seen: int
     n_unseen: int
-    curves: dict[str, Array] = field(
-        repr=False, compare=False
-    )  # for each way, the lines of `Passes` as shares
+    # For each way, and each field of `Rates`, its values as the asked rate rises.
+    curves: dict[str, dict[str, Array]] = field(repr=False, compare=False)
 
     @classmethod
     def of(cls, reject_rate: float, draws: Sequence[Passes]) -> Self:
-        totals = np.sum([draw.totals for draw in draws], axis=0).tolist()
+        totals, names = np.sum([draw.totals for draw in draws], axis=0), [one.name for one in fields(Rates)]
         rates, curves = {}, {}
         for way in draws[0].counts:
-            counts = np.sum([draw.counts[way] for draw in draws], axis=0)
-            shares = [
-                count / total if total else None
-                for count, total in zip(counts[:, 0].tolist(), totals, strict=True)
+            shares = np.sum([draw.counts[way] for draw in draws], axis=0) / np.maximum(totals, 1)[:, None]
+            asked: list[Any] = [
+                float(share) if n else None for share, n in zip(shares[:, 0], totals, strict=True)
             ]
-            kept, through, seen, unseen, accuracy = shares
-            rates[way] = Rates(kept or 0.0, accuracy or 0.0, through, seen, unseen)
-            curves[way] = counts[:, 1:] / np.maximum(totals, 1)[:, None]
+            rates[way] = Rates(*asked)
+            curves[way] = dict(zip(names, shares[:, 1:], strict=True))
         low, high = np.mean([draw.interval for draw in draws], axis=0).tolist()
         ways = rates.get("with_universum"), rates["without_universum"], rates.get("other_class")
-        known, strangers, seen, unseen, _ = totals
+        known, _, strangers, seen, unseen = totals.tolist()
         return cls(reject_rate, (low, high), *ways, known, strangers, seen, unseen, curves)
 
     def to_dict(self) -> dict[str, Any]:
@@ -102,9 +96,8 @@ def count_passes(
     for way, (given, formula, is_right) in ways.items():
         rejector, expected = fit_rejector(given, encoding, formula)
         scores = np.concatenate([rejector.scores(encoding(rows).X) for rows in tested])
-        known, others = np.split(
-            scores[:, None] >= expected.threshold(np.append(rate, _RATES)), [len(is_right)]
-        )
-        lines = known, others, others[strangers.seen], others[strangers.unseen], known[is_right]
+        passing = scores[:, None] >= expected.threshold(np.append(rate, _RATES))
+        known, others = np.split(passing, [len(is_right)])
+        lines = known, known & is_right[:, None], others, others[strangers.seen], others[strangers.unseen]
         counts[way] = np.array([line.sum(axis=0) for line in lines])
-    return Passes(counts, np.array([*map(len, lines[:4]), len(known)]), expected.interval(rate))
+    return Passes(counts, np.array(list(map(len, lines))), expected.interval(rate))

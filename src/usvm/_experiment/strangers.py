@@ -30,9 +30,7 @@ def hold_out_strangers(whole: Task, draw: Task, seed: int) -> tuple[Task, Strang
     if whole.strangers is not None:
         tested = [whole.strangers]
     else:
-        if len(joined(draw.pools, "units")) == len(
-            joined(whole.pools, "units")
-        ):  # none left with a test group
+        if sum(map(len, draw.pools)) == sum(map(len, whole.pools)):  # no row has left with a test group
             units = np.setdiff1d(joined(list(left.pools.values()), "units"), draw.labelled.units)
             withheld = _share_of(units, random)
             left = left.mapped(lambda pool: pool.without(withheld))

@@ -15,6 +15,7 @@ from usvm._features.categories import Categories
 from usvm._features.cells import as_table, names_of, split, worded_columns
 from usvm._features.numbers import Numbers
 from usvm._files.errors import counted, listed, quoted
+from usvm._kernels.features import spread
 from usvm._state import State, require
 from usvm._types import Array, RawRows, Rows, canonical, is_sparse
 
@@ -137,8 +138,6 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
         A mixture of categories becomes its largest one, ties being drawn at random.
         """
-        if self.encoders_:
-            raise InputError("Generated rows are mixtures of vectors, which no text or image stands for.")
         if not self.categories_:
             return self._numbers.undo(rows)
         end = self._numbers.n_features_out
@@ -238,14 +237,5 @@ def encoders_of(preprocessor: Any) -> dict[int, Any]:
 
 def _balance(plain: list[Any], encoded: list[Any]) -> Array:
     """The weights that give each encoded column the variance of all numbers and categories together."""
-    wanted = sum(map(_variance, plain)) or 1.0
-    return np.sqrt([wanted / (_variance(block) or wanted) for block in encoded])
-
-
-def _variance(rows: Any) -> float:
-    """Summed over the features, and 0 if it is only rounding noise."""
-    if is_sparse(rows):
-        square = float(rows.data @ rows.data) / rows.shape[0]
-        variance = square - float(np.square(rows.sum(axis=0) / rows.shape[0]).sum())
-        return variance if variance > 1e-12 * square else 0.0
-    return float((rows - rows[0]).var(axis=0).sum())
+    wanted = sum(spread(block) for block in plain if block.shape[1]) or 1.0
+    return np.sqrt([wanted / (spread(block) or wanted) for block in encoded])

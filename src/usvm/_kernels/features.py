@@ -193,19 +193,18 @@ def variance(X: Rows, weights: Array) -> float:
     return spread if np.sqrt(spread) > 1e-14 * abs(mean) else 0.0  # less is the rounding of the mean
 
 
-def scatter(X: Rows, weights: Array) -> tuple[float, float]:
-    """The rows' mean squared distance from zero and from their mean; 1 in place of 0."""
-    shares = weights / weights.sum()
+def spread(X: Rows, weights: Array | None = None) -> float:
+    """The rows' mean squared distance from their mean; 0 if it is only rounding."""
+    shares = np.full(X.shape[0], 1 / X.shape[0]) if weights is None else weights / weights.sum()
     if is_sparse(X):
         _, columns = used_columns(X)
         value_shares = shares[row_numbers(X)]
         mean = np.bincount(columns, value_shares * X.data)
         zero_shares = np.where(np.bincount(columns) == X.shape[0], 0, 1 - np.bincount(columns, value_shares))
-        spread = value_shares @ (X.data - mean[columns]) ** 2 + zero_shares @ mean**2
+        distance = value_shares @ (X.data - mean[columns]) ** 2 + zero_shares @ mean**2
     else:
-        spread = shares @ _distances_from(X, np.einsum("i,ij->j", shares, X))
-    length = shares @ squared_norms(X)
-    return float(length if length > 1e-200 else 1), float(spread if spread > 1e-24 * length + 1e-200 else 1)
+        distance = shares @ _distances_from(X, np.einsum("i,ij->j", shares, X))
+    return float(distance if distance > 1e-24 * (shares @ squared_norms(X)) + 1e-200 else 0)
 
 
 def _distances_from(X: Array, point: Array | float) -> Array:

@@ -116,7 +116,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         with self._fitting():
             check_parameters(self.get_params(deep=False))
             seed, labelled = as_seed(self.random_state), Examples.labelled("X", X, y, groups=groups)
-            unknown_label(np.unique(labelled.y), self.unknown)
+            unknown_label(labelled.classes, self.unknown)
             estimator = inner.assembled(self.estimator, self.preprocessor, seed)
             if X_universum is None and isinstance(self.estimator, WithUniversum):
                 X_universum = self.estimator.X_universum
@@ -124,8 +124,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             preprocessors = inner.preprocessors_of(estimator, labelled)
             task = task.with_copies(preprocessors[0]) if groups is None else task
             given = {"X_universum": X_universum, "groups_universum": groups_universum}
-            has_classes = len(np.unique(labelled.y)) > 1
-            fitted = inner.fitted(estimator, task, seed, **given) if has_classes else None
+            fitted = inner.fitted(estimator, task, seed, **given) if len(labelled.classes) > 1 else None
             fit_rejection(self, task, fitted, preprocessors, seed)
         return self
 
@@ -182,7 +181,7 @@ def fit_rejection(
 ) -> None:
     """Complete the model around a fitted estimator; or with one class None, and one of the preprocessors."""
     model._note_features(task.labelled.X)
-    model.estimator_, model.classes_ = fitted, np.unique(task.labelled.y)
+    model.estimator_, model.classes_ = fitted, task.labelled.classes
     model.unknown_ = unknown_label(model.classes_, model.unknown)
     whole, task = task.labelled, thinned(task, seed)
     if fitted is None:

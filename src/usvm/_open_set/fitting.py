@@ -34,23 +34,20 @@ class RejectorFit:
         self._units, self._pool_units = labelled.units, joined(pools, "units")
         self._is_scored = labelled.weights > 0
         self.scored = labelled.where(self._is_scored)
-        codes = np.unique(labelled.y, return_inverse=True)[1]
-        targets = (codes[self._is_scored, None] == np.arange(codes.max() + 1)) + formula.base
+        targets = np.eye(len(labelled.classes))[labelled.codes[self._is_scored]] + formula.base
         universum = tuple(pool.X for pool in pools)
         training = Training(self.scored.X, targets, np.ones(len(targets)), universum, intercept=False)
         kernel = Kernel("rbf", formula.width / median_distance(self.scored.X))
         setting = Setting(kernel, 0.5 / RIDGE, 0.5 / RIDGE, loss="squared", universum_loss="squared")
         self._system = Engine(training, Limits()).system(setting)
 
-        rows, extra = stack([labelled.X, *universum]), len(self._pool_units)
-        codes, system = (
-            np.append(codes, np.full(extra, UNIVERSUM)),
-            np.append(self._is_scored, np.ones(extra, bool)),
-        )
+        rows = stack([labelled.X, *universum])
+        codes = np.append(labelled.codes, np.full(len(self._pool_units), UNIVERSUM))
+        system = np.append(self._is_scored, np.ones(len(self._pool_units), bool))
         mean = (codes[system] != UNIVERSUM) / len(targets)
-        coefficients = np.vstack([coefficients_of(self._system.solve(Limits.tol))[0].T, mean])
+        functions = np.vstack([coefficients_of(self._system.solve(Limits.tol))[0].T, mean])
         outputs = Expansion(
-            kernel, rows if system.all() else rows[system], coefficients, np.zeros(len(coefficients))
+            kernel, rows if system.all() else rows[system], functions, np.zeros(len(functions))
         )
         spans = spans_of(rows, codes, kernel) if formula.spans else ()
         self.rejector = Rejector(rows, codes, system, outputs, float(mean @ self._system.K @ mean), spans)

@@ -45,8 +45,7 @@ def fit_rejector(task: Task, encoding: Encoding, formula: Formula) -> tuple[Reje
 
 def units_of_class(rows: Examples) -> Array:
     """For each row, how many units its class has."""
-    codes = np.unique(rows.y, return_inverse=True)[1]
-    return np.asarray(np.bincount(np.unique([codes, rows.units], axis=1)[0])[codes])
+    return np.asarray(np.bincount(np.unique([rows.codes, rows.units], axis=1)[0])[rows.codes])
 
 
 def separation(task: Task, encoding: Encoding) -> float:
@@ -63,8 +62,7 @@ def _worth_of_a_unit(fit: RejectorFit, labelled: Examples, scores: Array, counts
     as the logarithm of the class's k units, so the step to k is (k − 2)/(k − 1) of the step before it.
     """
     units = pd.factorize(labelled.units)[0]
-    firsts = np.unique(units, return_index=True)[1]
-    codes = np.unique(labelled.y[firsts], return_inverse=True)[1]  # of each unit
+    codes = labelled.codes[np.unique(units, return_index=True)[1]]  # of each unit
     judged, random, gains = counts > 1, np.random.default_rng(0), []
     for _ in range(int(np.clip(_PAIRED_ROWS // judged.sum(), 1, 5))):
         pairs = codes * len(codes) + places_in_class(codes, random) // 2

@@ -19,8 +19,7 @@ def thinned(task: Task, seed: int) -> Task:
 
 def _labelled(rows: Examples, seed: int) -> Examples:
     """A row weighs as many as it stands for. One of weight 0 serves its class's span alone."""
-    codes = np.unique(rows.y, return_inverse=True)[1]
-    sizes = np.bincount(codes)
+    codes, sizes = rows.codes, np.bincount(rows.codes)
     place = places_in_class(codes, np.random.default_rng(seed))
     in_system = _capped(sizes, SYSTEM_ROWS)
     # All the spans together may be as large as the system's matrix.

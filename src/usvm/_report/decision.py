@@ -14,7 +14,7 @@ def sentences(result: Findings) -> list[str]:
 
 def headline(result: Findings) -> str:
     if not beats_guessing(result):
-        subject = "Neither model clearly beats" if _had_universum(result) else "The SVM does not clearly beat"
+        subject = "Neither model clearly beats" if result.universums else "The SVM does not clearly beat"
         return f"{subject} guessing."
     if result.helped:
         return "Use the U-SVM: the Universum helped."
@@ -23,7 +23,7 @@ def headline(result: Findings) -> str:
         return "Use the Universum: it turns away more strangers."
     if gain > 0:
         return "Keep the Universum, though it made no clear difference."
-    if not _had_universum(result):
+    if not result.universums:
         return "Use the plain SVM: it beats guessing."
     if result.interval[0] > 0:
         return "Use the plain SVM: the Universum hurt."
@@ -78,7 +78,7 @@ def quality(result: Findings) -> str:
 
 def contrast(result: Findings) -> str:
     """What the Universum did and, if nothing clear, how large a gain the test could have missed."""
-    if not _had_universum(result):
+    if not result.universums:
         return "No Universum was tried."
     low, high = result.interval
     if kept_plain(result):
@@ -134,10 +134,6 @@ def _missed(result: Findings, low: float) -> str:
     """No gain can be larger than the SVM's whole error."""
     gain = min(-low, pooled(result.svm)["intervals"]["weighted_error"][1])
     return f"a gain of up to {100 * gain:.2f} points could have been missed."
-
-
-def _had_universum(result: Findings) -> bool:
-    return bool(result.settings["candidates"])
 
 
 def _is_weighted(result: Findings) -> bool:

@@ -34,7 +34,7 @@ def summary(rejection: Rejection, with_universum: bool) -> str:
 def table(rejection: Rejection) -> Cells:
     ways = _ways(rejection)
     titles = [_TITLES[way] for way in ways] if len(ways) > 1 else ["No Universum"]
-    lines = {_KEPT: "kept", _RIGHT: "accuracy"} | {label: name for label, name, _ in _strangers(rejection)}
+    lines = {_KEPT: "kept", _RIGHT: "accuracy"} | dict(_strangers(rejection))
     cells = [
         [label, *(f"{getattr(one, name):.1%}" for one in ways.values())] for label, name in lines.items()
     ]
@@ -62,13 +62,13 @@ def trade_offs(rejection: Rejection) -> list["Figure"]:
     ways, strangers = _ways(rejection), _strangers(rejection)
     reach = min(max(0.4, 2 * max(1 - one.kept for one in ways.values())), 1)
     figures = []
-    for label, name, line in strangers[1:] or strangers:
+    for label, name in strangers[1:] or strangers:
         figure = Figure((4.8, 3.3), layout="constrained")
         ax = figure.subplots()
         for way, rates in ways.items():
             title, color, dashes, marker = _LOOKS[way]
             curve, layer = rejection.curves[way], 3 + (way == "with_universum")
-            ax.plot(1 - curve[0], curve[line], color=color, ls=dashes, zorder=layer)
+            ax.plot(1 - curve["kept"], curve[name], color=color, ls=dashes, zorder=layer)
             point = 1 - rates.kept, getattr(rates, name)
             ax.plot(
                 *point,
@@ -98,11 +98,11 @@ def _ways(rejection: Rejection) -> dict[str, Rates]:
     return {way: getattr(rejection, way) for way in _TITLES if getattr(rejection, way) is not None}
 
 
-def _strangers(rejection: Rejection) -> list[tuple[str, str, int]]:
-    """The sets of strangers worth showing: the label, the field of `Rates`, and the line of a curve."""
-    every = "Strangers let through", "let_through", 1
-    seen = "Kinds in the Universum let through", "let_through_seen", 2
-    unseen = "Kinds never seen let through", "let_through_unseen", 3
+def _strangers(rejection: Rejection) -> list[tuple[str, str]]:
+    """The sets of strangers worth showing: the label, and the field of `Rates`."""
+    every = "Strangers let through", "let_through"
+    seen = "Kinds in the Universum let through", "let_through_seen"
+    unseen = "Kinds never seen let through", "let_through_unseen"
     if rejection.n_seen and rejection.n_unseen:
         return [every, seen, unseen]
     return [every] if rejection.n_outside else []

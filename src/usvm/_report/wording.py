@@ -1,7 +1,5 @@
 """The sentences of the report that describe the run, and the code that repeats it."""
 
-from typing import Any
-
 from sklearn.base import clone
 
 from usvm._experiment.experiment import written
@@ -45,7 +43,7 @@ def python_fit(result: Findings) -> str:
         search.set_params(universum=None)
         data = [name for name in data if not name.endswith("_universum")]
     model = written(search)
-    positive = _positive(result)
+    positive = result.evidence.experiment.plan.positive
     model = model.replace(f"pos_label={positive}", f"pos_label={positive!r}")  # a scorer shows it bare
     unused: tuple[str, ...] = ("_test",)
     if result.rejection is not None:
@@ -63,14 +61,9 @@ def python_call(result: Findings) -> str:
     if result.rejection is not None and result.rejection.n_unseen:
         arguments.append("y_universum=y_universum")
     if settings["positive"] is not None:
-        arguments.append(f"positive={_positive(result)!r}")
+        arguments.append(f"positive={result.evidence.experiment.plan.positive!r}")
     arguments += [f"{name}={settings[name]}" for name in options if settings[name] is not None]
     return "compare(\n    X, y,\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
-
-
-def _positive(result: Findings) -> Any:
-    experiment = result.evidence.experiment
-    return None if experiment.positive is None else experiment.labels.tolist()[experiment.positive]
 
 
 def _data_names(result: Findings) -> list[str]:

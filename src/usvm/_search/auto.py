@@ -43,15 +43,15 @@ class _Search:
         self._trials, self._grids, self._evaluation = trials, grids, trials.evaluation
         self._plain: dict[str, Trial] = {}  # the best plain model with each loss that may be chosen
         places = range(len(self._evaluation.preprocessors))
-        self._units = [grids.units(self._evaluation.whole(place).labelled) for place in places]
+        self._scales = [grids.scales(self._evaluation.whole(place).labelled) for place in places]
         self._rows, width = self._evaluation.whole(0).labelled.X.shape
-        self._binary, self._wide = len(self._evaluation.truth.classes) == 2, width >= _WIDE
-        self._few = self._binary and self._wide and self._evaluation.truth.counts.sum() < _FEW_ROWS
+        self._binary, self._wide = len(self._trials.scorer.classes) == 2, width >= _WIDE
+        self._few = self._binary and self._wide and self._trials.scorer.counts.sum() < _FEW_ROWS
 
     def tune_plain(self) -> None:
         """Choose the scaling, the kernel and C. Least squares finds the kernel even if a hinge follows."""
         loss, proof = self._grids.loss or "squared", _CLEAR if self._few else _SOME
-        starts = [one for place in range(len(self._units)) for one in self._around(loss, place, [10], [1])]
+        starts = [one for place in range(len(self._scales)) for one in self._around(loss, place, [10], [1])]
         first, *others = self._trials.run(starts)
         leader = challenged(first, others, _ANY)
         # A start that sees nothing has no slope to climb, so much wider and narrower kernels get a look.
@@ -67,7 +67,7 @@ class _Search:
         if self._rows > SQUARED_ROWS:
             self.svm = self._tune_hinge()
             self._plain = {"hinge": self.svm}
-        elif self._wide and len(self._evaluation.truth.classes) >= MANY_CLASSES:
+        elif self._wide and len(self._trials.scorer.classes) >= MANY_CLASSES:
             # Least squares holds all other classes to one value, which costs where they are many.
             rival = best(self._trials.run(self._around("hinge", place, [100], [1 / 4])))
             by_error = self._trials.scorer.scoring is None
@@ -94,7 +94,7 @@ class _Search:
 
     def _around(self, loss: str, place: int, Cs: list[float], factors: list[float]) -> list[Choice]:
         """Plain choices at these costs and multiples of the default gamma, unless the user gave others."""
-        unit, gamma = self._units[place]
+        unit, gamma = self._scales[place]
         return self._grids.spread(
             self._grids.start(loss, place),
             C=tuple(rounded(unit * C) for C in Cs),
@@ -113,7 +113,7 @@ class _Search:
     def _tune_hinge(self) -> Trial:
         """The plain SVM with the hinge, from the kernel that least squares has found."""
         found = self._plain["squared"].choice
-        unit = self._units[found.preprocessor][0]
+        unit = self._scales[found.preprocessor][0]
         start = self._grids.start("hinge", found.preprocessor)._replace(
             gamma=found.gamma, degree=found.degree
         )
@@ -129,14 +129,14 @@ class _Search:
         ratios: tuple[float, ...] = (0.01, 0.03, 0.1, 0.3) if self._binary else (0.03,)
         if loss == "squared":
             # Once the labelled rows are fitted closely, the best cost of a Universum row hardly depends on C.
-            ratio = rounded(min(1, self._units[start.preprocessor][0] / start.C))
+            ratio = rounded(min(1, self._scales[start.preprocessor][0] / start.C))
             ratios = (ratio, rounded(ratio / 10)) if self._binary and not universum.generators else (ratio,)
         epsilons = (0.02, 0.1) if self._binary else (0.1,)
         return best(self._trials.run(self._grids.spread(start, ratio=ratios, epsilon=epsilons)))
 
     def _climb(self, leader: Trial, moves: list[Move], proof: Proof) -> Trial:
         free = [move for move in moves if not move.keys() & self._grids.given.keys()]
-        unit, gamma = self._units[leader.choice.preprocessor]
+        unit, gamma = self._scales[leader.choice.preprocessor]
         rows = max(self._rows, self._evaluation.task.labelled.weights.sum())
 
         def is_sound(choice: Choice) -> bool:

@@ -26,7 +26,7 @@ def beats(new: Trial, old: Trial, proof: Proof) -> bool:
     if scorer.scoring is not None and abs(new.score.mean - old.score.mean) > 1e-12:
         return new.score.mean > old.score.mean
     # Among many classes the log loss favours smooth models, which rank the classes well but err more.
-    if len(scorer.truth.classes) >= MANY_CLASSES and new.score.error > old.score.error + 1e-12:
+    if len(scorer.classes) >= MANY_CLASSES and new.score.error > old.score.error + 1e-12:
         return False
     gain, error = new.score.gain_over(old.score)
     return gain > max(proof.gain * old.score.loss, proof.standard_errors * error, 1e-9)

@@ -14,8 +14,7 @@ from usvm._search.arguments import evaluation_for
 from usvm._search.auto import auto
 from usvm._search.grids import Grids
 from usvm._search.manual import grid, published
-from usvm._search.trials import Trials
-from usvm._search.tuning import Tuning
+from usvm._search.trials import Trial, Trials
 from usvm._task.task import Task, held_out_rows
 from usvm._types import RawRows
 from usvm._universum import Candidates
@@ -168,7 +167,7 @@ class UniversumSVCCV(Classifier):
         return getattr(self, "svm_" if plain else "best_estimator_", None)
 
 
-def tune(search: UniversumSVCCV, task: Task, fold_seed: int | None = None) -> Tuning:
+def tune(search: UniversumSVCCV, task: Task, fold_seed: int | None = None) -> Trials:
     """Fit the search, and return all that it found, which holds the data and so is not kept on it.
 
     The task's candidates include those of `search.universum`. A `fold_seed` shuffles the folds.
@@ -176,32 +175,34 @@ def tune(search: UniversumSVCCV, task: Task, fold_seed: int | None = None) -> Tu
     with search._fitting():
         parameters = search.get_params(deep=False)
         check_parameters(
-            {name: value for name, value in parameters.items() if value is not None or "loss" not in name}
+            {name: one for name, one in parameters.items() if one is not None or "loss" not in name}
         )
         evaluation = evaluation_for(parameters, task, fold_seed)
         search._note_features(task.labelled.X)
-        scorer = Scorer(evaluation.truth, search.class_weight, search.scoring, smooth=search.search == "auto")
+        is_auto = search.search == "auto"
+        scorer = Scorer(evaluation.task, evaluation.splits, search.class_weight, search.scoring, is_auto)
         trials = Trials(evaluation, scorer, search.n_jobs, search.verbose)
-        tuning = Tuning(trials, *_SEARCHES[search.search](trials, Grids.of(parameters)))
-        chosen, order = tuning.chosen.choice, list(trials.done)
-        search.best_estimator_ = tuning.fitted(chosen.universum)
-        search.svm_ = tuning.fitted("")
-        search.classes_ = evaluation.truth.classes
+        svm, chosen = _SEARCHES[search.search](trials, Grids.of(parameters))
+        name, order = chosen.choice.universum, list(trials.done)
+        trials.winners = {"": svm, name: chosen}
+        search.best_estimator_, search.svm_ = trials.fitted(name), trials.fitted("")
+        search.classes_ = scorer.classes
         search.cv_results_ = trials.results()
-        search.best_params_ = evaluation.params(chosen)
-        search.best_score_ = tuning.chosen.score.mean if evaluation.truth.is_learnt.any() else np.nan
-        search.best_index_ = order.index(chosen)
-        search.svm_index_ = order.index(tuning.svm.choice)
-        search.best_universum_ = chosen.universum if chosen.ratio else None
-        search.universum_rows_ = tuning.universum_rows(chosen.universum)
-        search.choice_ = _describe(tuning, {pool.origin.name: len(pool) for pool in task.pools})
+        search.best_params_ = evaluation.params(chosen.choice)
+        search.best_score_ = chosen.score.mean if scorer.is_learnt.any() else np.nan
+        search.best_index_, search.svm_index_ = order.index(chosen.choice), order.index(svm.choice)
+        search.best_universum_ = name if chosen.choice.ratio else None
+        search.universum_rows_ = {
+            pool.origin.name: pool.numbers for pool in evaluation.candidates[name].pools
+        }
+        search.choice_ = _describe(trials, chosen, task)
         search.n_iter_ = model_of(search).classifier.n_iter_
         warn_of(trials.failures)
-    return tuning
+    return trials
 
 
-def _describe(tuning: Tuning, sizes: dict[str, int]) -> str:
-    choice, evaluation = tuning.chosen.choice, tuning.trials.evaluation
+def _describe(trials: Trials, chosen: Trial, given: Task) -> str:
+    choice, evaluation, scorer = chosen.choice, trials.evaluation, trials.scorer
     unused = {"epsilon"} if choice.universum_loss == "squared" else set()
     unused |= set() if choice.ratio else {"universum_loss"}
     values = ", ".join(
@@ -209,23 +210,19 @@ def _describe(tuning: Tuning, sizes: dict[str, int]) -> str:
         for name, value in choice.params().items()
         if name not in unused
     )
-    if not evaluation.truth.is_learnt.any():
+    if not scorer.is_learnt.any():
         return f"Nothing was tuned ({values}): no class has a row to spare for holding out."
     if choice.ratio:
         sentences = [f"Chose the Universum {choice.universum!r} ({values})."]
-        scorer = tuning.trials.scorer
-        if scorer.smooth and scorer.scoring is None and tuning.chosen.score.mean <= tuning.svm.score.mean:
+        if scorer.smooth and scorer.scoring is None and chosen.score.mean <= trials.winners[""].score.mean:
             sentences.append("With so few rows it is kept unless the plain SVM is clearly better.")
+    elif len(evaluation.candidates):
+        sentences = [f"Kept the plain SVM ({values}): no Universum did better on the held-out rows."]
     else:
-        reason = (
-            "no Universum did better on the held-out rows"
-            if len(tuning.candidates)
-            else "there was no Universum"
-        )
-        sentences = [f"Kept the plain SVM ({values}): {reason}."]
-    for name, rows in tuning.universum_rows(choice.universum).items():
-        if len(rows) < sizes[name]:
-            sentences.append(f"It took {len(rows):,} of the {sizes[name]:,} rows of {name!r}.")
+        sentences = [f"Kept the plain SVM ({values}): there was no Universum."]
+    for pool in evaluation.candidates[choice.universum].pools:
+        if len(pool) < (size := len(given.candidates.pools[pool.origin.name])):
+            sentences.append(f"It took {len(pool):,} of the {size:,} rows of {pool.origin.name!r}.")
     if len(evaluation.preprocessors) > 1:
         scaled = evaluation.preprocessors[choice.preprocessor].scale
         sentences.append(

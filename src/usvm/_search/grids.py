@@ -8,7 +8,7 @@ import numpy as np
 
 from usvm._evaluation.choice import Choice
 from usvm._examples import Examples
-from usvm._kernels.features import scatter
+from usvm._kernels.features import spread, squared_norms
 
 AXES = {"Cs": "C", "gammas": "gamma", "degrees": "degree", "ratios": "ratio", "epsilons": "epsilon"}
 
@@ -56,13 +56,14 @@ class Grids:
         own = "squared" if loss == "squared" else "epsilon_insensitive"
         return Choice(1.0, loss=loss, preprocessor=preprocessor, universum_loss=self.universum_loss or own)
 
-    def units(self, labelled: Examples) -> tuple[float, float]:
+    def scales(self, labelled: Examples) -> tuple[float, float]:
         """A kernel's typical value sets the scale of C, and the typical distance that of gamma."""
-        length, spread = scatter(labelled.X, labelled.weights)
-        C = nearest_power(1 / spread, 10) if self.kernel == "linear" else 1.0
+        distance = spread(labelled.X, labelled.weights) or 1.0
+        C = nearest_power(1 / distance, 10) if self.kernel == "linear" else 1.0
         if self.kernel == "rbf":
-            return C, 2.0 ** (round(2 * np.log2(1 / spread)) / 2)
-        return C, nearest_power(1 / length, 2)
+            return C, 2.0 ** (round(2 * np.log2(1 / distance)) / 2)
+        length = float(np.average(squared_norms(labelled.X), weights=labelled.weights))
+        return C, nearest_power(1 / length, 2) if length > 1e-200 else 1.0
 
 
 def nearest_power(value: float, base: float) -> float:

@@ -28,7 +28,7 @@ def _plain(trials: Trials, grids: Grids) -> list[Choice]:
     for place in range(len(trials.evaluation.preprocessors)):
         gammas = _GAMMAS
         if grids.kernel == "poly":
-            gammas = (grids.units(trials.evaluation.whole(place).labelled)[1],)
+            gammas = (grids.scales(trials.evaluation.whole(place).labelled)[1],)
         choices += grids.spread(grids.start(str(grids.loss), place), C=_CS, gamma=gammas, degree=(2, 3, 4))
     return choices
 

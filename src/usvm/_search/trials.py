@@ -1,4 +1,4 @@
-"""The record of a search: every choice that it has tried, and how to try more."""
+"""The record of a search: every choice that it has tried, how to try more, and the models that follow."""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 
 from usvm._engine.block import grouped
 from usvm._engine.engine import Outputs
+from usvm._estimators.classifier import steps_of
 from usvm._evaluation.choice import Choice
 from usvm._evaluation.evaluation import Evaluation
 from usvm._evaluation.scoring import Score, Scorer
@@ -31,11 +32,13 @@ class Trials:
         self.evaluation, self.scorer = evaluation, scorer
         self.done: dict[Choice, Trial] = {}
         self.failures: list[str | None] = []
+        # By the name of a candidate Universum, which is empty for the plain SVM:
+        self.winners: dict[str, Trial] = {}  # the trials that the search's rule has settled on
+        self._fitted: dict[str, Any] = {}
         self._n_jobs, self._verbose = n_jobs, verbose
         self._workers: Workers[Evaluation] | None = None
 
     def use(self, candidates: Candidates) -> None:
-        """Change the candidates' rows, before any of them has been tried."""
         self.evaluation.use(candidates)
         self._workers = None  # they hold a copy of the evaluation
 
@@ -54,6 +57,21 @@ class Trials:
                 print(f"[usvm] {stage}: {leader.score.mean:.4f} at {leader.choice.params()}", file=sys.stderr)
         return [self.done[choice] for choice in choices]
 
+    def best_of(self, name: str) -> Trial:
+        """The best trial of a candidate. A union that auto skipped gets one now, like its best rival's."""
+        tried = [trial for trial in self.done.values() if trial.choice.universum]
+        own = [trial for trial in tried if trial.choice.universum == name]
+        return self.winners.get(name) or best(own or self.run([best(tried).choice._replace(universum=name)]))
+
+    def fitted(self, name: str) -> Any:
+        """That trial's estimator, fitted to all labelled rows when it is first asked for, and calibrated."""
+        if name not in self._fitted:
+            trial = self.best_of(name)
+            self._fitted[name], failures = self.evaluation.fitted(trial.choice)
+            steps_of(self._fitted[name])[-1].calibration_ = trial.score.calibration
+            self.failures += failures
+        return self._fitted[name]
+
     def _decide(self, choices: list[Choice], stage: str) -> dict[Choice, Outputs]:
         decisions: dict[Choice, Outputs] = {}
         refitted = []
@@ -69,11 +87,8 @@ class Trials:
         pieces = -(-self._workers.count // (len(refitted) * len(splits)))
         batches = [piece for batch in refitted for piece in _cut(batch, pieces)]
         tasks = [(split, batch) for batch in batches for split in splits]
-        if (
-            self._workers.count == 1
-            and self.evaluation.fit_once
-            and all(one.loss == "squared" for one in choices)
-        ):
+        is_direct = self.evaluation.fit_once and all(one.loss == "squared" for one in choices)
+        if is_direct and self._workers.count == 1:
             # A factorisation is one piece of work, so the cores go to the splits.
             results = iter(in_threads(lambda task: self.evaluation.on_split(*task), tasks))
         else:

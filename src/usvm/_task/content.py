@@ -13,7 +13,7 @@ from sklearn.base import clone
 from usvm._features.guessing import guessed_encoders
 from usvm._features.table import encoders_of
 from usvm._features.tfidf import words_of
-from usvm._kernels.features import scatter, stack
+from usvm._kernels.features import spread, stack
 from usvm._types import Array, RawRows, Rows, canonical, is_finite, is_sparse
 
 _WIDE = 100  # columns, from which they are pixels, a spectrum or an embedding, and all in one unit
@@ -77,9 +77,9 @@ class Content:
         for place, codes in enumerate(self.codes):
             if place not in self.items:
                 blocks.append(sparse.csr_matrix((np.ones(size), (np.arange(size), codes))))
-        plain = sum(scatter(block, np.ones(size))[1] for block in blocks) if self.items else 0
+        plain = (sum(map(spread, blocks)) or 1.0) if self.items else 1.0
         for vectors in self.items.values():
-            blocks.append(vectors * (_ITEM_WEIGHT * np.sqrt(plain / scatter(vectors, np.ones(size))[1])))
+            blocks.append(vectors * (_ITEM_WEIGHT * np.sqrt(plain / (spread(vectors) or 1.0))))
         blocks = [block for block in blocks if block.shape[1]] or blocks
         return canonical(
             blocks[0] if len(blocks) == 1 else sparse.hstack(list(map(sparse.csr_matrix, blocks)))

@@ -23,10 +23,8 @@ def notes_on(task: Task) -> list[str]:
 
 def _on_copies(rows: Examples) -> list[str]:
     firsts, sets = np.unique(rows.copies, return_index=True, return_inverse=True)[1:]
-    count, ending = (
-        len(rows) - len(firsts),
-        ". Copies stay on one side of every split, and count as one case.",
-    )
+    count = len(rows) - len(firsts)
+    ending = ". Copies stay on one side of every split, and count as one case."
     if rows.groups is not None:
         count = int(np.count_nonzero(rows.units != rows.units[firsts[sets]]))
         ending = " from another group, so a split can part them."

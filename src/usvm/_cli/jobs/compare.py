@@ -45,9 +45,10 @@ def run(flags: Comparing, command: str, train_line: TrainLine) -> None:
     data = read_inputs(flags, outputs, test=flags.test, rejecting=flags.reject_rate is not None)
     rejection.unfitted(flags, data)  # --unknown changes no figure, but goes into the train line
     search, positive = searcher(data), positive_class(data)
-    plan = Plan(_size(flags.train_size), _size(flags.val_size), flags.repeats, flags.seed)
+    sizes = [int(size) if size and size.is_integer() else size for size in (flags.train_size, flags.val_size)]
+    plan = Plan(sizes[0], sizes[1], flags.repeats, positive, flags.reject_rate, search.n_jobs, flags.seed)
     with running("Comparing", flags.scheduler):
-        result = compare_task(data.task, search, plan, positive, flags.reject_rate, search.n_jobs)
+        result = compare_task(data.task, search, plan)
     line = train_line.text(with_universum=result.recommended == "usvm")
     _present(
         result, About(Path(flags.train).name, command, line, data.notes, data.files.schema.columns), flags
@@ -79,10 +80,6 @@ def demo(flags: Comparing, command: str) -> None:
             random_state=flags.seed,
         )
     _present(result, About("MNIST, 5 against 8", command, None, notes), flags)
-
-
-def _size(size: float | None) -> float | None:
-    return int(size) if size is not None and size.is_integer() else size
 
 
 def _present(result: Comparison, about: About, flags: Comparing) -> None:

@@ -100,17 +100,16 @@ def _describe(fitted: Any, data: Inputs) -> dict[str, Any]:
 def _against_chance(task: Task, errors: dict[str, float], class_weight: Any) -> list[str]:
     """Warn if the last error is no better than guessing, and return that."""
     rows = task.validation or task.labelled
-    labels, codes = np.unique(rows.y, return_inverse=True)
     # Only the error of cross-validation is weighted by the costs.
-    totals = np.bincount(
-        codes, costs_of(rows.y, rows.weights, class_weight if "cv_error" in errors else None)
-    )
+    costs = costs_of(rows.y, rows.weights, class_weight if "cv_error" in errors else None)
+    totals = np.bincount(rows.codes, costs)
     chance, error = 1 - totals.max() / totals.sum(), list(errors.values())[-1]
-    noise = 2 * np.sqrt(chance * (1 - chance) / len(codes)) if len(errors) > 1 else 0
+    noise = 2 * np.sqrt(chance * (1 - chance) / len(rows)) if len(errors) > 1 else 0
     if error < chance - noise - 1e-12 or not chance:
         return []
+    largest = quoted(rows.classes[totals.argmax()])
     warning = (
-        f"The model is no better than always answering the largest class, {quoted(labels[totals.argmax()])}"
+        f"The model is no better than always answering the largest class, {largest}"
         f"{', as far as these rows can tell' if error < chance else ''}: "
         f"it errs on {error:.1%} of the rows, and that on {chance:.1%}."
     )
