@@ -43,6 +43,12 @@ def channel(random, cases, is_near, _):
     return pd.DataFrame({"channel": drawn if is_near else drawn[cases]})
 
 
+def log(random, cases, *_):
+    """The same measurements, logged at another time and place."""
+    logged = {"time": random.random(len(cases)), "site": random.choice(["north", "south"], len(cases))}
+    return pd.DataFrame(random.normal(size=(cases.max() + 1, 5))[cases]).add_prefix("x").assign(**logged)
+
+
 def texts(random, cases, is_near, _):
     words = ["".join(random.choice(list("abcdefghijklmnop"), 5)) for _ in range(300)]
     written = [" ".join(random.choice(words, 8)) for _ in range(cases.max() + 1)]
@@ -67,6 +73,7 @@ def images(random, cases, is_near, folder):
 
 CONTENTS = [
     [numbers],
+    [log],
     [texts],
     [images],
     [number, flag],
@@ -146,6 +153,11 @@ HONEST = {
     "flags and a number": lambda random: np.column_stack(
         [random.integers(2, size=(300, 4)), random.random(300)]
     ),
+    "flags and an amount": lambda random: np.column_stack(
+        [random.integers(3, size=(300, 3)), random.lognormal(3, 2, 300)]
+    ),
+    "rounded measurements": lambda random: (30 * random.normal(size=(300, 4))).round(),
+    "a replicated grid": lambda _: np.tile(np.indices((2, 5, 10)).reshape(3, -1).T, (3, 1)),
     "a grid": lambda _: np.indices((2, 3, 5, 10)).reshape(4, -1).T,
     "digits": lambda random: random.permutation(datasets.load_digits().data)[:300],
     "tumours": lambda random: random.permutation(datasets.load_breast_cancer().data)[:300],
@@ -160,6 +172,20 @@ def test_honest_rows_are_split_as_scikit_learn_splits_them(name, seed):
     one = {"Cs": [1], "gammas": ["scale"], "loss": "squared", "scoring": "roc_auc"}
     ours, theirs = (UniversumSVCCV(cv=cv, **one).fit(X, y) for cv in (3, StratifiedKFold(3)))
     assert ours.best_score_ == theirs.best_score_
+
+
+def test_coarse_rows_that_are_all_written_three_times_are_copies():
+    random = np.random.default_rng(0)
+    X = np.tile(np.column_stack([random.integers(18, 80, 60), random.integers(2, size=60)]), (3, 1))
+    assert "are copies" in compare(X, np.arange(180) % 2, estimator=RECALLING, random_state=0).notes[0]
+
+
+def test_a_text_that_recurs_often_beside_measurements_is_a_category():
+    random = np.random.default_rng(0)
+    X = texts(random, random.integers(30, size=300), False, None).join(
+        pd.DataFrame(random.normal(size=(300, 4))).add_prefix("x")
+    )
+    assert compare(X, X.x0 > 0, estimator=RECALLING, random_state=0).notes == []
 
 
 def test_small_classes_that_lie_far_apart_are_no_copies():

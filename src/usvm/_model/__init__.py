@@ -1,1 +1,1 @@
-"""A fitted model as plain data, and its answers. Nothing here fits one, or needs scikit-learn."""
+"""A fitted model as plain data, and its answers. Nothing here imports scikit-learn."""

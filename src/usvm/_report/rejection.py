@@ -24,10 +24,13 @@ def summary(rejection: Rejection, with_universum: bool) -> str:
     if with_universum and other is not None:
         main, other, how = other, main, "without"
     asked = f"Asked to turn away {100 * rejection.reject_rate:g}% of known rows"
-    kept = f"{asked}, the model turned away {1 - main.kept:.1%}"
+    model = (
+        "the model" if other is None else f"the model {'with' if with_universum else 'without'} the Universum"
+    )
+    kept = f"{asked}, {model} turned away {1 - main.kept:.1%}"
     if main.let_through is None:
         return f"{kept}; no stranger could be held out."
-    beside = "" if other is None else f" ({other.let_through:.1%} {how} the Universum)"
+    beside = "" if other is None else f" ({other.let_through:.1%} {how} it)"
     return f"{kept}, and let through {main.let_through:.1%} of strangers{beside}."
 
 

@@ -17,12 +17,15 @@ from usvm._kernels.features import spread, stack
 from usvm._types import Array, RawRows, Rows, canonical, is_finite, is_sparse
 
 _WIDE = 100  # columns, from which they are pixels, a spectrum or an embedding, and all in one unit
-_ITEM_WEIGHT = 5.0  # in a distance, of a text or an image against all the other columns
+# In a distance, against all the other columns: a text or an image, and measurements that recur exactly.
+_ITEM_WEIGHT, _MEASURED_WEIGHT = 5.0, 30.0
+_RECURRING = 5  # times on average, above which a column's values are categories and tell no case
+_FEWEST_MEASURED = 3  # numeric columns, in which two cases will not agree by chance
 
 
 @dataclass(frozen=True, eq=False)
 class Content:
-    numbers: Rows  # the numeric columns, with 0 for a gap
+    numbers: Rows  # the numeric columns, with the median for a gap
     codes: list[Array]  # for each other column, a number that its equal cells share
     items: dict[int, Rows]  # for those of them that hold texts or images, their vectors
 
@@ -69,21 +72,45 @@ class Content:
     def points(self) -> Rows:
         """The rows as points, between which distances are measured."""
         size, numbers = self.numbers.shape[0], self.numbers
+        telling: list[tuple[Rows, float]] = []  # what tells one case from another, and its weight
         if numbers.shape[1] < _WIDE:
-            numbers = numbers.toarray() if is_sparse(numbers) else numbers
-            numbers = numbers / np.abs(numbers).max(axis=0, initial=1e-300)  # so that no square overflows
-            numbers /= np.maximum(numbers.std(axis=0), 1e-12)
+            numbers, n_values = _evened(numbers.toarray() if is_sparse(numbers) else numbers)
+            # Measurements that recur a few times, as those of a row that was logged again with another date.
+            recur = (size / _RECURRING <= n_values) & (n_values <= size * 2 / 3)
+            if not self.items and recur.sum() >= max(
+                _FEWEST_MEASURED, (len(recur) + len(self.codes)) * 2 / 3
+            ):
+                numbers, telling = numbers[:, ~recur], [(numbers[:, recur], _MEASURED_WEIGHT)]
         blocks: list[Any] = [numbers]
         for place, codes in enumerate(self.codes):
             if place not in self.items:
                 blocks.append(sparse.csr_matrix((np.ones(size), (np.arange(size), codes))))
-        plain = (sum(map(spread, blocks)) or 1.0) if self.items else 1.0
-        for vectors in self.items.values():
-            blocks.append(vectors * (_ITEM_WEIGHT * np.sqrt(plain / (spread(vectors) or 1.0))))
+            elif codes.max() + 1 < size / _RECURRING:
+                blocks.append(_with_spread(self.items[place], 1))
+            else:
+                telling.append((self.items[place], _ITEM_WEIGHT))
+        if telling:
+            plain = sum(map(spread, blocks)) or 1.0
+            blocks += [_with_spread(block, weight**2 * plain) for block, weight in telling]
         blocks = [block for block in blocks if block.shape[1]] or blocks
         return canonical(
             blocks[0] if len(blocks) == 1 else sparse.hstack(list(map(sparse.csr_matrix, blocks)))
         )
+
+
+def _evened(X: Array) -> tuple[Array, Array]:
+    """The columns in like units, with long tails drawn in; and each one's number of distinct values."""
+    X = X / np.abs(X).max(axis=0, initial=1e-300)  # so that no difference overflows
+    n_values = np.zeros(X.shape[1], int)
+    for j, values in enumerate(map(np.unique, X.T)):
+        n_values[j], quarter = len(values), len(values) // 4
+        width = max(values[-1 - quarter] - values[quarter], 1e-300)
+        X[:, j] = np.arcsinh(2 * (X[:, j] - (values[-1 - quarter] + values[quarter]) / 2) / width)
+    return X, n_values
+
+
+def _with_spread(X: Rows, wanted: float) -> Any:
+    return X * np.sqrt(wanted / (spread(X) or 1.0))
 
 
 def _table(X: RawRows, has_items: bool) -> Any:
@@ -102,7 +129,10 @@ def _table(X: RawRows, has_items: bool) -> Any:
 
 def _finite(numbers: Any) -> Rows:
     rows = canonical(numbers)
-    return rows if is_sparse(rows) or is_finite(rows) else np.where(np.isfinite(rows), rows, 0)
+    if is_sparse(rows) or is_finite(rows):
+        return rows
+    gapped = pd.DataFrame(rows).where(np.isfinite(rows))
+    return canonical(gapped.fillna(gapped.median()).fillna(0).to_numpy())
 
 
 def _hashes(X: Rows) -> list[int]:

@@ -40,7 +40,10 @@ def _exceed_chance(content: Content, originals: Array) -> bool:
         gives_the_row = len(counts) >= _VARIED and len(sizes) - len(counts) <= np.sum(counts > 1) / 10
         if gives_the_row or expected < _CHANCE * observed:
             return True
-    return False
+    # Chance leaves some rows single. It does not write every row twice, or three times.
+    return bool(
+        len(sizes) >= _VARIED and expected < observed and np.gcd.reduce(sizes) == np.median(sizes) > 1
+    )
 
 
 def _share_of_equal_pairs(counts: Array) -> float:

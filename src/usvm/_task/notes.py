@@ -23,13 +23,20 @@ def notes_on(task: Task) -> list[str]:
 
 def _on_copies(rows: Examples) -> list[str]:
     firsts, sets = np.unique(rows.copies, return_index=True, return_inverse=True)[1:]
-    count = len(rows) - len(firsts)
-    ending = ". Copies stay on one side of every split, and count as one case."
+    originals = firsts[sets]
+    found = np.flatnonzero(originals != np.arange(len(rows)))
+    ending = (
+        ". Copies, exact or near, stay on one side of every split and count as one case. "
+        "If these are separate cases, give each row a group of its own."
+    )
     if rows.groups is not None:
-        count = int(np.count_nonzero(rows.units != rows.units[firsts[sets]]))
+        found = np.flatnonzero(rows.units != rows.units[originals])
         ending = " from another group, so a split can part them."
-    verb = "is a copy" if count == 1 else "are copies"
-    return [f"{count:,} of the {len(rows):,} labelled rows {verb}{ending}"] if count else []
+    if not len(found):
+        return []
+    verb = "is a copy" if len(found) == 1 else "are copies"
+    example = f"{rows.place(found[0])} repeats {rows.place(originals[found[0]])}"
+    return [f"{len(found):,} of the {len(rows):,} labelled rows {verb} ({example}){ending}"]
 
 
 def _on_labels(rows: Examples) -> list[str]:

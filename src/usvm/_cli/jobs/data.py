@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from usvm._features.table import TablePreprocessor
 from usvm._files.errors import FileError, abridged, counted, listed, quoted
 from usvm._files.formats import locate
 from usvm._files.task import TaskFiles, read_task
+from usvm._task.notes import notes_on
 from usvm._task.task import Task
 from usvm._types import RawRows, is_sparse
 from usvm._universum import Candidates
@@ -51,6 +52,16 @@ class Inputs:
     @cached_property
     def encoding(self) -> Encoding:
         return Encoding(self.preprocessor, self.task.labelled)
+
+    def tell(self, *notes: str) -> None:
+        terminal.note(*notes)
+        self.notes.extend(notes)
+
+    def with_copies(self) -> Self:
+        """Look for copies, and tell the user of them."""
+        task = self.task.with_copies(self.preprocessor)
+        self.tell(*notes_on(task))
+        return replace(self, task=task)
 
 
 def read_inputs(

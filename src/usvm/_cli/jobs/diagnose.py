@@ -15,8 +15,8 @@ from usvm._universum import Candidates, Universum, automatic_generators
 def run(flags: Learning) -> None:
     if flags.c_universum is not None or flags.epsilon is not None:
         raise InputError("diagnose fits a plain SVM, which has no --c-universum or --epsilon.")
-    data = read_inputs(flags, [])
-    task, candidates = data.task.with_copies(data.preprocessor), [*data.task.candidates]
+    data = read_inputs(flags, []).with_copies()
+    task, candidates = data.task, [*data.task.candidates]
     if data.automatic:
         generators = automatic_generators(data.encoding.labelled.X, len(data.files.schema.classes))
         candidates += [Universum.generated_by((generator,)) for generator in generators]

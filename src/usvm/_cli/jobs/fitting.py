@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from usvm._cli import terminal
-from usvm._cli.flags import split
+from usvm._cli.flags import Learning, split
 from usvm._cli.jobs import generators
 from usvm._cli.jobs.data import Inputs
 from usvm._errors import InputError
@@ -24,6 +24,7 @@ from usvm._universum import Universum
 
 CONNECT_SECONDS = 10.0
 _PASSED_ON = "kernel", "coef0", "multi_class", "tol", "max_time", "cache_size"
+_OF_THE_SEARCH = "scoring", "cv", "positive", "scheduler"
 _AXES = {"C": "Cs", "gamma": "gammas", "degree": "degrees", "epsilon": "epsilons"}
 
 
@@ -82,6 +83,9 @@ def fit(data: Inputs) -> Any:
         with running("Tuning", flags.scheduler):
             tune(search, task)
         return search
+    for name in _OF_THE_SEARCH:
+        if getattr(flags, name) != getattr(Learning, name):
+            data.tell(f"--{name} has no effect, as a cost was given and nothing is tuned. Add --search auto.")
     if flags.c_universum and not task.candidates:
         raise InputError("--c-universum needs a Universum: name one with --universum.")
     X, union = data.encoding.labelled.X, sum(task.candidates.mapped(data.encoding), Universum())

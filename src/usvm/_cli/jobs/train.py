@@ -1,12 +1,11 @@
 """``usvm train``."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from usvm._cli import terminal
-from usvm._cli.flags import Learning, Rejecting
+from usvm._cli.flags import Rejecting
 from usvm._cli.jobs import rejection
 from usvm._cli.jobs.data import Inputs, read_inputs
 from usvm._cli.jobs.fitting import fit, fixed_parameters
@@ -18,10 +17,8 @@ from usvm._report.cells import Cells, aligned
 from usvm._search.estimator import UniversumSVCCV
 from usvm._store.classifier import FileClassifier
 from usvm._store.model import save
-from usvm._task.notes import notes_on
 from usvm._task.task import Task
 
-_OF_THE_SEARCH = "scoring", "cv", "positive", "scheduler"
 _UNTUNED = "Nothing was tuned, as a cost was given. --search auto tunes the rest."
 # With one class nothing names a class, and the keys that describe that model do not apply.
 _ONE_CLASS = dict.fromkeys(("params", "origins", "scaled", "train_error", "n_support", "n_universum_support"))
@@ -30,16 +27,8 @@ _ONE_CLASS = dict.fromkeys(("params", "origins", "scaled", "train_error", "n_sup
 def run(flags: Rejecting, output: str) -> None:
     data = read_inputs(flags, [output], rejecting=flags.reject_rate is not None)
     schema, open_set = data.files.schema, rejection.unfitted(flags, data)
-    notes = [
-        f"--{name} has no effect, as a cost was given and nothing is tuned. Add --search auto."
-        for name in _OF_THE_SEARCH
-        if not flags.is_tuned and getattr(flags, name) != getattr(Learning, name)
-    ]
     if flags.is_tuned or flags.reject_rate or flags.validation:
-        data = replace(data, task=data.task.with_copies(data.preprocessor))
-        notes += notes_on(data.task)
-    terminal.note(*notes)
-    data.notes.extend(notes)
+        data = data.with_copies()
     fitted = fit(data) if len(schema.classes) > 1 else None
     best = getattr(fitted, "best_estimator_", fitted)
     stored: Any = best if open_set is None else rejection.fit(open_set, data, best)
