@@ -61,6 +61,18 @@ def dinov2():
 
     BitImageProcessorPil().save_pretrained("network")
     Dinov2Model(Dinov2Config(**SIZES)).save_pretrained("network")
+    return pictures()
+
+
+def resnet():
+    from transformers import BitImageProcessorPil, ResNetConfig, ResNetModel
+
+    BitImageProcessorPil().save_pretrained("network")
+    ResNetModel(ResNetConfig(hidden_sizes=[64, 128], depths=[2, 2])).save_pretrained("network")
+    return pictures()
+
+
+def pictures():
     random = np.random.default_rng(0)
     return ImageEncoder("network"), [random.random((30, 40, 3)) * 0.6 + 0.4 * label for label in LABELS]
 
@@ -76,7 +88,7 @@ def run(step, device):
 
 
 @pytest.mark.parametrize(("first", "second"), [("cuda", "cpu"), ("cpu", "cuda")])
-@pytest.mark.parametrize("build", [bert, dinov2])
+@pytest.mark.parametrize("build", [bert, dinov2, resnet])
 def test_a_model_moves_between_devices(build, first, second):
     Path("task.pickle").write_bytes(pickle.dumps((*build(), LABELS)))
     vectors, labels = run("train", first)
