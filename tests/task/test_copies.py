@@ -204,3 +204,20 @@ def test_near_copies_among_the_test_rows_are_counted():
     assert [note.partition(".")[0] for note in notes] == [
         "20 of the 40 test rows are also among the training rows"
     ]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_the_levels_of_a_wide_one_hot_column_are_no_copies(form):
+    random = np.random.default_rng(1)
+    levels = random.integers(120, size=1200)
+    X = form(np.column_stack([np.eye(120)[levels], 0.3 * random.random((1200, 2))]))
+    assert UniversumSVCCV().fit(X, levels % 2).best_score_ > 0.95
+
+
+def test_one_coarse_column_in_large_units_makes_no_copies_of_wide_rows():
+    random = np.random.default_rng(1)
+    X, y = (
+        np.column_stack([1000 * random.integers(60, size=600), random.normal(size=(600, 120))]),
+        np.arange(600) % 2,
+    )
+    assert not any("cop" in note for note in compare(X, y, estimator=RECALLING, repeats=1).notes)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from usvm._diagnosis.assessment import Diagnosis
 from usvm._diagnosis.explanation import Verdict, explained
 from usvm._errors import InputError
-from usvm._estimators.classifier import chained, model_of
+from usvm._estimators.classifier import chained, check_columns, model_of
 from usvm._evaluation.splits import folds
 from usvm._examples import Examples
 from usvm._model.model import Model
@@ -76,6 +76,8 @@ def diagnose(
         raise InputError(f"y must be what the SVM was trained on, whose classes are {svm.classes.tolist()}.")
     if (read := svm.reader) is not None:
         given = given.mapped(lambda rows: replace(rows, X=read(rows.X)[0]))
+    elif not svm.transformers:
+        check_columns(svm.classifier, given.labelled.X)
     return diagnose_task(svm._replace(reader=None), Task.of(given.labelled, given.candidates))
 
 

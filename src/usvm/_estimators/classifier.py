@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from usvm._errors import checking_input
+from usvm._model.labels import labels_for
 from usvm._model.model import Answers, Model
 from usvm._rows import ROW_FORM
 from usvm._types import Array, RawRows
@@ -44,6 +45,18 @@ def steps_of(estimator: Any, plain: bool = False) -> list[Any]:
 def chained(steps: Any) -> Any:
     """One estimator that does the work of these; None for none."""
     return make_pipeline(*steps) if len(steps) > 1 else next(iter(steps), None)
+
+
+def check_columns(estimator: Any, X: RawRows) -> None:
+    """That their number and names are those of the estimator's fit."""
+    with checking_input():
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+
+
+def _overrides_answers(classifier: Any) -> bool:
+    """Whether a user's subclass answers in its own way."""
+    methods = getattr(type(classifier), "predict", None), getattr(type(classifier), "decision_function", None)
+    return not all(getattr(method, "__module__", None) == __name__ for method in methods)
 
 
 def _if_offered(method: Any) -> Any:
@@ -87,6 +100,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ndarray of shape (n,)
             Labels from ``classes_``, or ``unknown_`` where the model turns a row away.
         """
+        if _overrides_answers(self) and model_of(self).classifier is self:
+            return labels_for(self.decision_function(X), self.classes_)
         return self._answer(X).labels
 
     @_if_offered
@@ -123,11 +138,22 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _answer(self, X: RawRows) -> Answers:
         model = model_of(self)
-        if not (model.transformers or model.reader or self._is_ready(X)):
-            with checking_input():
-                rows = validate_data(self, X, reset=False, **ROW_FORM)
-            X = X if model.expansion is None else rows  # another package's classifier may want the names
-        return model.answer(X)
+        if model.classifier is not self and _overrides_answers(model.classifier):
+            model = model._replace(expansion=None, calibration=None)
+        if model.reader:
+            return model.answer(X)
+        if not model.transformers:
+            if not self._is_ready(X):
+                with checking_input():
+                    rows = validate_data(self, X, reset=False, **ROW_FORM)
+                X = X if model.expansion is None else rows  # another package's classifier may want the names
+            return model.answer(X)
+        if model.rejector is not None:
+            check_columns(self, X)
+        answers = model.answer(X)
+        if model.expansion is not None:
+            check_columns(model.classifier, answers.encoded)
+        return answers
 
     def _is_ready(self, X: RawRows) -> bool:
         """Whether scikit-learn's checks, which cost more than predicting a row, would change nothing."""

@@ -29,7 +29,7 @@ _KEPT_SPLITS = 10  # with more, a split's rows are encoded anew each time, to sa
 class _Setup(NamedTuple):
     """An engine on some labelled rows and one Universum."""
 
-    preprocessor: Any
+    encoding: Encoding
     labelled: Examples
     training: Training
     engine: Engine
@@ -78,6 +78,7 @@ class Evaluation:
         if not needs_model(self.scoring):
             return decisions
         held = validation or self.task.labelled.take(self.splits[split][1])
+        held = setup.encoding(held) if setup.encoding.preprocessor is None else held
         models = [self._fitted(setup, choice)[0] for choice in batch]
         scores = [call_scorer(self.scoring, model, held.X, held.y, held.weights) for model in models]
         return [replace(one, scores=[score]) for one, score in zip(decisions, scores, strict=True)]
@@ -117,8 +118,8 @@ class Evaluation:
         svc = UniversumSVC(**self.parameters | self.params(choice))
         fit = setup.engine.fit(self._path(setup, [choice])[0])
         publish(svc, setup.labelled, setup.training, fit)
-        if setup.preprocessor is not None:
-            return Pipeline([("preprocessor", setup.preprocessor), ("svc", svc)]), fit.failures
+        if (preprocessor := setup.encoding.preprocessor) is not None:
+            return Pipeline([("preprocessor", preprocessor), ("svc", svc)]), fit.failures
         svc._note_features(self.task.labelled.X)
         return svc, fit.failures
 
@@ -183,4 +184,4 @@ class Evaluation:
         parameters = self.parameters | {"loss": choice.loss}
         training = training_for(parameters, labelled, universum, self.parameters["random_state"])
         engine = Engine(training, Limits.of(parameters), None if held is None else held.X)
-        return _Setup(encoding.preprocessor, labelled, training, engine)
+        return _Setup(encoding, labelled, training, engine)

@@ -1,6 +1,7 @@
 """What a caller's rows hold, where nobody has said so."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,9 @@ def needed_preprocessor(X: RawRows) -> Any:
     """None for rows of numbers; for any others, what the command would make of them."""
     if is_sparse(X) or np.ndim(X[:1]) > 2:
         return None
+    with suppress(TypeError, ValueError):
+        if np.isfinite(np.asarray(X, dtype=float)).all():  # numerals too
+            return None
     frame = pd.DataFrame(X).infer_objects()
     if encoders := guessed_encoders(frame):
         return encoders[0] if frame.shape[1] == 1 else TablePreprocessor("auto", encoders)

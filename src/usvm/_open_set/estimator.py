@@ -1,7 +1,7 @@
 """`OpenSetClassifier`: an estimator names the class, and a rejector decides whether to."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -183,6 +183,8 @@ def fit_rejection(
     model._note_features(task.labelled.X)
     model.estimator_, model.classes_ = fitted, task.labelled.classes
     model.unknown_ = unknown_label(model.classes_, model.unknown)
+    if fitted is not None and (read := model_of(fitted).reader) is not None:
+        task = task.mapped(lambda rows: replace(rows, X=read(rows.X)[0]))
     whole, task = task.labelled, thinned(task, seed)
     if fitted is None:
         choices = [

@@ -109,7 +109,9 @@ class _UniversumPipeline(Pipeline):  # type: ignore[misc]
     """Takes the Universum through its transformers, and keeps the names of its parameters for a search."""
 
     def fit(self, X: Any, y: Any, X_universum: Any = None, **params: Any) -> Any:
-        return fit_through(self, X, y, X_universum=X_universum, **params)
+        if _open_way(last_of(self)):  # a search may have put another classifier there
+            params["X_universum"] = X_universum
+        return fit_through(self, X, y, **params)
 
 
 def _open_way(estimator: Any) -> bool:

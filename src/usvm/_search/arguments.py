@@ -29,6 +29,7 @@ def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) ->
         raise InputError(
             "Cross-validation would cut a precomputed kernel's columns: give X_val or a callable."
         )
+    task.check_groups()
     preprocessors = alternatives(search["preprocessor"], task.labelled)
     if task.validation is None and task.labelled.groups is None and isinstance(search["cv"], Integral):
         task = task.with_copies(preprocessors[0])

@@ -1,6 +1,7 @@
 """What rows hold, in the form in which their copies are looked for. No label has a part in it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
@@ -10,15 +11,18 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
+from usvm._errors import InputError
 from usvm._features.guessing import guessed_encoders
 from usvm._features.table import encoders_of
 from usvm._features.tfidf import words_of
 from usvm._kernels.features import spread, stack
 from usvm._types import Array, RawRows, Rows, canonical, is_finite, is_sparse
 
-_WIDE = 100  # columns, from which they are pixels, a spectrum or an embedding, and all in one unit
+_WIDE = 100  # columns, from which they may be pixels, a spectrum or an embedding, and all in one unit
+_DOMINANT = 0.1  # of their variance: one column that has as much is in a unit of its own
 # In a distance, against all the other columns: a text or an image, and measurements that recur exactly.
 _ITEM_WEIGHT, _MEASURED_WEIGHT = 5.0, 30.0
+_FLAG_STEP = 2 * np.arcsinh(1)  # what `_evened` makes of the step from 0 to 1
 _RECURRING = 5  # times on average, above which a column's values are categories and tell no case
 _FEWEST_MEASURED = 3  # numeric columns, in which two cases will not agree by chance
 
@@ -34,8 +38,8 @@ class Content:
         """The parts' rows, one after another. Texts and images go through the preprocessor's encoders."""
         encoders = encoders_of(preprocessor)
         tables = [_table(part, bool(encoders)) for part in parts]
-        if not any(isinstance(table, pd.DataFrame) for table in tables):
-            return cls(_finite(stack(tables)), [], {})
+        if any(map(is_sparse, tables)) or not any(isinstance(table, pd.DataFrame) for table in tables):
+            return cls(_finite(stack(list(map(canonical, tables)))), [], {})
         frames = [pd.DataFrame(table).set_axis(range(table.shape[1]), axis=1) for table in tables]
         frame = pd.concat(frames, ignore_index=True).infer_objects()
         if not getattr(preprocessor, "ignores_labels", False):  # one of usvm's own has said all
@@ -46,8 +50,9 @@ class Content:
             cells = frame[j].tolist()
             keys: list[Any] = [cell.tobytes() if hasattr(cell, "tobytes") else str(cell) for cell in cells]
             if j in encoders:
-                items[place] = canonical(clone(encoders[j]).fit_transform(cells))
-                keys = list(map(words_of, keys)) if encoders[j].kind == "text" else _hashes(items[place])
+                with suppress(InputError):  # the user's preprocessor may read such a file, or not need it
+                    items[place] = canonical(clone(encoders[j]).fit_transform(cells))
+                    keys = list(map(words_of, keys)) if encoders[j].kind == "text" else _hashes(items[place])
             codes.append(pd.factorize(np.array(keys, dtype=object))[0])
         numbers = frame.drop(columns=others).to_numpy(float, na_value=np.nan)
         return cls(_finite(numbers), codes, items)
@@ -72,8 +77,11 @@ class Content:
     def points(self) -> Rows:
         """The rows as points, between which distances are measured."""
         size, numbers = self.numbers.shape[0], self.numbers
+        blocks: list[Any] = []
         telling: list[tuple[Rows, float]] = []  # what tells one case from another, and its weight
-        if numbers.shape[1] < _WIDE:
+        if not _in_one_unit(numbers, is_flag := _are_flags(numbers)):
+            if is_flag.sum() >= _WIDE:  # too many to make dense
+                blocks, numbers = [numbers[:, is_flag] * _FLAG_STEP], numbers[:, ~is_flag]
             numbers, n_values = _evened(numbers.toarray() if is_sparse(numbers) else numbers)
             # Measurements that recur a few times, as those of a row that was logged again with another date.
             recur = (size / _RECURRING <= n_values) & (n_values <= size * 2 / 3)
@@ -81,7 +89,7 @@ class Content:
                 _FEWEST_MEASURED, (len(recur) + len(self.codes)) * 2 / 3
             ):
                 numbers, telling = numbers[:, ~recur], [(numbers[:, recur], _MEASURED_WEIGHT)]
-        blocks: list[Any] = [numbers]
+        blocks.append(numbers)
         for place, codes in enumerate(self.codes):
             if place not in self.items:
                 blocks.append(sparse.csr_matrix((np.ones(size), (np.arange(size), codes))))
@@ -96,6 +104,23 @@ class Content:
         return canonical(
             blocks[0] if len(blocks) == 1 else sparse.hstack(list(map(sparse.csr_matrix, blocks)))
         )
+
+
+def _are_flags(X: Rows) -> Array:
+    """Whether each column holds 0 and 1 alone."""
+    if is_sparse(X):
+        return ~np.isin(np.arange(X.shape[1]), X.indices[(X.data != 0) & (X.data != 1)])
+    return np.asarray(((X == 0) | (X == 1)).all(axis=0))
+
+
+def _in_one_unit(X: Rows, is_flag: Array) -> bool:
+    if np.sum(~is_flag) < _WIDE:
+        return False
+    if is_sparse(X):
+        return True
+    with np.errstate(over="ignore", invalid="ignore"):
+        variances = X.var(axis=0)
+        return bool(variances.max() < _DOMINANT * variances.sum())
 
 
 def _evened(X: Array) -> tuple[Array, Array]:
@@ -129,8 +154,14 @@ def _table(X: RawRows, has_items: bool) -> Any:
 
 def _finite(numbers: Any) -> Rows:
     rows = canonical(numbers)
-    if is_sparse(rows) or is_finite(rows):
+    if is_finite(rows):
         return rows
+    if is_sparse(rows):
+        return canonical(
+            sparse.csr_matrix(
+                (np.nan_to_num(rows.data, posinf=0, neginf=0), rows.indices, rows.indptr), rows.shape
+            )
+        )
     gapped = pd.DataFrame(rows).where(np.isfinite(rows))
     return canonical(gapped.fillna(gapped.median()).fillna(0).to_numpy())
 

@@ -31,12 +31,6 @@ class Task:
     def of(cls, labelled: Examples, candidates: Candidates, *held_out: Examples | None) -> Self:
         """Put all rows in the labelled rows' columns, and make a unit of each group and of each other row."""
         task = cls(labelled, candidates, **dict(zip(_HELD_OUT, held_out, strict=False)), knows_copies=False)
-        if labelled.groups is not None and labelled.groups.dtype == object and pd.isna(labelled.groups).any():
-            raise InputError("groups has missing values: name every row's group.")
-        if all(rows.groups is None for rows in task._of_classes) and any(
-            pool.groups is not None for pool in task.pools
-        ):
-            raise InputError("groups_universum needs groups, the groups of the labelled rows.")
         task = task.mapped(lambda rows: replace(rows, X=aligned(rows.X, labelled.X, rows.origin.title)))
         return task._numbered(np.arange(sum(map(len, task._sets))))
 
@@ -44,6 +38,17 @@ class Task:
     def pools(self) -> list[Examples]:
         """The sets of real Universum rows."""
         return list(self.candidates.pools.values())
+
+    def check_groups(self) -> None:
+        """That splits can be made by them."""
+        groups = self.labelled.groups
+        if groups is not None and groups.dtype == object and pd.isna(groups).any():
+            raise InputError("groups has missing values: name every row's group.")
+        own, others = map(_are_groups_text, (self._of_classes, self.pools))
+        if others and not own:
+            raise InputError("groups_universum needs groups, the groups of the labelled rows.")
+        if others - own:
+            raise InputError("Some groups are named by text and others are not, so none can match.")
 
     def mapped(self, change: Callable[[Examples], Examples]) -> Self:
         """With each set of rows changed."""
@@ -128,7 +133,9 @@ def _group_numbers(sets: Sequence[Examples]) -> Array:
     names = np.concatenate([np.full(len(rows), rows.groups, object) for rows in sets])
     names[pd.isna(names)] = ""
     names[names == ""] = None
-    numbers, distinct = pd.factorize(names, sort=True)
-    if len({isinstance(name, str) for name in distinct}) > 1:
-        raise InputError("Some groups are named by text and others are not, so none can match.")
-    return np.asarray(numbers)
+    return np.asarray(pd.factorize(names, sort=True)[0])
+
+
+def _are_groups_text(sets: Sequence[Examples]) -> set[bool]:
+    names = (name for rows in sets if rows.groups is not None for name in pd.unique(rows.groups))
+    return {isinstance(name, str) for name in names if not pd.isna(name) and name != ""}
