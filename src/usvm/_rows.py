@@ -1,5 +1,6 @@
 """Callers' rows: counted, cut, and checked into the one form that the engine takes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,21 @@ def indexable(X: RawRows) -> RawRows:
 
 def subset(X: RawRows, rows: Array) -> RawRows:
     return X[rows] if isinstance(X, np.ndarray) else _safe_indexing(X, rows)
+
+
+def concatenated(parts: Sequence[RawRows]) -> RawRows:
+    """Sets of rows that are not yet checked, one after another, in the form of the first."""
+    first = parts[0]
+    if any(map(sp.issparse, parts)):
+        return sp.vstack(list(map(sp.csr_matrix, parts)), format="csr")
+    if hasattr(first, "iloc") and first.ndim == 2:
+        import pandas as pd
+
+        frames = [pd.DataFrame(part).set_axis(first.columns, axis=1) for part in parts]
+        return pd.concat(frames, ignore_index=True).infer_objects()
+    if getattr(first, "ndim", 0) > 1:
+        return np.concatenate(parts)
+    return [row for part in parts for row in part]
 
 
 def as_rows(X: RawRows, name: str = "X") -> Rows:

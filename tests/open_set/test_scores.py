@@ -79,7 +79,7 @@ def test_held_out_scores_equal_refits(units, monkeypatch):
         rest = U if groups is None else U[of_universum != groups[row]]
         gamma = fit.rejector.outputs.kernel.gamma
         expected += [*by_scikit_learn(X[stay], y[stay], rest, gamma, X[[row]], system[stay])]
-    assert_allclose(fit.held_out(rows.units), expected, atol=1e-9)
+    assert_allclose(fit.held_out(rows.units, fit.rejector.lifts), expected, atol=1e-9)
 
 
 def test_features_past_the_last_column_count_as_distance():
@@ -104,7 +104,7 @@ def test_the_mean_rate_and_its_interval_hold(units, size, likeness):
     for _ in range(1000):
         scores = likeness**0.5 * random.normal(size=units)[unit]
         scores += (1 - likeness) ** 0.5 * random.normal(size=len(unit))
-        known = KnownScores(scores, np.ones(len(unit)), unit)
+        known = KnownScores(scores, np.ones(len(unit)), unit, unit)
         rates.append(norm.cdf(known.threshold(0.1)))
         low, high = known.interval(0.1)
         inside.append(low <= rates[-1] <= high)

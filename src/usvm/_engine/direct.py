@@ -65,12 +65,14 @@ class System:
             for k in range(targets.shape[1])
         ]
 
-    def leave_out(self, units: Array) -> Array:
-        """For each row of X, the outputs of the fit without its unit.
+    def leave_out(self, units: Array, targets: Array | None = None) -> Array:
+        """For each row of X, the outputs of the fit without its unit, to the training's or other targets.
 
         `units` has a number from 0 for every row, or −1 for a Universum row that always stays.
         """
-        return self._factored.held_out(self._targets, units[: len(self._ridge)])[: len(self._costs)]
+        n = len(self._costs)
+        targets = self._targets if targets is None else np.vstack([targets, self._targets[n:]])
+        return self._factored.held_out(targets, units[: len(self._ridge)])[:n]
 
     def leave_out_with_levels(self, units: Array) -> tuple[Array, Array]:
         """The same, and the level of each of those fits."""

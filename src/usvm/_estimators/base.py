@@ -19,6 +19,7 @@ from usvm._examples import Examples, Origin
 from usvm._kernels.expansion import Expansion
 from usvm._model.calibration import Calibration
 from usvm._model.model import Model
+from usvm._pile.sorting import SortedPile
 from usvm._rows import as_rows, as_rows_like
 from usvm._state import State, require
 from usvm._types import Array, RawRows, Rows
@@ -132,11 +133,17 @@ def _other_rows(rows: RawRows, like: RawRows, name: str) -> Rows:
     return as_rows_like(rows, like, name)
 
 
-def publish(model: KernelClassifier, labelled: Examples, training: Training, fit: Fit) -> None:
+def publish(
+    model: KernelClassifier, labelled: Examples, training: Training, fit: Fit, pile: SortedPile | None = None
+) -> None:
     """Give an estimator the attributes of this fit."""
     n = len(labelled)
     m = sum(rows.shape[0] for rows in training.parts[1:]) - sum(rows.shape[0] for rows in training.unlabelled)
-    support, others = fit.support[fit.support < n], fit.support[fit.support >= n] - n
+    ends = np.searchsorted(fit.support, [n, len(training.costs)])
+    support, piled, others = np.split(fit.support, ends)
+    others = others - len(training.costs)
+    if pile is not None:
+        model.unlabelled_support_ = pile.rows.numbers[piled - n]
     model.expansion_ = fit.expansion
     model.classes_ = labelled.classes
     model.n_features_in_ = labelled.X.shape[1]

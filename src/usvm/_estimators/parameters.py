@@ -79,6 +79,9 @@ _RULES: dict[str, Rule] = {
     "labelled_cap": _either(_NONE, _POSITIVE),
     "unlabelled_cap": _POSITIVE,
     "C_unlabelled": _either(_NONE, _NOT_NEGATIVE),
+    "unlabelled_share": _either(
+        _NONE, ("a share from 0 to 1", lambda value: _NOT_NEGATIVE[1](value) and value <= 1)
+    ),
     "balance": _either(_NONE, _one_of("auto"), _NUMBER),
     "start": _one_of("svm", "convex"),
     "max_rounds": _integer(1),

@@ -10,8 +10,11 @@ from usvm._engine.engine import Engine
 from usvm._engine.settings import Limits
 from usvm._estimators.base import KernelClassifier, publish
 from usvm._estimators.inputs import as_seed
-from usvm._estimators.training import setting_for, training_for
-from usvm._types import RawRows
+from usvm._estimators.training import check_pile_kernel, setting_for, training_for, with_pile
+from usvm._examples import Examples
+from usvm._pile.sorting import SortedPile, Sorter
+from usvm._types import RawRows, Rows
+from usvm._universum import Candidates
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -63,6 +66,10 @@ class UniversumSVC(KernelClassifier):
         Start from the last fit's solution. The result is the same, to ``tol``.
     n_jobs : int, default=None
         The most machines to solve at once. By default, as many as BLAS has threads.
+    C_unlabelled : float, default=0.1
+        The cost of a pile row's loss: absolute, like ``C_universum``.
+    unlabelled_share : float, default=None
+        The share of the pile's distinct rows that are of the classes. By default it is estimated.
     random_state : int, RandomState or None, default=None
         Seeds the generators. The solver has no randomness.
     verbose : bool, default=False
@@ -79,8 +86,10 @@ class UniversumSVC(KernelClassifier):
     universum_support_ : ndarray
         The numbers of the Universum rows that are support vectors: ``X_universum`` first, then generated
         rows.
+    unlabelled_support_ : ndarray
+        With a pile, the numbers of its rows that are support vectors.
     support_vectors_ : ndarray or sparse matrix
-        The labelled support vectors, then the Universum's.
+        The labelled support vectors, then the pile's, then the Universum's.
     dual_coef_ : ndarray of shape (1 or n_classes, n_support_vectors)
         ``k(X, support_vectors_) @ dual_coef_.T + intercept_`` is the decision function.
     intercept_ : ndarray of shape (1 or n_classes,)
@@ -108,8 +117,18 @@ class UniversumSVC(KernelClassifier):
     multi_class: str = "ovr"
     warm_start: bool = False
     n_jobs: int | None = None
+    C_unlabelled: float = 0.1
+    unlabelled_share: float | None = None
 
-    def fit(self, X: RawRows, y: Any, sample_weight: Any = None, *, X_universum: RawRows = None) -> Self:
+    def fit(
+        self,
+        X: RawRows,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_universum: RawRows = None,
+        X_unlabelled: RawRows = None,
+    ) -> Self:
         """Fit the model.
 
         Parameters
@@ -124,6 +143,9 @@ class UniversumSVC(KernelClassifier):
         X_universum : array, sparse matrix or data frame of shape (m, n_features), default=None
             Rows that belong to no class. Inside scikit-learn's cross-validation pass ``(U,)`` or use
             ``WithUniversum``: it slices any bare array that is as long as X.
+        X_unlabelled : array, sparse matrix or data frame, default=None
+            The pile: rows of which some are of the classes and some are not. It is sorted, and both sides
+            are learnt from. Only `UniversumSVCCV` checks that this helps.
 
         Returns
         -------
@@ -132,13 +154,28 @@ class UniversumSVC(KernelClassifier):
         """
         with self._fitting():
             parameters = self.get_params(deep=False)
-            labelled, universum, _ = self._checked(X, y, sample_weight, X_universum)
+            labelled, universum, unlabelled = self._checked(X, y, sample_weight, X_universum, X_unlabelled)
             training = training_for(parameters, labelled, universum, as_seed(self.random_state))
+            if (pile := self._sorted(labelled, unlabelled)) is not None:
+                training = with_pile(training, labelled, pile, self.C_unlabelled / self.C, self.loss)
             used = training if self.C_universum else replace(training, universum=(), own_universums=())
             limits = replace(Limits.of(parameters), threads=self.n_jobs and effective_n_jobs(self.n_jobs))
             starts = getattr(self, "_starts", []) if self.warm_start else []
             fit = Engine(used, limits).fit(setting_for(parameters, labelled), starts)
-            publish(self, labelled, training, fit)
+            publish(self, labelled, training, fit, pile)
             self._starts = [solution.beta for solution in fit.solutions]
             warn_of(fit.failures)
         return self
+
+    def _sorted(self, labelled: Examples, unlabelled: Rows) -> SortedPile | None:
+        if not (unlabelled.shape[0] and self.C_unlabelled):
+            return None
+        from usvm._task.task import Task, pile_of  # late: it loads the readers and encoders
+
+        check_pile_kernel(self.kernel)
+        task = Task.of(labelled, Candidates(), pile=pile_of(unlabelled)).with_distinct_pile(None)
+        return (
+            None
+            if task.pile is None
+            else Sorter(task.labelled, task.pile, self.unlabelled_share).sort(labelled)
+        )

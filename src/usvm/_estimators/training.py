@@ -1,6 +1,7 @@
 """From labels and an estimator's parameters to the targets and settings that the engine takes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from usvm._engine.settings import Setting, Training
 from usvm._errors import InputError
 from usvm._estimators.inputs import costs_of
 from usvm._examples import Examples
-from usvm._kernels.features import variance
+from usvm._kernels.features import stack, variance
 from usvm._kernels.kernel import Kernel
+from usvm._pile.sorting import SortedPile
 from usvm._types import Array, Rows
 from usvm._universum import Universum
 
@@ -40,12 +42,7 @@ def training_for(
     """The rows of one fit, the generated ones among them."""
     count, joint = len(labelled.classes), parameters.get("multi_class") == "joint"
     squared = parameters.get("loss") == "squared"
-    # Squared targets sum to 0 over the classes, so the Universum's target of 0 prefers none of them.
-    targets = np.where(
-        labelled.codes[:, None] == np.arange(count), 1.0, -1 / (count - 1) if squared else -1.0
-    )
-    if count == 2 and not joint:
-        targets = targets[:, 1:]
+    targets = _targets(count, squared, joint)[labelled.codes]
     shared, own = universum.real(), []
     if count == 2 or joint or squared:
         shared += universum.generated(labelled.X, labelled.y, seed)
@@ -68,6 +65,34 @@ def training_for(
     )
 
 
+def with_pile(training: Training, labelled: Examples, pile: SortedPile, cost: float, loss: str) -> Training:
+    """With the pile's rows after the labelled ones. `cost` is one's, against that of a labelled row.
+
+    In least squares a row's target is what it is expected to be, which for a stranger is the Universum's 0.
+    A hinge needs a class, and costs less as that is less sure.
+    """
+    count, squared = len(labelled.classes), loss == "squared"
+    targets, shares = _targets(count, squared, training.joint), pile.chances[:, None] * pile.probabilities
+    of_class = np.bincount(labelled.codes, training.costs, count) / np.maximum(
+        np.bincount(labelled.codes, labelled.weights, count), 1e-300
+    )
+    costs = cost * (pile.probabilities @ of_class) * (1 if squared else shares.max(axis=1) ** 2)
+    return replace(
+        training,
+        X=stack([training.X, pile.rows.X]),
+        targets=np.vstack(
+            [training.targets, shares @ targets if squared else targets[shares.argmax(axis=1)]]
+        ),
+        costs=np.append(training.costs, costs),
+    )
+
+
+def _targets(count: int, squared: bool, joint: bool) -> Array:
+    """Of a row of each class. Squared ones sum to 0, so the Universum's target of 0 prefers no class."""
+    targets = np.where(np.eye(count), 1.0, -1 / (count - 1) if squared else -1.0)
+    return targets[:, 1:] if count == 2 and not joint else targets
+
+
 def check_precomputed(labelled: Examples, others: int, has_generators: bool) -> None:
     if has_generators:
         raise InputError("A generator needs features, so universum= cannot go with a precomputed kernel.")
@@ -77,6 +102,11 @@ def check_precomputed(labelled: Examples, others: int, has_generators: bool) -> 
             f"A precomputed kernel must be square, with a column for each of the {given} rows of X "
             f"and then for each of the {others} other rows; got {labelled.X.shape[1]} columns."
         )
+
+
+def check_pile_kernel(kernel: Any) -> None:
+    if kernel == "precomputed":
+        raise InputError("Sorting X_unlabelled needs features, which a precomputed kernel does not give.")
 
 
 def _columns(labelled: Examples, universum: Universum, unlabelled: int) -> Array:

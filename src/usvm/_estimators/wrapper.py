@@ -51,7 +51,7 @@ class WithUniversum(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
     """
 
     __metadata_request__fit: ClassVar = dict.fromkeys(
-        ["groups", "groups_universum", "X_val", "y_val", "X_unlabelled"]
+        ["groups", "groups_universum", "X_val", "y_val", "X_unlabelled", "groups_unlabelled"]
     )
 
     def __init__(self, estimator: Any, X_universum: RawRows) -> None:

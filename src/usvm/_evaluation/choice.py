@@ -15,6 +15,7 @@ class Choice(NamedTuple):
     ratio: float = 0.0  # C_universum / C
     epsilon: float = 0.0
     universum_loss: str = "epsilon_insensitive"
+    pile: float = 0.0  # C_unlabelled / C
 
     def params(self) -> dict[str, Any]:
         """As `UniversumSVC` takes them, but for the generators."""

@@ -7,7 +7,8 @@ from sklearn.base import clone
 
 from usvm._examples import Examples
 from usvm._features.table import TablePreprocessor
-from usvm._rows import as_rows, as_rows_like
+from usvm._pile.sorting import Sorter
+from usvm._rows import as_rows, as_rows_like, concatenated
 from usvm._runtime.memo import Memo
 
 
@@ -21,21 +22,34 @@ def alternatives(preprocessor: Any, labelled: Examples) -> list[Any]:
 
 
 class Encoding:
-    """A fitted preprocessor, or None, and the labelled rows that it was fitted to, in numbers."""
+    """A fitted preprocessor, or None, and in numbers the labelled rows and any pile that it was made for."""
 
-    def __init__(self, preprocessor: Any, labelled: Examples, numbers: Any = None) -> None:
-        self.preprocessor, self._done = preprocessor, Memo()
+    def __init__(
+        self, preprocessor: Any, labelled: Examples, numbers: Any = None, pile: Examples | None = None
+    ) -> None:
+        self.preprocessor, self._pile, self._done = preprocessor, pile, Memo()
         self.labelled = replace(labelled, X=as_rows(self._apply(labelled) if numbers is None else numbers))
 
     @classmethod
-    def fit(cls, preprocessor: Any, labelled: Examples) -> Self:
-        """With a clone of the preprocessor."""
+    def fit(cls, preprocessor: Any, labelled: Examples, pile: Examples | None = None) -> Self:
+        """With a clone of the preprocessor. One that needs no labels learns from the pile too."""
         if preprocessor is None:
-            return cls(None, labelled)
+            return cls(None, labelled, pile=pile)
         preprocessor = clone(preprocessor)
+        if pile is not None and getattr(preprocessor, "ignores_labels", False):
+            return cls(preprocessor.fit(concatenated([labelled.X, pile.X])), labelled, pile=pile)
         if hasattr(preprocessor, "fit_transform"):  # a TargetEncoder's differs from its `transform`
-            return cls(preprocessor, labelled, preprocessor.fit_transform(labelled.X, labelled.y))
-        return cls(preprocessor.fit(labelled.X, labelled.y), labelled)
+            return cls(preprocessor, labelled, preprocessor.fit_transform(labelled.X, labelled.y), pile)
+        return cls(preprocessor.fit(labelled.X, labelled.y), labelled, pile=pile)
+
+    @property
+    def pile(self) -> Examples:
+        assert self._pile is not None
+        return self(self._pile)
+
+    @property
+    def sorter(self) -> Sorter:
+        return self._done.get("sorter", lambda: Sorter(self.labelled, self.pile))
 
     def __call__(self, rows: Examples) -> Examples:
         """Other rows in numbers, which are computed once."""

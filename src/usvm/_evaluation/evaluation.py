@@ -12,12 +12,13 @@ from usvm._engine.engine import Engine, Outputs
 from usvm._engine.settings import Limits, Setting, Training
 from usvm._estimators.base import publish
 from usvm._estimators.svc import UniversumSVC
-from usvm._estimators.training import setting_for, training_for
+from usvm._estimators.training import setting_for, training_for, with_pile
 from usvm._evaluation.choice import Choice
 from usvm._evaluation.encoding import Encoding
 from usvm._evaluation.scoring import call_scorer, needs_model
 from usvm._evaluation.splits import Split
 from usvm._examples import Examples
+from usvm._pile.sorting import SortedPile
 from usvm._runtime.memo import Memo
 from usvm._task.task import Task, joined, leaving_with
 from usvm._types import Array
@@ -31,6 +32,7 @@ class _Setup(NamedTuple):
 
     encoding: Encoding
     labelled: Examples
+    pile: SortedPile | None
     training: Training
     engine: Engine
 
@@ -54,20 +56,21 @@ class Evaluation:
     def candidates(self) -> Candidates:
         return self.task.candidates
 
-    def whole(self, place: int) -> Encoding:
+    def whole(self, place: int, piled: bool = False) -> Encoding:
         """By the preprocessor at this place, fitted to all labelled rows."""
-        return self._encodings.get(place, lambda: Encoding.fit(self.preprocessors[place], self.task.labelled))
+        return self._encodings.get((place, piled), lambda: self._encoding(place, piled, self.task.labelled))
 
     def use(self, candidates: Candidates) -> None:
         """Change the candidates' rows, before any of them has been tried."""
         self.task = replace(self.task, candidates=candidates)
 
-    def batch_of(self, choice: Choice) -> tuple[int, str, str]:
+    def batch_of(self, choice: Choice) -> tuple[int, str, float, str]:
         """Choices that agree in this train on the same rows and targets."""
         return (
             choice.preprocessor,
             choice.universum,
-            choice.loss if len(self.task.labelled.classes) > 2 else "",
+            choice.pile,
+            choice.loss if len(self.task.labelled.classes) > 2 or choice.pile else "",
         )
 
     def on_split(self, split: int, batch: Sequence[Choice]) -> list[Outputs]:
@@ -89,7 +92,7 @@ class Evaluation:
         varies = self.parameters["class_weight"] == "balanced" or any(
             isinstance(one.gamma, str) for one in batch
         )
-        if varies or universum.generators or not self.fit_once or needs_model(self.scoring):
+        if varies or universum.generators or batch[0].pile or not self.fit_once or needs_model(self.scoring):
             return None
         if any(choice.loss != "squared" for choice in batch) or (splits := self._split_of(universum)) is None:
             return None
@@ -104,20 +107,23 @@ class Evaluation:
         """The choice fitted to all labelled rows, behind its preprocessor, and the failures of its solves."""
         if len(self.searched) == len(self.task.labelled):
             return self._fitted(self._setup(None, choice), choice)
-        whole = self.whole(choice.preprocessor)
+        whole = self.whole(choice.preprocessor, bool(choice.pile))
         return self._fitted(self._prepare(choice, whole, whole.labelled, None), choice)
 
     def params(self, choice: Choice) -> dict[str, Any]:
         """What the choice sets, as `UniversumSVC` takes it."""
-        generators = self.candidates[choice.universum].generators
-        if not generators:
-            return choice.params()
-        return choice.params() | {"universum": generators[0] if len(generators) == 1 else list(generators)}
+        params = choice.params()
+        if generators := self.candidates[choice.universum].generators:
+            params["universum"] = generators[0] if len(generators) == 1 else list(generators)
+        if self.task.pile is not None:
+            params["C_unlabelled"] = choice.C * choice.pile
+        return params
 
     def _fitted(self, setup: _Setup, choice: Choice) -> tuple[Any, list[str | None]]:
         svc = UniversumSVC(**self.parameters | self.params(choice))
+        svc.unlabelled_share = setup.encoding.sorter.share if choice.pile else None
         fit = setup.engine.fit(self._path(setup, [choice])[0])
-        publish(svc, setup.labelled, setup.training, fit)
+        publish(svc, setup.labelled, setup.training, fit, setup.pile)
         if (preprocessor := setup.encoding.preprocessor) is not None:
             return Pipeline([("preprocessor", preprocessor), ("svc", svc)]), fit.failures
         svc._note_features(self.task.labelled.X)
@@ -152,17 +158,21 @@ class Evaluation:
     def _setup(self, split: int | None, choice: Choice) -> _Setup:
         """On a split, or on all searched rows. The latest batch's are kept, and one more on all rows."""
         if split is not None and len(self.splits) > _KEPT_SPLITS:
-            return self._prepare(choice, *self._encoded(split, choice.preprocessor))
+            return self._prepare(choice, *self._encoded(split, choice))
         key = self.batch_of(choice), split is None
         if (memo := self._setups.get(key)) is None:
             of_all_rows = [(other, kept) for other, kept in list(self._setups.items()) if other[1]]
             self._setups = dict([*of_all_rows[-1:], (key, memo := Memo())])
-        return memo.get(split, lambda: self._prepare(choice, *self._encoded(split, choice.preprocessor)))
+        return memo.get(split, lambda: self._prepare(choice, *self._encoded(split, choice)))
 
-    def _encoded(self, split: int | None, place: int) -> tuple[Encoding, Examples, Examples]:
+    def _encoding(self, place: int, piled: bool, labelled: Examples) -> Encoding:
+        return Encoding.fit(self.preprocessors[place], labelled, self.task.pile if piled else None)
+
+    def _encoded(self, split: int | None, choice: Choice) -> tuple[Encoding, Examples, Examples]:
         """An encoding, and by it the rows to train on and those that are held out."""
+        key = choice.preprocessor, bool(choice.pile)
         if split is None or self.fit_once:
-            whole, validation = self.whole(place), self.task.validation
+            whole, validation = self.whole(*key), self.task.validation
             train, held = (self.searched, self.searched[:0]) if split is None else self.splits[split]
             rows = whole.labelled
             trained = rows if len(train) == len(rows) and split is None else rows.take(train)
@@ -170,18 +180,22 @@ class Evaluation:
 
         def refit() -> tuple[Encoding, Examples, Examples]:
             trained, held = map(self.task.labelled.take, self.splits[split])
-            encoding = Encoding.fit(self.preprocessors[place], trained)
+            encoding = self._encoding(*key, trained)
             return encoding, encoding.labelled, encoding(held)
 
-        return refit() if len(self.splits) > _KEPT_SPLITS else self._encodings.get((place, split), refit)
+        return refit() if len(self.splits) > _KEPT_SPLITS else self._encodings.get((*key, split), refit)
 
     def _prepare(
         self, choice: Choice, encoding: Encoding, labelled: Examples, held: Examples | None
     ) -> _Setup:
         universum = self.candidates[choice.universum].mapped(encoding)
+        pile = encoding.sorter.sort(labelled) if choice.pile else None
         if held is not None:
             universum = universum.mapped(lambda pool: pool.without(held.units))
+            pile = pile and pile.without(held.units)
         parameters = self.parameters | {"loss": choice.loss}
         training = training_for(parameters, labelled, universum, self.parameters["random_state"])
+        if pile is not None:
+            training = with_pile(training, labelled, pile, choice.pile, choice.loss)
         engine = Engine(training, Limits.of(parameters), None if held is None else held.X)
-        return _Setup(encoding, labelled, training, engine)
+        return _Setup(encoding, labelled, pile, training, engine)

@@ -101,7 +101,7 @@ def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Mea
 
     assert task.test is not None
     names, chosen = [one.name for one in trials.evaluation.candidates], search.best_universum_ or ""
-    models = {name: model_of(trials.fitted(name)) for name in ("", *names)}
+    models = {name: model_of(trials.fitted(trials.best_of(name))) for name in ("", *names)}
     predicted = {name: ModelPredictions.of(model, task.test.X, labels) for name, model in models.items()}
     costs, passes = experiment.costs(rows), None
     svm = usvm = _outcome(models[""], None, task, labels[predicted[""].classes], costs)

@@ -94,7 +94,7 @@ def count_passes(
         ways |= {"other_class": (task, _OTHER_CLASS, right[0]), "with_universum": (task, Formula(), right[1])}
     counts = {}
     for way, (given, formula, is_right) in ways.items():
-        rejector, expected = fit_rejector(given, encoding, formula)
+        rejector, expected, _ = fit_rejector(given, encoding, formula)
         scores = np.concatenate([rejector.scores(encoding(rows).X) for rows in tested])
         passing = scores[:, None] >= expected.threshold(np.append(rate, _RATES))
         known, others = np.split(passing, [len(is_right)])

@@ -26,6 +26,13 @@ def squared_distances(left: Features, right: Features) -> Array:
     return np.where(distances > 1e-12 * lengths + 1e-290, distances, 0.0)
 
 
+def nearest(squares: Array, count: int) -> tuple[Array, Array]:
+    """The columns of so many of each line's least entries, the least first, and those entries."""
+    columns = np.argpartition(squares, count - 1)[:, :count]
+    columns = np.take_along_axis(columns, np.take_along_axis(squares, columns, 1).argsort(), 1)
+    return columns, np.take_along_axis(squares, columns, 1)
+
+
 def median_distance(rows: Rows) -> float:
     """The median squared distance of unequal rows, which a few wild ones do not move; 1 if all are equal."""
     features = centred(rows[:: rows.shape[0] // _MEASURED + 1])

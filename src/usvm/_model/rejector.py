@@ -24,12 +24,13 @@ class Rejector:
     """A row's score is its best class's output, plus the log of how much nearer it is to that class's span
     than to that of the labelled rows' centre."""
 
-    rows: Rows  # labelled, then the Universum's
-    codes: Array  # of each row
+    rows: Rows  # labelled, then any pile's, then the Universum's
+    codes: Array  # of each row, the class whose span it serves
     system: Array  # which rows the outputs rest on
     outputs: Expansion  # a function for each class, and last the product with the centre
     centre: float  # its squared length
     spans: tuple[Span, ...]  # of each class; none where the score is the output alone
+    lifts: Array  # of each class's scores, where it would otherwise lose far more rows than the rest
 
     def scores(self, X: Rows, unseen: Array | None = None) -> Array:
         """`unseen` is as in `Expansion.decision`."""
@@ -37,15 +38,19 @@ class Rejector:
         outputs, towards_centre = values[:, :-1], values[:, -1]
         if not self.spans:
             return np.asarray(outputs.max(axis=1))
-        explained = np.empty(X.shape[0])
-        for code, rows in by_best_class(outputs):
-            explained[rows] = self.spans[code].explained(X[rows], None if unseen is None else unseen[rows])
-        return combined(outputs, explained, towards_centre, self.centre)
+        scores = np.full(X.shape[0], -np.inf)
+        for code, rows in candidates(outputs, self.lifts):
+            explained = self.spans[code].explained(X[rows], None if unseen is None else unseen[rows])
+            own = combined(outputs[rows, code], explained, towards_centre[rows], self.centre)
+            scores[rows] = np.maximum(scores[rows], own + self.lifts[code])
+        return scores
 
     def __usvm_state__(self) -> State:
         arrays = {"codes": self.codes, "system": self.system, "dual_coef": self.outputs.coefficients}
         about = {"gamma": self.outputs.kernel.gamma, "centre": self.centre, "width": self.rows.shape[1]}
         state = State(about, arrays, version=2)
+        if self.lifts.any():
+            state.arrays["lifts"], state.version = self.lifts, 3
         state.put_rows("rows", self.rows)
         return state
 
@@ -63,22 +68,24 @@ class Rejector:
         rows, kernel = state.rows("rows", len(codes), state.about["width"]), Kernel("rbf", gamma)
         coefficients = state.floats("dual_coef", len(sizes) + 1, int(system.sum()))
         outputs = Expansion(kernel, rows[system], coefficients, np.zeros(len(coefficients)))
-        return cls(rows, codes, system, outputs, centre, spans_of(rows, codes, kernel))
+        lifts = state.floats("lifts", len(sizes)) if "lifts" in state.arrays else np.zeros(len(sizes))
+        return cls(rows, codes, system, outputs, centre, spans_of(rows, codes, kernel), lifts)
 
 
 def spans_of(rows: Rows, codes: Array, kernel: Kernel) -> tuple[Span, ...]:
     return tuple(Span.of(rows[codes == code], kernel, RIDGE) for code in range(codes.max() + 1))
 
 
-def by_best_class(outputs: Array) -> Iterator[tuple[int, Array]]:
+def candidates(outputs: Array, lifts: Array) -> Iterator[tuple[int, Array]]:
+    """Each class, and the rows to score for it: those whose best output it has or, if it is lifted, all."""
     best = outputs.argmax(axis=1)
-    for code in np.unique(best):
-        yield int(code), np.flatnonzero(best == code)
+    for code in np.union1d(best, np.flatnonzero(lifts)):
+        yield int(code), np.flatnonzero((best == code) | (lifts[code] > 0))
 
 
-def combined(outputs: Array, explained: Array, towards_centre: Array, centre: Array | float) -> Array:
+def combined(output: Array, explained: Array, towards_centre: Array, centre: Array | float) -> Array:
     from_centre = 1 - towards_centre**2 / (centre + RIDGE)
     from_span = np.maximum(1 - explained, _TINY)
     # Far from every row the other terms vanish, and where classes are hard to tell 0 is not a low score.
     remoteness = np.maximum(1 - towards_centre / _REMOTE, 0)
-    return np.asarray(outputs.max(axis=1) + np.log(from_centre / from_span) - remoteness)
+    return np.asarray(output + np.log(from_centre / from_span) - remoteness)

@@ -15,6 +15,7 @@ from usvm._estimators.parameters import check_parameters
 from usvm._estimators.state import put_estimator, take_estimator, width_after
 from usvm._estimators.wrapper import WithUniversum
 from usvm._evaluation.encoding import Encoding
+from usvm._evaluation.screening import screened
 from usvm._examples import Examples
 from usvm._model.labels import unknown_label
 from usvm._model.model import Model
@@ -23,9 +24,9 @@ from usvm._open_set import inner
 from usvm._open_set.fitting import Formula
 from usvm._open_set.new_rows import fit_rejector, separation, units_of_class
 from usvm._open_set.thinning import thinned
-from usvm._open_set.threshold import ThresholdWarning
+from usvm._open_set.threshold import KnownScores, ThresholdWarning
 from usvm._state import State, require
-from usvm._task.task import Task
+from usvm._task.task import Task, pile_of
 from usvm._types import RawRows
 
 
@@ -63,6 +64,8 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         A row is turned away if its score is below this.
     reject_interval_ : tuple of float
         A 95% interval for the share of new rows of the classes that this model really turns away.
+    unlabelled_share_ : float or None
+        The estimated share of the pile that is of the classes. None with no pile.
     estimator_ : classifier or None
         The fitted estimator, with any preprocessor. None if there is one class.
     preprocessor_ : transformer or None
@@ -91,7 +94,15 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
     random_state: Any = None
 
     def fit(
-        self, X: RawRows, y: Any, *, X_universum: Any = None, groups: Any = None, groups_universum: Any = None
+        self,
+        X: RawRows,
+        y: Any,
+        *,
+        X_universum: Any = None,
+        groups: Any = None,
+        groups_universum: Any = None,
+        X_unlabelled: RawRows = None,
+        groups_unlabelled: Any = None,
     ) -> Self:
         """Fit the estimator and the model that rejects, and set the threshold.
 
@@ -107,6 +118,11 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             Rows of one group are held out together, so that the rate holds for new groups.
         groups_universum : array or dict, default=None
             The groups of the Universum's rows, which are held out with their labelled ones.
+        X_unlabelled : rows, default=None
+            The pile: rows of which some are of the classes and some are not. Rejection learns from both
+            sides, and so does an estimator of this package.
+        groups_unlabelled : array, default=None
+            The groups of the pile's rows.
 
         Returns
         -------
@@ -120,9 +136,13 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             estimator = inner.assembled(self.estimator, self.preprocessor, seed)
             if X_universum is None and isinstance(self.estimator, WithUniversum):
                 X_universum = self.estimator.X_universum
-            task = Task.of(labelled, inner.candidates_for(estimator, X_universum, groups_universum))
+            candidates = inner.candidates_for(estimator, X_universum, groups_universum)
+            task = Task.of(labelled, candidates, pile=pile_of(X_unlabelled, groups_unlabelled))
             preprocessors = inner.preprocessors_of(estimator, labelled)
             task = task.with_copies(preprocessors[0]) if groups is None else task
+            task = screened(task.with_distinct_pile(preprocessors[0]), preprocessors[0])
+            for warning in task.warnings or ():
+                warn(warning)
             given = {"X_universum": X_universum, "groups_universum": groups_universum}
             fitted = inner.fitted(estimator, task, seed, **given) if len(labelled.classes) > 1 else None
             fit_rejection(self, task, fitted, preprocessors, seed)
@@ -146,6 +166,8 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         settings = {name: getattr(self, name) for name in ("reject_rate", "unknown", "random_state")}
         put_estimator(state, self, settings)
         state.about |= {"threshold": self.threshold_, "reject_interval": list(self.reject_interval_)}
+        if self.unlabelled_share_ is not None:
+            state.about["unlabelled_share"] = self.unlabelled_share_
         if self.estimator_ is not None:
             state.parts["model"] = self.estimator_
         elif self.preprocessor_ is not None:
@@ -160,7 +182,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         model.unknown_ = unknown_label(model.classes_, state.about["unknown"])
         model.threshold_ = float(state.about["threshold"])
         low, high = map(float, state.about["reject_interval"])
-        model.reject_interval_ = low, high
+        model.reject_interval_, model.unlabelled_share_ = (low, high), state.about.get("unlabelled_share")
         require(math.isfinite(model.threshold_), "threshold")
         require(len(model.rejector_.spans) == len(model.classes_), "codes")
         if len(model.classes_) > 1:
@@ -178,7 +200,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
 
 def fit_rejection(
     model: OpenSetClassifier, task: Task, fitted: Any, preprocessors: list[Any], seed: int
-) -> None:
+) -> KnownScores:
     """Complete the model around a fitted estimator; or with one class None, and one of the preprocessors."""
     model._note_features(task.labelled.X)
     model.estimator_, model.classes_ = fitted, task.labelled.classes
@@ -188,7 +210,8 @@ def fit_rejection(
     whole, task = task.labelled, thinned(task, seed)
     if fitted is None:
         choices = [
-            Encoding.fit(one, whole).preprocessor for one in preprocessors[: None if task.pools else 1]
+            Encoding.fit(one, whole, task.pile).preprocessor
+            for one in preprocessors[: None if task.pools else 1]
         ]
     elif np.array_equal((named := model_of(fitted)).classes, model.classes_):
         choices = [chained(named.transformers)]
@@ -201,7 +224,7 @@ def fit_rejection(
     encodings = [Encoding(one, task.labelled) for one in choices]
     encoding = max(encodings, key=lambda one: separation(task, one)) if encodings[1:] else encodings[0]
     model.preprocessor_ = encoding.preprocessor
-    model.rejector_, known = fit_rejector(task, encoding, Formula())
+    model.rejector_, known, model.unlabelled_share_ = fit_rejector(task, encoding, Formula())
     model.threshold_ = float(known.threshold(model.reject_rate))
     model.reject_interval_ = known.interval(model.reject_rate)
     known.warn_if_too_few(model.reject_rate)
@@ -212,3 +235,4 @@ def fit_rejection(
             f"more of its new rows will be turned away. That is so of {names}."
         )
         warn(ThresholdWarning(message, "reject_rate"))
+    return known

@@ -6,16 +6,18 @@ import numpy as np
 from scipy import sparse
 
 from usvm._engine.block import coefficients_of
+from usvm._engine.direct import System
 from usvm._engine.engine import Engine
 from usvm._engine.settings import Limits, Setting, Training
 from usvm._evaluation.encoding import Encoding
+from usvm._examples import Examples
 from usvm._kernels.distances import median_distance
 from usvm._kernels.expansion import Expansion
 from usvm._kernels.features import stack
 from usvm._kernels.kernel import Kernel
-from usvm._model.rejector import RIDGE, UNIVERSUM, Rejector, by_best_class, combined, spans_of
+from usvm._model.rejector import RIDGE, UNIVERSUM, Rejector, candidates, combined, spans_of
 from usvm._task.task import Task, joined, leaving_with
-from usvm._types import Array
+from usvm._types import Array, Rows
 
 
 class Formula(NamedTuple):
@@ -35,24 +37,15 @@ class RejectorFit:
         self._is_scored = labelled.weights > 0
         self.scored = labelled.where(self._is_scored)
         targets = np.eye(len(labelled.classes))[labelled.codes[self._is_scored]] + formula.base
-        universum = tuple(pool.X for pool in pools)
-        training = Training(self.scored.X, targets, np.ones(len(targets)), universum, intercept=False)
-        kernel = Kernel("rbf", formula.width / median_distance(self.scored.X))
-        setting = Setting(kernel, 0.5 / RIDGE, 0.5 / RIDGE, loss="squared", universum_loss="squared")
-        self._system = Engine(training, Limits()).system(setting)
-
-        rows = stack([labelled.X, *universum])
+        universum, costs = [pool.X for pool in pools], np.ones(len(targets))
+        self._system, kernel = system_of(self.scored.X, targets, costs, universum, self.scored, formula)
         codes = np.append(labelled.codes, np.full(len(self._pool_units), UNIVERSUM))
-        system = np.append(self._is_scored, np.ones(len(self._pool_units), bool))
-        mean = (codes[system] != UNIVERSUM) / len(targets)
-        functions = np.vstack([coefficients_of(self._system.solve(Limits.tol))[0].T, mean])
-        outputs = Expansion(
-            kernel, rows if system.all() else rows[system], functions, np.zeros(len(functions))
+        in_system = np.append(self._is_scored, np.ones(len(self._pool_units), bool))
+        self.rejector = rejector_of(
+            self._system, kernel, stack([labelled.X, *universum]), codes, in_system, formula
         )
-        spans = spans_of(rows, codes, kernel) if formula.spans else ()
-        self.rejector = Rejector(rows, codes, system, outputs, float(mean @ self._system.K @ mean), spans)
 
-    def held_out(self, blocks: Array) -> Array:
+    def held_out(self, blocks: Array, lifts: Array) -> Array:
         """The score of each scored row, from the model without its block.
 
         Each labelled row has a block. A Universum row leaves with the labelled rows of its unit, if any.
@@ -61,11 +54,39 @@ class RejectorFit:
         outputs = self._system.leave_out(np.append(own, leaving_with(self._units, blocks, self._pool_units)))
         if not rejector.spans:
             return np.asarray(outputs.max(axis=1))
-        explained = np.empty(len(own))
-        for code, rows in by_best_class(outputs):
+        towards_centre, centre = _centres_without(self._system.K[: len(own), : len(own)], own)
+        scores = np.full(len(own), -np.inf)
+        for code, rows in candidates(outputs, lifts):
             members = blocks[rejector.codes[: len(blocks)] == code]
-            explained[rows] = rejector.spans[code].explained_without(self.scored.X[rows], own[rows], members)
-        return combined(outputs, explained, *_centres_without(self._system.K[: len(own), : len(own)], own))
+            explained = rejector.spans[code].explained_without(self.scored.X[rows], own[rows], members)
+            for_class = combined(outputs[rows, code], explained, towards_centre[rows], centre[rows])
+            scores[rows] = np.maximum(scores[rows], for_class + lifts[code])
+        return scores
+
+
+def system_of(
+    X: Rows, targets: Array, costs: Array, universum: list[Rows], labelled: Examples, formula: Formula
+) -> tuple[System, Kernel]:
+    """The least squares that gives the outputs, and its kernel."""
+    kernel = Kernel("rbf", formula.width / median_distance(labelled.X))
+    setting = Setting(kernel, 0.5 / RIDGE, 0.5 / RIDGE, loss="squared", universum_loss="squared")
+    training = Training(X, targets, costs, tuple(universum), intercept=False)
+    return Engine(training, Limits()).system(setting), kernel
+
+
+def rejector_of(
+    system: System, kernel: Kernel, rows: Rows, codes: Array, in_system: Array, formula: Formula
+) -> Rejector:
+    """With no class lifted."""
+    of_classes = codes[in_system] != UNIVERSUM
+    mean = of_classes / of_classes.sum()
+    functions = np.vstack([coefficients_of(system.solve(Limits.tol))[0].T, mean])
+    outputs = Expansion(
+        kernel, rows if in_system.all() else rows[in_system], functions, np.zeros(len(functions))
+    )
+    spans = spans_of(rows, codes, kernel) if formula.spans else ()
+    centre, lifts = float(mean @ system.K @ mean), np.zeros(len(functions) - 1)
+    return Rejector(rows, codes, in_system, outputs, centre, spans, lifts)
 
 
 def _centres_without(K: Array, units: Array) -> tuple[Array, Array]:

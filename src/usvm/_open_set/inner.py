@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from usvm._errors import InputError, warn
 from usvm._estimators.classifier import chained, steps_of
+from usvm._estimators.svc import UniversumSVC
 from usvm._estimators.wrapper import WithUniversum, fit_through, last_of
 from usvm._evaluation.encoding import alternatives
 from usvm._examples import Examples
@@ -85,11 +86,17 @@ def fitted(estimator: Any, task: Task, seed: int, **given: Any) -> Any:
         tune(estimator, task)
         return estimator
     if isinstance(last, UniversumSVCCV):  # it chooses among the Universums, and thins them, by itself
+        if task.pile is not None:
+            given |= {"X_unlabelled": task.pile.X, "groups_unlabelled": task.pile.groups}
         return fit_through(estimator, rows.X, rows.y, groups=rows.groups, **given)
     arguments: dict[str, Any] = (
         {"groups": rows.groups} if rows.groups is not None and _takes_groups(last) else {}
     )
-    parts = [] if given["X_universum"] is None else [pool.X for pool in thinned(task, seed).pools]
+    if task.pile is not None and isinstance(last, UniversumSVC):
+        arguments["X_unlabelled"] = task.pile.X
+    parts = (
+        [] if given["X_universum"] is None else [pool.X for pool in thinned(task, seed).pools if len(pool)]
+    )
     if parts and _open_way(last):
         is_frame = all(isinstance(part, pd.DataFrame) for part in parts)
         arguments["X_universum"] = (pd.concat(parts) if is_frame else stack(parts),)  # which no fold slices

@@ -1,6 +1,7 @@
 """The scores that new rows of the classes can expect: held-out scores, with two corrections."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,10 @@ from usvm._evaluation.splits import folds
 from usvm._examples import Examples
 from usvm._model.rejector import Rejector
 from usvm._open_set.fitting import Formula, RejectorFit
-from usvm._open_set.thinning import places_in_class
+from usvm._open_set.lifts import lifts_for
 from usvm._open_set.threshold import KnownScores
+from usvm._open_set.with_pile import PileFit
+from usvm._sampling import places_in_class
 from usvm._task.task import Task
 from usvm._types import Array
 
@@ -23,9 +26,15 @@ _ROUNDING = 1e-6  # of a score, at most
 _PAIRED_ROWS = 500  # scores that estimate what one more unit is worth, from several pairings if need be
 
 
-def fit_rejector(task: Task, encoding: Encoding, formula: Formula) -> tuple[Rejector, KnownScores]:
-    """The rejector of a thinned task, and the scores that new rows of its classes can expect."""
-    fit, units = RejectorFit(task, encoding, formula), task.labelled.units
+class Fitted(NamedTuple):
+    rejector: Rejector
+    known: KnownScores  # that new rows of the classes can expect
+    pile_share: float | None
+
+
+def fit_rejector(task: Task, encoding: Encoding, formula: Formula) -> Fitted:
+    """The task must be thinned."""
+    fit, units = _fit(task, encoding, formula), task.labelled.units
     counts = units_of_class(fit.scored)
     judged = counts > 1  # without its class's only unit, a row would stand for a stranger
     if not judged.any():
@@ -34,13 +43,21 @@ def fit_rejector(task: Task, encoding: Encoding, formula: Formula) -> tuple[Reje
             f"The threshold comes from held-out rows, so a class needs at least two {unit}; "
             "every class has 1 sample only."
         )
-    scores = fit.held_out(units)
+    scores = fit.held_out(units, fit.rejector.lifts)
+    scored = replace(fit.scored, kept_classes=task.labelled.classes).where(judged)
+    if formula.spans and (lifts := lifts_for(scores[judged], scored)).any():
+        fit.rejector, scores = replace(fit.rejector, lifts=lifts), fit.held_out(units, lifts)
     scores += _worth_of_a_unit(fit, task.labelled, scores, counts)
-    if _learns_from_rows(encoding.preprocessor, len(units)):
+    if _learns_from_rows(encoding.preprocessor, len(units) + len(task.pile or ())):
         scores -= _owed_to_preprocessor(fit, task, encoding.preprocessor, formula)
     # No correction may lift a row past its own fitted score, which all its copies among new rows will get.
     scores = np.minimum(scores, fit.rejector.scores(fit.scored.X) - _ROUNDING)
-    return fit.rejector, KnownScores(scores[judged], fit.scored.weights[judged], fit.scored.units[judged])
+    known = KnownScores(scores[judged], scored.weights, scored.units, scored.y)
+    return Fitted(fit.rejector, known, fit.sorter.share_of_all() if isinstance(fit, PileFit) else None)
+
+
+def _fit(task: Task, encoding: Encoding, formula: Formula) -> RejectorFit | PileFit:
+    return (RejectorFit if task.pile is None else PileFit)(task, encoding, formula)
 
 
 def units_of_class(rows: Examples) -> Array:
@@ -50,12 +67,12 @@ def units_of_class(rows: Examples) -> Array:
 
 def separation(task: Task, encoding: Encoding) -> float:
     """How far apart from the Universum the encoding sets the labelled rows, as an AUC."""
-    rejector, known = fit_rejector(Task(task.labelled), encoding, Formula())
+    rejector, known, _ = fit_rejector(Task(task.labelled), encoding, Formula())
     scores = np.concatenate([known.scores, *(rejector.scores(encoding(pool).X) for pool in task.pools)])
     return float(roc_auc_score(np.arange(len(scores)) < len(known.scores), scores))
 
 
-def _worth_of_a_unit(fit: RejectorFit, labelled: Examples, scores: Array, counts: Array) -> float:
+def _worth_of_a_unit(fit: RejectorFit | PileFit, labelled: Examples, scores: Array, counts: Array) -> float:
     """How much higher the low scores are with the whole class than with one unit held out.
 
     This is the jackknife: hold out a second unit of the class, and see how far they fall. A score grows about
@@ -67,7 +84,7 @@ def _worth_of_a_unit(fit: RejectorFit, labelled: Examples, scores: Array, counts
     for _ in range(int(np.clip(_PAIRED_ROWS // judged.sum(), 1, 5))):
         pairs = codes * len(codes) + places_in_class(codes, random) // 2
         pairs, sizes = np.unique(pairs, return_inverse=True, return_counts=True)[1:]
-        lower = fit.held_out(pairs[units])
+        lower = fit.held_out(pairs[units], fit.rejector.lifts)
         is_low = scores + lower <= np.quantile((scores + lower)[judged], 0.25)
         used = judged & is_low & (sizes[pairs[units]] == 2)[labelled.weights > 0]
         gains += list((scores - lower)[used] * (counts[used] - 2) / (counts[used] - 1))
@@ -83,11 +100,13 @@ def _learns_from_rows(preprocessor: Any, n_rows: int) -> bool:
     )
 
 
-def _owed_to_preprocessor(fit: RejectorFit, task: Task, preprocessor: Any, formula: Formula) -> Array:
+def _owed_to_preprocessor(
+    fit: RejectorFit | PileFit, task: Task, preprocessor: Any, formula: Formula
+) -> Array:
     """How much each held-out score owes to the preprocessor's having been fitted on that row."""
     blocks, refitted = np.zeros(len(task.labelled), int), np.zeros(len(task.labelled))
     for block, (held, fold) in enumerate(folds(task)):
         encoding = Encoding.fit(preprocessor, fold.labelled)
-        rejector = RejectorFit(fold, encoding, formula).rejector
+        rejector = replace(_fit(fold, encoding, formula).rejector, lifts=fit.rejector.lifts)
         blocks[held], refitted[held] = block, rejector.scores(encoding(task.labelled.take(held)).X)
-    return np.asarray(fit.held_out(blocks) - refitted[task.labelled.weights > 0])
+    return np.asarray(fit.held_out(blocks, fit.rejector.lifts) - refitted[task.labelled.weights > 0])

@@ -6,8 +6,8 @@ import numpy as np
 
 from usvm._examples import Examples
 from usvm._model.rejector import SYSTEM_ROWS
+from usvm._sampling import capped, places_in_class
 from usvm._task.task import Task
-from usvm._types import Array
 from usvm._universum import Candidates
 
 _UNIVERSUM_ROWS = 400, 1000  # beside few labelled rows, and many: more hardly help against new kinds
@@ -21,9 +21,9 @@ def _labelled(rows: Examples, seed: int) -> Examples:
     """A row weighs as many as it stands for. One of weight 0 serves its class's span alone."""
     codes, sizes = rows.codes, np.bincount(rows.codes)
     place = places_in_class(codes, np.random.default_rng(seed))
-    in_system = _capped(sizes, SYSTEM_ROWS)
+    in_system = capped(sizes, SYSTEM_ROWS)
     # All the spans together may be as large as the system's matrix.
-    in_span = np.sqrt(_capped(sizes**2, SYSTEM_ROWS**2)).astype(int)
+    in_span = np.sqrt(capped(sizes**2, SYSTEM_ROWS**2)).astype(int)
     weights = np.where(place < in_system[codes], (sizes / in_system)[codes], 0.0)
     return replace(rows, weights=weights).where(place < in_span[codes])
 
@@ -31,19 +31,5 @@ def _labelled(rows: Examples, seed: int) -> Examples:
 def _universum(task: Task, seed: int) -> Candidates:
     """The rows are shared evenly among the pools."""
     size = int(np.clip(4 * len(task.labelled), *_UNIVERSUM_ROWS))
-    allowed = dict(zip(task.pools, _capped(np.array(list(map(len, task.pools))), size), strict=True))
+    allowed = dict(zip(task.pools, capped(np.array(list(map(len, task.pools))), size), strict=True))
     return task.candidates.mapped(lambda pool: pool.sample(allowed[pool], seed))
-
-
-def places_in_class(codes: Array, random: np.random.Generator) -> Array:
-    """For each member of each class, its place from 0 in a random order of that class."""
-    sizes = np.bincount(codes)
-    order = np.lexsort((random.random(len(codes)), codes))
-    return np.asarray(np.argsort(order) - (np.cumsum(sizes) - sizes)[codes])
-
-
-def _capped(sizes: Array, total: int) -> Array:
-    """The sizes, with the largest cut to one level so that they sum to at most `total`; but none below 2."""
-    ascending = np.sort(sizes)
-    levels = (total - (np.cumsum(ascending) - ascending)) // np.arange(len(sizes), 0, -1)
-    return np.minimum(sizes, levels.max(initial=2)) if sizes.sum() > total else sizes

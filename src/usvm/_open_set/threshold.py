@@ -24,6 +24,7 @@ class KnownScores:
     scores: Array
     weights: Array  # how many labelled rows each stands for
     units: Array  # numbers from 0; the rows of a group, or the copies of a row, share one
+    labels: Array
 
     @cached_property
     def independent(self) -> float:
@@ -60,6 +61,12 @@ class KnownScores:
         rank = np.clip(rate * (n + 1), 1, n)
         low, high = betaincinv(rank, n + 1 - rank, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
         return float(low), float(high)
+
+    def lost_by_class(self, rate: float) -> dict[str, float]:
+        """The share of each class's rows that lie below the threshold, the largest first."""
+        labels, codes = np.unique(self.labels, return_inverse=True)
+        lost = np.bincount(codes, self.scores < self.threshold(rate)) / np.bincount(codes)
+        return {str(labels[code]): float(lost[code]) for code in np.argsort(-lost, kind="stable")}
 
     def warn_if_too_few(self, rate: float) -> None:
         needed = math.ceil(round(1 / rate - 1, 6))

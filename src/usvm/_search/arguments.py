@@ -8,9 +8,10 @@ import numpy as np
 
 from usvm._errors import InputError
 from usvm._estimators.inputs import as_seed, weighted
-from usvm._estimators.training import check_precomputed
+from usvm._estimators.training import check_pile_kernel, check_precomputed
 from usvm._evaluation.encoding import alternatives
 from usvm._evaluation.evaluation import Evaluation
+from usvm._evaluation.screening import screened
 from usvm._evaluation.splits import Split, split_rows
 from usvm._examples import Examples
 from usvm._search.auto import SEARCHED_ROWS, SQUARED_ROWS
@@ -33,6 +34,11 @@ def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) ->
     preprocessors = alternatives(search["preprocessor"], task.labelled)
     if task.validation is None and task.labelled.groups is None and isinstance(search["cv"], Integral):
         task = task.with_copies(preprocessors[0])
+    if task.pile is not None:
+        check_pile_kernel(search["kernel"])
+    task = task.with_distinct_pile(preprocessors[0])
+    if is_auto and not is_precomputed:
+        task = screened(task, preprocessors[-1])
     given, labelled = task.labelled, weighted(task.labelled, search["class_weight"])
     seed, searched = as_seed(search["random_state"]), np.arange(len(labelled))
     if is_auto and len(labelled) > SEARCHED_ROWS and not is_precomputed:

@@ -4,7 +4,7 @@ docs/tuning.md states the rule in words.
 """
 
 from usvm._evaluation.choice import Choice
-from usvm._search.climbing import MANY_CLASSES, Move, Proof, beats, challenged, climb, rounded
+from usvm._search.climbing import CLEAR, MANY_CLASSES, SOME, Move, Proof, beats, challenged, climb, rounded
 from usvm._search.grids import Grids
 from usvm._search.pools import thin_pools
 from usvm._search.trials import Trial, Trials, best
@@ -19,8 +19,6 @@ _LARGEST_C = 1e4  # in its unit
 _LEAST_PULL = 3  # rows × C × gamma, in their units
 
 _ANY = Proof(gain=0.0, standard_errors=0.0)
-_SOME = Proof(gain=0.005, standard_errors=0.5)
-_CLEAR = Proof(gain=0.02, standard_errors=1.5)
 _TO_KEEP = Proof(gain=0.01, standard_errors=0.0)  # of a Universum against the plain SVM
 
 _LOOKS = (1, 1 / 4), (100, 1 / 8), (10, 8)  # C and gamma, as multiples of their units
@@ -50,7 +48,7 @@ class _Search:
 
     def tune_plain(self) -> None:
         """Choose the scaling, the kernel and C. Least squares finds the kernel even if a hinge follows."""
-        loss, proof = self._grids.loss or "squared", _CLEAR if self._few else _SOME
+        loss, proof = self._grids.loss or "squared", CLEAR if self._few else SOME
         starts = [one for place in range(len(self._scales)) for one in self._around(loss, place, [10], [1])]
         first, *others = self._trials.run(starts)
         leader = challenged(first, others, _ANY)
@@ -71,7 +69,7 @@ class _Search:
             # Least squares holds all other classes to one value, which costs where they are many.
             rival = best(self._trials.run(self._around("hinge", place, [100], [1 / 4])))
             by_error = self._trials.scorer.scoring is None
-            if rival.score.error < self.svm.score.error if by_error else beats(rival, self.svm, _SOME):
+            if rival.score.error < self.svm.score.error if by_error else beats(rival, self.svm, SOME):
                 self.svm = rival
 
     def tune_universum(self) -> Trial:
@@ -80,16 +78,16 @@ class _Search:
         tried: dict[Universum, Trial] = {}
         for universum in self._evaluation.candidates:
             parts = [trial for part, trial in tried.items() if universum.extends(part)]
-            if not parts or any(self._gains(trial, _TO_KEEP if self._binary else _CLEAR) for trial in parts):
+            if not parts or any(self._gains(trial, _TO_KEEP if self._binary else CLEAR) for trial in parts):
                 tried[universum] = self._try(universum, self._loss_for(universum))
         leader = best(list(tried.values()))
         automatic = self._evaluation.candidates.automatic
         if self._few and automatic is not None and self._trials.scorer.scoring is None:
             # So few rows hardly tell candidates apart, and generated rows help wide data more often than not.
             default = tried[self._evaluation.candidates[automatic]]
-            return challenged(challenged(default, [leader], _SOME), [self.svm], _CLEAR)
-        if self._gains(leader, _CLEAR):
-            leader = self._climb(leader, [{"ratio": 10 if leader.choice.loss == "squared" else 3}], _SOME)
+            return challenged(challenged(default, [leader], SOME), [self.svm], CLEAR)
+        if self._gains(leader, CLEAR):
+            leader = self._climb(leader, [{"ratio": 10 if leader.choice.loss == "squared" else 3}], SOME)
         return leader if beats(leader, self.svm, _TO_KEEP) else self.svm
 
     def _around(self, loss: str, place: int, Cs: list[float], factors: list[float]) -> list[Choice]:
@@ -118,13 +116,13 @@ class _Search:
             gamma=found.gamma, degree=found.degree
         )
         first, *others = self._trials.run(self._grids.spread(start, C=(10 * unit, unit, 100 * unit)))
-        return self._climb(challenged(first, others, _SOME), _PLAIN_MOVES[:2], _SOME)
+        return self._climb(challenged(first, others, SOME), _PLAIN_MOVES[:2], SOME)
 
     def _try(self, universum: Universum, loss: str) -> Trial:
         """A candidate at the plain SVM's C and kernel. The plain side gets any loss that a Universum does."""
         if loss not in self._plain:
             self._plain[loss] = self._tune_hinge()
-            self.svm = challenged(self.svm, [self._plain[loss]], _SOME)
+            self.svm = challenged(self.svm, [self._plain[loss]], SOME)
         start = self._plain[loss].choice._replace(universum=universum.name)
         ratios: tuple[float, ...] = (0.01, 0.03, 0.1, 0.3) if self._binary else (0.03,)
         if loss == "squared":

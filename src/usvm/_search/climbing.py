@@ -20,6 +20,10 @@ class Proof(NamedTuple):
     standard_errors: float  # of the difference
 
 
+SOME = Proof(gain=0.005, standard_errors=0.5)
+CLEAR = Proof(gain=0.02, standard_errors=1.5)
+
+
 def beats(new: Trial, old: Trial, proof: Proof) -> bool:
     """Whether `new` is better: in the user's score, or else in the log loss."""
     scorer = new.score.scorer

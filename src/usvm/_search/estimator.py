@@ -6,16 +6,19 @@ from typing import Any, Self
 import numpy as np
 
 from usvm._engine.clock import warn_of
+from usvm._errors import warn
 from usvm._estimators.classifier import Classifier, model_of
 from usvm._estimators.parameters import check_parameters
 from usvm._evaluation.scoring import Scorer
 from usvm._examples import Examples
 from usvm._search.arguments import evaluation_for
 from usvm._search.auto import auto
+from usvm._search.description import describe
 from usvm._search.grids import Grids
 from usvm._search.manual import grid, published
-from usvm._search.trials import Trial, Trials
-from usvm._task.task import Task, held_out_rows
+from usvm._search.pile import tune_pile
+from usvm._search.trials import Trials
+from usvm._task.task import Task, held_out_rows, pile_of
 from usvm._types import RawRows
 from usvm._universum import Candidates
 
@@ -65,7 +68,8 @@ class UniversumSVCCV(Classifier):
     best_estimator_ : UniversumSVC or Pipeline
         The model that ``best_params_`` describes.
     best_params_ : dict
-        Parameters for `UniversumSVC`. ``C_universum`` is 0 if the plain SVM was kept.
+        Parameters for `UniversumSVC`. ``C_universum`` is 0 if no Universum was taken, and ``C_unlabelled``
+        if the pile was declined.
     best_score_ : float
         Its score on the held-out rows. It was chosen on them, so use `compare` to estimate the test error.
         NaN if no class has a row to spare.
@@ -76,6 +80,8 @@ class UniversumSVCCV(Classifier):
     universum_rows_ : dict
         For each set of real rows that ``best_estimator_`` trained on, by name, the numbers of the rows it
         took.
+    unlabelled_share_ : float or None
+        The estimated share of the pile that is of the classes, whether or not it was used. None with no pile.
     n_iter_ : ndarray
         The iterations of ``best_estimator_``'s own fit.
     choice_ : str
@@ -132,6 +138,8 @@ class UniversumSVCCV(Classifier):
         y_val: Any = None,
         groups: Any = None,
         groups_universum: Any = None,
+        X_unlabelled: RawRows = None,
+        groups_unlabelled: Any = None,
     ) -> Self:
         """Search, and fit the chosen models.
 
@@ -152,6 +160,11 @@ class UniversumSVCCV(Classifier):
         groups_universum : array or dict, default=None
             The groups of the Universum's rows, which are not trained on while their group is held out. A dict
             beside a dict.
+        X_unlabelled : rows, default=None
+            The pile: rows of which some are of the classes and some are not. It is sorted and learnt from,
+            unless the held-out rows show that to do harm.
+        groups_unlabelled : array, default=None
+            The groups of the pile's rows.
 
         Returns
         -------
@@ -160,7 +173,10 @@ class UniversumSVCCV(Classifier):
         """
         labelled = Examples.labelled("X", X, y, sample_weight, groups)
         candidates = Candidates.of(X_universum, self.universum, groups_universum)
-        tune(self, Task.of(labelled, candidates, held_out_rows("val", X_val, y_val)))
+        pile = pile_of(X_unlabelled, groups_unlabelled)
+        trials = tune(self, Task.of(labelled, candidates, held_out_rows("val", X_val, y_val), pile=pile))
+        for warning in trials.evaluation.task.warnings or ():
+            warn(warning)
         return self
 
     def _passes_to(self, plain: bool) -> Any:
@@ -183,52 +199,27 @@ def tune(search: UniversumSVCCV, task: Task, fold_seed: int | None = None) -> Tr
         scorer = Scorer(evaluation.task, evaluation.splits, search.class_weight, search.scoring, is_auto)
         trials = Trials(evaluation, scorer, search.n_jobs, search.verbose)
         svm, chosen = _SEARCHES[search.search](trials, Grids.of(parameters))
-        name, order = chosen.choice.universum, list(trials.done)
-        trials.winners = {"": svm, name: chosen}
-        search.best_estimator_, search.svm_ = trials.fitted(name), trials.fitted("")
+        trials.winners, trials.without_pile = {"": svm, chosen.choice.universum: chosen}, chosen
+        search.unlabelled_share_ = None
+        if evaluation.task.pile is not None:
+            chosen = tune_pile(trials, Grids.of(parameters), chosen)
+            search.unlabelled_share_ = evaluation.whole(
+                chosen.choice.preprocessor, True
+            ).sorter.share_of_all()
+        trials.chosen, name, order = chosen, chosen.choice.universum, list(trials.done)
+        search.best_estimator_, search.svm_ = trials.fitted(chosen), trials.fitted(svm)
         search.classes_ = scorer.classes
         search.cv_results_ = trials.results()
         search.best_params_ = evaluation.params(chosen.choice)
+        if chosen.choice.pile:
+            search.best_params_["unlabelled_share"] = model_of(search).classifier.unlabelled_share
         search.best_score_ = chosen.score.mean if scorer.is_learnt.any() else np.nan
         search.best_index_, search.svm_index_ = order.index(chosen.choice), order.index(svm.choice)
         search.best_universum_ = name if chosen.choice.ratio else None
         search.universum_rows_ = {
             pool.origin.name: pool.numbers for pool in evaluation.candidates[name].pools
         }
-        search.choice_ = _describe(trials, chosen, task)
+        search.choice_ = describe(trials, task, search.unlabelled_share_)
         search.n_iter_ = model_of(search).classifier.n_iter_
         warn_of(trials.failures)
     return trials
-
-
-def _describe(trials: Trials, chosen: Trial, given: Task) -> str:
-    choice, evaluation, scorer = chosen.choice, trials.evaluation, trials.scorer
-    unused = {"epsilon"} if choice.universum_loss == "squared" else set()
-    unused |= set() if choice.ratio else {"universum_loss"}
-    values = ", ".join(
-        f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
-        for name, value in choice.params().items()
-        if name not in unused
-    )
-    if not scorer.is_learnt.any():
-        return f"Nothing was tuned ({values}): no class has a row to spare for holding out."
-    if choice.ratio:
-        sentences = [f"Chose the Universum {choice.universum!r} ({values})."]
-        if scorer.smooth and scorer.scoring is None and chosen.score.mean <= trials.winners[""].score.mean:
-            sentences.append("With so few rows it is kept unless the plain SVM is clearly better.")
-    elif len(evaluation.candidates):
-        sentences = [f"Kept the plain SVM ({values}): no Universum did better on the held-out rows."]
-    else:
-        sentences = [f"Kept the plain SVM ({values}): there was no Universum."]
-    for pool in evaluation.candidates[choice.universum].pools:
-        if len(pool) < (size := len(given.candidates.pools[pool.origin.name])):
-            sentences.append(f"It took {len(pool):,} of the {size:,} rows of {pool.origin.name!r}.")
-    if len(evaluation.preprocessors) > 1:
-        scaled = evaluation.preprocessors[choice.preprocessor].scale
-        sentences.append(
-            "It standardised the features." if scaled else "It left the features in their own units."
-        )
-    searched, labelled = len(evaluation.searched), len(evaluation.task.labelled)
-    if searched < labelled:
-        sentences.append(f"It searched on {searched:,} of the {labelled:,} rows, and trained on all.")
-    return " ".join(sentences)

@@ -19,6 +19,7 @@ from usvm._runtime.threads import in_threads
 from usvm._universum import Candidates
 
 _TIE = 1e-6  # scores closer than this differ by rounding alone, as when a hard margin makes C irrelevant
+_STAGES = "Tuning the SVM", "Tuning the U-SVM", "Learning from the pile"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +29,17 @@ class Trial:
 
 
 class Trials:
+    # The search's choice, and what it would have been with no pile.
+    chosen: Trial
+    without_pile: Trial
+
     def __init__(self, evaluation: Evaluation, scorer: Scorer, n_jobs: int | None, verbose: bool) -> None:
         self.evaluation, self.scorer = evaluation, scorer
         self.done: dict[Choice, Trial] = {}
         self.failures: list[str | None] = []
         # By the name of a candidate Universum, which is empty for the plain SVM:
         self.winners: dict[str, Trial] = {}  # the trials that the search's rule has settled on
-        self._fitted: dict[str, Any] = {}
+        self._fitted: dict[Choice, Any] = {}
         self._n_jobs, self._verbose = n_jobs, verbose
         self._workers: Workers[Evaluation] | None = None
 
@@ -47,7 +52,7 @@ class Trials:
         choices = list(dict.fromkeys(choices))
         new = [choice for choice in choices if choice not in self.done]
         if new:
-            stage = "Tuning the U-SVM" if new[0].universum else "Tuning the SVM"
+            stage = _STAGES[_step(new[0]) - 1]
             decisions = self._decide(new, stage)
             for choice in new:
                 self.failures += decisions[choice].failures
@@ -59,18 +64,17 @@ class Trials:
 
     def best_of(self, name: str) -> Trial:
         """The best trial of a candidate. A union that auto skipped gets one now, like its best rival's."""
-        tried = [trial for trial in self.done.values() if trial.choice.universum]
+        tried = [trial for trial in self.done.values() if _step(trial.choice) == 2]
         own = [trial for trial in tried if trial.choice.universum == name]
         return self.winners.get(name) or best(own or self.run([best(tried).choice._replace(universum=name)]))
 
-    def fitted(self, name: str) -> Any:
-        """That trial's estimator, fitted to all labelled rows when it is first asked for, and calibrated."""
-        if name not in self._fitted:
-            trial = self.best_of(name)
-            self._fitted[name], failures = self.evaluation.fitted(trial.choice)
-            steps_of(self._fitted[name])[-1].calibration_ = trial.score.calibration
+    def fitted(self, trial: Trial) -> Any:
+        """Its estimator, fitted to all labelled rows when it is first asked for, and calibrated."""
+        if (choice := trial.choice) not in self._fitted:
+            self._fitted[choice], failures = self.evaluation.fitted(choice)
+            steps_of(self._fitted[choice])[-1].calibration_ = trial.score.calibration
             self.failures += failures
-        return self._fitted[name]
+        return self._fitted[choice]
 
     def _decide(self, choices: list[Choice], stage: str) -> dict[Choice, Outputs]:
         decisions: dict[Choice, Outputs] = {}
@@ -106,7 +110,7 @@ class Trials:
         splits = np.array([trial.score.splits for trial in trials])
         scaled = [bool(getattr(one, "scale", False)) for one in self.evaluation.preprocessors]
         columns = {
-            "step": [2 if trial.choice.universum else 1 for trial in trials],
+            "step": [_step(trial.choice) for trial in trials],
             "universum": [trial.choice.universum for trial in trials],
             "ratio": [trial.choice.ratio for trial in trials],
             "scaled": [scaled[trial.choice.preprocessor] for trial in trials],
@@ -118,6 +122,10 @@ class Trials:
             "mean_test_error": [trial.score.reported_error for trial in trials],
         }
         return {"params": params} | {name: np.asarray(column) for name, column in columns.items()}
+
+
+def _step(choice: Choice) -> int:
+    return 3 if choice.pile else 2 if choice.universum else 1
 
 
 def _cut(batch: list[Choice], pieces: int) -> list[list[Choice]]:

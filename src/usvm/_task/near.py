@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from usvm._kernels.distances import centred, squared_distances
+from usvm._kernels.distances import centred, nearest, squared_distances
 from usvm._kernels.features import Features
 from usvm._kernels.kernel import BLOCK_ENTRIES
 from usvm._runtime.threads import chunks
@@ -16,6 +16,7 @@ _FEWEST_SETS = 16  # fewer sets of close rows are the clusters of the data
 _PROBES, _FEWEST_ROWS = 200, 8  # rows that are asked whether they have near copies, and that must say so
 _CUTS = 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01  # ratios that may part copies from close rows
 _NARROWEST_GAP, _WIDE_GAP = 0.9, 0.2  # as ratios
+_FAR_CLOSER, _AROUND = 1 / 3, 10  # as a ratio to the distance of the neighbour this far down the list
 _CELL = 4000  # rows that are all measured against each other
 _CUTTINGS = 4  # of more rows into such cells, since each cutting parts some copies
 
@@ -60,7 +61,16 @@ def near_copies(points: Rows, classes: Array, judged: Array) -> Array | None:
     return np.hstack([cell[found.links(cut)] for cell, found in gaps])
 
 
-def _cut(probes: _Gaps, nearest: _Gaps) -> float | None:
+def far_closer(points: Rows, is_asking: Array) -> Array:
+    """For each asking row, whether one that does not ask is far closer to it than its other neighbours."""
+    rows, asking, found = centred(points), np.flatnonzero(is_asking), np.zeros(is_asking.sum(), bool)
+    for part in chunks(len(asking), len(rows), BLOCK_ENTRIES):
+        neighbours, distances = _nearest(rows, asking[part], min(_AROUND, len(rows) // _FEWEST_SETS + 1))
+        found[part] = (~is_asking[neighbours] & (distances < _FAR_CLOSER * distances[:, -1:])).any(axis=1)
+    return found
+
+
+def _cut(probes: _Gaps, closest: _Gaps) -> float | None:
     """The ratio below which a gap sets near copies apart; None if chance explains the gaps of the probes.
 
     A gap counts if the probe's nearest neighbour finds the same set of rows before it, and if it is wider
@@ -68,7 +78,7 @@ def _cut(probes: _Gaps, nearest: _Gaps) -> float | None:
     most often along a line, where their ratios are spread evenly and leave no valley.
     """
     widest, size = probes.ratios.min(axis=1), len(probes.rows)
-    counts = probes.before_widest() == nearest.before_widest()
+    counts = probes.before_widest() == closest.before_widest()
     counts &= widest < probes.beyond[np.arange(size), probes.ratios.argmin(axis=1)]
     if np.sum(counts & (widest < _NARROWEST_GAP)) >= size / 2 + 2 * np.sqrt(size):
         return _NARROWEST_GAP
@@ -98,9 +108,8 @@ def _nearest(rows: Features, asking: Array, count: int) -> tuple[Array, Array]:
     """So many neighbours of each asking row, the nearest first, and their distances."""
     squares = squared_distances(rows[asking], rows)
     squares[np.arange(len(asking)), asking] = np.inf
-    nearest = np.argpartition(squares, count - 1)[:, :count]
-    nearest = np.take_along_axis(nearest, np.take_along_axis(squares, nearest, 1).argsort(), 1)
-    return nearest, np.sqrt(np.take_along_axis(squares, nearest, 1)) + 1e-300
+    neighbours, squares = nearest(squares, count)
+    return neighbours, np.sqrt(squares) + 1e-300
 
 
 def _cells(rows: Features) -> Iterator[Array]:

@@ -1,4 +1,4 @@
-"""What the user should know of rows that were given more than once."""
+"""What the user should know of the pile, and of rows that were given more than once."""
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,16 @@ def notes_on(task: Task) -> list[str]:
             notes += _on_overlap(role, held, trained)
             trained[role] = held
     return notes
+
+
+def on_pile(given: Examples, used: Examples | None, share: float | None) -> str:
+    """What was found in the pile."""
+    size = len(given.origin.places)
+    if used is None or share is None:
+        return f"The pile was not used: its {size:,} rows are copies of other rows, or in held-out groups."
+    about = round(share * size, min(2 - len(str(size)), 0))
+    sample = f", to judge by the {len(used):,} that were used" if len(used) < 0.9 * size else ""
+    return f"About {min(about, size):,.0f} of the pile's {size:,} rows look like your classes{sample}."
 
 
 def _on_copies(rows: Examples) -> list[str]:

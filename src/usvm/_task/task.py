@@ -1,6 +1,6 @@
 """All the rows of a task, and their units: the rows that stay on one side of every split."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from usvm._errors import InputError
-from usvm._examples import Examples
-from usvm._rows import aligned
+from usvm._examples import Examples, Origin
+from usvm._rows import aligned, count, unwrap
 from usvm._task.content import Content
 from usvm._task.copies import find_copies
+from usvm._task.pile import distinct_rows
 from usvm._types import Array, RawRows
-from usvm._universum import Candidates
+from usvm._universum import Candidates, for_each_row
 
-_HELD_OUT = "validation", "test", "strangers"
+_OPTIONAL = "validation", "test", "strangers", "pile"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +26,23 @@ class Task:
     validation: Examples | None = None
     test: Examples | None = None
     strangers: Examples | None = None  # test rows of no class
+    pile: Examples | None = None
+    # What has been done already:
     knows_copies: bool = False
+    has_distinct_pile: bool = False
+    warnings: list[Warning] | None = None  # from screening the Universum
 
     @classmethod
-    def of(cls, labelled: Examples, candidates: Candidates, *held_out: Examples | None) -> Self:
+    def of(
+        cls,
+        labelled: Examples,
+        candidates: Candidates,
+        *held_out: Examples | None,
+        pile: Examples | None = None,
+    ) -> Self:
         """Put all rows in the labelled rows' columns, and make a unit of each group and of each other row."""
-        task = cls(labelled, candidates, **dict(zip(_HELD_OUT, held_out, strict=False)), knows_copies=False)
+        sets: dict[str, Any] = dict(zip(_OPTIONAL, held_out, strict=False))
+        task = cls(labelled, candidates, **sets, pile=pile)
         task = task.mapped(lambda rows: replace(rows, X=aligned(rows.X, labelled.X, rows.origin.title)))
         return task._numbered(np.arange(sum(map(len, task._sets))))
 
@@ -44,24 +56,34 @@ class Task:
         groups = self.labelled.groups
         if groups is not None and groups.dtype == object and pd.isna(groups).any():
             raise InputError("groups has missing values: name every row's group.")
-        own, others = map(_are_groups_text, (self._of_classes, self.pools))
-        if others and not own:
-            raise InputError("groups_universum needs groups, the groups of the labelled rows.")
-        if others - own:
-            raise InputError("Some groups are named by text and others are not, so none can match.")
+        own = _are_groups_text(self._of_classes)
+        for name, sets in ("groups_universum", self.pools), ("groups_unlabelled", self._given("pile")):
+            if (others := _are_groups_text(sets)) and not own:
+                raise InputError(f"{name} needs groups, the groups of the labelled rows.")
+            if others - own:
+                raise InputError("Some groups are named by text and others are not, so none can match.")
 
     def mapped(self, change: Callable[[Examples], Examples]) -> Self:
         """With each set of rows changed."""
-        sets = {name: getattr(self, name) for name in ("labelled", *_HELD_OUT)}
+        sets = {name: getattr(self, name) for name in ("labelled", *_OPTIONAL)}
         changed: dict[str, Any] = {name: change(rows) for name, rows in sets.items() if rows is not None}
         return replace(self, candidates=self.candidates.mapped(change), **changed)
 
     def part(self, train: Array, validation: Examples | None = None, test: Examples | None = None) -> Self:
-        """These labelled rows, and the Universum but for the units of the rows that are held out."""
+        """These labelled rows, and the Universum and the pile but for the units that are held out."""
         held = joined([rows for rows in (validation, test) if rows is not None], "units")
         candidates = self.candidates.mapped(lambda pool: pool.without(held))
-        labelled = self.labelled.take(train)
-        return replace(self, labelled=labelled, candidates=candidates, validation=validation, test=test)
+        labelled, pile = self.labelled.take(train), self.pile and self.pile.without(held)
+        task = replace(self, labelled=labelled, candidates=candidates, validation=validation, test=test)
+        return replace(task, pile=pile or None)
+
+    def with_distinct_pile(self, preprocessor: Any) -> Self:
+        """With the pile's `distinct_rows`, unless that has been done. An empty pile is none."""
+        if self.has_distinct_pile or self.pile is None:
+            return self
+        pile = distinct_rows(self.pile, [*self._of_classes, *self._given("strangers")], preprocessor)
+        pile = pile.without(joined(self._given("validation"), "units"))
+        return replace(self, pile=pile or None, has_distinct_pile=True)
 
     def with_copies(self, preprocessor: Any, among_strangers: bool = False) -> Self:
         """Look for copies, unless that has been done. The preprocessor tells which cells are texts or images.
@@ -70,22 +92,26 @@ class Task:
         """
         if self.knows_copies:
             return self
-        size, copies = len(self.labelled), joined(self._sets, "copies")
+        size, copies = len(self.labelled), np.arange(sum(map(len, self._sets)))
         copies[:size] = _copies([self.labelled], preprocessor)
         end = sum(map(len, self._of_classes))
         if end > size:
             copies[size:end] = copies[_copies(self._of_classes, preprocessor, size)[size:]]
-        if among_strangers and end < len(copies):
-            copies[end:] = end + _copies(self._sets[len(self._of_classes) :], preprocessor)
+        if among_strangers and (strangers := [*self.pools, *self._given("strangers")]):
+            found = _copies(strangers, preprocessor)
+            copies[end : end + len(found)] = end + found
         return replace(self._numbered(copies), knows_copies=True)
 
     @property
     def _of_classes(self) -> list[Examples]:
-        return [rows for rows in (self.labelled, self.validation, self.test) if rows is not None]
+        return self._given("labelled", "validation", "test")
 
     @property
     def _sets(self) -> list[Examples]:
-        return [*self._of_classes, *self.pools, *([] if self.strangers is None else [self.strangers])]
+        return [*self._of_classes, *self.pools, *self._given("strangers", "pile")]
+
+    def _given(self, *names: str) -> list[Examples]:
+        return [rows for name in names if (rows := getattr(self, name)) is not None]
 
     def _numbered(self, copies: Array) -> Self:
         """`copies` runs over all rows, in the order of `_sets`."""
@@ -107,6 +133,20 @@ def held_out_rows(role: str, X: RawRows, y: Any, groups: Any = None) -> Examples
     if X is None and groups is not None:
         raise InputError(f"groups_{role} names the groups of the rows of X_{role}, which is not given.")
     return None if X is None else Examples.labelled(f"X_{role}", X, y, groups=groups)
+
+
+def pile_of(X: RawRows, groups: Any = None) -> Examples | None:
+    """A caller's `X_unlabelled` and `groups_unlabelled`."""
+    if X is None and groups is not None:
+        raise InputError(
+            "groups_unlabelled names the groups of the rows of X_unlabelled, which is not given."
+        )
+    if isinstance(X, str | Mapping):
+        raise InputError(f"X_unlabelled takes rows in the form of X; got a {type(X).__name__}.")
+    if (rows := unwrap(X)) is None:
+        return None
+    origin = Origin("X_unlabelled", "X_unlabelled", range(count(rows)))
+    return Examples.of(origin, rows, groups=for_each_row(origin, groups, "groups_unlabelled"))
 
 
 def joined(sets: Sequence[Examples], column: str) -> Array:

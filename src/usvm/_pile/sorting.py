@@ -1,0 +1,86 @@
+"""From the labels and the graph to each pile row's chance of being of a class, and of which."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri, softmax
+from scipy.stats import rankdata
+
+from usvm._examples import Examples
+from usvm._kernels.features import stack
+from usvm._pile.graph import likeness
+from usvm._sampling import turns, within_cap
+from usvm._solver.cholesky import Cholesky
+from usvm._types import Array
+
+_LABELLED_ROWS = 3000  # in the graph, at most
+_RIDGE = 0.1
+_TURNS = 5
+_LEVELS = np.linspace(0.1, 0.8, 15)  # the best parts of the classes, by which the share is told
+_SLOPE = 5  # of the softmax, over outputs in units of the best one
+_FIRMNESS = 1.25  # of a chance's probit, against the normal score of the row's rank
+
+
+class SortedPile(NamedTuple):
+    rows: Examples
+    chances: Array  # that each row is of a class
+    probabilities: Array  # of each class, if it is
+
+    def without(self, units: Array) -> "SortedPile":
+        kept = ~np.isin(self.rows.units, units)
+        return SortedPile(self.rows.where(kept), self.chances[kept], self.probabilities[kept])
+
+
+class Sorter:
+    """Sorts a pile by any part of the labelled rows. The others stay in the graph, without their labels.
+
+    `share` is that of the pile's distinct rows that are of the classes. By default it is estimated.
+    """
+
+    def __init__(self, labelled: Examples, pile: Examples, share: float | None = None) -> None:
+        self._labelled, self._pile = labelled.where(within_cap(labelled.codes, _LABELLED_ROWS)), pile
+        self._likeness = likeness(stack([self._labelled.X, pile.X]), len(self._labelled))
+        self.share = self._estimated_share() if share is None else share
+
+    def sort(self, by: Examples) -> SortedPile:
+        outputs = self._outputs(np.isin(self._labelled.numbers, by.numbers))[len(self._labelled) :]
+        best = outputs.max(axis=1)
+        standings = ndtri(rankdata(best) / (len(best) + 1))
+        # The offset makes the mean chance the share.
+        chances = ndtr(_FIRMNESS * standings + np.hypot(1, _FIRMNESS) * ndtri(self.share))
+        return SortedPile(
+            self._pile, chances, softmax(_SLOPE * outputs / (abs(best[:, None]) + 1e-12), axis=1)
+        )
+
+    def share_of_all(self) -> float:
+        """The share, with each row counted as often as it was given."""
+        chances, times = self.sort(self._labelled).chances, self._pile.weights
+        return float(np.clip(self.share + np.average(chances, weights=times) - chances.mean(), 0, 1))
+
+    def _outputs(self, taught: Array) -> Array:
+        """Of every row and class, by ridge regression on the labels of some labelled rows."""
+        labelled, rows = self._labelled, np.flatnonzero(taught)
+        coefficients = np.zeros((len(labelled), len(labelled.classes)))
+        targets = labelled.codes[rows, None] == np.arange(len(labelled.classes))
+        coefficients[rows] = Cholesky(self._likeness[np.ix_(rows, rows)], _RIDGE).solve(targets)
+        return self._likeness @ coefficients
+
+    def _estimated_share(self) -> float:
+        """Few strangers outscore the best half of the classes' rows, so twice the pile's part there tells it.
+
+        A held-out labelled row stands for the pile's rows of the classes. It is ranked in the whole pile,
+        which understates classes that are large there, and among the rows taken for its class, which
+        overstates classes that draw strangers.
+        """
+        labelled, above = self._labelled, []
+        turn = turns(labelled.codes, labelled.units, _TURNS)
+        for held in (turn == one for one in np.unique(turn)):
+            own, piled = np.split(self._outputs(~held), [len(labelled)])
+            best, taken_for = piled.max(axis=1), piled.argmax(axis=1)
+            for row in np.flatnonzero(held & np.isin(labelled.codes, labelled.codes[~held])):
+                rivals = best[taken_for == labelled.codes[row]]
+                in_class = np.sum(rivals > own[row, labelled.codes[row]]) / max(len(rivals), 1)
+                above.append([np.mean(best > own[row].max()), in_class])
+        if not above:  # no class has a row to spare
+            return 0.5
+        return float(min(np.quantile(above, _LEVELS, axis=0, method="weibull").mean() / _LEVELS.mean(), 1))

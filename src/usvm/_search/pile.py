@@ -1,0 +1,40 @@
+"""The last step of every search: whether to learn from the pile, and how. docs/pile.md has the rule."""
+
+from usvm._evaluation.choice import Choice
+from usvm._search.auto import SQUARED_ROWS
+from usvm._search.climbing import CLEAR, SOME, challenged, rounded
+from usvm._search.grids import Grids
+from usvm._search.trials import Trial, Trials
+
+_C, _OF_A_PILE_ROW = 10, 1  # costs, in their unit
+_TRUSTED_SHARE = 1 / 3
+
+
+def tune_pile(trials: Trials, grids: Grids, leader: Trial) -> Trial:
+    """`leader` is the choice without the pile, which is returned if the pile is declined."""
+    evaluation, found = trials.evaluation, leader.choice
+    labelled, place = evaluation.task.labelled, found.preprocessor
+    if not trials.scorer.is_learnt.any():
+        return leader
+    encoding = evaluation.whole(place, piled=True)
+    unit, gamma = grids.scales(encoding.labelled)
+    loss = grids.loss or ("hinge" if len(labelled) > SQUARED_ROWS else "squared")
+    start = grids.start(loss, place)._replace(degree=found.degree)
+    if evaluation.candidates[found.universum].pools and found.loss == loss:
+        start = found  # the pile's own strangers stand in for generated rows
+
+    def choices(C: float, gamma: float, of_a_pile_row: float) -> list[Choice]:
+        ratio = min(start.ratio * start.C / C, 1.0) if "ratio" not in grids.given else start.ratio
+        spread = grids.spread(start._replace(ratio=ratio), C=(C,), gamma=(gamma,))
+        return [one._replace(pile=rounded(min(of_a_pile_row * unit / one.C, 1))) for one in spread]
+
+    # Few labels cannot tune a kernel for so many rows, so the default leads. Many labels have tuned theirs.
+    width = 1.0
+    if isinstance(found.gamma, float):
+        width = found.gamma / grids.scales(evaluation.whole(place).labelled)[1]
+    tuned = choices(found.C, gamma * width, _OF_A_PILE_ROW / 10)
+    default, *others = trials.run(choices(rounded(_C * unit), gamma, _OF_A_PILE_ROW) + tuned)
+    with_pile, share = challenged(default, others, SOME), encoding.sorter.share
+    if share > _TRUSTED_SHARE and share * len(encoding.pile) > len(labelled):
+        return challenged(with_pile, [leader], CLEAR)
+    return challenged(leader, [with_pile], SOME)
