@@ -33,6 +33,8 @@ def subset(X: RawRows, rows: Array) -> RawRows:
 def concatenated(parts: Sequence[RawRows]) -> RawRows:
     """Sets of rows that are not yet checked, one after another, in the form of the first."""
     first = parts[0]
+    if len(parts) == 1:
+        return first
     if any(map(sp.issparse, parts)):
         return sp.vstack(list(map(sp.csr_matrix, parts)), format="csr")
     if hasattr(first, "iloc") and first.ndim == 2:

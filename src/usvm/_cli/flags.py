@@ -156,6 +156,14 @@ class Learning(Reading):
 
 @dataclass(frozen=True, kw_only=True)
 class Rejecting(Learning):
+    unlabelled: Annotated[
+        list[str] | None,
+        _universum(
+            "The pile: a file or folder of rows that may or may not be of the classes. Repeat it for more. "
+            "Rows of TRAIN with a blank label join it, unless it is 'none'.",
+            metavar="FILE",
+        ),
+    ] = None
     reject_rate: Annotated[
         float | None,
         _universum('Answer "none of these"; turn away this share of known rows.', metavar="SHARE"),
@@ -165,6 +173,14 @@ class Rejecting(Learning):
     def __post_init__(self) -> None:
         if self.unknown is not None and self.reject_rate is None:
             raise InputError("--unknown needs --reject-rate.")
+        if "none" in (names := set(self.unlabelled or ())) and len(names) > 1:
+            raise InputError("--unlabelled none cannot go with another --unlabelled.")
+
+    @property
+    def piles(self) -> list[str] | None:
+        """The files of the pile; None if there is to be none at all."""
+        names = list(dict.fromkeys(self.unlabelled or ()))
+        return None if "none" in names else names
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,11 +27,12 @@ class TrainLine:
             words.setdefault("search", ["--search", "auto"])
         return cls(words)
 
-    def text(self, with_universum: bool) -> str:
+    def text(self, with_universum: bool, has_pile: bool) -> str:
         words = self.words
         if not with_universum:
             words = {name: given for name, given in words.items() if name not in _OF_UNIVERSUM}
             words["universum"] = ["--universum", "none"]
+            words |= {"unlabelled": ["--unlabelled", "none"]} if has_pile else {}
         return shlex.join(
             ["usvm", "train", *(word for given in words.values() for word in given), "-o", "model.usvm"]
         )

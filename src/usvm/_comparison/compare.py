@@ -18,7 +18,8 @@ from usvm._experiment.experiment import Experiment, measure_all
 from usvm._features.guessing import needed_preprocessor
 from usvm._rows import count
 from usvm._search.estimator import UniversumSVCCV
-from usvm._task.task import Task, held_out_rows
+from usvm._task.notes import on_pile
+from usvm._task.task import Task, held_out_rows, pile_of
 from usvm._types import RawRows
 from usvm._universum import Candidates, for_each_row
 
@@ -46,6 +47,8 @@ def compare(
     repeats: int | None = None,
     n_jobs: int | None = None,
     random_state: Any = None,
+    X_unlabelled: RawRows = None,
+    groups_unlabelled: Any = None,
 ) -> Comparison:
     """Tune an SVM and a U-SVM by the same rule, and compare them on rows that no choice has seen.
 
@@ -89,6 +92,10 @@ def compare(
         Draws to run at once, as joblib tasks.
     random_state : int, RandomState or None, default=None
         Seeds the draws, the folds and the generators. The seed used is in ``settings``.
+    X_unlabelled : rows, default=None
+        The pile: rows of which some are of the classes and some are not. The U-SVM may learn from it.
+    groups_unlabelled : array, default=None
+        The groups of the pile's rows, which are held out with their group.
 
     Returns
     -------
@@ -126,7 +133,8 @@ def compare(
         origin = Origin("X_outside", "X_outside", range(count(X_outside)))
         strangers = Examples.of(origin, X_outside, for_each_row(origin, y_outside, "y_outside"))
     candidates = Candidates.of(X_universum, estimator.universum, groups_universum, y_universum)
-    task = Task.of(labelled, candidates, held_out_rows("val", X_val, y_val), test, strangers)
+    pile = pile_of(X_unlabelled, groups_unlabelled)
+    task = Task.of(labelled, candidates, held_out_rows("val", X_val, y_val), test, strangers, pile=pile)
     seed = as_seed(estimator.random_state if random_state is None else random_state)
     return compare_task(
         task, estimator, Plan(train_size, val_size, repeats, positive, reject_rate, n_jobs, seed)
@@ -136,7 +144,7 @@ def compare(
 def compare_task(task: Task, estimator: UniversumSVCCV, plan: Plan) -> Comparison:
     check_parameters({name: value for name, value in vars(plan).items() if value is not None})
     rejects = plan.reject_rate is not None
-    if rejects and task.strangers is None and sum(map(len, task.pools)) < 2:
+    if rejects and task.strangers is None and task.pile is None and sum(map(len, task.pools)) < 2:
         raise InputError(
             "reject_rate is measured on strangers, and there are none: give a Universum of real rows, or "
             "test rows whose label is no class.",
@@ -144,9 +152,13 @@ def compare_task(task: Task, estimator: UniversumSVCCV, plan: Plan) -> Compariso
         )
     classes = weighted(task.labelled, estimator.class_weight).classes.tolist()
     plan = replace(plan, positive=_positive(plan.positive, classes))
-    task = task.with_copies(alternatives(estimator.preprocessor, task.labelled)[0], among_strangers=rejects)
+    preprocessor, pile = alternatives(estimator.preprocessor, task.labelled)[0], task.pile
+    task = task.with_copies(preprocessor, rejects).with_distinct_pile(preprocessor, rejects)
     experiment = Experiment(estimator, task, plan)
-    return Comparison(**vars(conclude(experiment, measure_all(experiment, plan.draws(task)))))
+    findings = conclude(experiment, measure_all(experiment, plan.draws(task)))
+    if pile is not None and findings.unlabelled is None:
+        findings.notes.append(on_pile(pile, None, None))
+    return Comparison(**vars(findings))
 
 
 def _positive(label: Any, classes: list[Any]) -> Any:

@@ -45,6 +45,10 @@ class Comparison(Findings):
         ``without_universum`` and ``other_class`` each have ``kept``, ``accuracy`` and ``let_through``.
     notes : list of str
         What was found in the data that bears on the result, such as copies of rows.
+    unlabelled : dict or None
+        With a pile: the ``share`` of its ``n_rows`` that look like the classes; ``difference``, ``interval``
+        and ``helped``, against the same search without it; and ``n_chosen``, the draws that used it. Then
+        ``svm`` has the labelled rows alone, and ``usvm`` everything.
 
     Examples
     --------
@@ -70,9 +74,11 @@ class Comparison(Findings):
         pandas.DataFrame
             With the columns ``row`` (its position in ``X_test`` or else in X, from 0), ``draw`` (from 1),
             ``label``, ``svm_label``, ``usvm_label`` and, with two classes, ``svm_probability`` and
-            ``usvm_probability`` of the positive one.
+            ``usvm_probability`` of the positive one. With ``reject_rate`` the strangers have rows too, a row
+            that is turned away has the answer for that, and there are also ``svm_score``, ``usvm_score``
+            and ``source``, the argument that ``row`` counts in.
         """
-        return self.evidence.predictions.table(self.evidence.experiment.tested.numbers)
+        return self.evidence.table()
 
     def to_dict(self) -> dict[str, Any]:
         """Give the result as plain values.
@@ -87,7 +93,10 @@ class Comparison(Findings):
             "svm": asdict(self.svm),
             "usvm": asdict(self.usvm),
             "interval": list(self.interval),
-            **{name: getattr(self, name) for name in (*plain, "universums", "settings", "notes")},
+            **{
+                name: getattr(self, name)
+                for name in (*plain, "universums", "settings", "notes", "unlabelled")
+            },
             "rejection": None if self.rejection is None else self.rejection.to_dict(),
             "diagnosis": self.diagnosis.to_dict(),
             "draws": [asdict(draw) for draw in self.draws],

@@ -21,4 +21,5 @@ def describe_params(model: Model, universum: str | None) -> dict[str, Any]:
         "loss": svc.loss,
         "universum_loss": svc.universum_loss,
         "universum": universum,
+        **({"C_unlabelled": float(svc.C_unlabelled)} if hasattr(svc, "unlabelled_support_") else {}),
     }

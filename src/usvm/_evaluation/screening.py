@@ -1,4 +1,4 @@
-"""What is done to a task's unlabelled rows, once, before anything learns from them."""
+"""A Universum may hold rows of the classes. They are found before anything learns from it."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,7 +10,6 @@ from scipy.stats import binom
 from usvm._engine.block import coefficients_of
 from usvm._engine.engine import Engine
 from usvm._engine.settings import Limits, Setting, Training
-from usvm._errors import Advice
 from usvm._evaluation.encoding import Encoding
 from usvm._examples import Examples
 from usvm._files.errors import listed
@@ -30,17 +29,13 @@ _MOST_SHARE = 0.15  # that is surely of the classes, above which the pool is a p
 _MARGIN = 2  # rows to leave out for each that is of a class
 
 
-class UniversumWarning(Advice, UserWarning):
-    """A Universum holds rows of the classes."""
-
-
 def screened(task: Task, preprocessor: Any) -> Task:
-    """Without the Universum rows that look like a class, and with a warning for each pool that had some."""
-    if task.warnings is not None:
+    """Without the Universum rows that look like a class, and with a note on each pool that had some."""
+    if task.screening is not None:
         return task
-    warnings: list[Warning] = []
+    notes: list[str] = []
     if not task.pools:
-        return replace(task, warnings=warnings)
+        return replace(task, screening=notes)
     encoding = Encoding.fit(preprocessor, task.labelled)
 
     def screen(pool: Examples) -> Examples:
@@ -58,10 +53,10 @@ def screened(task: Task, preprocessor: Any) -> Task:
             ranks = (-outputs).argsort(axis=0).argsort(axis=0)
             kept = kept.where((ranks >= _MARGIN * test.likely[found] * len(kept)).all(axis=1))
         names = [task.labelled.classes[code] for code in np.argsort(-test.likely) if found[code]]
-        warnings.append(_warning(pool, kept, min(test.likely[found].sum(), 1), names))
+        notes.append(_note(pool, kept, min(test.likely[found].sum(), 1), names))
         return kept
 
-    return replace(task, candidates=task.candidates.mapped(screen), warnings=warnings)
+    return replace(task, candidates=task.candidates.mapped(screen), screening=notes)
 
 
 class _Test:
@@ -99,15 +94,11 @@ class _Test:
         return outputs
 
 
-def _warning(pool: Examples, kept: Examples, share: float, names: list[Any]) -> UniversumWarning:
-    done = (
-        f"the {min(len(pool), _SCREENED) - len(kept):,} likeliest were left out"
-        if len(kept)
-        else "it was not used"
-    )
-    return UniversumWarning(
+def _note(pool: Examples, kept: Examples, share: float, names: list[Any]) -> str:
+    left_out = min(len(pool), _SCREENED) - len(kept)
+    done = f"the {left_out:,} likeliest rows were left out" if len(kept) else "it was not used"
+    return (
         f"About {share:.0%} of the Universum {pool.origin.name!r} looks like the "
         f"class{'es' * (len(names) > 1)} {listed(names)}, so {done}. If nobody has sorted its rows, give it "
-        "as X_unlabelled.",
-        "X_unlabelled",
+        "as the pile: --unlabelled, or X_unlabelled."
     )

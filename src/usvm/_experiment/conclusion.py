@@ -16,6 +16,7 @@ from usvm._experiment.findings import Findings
 from usvm._experiment.interval import Design, difference_interval
 from usvm._experiment.metrics import metrics
 from usvm._experiment.outcome import Effect, mean_outcome
+from usvm._experiment.pile import PileEffect
 from usvm._experiment.predictions import MODELS, ModelPredictions, Predictions
 from usvm._experiment.rejection import Rejection
 from usvm._task.notes import notes_on
@@ -32,10 +33,10 @@ def conclude(experiment: Experiment, measured: list[Measured]) -> Findings:
     predictions = _all_predictions(experiment, measured)
     svm = mean_outcome([one.draw.svm for one in measured], metrics(predictions, "svm"))
     usvm = svm
-    if any(one.search.best_universum_ for one in measured):
+    if any(one.draw.usvm != one.draw.svm for one in measured):
         usvm = mean_outcome([one.draw.usvm for one in measured], metrics(predictions, "usvm"))
     universums = {one.name: _effect(one, measured, predictions) for one in measured[0].candidates}
-    difference, interval = _against_svm(predictions, predictions.models["usvm"].classes)
+    difference, interval = _against(predictions, predictions.models["usvm"].classes)
     largest = str(predictions.labels[predictions.largest])
     rate, passes = settings["reject_rate"], [one.passes for one in measured if one.passes is not None]
     return Findings(
@@ -43,16 +44,17 @@ def conclude(experiment: Experiment, measured: list[Measured]) -> Findings:
         usvm=usvm,
         metric="test error" if experiment.class_weight is None else "cost-weighted test error",
         difference=difference,
-        interval=interval if universums else (0.0, 0.0),
+        interval=interval if universums or experiment.task.pile else (0.0, 0.0),
         settings=settings | {"candidates": list(universums), "largest_class": largest},
         diagnosis=_diagnosis(experiment, measured[0], universums, svm.test_error),
         draws=[one.draw for one in measured],
         search=measured[0].search,
-        evidence=Evidence(experiment, predictions, measured[:_KEPT]),
+        evidence=Evidence(experiment, predictions, measured[:_KEPT], passes),
         chance_error=float(np.mean(predictions.truth != predictions.largest)),
         universums=universums,
-        rejection=None if rate is None else Rejection.of(rate, passes),
-        notes=notes_on(experiment.task),
+        rejection=None if rate is None else Rejection.of(rate, passes, predictions.design),
+        notes=notes_on(experiment.task) + next((one.notes for one in measured if one.notes), []),
+        unlabelled=_pile_effect(experiment, measured, predictions),
     )
 
 
@@ -80,7 +82,7 @@ def _settings(experiment: Experiment, draws: list[DrawnRows]) -> dict[str, Any]:
 
 def _typical_first(measured: list[Measured]) -> list[Measured]:
     """The first draw's models are the ones shown, so let it be one that made the commonest choice."""
-    choices = [one.search.best_universum_ for one in measured]
+    choices = [(one.search.best_universum_, _took_pile(one)) for one in measured]
     place = choices.index(Counter(choices).most_common(1)[0][0])
     return [measured[place], *measured[:place], *measured[place + 1 :]]
 
@@ -117,9 +119,11 @@ def _all_predictions(experiment: Experiment, measured: list[Measured]) -> Predic
     )
 
 
-def _against_svm(predictions: Predictions, classes: Array) -> tuple[float, tuple[float, float]]:
-    """The mean loss of these answers less the plain SVM's, and its interval."""
-    plain = predictions.losses(predictions.models["svm"].classes)
+def _against(
+    predictions: Predictions, classes: Array, others: Array | None = None
+) -> tuple[float, tuple[float, float]]:
+    """The mean loss of these answers less that of the others, or the plain SVM's; and its interval."""
+    plain = predictions.losses(predictions.models["svm"].classes if others is None else others)
     differences = predictions.losses(classes) - plain
     interval = difference_interval(predictions.design, differences, plain)
     return round(predictions.mean(differences), 15), interval
@@ -127,7 +131,7 @@ def _against_svm(predictions: Predictions, classes: Array) -> tuple[float, tuple
 
 def _effect(candidate: Universum, measured: list[Measured], predictions: Predictions) -> Effect:
     classes = np.concatenate([one.own_classes[candidate.name] for one in measured])
-    difference, interval = _against_svm(predictions, classes)
+    difference, interval = _against(predictions, classes)
     return Effect(
         origin="generated" if not candidate.pools else "both" if candidate.generators else "supplied",
         test_error=predictions.mean(classes != predictions.truth),
@@ -136,6 +140,28 @@ def _effect(candidate: Universum, measured: list[Measured], predictions: Predict
         helped=interval[1] < 0,
         n_chosen=sum(one.search.best_universum_ == candidate.name for one in measured),
     )
+
+
+def _pile_effect(
+    experiment: Experiment, measured: list[Measured], predictions: Predictions
+) -> PileEffect | None:
+    shares = [share for one in measured if (share := one.search.unlabelled_share_) is not None]
+    if experiment.task.pile is None or not shares:
+        return None
+    without = np.concatenate([one.without_pile for one in measured])
+    difference, interval = _against(predictions, predictions.models["usvm"].classes, without)
+    return PileEffect(
+        share=float(np.mean(shares)),
+        difference=difference,
+        interval=list(interval),
+        helped=interval[1] < 0,
+        n_rows=len(experiment.task.pile.origin.places),
+        n_chosen=sum(map(_took_pile, measured)),
+    )
+
+
+def _took_pile(draw: Measured) -> bool:
+    return "C_unlabelled" in draw.draw.usvm.params
 
 
 def _diagnosis(

@@ -36,6 +36,7 @@ class Plan:
     reject_rate: float | None
     n_jobs: int | None
     seed: int
+    unknown: Any = None  # the answer for a row that is turned away
 
     def is_outer(self, task: Task) -> bool:
         """Whether the draws are the folds of a cross-validation."""

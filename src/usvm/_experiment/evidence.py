@@ -1,15 +1,18 @@
 """What only the report shows. It is computed when asked for, from the models and rows that a result keeps."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from usvm._diagnosis.projection import leads, project, relative
 from usvm._estimators.classifier import model_of
 from usvm._examples import Examples
 from usvm._experiment.experiment import Experiment, Measured
-from usvm._experiment.predictions import Predictions
+from usvm._experiment.passes import Passes
+from usvm._experiment.predictions import MODELS, Predictions
+from usvm._model.labels import unknown_label, with_unknown
 from usvm._model.model import Model
 from usvm._types import Array
 from usvm._universum import Candidates, Universum
@@ -33,6 +36,7 @@ class Evidence:
     experiment: Experiment
     predictions: Predictions
     measured: list[Measured]  # the first few draws
+    passes: list[Passes]  # of every draw, with a reject_rate
 
     @property
     def shown_universum(self) -> str | None:
@@ -70,6 +74,44 @@ class Evidence:
         wrong = wrong[np.sort(np.unique(predictions.design.rows[wrong], return_index=True)[1])]
         rows = self.experiment.tested.take(predictions.design.rows[wrong])
         return rows, predictions.labels[own.classes[wrong]], sureness[wrong]
+
+    def table(self) -> Any:
+        """A data frame with a row for each test prediction, those of strangers too."""
+        table = self.predictions.table(self.experiment.tested.numbers)
+        if self.passes:
+            table = self._with_rejection(table)
+        order = ["source", "row", "draw"] if self.passes else ["row", "draw"]
+        return table.sort_values(order, ignore_index=True)
+
+    def _with_rejection(self, known: Any) -> Any:
+        unknown = unknown_label(self.predictions.labels, self.experiment.plan.unknown)
+        known, parts = known.assign(source=self.experiment.tested.origin.name), []
+        for draw, passes in enumerate(self.passes, 1):
+            strangers = (
+                pd.DataFrame({"row": rows.numbers, "draw": draw, "label": rows.y, "source": rows.origin.name})
+                for rows in passes.strangers.sets
+            )
+            parts.append(pd.concat([known[known["draw"] == draw], *strangers]))
+            for model in MODELS:
+                judged = passes.of_model(model)
+                parts[-1][f"{model}_label"] = with_unknown(judged.labels, ~judged.passes, unknown)
+                parts[-1][f"{model}_score"] = judged.scores
+        return pd.concat(parts)
+
+    def rejection_mistakes(self, model: str) -> tuple[Examples, list[tuple[Examples, Array]]]:
+        """The first draw's known rows that were turned away, the lowest score first.
+
+        Also, for each set of strangers, those that passed and the classes that they got, the highest first.
+        """
+        passes, test = self.passes[0], self.experiment.tested.take(self.measured[0].rows.test)
+        judged, sets = passes.of_model(model), [test, *passes.strangers.sets]
+        known, *others = np.split(np.arange(len(judged.scores)), np.cumsum(list(map(len, sets)))[:-1])
+        lost = np.argsort(judged.scores[known])[: np.sum(~judged.passes[known])]
+        through = [np.argsort(-judged.scores[own])[: np.sum(judged.passes[own])] for own in others]
+        return test.take(lost), [
+            (rows.take(order), judged.labels[own[order]])
+            for rows, own, order in zip(sets[1:], others, through, strict=True)
+        ]
 
     def strongest_pulls(self) -> tuple[Examples, Array, bool] | None:
         """Real Universum rows of the first draw, by how firmly a model puts them in a class.

@@ -10,12 +10,15 @@ from usvm._diagnosis.projection import PROJECTED_ROWS
 from usvm._estimators.classifier import model_of
 from usvm._estimators.describe import describe_params
 from usvm._estimators.inputs import costs_of
+from usvm._evaluation.encoding import alternatives
 from usvm._evaluation.scoring import for_positive
+from usvm._evaluation.screening import screened
 from usvm._examples import Examples
 from usvm._experiment.draws import DrawnRows, Plan
 from usvm._experiment.outcome import Draw, Outcome
+from usvm._experiment.passes import Passes, judge
+from usvm._experiment.pile import Sides
 from usvm._experiment.predictions import ModelPredictions
-from usvm._experiment.rejection import Passes, count_passes
 from usvm._experiment.strangers import hold_out_strangers
 from usvm._model.model import Model
 from usvm._runtime.tasks import Workers
@@ -71,6 +74,9 @@ class Measured:
     own_classes: dict[str, Array]  # the answers of each candidate's own best model
     shown: tuple[str, Model] | None  # the chosen candidate or else the first, and its own best model
     passes: Passes | None
+    sides: Sides | None
+    without_pile: Array  # the answers of the model that the search would have chosen with no pile
+    notes: list[str]
 
 
 def written(estimator: UniversumSVCCV) -> str:
@@ -93,6 +99,7 @@ def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Mea
     task, plan, labels, strangers = experiment.task_of(rows), experiment.plan, experiment.labels, None
     if plan.reject_rate is not None:
         task, strangers = hold_out_strangers(experiment.task, task, rows.seed)
+        task = screened(task, alternatives(experiment.estimator.preprocessor, task.labelled)[-1])
     search = clone(experiment.estimator).set_params(random_state=rows.seed, n_jobs=n_jobs)
     if plan.positive is not None:
         search.set_params(scoring=for_positive(search.scoring, plan.positive))
@@ -100,26 +107,35 @@ def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Mea
     trials = tune(search, task, fold_seed=rows.seed)
 
     assert task.test is not None
-    names, chosen = [one.name for one in trials.evaluation.candidates], search.best_universum_ or ""
-    models = {name: model_of(trials.fitted(trials.best_of(name))) for name in ("", *names)}
-    predicted = {name: ModelPredictions.of(model, task.test.X, labels) for name, model in models.items()}
-    costs, passes = experiment.costs(rows), None
-    svm = usvm = _outcome(models[""], None, task, labels[predicted[""].classes], costs)
-    if chosen:
-        usvm = _outcome(models[chosen], chosen, task, labels[predicted[chosen].classes], costs)
+    test, costs, taken = task.test, experiment.costs(rows), search.best_universum_
+    own = {one.name: trials.best_of(one.name) for one in trials.evaluation.candidates}
+    plain, chosen = (
+        trials.best_of(""),
+        trials.chosen if taken or trials.chosen.choice.pile else trials.best_of(""),
+    )
+    models = {
+        one: model_of(trials.fitted(one)) for one in (plain, chosen, trials.without_pile, *own.values())
+    }
+    predicted = {one: ModelPredictions.of(model, test.X, labels) for one, model in models.items()}
+    svm = usvm = _outcome(models[plain], None, task, labels[predicted[plain].classes], costs)
+    if chosen is not plain:
+        usvm = _outcome(models[chosen], taken, task, labels[predicted[chosen].classes], costs)
+    passes = None
     if strangers is not None and plan.reject_rate is not None:
-        right = [labels[predicted[name].classes] == task.test.y for name in ("", chosen)]
-        passes = count_passes(task, strangers, models[chosen], right, plan.reject_rate, rows.seed)
-    shown = chosen or next(iter(names), None)
+        passes = judge(task, strangers, models[plain], models[chosen], plan.reject_rate, rows.seed)
+    shown = taken or next(iter(own), None)
     return Measured(
         rows=rows,
         draw=Draw(svm, usvm),
         search=search,
         candidates=trials.evaluation.candidates.mapped(lambda pool: pool.sample(PROJECTED_ROWS, rows.seed)),
-        predictions={"svm": predicted[""], "usvm": predicted[chosen]},
-        own_classes={name: predicted[name].classes for name in names},
-        shown=None if shown is None else (shown, models[shown]),
+        predictions={"svm": predicted[plain], "usvm": predicted[chosen]},
+        own_classes={name: predicted[trial].classes for name, trial in own.items()},
+        shown=None if shown is None else (shown, models[own[shown]]),
         passes=passes,
+        sides=Sides.of(trials),
+        without_pile=predicted[trials.without_pile].classes,
+        notes=trials.evaluation.task.screening or [],
     )
 
 

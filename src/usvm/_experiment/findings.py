@@ -9,6 +9,7 @@ from usvm._diagnosis.assessment import Diagnosis
 from usvm._experiment.evidence import Evidence
 from usvm._experiment.interval import LEVEL
 from usvm._experiment.outcome import Draw, Effect, Outcome
+from usvm._experiment.pile import PileEffect
 from usvm._experiment.rejection import Rejection
 
 
@@ -29,6 +30,7 @@ class Findings:
     universums: dict[str, Effect] = field(default_factory=dict)
     rejection: Rejection | None = None
     notes: list[str] = field(default_factory=list)
+    unlabelled: PileEffect | None = None
 
     @property
     def helped(self) -> bool:
@@ -37,8 +39,13 @@ class Findings:
 
     @property
     def recommended(self) -> str:
-        """The model to use: "usvm" if the Universum helped or let fewer strangers through, and else "svm"."""
-        return "usvm" if self.helped or rejection_gain(self)[0] > 0 else "svm"
+        """The model to use: "usvm" if it helped or lets fewer strangers through, and else "svm"."""
+        gain, is_clear = rejection_gain(self)
+        # With no strangers to test on, a pile is taken to help in turning them away, as it mostly does.
+        untested = self.unlabelled is not None and self.rejection is not None and not self.rejection.n_outside
+        return (
+            "usvm" if self.helped or is_clear or ((gain > 0 or untested) and self.interval[0] <= 0) else "svm"
+        )
 
 
 def rejection_gain(result: Findings) -> tuple[float, bool]:

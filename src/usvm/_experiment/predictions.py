@@ -56,4 +56,4 @@ class Predictions:
         if self.positive is not None:
             for model, answers in self.models.items():
                 columns[f"{model}_probability"] = answers.probabilities[:, self.positive]
-        return pd.DataFrame(columns).sort_values(["row", "draw"], ignore_index=True)
+        return pd.DataFrame(columns)

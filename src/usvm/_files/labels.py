@@ -55,10 +55,11 @@ def divide_labels(table: Table, column: int, options: Options) -> tuple[list[Any
     return sorted(map(int, classes)) if whole else classes, sorted(outside)
 
 
-def note_unlabelled(table: Table, column: int, rows: Array) -> None:
-    """Say that these rows are left out, and how to keep them if their label only looks missing."""
+def note_unlabelled(table: Table, column: int, rows: Array, piling: bool) -> None:
+    """Say what becomes of these rows, and how to keep them if their label only looks missing."""
     cells, codes = table.distinct(column)
     spelt = sorted({cells[code] for code in codes[rows]} - {""})
     advice = f" To keep {listed(spelt)} as a class, list all the classes in --classes." * bool(spelt)
-    count = counted(len(rows), "row")
-    table.note(f"left out {count} with no label, the first on {table.unit} {table.lines[rows[0]]}.{advice}")
+    which = f"{counted(len(rows), 'row')} with no label, the first on {table.unit} {table.lines[rows[0]]}"
+    fate = f"the pile takes {which}. --unlabelled none leaves them out" if piling else f"left out {which}"
+    table.note(f"{fate}.{advice}")

@@ -16,6 +16,7 @@ from usvm._files.roles import FEATURES, assign_roles, known_categories
 from usvm._files.schema import Schema
 from usvm._files.spelling import spelling
 from usvm._files.table import LABELS, Role, Table
+from usvm._rows import concatenated
 from usvm._types import Array, RawRows
 
 DEFAULTS = Options()
@@ -31,6 +32,7 @@ class TaskFiles:
     strangers: Examples | None  # the test file's rows of no class
     universum: Examples | None  # the training file's
     universum_files: dict[str, Examples]
+    pile: Examples | None
     schema: Schema
     roles: dict[str, Role]  # of the training table's columns
     own_width: int  # the number of features that the training file would have alone
@@ -57,13 +59,15 @@ def read_task(
     validation: FilePath | None = None,
     test: FilePath | None = None,
     universum: Sequence[FilePath] = (),
+    unlabelled: Sequence[FilePath] | None = None,
     options: Options = DEFAULTS,
 ) -> TaskFiles:
-    """Read the files of a task, or raise a FileError."""
+    """Read the files of a task, or raise a FileError. With `unlabelled` None, there is no pile at all."""
     first = read_table(train, options)
     positions = assign_roles(first, options)
     own, markers = _own_schema(first, positions, options)
-    tables = {str(path): read_table(path, options, own) for path in (validation, test, *universum) if path}
+    paths = validation, test, *universum, *(unlabelled or ())
+    tables = {str(path): read_table(path, options, own) for path in paths if path}
     schema = _shared_schema(own, [first, *tables.values()])
     roles = {first.names[j]: role for j, role in positions.items()}
     sorter = _Sorter(schema, roles, markers, options)
@@ -74,14 +78,16 @@ def read_task(
     if rows.groups is not None and (ungrouped := (rows.groups == "") & (classes >= 0)).any():
         problem = f"the group in column {quoted(options.groups)} is missing. Fill it in."
         raise first.error(int(ungrouped.argmax()), problem)
-    labelled, inner = sorter.divided(first, rows, classes)
+    labelled, inner = sorter.divided(first, rows, classes, piling=unlabelled is not None)
     if inner:
         first.note(f"the Universum has the {_summary(inner)}.")
     files = {name: sorter.universum(tables[name]) for name in map(str, universum)}
-    held = sorter.held_out(tables[str(validation)], False)[0] if validation else None
-    tested, strangers = sorter.held_out(tables[str(test)], options.rejecting) if test else (None, None)
+    piles = [] if unlabelled is None else [rows.where(pd.isna(rows.y))]
+    pile = _together([*piles, *(sorter.pile(tables[str(path)]) for path in unlabelled or ())])
+    held = sorter.held_out(tables[str(validation)], is_test=False)[0] if validation else None
+    tested, strangers = sorter.held_out(tables[str(test)], is_test=True) if test else (None, None)
     notes = abridged(note for table in (first, *tables.values()) for note in table.notes)
-    return TaskFiles(labelled, held, tested, strangers, inner, files, schema, roles, own.width, notes)
+    return TaskFiles(labelled, held, tested, strangers, inner, files, pile, schema, roles, own.width, notes)
 
 
 @dataclass(frozen=True)
@@ -108,36 +114,64 @@ class _Sorter:
         origin = Origin(str(table.path), str(table.path), places, table.unit, ids)
         return Examples.of(origin, X, labels, groups), classes
 
-    def divided(self, table: Table, rows: Examples, classes: Array) -> tuple[Examples, Examples | None]:
+    def divided(
+        self, table: Table, rows: Examples, classes: Array, piling: bool = False
+    ) -> tuple[Examples, Examples | None]:
         """Return the rows of a class, and those with another label."""
         if classes.max() < 0:
             raise FileError(table.path, f"has no row labelled {listed(self.schema.classes)}.")
         other = classes < 0
         other[other] = pd.notna(rows.y[other])
         if (blank := np.flatnonzero((classes < 0) & ~other)).size:
-            note_unlabelled(table, self.schema.locate(table)[1] or 0, blank)
+            note_unlabelled(table, self.schema.locate(table)[1] or 0, blank, piling)
         labelled = replace(rows, y=np.array(self.schema.classes)[classes]).where(classes >= 0)
         return labelled, rows.where(other) if other.any() else None
 
-    def held_out(self, table: Table, others_count: bool) -> tuple[Examples, Examples | None]:
+    def held_out(self, table: Table, is_test: bool) -> tuple[Examples, Examples | None]:
         labelled, other = self.divided(table, *self.examples(table))
-        if other and not others_count:
+        if other and not (is_test and self.options.rejecting):
             for label, number in zip(other.y, other.numbers, strict=True):
                 is_universum = spelling(label, None, self.schema.match_case) in self.markers
                 if not (self.options.classes or self.options.rejecting or is_universum):
-                    known = listed(self.schema.classes)
-                    raise table.error(number, f"the label {quoted(label)} is not among the classes {known}.")
+                    problem = (
+                        f"the label {quoted(label)} is not among the classes {listed(self.schema.classes)}."
+                    )
+                    raise table.error(number, problem + " To test on strangers, add --reject-rate." * is_test)
             table.note(f"left out {_summary(other)}.")
             other = None
         return labelled, other
 
     def universum(self, table: Table) -> Examples:
+        return self._whole(table, "are Universum")
+
+    def pile(self, table: Table) -> Examples:
+        return self._whole(table, "join the pile")
+
+    def _whole(self, table: Table, fate: str) -> Examples:
         rows, classes = self.examples(table)
         if count := (classes >= 0).sum():
-            table.note(f"all rows are Universum, also the {count:,} with the label of a class.")
+            table.note(f"all rows {fate}, also the {count:,} with the label of a class.")
         if self.options.groups is not None and rows.groups is None:
             table.note(f"has no column {quoted(self.options.groups)}, so its rows are in no group.")
         return rows
+
+
+def _together(sets: list[Examples]) -> Examples | None:
+    """One set of the rows of several files, which does not keep their labels."""
+    if not (sets := [rows for rows in sets if len(rows)]):
+        return None
+    name, noun = " + ".join(rows.origin.name for rows in sets), sets[0].origin.noun
+    places = [
+        f"{rows.origin.places[number]}{f' of {rows.origin.name}' * (len(sets) > 1)}"
+        for rows in sets
+        for number in rows.numbers
+    ]
+    groups = None
+    if any(rows.groups is not None for rows in sets):
+        groups = np.concatenate([np.full(len(rows), rows.groups, object) for rows in sets])
+    return Examples.of(
+        Origin(name, name, places, noun), concatenated([rows.X for rows in sets]), groups=groups
+    )
 
 
 def _summary(rows: Examples) -> str:

@@ -141,8 +141,8 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             preprocessors = inner.preprocessors_of(estimator, labelled)
             task = task.with_copies(preprocessors[0]) if groups is None else task
             task = screened(task.with_distinct_pile(preprocessors[0]), preprocessors[0])
-            for warning in task.warnings or ():
-                warn(warning)
+            for note in task.screening or ():
+                warn(UserWarning(note))
             given = {"X_universum": X_universum, "groups_universum": groups_universum}
             fitted = inner.fitted(estimator, task, seed, **given) if len(labelled.classes) > 1 else None
             fit_rejection(self, task, fitted, preprocessors, seed)

@@ -40,7 +40,7 @@ class Sorter:
     def __init__(self, labelled: Examples, pile: Examples, share: float | None = None) -> None:
         self._labelled, self._pile = labelled.where(within_cap(labelled.codes, _LABELLED_ROWS)), pile
         self._likeness = likeness(stack([self._labelled.X, pile.X]), len(self._labelled))
-        self.share = self._estimated_share() if share is None else share
+        self.share = float(min(self.shares().mean(), 1)) if share is None else share
 
     def sort(self, by: Examples) -> SortedPile:
         outputs = self._outputs(np.isin(self._labelled.numbers, by.numbers))[len(self._labelled) :]
@@ -65,8 +65,8 @@ class Sorter:
         coefficients[rows] = Cholesky(self._likeness[np.ix_(rows, rows)], _RIDGE).solve(targets)
         return self._likeness @ coefficients
 
-    def _estimated_share(self) -> float:
-        """Few strangers outscore the best half of the classes' rows, so twice the pile's part there tells it.
+    def shares(self) -> Array:
+        """Two estimates. Few strangers outscore the better half of the classes' rows: so double that part.
 
         A held-out labelled row stands for the pile's rows of the classes. It is ranked in the whole pile,
         which understates classes that are large there, and among the rows taken for its class, which
@@ -82,5 +82,5 @@ class Sorter:
                 in_class = np.sum(rivals > own[row, labelled.codes[row]]) / max(len(rivals), 1)
                 above.append([np.mean(best > own[row].max()), in_class])
         if not above:  # no class has a row to spare
-            return 0.5
-        return float(min(np.quantile(above, _LEVELS, axis=0, method="weibull").mean() / _LEVELS.mean(), 1))
+            return np.full(2, 0.5)
+        return np.asarray(np.quantile(above, _LEVELS, axis=0, method="weibull").mean(axis=0) / _LEVELS.mean())

@@ -3,6 +3,7 @@
 from usvm._experiment.findings import Findings, rejection_gain
 from usvm._experiment.outcome import Outcome, pooled
 from usvm._experiment.predictions import MODELS
+from usvm._experiment.rejection import Rejection
 from usvm._report import rejection
 
 
@@ -13,23 +14,42 @@ def sentences(result: Findings) -> list[str]:
 
 
 def headline(result: Findings) -> str:
+    extra = addition(result)
     if not beats_guessing(result):
-        subject = "Neither model clearly beats" if result.universums else "The SVM does not clearly beat"
-        return f"{subject} guessing."
+        return f"{'Neither model clearly beats' if extra else 'The SVM does not clearly beat'} guessing."
+    if result.rejection is not None:
+        return _on_rejection(result, result.rejection)
     if result.helped:
-        return "Use the U-SVM: the Universum helped."
-    gain, is_clear = rejection_gain(result)
-    if is_clear:
-        return "Use the Universum: it turns away more strangers."
-    if gain > 0:
-        return "Keep the Universum, though it made no clear difference."
-    if not result.universums:
+        return f"Use the U-SVM: {extra} helped."
+    if not extra:
         return "Use the plain SVM: it beats guessing."
     if result.interval[0] > 0:
-        return "Use the plain SVM: the Universum hurt."
-    if kept_plain(result):
-        return "Use the plain SVM: the Universum did not help."
-    return "Use the plain SVM: the Universum made no clear difference."
+        return f"Use the plain SVM: {extra} hurt."
+    return (
+        f"Use the plain SVM: {extra} {'did not help' if kept_plain(result) else 'made no clear difference'}."
+    )
+
+
+def _on_rejection(result: Findings, found: Rejection) -> str:
+    extra, model = addition(result), f"the {'U-SVM' if result.recommended == 'usvm' else 'plain SVM'}"
+    if found.without_universum.let_through is None:
+        return f"Use {model}, but test it on strangers: there were none to test on."
+    if found.with_universum is None:
+        return f"Use {model}: it turns away {1 - found.without_universum.let_through:.0%} of strangers."
+    if rejection_gain(result)[1]:
+        return f"Use {extra}: the model turns away more strangers{', and errs less' * result.helped}."
+    if result.helped:
+        return f"Use {extra}: the model errs less, though it turns away no more strangers for sure."
+    if result.recommended == "usvm":
+        return f"Keep {extra}, though the gain against strangers is not clear."
+    return f"Use {model}: with {extra} it turns away no more strangers for sure."
+
+
+def addition(result: Findings) -> str:
+    """What the U-SVM has beside the labelled rows; empty if nothing."""
+    if result.unlabelled is None:
+        return "the Universum" if result.universums else ""
+    return "the pile and the Universum" if result.settings["universum_rows"] else "the pile"
 
 
 def beats_guessing(result: Findings) -> bool:
@@ -45,9 +65,9 @@ def beats_guessing(result: Findings) -> bool:
 
 
 def rejecting(result: Findings) -> str:
-    return (
-        "" if result.rejection is None else rejection.summary(result.rejection, result.recommended == "usvm")
-    )
+    if result.rejection is None:
+        return ""
+    return rejection.summary(result.rejection, result.recommended == "usvm", addition(result))
 
 
 def quality(result: Findings) -> str:
@@ -78,18 +98,20 @@ def quality(result: Findings) -> str:
 
 def contrast(result: Findings) -> str:
     """What the Universum did and, if nothing clear, how large a gain the test could have missed."""
-    if not result.universums:
+    if not addition(result):
         return "No Universum was tried."
     low, high = result.interval
     if kept_plain(result):
         times = " every time" if len(result.draws) > 1 else ""
-        return f"The search kept the plain SVM{times}. {_untaken(result)}"
+        return f"The search kept the plain SVM{times}." + (
+            f" {_untaken(result)}" if result.universums else ""
+        )
     plain, chosen = f"{result.svm.weighted_error:.2%}", f"{result.usvm.weighted_error:.2%}"
     errors = f"The plain SVM’s was {plain}" if naming(result) == "usvm" else f"The U-SVM’s was {chosen}"
     if _is_weighted(result):
         errors = f"The {result.metric} was {plain} for the SVM and {chosen} for the U-SVM"
     text = (
-        f"{errors}: the Universum changed it by {points(result.difference)} points "
+        f"{errors}: {addition(result)} changed it by {points(result.difference)} points "
         f"({result.level:.0%} interval {points(low)} to {points(high)})."
     )
     if low < 0 <= high:
@@ -98,12 +120,12 @@ def contrast(result: Findings) -> str:
 
 
 def kept_plain(result: Findings) -> bool:
-    return all(draw.usvm.params["universum"] is None for draw in result.draws)
+    return all(draw.usvm == draw.svm for draw in result.draws)
 
 
 def shows_each(result: Findings) -> bool:
     """Whether each Universum's own effect is given. That of the only one would be a second answer."""
-    return len(result.universums) > 1 or kept_plain(result)
+    return len(result.universums) > 1 or kept_plain(result) or result.unlabelled is not None
 
 
 def naming(result: Findings) -> str:

@@ -30,7 +30,7 @@ _SIDE = 128  # of a thumbnail, in pixels
 class Item:
     text: str  # of an image, its folder's and its file's name
     image: str | None  # a data URL
-    answer: str
+    answer: str | None  # None for a row that is taken for a stranger
     truth: str | None = None
     probability: float | None = None
 
@@ -46,6 +46,38 @@ def mistakes(result: Findings) -> tuple[list[Item], int]:
     rows, answers, probabilities = result.evidence.mistakes(naming(result))
     details = zip(_contents(result, rows), answers, rows.y, probabilities, strict=False)
     return [Item(*content, str(answer), str(truth), p) for content, answer, truth, p in details], len(rows)
+
+
+def rejection_mistakes(result: Findings) -> dict[str, list[Item]]:
+    """The recommended model's in the first draw, under their titles."""
+    lost, passing = result.evidence.rejection_mistakes(result.recommended)
+    turned_away = zip(_contents(result, lost), lost.y, strict=False)
+    through = [
+        Item(*content, str(answer))
+        for rows, answers in passing
+        for content, answer in zip(_contents(result, rows), answers, strict=False)
+    ]
+    return {
+        "Known rows that were turned away": [
+            Item(*content, None, str(truth)) for content, truth in turned_away
+        ],
+        "Strangers that were let through": through,
+    }
+
+
+def pile_sides(result: Findings) -> dict[str, list[Item]]:
+    """Some of the pile's rows on each side, under their titles."""
+    sides = result.evidence.measured[0].sides
+    assert sides is not None
+    order = np.random.default_rng(0).permutation(len(sides.rows))
+    known, strangers = order[sides.is_known[order]], order[~sides.is_known[order]]
+    details = zip(_contents(result, sides.rows.take(known)), sides.labels[known], strict=False)
+    return {
+        "Rows that look like your classes": [Item(*content, str(label)) for content, label in details],
+        "Rows that look like strangers": [
+            Item(*one, None) for one in _contents(result, sides.rows.take(strangers))
+        ],
+    }
 
 
 def strongest_pulls(result: Findings) -> tuple[list[Item], str, bool]:

@@ -40,13 +40,13 @@ def criterion(search: Any) -> str:
 
 
 def slices(search: Any) -> list[Slice]:
-    """One for each Universum, loss and scaling that was tried, the plain SVM's first."""
+    """One for each Universum, loss and scaling that was tried without a pile, the plain SVM's first."""
     results = search.cv_results_
     columns = (results[name].tolist() for name in ("universum", "param_loss", "scaled"))
-    keys = list(zip(*columns, strict=True))
+    keys = {trial: key for trial, key in enumerate(zip(*columns, strict=True)) if results["step"][trial] < 3}
     return [
-        _slice(search, [trial for trial, key in enumerate(keys) if key == wanted])
-        for wanted in sorted(dict.fromkeys(keys), key=lambda key: bool(key[0]))
+        _slice(search, [trial for trial, key in keys.items() if key == wanted])
+        for wanted in sorted(dict.fromkeys(keys.values()), key=lambda key: bool(key[0]))
     ]
 
 

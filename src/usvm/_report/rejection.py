@@ -3,40 +3,47 @@
 import textwrap
 from typing import TYPE_CHECKING
 
+from usvm._experiment.interval import LEVEL
 from usvm._experiment.rejection import Rates, Rejection
 from usvm._report.cells import Cells, aligned
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_TITLES = {"with_universum": "With Universum", "without_universum": "Without", "other_class": "“Other” class"}
 _LOOKS = {
-    "with_universum": ("With the Universum", "#0072b2", "-", "o"),
-    "without_universum": ("Without it", "#6b7685", "--", "s"),
-    "other_class": ("As an “other” class", "#d55e00", ":", "^"),
+    "with_universum": ("#0072b2", "-", "o"),
+    "without_universum": ("#6b7685", "--", "s"),
+    "other_class": ("#d55e00", ":", "^"),
 }
 _KEPT, _RIGHT = "Known rows kept", "Kept and named rightly"
 
 
-def summary(rejection: Rejection, with_universum: bool) -> str:
-    """What the recommended model does, beside the other."""
-    main, other, how = rejection.without_universum, rejection.with_universum, "with"
-    if with_universum and other is not None:
-        main, other, how = other, main, "without"
-    asked = f"Asked to turn away {100 * rejection.reject_rate:g}% of known rows"
-    model = (
-        "the model" if other is None else f"the model {'with' if with_universum else 'without'} the Universum"
+def summary(rejection: Rejection, with_universum: bool, addition: str) -> str:
+    """What the recommended model does, beside the other. `addition` is what tells the two apart."""
+    main, other, model = "without_universum", "with_universum", f"the model without {addition}"
+    if rejection.with_universum is None:
+        model = "the model"
+    elif with_universum:
+        main, other, model = other, main, f"the model with {addition}"
+
+    def let_through(way: str) -> str:
+        low, high = rejection.intervals[way]["let_through"]
+        return f"{getattr(rejection, way).let_through:.1%} ({low:.1%} to {high:.1%})"
+
+    low, high = rejection.intervals[main]["kept"]
+    text = (
+        f"Asked to turn away {100 * rejection.reject_rate:g}% of known rows, {model} turned away "
+        f"{1 - getattr(rejection, main).kept:.1%} ({LEVEL:.0%} interval {1 - high:.1%} to {1 - low:.1%})"
     )
-    kept = f"{asked}, {model} turned away {1 - main.kept:.1%}"
-    if main.let_through is None:
-        return f"{kept}; no stranger could be held out."
-    beside = "" if other is None else f" ({other.let_through:.1%} {how} it)"
-    return f"{kept}, and let through {main.let_through:.1%} of strangers{beside}."
+    if not rejection.n_outside:
+        return f"{text}; no stranger could be held out."
+    text += f", and let through {let_through(main)} of strangers."
+    return text if rejection.with_universum is None else f"{text} The other let through {let_through(other)}."
 
 
-def table(rejection: Rejection) -> Cells:
+def table(rejection: Rejection, addition: str) -> Cells:
     ways = _ways(rejection)
-    titles = [_TITLES[way] for way in ways] if len(ways) > 1 else ["No Universum"]
+    titles = [_title(way, addition) for way in ways] if len(ways) > 1 else ["No Universum"]
     lines = {_KEPT: "kept", _RIGHT: "accuracy"} | dict(_strangers(rejection))
     cells = [
         [label, *(f"{getattr(one, name):.1%}" for one in ways.values())] for label, name in lines.items()
@@ -48,16 +55,20 @@ def caution(rejection: Rejection) -> str:
     """How far the figures carry."""
     low, high = rejection.interval
     stray = f"One model may turn away {low:.1%} to {high:.1%} of known rows (95% interval)."
-    if rejection.n_outside and rejection.n_seen == rejection.n_outside:
+    if not rejection.n_outside:
+        return f"{stray} To see how many strangers pass, test on some: give them a label that is no class."
+    if rejection.n_seen == rejection.n_outside:
         return f"{stray} The strangers are like the Universum’s: more of new kinds will get through."
     return stray
 
 
-def as_text(rejection: Rejection) -> str:
-    return f"None of these:\n{aligned(table(rejection))}\n\n{textwrap.fill(caution(rejection), 100)}"
+def as_text(rejection: Rejection, addition: str) -> str:
+    return (
+        f"None of these:\n{aligned(table(rejection, addition))}\n\n{textwrap.fill(caution(rejection), 100)}"
+    )
 
 
-def trade_offs(rejection: Rejection) -> list["Figure"]:
+def trade_offs(rejection: Rejection, addition: str) -> list["Figure"]:
     """For each kind of stranger, its share let through against the share of known rows turned away."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
@@ -69,7 +80,7 @@ def trade_offs(rejection: Rejection) -> list["Figure"]:
         figure = Figure((4.8, 3.3), layout="constrained")
         ax = figure.subplots()
         for way, rates in ways.items():
-            title, color, dashes, marker = _LOOKS[way]
+            color, dashes, marker = _LOOKS[way]
             curve, layer = rejection.curves[way], 3 + (way == "with_universum")
             ax.plot(1 - curve["kept"], curve[name], color=color, ls=dashes, zorder=layer)
             point = 1 - rates.kept, getattr(rates, name)
@@ -80,7 +91,7 @@ def trade_offs(rejection: Rejection) -> list["Figure"]:
                 marker=marker,
                 mec="white",
                 ms=8,
-                label=title,
+                label=_title(way, addition),
                 zorder=layer + 2,
                 clip_on=False,
             )
@@ -97,8 +108,13 @@ def trade_offs(rejection: Rejection) -> list["Figure"]:
     return figures
 
 
+def _title(way: str, addition: str) -> str:
+    titles = {"with_universum": f"With {addition.replace('the ', '')}", "without_universum": "Without"}
+    return titles.get(way, "“Other” class")
+
+
 def _ways(rejection: Rejection) -> dict[str, Rates]:
-    return {way: getattr(rejection, way) for way in _TITLES if getattr(rejection, way) is not None}
+    return {way: getattr(rejection, way) for way in _LOOKS if getattr(rejection, way) is not None}
 
 
 def _strangers(rejection: Rejection) -> list[tuple[str, str]]:

@@ -19,6 +19,7 @@ SYMBOLS = {
     "coef0": "coef0",
     "universum_loss": "Universum loss",
     "C_universum": "C*",
+    "C_unlabelled": "C of a pile row",
     "ratio": "C*/C",
     "epsilon": "ε",
 }
@@ -29,7 +30,7 @@ _NOTHING = "–"
 
 
 def outcomes(result: Findings) -> dict[str, Outcome]:
-    """The models worth showing: there is one if no draw chose a Universum."""
+    """The models worth showing: there is one if no draw chose a Universum or the pile."""
     return {"svm": result.svm} if kept_plain(result) else {"svm": result.svm, "usvm": result.usvm}
 
 
@@ -57,7 +58,7 @@ def parameters(result: Findings) -> Cells:
     """Of the two models that the first draw fitted."""
     first = result.draws[0]
     columns = [_parameters(first.svm)]
-    if first.usvm.params["universum"]:
+    if first.usvm != first.svm:
         columns.append(_parameters(first.usvm))
     scaled = result.search.cv_results_["scaled"]
     if scaled.any():

@@ -5,6 +5,7 @@ from sklearn.base import clone
 from usvm._experiment.experiment import written
 from usvm._experiment.findings import Findings
 from usvm._experiment.predictions import MODELS
+from usvm._report.decision import addition
 from usvm._universum import Candidates
 
 
@@ -25,7 +26,7 @@ def design(result: Findings) -> str:
         "drawn": f"the remaining {settings['n_test']:,}",
         "outer cross-validation": f"the rest of the {settings['n_rows']:,}",
     }[settings["test"]]
-    subject, rule = ("both models were", " alike") if result.universums else ("the SVM was", "")
+    subject, rule = ("both models were", " alike") if addition(result) else ("the SVM was", "")
     start = f"In each of {total} draws {subject}" if total > 1 else subject[0].upper() + subject[1:]
     about = "about " * (total > 1 and (settings["grouped"] or settings["test"] == "outer cross-validation"))
     trained = f"{about}{settings['n_train']:,} rows"
@@ -41,7 +42,7 @@ def python_fit(result: Findings) -> str:
     data = _data_names(result)
     if result.recommended == "svm":
         search.set_params(universum=None)
-        data = [name for name in data if not name.endswith("_universum")]
+        data = [name for name in data if not name.endswith(("_universum", "_unlabelled"))]
     model = written(search)
     positive = result.evidence.experiment.plan.positive
     model = model.replace(f"pos_label={positive}", f"pos_label={positive!r}")  # a scorer shows it bare
@@ -77,6 +78,8 @@ def _data_names(result: Findings) -> list[str]:
         "y_test": task.test is not None,
         "groups": task.labelled.groups is not None,
         "groups_universum": any(pool.groups is not None for pool in task.pools),
+        "X_unlabelled": task.pile is not None,
+        "groups_unlabelled": task.pile is not None and task.pile.groups is not None,
         "groups_test": task.test is not None and task.test.groups is not None,
     }
     return [name for name, present in given.items() if present]

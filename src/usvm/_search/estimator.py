@@ -175,8 +175,8 @@ class UniversumSVCCV(Classifier):
         candidates = Candidates.of(X_universum, self.universum, groups_universum)
         pile = pile_of(X_unlabelled, groups_unlabelled)
         trials = tune(self, Task.of(labelled, candidates, held_out_rows("val", X_val, y_val), pile=pile))
-        for warning in trials.evaluation.task.warnings or ():
-            warn(warning)
+        for note in trials.evaluation.task.screening or ():
+            warn(UserWarning(note))
         return self
 
     def _passes_to(self, plain: bool) -> Any:

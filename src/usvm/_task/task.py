@@ -30,7 +30,7 @@ class Task:
     # What has been done already:
     knows_copies: bool = False
     has_distinct_pile: bool = False
-    warnings: list[Warning] | None = None  # from screening the Universum
+    screening: list[str] | None = None  # a note on each pool that held rows of the classes
 
     @classmethod
     def of(
@@ -77,11 +77,12 @@ class Task:
         task = replace(self, labelled=labelled, candidates=candidates, validation=validation, test=test)
         return replace(task, pile=pile or None)
 
-    def with_distinct_pile(self, preprocessor: Any) -> Self:
+    def with_distinct_pile(self, preprocessor: Any, among_strangers: bool = False) -> Self:
         """With the pile's `distinct_rows`, unless that has been done. An empty pile is none."""
         if self.has_distinct_pile or self.pile is None:
             return self
-        pile = distinct_rows(self.pile, [*self._of_classes, *self._given("strangers")], preprocessor)
+        tested = (self._given("strangers") or self.pools) if among_strangers else []
+        pile = distinct_rows(self.pile, [*self._of_classes, *tested], preprocessor)
         pile = pile.without(joined(self._given("validation"), "units"))
         return replace(self, pile=pile or None, has_distinct_pile=True)
 

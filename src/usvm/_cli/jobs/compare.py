@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from sklearn.preprocessing import normalize
 
 from usvm._cli import terminal
@@ -42,14 +43,18 @@ def run(flags: Comparing, command: str, train_line: TrainLine) -> None:
         raise InputError("Give --validation or --val-size, not both.")
     flags = replace(flags, search=flags.search or "auto")  # even where a cost is given
     outputs = flags.report, flags.plot, flags.predictions
-    data = read_inputs(flags, outputs, test=flags.test, rejecting=flags.reject_rate is not None)
-    rejection.unfitted(flags, data)  # --unknown changes no figure, but goes into the train line
+    data = read_inputs(
+        flags, outputs, test=flags.test, piles=flags.piles, rejecting=flags.reject_rate is not None
+    )
+    unknown = getattr(rejection.unfitted(flags, data), "unknown", None)
     search, positive = searcher(data), positive_class(data)
     sizes = [int(size) if size and size.is_integer() else size for size in (flags.train_size, flags.val_size)]
-    plan = Plan(sizes[0], sizes[1], flags.repeats, positive, flags.reject_rate, search.n_jobs, flags.seed)
+    plan = Plan(
+        sizes[0], sizes[1], flags.repeats, positive, flags.reject_rate, search.n_jobs, flags.seed, unknown
+    )
     with running("Comparing", flags.scheduler):
         result = compare_task(data.task, search, plan)
-    line = train_line.text(with_universum=result.recommended == "usvm")
+    line = train_line.text(result.recommended == "usvm", has_pile=data.task.pile is not None)
     _present(
         result, About(Path(flags.train).name, command, line, data.notes, data.files.schema.columns), flags
     )
@@ -103,8 +108,15 @@ def _write_predictions(result: Comparison, path: str) -> None:
     table = result.predictions()
     rows = table["row"].to_numpy()
     table["row"] = rows + 1
-    for place, (name, ids) in enumerate(result.evidence.experiment.tested.origin.ids.items(), 1):
-        table.insert(place, f"id {name}" if name in table else name, ids[rows])
+    experiment = result.evidence.experiment
+    tested, sources = experiment.tested.origin, table.get("source", experiment.tested.origin.name)
+    origins = [tested, *(pool.origin for pool in experiment.task.pools)]
+    for place, name in enumerate(tested.ids, 1):
+        ids = np.full(len(table), None)
+        for origin in (one for one in origins if name in one.ids):
+            own = np.full(len(table), sources == origin.name)
+            ids[own] = origin.ids[name][rows[own]]
+        table.insert(place, f"id {name}" if name in table else name, ids)
     write_table(path, table)
     terminal.note(f"Wrote {path}.")
 

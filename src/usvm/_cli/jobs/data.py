@@ -14,12 +14,15 @@ from usvm._cli.flags import Learning
 from usvm._cli.jobs import generators
 from usvm._cli.jobs.outputs import check_outputs
 from usvm._errors import InputError
-from usvm._evaluation.encoding import Encoding
+from usvm._evaluation.encoding import Encoding, alternatives
+from usvm._evaluation.screening import screened
 from usvm._features.table import TablePreprocessor
 from usvm._files.errors import FileError, abridged, counted, listed, quoted
 from usvm._files.formats import locate
 from usvm._files.task import TaskFiles, read_task
+from usvm._rows import concatenated
 from usvm._task.notes import notes_on
+from usvm._task.pile import PILE_ROWS
 from usvm._task.task import Task
 from usvm._types import RawRows, is_sparse
 from usvm._universum import Candidates
@@ -45,7 +48,9 @@ class Inputs:
     flags: Learning
     task: Task
     files: TaskFiles
-    preprocessor: TablePreprocessor | None  # fitted on all labelled rows; a search fits clones of it
+    preprocessor: (
+        TablePreprocessor | None
+    )  # fitted on the labelled rows and the pile; a search fits clones of it
     automatic: bool  # whether the search is to try generated rows too
     notes: list[str]  # what the user has been told
 
@@ -63,12 +68,21 @@ class Inputs:
         self.tell(*notes_on(task))
         return replace(self, task=task)
 
+    def with_clean_universum(self) -> Self:
+        """Look for rows of the classes in the Universum, and warn of them."""
+        task = screened(self.task, alternatives(self.preprocessor, self.task.labelled)[-1])
+        for note in task.screening or ():
+            terminal.show_warning(note)
+            self.notes.append(note)
+        return replace(self, task=task)
+
 
 def read_inputs(
     flags: Learning,
     outputs: Sequence[str | None],
     *,
     test: str | None = None,
+    piles: Sequence[str] | None = None,
     rejecting: bool = False,
     fits: bool = True,
 ) -> Inputs:
@@ -88,17 +102,26 @@ def read_inputs(
     for name in paths:
         if not locate(name)[0].exists():
             raise FileError(name, f"is neither a file nor a generator ({generators.KNOWN}).")
-    check_outputs(outputs, [train, flags.validation, test, *paths])
+    check_outputs(outputs, [train, flags.validation, test, *paths, *(piles or ())])
     with terminal.progress("Reading"):
         options = replace(flags.options(flags.groups), rejecting=rejecting)
-        files = read_task(train, validation=flags.validation, test=test, universum=paths, options=options)
+        files = read_task(
+            train, validation=flags.validation, test=test, universum=paths, unlabelled=piles, options=options
+        )
 
     notes, real = [*_account(train, files), *files.notes], dict(files.universum_files)
     if files.universum is not None and plain:
         notes.append(f"{train}: left out its Universum rows, as --universum is 'none'.")
     elif files.universum is not None:
         real = {f"rows in {Path(train).name}": files.universum, **real}
-    task = Task.of(files.train, Candidates.of(real | made), files.validation, files.test, files.strangers)
+    task = Task.of(
+        files.train,
+        Candidates.of(real | made),
+        files.validation,
+        files.test,
+        files.strangers,
+        pile=files.pile,
+    )
     if (validation := task.validation) is not None:
         for name, pool in task.candidates.pools.items():
             if leaving := len(pool) - len(pool.without(validation.units)):
@@ -111,7 +134,8 @@ def read_inputs(
     chooses = fits and flags.is_tuned and flags.search in (None, "auto") and flags.gamma is None
     preprocessor, remarks = _preprocessor(files, flags, chooses), []
     if preprocessor is not None:
-        remarks += preprocessor.fit(files.train.X).describe()
+        seen = [task.labelled, *([task.pile.sample(PILE_ROWS, seed=0)] if task.pile else [])]
+        remarks += preprocessor.fit(concatenated([rows.X for rows in seen])).describe()
         for rows in filter(None, [task.labelled, task.validation, task.test, *task.pools]):
             remarks += abridged(f"{rows.origin.name}: {gap}" for gap in preprocessor.describe_gaps(rows.X))
             if "image" in files.schema.encoded.values():

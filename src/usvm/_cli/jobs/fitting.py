@@ -86,13 +86,16 @@ def fit(data: Inputs) -> Any:
     for name in _OF_THE_SEARCH:
         if getattr(flags, name) != getattr(Learning, name):
             data.tell(f"--{name} has no effect, as a cost was given and nothing is tuned. Add --search auto.")
+    if task.pile is not None:
+        data.tell("Nothing checks that the pile helps, as a cost was given. --search auto would.")
     if flags.c_universum and not task.candidates:
         raise InputError("--c-universum needs a Universum: name one with --universum.")
     X, union = data.encoding.labelled.X, sum(task.candidates.mapped(data.encoding), Universum())
     given: dict[str, Any] = {"gamma": data.files.gamma("scale", X)} | fixed_parameters(data)
     svc = UniversumSVC(universum=list(union.generators) or None, **given, **_shared(data))
     with running("Fitting"):
-        svc.fit(X, task.labelled.y, X_universum=stack(union.real()) if union.real() else None)
+        real, pile = stack(union.real()) if union.real() else None, task.pile and data.encoding(task.pile).X
+        svc.fit(X, task.labelled.y, X_universum=real, X_unlabelled=pile)
     return svc if data.preprocessor is None else Pipeline([("preprocessor", data.preprocessor), ("svc", svc)])
 
 

@@ -10,8 +10,10 @@ from usvm._estimators.parameters import check_parameters
 from usvm._evaluation.encoding import alternatives
 from usvm._files.errors import counted, quoted
 from usvm._files.schema import Schema
-from usvm._model.rejector import UNIVERSUM
 from usvm._open_set.estimator import OpenSetClassifier, fit_rejection
+from usvm._open_set.thinning import thinned
+
+_LOSING = 3  # classes that are named
 
 
 def unfitted(flags: Rejecting, data: Inputs) -> OpenSetClassifier | None:
@@ -23,36 +25,39 @@ def unfitted(flags: Rejecting, data: Inputs) -> OpenSetClassifier | None:
     return OpenSetClassifier(reject_rate=flags.reject_rate, unknown=unknown, random_state=flags.seed)
 
 
-def fit(model: OpenSetClassifier, data: Inputs, classifier: Any) -> OpenSetClassifier:
-    """Fit it around a fitted classifier, or None if there is one class."""
+def fit(model: OpenSetClassifier, data: Inputs, classifier: Any) -> dict[str, Any]:
+    """Fit it around a fitted classifier, or None if there is one class. Return the JSON's ``rejection``."""
     model.set_params(estimator=classifier, preprocessor=data.preprocessor if classifier is None else None)
     with terminal.progress("Setting the threshold"):
         preprocessors = alternatives(data.preprocessor, data.task.labelled)[::-1]
-        fit_rejection(model, data.task, classifier, preprocessors, model.random_state)
-    return model
-
-
-def summary(model: OpenSetClassifier) -> dict[str, Any]:
-    """The ``rejection`` of the command's JSON."""
+        known = fit_rejection(model, data.task, classifier, preprocessors, model.random_state)
     return {
         "reject_rate": model.reject_rate,
         "interval": list(model.reject_interval_),
         "threshold": model.threshold_,
         "unknown": model.unknown_,
-        "n_universum": int((model.rejector_.codes == UNIVERSUM).sum()),
+        "n_universum": sum(map(len, thinned(data.task, model.random_state).pools)),
+        "class_rates": known.lost_by_class(model.reject_rate),
     }
 
 
-def sentences(summary: dict[str, Any]) -> str:
-    low, high = summary["interval"]
-    learnt = f"It learnt what to turn away from {counted(summary['n_universum'], 'Universum row')}."
-    if not summary["n_universum"]:
-        learnt = "Real strangers, given with --universum, would help it to turn away their like."
-    return (
+def sentences(summary: dict[str, Any], has_pile: bool) -> list[str]:
+    (low, high), count, rates = summary["interval"], summary["n_universum"], summary["class_rates"]
+    sources = ["the pile"] * has_pile + [counted(count, "Universum row")] * bool(count)
+    learnt = f"It learnt what to turn away from {' and '.join(sources)}."
+    if not sources:
+        learnt = (
+            "Real strangers (--universum) or unsorted rows (--unlabelled) would help it to turn more away."
+        )
+    lines = [
         f"A row that scores below {summary['threshold']:.4g} is answered {quoted(summary['unknown'])}. That "
         f"aims at {100 * summary['reject_rate']:g}% of new rows of the classes; the real share is "
         f"{low:.1%} to {high:.1%} (95% interval). {learnt}"
-    )
+    ]
+    most = [f"{quoted(name)} {rate:.0%}" for name, rate in rates.items() if rate > summary["reject_rate"]]
+    if most and len(rates) > 1:
+        lines.append(f"The classes that lose most of their held-out rows: {', '.join(most[:_LOSING])}.")
+    return lines
 
 
 def _label(text: str, schema: Schema) -> Any:

@@ -1,5 +1,7 @@
 """``usvm train``."""
 
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ from usvm._report.cells import Cells, aligned
 from usvm._search.estimator import UniversumSVCCV
 from usvm._store.classifier import FileClassifier
 from usvm._store.model import save
+from usvm._task.notes import on_pile
 from usvm._task.task import Task
 
 _UNTUNED = "Nothing was tuned, as a cost was given. --search auto tunes the rest."
@@ -25,18 +28,25 @@ _ONE_CLASS = dict.fromkeys(("params", "origins", "scaled", "train_error", "n_sup
 
 
 def run(flags: Rejecting, output: str) -> None:
-    data = read_inputs(flags, [output], rejecting=flags.reject_rate is not None)
+    data = read_inputs(flags, [output], piles=flags.piles, rejecting=flags.reject_rate is not None)
     schema, open_set = data.files.schema, rejection.unfitted(flags, data)
     if flags.is_tuned or flags.reject_rate or flags.validation:
         data = data.with_copies()
+    if flags.reject_rate or (flags.is_tuned and flags.search in (None, "auto")):
+        data = data.with_clean_universum()
+    pile = data.task.pile
+    with terminal.progress("Reading the pile") if pile else nullcontext():
+        data = replace(data, task=data.task.with_distinct_pile(data.preprocessor))
     fitted = fit(data) if len(schema.classes) > 1 else None
     best = getattr(fitted, "best_estimator_", fitted)
-    stored: Any = best if open_set is None else rejection.fit(open_set, data, best)
+    summary = None if open_set is None else rejection.fit(open_set, data, best)
+    stored: Any = best if open_set is None else open_set
     save(FileClassifier.of(stored, schema), output)
 
     result = {"model": output, "classes": stored.classes_.tolist()}
     result |= _ONE_CLASS | {"notes": data.notes} if fitted is None else _describe(fitted, data)
-    result["rejection"] = None if open_set is None else rejection.summary(open_set)
+    share = getattr(fitted, "unlabelled_share_", getattr(open_set, "unlabelled_share_", None))
+    result["rejection"], result["unlabelled"] = summary, pile and {"share": share, "n_rows": len(pile)}
     if flags.as_json:
         terminal.say_json(result)
     else:
@@ -44,8 +54,11 @@ def run(flags: Rejecting, output: str) -> None:
             terminal.say("There is one class, so the model only decides whether a row belongs to it.")
         else:
             _show(result, getattr(fitted, "choice_", _UNTUNED))
-        if open_set is not None:
-            terminal.say(rejection.sentences(result["rejection"]))
+        is_told = isinstance(fitted, UniversumSVCCV) and data.task.pile is not None
+        if pile and not is_told and (share is not None or data.task.pile is None):
+            terminal.say(on_pile(pile, data.task.pile, share))
+        if summary is not None:
+            terminal.say(*rejection.sentences(summary, has_pile=data.task.pile is not None))
     terminal.note(f"Wrote {output}.")
 
 
@@ -58,7 +71,7 @@ def _describe(fitted: Any, data: Inputs) -> dict[str, Any]:
         fitted.best_universum_ if is_search else " + ".join(one.name for one in task.candidates) or None
     )
     params = describe_params(best, universum)
-    searched = {"C", "gamma", "degree", "C_universum", "epsilon"} if tuned else set()
+    searched = {"C", "gamma", "degree", "C_universum", "C_unlabelled", "epsilon"} if tuned else set()
     searched |= {"loss", "universum_loss"} if tuned and fitted.search == "auto" else set()
     fixed = {*given, *(name for name in ("loss", "universum_loss") if getattr(data.flags, name))}
     origins: dict[str, str | None] = {
