@@ -1,4 +1,4 @@
-"""Draw the tutorial's sample of CLINC150: python scripts/draw_clinc150_sample.py CLINC150.CSV
+"""Draw the tutorials' sample of CLINC150: python scripts/draw_clinc150_sample.py CLINC150.CSV
 
 The file has the data set's requests in the columns text, label and split.
 """
@@ -38,9 +38,14 @@ def draw(requests):
         test[~test.label.isin(not_other)].head(400).assign(label="other"),
         test[test.label == "oos"].head(400),
     ]
+    banking, others = train[train.label.isin(BANKING)], train[~train.label.isin(not_other)]
+    few = banking.groupby("label").head(5)
+    export = pd.concat([banking.drop(few.index).head(1200), others.head(800)]).sample(frac=1, random_state=0)
     return {
-        "train.csv": train[train.label.isin(BANKING)].groupby("label").head(20)[["text", "label"]],
-        "others.csv": train[~train.label.isin(not_other)].head(400)[["text"]],
+        "train.csv": banking.groupby("label").head(20)[["text", "label"]],
+        "others.csv": others.head(400)[["text"]],
+        "few.csv": few[["text", "label"]],
+        "export.csv": export[["text"]],
         "test.csv": pd.concat(tested)[["text", "label"]],
     }
 

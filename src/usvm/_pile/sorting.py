@@ -16,7 +16,7 @@ from usvm._types import Array
 _LABELLED_ROWS = 3000  # in the graph, at most
 _RIDGE = 0.1
 _TURNS = 5
-_LEVELS = np.linspace(0.1, 0.8, 15)  # the best parts of the classes, by which the share is told
+_REACH = 0.9  # with less the estimate is noisier, and with more it counts more strangers
 _SLOPE = 5  # of the softmax, over outputs in units of the best one
 _FIRMNESS = 1.25  # of a chance's probit, against the normal score of the row's rank
 
@@ -40,7 +40,7 @@ class Sorter:
     def __init__(self, labelled: Examples, pile: Examples, share: float | None = None) -> None:
         self._labelled, self._pile = labelled.where(within_cap(labelled.codes, _LABELLED_ROWS)), pile
         self._likeness = likeness(stack([self._labelled.X, pile.X]), len(self._labelled))
-        self.share = float(min(self.shares().mean(), 1)) if share is None else share
+        self.share = self.estimate(_REACH) if share is None else share
 
     def sort(self, by: Examples) -> SortedPile:
         outputs = self._outputs(np.isin(self._labelled.numbers, by.numbers))[len(self._labelled) :]
@@ -65,22 +65,19 @@ class Sorter:
         coefficients[rows] = Cholesky(self._likeness[np.ix_(rows, rows)], _RIDGE).solve(targets)
         return self._likeness @ coefficients
 
-    def shares(self) -> Array:
-        """Two estimates. Few strangers outscore the better half of the classes' rows: so double that part.
+    def estimate(self, reach: float) -> float:
+        """The share, from how much of the pile outscores each held-out labelled row.
 
-        A held-out labelled row stands for the pile's rows of the classes. It is ranked in the whole pile,
-        which understates classes that are large there, and among the rows taken for its class, which
-        overstates classes that draw strangers.
+        If few strangers outscore the better half of the classes' rows, the share is twice the part of the pile
+        that does. That is averaged over such halves, thirds and so on, down to `reach` of those rows.
         """
-        labelled, above = self._labelled, []
+        labelled, above = self._labelled, list[float]()
         turn = turns(labelled.codes, labelled.units, _TURNS)
         for held in (turn == one for one in np.unique(turn)):
-            own, piled = np.split(self._outputs(~held), [len(labelled)])
-            best, taken_for = piled.max(axis=1), piled.argmax(axis=1)
-            for row in np.flatnonzero(held & np.isin(labelled.codes, labelled.codes[~held])):
-                rivals = best[taken_for == labelled.codes[row]]
-                in_class = np.sum(rivals > own[row, labelled.codes[row]]) / max(len(rivals), 1)
-                above.append([np.mean(best > own[row].max()), in_class])
+            own, piled = np.split(self._outputs(~held).max(axis=1), [len(labelled)])
+            judged = held & np.isin(labelled.codes, labelled.codes[~held])
+            above += list(1 - np.searchsorted(np.sort(piled), own[judged], side="right") / len(piled))
         if not above:  # no class has a row to spare
-            return np.full(2, 0.5)
-        return np.asarray(np.quantile(above, _LEVELS, axis=0, method="weibull").mean(axis=0) / _LEVELS.mean())
+            return 0.5
+        levels = np.linspace(reach / 3, reach, 15)
+        return float(min(np.quantile(above, levels, method="weibull").mean() / levels.mean(), 1))

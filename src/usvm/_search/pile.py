@@ -34,7 +34,7 @@ def tune_pile(trials: Trials, grids: Grids, leader: Trial) -> Trial:
         width = found.gamma / grids.scales(evaluation.whole(place).labelled)[1]
     tuned = choices(found.C, gamma * width, _OF_A_PILE_ROW / 10)
     default, *others = trials.run(choices(rounded(_C * unit), gamma, _OF_A_PILE_ROW) + tuned)
-    with_pile, share = challenged(default, others, SOME), encoding.sorter.share
+    with_pile, share = challenged(default, others, CLEAR), encoding.sorter.share
     if share > _TRUSTED_SHARE and share * len(encoding.pile) > len(labelled):
         return challenged(with_pile, [leader], CLEAR)
     return challenged(leader, [with_pile], SOME)
