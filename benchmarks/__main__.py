@@ -22,7 +22,17 @@ SPEED = [
     "rejection_time",
     "rejection_campaign",
 ]
-ACCURACY = ["selection", "harm", "coverage", "diagnosis", "multiclass", "pollution", "encoders", "rejection"]
+ACCURACY = [
+    "selection",
+    "harm",
+    "coverage",
+    "diagnosis",
+    "multiclass",
+    "pollution",
+    "encoders",
+    "rejection",
+    "pile",
+]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {SPEED} (the default) and {ACCURACY}")

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple, Self, TypedDict
 
-import numpy as np
-
 from usvm._examples import Examples
 from usvm._search.trials import Trials
 from usvm._types import Array
@@ -33,5 +31,4 @@ class Sides(NamedTuple):
             return None
         encoding = trials.evaluation.whole(trials.chosen.choice.preprocessor, piled=True)
         pile = encoding.sorter.sort(encoding.labelled)
-        is_known = np.argsort(np.argsort(-pile.chances)) < encoding.sorter.share * len(rows)
-        return cls(rows, is_known, encoding.labelled.classes[pile.probabilities.argmax(axis=1)])
+        return cls(rows, pile.look_known(), encoding.labelled.classes[pile.probabilities.argmax(axis=1)])

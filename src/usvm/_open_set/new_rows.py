@@ -14,7 +14,7 @@ from usvm._evaluation.splits import folds
 from usvm._examples import Examples
 from usvm._model.rejector import Rejector
 from usvm._open_set.fitting import Formula, RejectorFit
-from usvm._open_set.lifts import lifts_for
+from usvm._open_set.lifts import lifted
 from usvm._open_set.threshold import KnownScores
 from usvm._open_set.with_pile import PileFit
 from usvm._sampling import places_in_class
@@ -43,10 +43,8 @@ def fit_rejector(task: Task, encoding: Encoding, formula: Formula) -> Fitted:
             f"The threshold comes from held-out rows, so a class needs at least two {unit}; "
             "every class has 1 sample only."
         )
-    scores = fit.held_out(units, fit.rejector.lifts)
-    scored = replace(fit.scored, kept_classes=task.labelled.classes).where(judged)
-    if formula.spans and (lifts := lifts_for(scores[judged], scored)).any():
-        fit.rejector, scores = replace(fit.rejector, lifts=lifts), fit.held_out(units, lifts)
+    lifts, scores = lifted(lambda lifts: fit.held_out(units, lifts), fit.scored, judged)
+    fit.rejector, scored = replace(fit.rejector, lifts=lifts), fit.scored.where(judged)
     scores += _worth_of_a_unit(fit, task.labelled, scores, counts)
     if _learns_from_rows(encoding.preprocessor, len(units) + len(task.pile or ())):
         scores -= _owed_to_preprocessor(fit, task, encoding.preprocessor, formula)

@@ -14,6 +14,7 @@ from usvm._solver.cholesky import Cholesky
 from usvm._types import Array
 
 _LABELLED_ROWS = 3000  # in the graph, at most
+_FEW_ROWS = 300  # up to which a held-out row would move the share enough to flatter itself
 _RIDGE = 0.1
 _TURNS = 5
 _REACH = 0.9  # with less the estimate is noisier, and with more it counts more strangers
@@ -25,6 +26,10 @@ class SortedPile(NamedTuple):
     rows: Examples
     chances: Array  # that each row is of a class
     probabilities: Array  # of each class, if it is
+
+    def look_known(self) -> Array:
+        """Picks the likeliest rows, as many as are expected to be of the classes."""
+        return np.asarray(np.argsort(np.argsort(-self.chances)) < self.chances.sum().round())
 
     def without(self, units: Array) -> "SortedPile":
         kept = ~np.isin(self.rows.units, units)
@@ -43,19 +48,20 @@ class Sorter:
         self.share = self.estimate(_REACH) if share is None else share
 
     def sort(self, by: Examples) -> SortedPile:
-        outputs = self._outputs(np.isin(self._labelled.numbers, by.numbers))[len(self._labelled) :]
+        taught = np.isin(self._labelled.numbers, by.numbers)
+        share = self.share if taught.all() or len(taught) > _FEW_ROWS else self.estimate(_REACH, taught)
+        outputs = self._outputs(taught)[len(taught) :]
         best = outputs.max(axis=1)
         standings = ndtri(rankdata(best) / (len(best) + 1))
         # The offset makes the mean chance the share.
-        chances = ndtr(_FIRMNESS * standings + np.hypot(1, _FIRMNESS) * ndtri(self.share))
+        chances = ndtr(_FIRMNESS * standings + np.hypot(1, _FIRMNESS) * ndtri(share))
         return SortedPile(
             self._pile, chances, softmax(_SLOPE * outputs / (abs(best[:, None]) + 1e-12), axis=1)
         )
 
     def share_of_all(self) -> float:
         """The share, with each row counted as often as it was given."""
-        chances, times = self.sort(self._labelled).chances, self._pile.weights
-        return float(np.clip(self.share + np.average(chances, weights=times) - chances.mean(), 0, 1))
+        return float(np.average(self.sort(self._labelled).look_known(), weights=self._pile.weights))
 
     def _outputs(self, taught: Array) -> Array:
         """Of every row and class, by ridge regression on the labels of some labelled rows."""
@@ -65,17 +71,18 @@ class Sorter:
         coefficients[rows] = Cholesky(self._likeness[np.ix_(rows, rows)], _RIDGE).solve(targets)
         return self._likeness @ coefficients
 
-    def estimate(self, reach: float) -> float:
+    def estimate(self, reach: float, taught: Array | None = None) -> float:
         """The share, from how much of the pile outscores each held-out labelled row.
 
-        If few strangers outscore the better half of the classes' rows, the share is twice the part of the pile
-        that does. That is averaged over such halves, thirds and so on, down to `reach` of those rows.
+        If few strangers outscore the better half of the classes' rows, the share is twice the part of the
+        pile that does. That is averaged over such parts, of up to `reach` of those rows.
         """
         labelled, above = self._labelled, list[float]()
-        turn = turns(labelled.codes, labelled.units, _TURNS)
-        for held in (turn == one for one in np.unique(turn)):
-            own, piled = np.split(self._outputs(~held).max(axis=1), [len(labelled)])
-            judged = held & np.isin(labelled.codes, labelled.codes[~held])
+        taught, turn = np.ones(len(labelled), bool) if taught is None else taught, np.full(len(labelled), -1)
+        turn[taught] = turns(labelled.codes[taught], labelled.units[taught], _TURNS)
+        for held in (turn == one for one in np.unique(turn[taught])):
+            own, piled = np.split(self._outputs(taught & ~held).max(axis=1), [len(labelled)])
+            judged = held & np.isin(labelled.codes, labelled.codes[taught & ~held])
             above += list(1 - np.searchsorted(np.sort(piled), own[judged], side="right") / len(piled))
         if not above:  # no class has a row to spare
             return 0.5

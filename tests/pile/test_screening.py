@@ -1,0 +1,55 @@
+"""Rows of the classes in a Universum, and classes that one threshold would wrong."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+import usvm
+from tests.pile.test_learning import DIGITS, LABELS, digits, measures
+from usvm import OpenSetClassifier, UniversumSVC, UniversumSVCCV
+from usvm.datasets import load_mnist_sample
+
+MODEL = OpenSetClassifier(reject_rate=0.1, random_state=0)
+
+
+def test_an_export_given_as_the_universum_is_noticed_and_does_no_harm():
+    X, y, export, _, *test = digits(0, each=10)
+    with pytest.warns(UserWarning, match=r"About [567]\d% of the Universum .* --unlabelled"):
+        model = clone(MODEL).fit(X, y, X_universum=export)
+    assert measures(model, *test)[1] <= measures(clone(MODEL).fit(X, y), *test)[1]
+    with pytest.warns(UserWarning, match="not used"):
+        assert UniversumSVCCV().fit(X, y, X_universum=export).best_universum_ is None
+
+
+def test_rows_of_one_class_in_the_universum_are_named_and_left_out():
+    order = np.random.default_rng(0).permutation(len(LABELS))
+    train = np.concatenate([order[LABELS[order] == label][:20] for label in range(5)])
+    hidden, new = np.split(order[LABELS[order] == 3][20:], [44])
+    with pytest.warns(UserWarning, match=r"About \d% .* the class '?3'?,"):
+        model = clone(MODEL).fit(
+            DIGITS[train], LABELS[train], X_universum=DIGITS[[*np.flatnonzero(LABELS > 4), *hidden]]
+        )
+    assert np.mean(model.predict(DIGITS[new]) == -1) < 0.25
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("each", [5, 10, 50])
+def test_a_clean_universum_is_left_alone(each):
+    for seed in range(3):
+        X, y, pile, is_known, *_ = digits(seed, each=each)
+        rows = clone(MODEL).fit(X, y, X_universum=pile[~is_known]).rejector_.rows
+        assert len(rows) == len(X) + np.sum(~is_known)
+
+
+def test_a_rare_class_loses_not_much_more_than_was_asked():
+    data, lost = load_mnist_sample(), []
+    fives, eights = (np.flatnonzero(data.y_train == digit) for digit in (5, 8))
+    for start in range(0, 125, 25):
+        rows = np.append(fives[:500], eights[start : start + 25])
+        model = OpenSetClassifier(UniversumSVC()).fit(data.X_train[rows], data.y_train[rows])
+        turned_away = model.predict(data.X_test) == -1
+        lost.append([turned_away[data.y_test == digit].mean() for digit in (5, 8)])
+    assert (np.mean(lost, axis=0) < [0.08, 0.15]).all()
+    usvm.save(model, "model.usvm")
+    assert_allclose(usvm.load("model.usvm").score_samples(data.X_test), model.score_samples(data.X_test))
