@@ -219,6 +219,7 @@ def test_slices_of_a_ragged_search():
     results = {"universum": universum, "scaled": scaled, "ratio": ratio, "params": params}
     results |= {"mean_test_score": score, "rank_test_score": np.array([5, 6, 4, 3, 2, 1, 7])}
     results["param_loss"] = np.array(["squared"] * 7)
+    results["step"] = 1 + (universum != "")
     search = SimpleNamespace(cv_results_=results, svm_index_=0, best_index_=5, scoring=None)
     first, second, third = landscape.slices(search)
     assert (first.axes, first.chosen) == ({"C": ["1", "10"], "γ": ["0.5", "scale"]}, (1, 0))
@@ -311,7 +312,8 @@ def test_rejection_is_judged_at_equal_shares_of_known_rows(result, passing, head
         "with_universum": {"kept": np.array(kept), "let_through": [1, passing, 0]},
         "without_universum": {"kept": np.array(kept), "let_through": [1, 0.5, 0]},
     }
-    rejection = Rejection(0.1, (0.05, 0.15), rates, rates, rates, 100, 100, 0, 0, curves)
+    intervals = dict.fromkeys(curves, {"kept": [0.8, 1], "let_through": [0.4, 0.6]})
+    rejection = Rejection(0.1, (0.05, 0.15), rates, rates, rates, 100, 100, 0, 0, curves, intervals)
     changed = replace(with_figures(result, (-0.1, 0.1)), rejection=rejection)
     assert changed.verdict.startswith(headline)
     assert ("X_universum" in wording.python_fit(changed)) == (passing < 0.5)

@@ -107,8 +107,8 @@ def test_the_measurement_is_that_of_an_open_set_classifier():
             (passed.mean(), passed[:40].mean(), passed[40:].mean())
         )
     assert json.loads(json.dumps(result.to_dict()))["n_unseen"] == 120
-    assert f"{result.other_class.let_through_unseen:.1%}" in report.as_text(result)
-    curve, point = report.trade_offs(result)[1].axes[0].lines[:2]
+    assert f"{result.other_class.let_through_unseen:.1%}" in report.as_text(result, "the Universum")
+    curve, point = report.trade_offs(result, "the Universum")[1].axes[0].lines[:2]
     assert point.get_xydata().tolist() == [
         [1 - result.with_universum.kept, result.with_universum.let_through_unseen]
     ]

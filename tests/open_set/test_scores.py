@@ -175,6 +175,7 @@ def test_hard_problems_give_right_scores_a_warning_or_a_clear_error():
 
 def test_distant_rows_are_turned_away_even_if_the_classes_are_hard_to_tell():
     X, y = np.random.default_rng(0).normal(size=(520, 400)), np.arange(100) % 25
-    model = OpenSetClassifier(NearestCentroid()).fit(X[:100], y, X_universum=X[100:500])
+    small_pools = dict(enumerate(np.split(X[100:500], 10)))  # one large one would be taken for a pile
+    model = OpenSetClassifier(NearestCentroid()).fit(X[:100], y, X_universum=small_pools)
     assert model.threshold_ < 0
     assert set(model.predict(np.vstack([5 * X[500:], 1e3 * X[500:]]))) == {-1}

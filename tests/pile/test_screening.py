@@ -18,8 +18,9 @@ def test_an_export_given_as_the_universum_is_noticed_and_does_no_harm():
     with pytest.warns(UserWarning, match=r"About [567]\d% of the Universum .* --unlabelled"):
         model = clone(MODEL).fit(X, y, X_universum=export)
     assert measures(model, *test)[1] <= measures(clone(MODEL).fit(X, y), *test)[1]
-    with pytest.warns(UserWarning, match="not used"):
-        assert UniversumSVCCV().fit(X, y, X_universum=export).best_universum_ is None
+    search = UniversumSVCCV().fit(X, y, X_universum=export)
+    assert "--unlabelled" in search.choice_
+    assert search.score(*test[:2]) > search.svm_.score(*test[:2]) - 0.01
 
 
 def test_rows_of_one_class_in_the_universum_are_named_and_left_out():

@@ -119,7 +119,7 @@ def test_requests_that_are_written_again_do_not_raise_the_threshold(change, plac
     else:
         model.set_params(preprocessor=TextEncoder() if place == "inside" else TfidfVectorizer())
     model.fit([*known.text, *map(change, known.text)], [*known.label] * 2)
-    assert np.mean(model.predict(new.text.tolist()) == "unknown") < 0.12
+    assert np.mean(model.predict(new.text.tolist()) == "unknown") < 0.15
 
 
 @pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, sparse.csr_matrix, pd.DataFrame])

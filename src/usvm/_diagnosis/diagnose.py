@@ -101,7 +101,7 @@ def _trial(svm: Model, task: Task) -> dict[str, Verdict]:
         loss="squared",
         random_state=0,
     )
-    trials = tune(search, replace(task, labelled=task.labelled.sample(SEARCHED_ROWS, seed=0)))
+    trials = tune(search, replace(task, labelled=task.labelled.sample(SEARCHED_ROWS, seed=0), suspects={}))
     plain = trials.best_of("").score.loss
     return {one.name: _verdict(1 - trials.best_of(one.name).score.loss / plain) for one in task.candidates}
 

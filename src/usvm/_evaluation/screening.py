@@ -10,6 +10,7 @@ from scipy.special import betaincinv
 from usvm._engine.block import coefficients_of
 from usvm._engine.engine import Engine
 from usvm._engine.settings import Limits, Setting, Training
+from usvm._errors import Advice
 from usvm._evaluation.encoding import Encoding
 from usvm._examples import Examples
 from usvm._files.errors import listed
@@ -19,61 +20,61 @@ from usvm._kernels.features import stack
 from usvm._kernels.kernel import Kernel
 from usvm._pile.sorting import Sorter
 from usvm._sampling import within_cap
-from usvm._task.task import Task
+from usvm._task.task import Suspect, Task
 from usvm._types import Array
 
 _ROWS = 1000  # of the labelled rows, and of a pool, that the test rests on
 _SCREENED = 20_000  # of a pool that holds rows of a class, at most
-_FEWEST_UNITS, _FEWEST_ROWS, _LEAST_SHARE = 8, 4, 0.015  # to name a class: of it, and of the pool
-_SUSPECT, _PILE = 0.1, 1 / 3  # shares of all classes, by this test and by sorting, that make a pool a pile
+_FEWEST_ROWS = 50  # of a pool that is tested
+_FEWEST_UNITS, _FEWEST_ABOVE = 8, 4  # to name a class: of it, and of the pool above its best quarter
+_LEAST_SHARE = 0.015  # of the pool that must be of it
+_MIXED, _PILE = 0.12, 1 / 3  # shares of all classes, by this test and by sorting, that make a pool a pile
 _REACH = 0.7  # of that estimate: less than for a pile, since a Universum lies close to the classes
 _MARGIN = 2  # rows to leave out for each that is of a class
 
 
+class UniversumWarning(Advice, UserWarning):
+    """A Universum seems to hold rows of the classes."""
+
+
 def screened(task: Task, preprocessor: Any) -> Task:
-    """Without the Universum rows that look like a class, and with a note on each pool that had some."""
-    if task.screening is not None:
+    """With its `suspects`, unless they are known."""
+    if task.suspects is not None:
         return task
-    if not task.pools:
-        return replace(task, screening=[])
-    encoding, notes = Encoding.fit(preprocessor, task.labelled), []
-    labelled = encoding.labelled.where(within_cap(task.labelled.codes, _ROWS))
+    pools = [pool for pool in task.pools if len(pool) >= _FEWEST_ROWS]
+    encoding = Encoding.fit(preprocessor, task.labelled) if pools else None
+    found = {pool.origin.name: _suspect(pool, encoding) for pool in pools if encoding}
+    return replace(task, suspects={name: one for name, one in found.items() if one is not None})
 
-    def screen(pool: Examples) -> Examples:
-        if len(pool) < _FEWEST_ROWS:
-            return pool
-        sample = encoding(pool.sample(_ROWS, seed=0))
-        test = _Test(labelled, sample)
-        if test.least.sum() > _SUSPECT and (sorter := Sorter(labelled, sample)).estimate(_REACH) > _PILE:
-            kept, found, share, done = (
-                pool.take(np.arange(0)),
-                test.likely > 0,
-                sorter.share,
-                "it was not used",
-            )
-        elif (found := test.is_clear).any():
-            rows, share = pool.sample(_SCREENED, seed=0), test.likely[found].sum()
-            ranks = (-test.outputs(encoding(rows))[:, found]).argsort(axis=0).argsort(axis=0)
-            kept = rows.where((ranks >= _MARGIN * test.likely[found] * len(rows)).all(axis=1))
-            done = f"the {len(rows) - len(kept):,} likeliest rows were left out"
-        else:
-            return pool
-        names = [labelled.classes[code] for code in np.argsort(-test.likely) if found[code]]
-        notes.append(
-            f"About {min(share, 1):.0%} of the Universum {pool.origin.name!r} looks like the "
-            f"class{'es' * (len(names) > 1)} {listed(names)}, so {done}. If nobody has sorted its rows, "
-            "give it as the pile: --unlabelled, or X_unlabelled."
-        )
-        return kept
 
-    return replace(task, candidates=task.candidates.mapped(screen), screening=notes)
+def _suspect(pool: Examples, encoding: Encoding) -> Suspect | None:
+    labelled = encoding.labelled.where(within_cap(encoding.labelled.codes, _ROWS))
+    sample = encoding(pool.sample(_ROWS, seed=0))
+    test = _Test(labelled, sample)
+    if test.is_mixed and (sorter := Sorter(labelled, sample)).estimate(_REACH) > _PILE:
+        clean, found, share, rows = pool.numbers[:0], test.likely > 0, sorter.share, "any of it"
+    elif (found := test.is_clear).any():
+        sample, share = pool.sample(_SCREENED, seed=0), test.likely[found].sum()
+        ranks = (-test.outputs(encoding(sample))[:, found]).argsort(axis=0).argsort(axis=0)
+        clean = sample.numbers[(ranks >= _MARGIN * test.likely[found] * len(sample)).all(axis=1)]
+        rows = f"the {len(sample) - len(clean):,} likeliest rows"
+    else:
+        return None
+    names = [labelled.classes[code] for code in np.argsort(-test.likely) if found[code]]
+    note = (
+        f"About {min(share, 1):.0%} of the Universum {pool.origin.name!r} looks like the "
+        f"class{'es' * (len(names) > 1)} {listed(names)}. A search takes it only for a clear gain, and "
+        f"rejection does not use {rows}. If nobody has sorted its rows, give it as the pile: --unlabelled, "
+        "or X_unlabelled."
+    )
+    return Suspect(clean, note)
 
 
 class _Test:
     """Least squares tells each class from the pool. Left out, a class's rows score alike on either side.
 
     Few strangers outscore the best quarter of a class, so the pool's rows that do are a quarter of those of
-    that class. `likely` is that share of the pool for each class, and `least` its 95% lower bound.
+    that class. `likely` is that share of the pool for each class. The verdicts rest on its 95% lower bound.
     """
 
     def __init__(self, labelled: Examples, pool: Examples) -> None:
@@ -86,18 +87,18 @@ class _Test:
         self._model = Expansion(kernel, rows, coefficients, np.zeros(len(coefficients)))
         units, self._numbers = pd.factorize(np.append(labelled.units, pool.units))[0], pool.numbers
         own, self._held_out = np.split(system.leave_out(units), [len(labelled)])
-        self.least, self.likely = np.zeros((2, targets.shape[1]))
-        self.is_clear = np.zeros(targets.shape[1], bool)
+        counts, ranks, above = np.ones((3, targets.shape[1]))
         for code, others in enumerate(self._held_out.T):
             members = labelled.codes == code
             scores = pd.Series(own[members, code]).groupby(labelled.units[members]).mean().to_numpy()
-            if (count := len(scores)) > 1:
-                rank = max(2, count // 4)
-                above = np.sum(others > np.sort(scores)[-rank])
-                self.least[code] = above / len(pool) / betaincinv(rank, count + 1 - rank, 0.95)
-                self.likely[code] = above / len(pool) * (count + 1) / rank
-                self.is_clear[code] = count >= _FEWEST_UNITS and above >= _FEWEST_ROWS
-        self.is_clear &= self.least >= _LEAST_SHARE
+            counts[code], ranks[code] = len(scores), (rank := max(2, len(scores) // 4))
+            above[code] = np.sum(others > np.sort(scores)[-rank]) if len(scores) >= rank else 0
+        self.likely = above / len(pool) * (counts + 1) / ranks
+        least = above / len(pool) / betaincinv(ranks, np.maximum(counts + 1 - ranks, 1), 0.95)
+        self.is_mixed = least.sum() > _MIXED and above.sum() >= 3 * _FEWEST_ABOVE
+        # A few rows beside a large class are its overlap with the Universum, and do it little harm.
+        self.is_clear = self.is_mixed | (least * len(pool) >= counts / 3)
+        self.is_clear &= (least >= _LEAST_SHARE) & (counts >= _FEWEST_UNITS) & (above >= _FEWEST_ABOVE)
 
     def outputs(self, pool: Examples) -> Array:
         """For each row and class, from a fit without that row."""

@@ -135,7 +135,7 @@ def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Mea
         passes=passes,
         sides=Sides.of(trials),
         without_pile=predicted[trials.without_pile].classes,
-        notes=trials.evaluation.task.screening or [],
+        notes=trials.evaluation.task.suspicions,
     )
 
 

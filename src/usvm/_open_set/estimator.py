@@ -15,7 +15,7 @@ from usvm._estimators.parameters import check_parameters
 from usvm._estimators.state import put_estimator, take_estimator, width_after
 from usvm._estimators.wrapper import WithUniversum
 from usvm._evaluation.encoding import Encoding
-from usvm._evaluation.screening import screened
+from usvm._evaluation.screening import UniversumWarning, screened
 from usvm._examples import Examples
 from usvm._model.labels import unknown_label
 from usvm._model.model import Model
@@ -141,8 +141,8 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             preprocessors = inner.preprocessors_of(estimator, labelled)
             task = task.with_copies(preprocessors[0]) if groups is None else task
             task = screened(task.with_distinct_pile(preprocessors[0]), preprocessors[0])
-            for note in task.screening or ():
-                warn(UserWarning(note))
+            for note in task.suspicions:
+                warn(UniversumWarning(note))
             given = {"X_universum": X_universum, "groups_universum": groups_universum}
             fitted = inner.fitted(estimator, task, seed, **given) if len(labelled.classes) > 1 else None
             fit_rejection(self, task, fitted, preprocessors, seed)

@@ -14,6 +14,7 @@ _UNIVERSUM_ROWS = 400, 1000  # beside few labelled rows, and many: more hardly h
 
 
 def thinned(task: Task, seed: int) -> Task:
+    task = task.without_suspect_rows()
     return replace(task, labelled=_labelled(task.labelled, seed), candidates=_universum(task, seed))
 
 

@@ -120,7 +120,9 @@ def contrast(result: Findings) -> str:
 
 
 def kept_plain(result: Findings) -> bool:
-    return all(draw.usvm == draw.svm for draw in result.draws)
+    return all(
+        not (draw.usvm.params["universum"] or "C_unlabelled" in draw.usvm.params) for draw in result.draws
+    )
 
 
 def shows_each(result: Findings) -> bool:

@@ -80,7 +80,13 @@ class _Search:
             parts = [trial for part, trial in tried.items() if universum.extends(part)]
             if not parts or any(self._gains(trial, _TO_KEEP if self._binary else CLEAR) for trial in parts):
                 tried[universum] = self._try(universum, self._loss_for(universum))
-        leader = best(list(tried.values()))
+        suspects = self._evaluation.task.suspects or {}
+        tried = {
+            universum: trial
+            for universum, trial in tried.items()
+            if self._gains(trial, CLEAR) or not any(pool.origin.name in suspects for pool in universum.pools)
+        }
+        leader = best(list(tried.values()) or [self.svm])
         automatic = self._evaluation.candidates.automatic
         if self._few and automatic is not None and self._trials.scorer.scoring is None:
             # So few rows hardly tell candidates apart, and generated rows help wide data more often than not.

@@ -31,6 +31,8 @@ def describe(trials: Trials, given: Task, pile_share: float | None) -> str:
     for pool in evaluation.candidates[choice.universum].pools:
         if len(pool) < (size := len(given.candidates.pools[pool.origin.name])):
             sentences.append(f"It took {len(pool):,} of the {size:,} rows of {pool.origin.name!r}.")
+    if given.suspects is None:  # or else the caller has told of them
+        sentences += evaluation.task.suspicions
     if given.pile is not None:
         sentences.append(on_pile(given.pile, evaluation.task.pile, pile_share))
         if pile_share is not None and not choice.pile:

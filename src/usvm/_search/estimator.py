@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 
 from usvm._engine.clock import warn_of
-from usvm._errors import warn
 from usvm._estimators.classifier import Classifier, model_of
 from usvm._estimators.parameters import check_parameters
 from usvm._evaluation.scoring import Scorer
@@ -174,9 +173,7 @@ class UniversumSVCCV(Classifier):
         labelled = Examples.labelled("X", X, y, sample_weight, groups)
         candidates = Candidates.of(X_universum, self.universum, groups_universum)
         pile = pile_of(X_unlabelled, groups_unlabelled)
-        trials = tune(self, Task.of(labelled, candidates, held_out_rows("val", X_val, y_val), pile=pile))
-        for note in trials.evaluation.task.screening or ():
-            warn(UserWarning(note))
+        tune(self, Task.of(labelled, candidates, held_out_rows("val", X_val, y_val), pile=pile))
         return self
 
     def _passes_to(self, plain: bool) -> Any:

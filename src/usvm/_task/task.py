@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,13 @@ from usvm._universum import Candidates, for_each_row
 _OPTIONAL = "validation", "test", "strangers", "pile"
 
 
+class Suspect(NamedTuple):
+    """What was found in a pool that seems to hold rows of the classes."""
+
+    clean: Array  # the numbers of the rows that do not
+    note: str
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     labelled: Examples
@@ -30,7 +37,7 @@ class Task:
     # What has been done already:
     knows_copies: bool = False
     has_distinct_pile: bool = False
-    screening: list[str] | None = None  # a note on each pool that held rows of the classes
+    suspects: dict[str, Suspect] | None = None  # by the names of their pools
 
     @classmethod
     def of(
@@ -50,6 +57,17 @@ class Task:
     def pools(self) -> list[Examples]:
         """The sets of real Universum rows."""
         return list(self.candidates.pools.values())
+
+    @property
+    def suspicions(self) -> list[str]:
+        return [suspect.note for suspect in (self.suspects or {}).values()]
+
+    def without_suspect_rows(self) -> Self:
+        def clean(pool: Examples) -> Examples:
+            suspect = (self.suspects or {}).get(pool.origin.name)
+            return pool if suspect is None else pool.where(np.isin(pool.numbers, suspect.clean))
+
+        return replace(self, candidates=self.candidates.mapped(clean))
 
     def check_groups(self) -> None:
         """That splits can be made by them."""

@@ -68,10 +68,10 @@ class Inputs:
         self.tell(*notes_on(task))
         return replace(self, task=task)
 
-    def with_clean_universum(self) -> Self:
+    def with_suspects(self) -> Self:
         """Look for rows of the classes in the Universum, and warn of them."""
         task = screened(self.task, alternatives(self.preprocessor, self.task.labelled)[-1])
-        for note in task.screening or ():
+        for note in task.suspicions:
             terminal.show_warning(note)
             self.notes.append(note)
         return replace(self, task=task)

@@ -33,7 +33,7 @@ def run(flags: Rejecting, output: str) -> None:
     if flags.is_tuned or flags.reject_rate or flags.validation:
         data = data.with_copies()
     if flags.reject_rate or (flags.is_tuned and flags.search in (None, "auto")):
-        data = data.with_clean_universum()
+        data = data.with_suspects()
     pile = data.task.pile
     with terminal.progress("Reading the pile") if pile else nullcontext():
         data = replace(data, task=data.task.with_distinct_pile(data.preprocessor))
