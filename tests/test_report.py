@@ -312,7 +312,7 @@ def test_rejection_is_judged_at_equal_shares_of_known_rows(result, passing, head
         "with_universum": {"kept": np.array(kept), "let_through": [1, passing, 0]},
         "without_universum": {"kept": np.array(kept), "let_through": [1, 0.5, 0]},
     }
-    intervals = dict.fromkeys(curves, {"kept": [0.8, 1], "let_through": [0.4, 0.6]})
+    intervals = {key: {"kept": [0.8, 1], "let_through": [0.4, 0.6]} for key in curves}
     rejection = Rejection(0.1, (0.05, 0.15), rates, rates, rates, 100, 100, 0, 0, curves, intervals)
     changed = replace(with_figures(result, (-0.1, 0.1)), rejection=rejection)
     assert changed.verdict.startswith(headline)

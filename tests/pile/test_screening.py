@@ -27,7 +27,7 @@ def test_rows_of_one_class_in_the_universum_are_named_and_left_out():
     order = np.random.default_rng(0).permutation(len(LABELS))
     train = np.concatenate([order[LABELS[order] == label][:20] for label in range(5)])
     hidden, new = np.split(order[LABELS[order] == 3][20:], [44])
-    with pytest.warns(UserWarning, match=r"About \d% .* the class '?3'?,"):
+    with pytest.warns(UserWarning, match=r"About \d% .* the class '3'\."):
         model = clone(MODEL).fit(
             DIGITS[train], LABELS[train], X_universum=DIGITS[[*np.flatnonzero(LABELS > 4), *hidden]]
         )
