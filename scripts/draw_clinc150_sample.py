@@ -40,12 +40,15 @@ def draw(requests):
     ]
     banking, others = train[train.label.isin(BANKING)], train[~train.label.isin(not_other)]
     few = banking.groupby("label").head(5)
-    export = pd.concat([banking.drop(few.index).head(1200), others.head(800)]).sample(frac=1, random_state=0)
+    rest = banking.drop(few.index)
+    export = pd.concat([rest[:1125], others[:750]]).sample(frac=1, random_state=0)
+    checked = pd.concat([rest[1125:], others[750:1050].assign(label="other")])
     return {
         "train.csv": banking.groupby("label").head(20)[["text", "label"]],
         "others.csv": others.head(400)[["text"]],
         "few.csv": few[["text", "label"]],
         "export.csv": export[["text"]],
+        "checked.csv": checked[["text", "label"]],
         "test.csv": pd.concat(tested)[["text", "label"]],
     }
 

@@ -157,7 +157,9 @@ class Evaluation:
 
     def _setup(self, split: int | None, choice: Choice) -> _Setup:
         """On a split, or on all searched rows. The latest batch's are kept, and one more on all rows."""
-        if split is not None and len(self.splits) > _KEPT_SPLITS:
+        if split is not None and (
+            len(self.splits) > _KEPT_SPLITS or choice.pile
+        ):  # those would take much memory
             return self._prepare(choice, *self._encoded(split, choice))
         key = self.batch_of(choice), split is None
         if (memo := self._setups.get(key)) is None:
