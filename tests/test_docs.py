@@ -134,6 +134,17 @@ def test_the_tutorial_on_text(tmp_path, capsys):
     assert np.mean(pd.read_csv("answers.csv")["label"] == names.answers["with"]) > 0.97
 
 
+def test_the_tutorial_on_a_pile(tmp_path, capsys):
+    shutil.copytree(TUTORIALS / "clinc150", tmp_path, dirs_exist_ok=True)
+    page = TUTORIALS / "pile.md"
+    names = run_python(page)
+    assert names.examples.tolist() == ["routing", "unknown"]
+    assert names.router.unlabelled_share_ == pytest.approx(0.7, abs=0.05)
+    assert names.let_through.to_numpy().ravel() == pytest.approx([0.95, 0.95, 0.11, 0.21], abs=0.02)
+    run_commands(page, capsys)
+    assert np.mean(pd.read_csv("answers.csv")["label"] == names.answers["with"]) > 0.97
+
+
 def test_the_text_tutorial_is_right_about_the_rate(data_dir):
     train, requests = pd.read_csv(TUTORIALS / "clinc150/train.csv"), pd.read_csv(data_dir / "clinc150.csv")
     rest = requests.query("split == 'train' and label in @train.label and text not in @train.text")

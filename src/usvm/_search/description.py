@@ -8,11 +8,11 @@ from usvm._task.task import Task
 def describe(trials: Trials, given: Task, pile_share: float | None) -> str:
     chosen, evaluation, scorer = trials.chosen, trials.evaluation, trials.scorer
     choice = chosen.choice
-    unused = {"epsilon"} if choice.universum_loss == "squared" else set()
+    unused = {"universum", "epsilon"} if choice.universum_loss == "squared" else {"universum"}
     unused |= set() if choice.ratio else {"universum_loss"}
     values = ", ".join(
         f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
-        for name, value in choice.params().items()
+        for name, value in evaluation.params(choice).items()
         if name not in unused
     )
     if not scorer.is_learnt.any():
