@@ -19,6 +19,11 @@ def data_dir():
 
 
 @pytest.fixture
+def _empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def small_pieces(monkeypatch):
     """Have text read a line or two at a time."""
     monkeypatch.setattr("usvm._files.text.PIECE_BYTES", 10)

@@ -134,6 +134,7 @@ def test_the_tutorial_on_text(tmp_path, capsys):
     assert np.mean(pd.read_csv("answers.csv")["label"] == names.answers["with"]) > 0.97
 
 
+@pytest.mark.slow
 def test_the_tutorial_on_a_pile(tmp_path, capsys):
     shutil.copytree(TUTORIALS / "clinc150", tmp_path, dirs_exist_ok=True)
     page = TUTORIALS / "pile.md"

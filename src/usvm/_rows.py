@@ -41,7 +41,18 @@ def concatenated(parts: Sequence[RawRows]) -> RawRows:
         import pandas as pd
 
         frames = [pd.DataFrame(part).set_axis(first.columns, axis=1) for part in parts]
-        return pd.concat(frames, ignore_index=True).infer_objects()
+        together = pd.concat(frames, ignore_index=True).infer_objects()
+        for j, (name, column) in enumerate(first.items()):  # the first set decides what a column holds
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                together.isetitem(j, together.iloc[:, j].astype("category"))
+            elif column.dtype.kind in "iuf" and column.notna().any():
+                try:
+                    together.isetitem(j, pd.to_numeric(together.iloc[:, j]))
+                except ValueError as error:
+                    raise InputError(
+                        f"Column {name!r} holds numbers in X, but not in the other rows: {error}"
+                    ) from error
+        return together
     if getattr(first, "ndim", 0) > 1:
         return np.concatenate(parts)
     return [row for part in parts for row in part]
@@ -73,6 +84,8 @@ def aligned(U: RawRows, like: RawRows, title: str) -> RawRows:
         return U if list(U.columns) == names else U[names]
     if getattr(U, "ndim", 0) == getattr(like, "ndim", 0) == 2 and U.shape[1] != like.shape[1]:
         raise InputError(f"{title} has {U.shape[1]} features, but X has {like.shape[1]} features.")
+    if getattr(U, "ndim", 0) == 1 and getattr(like, "ndim", 0) == 2 and like.shape[1] > 1 and len(U):
+        raise InputError(f"{title} has one dimension, but X has rows of {like.shape[1]} features.")
     return U
 
 

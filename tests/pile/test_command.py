@@ -14,6 +14,7 @@ from usvm import compare, load
 from usvm._cli import main
 
 SAMPLE = Path(__file__).parents[2] / "docs/tutorials/clinc150"
+pytestmark = pytest.mark.usefixtures("_empty_folder")
 
 
 def run(capsys, line):
@@ -81,7 +82,7 @@ def test_strangers_in_a_test_file_point_to_the_flag(capsys):
 @pytest.mark.usefixtures("_tables")
 def test_with_no_strangers_to_test_on_it_says_so(capsys):
     result = run(capsys, "compare all.csv --reject-rate 0.1 --report report.html")
-    assert "none to test on" in result["verdict"]
+    assert "no strangers to test on" in result["verdict"]
     assert "line " in Path("report.html").read_text("utf-8").partition("<h2>The pile")[2]
 
 
@@ -94,6 +95,7 @@ def test_a_useless_pile_leaves_the_train_line(capsys):
     assert "--unlabelled none" in run(capsys, "compare t.csv")["train_command"]
 
 
+@pytest.mark.slow
 def test_the_report_shows_both_sides_and_both_kinds_of_mistake(capsys):
     export = pd.read_csv(SAMPLE / "export.csv")[:400]
     export.assign(text=export["text"] + " <b>").to_csv("export.csv", index=False)

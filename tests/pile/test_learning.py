@@ -22,7 +22,10 @@ from usvm._task.task import Task, pile_of
 from usvm._universum import Candidates
 
 DIGITS, LABELS = load_digits(return_X_y=True)
-pytestmark = pytest.mark.filterwarnings("ignore:Too few labelled rows")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:Too few labelled rows"),
+    pytest.mark.usefixtures("_empty_folder"),
+]
 
 
 def digits(seed, classes=6, each=5, size=800):
@@ -174,6 +177,33 @@ def test_repeated_rows_count_in_the_share():
     assert share == pytest.approx(is_known.mean() / 2, abs=0.12)
 
 
+def test_copies_of_labelled_rows_count_in_the_share():
+    X, y, pile, is_known, *_ = digits(0, each=20)
+    share = (
+        UniversumSVCCV()
+        .fit(X, y, X_unlabelled=np.vstack([X, X + 0.01, pile[~is_known][:60]]))
+        .unlabelled_share_
+    )
+    assert share == pytest.approx(0.8, abs=0.1)
+
+
+def test_the_labelled_rows_decide_what_a_column_holds():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"size": random.normal(size=40), "ward": pd.Categorical([1, 2] * 20)})
+    pile = pd.DataFrame({"size": random.normal(size=60), "ward": pd.Categorical([1, 2, 7] * 20)})
+    model = OpenSetClassifier(preprocessor="auto").fit(X, ["a"] * 40, X_unlabelled=pile)
+    assert len(model.preprocessor_.categories_[1]) == 3
+    with pytest.raises(ValueError, match="'size' holds numbers"):
+        model.fit(X, ["a"] * 40, X_unlabelled=pile.assign(size=[*pile["size"][1:], "n/a?"]))
+
+
+def test_one_label_a_class_cannot_sort_a_pile():
+    X, y, pile, *_ = digits(0, each=1, size=100)
+    search = UniversumSVCCV().fit(X, y, X_unlabelled=pile)
+    assert search.unlabelled_share_ is None
+    assert "pile was not used" in search.choice_
+
+
 def test_with_no_pile_or_only_copies_there_is_no_share():
     X, y, *_ = digits(0)
     for pile in None, X[:0], X:
@@ -187,6 +217,7 @@ def test_with_no_pile_or_only_copies_there_is_no_share():
     [
         ({"X_unlabelled": DIGITS[:, :9]}, "X_unlabelled has 9 features"),
         ({"X_unlabelled": DIGITS[:50] * np.nan}, "X_unlabelled"),
+        ({"X_unlabelled": DIGITS[0]}, "X_unlabelled has one dimension"),
         ({"X_unlabelled": "export.csv"}, "takes rows"),
         ({"groups_unlabelled": [1]}, "not given"),
         ({"X_unlabelled": DIGITS[:2], "groups_unlabelled": [1]}, "1 entries for the 2 rows"),

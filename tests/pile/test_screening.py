@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.preprocessing import StandardScaler
 
 import usvm
 from tests.pile.test_learning import DIGITS, LABELS, digits, measures
@@ -11,6 +12,7 @@ from usvm import OpenSetClassifier, UniversumSVC, UniversumSVCCV
 from usvm.datasets import load_mnist_sample
 
 MODEL = OpenSetClassifier(reject_rate=0.1, random_state=0)
+pytestmark = pytest.mark.usefixtures("_empty_folder")
 
 
 def test_an_export_given_as_the_universum_is_noticed_and_does_no_harm():
@@ -43,12 +45,21 @@ def test_a_clean_universum_is_left_alone(each):
         assert len(rows) == len(X) + np.sum(~is_known)
 
 
+def test_a_lifted_class_beside_one_that_a_fold_lacks():
+    random, y = np.random.default_rng(0), np.repeat(list("abc"), [1, 150, 15])
+    X = random.normal(size=(166, 10)) * np.where(y == "c", 4, 1)[:, None] + 9 * (y == "c")[:, None]
+    with pytest.warns(UserWarning, match="only one row"), pytest.warns(UserWarning, match="most rows of 'c'"):
+        model = OpenSetClassifier(UniversumSVC(), preprocessor=StandardScaler()).fit(X, y)
+    assert np.mean(model.predict(4 * random.normal(size=(200, 10)) + 9) == "c") > 0.7
+
+
 def test_a_rare_class_loses_not_much_more_than_was_asked():
     data, lost = load_mnist_sample(), []
     fives, eights = (np.flatnonzero(data.y_train == digit) for digit in (5, 8))
     for start in range(0, 125, 25):
         rows = np.append(fives[:500], eights[start : start + 25])
-        model = OpenSetClassifier(UniversumSVC()).fit(data.X_train[rows], data.y_train[rows])
+        with pytest.warns(UserWarning, match="most rows of 8,"):
+            model = OpenSetClassifier(UniversumSVC()).fit(data.X_train[rows], data.y_train[rows])
         turned_away = model.predict(data.X_test) == -1
         lost.append([turned_away[data.y_test == digit].mean() for digit in (5, 8)])
     assert (np.mean(lost, axis=0) < [0.08, 0.15]).all()

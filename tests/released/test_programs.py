@@ -18,6 +18,7 @@ from sklearn.svm import SVC
 from usvm import OpenSetClassifier, UniversumSVC, UniversumSVCCV, WithUniversum, compare, diagnose, load
 from usvm._cli import main
 
+pytestmark = pytest.mark.usefixtures("_empty_folder")
 RANDOM = np.random.default_rng(0)
 y = np.arange(120) % 2
 X, U = RANDOM.normal(size=(120, 4)) + np.outer(y, [4, 0, 0, 0]) + [0, 0, 0, 9], RANDOM.normal(size=(40, 4))

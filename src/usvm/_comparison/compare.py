@@ -156,8 +156,8 @@ def compare_task(task: Task, estimator: UniversumSVCCV, plan: Plan) -> Compariso
     task = task.with_copies(preprocessor, rejects).with_distinct_pile(preprocessor, rejects)
     experiment = Experiment(estimator, task, plan)
     findings = conclude(experiment, measure_all(experiment, plan.draws(task)))
-    if pile is not None and findings.unlabelled is None:
-        findings.notes.append(on_pile(pile, None, None))
+    if pile is not None and task.pile is None:
+        findings.notes.append(on_pile(pile, None))
     return Comparison(**vars(findings))
 
 

@@ -15,7 +15,7 @@ from usvm._experiment.experiment import Experiment, Measured, written
 from usvm._experiment.findings import Findings
 from usvm._experiment.interval import Design, difference_interval
 from usvm._experiment.metrics import metrics
-from usvm._experiment.outcome import Effect, mean_outcome
+from usvm._experiment.outcome import Effect, mean_outcome, took_pile
 from usvm._experiment.pile import PileEffect
 from usvm._experiment.predictions import MODELS, ModelPredictions, Predictions
 from usvm._experiment.rejection import Rejection
@@ -82,7 +82,7 @@ def _settings(experiment: Experiment, draws: list[DrawnRows]) -> dict[str, Any]:
 
 def _typical_first(measured: list[Measured]) -> list[Measured]:
     """The first draw's models are the ones shown, so let it be one that made the commonest choice."""
-    choices = [(one.search.best_universum_, _took_pile(one)) for one in measured]
+    choices = [(one.search.best_universum_, took_pile(one.draw)) for one in measured]
     place = choices.index(Counter(choices).most_common(1)[0][0])
     return [measured[place], *measured[:place], *measured[place + 1 :]]
 
@@ -156,12 +156,8 @@ def _pile_effect(
         interval=list(interval),
         helped=interval[1] < 0,
         n_rows=len(experiment.task.pile.origin.places),
-        n_chosen=sum(map(_took_pile, measured)),
+        n_chosen=sum(took_pile(one.draw) for one in measured),
     )
-
-
-def _took_pile(draw: Measured) -> bool:
-    return "C_unlabelled" in draw.draw.usvm.params
 
 
 def _diagnosis(

@@ -133,7 +133,7 @@ def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Mea
         own_classes={name: predicted[trial].classes for name, trial in own.items()},
         shown=None if shown is None else (shown, models[own[shown]]),
         passes=passes,
-        sides=Sides.of(trials),
+        sides=None if search.unlabelled_share_ is None else Sides.of(trials),
         without_pile=predicted[trials.without_pile].classes,
         notes=trials.evaluation.task.suspicions,
     )

@@ -84,6 +84,10 @@ class Effect(TypedDict):
     n_chosen: int  # the draws in which the search preferred it to all else
 
 
+def took_pile(draw: Draw) -> bool:
+    return "C_unlabelled" in draw.usvm.params
+
+
 def pooled(outcome: Outcome) -> dict[str, Any]:
     """The metrics of a comparison's own outcome."""
     assert outcome.metrics is not None

@@ -26,9 +26,11 @@ class Sides(NamedTuple):
     labels: Array  # the likeliest class of each row
 
     @classmethod
-    def of(cls, trials: Trials) -> Self | None:
-        if (rows := trials.evaluation.task.pile) is None:
-            return None
+    def of(cls, trials: Trials) -> Self:
+        rows = trials.evaluation.task.pile
+        assert rows is not None
         encoding = trials.evaluation.whole(trials.chosen.choice.preprocessor, piled=True)
         pile = encoding.sorter.sort(encoding.labelled)
-        return cls(rows, pile.look_known(), encoding.labelled.classes[pile.probabilities.argmax(axis=1)])
+        return cls(
+            rows, encoding.sorter.look_known(), encoding.labelled.classes[pile.probabilities.argmax(axis=1)]
+        )

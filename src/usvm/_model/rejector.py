@@ -1,6 +1,6 @@
 """The score of "none of these". docs/rejection.md has the formula, and how its constants were chosen."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -38,12 +38,11 @@ class Rejector:
         outputs, towards_centre = values[:, :-1], values[:, -1]
         if not self.spans:
             return np.asarray(outputs.max(axis=1))
-        scores = np.full(X.shape[0], -np.inf)
-        for code, rows in candidates(outputs, self.lifts):
-            explained = self.spans[code].explained(X[rows], None if unseen is None else unseen[rows])
-            own = combined(outputs[rows, code], explained, towards_centre[rows], self.centre)
-            scores[rows] = np.maximum(scores[rows], own + self.lifts[code])
-        return scores
+
+        def explained(code: int, rows: Array) -> Array:
+            return self.spans[code].explained(X[rows], None if unseen is None else unseen[rows])
+
+        return combined(outputs, explained, towards_centre, self.centre, self.lifts)
 
     def __usvm_state__(self) -> State:
         arrays = {"codes": self.codes, "system": self.system, "dual_coef": self.outputs.coefficients}
@@ -76,16 +75,23 @@ def spans_of(rows: Rows, codes: Array, kernel: Kernel) -> tuple[Span, ...]:
     return tuple(Span.of(rows[codes == code], kernel, RIDGE) for code in range(codes.max() + 1))
 
 
-def candidates(outputs: Array, lifts: Array) -> Iterator[tuple[int, Array]]:
-    """Each class, and the rows to score for it: those whose best output it has or, if it is lifted, all."""
-    best = outputs.argmax(axis=1)
+def combined(
+    outputs: Array,
+    explained: Callable[[int, Array], Array],
+    towards_centre: Array,
+    centre: Array | float,
+    lifts: Array,
+) -> Array:
+    """Each row's highest score among its best class and the lifted ones.
+
+    `explained` gives, for a class and some of the rows, the squared lengths of their parts in its span.
+    """
+    best, scores = outputs.argmax(axis=1), np.full(len(outputs), -np.inf)
     for code in np.union1d(best, np.flatnonzero(lifts)):
-        yield int(code), np.flatnonzero((best == code) | (lifts[code] > 0))
-
-
-def combined(output: Array, explained: Array, towards_centre: Array, centre: Array | float) -> Array:
+        rows = np.flatnonzero((best == code) | (lifts[code] > 0))
+        from_span = np.maximum(1 - explained(code, rows), _TINY)
+        scores[rows] = np.maximum(scores[rows], outputs[rows, code] + lifts[code] - np.log(from_span))
     from_centre = 1 - towards_centre**2 / (centre + RIDGE)
-    from_span = np.maximum(1 - explained, _TINY)
     # Far from every row the other terms vanish, and where classes are hard to tell 0 is not a low score.
     remoteness = np.maximum(1 - towards_centre / _REMOTE, 0)
-    return np.asarray(output + np.log(from_centre / from_span) - remoteness)
+    return np.asarray(scores + np.log(from_centre) - remoteness)

@@ -27,7 +27,7 @@ from usvm._open_set.thinning import thinned
 from usvm._open_set.threshold import KnownScores, ThresholdWarning
 from usvm._state import State, require
 from usvm._task.task import Task, pile_of
-from usvm._types import RawRows
+from usvm._types import Array, RawRows
 
 
 @dataclass(eq=False, repr=False)
@@ -209,9 +209,10 @@ def fit_rejection(
         task = task.mapped(lambda rows: replace(rows, X=read(rows.X)[0]))
     whole, task = task.labelled, thinned(task, seed)
     if fitted is None:
+        has_universum = any(map(len, task.pools))
         choices = [
             Encoding.fit(one, whole, task.pile).preprocessor
-            for one in preprocessors[: None if task.pools else 1]
+            for one in preprocessors[: None if has_universum else 1]
         ]
     elif np.array_equal((named := model_of(fitted)).classes, model.classes_):
         choices = [chained(named.transformers)]
@@ -228,11 +229,26 @@ def fit_rejection(
     model.threshold_ = float(known.threshold(model.reject_rate))
     model.reject_interval_ = known.interval(model.reject_rate)
     known.warn_if_too_few(model.reject_rate)
-    if lone := np.unique(whole.y[units_of_class(whole) == 1]).tolist():
-        names = ", ".join(map(repr, lone[:5])) + (f" and {len(lone) - 5:,} more" if lone[5:] else "")
+    _warn_of_classes(model, whole)
+    return known
+
+
+def _warn_of_classes(model: OpenSetClassifier, rows: Examples) -> None:
+    if len(lone := np.unique(rows.y[units_of_class(rows) == 1])):
         message = (
-            f"reject_rate does not cover a class with only one {'row' if whole.groups is None else 'group'}: "
-            f"more of its new rows will be turned away. That is so of {names}."
+            f"reject_rate does not cover a class with only one {'row' if rows.groups is None else 'group'}: "
+            f"more of its new rows will be turned away. That is so of {_some_of(lone)}."
         )
         warn(ThresholdWarning(message, "reject_rate"))
-    return known
+    if len(lifted := model.classes_[model.rejector_.lifts > 0]):
+        message = (
+            f"One threshold would turn away most rows of {_some_of(lifted)}, so such rows are let through more "
+            "easily, and so are strangers near them. More labelled rows of that kind would help."
+        )
+        warn(ThresholdWarning(message))
+
+
+def _some_of(labels: Array) -> str:
+    return ", ".join(map(repr, labels[:5].tolist())) + (
+        f" and {len(labels) - 5:,} more" if len(labels) > 5 else ""
+    )

@@ -15,7 +15,7 @@ from usvm._kernels.distances import median_distance
 from usvm._kernels.expansion import Expansion
 from usvm._kernels.features import stack
 from usvm._kernels.kernel import Kernel
-from usvm._model.rejector import RIDGE, UNIVERSUM, Rejector, candidates, combined, spans_of
+from usvm._model.rejector import RIDGE, UNIVERSUM, Rejector, combined, spans_of
 from usvm._task.task import Task, joined, leaving_with
 from usvm._types import Array, Rows
 
@@ -54,14 +54,14 @@ class RejectorFit:
         outputs = self._system.leave_out(np.append(own, leaving_with(self._units, blocks, self._pool_units)))
         if not rejector.spans:
             return np.asarray(outputs.max(axis=1))
-        towards_centre, centre = _centres_without(self._system.K[: len(own), : len(own)], own)
-        scores = np.full(len(own), -np.inf)
-        for code, rows in candidates(outputs, lifts):
+
+        def explained(code: int, rows: Array) -> Array:
             members = blocks[rejector.codes[: len(blocks)] == code]
-            explained = rejector.spans[code].explained_without(self.scored.X[rows], own[rows], members)
-            for_class = combined(outputs[rows, code], explained, towards_centre[rows], centre[rows])
-            scores[rows] = np.maximum(scores[rows], for_class + lifts[code])
-        return scores
+            return rejector.spans[code].explained_without(self.scored.X[rows], own[rows], members)
+
+        return combined(
+            outputs, explained, *_centres_without(self._system.K[: len(own), : len(own)], own), lifts
+        )
 
 
 def system_of(

@@ -51,7 +51,8 @@ def fit_rejector(task: Task, encoding: Encoding, formula: Formula) -> Fitted:
     # No correction may lift a row past its own fitted score, which all its copies among new rows will get.
     scores = np.minimum(scores, fit.rejector.scores(fit.scored.X) - _ROUNDING)
     known = KnownScores(scores[judged], scored.weights, scored.units, scored.y)
-    return Fitted(fit.rejector, known, fit.sorter.share_of_all() if isinstance(fit, PileFit) else None)
+    share = task.pile_share(fit.sorter.look_known()) if isinstance(fit, PileFit) else None
+    return Fitted(fit.rejector, known, share)
 
 
 def _fit(task: Task, encoding: Encoding, formula: Formula) -> RejectorFit | PileFit:
@@ -104,7 +105,8 @@ def _owed_to_preprocessor(
     """How much each held-out score owes to the preprocessor's having been fitted on that row."""
     blocks, refitted = np.zeros(len(task.labelled), int), np.zeros(len(task.labelled))
     for block, (held, fold) in enumerate(folds(task)):
-        encoding = Encoding.fit(preprocessor, fold.labelled)
-        rejector = replace(_fit(fold, encoding, formula).rejector, lifts=fit.rejector.lifts)
+        encoding = Encoding.fit(preprocessor, fold.labelled, fold.pile)
+        lifts = fit.rejector.lifts[np.isin(task.labelled.classes, fold.labelled.classes)]
+        rejector = replace(_fit(fold, encoding, formula).rejector, lifts=lifts)
         blocks[held], refitted[held] = block, rejector.scores(encoding(task.labelled.take(held)).X)
     return np.asarray(fit.held_out(blocks, fit.rejector.lifts) - refitted[task.labelled.weights > 0])

@@ -4,7 +4,7 @@ import numpy as np
 
 from usvm._evaluation.encoding import Encoding
 from usvm._kernels.features import stack
-from usvm._model.rejector import RIDGE, UNIVERSUM, candidates, combined
+from usvm._model.rejector import RIDGE, UNIVERSUM, combined
 from usvm._open_set.fitting import Formula, rejector_of, system_of
 from usvm._pile.sorting import SortedPile, Sorter
 from usvm._sampling import places_in_class, turns
@@ -38,24 +38,26 @@ class PileFit:
 
     def held_out(self, blocks: Array, lifts: Array) -> Array:
         """The score of each scored row, with the pile sorted anew and the model fitted without its block."""
-        scored, K = self.scored, self._system.K
-        turn, scores = turns(scored.codes, blocks[self._is_scored], _TURNS), np.full(len(scored), -np.inf)
-        for held in (np.flatnonzero(turn == one) for one in np.unique(turn)):
-            stays = ~np.isin(self._units, scored.units[held])
-            sorted_pile = self.sorter.sort(scored.where(stays[: len(scored)]))
-            outputs = self._system.leave_out(np.where(stays, -1, 0), self._targets(sorted_pile))[held]
-            codes = self._codes(sorted_pile, stays)
-            mean = (codes != UNIVERSUM) / max(np.sum(codes != UNIVERSUM), 1)
-            towards_centre = K @ mean
-            for code, asking in candidates(outputs, lifts):
-                rows, members = held[asking], np.flatnonzero(codes == code)
-                products = K[np.ix_(members, rows)]
-                explained = (products * Cholesky(K[np.ix_(members, members)], RIDGE).solve(products)).sum(
-                    axis=0
-                )
-                own = combined(outputs[asking, code], explained, towards_centre[rows], mean @ towards_centre)
-                scores[rows] = np.maximum(scores[rows], own + lifts[code])
+        turn, scores = turns(self.scored.codes, blocks[self._is_scored], _TURNS), np.empty(len(self.scored))
+        for one in np.unique(turn):
+            scores[turn == one] = self._without(np.flatnonzero(turn == one), lifts)
         return scores
+
+    def _without(self, held: Array, lifts: Array) -> Array:
+        scored, K = self.scored, self._system.K
+        stays = ~np.isin(self._units, scored.units[held])
+        pile = self.sorter.sort(scored.where(stays[: len(scored)]))
+        outputs = self._system.leave_out(np.where(stays, -1, 0), self._targets(pile))[held]
+        codes = self._codes(pile, stays)
+
+        def explained(code: int, rows: Array) -> Array:
+            members = np.flatnonzero(codes == code)
+            products, span = K[np.ix_(members, held[rows])], Cholesky(K[np.ix_(members, members)], RIDGE)
+            return np.asarray((products * span.solve(products)).sum(axis=0))
+
+        mean = (codes != UNIVERSUM) / max(np.sum(codes != UNIVERSUM), 1)
+        towards_centre = K @ mean
+        return combined(outputs, explained, towards_centre[held], mean @ towards_centre, lifts)
 
     def _targets(self, pile: SortedPile) -> Array:
         own = np.eye(len(self.scored.classes))[self.scored.codes] + self._base

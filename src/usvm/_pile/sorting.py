@@ -27,10 +27,6 @@ class SortedPile(NamedTuple):
     chances: Array  # that each row is of a class
     probabilities: Array  # of each class, if it is
 
-    def look_known(self) -> Array:
-        """Picks the likeliest rows, as many as are expected to be of the classes."""
-        return np.asarray(np.argsort(np.argsort(-self.chances)) < self.chances.sum().round())
-
     def without(self, units: Array) -> "SortedPile":
         kept = ~np.isin(self.rows.units, units)
         return SortedPile(self.rows.where(kept), self.chances[kept], self.probabilities[kept])
@@ -59,9 +55,10 @@ class Sorter:
             self._pile, chances, softmax(_SLOPE * outputs / (abs(best[:, None]) + 1e-12), axis=1)
         )
 
-    def share_of_all(self) -> float:
-        """The share, with each row counted as often as it was given."""
-        return float(np.average(self.sort(self._labelled).look_known(), weights=self._pile.weights))
+    def look_known(self) -> Array:
+        """Picks the pile's likeliest rows, as many as are thought to be of the classes."""
+        places = np.argsort(np.argsort(-self.sort(self._labelled).chances, kind="stable"))
+        return np.asarray(places < round(self.share * len(places)))
 
     def _outputs(self, taught: Array) -> Array:
         """Of every row and class, by ridge regression on the labels of some labelled rows."""

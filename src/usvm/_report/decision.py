@@ -1,7 +1,7 @@
 """The decision in plain words: which model to use, how good it is, and how sure that is."""
 
 from usvm._experiment.findings import Findings, rejection_gain
-from usvm._experiment.outcome import Outcome, pooled
+from usvm._experiment.outcome import Outcome, pooled, took_pile
 from usvm._experiment.predictions import MODELS
 from usvm._experiment.rejection import Rejection
 from usvm._report import rejection
@@ -33,16 +33,16 @@ def headline(result: Findings) -> str:
 def _on_rejection(result: Findings, found: Rejection) -> str:
     extra, model = addition(result), f"the {'U-SVM' if result.recommended == 'usvm' else 'plain SVM'}"
     if found.without_universum.let_through is None:
-        return f"Use {model}, but test it on strangers: there were none to test on."
+        return f"Rejection could not be judged, with no strangers to test on. Try {model}."
     if found.with_universum is None:
         return f"Use {model}: it turns away {1 - found.without_universum.let_through:.0%} of strangers."
     if rejection_gain(result)[1]:
         return f"Use {extra}: the model turns away more strangers{', and errs less' * result.helped}."
     if result.helped:
-        return f"Use {extra}: the model errs less, though it turns away no more strangers for sure."
+        return f"Use {extra}: the model errs less, though its gain against strangers is not clear."
     if result.recommended == "usvm":
         return f"Keep {extra}, though the gain against strangers is not clear."
-    return f"Use {model}: with {extra} it turns away no more strangers for sure."
+    return f"Use {model}: {extra} brings no clear gain against strangers."
 
 
 def addition(result: Findings) -> str:
@@ -120,9 +120,7 @@ def contrast(result: Findings) -> str:
 
 
 def kept_plain(result: Findings) -> bool:
-    return all(
-        not (draw.usvm.params["universum"] or "C_unlabelled" in draw.usvm.params) for draw in result.draws
-    )
+    return not any(draw.usvm.params["universum"] or took_pile(draw) for draw in result.draws)
 
 
 def shows_each(result: Findings) -> bool:

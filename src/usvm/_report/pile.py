@@ -16,7 +16,7 @@ def summary(result: Findings) -> str:
     effect, task = result.unlabelled, result.evidence.experiment.task
     assert effect is not None
     assert task.pile is not None
-    found, draws = on_pile(task.pile, task.pile, effect["share"]), len(result.draws)
+    found, draws = on_pile(task.pile, effect["share"]), len(result.draws)
     if not effect["n_chosen"]:
         return f"{found} The search declined it for naming the classes{' every time' * (draws > 1)}."
     low, high = map(points, effect["interval"])

@@ -16,7 +16,8 @@ def describe(trials: Trials, given: Task, pile_share: float | None) -> str:
         if name not in unused
     )
     if not scorer.is_learnt.any():
-        return f"Nothing was tuned ({values}): no class has a row to spare for holding out."
+        unused_pile = ", and the pile was not used" * (given.pile is not None)
+        return f"Nothing was tuned ({values}){unused_pile}: no class has a row to spare for holding out."
     if choice.pile:
         beside = f" and the Universum {choice.universum!r}" if choice.ratio else ""
         sentences = [f"Learnt from the pile{beside} ({values})."]
@@ -34,7 +35,7 @@ def describe(trials: Trials, given: Task, pile_share: float | None) -> str:
     if given.suspects is None:  # or else the caller has told of them
         sentences += evaluation.task.suspicions
     if given.pile is not None:
-        sentences.append(on_pile(given.pile, evaluation.task.pile, pile_share))
+        sentences.append(on_pile(given.pile, pile_share))
         if pile_share is not None and not choice.pile:
             sentences.append(
                 "It was declined for naming the classes: the held-out rows showed no gain from it."

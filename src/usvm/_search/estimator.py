@@ -198,11 +198,10 @@ def tune(search: UniversumSVCCV, task: Task, fold_seed: int | None = None) -> Tr
         svm, chosen = _SEARCHES[search.search](trials, Grids.of(parameters))
         trials.winners, trials.without_pile = {"": svm, chosen.choice.universum: chosen}, chosen
         search.unlabelled_share_ = None
-        if evaluation.task.pile is not None:
+        if evaluation.task.pile is not None and scorer.is_learnt.any():
             chosen = tune_pile(trials, Grids.of(parameters), chosen)
-            search.unlabelled_share_ = evaluation.whole(
-                chosen.choice.preprocessor, True
-            ).sorter.share_of_all()
+            sorter = evaluation.whole(chosen.choice.preprocessor, piled=True).sorter
+            search.unlabelled_share_ = evaluation.task.pile_share(sorter.look_known())
         trials.chosen, name, order = chosen, chosen.choice.universum, list(trials.done)
         search.best_estimator_, search.svm_ = trials.fitted(chosen), trials.fitted(svm)
         search.classes_ = scorer.classes

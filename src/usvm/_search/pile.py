@@ -1,5 +1,7 @@
 """The last step of every search: whether to learn from the pile, and how. docs/pile.md has the rule."""
 
+import numpy as np
+
 from usvm._evaluation.choice import Choice
 from usvm._search.auto import SQUARED_ROWS
 from usvm._search.climbing import CLEAR, SOME, challenged, rounded
@@ -7,15 +9,13 @@ from usvm._search.grids import Grids
 from usvm._search.trials import Trial, Trials
 
 _C, _OF_A_PILE_ROW = 10, 1  # costs, in their unit
-_TRUSTED_SHARE = 1 / 3
+_TRUSTED_SHARE, _TRUSTED_ERROR = 1 / 3, 1 / 4  # of the pile, and of the error of guessing
 
 
 def tune_pile(trials: Trials, grids: Grids, leader: Trial) -> Trial:
     """`leader` is the choice without the pile, which is returned if the pile is declined."""
     evaluation, found = trials.evaluation, leader.choice
     labelled, place = evaluation.task.labelled, found.preprocessor
-    if not trials.scorer.is_learnt.any():
-        return leader
     encoding = evaluation.whole(place, piled=True)
     unit, gamma = grids.scales(encoding.labelled)
     loss = grids.loss or ("hinge" if len(labelled) > SQUARED_ROWS else "squared")
@@ -35,6 +35,9 @@ def tune_pile(trials: Trials, grids: Grids, leader: Trial) -> Trial:
     tuned = choices(found.C, gamma * width, _OF_A_PILE_ROW / 10)
     default, *others = trials.run(choices(rounded(_C * unit), gamma, _OF_A_PILE_ROW) + tuned)
     with_pile, share = challenged(default, others, CLEAR), encoding.sorter.share
-    if share > _TRUSTED_SHARE and share * len(encoding.pile) > len(labelled):
+    # A pile helps where the classes form clusters, as a low error shows; few labels can show no more.
+    guessing = 1 - np.bincount(trials.scorer.codes, trials.scorer.shares).max()
+    is_ample = share > _TRUSTED_SHARE and share * len(encoding.pile) > len(labelled)
+    if is_ample and with_pile.score.error <= _TRUSTED_ERROR * guessing:
         return challenged(with_pile, [leader], CLEAR)
     return challenged(leader, [with_pile], SOME)

@@ -62,11 +62,12 @@ def near_copies(points: Rows, classes: Array, judged: Array) -> Array | None:
 
 
 def far_closer(points: Rows, is_asking: Array) -> Array:
-    """For each asking row, whether one that does not ask is far closer to it than its other neighbours."""
-    rows, asking, found = centred(points), np.flatnonzero(is_asking), np.zeros(is_asking.sum(), bool)
+    """For each asking row, one that does not ask and is far closer than its other neighbours; or −1."""
+    rows, asking, found = centred(points), np.flatnonzero(is_asking), np.full(is_asking.sum(), -1)
     for part in chunks(len(asking), len(rows), BLOCK_ENTRIES):
         neighbours, distances = _nearest(rows, asking[part], min(_AROUND, len(rows) // _FEWEST_SETS + 1))
-        found[part] = (~is_asking[neighbours] & (distances < _FAR_CLOSER * distances[:, -1:])).any(axis=1)
+        is_close = ~is_asking[neighbours] & (distances < _FAR_CLOSER * distances[:, -1:])
+        found[part] = np.where(is_close, neighbours, -1).max(axis=1)
     return found
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from usvm._examples import Examples
 from usvm._files.errors import counted, quoted
+from usvm._task.pile import PILE_ROWS
 from usvm._task.task import Task
 
 _SHOWN = 3  # sets of copies that have several labels, and labels of one
@@ -21,14 +22,16 @@ def notes_on(task: Task) -> list[str]:
     return notes
 
 
-def on_pile(given: Examples, used: Examples | None, share: float | None) -> str:
-    """What was found in the pile."""
-    size = len(given.origin.places)
-    if used is None or share is None:
+def on_pile(pile: Examples, share: float | None) -> str:
+    """What was found in the pile. It has no share if none of its rows was left to sort."""
+    size = len(pile.origin.places)
+    if share is None:
         return f"The pile was not used: its {size:,} rows are copies of other rows, or in held-out groups."
     about = round(share * size, min(2 - len(str(size)), 0))
-    sample = f", to judge by the {len(used):,} that were used" if len(used) < 0.9 * size else ""
-    return f"About {min(about, size):,.0f} of the pile's {size:,} rows look like your classes{sample}."
+    sample = f", to judge by the sample of {PILE_ROWS:,} that is used" * (size > PILE_ROWS)
+    return (
+        f"About {min(about, size):,.0f} of the pile's {counted(size, 'row')} look like your classes{sample}."
+    )
 
 
 def _on_copies(rows: Examples) -> list[str]:

@@ -36,7 +36,7 @@ class Task:
     pile: Examples | None = None
     # What has been done already:
     knows_copies: bool = False
-    has_distinct_pile: bool = False
+    pile_copies: tuple[float, float] | None = None  # that were left out: of rows of a class, and of all rows
     suspects: dict[str, Suspect] | None = None  # by the names of their pools
 
     @classmethod
@@ -97,12 +97,20 @@ class Task:
 
     def with_distinct_pile(self, preprocessor: Any, among_strangers: bool = False) -> Self:
         """With the pile's `distinct_rows`, unless that has been done. An empty pile is none."""
-        if self.has_distinct_pile or self.pile is None:
+        if self.pile_copies is not None or self.pile is None:
             return self
         tested = (self._given("strangers") or self.pools) if among_strangers else []
-        pile = distinct_rows(self.pile, [*self._of_classes, *tested], preprocessor)
+        pile, copies = distinct_rows(self.pile, [*self._of_classes, *tested], preprocessor)
         pile = pile.without(joined(self._given("validation"), "units"))
-        return replace(self, pile=pile or None, has_distinct_pile=True)
+        return replace(
+            self, pile=pile or None, pile_copies=(copies[: len(self._of_classes)].sum(), copies.sum())
+        )
+
+    def pile_share(self, is_known: Array) -> float:
+        """Of all rows of the pile that are of the classes, given which of its distinct rows are."""
+        assert self.pile is not None
+        known, total = self.pile_copies or (0, 0)
+        return float((known + self.pile.weights @ is_known) / (total + self.pile.weights.sum()))
 
     def with_copies(self, preprocessor: Any, among_strangers: bool = False) -> Self:
         """Look for copies, unless that has been done. The preprocessor tells which cells are texts or images.

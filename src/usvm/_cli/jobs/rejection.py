@@ -47,7 +47,7 @@ def sentences(summary: dict[str, Any], has_pile: bool) -> list[str]:
     learnt = f"It learnt what to turn away from {' and '.join(sources)}."
     if not sources:
         learnt = (
-            "Real strangers (--universum) or unsorted rows (--unlabelled) would help it to turn more away."
+            "Sure strangers (--universum) or unsorted rows (--unlabelled) would help it to turn more away."
         )
     lines = [
         f"A row that scores below {summary['threshold']:.4g} is answered {quoted(summary['unknown'])}. That "

@@ -56,7 +56,7 @@ def run(flags: Rejecting, output: str) -> None:
             _show(result, getattr(fitted, "choice_", _UNTUNED))
         is_told = isinstance(fitted, UniversumSVCCV) and data.task.pile is not None
         if pile and not is_told and (share is not None or data.task.pile is None):
-            terminal.say(on_pile(pile, data.task.pile, share))
+            terminal.say(on_pile(pile, share))
         if summary is not None:
             terminal.say(*rejection.sentences(summary, has_pile=data.task.pile is not None))
     terminal.note(f"Wrote {output}.")
@@ -130,7 +130,11 @@ def _show(result: dict[str, Any], choice: str) -> None:
             if origin
         ),
         ("Universum", params["universum"] or "none", ""),
-        ("Support vectors", f"{result['n_support']:,}", ""),
+        (
+            "Labelled support vectors" if "C_unlabelled" in params else "Support vectors",
+            f"{result['n_support']:,}",
+            "",
+        ),
         ("Universum support vectors", f"{result['n_universum_support']:,}", ""),
         *(
             (f"{name} error", f"{result[key]:.2%}", "")
