@@ -24,7 +24,7 @@ def run(capsys, line):
 
 
 @pytest.fixture
-def _tables():
+def _tables(_empty_folder):
     X, y, pile, _, X_test, y_test, strangers = digits(0, size=400)
     few, pile, test, strangers = (pd.DataFrame(rows).add_prefix("p") for rows in (X, pile, X_test, strangers))
     few.assign(label=y).to_csv("few.csv", index=False)

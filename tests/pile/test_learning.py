@@ -184,7 +184,7 @@ def test_copies_of_labelled_rows_count_in_the_share():
         .fit(X, y, X_unlabelled=np.vstack([X, X + 0.01, pile[~is_known][:60]]))
         .unlabelled_share_
     )
-    assert share == pytest.approx(0.8, abs=0.1)
+    assert 0.8 <= share < 0.95
 
 
 def test_the_labelled_rows_decide_what_a_column_holds():

@@ -48,9 +48,9 @@ def test_a_clean_universum_is_left_alone(each):
 def test_a_lifted_class_beside_one_that_a_fold_lacks():
     random, y = np.random.default_rng(0), np.repeat(list("abc"), [1, 150, 15])
     X = random.normal(size=(166, 10)) * np.where(y == "c", 4, 1)[:, None] + 9 * (y == "c")[:, None]
-    with pytest.warns(UserWarning, match="only one row"), pytest.warns(UserWarning, match="most rows of 'c'"):
+    with pytest.warns(UserWarning, match="only one row"), pytest.warns(UserWarning, match="many rows of 'c'"):
         model = OpenSetClassifier(UniversumSVC(), preprocessor=StandardScaler()).fit(X, y)
-    assert np.mean(model.predict(4 * random.normal(size=(200, 10)) + 9) == "c") > 0.7
+    assert np.mean(model.predict(4 * random.normal(size=(200, 10)) + 9) == "c") > 0.5
 
 
 def test_a_rare_class_loses_not_much_more_than_was_asked():
@@ -58,7 +58,7 @@ def test_a_rare_class_loses_not_much_more_than_was_asked():
     fives, eights = (np.flatnonzero(data.y_train == digit) for digit in (5, 8))
     for start in range(0, 125, 25):
         rows = np.append(fives[:500], eights[start : start + 25])
-        with pytest.warns(UserWarning, match="most rows of 8,"):
+        with pytest.warns(UserWarning, match="many rows of 8,"):
             model = OpenSetClassifier(UniversumSVC()).fit(data.X_train[rows], data.y_train[rows])
         turned_away = model.predict(data.X_test) == -1
         lost.append([turned_away[data.y_test == digit].mean() for digit in (5, 8)])

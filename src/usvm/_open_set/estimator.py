@@ -242,8 +242,8 @@ def _warn_of_classes(model: OpenSetClassifier, rows: Examples) -> None:
         warn(ThresholdWarning(message, "reject_rate"))
     if len(lifted := model.classes_[model.rejector_.lifts > 0]):
         message = (
-            f"One threshold would turn away most rows of {_some_of(lifted)}, so such rows are let through more "
-            "easily, and so are strangers near them. More labelled rows of that kind would help."
+            f"One threshold would turn away too many rows of {_some_of(lifted)}, so such rows now pass more "
+            "easily, as do strangers near them. More labelled rows of that kind would help."
         )
         warn(ThresholdWarning(message))
 

@@ -10,7 +10,7 @@ from usvm._types import Array
 
 _LOW = 0.1  # the share of all rows that count as low
 _TOLERATED = 0.25  # the share of one class's rows that may be low
-_DOUBT = 0.01
+_DOUBT = 0.02  # shared out among the classes
 _ROUNDS = 4  # a lift also raises other classes' rows that lie near, so the gap closes step by step
 
 
@@ -30,7 +30,9 @@ def lifted(held_out: Callable[[Array], Array], rows: Examples, judged: Array) ->
     for code in np.unique(rows.codes[judged]):
         own = rows.codes == code
         count = len(np.unique(rows.units[own]))
-        if judged[~own].any() and binom.sf(round(count * is_low[own].mean()) - 1, count, _TOLERATED) < _DOUBT:
+        if judged[~own].any() and binom.sf(
+            round(count * is_low[own].mean()) - 1, count, _TOLERATED
+        ) < _DOUBT / len(lifts):
             wronged.append(code)
     for _ in range(_ROUNDS if wronged else 0):
         lifts[wronged] += [low_among(rows.codes != code) - low_among(rows.codes == code) for code in wronged]
