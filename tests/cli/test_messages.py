@@ -1,4 +1,6 @@
 import os
+import queue
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -7,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from usvm import UniversumSVC
+from usvm._cli import terminal
+from usvm._runtime.progress import batches
 from usvm._store.classifier import FileClassifier
 
 
@@ -101,3 +105,14 @@ def test_a_closed_pipe_is_quiet(usvm):
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert done.stderr == b""
+
+
+def test_a_log_gets_lines_of_progress(monkeypatch):
+    lines = queue.Queue()
+    monkeypatch.setattr(terminal, "_PAUSES", [0.01])
+    monkeypatch.setattr(terminal, "note", lines.put)
+    with terminal.progress("Tuning"):
+        for item in batches("abc", 1, "Encoding"):
+            while item == "c" and "2 of 3" not in (line := lines.get(timeout=60)):
+                pass
+    assert re.fullmatch(r"Tuning, for \d+ s so far. Encoding: 2 of 3 steps done.", line)

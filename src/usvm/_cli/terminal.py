@@ -1,8 +1,11 @@
 """What the user sees. Results go to standard output; notes, progress and errors go to standard error."""
 
+import itertools
 import json
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from rich.console import Console
@@ -15,6 +18,7 @@ from usvm._runtime.progress import listening
 # Labels and file names are the user's text, never markup.
 _out = Console(markup=False, emoji=False, highlight=False)
 _err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+_PAUSES = 10.0, 10.0, 10.0, 30.0  # seconds before each line of progress in a log; the last repeats
 
 
 def say(*lines: str) -> None:
@@ -49,12 +53,38 @@ def _flag(parameter: str) -> str:
     return {"C": "-C", "n_jobs": "--jobs"}.get(parameter, "--" + parameter.lower().replace("_", "-"))
 
 
+def progress(title: str) -> AbstractContextManager[None]:
+    """Show how a job and its stages advance: as bars on a terminal, and in a log as a line now and then."""
+    return _bars(title) if _err.is_terminal else _lines(title)
+
+
 @contextmanager
-def progress(title: str) -> Iterator[None]:
-    """On a terminal, show a bar for the job and for each stage of it."""
+def _lines(title: str) -> Iterator[None]:
+    start, finished = time.monotonic(), threading.Event()
+    running: dict[str, str] = {}
+
+    def advance(stage: str, done: int, total: int) -> None:
+        running[stage] = f"{stage}: {done:,} of {total:,} steps done." if done < total else ""
+
+    def report() -> None:
+        for pause in itertools.chain(_PAUSES, itertools.repeat(_PAUSES[-1])):
+            if finished.wait(pause):
+                return
+            stages = filter(None, list(running.values()))
+            note(" ".join([f"{title}, for {time.monotonic() - start:.0f} s so far.", *stages]))
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        with listening(advance):
+            yield
+    finally:
+        finished.set()
+
+
+@contextmanager
+def _bars(title: str) -> Iterator[None]:
     columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    hidden = not _err.is_terminal
-    with Progress(*columns, console=_err, transient=True, redirect_stdout=False, disable=hidden) as bars:
+    with Progress(*columns, console=_err, transient=True, redirect_stdout=False) as bars:
         bars.add_task(title, total=None)
         stages: dict[str, TaskID] = {}
 
