@@ -14,6 +14,7 @@ from usvm._search.arguments import evaluation_for
 from usvm._search.auto import auto
 from usvm._search.description import describe
 from usvm._search.grids import Grids
+from usvm._search.guessing import warn_if_guessing
 from usvm._search.manual import grid, published
 from usvm._search.pile import tune_pile
 from usvm._search.trials import Trials
@@ -173,7 +174,8 @@ class UniversumSVCCV(Classifier):
         labelled = Examples.labelled("X", X, y, sample_weight, groups)
         candidates = Candidates.of(X_universum, self.universum, groups_universum)
         pile = pile_of(X_unlabelled, groups_unlabelled)
-        tune(self, Task.of(labelled, candidates, held_out_rows("val", X_val, y_val), pile=pile))
+        task = Task.of(labelled, candidates, held_out_rows("val", X_val, y_val), pile=pile)
+        warn_if_guessing(tune(self, task))
         return self
 
     def _passes_to(self, plain: bool) -> Any:

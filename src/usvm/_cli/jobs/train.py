@@ -13,10 +13,9 @@ from usvm._cli.jobs.data import Inputs, read_inputs
 from usvm._cli.jobs.fitting import fit, fixed_parameters
 from usvm._estimators.classifier import model_of
 from usvm._estimators.describe import describe_params
-from usvm._estimators.inputs import costs_of
-from usvm._files.errors import quoted
 from usvm._report.cells import Cells, aligned
 from usvm._search.estimator import UniversumSVCCV
+from usvm._search.guessing import no_better_than_guessing
 from usvm._store.classifier import FileClassifier
 from usvm._store.model import save
 from usvm._task.notes import on_pile
@@ -101,20 +100,10 @@ def _describe(fitted: Any, data: Inputs) -> dict[str, Any]:
 
 def _against_chance(task: Task, errors: dict[str, float], class_weight: Any) -> list[str]:
     """Warn if the last error is no better than guessing, and return that."""
-    rows = task.validation or task.labelled
-    # Only the error of cross-validation is weighted by the costs.
-    costs = costs_of(rows.y, rows.weights, class_weight if "cv_error" in errors else None)
-    totals = np.bincount(rows.codes, costs)
-    chance, error = 1 - totals.max() / totals.sum(), list(errors.values())[-1]
-    noise = 2 * np.sqrt(chance * (1 - chance) / len(rows)) if len(errors) > 1 else 0
-    if error < chance - noise - 1e-12 or not chance:
+    costs = class_weight if "cv_error" in errors else None  # only that error is weighted by them
+    rows, error = task.validation or task.labelled, list(errors.values())[-1]
+    if (warning := no_better_than_guessing(rows, error, costs, is_held_out=len(errors) > 1)) is None:
         return []
-    largest = quoted(rows.classes[totals.argmax()])
-    warning = (
-        f"The model is no better than always answering the largest class, {largest}"
-        f"{', as far as these rows can tell' if error < chance else ''}: "
-        f"it errs on {error:.1%} of the rows, and that on {chance:.1%}."
-    )
     terminal.show_warning(warning)
     return [warning]
 
