@@ -149,6 +149,7 @@ def cost(options):
         "a pile of 3,000": X[-3000:],
         "a pile of 100,000": np.vstack([X[10_000:], np.roll(X[10_000:], 1, 1)]),
     }
+    UniversumSVCCV().fit(X[:300], y[:300])  # so that no time below includes compilation
     heading("MNIST", "time")
     row(
         "the search on 3,000 labelled rows",
