@@ -130,3 +130,12 @@ def test_a_plot_says_when_no_font_has_a_label(usvm, rows, monkeypatch):
     printed = usvm(f"compare zh.csv --test zh.csv --universum none {FIXED} --plot p.png")
     assert "No installed font has '病'" in printed.err
     assert "Warning" not in printed.err
+
+
+def test_rivals_are_tested_unless_declined(usvm):
+    result = json.loads(usvm(f"compare train --test test {FIXED} --json").out)
+    assert list(result["rivals"]) == ["logistic_regression", "random_forest"]
+    assert all(rival["test_error"] < 0.35 for rival in result["rivals"].values())
+    without = json.loads(usvm(f"compare train --test test {FIXED} --json --no-rivals").out)
+    assert without["rivals"] is None
+    assert (without["svm"], without["train_command"]) == (result["svm"], result["train_command"])

@@ -196,6 +196,9 @@ class Comparing(Rejecting):
     report: Annotated[str | None, flag("Write the report, one HTML page.", metavar="FILE")] = None
     plot: Annotated[str | None, flag("Write the histograms as .png, .svg or .pdf.", metavar="FILE")] = None
     predictions: Annotated[str | None, flag("Write every test prediction as CSV.", metavar="FILE")] = None
+    no_rivals: Annotated[
+        bool, flag("Do not test logistic regression and a random forest too.", "--no-rivals")
+    ] = False
 
 
 def split(values: list[str] | None) -> list[str]:

@@ -1,5 +1,6 @@
 """`compare`: the main job."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from usvm._examples import Examples, Origin
 from usvm._experiment.conclusion import conclude
 from usvm._experiment.draws import Plan
 from usvm._experiment.experiment import Experiment, measure_all
+from usvm._experiment.rivals import check_rivals
 from usvm._features.guessing import needed_preprocessor
 from usvm._rows import count
 from usvm._search.estimator import UniversumSVCCV
@@ -49,6 +51,7 @@ def compare(
     random_state: Any = None,
     X_unlabelled: RawRows = None,
     groups_unlabelled: Any = None,
+    rivals: bool | Mapping[str, Any] = False,
 ) -> Comparison:
     """Tune an SVM and a U-SVM by the same rule, and compare them on rows that no choice has seen.
 
@@ -96,6 +99,9 @@ def compare(
         The pile: rows of which some are of the classes and some are not. The U-SVM may learn from it.
     groups_unlabelled : array, default=None
         The groups of the pile's rows, which are held out with their group.
+    rivals : bool or dict, default=False
+        Also test logistic regression and a random forest, or else these classifiers by name. They get each
+        draw's labelled training rows, as the plain SVM's preprocessor has encoded them.
 
     Returns
     -------
@@ -136,13 +142,13 @@ def compare(
     pile = pile_of(X_unlabelled, groups_unlabelled)
     task = Task.of(labelled, candidates, held_out_rows("val", X_val, y_val), test, strangers, pile=pile)
     seed = as_seed(estimator.random_state if random_state is None else random_state)
-    return compare_task(
-        task, estimator, Plan(train_size, val_size, repeats, positive, reject_rate, n_jobs, seed)
-    )
+    plan = Plan(train_size, val_size, repeats, positive, reject_rate, n_jobs, seed, rivals=rivals)
+    return compare_task(task, estimator, plan)
 
 
 def compare_task(task: Task, estimator: UniversumSVCCV, plan: Plan) -> Comparison:
     check_parameters({name: value for name, value in vars(plan).items() if value is not None})
+    check_rivals(plan.rivals, estimator.kernel)
     rejects = plan.reject_rate is not None
     if rejects and task.strangers is None and task.pile is None and sum(map(len, task.pools)) < 2:
         raise InputError(

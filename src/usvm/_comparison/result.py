@@ -49,6 +49,9 @@ class Comparison(Findings):
         With a pile: the ``share`` of its ``n_rows`` that look like the classes; ``difference``, ``interval``
         and ``helped``, against the same search without it; and ``n_chosen``, the draws that used it. Then
         ``svm`` has the labelled rows alone, and ``usvm`` everything.
+    rivals : dict or None
+        For each rival by name, its ``test_error``, and the ``difference`` and ``interval`` of its error less
+        the recommended model's: negative where the rival is better.
 
     Examples
     --------
@@ -95,7 +98,7 @@ class Comparison(Findings):
             "interval": list(self.interval),
             **{
                 name: getattr(self, name)
-                for name in (*plain, "universums", "settings", "notes", "unlabelled")
+                for name in (*plain, "universums", "settings", "notes", "unlabelled", "rivals")
             },
             "rejection": None if self.rejection is None else self.rejection.to_dict(),
             "diagnosis": self.diagnosis.to_dict(),

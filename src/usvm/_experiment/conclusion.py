@@ -1,6 +1,7 @@
 """From the draws to what a comparison reports."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from usvm._experiment.outcome import Effect, mean_outcome, took_pile
 from usvm._experiment.pile import PileEffect
 from usvm._experiment.predictions import MODELS, ModelPredictions, Predictions
 from usvm._experiment.rejection import Rejection
+from usvm._experiment.rivals import RivalResult
 from usvm._task.notes import notes_on
 from usvm._task.task import Task
 from usvm._types import Array
@@ -39,7 +41,7 @@ def conclude(experiment: Experiment, measured: list[Measured]) -> Findings:
     difference, interval = _against(predictions, predictions.models["usvm"].classes)
     largest = str(predictions.labels[predictions.largest])
     rate, passes = settings["reject_rate"], [one.passes for one in measured if one.passes is not None]
-    return Findings(
+    findings = Findings(
         svm=svm,
         usvm=usvm,
         metric="test error" if experiment.class_weight is None else "cost-weighted test error",
@@ -56,6 +58,9 @@ def conclude(experiment: Experiment, measured: list[Measured]) -> Findings:
         notes=notes_on(experiment.task) + next((one.notes for one in measured if one.notes), []),
         unlabelled=_pile_effect(experiment, measured, predictions),
     )
+    recommended = predictions.models[findings.recommended].classes
+    rivals = {name: _rival(name, measured, predictions, recommended) for name in measured[0].rivals}
+    return replace(findings, rivals=rivals or None)
 
 
 def _settings(experiment: Experiment, draws: list[DrawnRows]) -> dict[str, Any]:
@@ -140,6 +145,13 @@ def _effect(candidate: Universum, measured: list[Measured], predictions: Predict
         helped=interval[1] < 0,
         n_chosen=sum(one.search.best_universum_ == candidate.name for one in measured),
     )
+
+
+def _rival(name: str, measured: list[Measured], predictions: Predictions, recommended: Array) -> RivalResult:
+    classes = np.concatenate([one.rivals[name] for one in measured])
+    difference, interval = _against(predictions, classes, recommended)
+    error = predictions.mean(classes != predictions.truth)
+    return RivalResult(test_error=error, difference=difference, interval=list(interval))
 
 
 def _pile_effect(

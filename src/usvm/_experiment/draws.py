@@ -37,6 +37,7 @@ class Plan:
     n_jobs: int | None
     seed: int
     unknown: Any = None  # the answer for a row that is turned away
+    rivals: Any = False
 
     def is_outer(self, task: Task) -> bool:
         """Whether the draws are the folds of a cross-validation."""

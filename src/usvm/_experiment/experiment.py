@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
 from usvm._diagnosis.projection import PROJECTED_ROWS
@@ -19,6 +20,7 @@ from usvm._experiment.outcome import Draw, Outcome
 from usvm._experiment.passes import Passes, judge
 from usvm._experiment.pile import Sides
 from usvm._experiment.predictions import ModelPredictions
+from usvm._experiment.rivals import answers_of
 from usvm._experiment.strangers import hold_out_strangers
 from usvm._model.model import Model
 from usvm._runtime.tasks import Workers
@@ -76,6 +78,7 @@ class Measured:
     passes: Passes | None
     sides: Sides | None
     without_pile: Array  # the answers of the model that the search would have chosen with no pile
+    rivals: dict[str, Array]  # their answers
     notes: list[str]
 
 
@@ -123,6 +126,12 @@ def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Mea
     passes = None
     if strangers is not None and plan.reject_rate is not None:
         passes = judge(task, strangers, models[plain], models[chosen], plan.reject_rate, rows.seed)
+    rivals = {}
+    if plan.rivals:
+        encoding = trials.evaluation.whole(plain.choice.preprocessor)
+        rivals = answers_of(
+            plan.rivals, encoding.labelled, encoding(test).X, experiment.class_weight, rows.seed
+        )
     shown = taken or next(iter(own), None)
     return Measured(
         rows=rows,
@@ -135,6 +144,7 @@ def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Mea
         passes=passes,
         sides=None if search.unlabelled_share_ is None else Sides.of(trials),
         without_pile=predicted[trials.without_pile].classes,
+        rivals={name: pd.Index(labels).get_indexer(answers) for name, answers in rivals.items()},
         notes=trials.evaluation.task.suspicions,
     )
 

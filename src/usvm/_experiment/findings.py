@@ -11,6 +11,7 @@ from usvm._experiment.interval import LEVEL
 from usvm._experiment.outcome import Draw, Effect, Outcome
 from usvm._experiment.pile import PileEffect
 from usvm._experiment.rejection import Rejection
+from usvm._experiment.rivals import RivalResult
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +32,7 @@ class Findings:
     rejection: Rejection | None = None
     notes: list[str] = field(default_factory=list)
     unlabelled: PileEffect | None = None
+    rivals: dict[str, RivalResult] | None = None
 
     @property
     def helped(self) -> bool:

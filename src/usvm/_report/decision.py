@@ -4,12 +4,13 @@ from usvm._experiment.findings import Findings, rejection_gain
 from usvm._experiment.outcome import Outcome, pooled, took_pile
 from usvm._experiment.predictions import MODELS
 from usvm._experiment.rejection import Rejection
+from usvm._experiment.rivals import TITLES
 from usvm._report import rejection
 
 
 def sentences(result: Findings) -> list[str]:
     """The headline, and then its grounds."""
-    parts = headline(result), rejecting(result), quality(result), contrast(result)
+    parts = headline(result), rejecting(result), quality(result), contrast(result), outdone(result)
     return [sentence for sentence in parts if sentence]
 
 
@@ -117,6 +118,20 @@ def contrast(result: Findings) -> str:
     if low < 0 <= high:
         text += f" The data cannot tell the two apart: {_missed(result, low)}"
     return text
+
+
+def outdone(result: Findings) -> str:
+    """Which rival was best, if any was clearly better than the recommended model."""
+    better = {name: one for name, one in (result.rivals or {}).items() if one["interval"][1] < 0}
+    if not better:
+        return ""
+    name, rival = min(better.items(), key=lambda item: item[1]["difference"])
+    low, high = rival["interval"]
+    return (
+        f"But {TITLES.get(name, f'“{name}”')} did clearly better: its {result.metric} was lower by "
+        f"{-100 * rival['difference']:.2f} points ({result.level:.0%} interval {-100 * high:.2f} to "
+        f"{-100 * low:.2f})."
+    )
 
 
 def kept_plain(result: Findings) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from usvm._experiment.findings import Findings
 from usvm._experiment.outcome import Outcome, pooled
 from usvm._experiment.predictions import MODELS
+from usvm._experiment.rivals import TITLES
 from usvm._report.cells import Cells
 from usvm._report.decision import kept_plain, naming, points
 
@@ -75,7 +76,7 @@ def universums(result: Findings) -> Cells:
         (
             f"{name}\n({ORIGINS[effect['origin']]})",
             f"{effect['test_error']:.2%}",
-            f"{points(effect['difference'])}\n({' to '.join(map(points, effect['interval']))})",
+            _change(effect["difference"], effect["interval"]),
             f"{effect['n_chosen']} of {n_draws}" if n_draws > 1 else value_text(bool(effect["n_chosen"])),
         )
         for name, effect in result.universums.items()
@@ -89,6 +90,25 @@ def universums(result: Findings) -> Cells:
         ),
         rows,
     )
+
+
+def rivals(result: Findings) -> Cells:
+    rows = [
+        (
+            TITLES[name].capitalize() if name in TITLES else name,
+            f"{rival['test_error']:.2%}",
+            _change(rival["difference"], rival["interval"]),
+        )
+        for name, rival in (result.rivals or {}).items()
+    ]
+    weighted = "" if result.metric == "test error" else ",\ncost-weighted"
+    return Cells(
+        ("On the same labelled rows", "Test error", f"Against the {MODELS[naming(result)]}{weighted}"), rows
+    )
+
+
+def _change(difference: float, interval: list[float]) -> str:
+    return f"{points(difference)}\n({' to '.join(map(points, interval))})"
 
 
 def has_matrix(result: Findings) -> bool:

@@ -14,7 +14,8 @@ def as_text(result: Findings, train_command: str | None = None) -> str:
         opening.append(pile.summary(result))
     if train_command is not None:
         opening += ["", wording.making(result), f"  {printable(train_command)}"]
-    tables = table.scores(result), table.confusion(result, decision.naming(result)), table.parameters(result)
+    confusion = table.confusion(result, decision.naming(result))
+    tables = table.scores(result), table.rivals(result), confusion, table.parameters(result)
     blocks = ["\n".join(opening), *(aligned(one) for one in tables if one.rows)]
     if result.universums and (result.unlabelled is None or result.settings["universum_rows"]):
         best = result.diagnosis.universums[result.diagnosis.ranking[0]]

@@ -63,6 +63,8 @@ def python_call(result: Findings) -> str:
         arguments.append("y_universum=y_universum")
     if settings["positive"] is not None:
         arguments.append(f"positive={result.evidence.experiment.plan.positive!r}")
+    if result.rivals:
+        arguments.append(f"rivals={'True' if result.evidence.experiment.plan.rivals is True else 'rivals'}")
     arguments += [f"{name}={settings[name]}" for name in options if settings[name] is not None]
     return "compare(\n    X, y,\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
 

@@ -53,7 +53,7 @@ def run(flags: Comparing, command: str, train_line: TrainLine) -> None:
         sizes[0], sizes[1], flags.repeats, positive, flags.reject_rate, search.n_jobs, flags.seed, unknown
     )
     with running("Comparing", flags.scheduler):
-        result = compare_task(data.task, search, plan)
+        result = compare_task(data.task, search, replace(plan, rivals=not flags.no_rivals))
     line = train_line.text(result.recommended == "usvm", has_pile=data.task.pile is not None)
     _present(
         result, About(Path(flags.train).name, command, line, data.notes, data.files.schema.columns), flags
