@@ -110,7 +110,7 @@ def test_a_closed_pipe_is_quiet(usvm):
 def test_a_log_gets_lines_of_progress(monkeypatch):
     lines = queue.Queue()
     monkeypatch.setattr(terminal, "_PAUSES", [0.01])
-    monkeypatch.setattr(terminal, "note", lines.put)
+    monkeypatch.setattr(terminal, "print", lambda line, **_: lines.put(line), raising=False)
     with terminal.progress("Tuning"):
         for item in batches("abc", 1, "Encoding"):
             while item == "c" and "2 of 3" not in (line := lines.get(timeout=60)):

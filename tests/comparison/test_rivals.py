@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -22,7 +22,9 @@ def test_logistic_regression_is_scikit_learns_on_the_same_rows():
     rows = halves(X * [1, 100, 0.01], np.array(["c", "a", "b"])[y])
     costs = {"c": 3}
     result = compare(**rows, estimator=UniversumSVCCV(class_weight=costs), rivals=True, random_state=0)
-    own = make_pipeline(StandardScaler(), LogisticRegression(class_weight=costs)).fit(rows["X"], rows["y"])
+    own = make_pipeline(StandardScaler(), LogisticRegression(C=0.6, class_weight=costs)).fit(
+        rows["X"], rows["y"]
+    )
     wrong = own.predict(rows["X_test"]) != rows["y_test"]
     rival = result.to_dict()["rivals"]["logistic_regression"]
     assert rival["test_error"] == pytest.approx(wrong.mean())
@@ -50,7 +52,7 @@ def test_rivals_of_ones_own_get_the_preprocessed_rows():
         1 - near.score(rows["X_test"], rows["y_test"])
     )
     assert result.rivals["largest"]["interval"][0] > 0
-    assert "clearly better:" not in result.verdict
+    assert "did clearly better" not in result.verdict
     assert not hasattr(rivals["near"], "classes_")
 
 
@@ -66,7 +68,23 @@ def test_empty_sparse_columns_change_nothing():
         assert rival["test_error"] == found[1][name]["test_error"] < 0.5
 
 
-@pytest.mark.parametrize("rivals", ["forest", [DummyClassifier()], {"a": "b"}])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_large_values_blind_no_rival(form):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    y, X[:, 2] = X[:, 0] > 0, 1.7e9 + 1e6 * X[:, 2]
+
+    def errors():
+        found = compare(**halves(form(X), y), estimator=UniversumSVCCV(), rivals=True, random_state=0)
+        return [rival["test_error"] for rival in found.rivals.values()]
+
+    assert max(errors()) < 0.1
+    X[0, 0] = 1e9
+    assert errors()[1] < 0.1
+
+
+@pytest.mark.parametrize(
+    "rivals", ["forest", [DummyClassifier()], {"a": "b"}, {"a": DummyClassifier}, {"a": Ridge()}]
+)
 def test_what_is_no_rival_is_refused(rivals):
     with pytest.raises(ValueError, match="rivals must be True, False or a dict"):
         compare(*blobs()[:2], rivals=rivals)

@@ -2,10 +2,11 @@
 
 import itertools
 import json
+import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from rich.console import Console
@@ -64,14 +65,16 @@ def _lines(title: str) -> Iterator[None]:
     running: dict[str, str] = {}
 
     def advance(stage: str, done: int, total: int) -> None:
-        running[stage] = f"{stage}: {done:,} of {total:,} steps done." if done < total else ""
+        running[stage] = f"{stage}: {done:,} of {total:,} steps done." if done < total > 1 else ""
 
     def report() -> None:
         for pause in itertools.chain(_PAUSES, itertools.repeat(_PAUSES[-1])):
             if finished.wait(pause):
                 return
             stages = filter(None, list(running.values()))
-            note(" ".join([f"{title}, for {time.monotonic() - start:.0f} s so far.", *stages]))
+            line = " ".join([f"{title}, for {time.monotonic() - start:.0f} s so far.", *stages])
+            with suppress(OSError):  # not through Rich, which answers a closed pipe by silencing the result
+                print(line, file=sys.stderr, flush=True)
 
     threading.Thread(target=report, daemon=True).start()
     try:

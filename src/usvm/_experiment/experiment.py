@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
 from usvm._diagnosis.projection import PROJECTED_ROWS
@@ -144,7 +143,7 @@ def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Mea
         passes=passes,
         sides=None if search.unlabelled_share_ is None else Sides.of(trials),
         without_pile=predicted[trials.without_pile].classes,
-        rivals={name: pd.Index(labels).get_indexer(answers) for name, answers in rivals.items()},
+        rivals={name: np.searchsorted(labels, answers) for name, answers in rivals.items()},
         notes=trials.evaluation.task.suspicions,
     )
 

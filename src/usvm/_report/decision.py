@@ -128,7 +128,8 @@ def outdone(result: Findings) -> str:
     name, rival = min(better.items(), key=lambda item: item[1]["difference"])
     low, high = rival["interval"]
     return (
-        f"But {TITLES.get(name, f'“{name}”')} did clearly better: its {result.metric} was lower by "
+        f"But {TITLES.get(name, f'“{name}”')} did clearly better than the {MODELS[naming(result)]}"
+        f"{' at naming the classes' * (result.rejection is not None)}: its {result.metric} was lower by "
         f"{-100 * rival['difference']:.2f} points ({result.level:.0%} interval {-100 * high:.2f} to "
         f"{-100 * low:.2f})."
     )

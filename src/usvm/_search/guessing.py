@@ -12,7 +12,9 @@ from usvm._search.trials import Trials
 
 
 def warn_if_guessing(trials: Trials) -> None:
-    """Of a search's chosen model, by its held-out error."""
+    """Of a search's chosen model, by its held-out error. One that is chosen by another score may err more."""
+    if trials.scorer.scoring not in (None, "accuracy"):
+        return
     task, error = trials.evaluation.task, trials.chosen.score.reported_error
     rows = task.validation or task.labelled
     if warning := no_better_than_guessing(rows, error, trials.scorer.class_weight, is_held_out=True):
@@ -24,7 +26,7 @@ def no_better_than_guessing(rows: Examples, error: float, class_weight: Any, is_
     totals = np.bincount(rows.codes, costs_of(rows.y, rows.weights, class_weight))
     chance = 1 - totals.max() / totals.sum()
     noise = 2 * np.sqrt(chance * (1 - chance) / len(rows)) if is_held_out else 0
-    if np.isnan(error) or error < chance - noise - 1e-12 or not chance:
+    if not error > 0 or error < chance - noise - 1e-12 or not chance:
         return None
     largest = quoted(rows.classes[totals.argmax()])
     return (
