@@ -16,7 +16,6 @@ from usvm._examples import Examples, Origin
 from usvm._experiment.conclusion import conclude
 from usvm._experiment.draws import Plan
 from usvm._experiment.experiment import Experiment, measure_all
-from usvm._experiment.rivals import check_rivals
 from usvm._features.guessing import needed_preprocessor
 from usvm._rows import count
 from usvm._search.estimator import UniversumSVCCV
@@ -147,8 +146,10 @@ def compare(
 
 
 def compare_task(task: Task, estimator: UniversumSVCCV, plan: Plan) -> Comparison:
-    check_parameters({name: value for name, value in vars(plan).items() if value is not None})
-    check_rivals(plan.rivals, estimator.kernel)
+    given = {name: value for name, value in vars(plan).items() if value is not None}
+    check_parameters(given | {"rivals": plan.rivals})  # for which None is no default
+    if plan.rivals and estimator.kernel == "precomputed":
+        raise InputError("rivals need features, which a precomputed kernel does not give.")
     rejects = plan.reject_rate is not None
     if rejects and task.strangers is None and task.pile is None and sum(map(len, task.pools)) < 2:
         raise InputError(

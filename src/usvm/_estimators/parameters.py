@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
 
 from usvm._errors import InputError, warn
 
@@ -14,6 +15,12 @@ Rule = tuple[str, Callable[[Any], bool]]
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _are_named_classifiers(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(
+        isinstance(one, BaseEstimator) and is_classifier(one) for one in value.values()
+    )
 
 
 def _one_of(*words: str) -> Rule:
@@ -101,6 +108,7 @@ _RULES: dict[str, Rule] = {
         lambda value: _POSITIVE[1](value) and value < 1,
     ),
     "repeats": _either(_NONE, _integer(1)),
+    "rivals": _either(("True, False", _FLAG[1]), ("a dict of classifiers by name", _are_named_classifiers)),
 }
 
 

@@ -6,13 +6,12 @@ from typing import Any, TypedDict
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from usvm._errors import InputError
 from usvm._estimators.inputs import costs_of
 from usvm._examples import Examples
 from usvm._kernels.features import squared_norms, stack
@@ -29,16 +28,6 @@ class RivalResult(TypedDict):
     test_error: float
     difference: float
     interval: list[float]
-
-
-def check_rivals(rivals: Any, kernel: Any) -> None:
-    is_named = isinstance(rivals, Mapping) and all(
-        isinstance(one, BaseEstimator) and is_classifier(one) for one in rivals.values()
-    )
-    if not (is_named or isinstance(rivals, bool | np.bool_)):
-        raise InputError(f"rivals must be True, False or a dict of classifiers by name; got {rivals!r}.")
-    if rivals and kernel == "precomputed":
-        raise InputError("rivals need features, which a precomputed kernel does not give.")
 
 
 def answers_of(

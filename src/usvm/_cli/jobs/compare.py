@@ -50,10 +50,18 @@ def run(flags: Comparing, command: str, train_line: TrainLine) -> None:
     search, positive = searcher(data), positive_class(data)
     sizes = [int(size) if size and size.is_integer() else size for size in (flags.train_size, flags.val_size)]
     plan = Plan(
-        sizes[0], sizes[1], flags.repeats, positive, flags.reject_rate, search.n_jobs, flags.seed, unknown
+        sizes[0],
+        sizes[1],
+        flags.repeats,
+        positive,
+        flags.reject_rate,
+        search.n_jobs,
+        flags.seed,
+        unknown,
+        rivals=not flags.no_rivals,
     )
     with running("Comparing", flags.scheduler):
-        result = compare_task(data.task, search, replace(plan, rivals=not flags.no_rivals))
+        result = compare_task(data.task, search, plan)
     line = train_line.text(result.recommended == "usvm", has_pile=data.task.pile is not None)
     _present(
         result, About(Path(flags.train).name, command, line, data.notes, data.files.schema.columns), flags
