@@ -23,6 +23,7 @@ SPEED = [
     "rejection_campaign",
 ]
 ACCURACY = [
+    "tables",
     "selection",
     "harm",
     "coverage",

@@ -13,6 +13,10 @@ from usvm.datasets import load_mnist
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def shared(name):
+    return Path(os.environ["USVM_DATA"], name)
+
+
 def checkout_environment(checkout):
     """For a process that runs these benchmarks on the package of any checkout."""
     source = Path(checkout, "src").resolve()

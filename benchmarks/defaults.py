@@ -22,14 +22,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.common import duration, heading, row, timed
+from benchmarks.common import duration, heading, row, shared, timed
 from usvm import UniversumSVCCV
 
 MOST_ROWS = 1000  # to train on
-
-
-def shared(name):
-    return Path(os.environ["USVM_DATA"], name)
 
 
 def numbers(frame, label):
