@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_info
 SPEED = [
     "speed",
     "defaults",
+    "large",
     "commands",
     "hard",
     "campaign",

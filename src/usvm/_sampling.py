@@ -4,12 +4,22 @@ import numpy as np
 
 from usvm._types import Array
 
+_FEWEST_SAMPLED = 3  # rows of a class
+
 
 def places_in_class(codes: Array, random: np.random.Generator) -> Array:
     """For each member of each class, its place from 0 in a random order of that class."""
     sizes = np.bincount(codes)
     order = np.lexsort((random.random(len(codes)), codes))
     return np.asarray(np.argsort(order) - (np.cumsum(sizes) - sizes)[codes])
+
+
+def class_sample(codes: Array, total: int, random: np.random.Generator) -> Array:
+    """The ascending positions of about `total` rows: each class's share, but many or all of a rare class."""
+    sizes = np.bincount(codes)
+    fewest = max(total // (4 * len(sizes)), _FEWEST_SAMPLED)
+    taken = np.maximum(sizes * total // len(codes), fewest)
+    return np.flatnonzero(places_in_class(codes, random) < taken[codes])
 
 
 def capped(sizes: Array, total: int) -> Array:

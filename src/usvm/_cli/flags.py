@@ -122,8 +122,9 @@ class Learning(Reading):
     seed: Seed = 0
 
     kernel: Annotated[
-        Literal["rbf", "linear", "poly", "sigmoid"], _model("rbf, linear, poly or sigmoid.", metavar="NAME")
-    ] = "rbf"
+        Literal["auto", "rbf", "adaptive", "linear", "poly", "sigmoid"],
+        _model("rbf, adaptive, linear, poly or sigmoid; auto chooses.", metavar="NAME"),
+    ] = "auto"
     cost: Annotated[float | None, _model("Fix the cost of a labelled row.", "-C", "--C", metavar="X")] = None
     gamma: Annotated[str | None, _model("Fix gamma: a number, 'scale' or 'auto'.", metavar="X")] = None
     degree: Annotated[int | None, _model("Fix the degree of the polynomial kernel.", metavar="N")] = None
@@ -131,8 +132,8 @@ class Learning(Reading):
     epsilon: Annotated[float | None, _model("Fix the Universum's free zone.", metavar="X")] = None
     coef0: Annotated[float, _model("The offset in the poly and sigmoid kernels.", metavar="X")] = 0.0
     loss: Annotated[
-        Literal["hinge", "squared"] | None,
-        _model("hinge or squared; auto chooses.", metavar="NAME"),
+        Literal["hinge", "squared", "logistic"] | None,
+        _model("hinge, squared or logistic; auto chooses.", metavar="NAME"),
     ] = None
     universum_loss: Annotated[
         Literal["epsilon-insensitive", "squared"] | None,
@@ -142,7 +143,10 @@ class Learning(Reading):
     class_weight: Annotated[
         str | None, _model("'balanced', or costs such as sick=5,well=1.", metavar="COSTS")
     ] = None
-    multi_class: Annotated[Literal["ovr", "joint"], _model("One-versus-rest, or one joint model.")] = "ovr"
+    multi_class: Annotated[
+        Literal["ovr", "joint", "stacked"],
+        _model("ovr (one against the rest), joint or stacked.", metavar="NAME"),
+    ] = "ovr"
     tol: Annotated[float, _model("The solver's tolerance.", metavar="X")] = 1e-3
     max_time: Annotated[float | None, _model("A limit on each single fit.", metavar="SECONDS")] = None
     cache_size: Annotated[float, _model("The most memory for kernel rows.", metavar="MB")] = 2000

@@ -36,7 +36,7 @@ def explained(
 ) -> Diagnosis:
     """`held_out` and `error` are the plain SVM's decision values and error on rows that it did not see."""
     trained, projected = project(svm, task.labelled, task.candidates, seed)
-    inside = None if svm.loss == "squared" else float(np.mean(np.abs(relative(svm, trained)) < 0.99))
+    inside = None if svm.loss != "hinge" else float(np.mean(np.abs(relative(svm, trained)) < 0.99))
     faults = []
     if inside is not None and inside >= INSIDE_LIMIT:
         faults.append(f"{inside:.0%} of the labelled rows lie inside the margin")

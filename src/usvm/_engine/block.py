@@ -8,6 +8,8 @@ import numpy as np
 
 from usvm._engine.clock import Clock
 from usvm._engine.direct import System, is_direct
+from usvm._engine.landmarks import solve_on_landmarks
+from usvm._engine.logistic import check_logistic, solve_logistic
 from usvm._engine.settings import Limits, Setting, Training
 from usvm._kernels.gram import gram_of
 from usvm._kernels.kernel import Kernel
@@ -26,6 +28,7 @@ class Solved(NamedTuple):
 
     solutions: list[Solution]
     held_out: Array | None  # held-out rows × functions
+    rows: Array | slice = slice(None)  # those of the block that the solutions are over
 
 
 def grouped(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
@@ -63,8 +66,15 @@ class Block:
         Without a `clock` each solve has its own. `starts` holds a β for each function.
         """
 
-        def directly(system: System, setting: Setting) -> Solved:
-            solutions = system.solve(self._limits.tol)
+        training, limits = self._training, self._limits
+
+        def on_matrix(K: Array, setting: Setting) -> Solved:
+            if setting.loss == "logistic":
+                solutions = solve_logistic(
+                    training, K, setting, limits.tol, (clock or Clock(limits)).monitor()
+                )
+            else:
+                solutions = System(training, K, setting).solve(limits.tol)
             if not predict:
                 return Solved(solutions, None)
             coefficients, intercepts = coefficients_of(solutions)
@@ -72,15 +82,19 @@ class Block:
                 self.points.share_held_out(np.float64)
             return Solved(solutions, gram_of(self.points, setting.kernel).held_out(coefficients) + intercepts)
 
-        direct = [setting for setting in path if self.is_direct(setting)]
-        solved = dict(zip(direct, self.with_systems(directly, direct), strict=True))
+        solved = {one: self._on_landmarks(one) for one in path if self._has_landmarks(one)}
+        for setting in path:
+            if setting.loss == "logistic":
+                check_logistic(training, self.points.size, setting, limits)
+        whole = [one for one in path if one not in solved and (one.loss == "logistic" or self.is_direct(one))]
+        solved |= zip(whole, self.with_matrices(on_matrix, whole), strict=True)
         others = [setting for setting in path if setting not in solved]
         if others:
             solved |= self._iterate(others, predict, clock, starts)
         return [solved[setting] for setting in path]
 
-    def with_systems(self, function: Callable[[System, Setting], _T], path: Sequence[Setting]) -> list[_T]:
-        """Map over the settings, each with its system. The last kernel matrix is kept for the next call."""
+    def with_matrices(self, function: Callable[[Array, Setting], _T], path: Sequence[Setting]) -> list[_T]:
+        """Map over the settings, each with its whole kernel matrix. The last is kept for the next call."""
         matrices = Memo()
         uses = Counter(setting.kernel for setting in path)
 
@@ -96,10 +110,19 @@ class Block:
             uses[kernel] -= 1
             if not uses[kernel]:
                 matrices.forget(kernel)
-            return function(System(self._training, K, setting), setting)
+            return function(K, setting)
 
         threaded = _THREADED[0] < self.points.size <= _THREADED[1]
         return in_threads(run, path, self._limits.threads if threaded else 1)
+
+    def _has_landmarks(self, setting: Setting) -> bool:
+        rows = self.points.size if setting.C_universum else len(self._training.costs)
+        return setting.landmarks is not None and setting.landmarks < rows
+
+    def _on_landmarks(self, setting: Setting) -> Solved:
+        """Only final fits have landmarks, so nothing is held out."""
+        rows, solutions = solve_on_landmarks(self._training, gram_of(self.points, setting.kernel), setting)
+        return Solved(solutions, None, rows)
 
     def _iterate(
         self, path: Sequence[Setting], predict: bool, clock: Clock | None, starts: Sequence[Array]

@@ -22,22 +22,31 @@ def is_direct(setting: Setting, training: Training, points: Points, cache_size: 
     return 16 * points.size**2 <= cache_size * 2**20
 
 
+def costs_and_targets(training: Training, size: int, setting: Setting) -> tuple[Array, Array]:
+    """Of `size` rows: those of X, and then the Universum's, unless they cost nothing."""
+    m = size - len(training.costs) if setting.C_universum else 0
+    costs = np.concatenate([setting.C * training.costs, np.full(m, setting.C_universum)])
+    return costs, np.vstack([training.targets, np.zeros((m, training.targets.shape[1]))])
+
+
+def singular(setting: Setting) -> InputError:
+    return InputError(
+        f"The least-squares system is singular at C={setting.C:g}: lower the costs, scale the "
+        "features, or use the hinge loss if the kernel is not positive semi-definite."
+    )
+
+
 class System:
     """One setting's equations, factored once. They give its fit, and that without any of its rows."""
 
     def __init__(self, training: Training, K: Array, setting: Setting) -> None:
-        m = len(K) - len(training.costs) if setting.C_universum else 0  # a Universum of cost 0 is left out
-        costs = np.concatenate([setting.C * training.costs, np.full(m, setting.C_universum)])
+        costs, self._targets = costs_and_targets(training, len(K), setting)
         self.K, self._costs, self._C = K, training.costs, setting.C
         self._ridge = 0.5 / np.maximum(costs, 1e-200)
-        self._targets = np.vstack([training.targets, np.zeros((m, training.targets.shape[1]))])
         try:
             self._factored = LeastSquares(K[: len(costs), : len(costs)], self._ridge, training.intercept)
         except np.linalg.LinAlgError as error:
-            raise InputError(
-                f"The least-squares system is singular at C={setting.C:g}: lower the costs, scale the "
-                "features, or use the hinge loss if the kernel is not positive semi-definite."
-            ) from error
+            raise singular(setting) from error
 
     def solve(self, tol: float) -> list[Solution]:
         """A solution for each function, checked against the equations."""

@@ -10,6 +10,7 @@ from usvm._engine.block import Block, coefficients_of
 from usvm._engine.clock import Clock, failure_of
 from usvm._engine.direct import System
 from usvm._engine.settings import Limits, Setting, Training
+from usvm._engine.stacking import stacking
 from usvm._errors import InputError
 from usvm._kernels.expansion import Expansion
 from usvm._kernels.features import stack, take
@@ -74,9 +75,9 @@ class Engine:
             solutions += solved.solutions
             beta, intercept = coefficients_of(solved.solutions)
             coefficients.append(np.zeros((beta.shape[1], size)))
-            coefficients[-1][:, block.numbers] = beta.T
+            coefficients[-1][:, block.numbers[solved.rows]] = beta.T
             if setting.kernel.kind == "linear":
-                own_weights, offsets = block.points.weights(beta)
+                own_weights, offsets = block.points.weights(coefficients[-1][:, block.numbers].T)
                 weights.append(own_weights)
                 intercept += offsets
             intercepts.append(intercept)
@@ -94,18 +95,25 @@ class Engine:
             weights=stack(weights) if weights else None,
             columns=None if training.columns is None else training.columns[support],
         )
+        if setting.stacked:
+            outputs = expansion.decision(training.X)
+            expansion = expansion.mapped(*stacking(outputs, training.targets, training.costs))
         return Fit(expansion, support, solutions, self._failures(solutions))
 
     @serial_blas()
     def predict(self, path: Sequence[Setting]) -> list[Outputs]:
         """Each setting's outputs on the held-out rows, warm-started along the path."""
         costs, outputs = self._training.costs, []
-        for solved in zip(*(block.solve(path, True) for block in self._blocks(path)), strict=True):
+        for setting, *solved in zip(
+            path, *(one.solve(path, True) for one in self._blocks(path)), strict=True
+        ):
             values = np.hstack([one.held_out for one in solved])
             solutions = [solution for one in solved for solution in one.solutions]
-            levels = np.hstack(
-                [costs @ one.values[: len(costs)] / costs.sum() + one.intercept for one in solutions]
-            )
+            own = np.column_stack([one.values[: len(costs)] + one.intercept for one in solutions])
+            levels = costs @ own / costs.sum()
+            if setting.stacked:
+                matrix, offsets = stacking(own, self._training.targets, costs)
+                values, levels = values @ matrix + offsets, levels @ matrix + offsets
             if len(levels) > values.shape[1]:  # two joint functions make one output
                 levels = np.diff(levels)
             outputs.append(Outputs.of(values, levels, self._failures(solutions)))
@@ -115,20 +123,22 @@ class Engine:
     def leave_out(self, path: Sequence[Setting], folds: Array) -> list[Outputs] | None:
         """Each setting's exact outputs on each labelled row, from the fit without that row's fold.
 
-        None unless every setting is solved directly.
+        None unless every setting is one linear system.
         """
         block = next(self._blocks(path))
-        if not all(map(block.is_direct, path)):
+        if not all(block.is_direct(one) and not one.stacked for one in path):
             return None
-        return block.with_systems(
-            lambda system, _: Outputs.of(*system.leave_out_with_levels(folds), [None]), path
-        )
+
+        def leave_out(K: Array, setting: Setting) -> Outputs:
+            return Outputs.of(*System(self._training, K, setting).leave_out_with_levels(folds), [None])
+
+        return block.with_matrices(leave_out, path)
 
     @serial_blas()
     def system(self, setting: Setting) -> System:
         """The equations of a setting whose losses are squared, to be asked more than one thing."""
         (block,) = self._blocks([setting])
-        return block.with_systems(lambda system, _: system, [setting])[0]
+        return block.with_matrices(lambda K, _: System(self._training, K, setting), [setting])[0]
 
     def _failures(self, solutions: Sequence[Solution]) -> list[str | None]:
         return [failure_of(solution, self._limits.tol) for solution in solutions]

@@ -56,6 +56,8 @@ class Setting:
     loss: str = "hinge"
     universum_loss: str = "epsilon_insensitive"
     ramp: Ramp | None = None
+    landmarks: int | None = None  # the most rows that get coefficients, with both losses squared
+    stacked: bool = False  # whether a linear map of the functions follows
 
 
 @dataclass(frozen=True)

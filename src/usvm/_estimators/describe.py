@@ -4,7 +4,12 @@ from typing import Any
 
 from usvm._model.model import Model
 
-_OF_KERNEL = {"rbf": ["gamma"], "sigmoid": ["gamma", "coef0"], "poly": ["gamma", "degree", "coef0"]}
+_OF_KERNEL = {
+    "rbf": ["gamma"],
+    "adaptive": ["gamma"],
+    "sigmoid": ["gamma", "coef0"],
+    "poly": ["gamma", "degree", "coef0"],
+}
 
 
 def describe_params(model: Model, universum: str | None) -> dict[str, Any]:
@@ -21,5 +26,7 @@ def describe_params(model: Model, universum: str | None) -> dict[str, Any]:
         "loss": svc.loss,
         "universum_loss": svc.universum_loss,
         "universum": universum,
+        **({"multi_class": "stacked"} if svc.multi_class == "stacked" else {}),
+        **({"n_landmarks": svc.n_landmarks} if svc.n_landmarks else {}),
         **({"C_unlabelled": float(svc.C_unlabelled)} if hasattr(svc, "unlabelled_support_") else {}),
     }

@@ -64,15 +64,16 @@ _RULES: dict[str, Rule] = {
     "C": _POSITIVE,
     "C_universum": _NOT_NEGATIVE,
     "epsilon": _NOT_NEGATIVE,
-    "kernel": _either(_one_of("linear", "poly", "rbf", "sigmoid", "precomputed"), _CALLABLE),
+    "kernel": _either(_one_of("linear", "poly", "rbf", "adaptive", "sigmoid", "precomputed"), _CALLABLE),
     "gamma": _GAMMA,
     "degree": _integer(0),
     "coef0": _NUMBER,
-    "loss": _one_of("hinge", "squared"),
+    "loss": _one_of("hinge", "squared", "logistic"),
     "universum_loss": _one_of("epsilon_insensitive", "squared"),
     "fit_intercept": _FLAG,
     "class_weight": _either(_NONE, _one_of("balanced"), _WEIGHTS),
-    "multi_class": _one_of("ovr", "joint"),
+    "multi_class": _one_of("ovr", "joint", "stacked"),
+    "n_landmarks": _either(_NONE, _integer(1)),
     "tol": _POSITIVE,
     "cache_size": _POSITIVE,
     "max_iter": _integer(-1),
@@ -116,12 +117,14 @@ def check_parameters(values: Mapping[str, Any]) -> None:
     for name, value in values.items():
         if name in _RULES and not _RULES[name][1](value):
             raise InputError(f"{name} must be {_RULES[name][0]}; got {value!r}.", name)
+    if values.get("n_landmarks") and not values["loss"] == values["universum_loss"] == "squared":
+        raise InputError("n_landmarks needs loss and universum_loss both to be 'squared'.", "n_landmarks")
     if values.get("multi_class") != "joint":
         return
     for name in "loss", "universum_loss":
-        if values.get(name) == "squared":
+        if values.get(name) in ("squared", "logistic"):
             raise InputError(
-                f"multi_class 'joint' has no squared loss: leave {name} at its default.", "multi_class"
+                f"multi_class 'joint' has no {values[name]} loss: leave {name} at its default.", "multi_class"
             )
     if values.get("fit_intercept"):
         warn(UserWarning("multi_class='joint' has no intercept: pass fit_intercept=False to accept that."))

@@ -32,28 +32,33 @@ class UniversumSVC(KernelClassifier):
         The cost of a Universum row's loss: absolute, not a ratio to ``C``.
     epsilon : float, default=0.05
         Half the width of the zone in which a Universum row costs nothing.
-    kernel : {"rbf", "linear", "poly", "sigmoid", "precomputed"} or callable, default="rbf"
+    kernel : {"rbf", "adaptive", "linear", "poly", "sigmoid", "precomputed"} or callable, default="rbf"
+        "adaptive" is for tables. It ignores the columns' units, resists skew and outliers, and learns from
+        the labels which columns count.
         With "precomputed", X is n × (n + m) and ``X_universum`` is m × (n + m), labelled columns first.
     gamma : {"scale", "auto"} or float, default="scale"
-        "scale" comes from the weighted labelled rows alone, so a Universum never changes the kernel.
+        "scale" comes from the weighted labelled rows alone, so a Universum never changes the kernel. The
+        adaptive kernel's distances have a mean of 1, and both words stand for 1.
     degree : int, default=3
         Of the polynomial kernel.
     coef0 : float, default=0.0
         The offset in the polynomial and sigmoid kernels.
     universum : generator or list of generators, default=None
         Makes Universum rows from the training rows inside each fit; see ``usvm.universum``.
-    loss : {"hinge", "squared"}, default="hinge"
+    loss : {"hinge", "squared", "logistic"}, default="hinge"
         Of a labelled row. "squared" is ``(1 − y f(x))²``. With L classes its target is 1 for the row's class
         and −1/(L − 1) for the others. With both losses squared, all classes share one direct solve.
+        "logistic" is the cross-entropy of a softmax over all classes. It holds the whole kernel matrix, and
+        takes a Universum with the squared loss.
     universum_loss : {"epsilon_insensitive", "squared"}, default="epsilon_insensitive"
         "squared" is ``f(u)²``, and has no ``epsilon``.
     fit_intercept : bool, default=True
         Whether f has an intercept, which is not penalised.
     class_weight : dict or "balanced", default=None
         Multiplies ``C`` for each class.
-    multi_class : {"ovr", "joint"}, default="ovr"
-        One machine for each class against the rest, or the joint Crammer-Singer model, which has no
-        intercept.
+    multi_class : {"ovr", "joint", "stacked"}, default="ovr"
+        One machine for each class against the rest; or the joint Crammer-Singer model, which has no
+        intercept; or "ovr" and then a linear map of its outputs, which can isolate a class between others.
     tol : float, default=1e-3
         The largest violation of the optimality conditions to accept.
     cache_size : float, default=2000
@@ -70,6 +75,9 @@ class UniversumSVC(KernelClassifier):
         The cost of a pile row's loss: absolute, like ``C_universum``.
     unlabelled_share : float, default=None
         The share of the pile's distinct rows that are of the classes. By default it is estimated.
+    n_landmarks : int, default=None
+        With both losses squared: the most rows to keep as support vectors. All rows are still learnt from,
+        in time rows × landmarks² and in memory landmarks².
     random_state : int, RandomState or None, default=None
         Seeds the generators. The solver has no randomness.
     verbose : bool, default=False
@@ -119,6 +127,7 @@ class UniversumSVC(KernelClassifier):
     n_jobs: int | None = None
     C_unlabelled: float = 0.1
     unlabelled_share: float | None = None
+    n_landmarks: int | None = None
 
     def fit(
         self,

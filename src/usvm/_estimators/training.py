@@ -8,10 +8,12 @@ import numpy as np
 
 from usvm._engine.settings import Setting, Training
 from usvm._errors import InputError
+from usvm._estimators.adaptive import metric_for
 from usvm._estimators.inputs import costs_of
 from usvm._examples import Examples
 from usvm._kernels.features import stack, variance
 from usvm._kernels.kernel import Kernel
+from usvm._kernels.metric import Metric
 from usvm._pile.sorting import SortedPile
 from usvm._types import Array, Rows
 from usvm._universum import Universum
@@ -19,17 +21,27 @@ from usvm._universum import Universum
 Parameters = Mapping[str, Any]  # as `get_params` of an estimator gives them
 
 
-def setting_for(parameters: Parameters, labelled: Examples) -> Setting:
-    """The setting, with a number for gamma, which comes from the labelled rows alone."""
+def setting_for(parameters: Parameters, labelled: Examples, metric: Metric | None = None) -> Setting:
+    """The setting, whose gamma and metric come from the labelled rows alone. `metric` may give that one."""
     kind, gamma, width = parameters["kernel"], parameters["gamma"], labelled.X.shape[1]
-    if gamma == "auto":
+    if kind == "adaptive":
+        metric, gamma = metric or metric_for(labelled), 1.0 if isinstance(gamma, str) else gamma
+    elif gamma == "auto":
         gamma = 1 / width
     elif gamma == "scale":
         spread = variance(labelled.X, labelled.weights) if kind in ("rbf", "poly", "sigmoid") else 0
         gamma = 1 / (width * spread) if spread > 1e-300 else 1.0
-    kernel = Kernel(kind, float(gamma), int(parameters["degree"]), float(parameters["coef0"]))
+    kernel = Kernel(kind, float(gamma), int(parameters["degree"]), float(parameters["coef0"]), metric)
     losses = {name: parameters[name] for name in ("loss", "universum_loss") if name in parameters}
-    return Setting(kernel, parameters["C"], parameters["C_universum"], parameters["epsilon"], **losses)
+    return Setting(
+        kernel,
+        parameters["C"],
+        parameters["C_universum"],
+        parameters["epsilon"],
+        **losses,
+        landmarks=parameters.get("n_landmarks"),
+        stacked=parameters.get("multi_class") == "stacked" and len(labelled.classes) > 2,
+    )
 
 
 def training_for(
@@ -41,10 +53,10 @@ def training_for(
 ) -> Training:
     """The rows of one fit, the generated ones among them."""
     count, joint = len(labelled.classes), parameters.get("multi_class") == "joint"
-    squared = parameters.get("loss") == "squared"
-    targets = _targets(count, squared, joint)[labelled.codes]
+    loss = parameters.get("loss", "hinge")
+    targets = _targets(count, loss, joint)[labelled.codes]
     shared, own = universum.real(), []
-    if count == 2 or joint or squared:
+    if count == 2 or joint or loss != "hinge":
         shared += universum.generated(labelled.X, labelled.y, seed)
     elif universum.generators:  # each machine's Universum is made from its own two sides
         own = [tuple(universum.generated(labelled.X, signs.astype(int), seed)) for signs in targets.T]
@@ -69,10 +81,10 @@ def with_pile(training: Training, labelled: Examples, pile: SortedPile, cost: fl
     """With the pile's rows after the labelled ones. `cost` is one's, against that of a labelled row.
 
     In least squares a row's target is what it is expected to be, which for a stranger is the Universum's 0.
-    A hinge needs a class, and costs less as that is less sure.
+    The other losses need a class, and cost less as that is less sure.
     """
     count, squared = len(labelled.classes), loss == "squared"
-    targets, shares = _targets(count, squared, training.joint), pile.chances[:, None] * pile.probabilities
+    targets, shares = _targets(count, loss, training.joint), pile.chances[:, None] * pile.probabilities
     of_class = np.bincount(labelled.codes, training.costs, count) / np.maximum(
         np.bincount(labelled.codes, labelled.weights, count), 1e-300
     )
@@ -87,9 +99,10 @@ def with_pile(training: Training, labelled: Examples, pile: SortedPile, cost: fl
     )
 
 
-def _targets(count: int, squared: bool, joint: bool) -> Array:
+def _targets(count: int, loss: str, joint: bool) -> Array:
     """Of a row of each class. Squared ones sum to 0, so the Universum's target of 0 prefers no class."""
-    targets = np.where(np.eye(count), 1.0, -1 / (count - 1) if squared else -1.0)
+    of_others = {"squared": -1 / (count - 1), "logistic": 0.0}.get(loss, -1.0) if count > 2 else -1.0
+    targets = np.where(np.eye(count), 1.0, of_others)
     return targets[:, 1:] if count == 2 and not joint else targets
 
 

@@ -21,6 +21,13 @@ def alternatives(preprocessor: Any, labelled: Examples) -> list[Any]:
     return [clone(preprocessor).set_params(scale=scale) for scale in preprocessor.scalings(labelled.X)]
 
 
+def leaves_scale_open(preprocessor: Any) -> bool:
+    """Whether it takes a table of numbers and categories alone, and lets the search choose their units."""
+    if isinstance(preprocessor, TablePreprocessor):
+        return preprocessor.scale == "auto" and not preprocessor.encoders
+    return isinstance(preprocessor, str)
+
+
 class Encoding:
     """A fitted preprocessor, or None, and in numbers the labelled rows and any pile that it was made for."""
 

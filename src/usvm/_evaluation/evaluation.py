@@ -1,6 +1,6 @@
 """Held-out decisions, whether from folds, from a validation set, or from leaving rows out of one fit."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from usvm._engine.engine import Engine, Outputs
 from usvm._engine.settings import Limits, Setting, Training
+from usvm._estimators.adaptive import metric_for
 from usvm._estimators.base import publish
 from usvm._estimators.svc import UniversumSVC
 from usvm._estimators.training import setting_for, training_for, with_pile
@@ -18,6 +19,7 @@ from usvm._evaluation.encoding import Encoding
 from usvm._evaluation.scoring import call_scorer, needs_model
 from usvm._evaluation.splits import Split
 from usvm._examples import Examples
+from usvm._kernels.metric import Metric
 from usvm._pile.sorting import SortedPile
 from usvm._runtime.memo import Memo
 from usvm._task.task import Task, joined, leaving_with
@@ -25,6 +27,8 @@ from usvm._types import Array
 from usvm._universum import Candidates, Universum
 
 _KEPT_SPLITS = 10  # with more, a split's rows are encoded anew each time, to save memory
+MANY_ROWS = 6000  # labelled ones, above which a whole kernel matrix is too large
+MOST_LANDMARKS, _LANDMARK_WORK = 4000, 1e12  # the work is rows × landmarks²
 
 
 class _Setup(NamedTuple):
@@ -35,6 +39,7 @@ class _Setup(NamedTuple):
     pile: SortedPile | None
     training: Training
     engine: Engine
+    metric: Metric | None  # of the adaptive kernel, from those labelled rows
 
 
 @dataclass(eq=False)
@@ -50,7 +55,20 @@ class Evaluation:
     scoring: Any
 
     def __post_init__(self) -> None:
-        self._encodings, self._setups = Memo(), dict[Any, Memo]()
+        self._encodings, self._metrics, self._setups = Memo(), Memo(), dict[Any, Memo]()
+
+    @cached_property
+    def scored(self) -> Task:
+        """The task, with weights by which the searched rows have the class shares of all rows."""
+        labelled, count = self.task.labelled, len(self.searched)
+        if count == len(labelled):
+            return self.task
+        factors = (
+            np.bincount(labelled.codes) / np.bincount(labelled.codes[self.searched]) * count / len(labelled)
+        )
+        return replace(
+            self.task, labelled=replace(labelled, weights=labelled.weights * factors[labelled.codes])
+        )
 
     @property
     def candidates(self) -> Candidates:
@@ -64,10 +82,11 @@ class Evaluation:
         """Change the candidates' rows, before any of them has been tried."""
         self.task = replace(self.task, candidates=candidates)
 
-    def batch_of(self, choice: Choice) -> tuple[int, str, float, str]:
+    def batch_of(self, choice: Choice) -> tuple[Any, ...]:
         """Choices that agree in this train on the same rows and targets."""
         return (
             choice.preprocessor,
+            choice.kernel,
             choice.universum,
             choice.pile,
             choice.loss if len(self.task.labelled.classes) > 2 or choice.pile else "",
@@ -80,9 +99,9 @@ class Evaluation:
         decisions = setup.engine.predict(self._path(setup, batch))
         if not needs_model(self.scoring):
             return decisions
-        held = validation or self.task.labelled.take(self.splits[split][1])
+        held = validation or self.scored.labelled.take(self.splits[split][1])
         held = setup.encoding(held) if setup.encoding.preprocessor is None else held
-        models = [self._fitted(setup, choice)[0] for choice in batch]
+        models = [self._fitted(setup, choice, None)[0] for choice in batch]
         scores = [call_scorer(self.scoring, model, held.X, held.y, held.weights) for model in models]
         return [replace(one, scores=[score]) for one, score in zip(decisions, scores, strict=True)]
 
@@ -94,7 +113,9 @@ class Evaluation:
         )
         if varies or universum.generators or batch[0].pile or not self.fit_once or needs_model(self.scoring):
             return None
-        if any(choice.loss != "squared" for choice in batch) or (splits := self._split_of(universum)) is None:
+        if any(one.loss != "squared" or one.kernel == "adaptive" or one.stacked for one in batch):
+            return None
+        if (splits := self._split_of(universum)) is None:
             return None
         setup = self._setup(None, batch[0])
         path = self._path(setup, batch)
@@ -106,23 +127,37 @@ class Evaluation:
     def fitted(self, choice: Choice) -> tuple[Any, list[str | None]]:
         """The choice fitted to all labelled rows, behind its preprocessor, and the failures of its solves."""
         if len(self.searched) == len(self.task.labelled):
-            return self._fitted(self._setup(None, choice), choice)
+            return self._fitted(self._setup(None, choice), choice, None)
         whole = self.whole(choice.preprocessor, bool(choice.pile))
-        return self._fitted(self._prepare(choice, whole, whole.labelled, None), choice)
+        setup = self._prepare(choice, "all", whole, whole.labelled, None)
+        return self._fitted(setup, choice, self._landmarks(choice))
 
     def params(self, choice: Choice) -> dict[str, Any]:
         """What the choice sets, as `UniversumSVC` takes it."""
         params = choice.params()
+        if self.parameters["kernel"] not in ("auto", "adaptive"):
+            del params["kernel"]  # programs pass the kernel that they fixed beside these
+        if landmarks := self._landmarks(choice):
+            params["n_landmarks"] = landmarks
         if generators := self.candidates[choice.universum].generators:
             params["universum"] = generators[0] if len(generators) == 1 else list(generators)
         if self.task.pile is not None:
             params["C_unlabelled"] = choice.C * choice.pile
         return params
 
-    def _fitted(self, setup: _Setup, choice: Choice) -> tuple[Any, list[str | None]]:
+    def _landmarks(self, choice: Choice) -> int | None:
+        """Those of the fit to all rows, where the search has made do with a sample."""
+        rows = len(self.task.labelled)
+        is_least_squares = choice.loss == choice.universum_loss == "squared" and choice.kernel != "linear"
+        if rows <= MANY_ROWS or len(self.searched) == rows or not is_least_squares:
+            return None
+        return int(min(MOST_LANDMARKS, max(round(np.sqrt(_LANDMARK_WORK / rows), -2), 500)))
+
+    def _fitted(self, setup: _Setup, choice: Choice, landmarks: int | None) -> tuple[Any, list[str | None]]:
         svc = UniversumSVC(**self.parameters | self.params(choice))
+        svc.n_landmarks = landmarks
         svc.unlabelled_share = setup.encoding.sorter.share if choice.pile else None
-        fit = setup.engine.fit(self._path(setup, [choice])[0])
+        fit = setup.engine.fit(replace(self._path(setup, [choice])[0], landmarks=landmarks))
         publish(svc, setup.labelled, setup.training, fit, setup.pile)
         if (preprocessor := setup.encoding.preprocessor) is not None:
             return Pipeline([("preprocessor", preprocessor), ("svc", svc)]), fit.failures
@@ -131,7 +166,10 @@ class Evaluation:
 
     def _path(self, setup: _Setup, batch: Sequence[Choice]) -> list[Setting]:
         unused = {"gamma": 0, "degree": 3, "epsilon": 0.0}
-        return [setting_for(unused | self.parameters | one.params(), setup.labelled) for one in batch]
+        return [
+            setting_for(unused | self.parameters | one.params(), setup.labelled, setup.metric)
+            for one in batch
+        ]
 
     def _split_of(self, universum: Universum) -> Array | None:
         """The one split that holds out each searched and each real row, or −1; None if there is no such."""
@@ -157,15 +195,14 @@ class Evaluation:
 
     def _setup(self, split: int | None, choice: Choice) -> _Setup:
         """On a split, or on all searched rows. The latest batch's are kept, and one more on all rows."""
-        if split is not None and (
-            len(self.splits) > _KEPT_SPLITS or choice.pile
-        ):  # those would take much memory
-            return self._prepare(choice, *self._encoded(split, choice))
+        would_be_large = len(self.splits) > _KEPT_SPLITS or choice.pile
+        if split is not None and would_be_large:
+            return self._prepare(choice, split, *self._encoded(split, choice))
         key = self.batch_of(choice), split is None
         if (memo := self._setups.get(key)) is None:
             of_all_rows = [(other, kept) for other, kept in list(self._setups.items()) if other[1]]
             self._setups = dict([*of_all_rows[-1:], (key, memo := Memo())])
-        return memo.get(split, lambda: self._prepare(choice, *self._encoded(split, choice)))
+        return memo.get(split, lambda: self._prepare(choice, split, *self._encoded(split, choice)))
 
     def _encoding(self, place: int, piled: bool, labelled: Examples) -> Encoding:
         return Encoding.fit(self.preprocessors[place], labelled, self.task.pile if piled else None)
@@ -176,20 +213,25 @@ class Evaluation:
         if split is None or self.fit_once:
             whole, validation = self.whole(*key), self.task.validation
             train, held = (self.searched, self.searched[:0]) if split is None else self.splits[split]
-            rows = whole.labelled
+            rows = replace(whole.labelled, weights=self.scored.labelled.weights)
             trained = rows if len(train) == len(rows) and split is None else rows.take(train)
             return whole, trained, rows.take(held) if validation is None else whole(validation)
 
         def refit() -> tuple[Encoding, Examples, Examples]:
-            trained, held = map(self.task.labelled.take, self.splits[split])
+            trained, held = map(self.scored.labelled.take, self.splits[split])
             encoding = self._encoding(*key, trained)
             return encoding, encoding.labelled, encoding(held)
 
         return refit() if len(self.splits) > _KEPT_SPLITS else self._encodings.get((*key, split), refit)
 
     def _prepare(
-        self, choice: Choice, encoding: Encoding, labelled: Examples, held: Examples | None
+        self, choice: Choice, part: Hashable, encoding: Encoding, labelled: Examples, held: Examples | None
     ) -> _Setup:
+        """`part` names the labelled rows."""
+        metric = None
+        if choice.kernel == "adaptive":  # each has a memo of its own, so that threads can fit several at once
+            memo = self._metrics.get((choice.preprocessor, bool(choice.pile), part), Memo)
+            metric = memo.get("metric", lambda: metric_for(labelled))
         universum = self.candidates[choice.universum].mapped(encoding)
         pile = encoding.sorter.sort(labelled) if choice.pile else None
         if held is not None:
@@ -200,4 +242,4 @@ class Evaluation:
         if pile is not None:
             training = with_pile(training, labelled, pile, choice.pile, choice.loss)
         engine = Engine(training, Limits.of(parameters), None if held is None else held.X)
-        return _Setup(encoding, labelled, pile, training, engine)
+        return _Setup(encoding, labelled, pile, training, engine, metric)

@@ -20,6 +20,9 @@ from usvm._task.task import Task
 from usvm._types import Array, RawRows
 
 _OF_ONE_CLASS = "f1", "precision", "recall", "jaccard", "average_precision"
+_LIFTS = 1.0, 0.75, 0.5, 0.25  # from treating all classes as equally frequent, towards their true shares
+_UNEVEN = 1.5  # the largest class over the smallest
+_WORTH_A_SHIFT = 0.01  # of the score
 
 
 def for_positive(scoring: Any, label: Any) -> Any:
@@ -79,8 +82,8 @@ def call_scorer(scorer: Any, model: Any, X: RawRows, y: Any, weights: Array) -> 
 class _OfDecisions(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """The classifier whose input rows are decision values."""
 
-    def __init__(self, score: "Score") -> None:
-        self.classes_, self._score = score.scorer.classes, score
+    def __init__(self, score: "Score", shift: Array | None) -> None:
+        self.classes_, self._score, self._shift = score.scorer.classes, score, shift
 
     def fit(self, X: Array, y: Any) -> Self:
         return self
@@ -89,10 +92,14 @@ class _OfDecisions(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return X
 
     def predict(self, X: Array) -> Array:
-        return labels_for(X, self.classes_)
+        return labels_for(_shifted(X, self._shift), self.classes_)
 
     def predict_proba(self, X: Array) -> Array:
         return self._score.calibration.probabilities(X)
+
+
+def _shifted(decisions: Array, shift: Array | None) -> Array:
+    return decisions if shift is None else decisions + shift
 
 
 class Scorer:
@@ -123,12 +130,20 @@ class Scorer:
             self.splits, self.is_learnt = np.zeros(len(self.codes), int), np.ones(len(self.codes), bool)
         self.classes, self.class_weight, self.smooth = rows.classes, class_weight, smooth
         self.scoring = _for_classes(scoring, rows.classes)
+        totals = np.bincount(rows.codes, rows.weights)
+        self._is_uneven = bool(totals.max() > _UNEVEN * totals.min())
         costs = costs_of(rows.classes[self.codes], self.weights, class_weight)
         self.shares: Array = costs / costs.sum()  # of each row in a mean
         self.counts = self.weights / min(self.weights.mean(), 1)  # how many rows each stands for
         # Where a split lacks a class, as with leave-one-out, most scores need all splits together.
         pairs = np.unique([self.splits, self.codes], axis=1)
         self.lacks_classes = pairs.shape[1] < len(splits) * len(np.unique(self.codes))
+
+    @property
+    def moves_threshold(self) -> bool:
+        """Not if the user has placed it with costs, nor if the most probable class is the best answer."""
+        is_of_decisions = self.scoring not in (None, "accuracy") and not needs_model(self.scoring)
+        return self.smooth and is_of_decisions and not self.class_weight and self._is_uneven
 
     def missed_by(self, decisions: Array) -> Array:
         """Whether each row's decision values name another class than its own."""
@@ -179,7 +194,7 @@ class Score:
         by_accuracy = scorer.scoring == "accuracy" or (scorer.scoring is None and not scorer.smooth)
         if by_accuracy or needs_model(scorer.scoring):
             return self.error
-        return float(scorer.shares @ scorer.missed_by(self.values))
+        return float(scorer.shares @ scorer.missed_by(_shifted(self.values, self.shift)))
 
     @cached_property
     def losses(self) -> Array:
@@ -198,6 +213,26 @@ class Score:
         return Calibration.fit(self.values, scorer.codes, scorer.counts, agrees=not scorer.class_weight)
 
     @cached_property
+    def shift(self) -> Array | None:
+        """What to add to the decision values for the user's score, if that raises it.
+
+        A score such as balanced accuracy wants a rare class answered more often than it is the most probable.
+        """
+        scorer = self.scorer
+        if not scorer.moves_threshold or not self.calibration.slope:
+            return None
+        totals = np.bincount(scorer.codes, scorer.weights, len(scorer.classes)) + scorer.weights.mean() / 2
+        shifts = [self.calibration.shift(totals, lift) for lift in _LIFTS]
+        scores = [self._of_rows(slice(None), shift) for shift in shifts]
+        is_worth_it = max(scores) > self._of_rows(slice(None), None) + _WORTH_A_SHIFT
+        return shifts[np.argmax(scores)] if is_worth_it else None
+
+    def _of_rows(self, rows: Array | slice, shift: Array | None) -> float:
+        scorer = self.scorer
+        function, y = metrics.get_scorer(scorer.scoring), scorer.classes[scorer.codes[rows]]
+        return call_scorer(function, _OfDecisions(self, shift), self.values[rows], y, scorer.weights[rows])
+
+    @cached_property
     def splits(self) -> Array:
         """The score on each split; higher is better."""
         scorer, count = self.scorer, self.scorer.splits[-1] + 1
@@ -207,16 +242,9 @@ class Score:
             return 1 - scorer.by_split(self.losses if scorer.smooth else self._wrong, scorer.shares)
         if scorer.scoring == "accuracy":
             return 1 - scorer.by_split(self._wrong, scorer.weights)
-        function, model = metrics.get_scorer(scorer.scoring), _OfDecisions(self)
-
-        def score(rows: Array | slice) -> float:
-            return call_scorer(
-                function, model, self.values[rows], scorer.classes[scorer.codes[rows]], scorer.weights[rows]
-            )
-
         if scorer.lacks_classes:
-            return np.full(count, score(slice(None)))
-        return np.array([score(scorer.splits == split) for split in range(count)])
+            return np.full(count, self._of_rows(slice(None), self.shift))
+        return np.array([self._of_rows(scorer.splits == split, self.shift) for split in range(count)])
 
     @property
     def mean(self) -> float:

@@ -1,15 +1,16 @@
 """A fitted function: f(x) = Σ coefficientsᵢ k(supportᵢ, x) + intercept."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from usvm._errors import InputError
-from usvm._kernels.kernel import BLOCK_ENTRIES, Kernel
+from usvm._kernels.kernel import Kernel
+from usvm._kernels.metric import Metric
 from usvm._kernels.support import Support
 from usvm._runtime.memo import Memo
-from usvm._runtime.threads import chunks
 from usvm._state import State, require
 from usvm._types import Array, Rows, is_finite, is_sparse
 
@@ -48,6 +49,14 @@ class Expansion:
             )
         return values
 
+    def mapped(self, matrix: Array, offsets: Array | float) -> Self:
+        """The functions whose values are `decision(X) @ matrix + offsets`."""
+        weights = self.weights
+        if weights is not None:
+            weights = (sp.csr_matrix(matrix.T) if is_sparse(weights) else matrix.T) @ weights
+        coefficients, intercept = matrix.T @ self.coefficients, self.intercept @ matrix + offsets
+        return replace(self, coefficients=coefficients, intercept=intercept, weights=weights)
+
     def dense_weights(self) -> Array | None:
         """`weights` with an entry for every feature."""
         return self.weights.toarray() if is_sparse(self.weights) else self.weights
@@ -55,13 +64,11 @@ class Expansion:
     def _kernel_sums(self, X: Rows) -> Array:
         if self.support.shape[0] == 0:
             return np.zeros((X.shape[0], len(self.intercept)))
-        if not callable(self.kernel.kind):
+        if not self.kernel.is_called:
             support = self._memo.get("support", lambda: Support(self.kernel, self.support))
             return support.sums(X, self.coefficients)
-        values = np.zeros((X.shape[0], len(self.intercept)))
-        for rows in chunks(len(values), self.support.shape[0], BLOCK_ENTRIES):
-            values[rows] = self.kernel.call(X[rows], self.support) @ self.coefficients.T
-        return values
+        arguments = self._memo.get("arguments", lambda: self.kernel.arguments(self.support))
+        return self.kernel.called_sums(self.kernel.arguments(X), arguments, self.coefficients.T)
 
     def _weighted_sums(self, X: Rows, weights: Rows) -> Array:
         if not is_sparse(weights):
@@ -83,6 +90,8 @@ class Expansion:
         if self.weights is not None:
             state.put_rows("coef", self.weights)
             state.version = 2 if is_sparse(self.weights) else 1
+        if kernel.metric is not None:
+            kernel.metric.put(state)
         if self.columns is None:
             state.put_rows("support_vectors", self.support)
         else:
@@ -93,9 +102,10 @@ class Expansion:
     def __usvm_restore__(cls, state: State) -> Self:
         """The owner of the expansion adds ``n_features`` to its state."""
         about, width = state.about["kernel"], state.about["n_features"]
-        kernel = Kernel(about["name"], float(about["gamma"]), about["degree"], float(about["coef0"]))
         require(isinstance(width, int) and width > 0, "n_features")
-        require(kernel.kind in ("linear", "poly", "rbf", "sigmoid", "precomputed"), "kernel")
+        metric = Metric.take(state, width) if about["name"] == "adaptive" else None
+        kernel = Kernel(about["name"], float(about["gamma"]), about["degree"], float(about["coef0"]), metric)
+        require(kernel.kind in ("linear", "poly", "rbf", "adaptive", "sigmoid", "precomputed"), "kernel")
         require(0 <= kernel.gamma < np.inf and np.isfinite(kernel.coef0), "gamma")
         require(isinstance(kernel.degree, int) and kernel.degree >= 0, "degree")
         require(state.arrays["dual_coef"].ndim == 2, "dual_coef")

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from usvm._errors import InputError
-from usvm._kernels.expansion import Expansion
 from usvm._kernels.features import Features
 from usvm._kernels.kernel import BLOCK_ENTRIES, CANCELLATION_LIMIT, Kernel
 from usvm._kernels.points import Points
@@ -107,20 +106,23 @@ class WithMean(Gram):
 
 class CallableGram(Gram):
     def __init__(self, points: Points, kernel: Kernel) -> None:
-        self._X, self._held_out, self._kernel = points.raw(), points.held_out, kernel
+        self._points, self._kernel, self._X = points, kernel, points.arguments(kernel)
         self.size, self.depth = points.size, self._X.shape[1]
-        tiles = [self._X[rows] for rows in chunks(self.size, 1, 128)]
-        self.diagonal = np.concatenate([kernel.call(tile, tile).diagonal() for tile in tiles])
+        self.diagonal = np.ones(self.size)
+        if kernel.metric is None:
+            tiles = [self._X[rows] for rows in chunks(self.size, 1, 128)]
+            self.diagonal = np.concatenate([kernel.call(tile, tile).diagonal() for tile in tiles])
 
     def block(self, rows: Array, columns: Array | None = None, out: Array | None = None) -> Array:
         return _deliver(
             self._kernel.call(self._X[rows], self._X if columns is None else self._X[columns]), out
         )
 
+    def whole(self) -> Array:
+        return super().whole() if self._kernel.metric is None else self._kernel.call(self._X, self._X)
+
     def held_out(self, coefficients: Array) -> Array:
-        assert self._held_out is not None
-        intercept = np.zeros(coefficients.shape[1])
-        return Expansion(self._kernel, self._X, coefficients.T, intercept).decision(self._held_out)
+        return self._kernel.called_sums(self._points.held_out_arguments(self._kernel), self._X, coefficients)
 
 
 class ProductGram(Gram):
@@ -225,7 +227,7 @@ def gram_of(
 ) -> MatrixGram | CallableGram | ProductGram:
     if not kernel.is_given:
         return ProductGram(points, kernel, dtype)
-    return CallableGram(points, kernel) if callable(kernel.kind) else MatrixGram(points)
+    return CallableGram(points, kernel) if kernel.is_called else MatrixGram(points)
 
 
 def _refuse_overflow(kernel: Kernel, longest: float) -> None:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from usvm._errors import InputError
 from usvm._kernels.features import Features
+from usvm._kernels.metric import Metric
 from usvm._runtime.threads import CACHE_ENTRIES, chunks, in_chunks
 from usvm._types import Array, Rows, is_sparse
 
@@ -22,14 +24,25 @@ class Kernel:
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 0.0
+    metric: Metric | None = None  # of the adaptive kernel
 
     @property
     def is_given(self) -> bool:
-        """Whether the values come from the caller and not from dot products."""
-        return self.kind == "precomputed" or callable(self.kind)
+        """Whether the values come from a matrix or a function, and not from dot products."""
+        return self.kind == "precomputed" or self.is_called
 
-    def call(self, left: Rows, right: Rows) -> Array:
-        """The values of a callable kernel, checked."""
+    @property
+    def is_called(self) -> bool:
+        return callable(self.kind) or self.metric is not None
+
+    def arguments(self, rows: Rows) -> Rows:
+        """The rows as `call` takes them."""
+        return rows if self.metric is None else self.metric.coordinates(rows)
+
+    def call(self, left: Any, right: Any) -> Array:
+        """The values of the adaptive kernel or, checked, of the caller's function."""
+        if self.metric is not None:
+            return self.metric.values(left, right, self.gamma)
         assert callable(self.kind)
         values = self.kind(left, right)
         block = np.asarray(values.toarray() if is_sparse(values) else values, dtype=np.float64)
@@ -39,6 +52,13 @@ class Kernel:
         if not np.isfinite(block).all():
             raise InputError("The callable kernel returned NaN or infinity.")
         return block
+
+    def called_sums(self, left: Rows, right: Rows, coefficients: Array) -> Array:
+        """`call(left, right) @ coefficients`, a few rows at a time."""
+        sums = np.zeros((left.shape[0], coefficients.shape[1]))
+        for rows in chunks(len(sums), right.shape[0], BLOCK_ENTRIES):
+            sums[rows] = self.call(left[rows], right) @ coefficients
+        return sums
 
     def of_products(self, products: Array) -> Array:
         """Any kernel but the RBF, in place."""

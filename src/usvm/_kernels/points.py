@@ -48,6 +48,15 @@ class Points:
         """The caller's rows in one matrix."""
         return self._memo.get("raw", lambda: stack(self.parts))
 
+    def arguments(self, kernel: Kernel) -> Rows:
+        """The rows as a kernel that is called takes them."""
+        return self._memo.get(("arguments", kernel.metric), lambda: kernel.arguments(self.raw()))
+
+    def held_out_arguments(self, kernel: Kernel) -> Rows:
+        held_out = self.held_out
+        assert held_out is not None
+        return self._memo.get(("held-out arguments", kernel.metric), lambda: kernel.arguments(held_out))
+
     def features(self, dtype: type) -> Features:
         return self._memo.get(("features", dtype), lambda: self.layout.convert(self.parts, dtype))
 

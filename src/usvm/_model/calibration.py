@@ -1,6 +1,6 @@
 """From decision values to probabilities: a softmax with one slope, and an offset for each class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -66,6 +66,16 @@ class Calibration:
         probabilities *= np.exp(_TIE_BREAK * np.maximum(below, -1e3))
         probabilities[rows, predicted] *= 1 + 1e-14
         return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
+
+    def shift(self, shares: Array, lift: float) -> Array:
+        """What to add to the decision values, so that the largest is that of probability / share ** lift."""
+        shift = (self.offsets - lift * np.log(shares)) / self.slope
+        return np.asarray(shift - shift.mean() if len(shift) > 2 else np.diff(shift) / 2)
+
+    def after(self, shift: Array) -> Self:
+        """The same probabilities, from decision values to which this has been added."""
+        by_classes = shift if len(shift) > 1 else np.append(-shift, shift)
+        return replace(self, offsets=self.offsets - self.slope * by_classes, agrees=False)
 
     def put(self, state: State) -> None:
         state.about["calibration"] = {

@@ -31,7 +31,11 @@ class Model(NamedTuple):
 
     @property
     def loss(self) -> str:
-        return "squared" if getattr(self.classifier, "loss", None) == "squared" else "hinge"
+        """That of the last step, which sets the decision values' unit."""
+        if getattr(self.classifier, "multi_class", None) == "stacked" and len(self.classes) > 2:
+            return "logistic"
+        loss = getattr(self.classifier, "loss", None)
+        return loss if loss in ("squared", "logistic") else "hinge"
 
     def answer(self, X: RawRows) -> "Answers":
         return Answers(self, X) if self.reader is None else Answers(self, *self.reader(X))

@@ -40,8 +40,8 @@ class ProjectionDisplay:
         Decision values of the Universum, or of several by name.
     classes : array-like or None, default=None
         The classes in the model's order. By default, the sorted labels of ``y``.
-    loss : {"hinge", "squared"}, default="hinge"
-        The model's loss. With "squared" there is no margin, and with many classes no boundary at zero.
+    loss : {"hinge", "squared", "logistic"}, default="hinge"
+        The model's loss. Only the hinge has a margin and, with many classes, a boundary at zero.
 
     Attributes
     ----------
@@ -71,8 +71,8 @@ class ProjectionDisplay:
         classes: ArrayLike | None = None,
         loss: str = "hinge",
     ) -> None:
-        if loss not in ("hinge", "squared"):
-            raise InputError(f'loss must be "hinge" or "squared"; got {loss!r}.')
+        if loss not in ("hinge", "squared", "logistic"):
+            raise InputError(f'loss must be "hinge", "squared" or "logistic"; got {loss!r}.')
         self.loss = loss
         self.y = column_or_1d(y)
         self.classes = np.unique(self.y) if classes is None else np.asarray(classes)

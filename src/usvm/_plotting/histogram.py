@@ -48,6 +48,8 @@ class Scale:
         """For the raw decision values of a model with this loss."""
         if loss == "hinge":
             return cls("Decision value (boundary 0, margins ±1)", (-1, 1), has_margin=True)
+        if loss == "logistic":
+            return cls("Decision value (log odds)", has_boundary=n_classes == 2)
         if n_classes == 2:
             return cls("Decision value (boundary 0, targets ±1)", (-1, 1))
         rest = 1 / (n_classes - 1)

@@ -40,14 +40,28 @@ def criterion(search: Any) -> str:
 
 
 def slices(search: Any) -> list[Slice]:
-    """One for each Universum, loss and scaling that was tried without a pile, the plain SVM's first."""
+    """One for each Universum and kind of model that was tried without a pile, the plain SVM's first."""
     results = search.cv_results_
-    columns = (results[name].tolist() for name in ("universum", "param_loss", "scaled"))
-    keys = {trial: key for trial, key in enumerate(zip(*columns, strict=True)) if results["step"][trial] < 3}
+    keys = {
+        trial: (name, _kind(results, trial))
+        for trial, name in enumerate(results["universum"])
+        if results["step"][trial] < 3
+    }
     return [
         _slice(search, [trial for trial, key in keys.items() if key == wanted])
         for wanted in sorted(dict.fromkeys(keys.values()), key=lambda key: bool(key[0]))
     ]
+
+
+def _kind(results: dict[str, Any], trial: int) -> tuple[str, ...]:
+    """In words: the loss, and what else differs between the trials but lies on no axis."""
+    params, scaled = results["params"][trial], results["scaled"]
+    words = [f"{params['loss']} loss"] + ["stacked"] * (params.get("multi_class") == "stacked")
+    if len(set(results.get("param_kernel", ()))) > 1:
+        words.insert(0, f"{params['kernel']} kernel")
+    if len(set(scaled)) > 1 and params.get("kernel") != "adaptive":
+        words.append("standardised" if scaled[trial] else "not standardised")
+    return tuple(words)
 
 
 def _slice(search: Any, trials: list[int]) -> Slice:
@@ -75,10 +89,7 @@ def _slice(search: Any, trials: list[int]) -> Slice:
     ):  # the last of a cell stays
         grid[cell(trial)], merit[cell(trial)] = values[trial], merits[trial]
 
-    others = [f"{results['param_loss'][first]} loss"]
-    if len(set(results["scaled"])) > 1:
-        others.append("standardised" if results["scaled"][first] else "not standardised")
-    others += [_held(name, levels[name]) for name in names if name not in shown]
+    others = [*_kind(results, first), *(_held(name, levels[name]) for name in names if name not in shown)]
     axes = {SYMBOLS[name]: [value_text(value) for value in levels[name]] for name in shown}
     return Slice(
         universum, axes, grid, decimals, merit, cell(chosen) if chosen in trials else None, ", ".join(others)

@@ -14,6 +14,8 @@ from usvm._report.decision import kept_plain, naming, points
 SYMBOLS = {
     "kernel": "Kernel",
     "loss": "Loss",
+    "multi_class": "Many classes",
+    "n_landmarks": "Landmarks",
     "C": "C",
     "gamma": "γ",
     "degree": "Degree",
@@ -169,8 +171,8 @@ def _parameters(outcome: Outcome) -> dict[str, str]:
         for name, symbol in SYMBOLS.items()
         if params.get(name) is not None and name not in unused
     }
-    # With a squared loss every labelled row is a support vector.
-    if params.get("loss") != "squared":
+    # Only the hinge leaves labelled rows that are no support vectors.
+    if params.get("loss", "hinge") == "hinge":
         cells["Support vectors, labelled"] = f"{outcome.n_support:,.0f}"
     if params["universum"]:
         cells["Support vectors, Universum"] = f"{outcome.n_universum_support:,.0f}"

@@ -14,13 +14,13 @@ from usvm._evaluation.evaluation import Evaluation
 from usvm._evaluation.screening import screened
 from usvm._evaluation.splits import Split, split_rows
 from usvm._examples import Examples
-from usvm._search.auto import SEARCHED_ROWS, SQUARED_ROWS
+from usvm._sampling import class_sample
 from usvm._task.task import Task
 from usvm._types import Array
 from usvm._universum import automatic_generators, is_automatic
 
 _FIXED = "kernel", "coef0", "class_weight", "multi_class", "tol", "cache_size", "max_iter", "max_time"
-_FEWEST_SAMPLED = 5  # rows of a class
+SEARCHED_ROWS = 3000  # of X, at most
 
 
 def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) -> Evaluation:
@@ -42,7 +42,7 @@ def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) ->
     given, labelled = task.labelled, weighted(task.labelled, search["class_weight"])
     seed, searched = as_seed(search["random_state"]), np.arange(len(labelled))
     if is_auto and len(labelled) > SEARCHED_ROWS and not is_precomputed:
-        searched = _sample(labelled.codes, seed)
+        searched = class_sample(labelled.codes, SEARCHED_ROWS, np.random.default_rng(seed))
     if task.validation is not None:
         task = replace(task, validation=_weighted_validation(task.validation, given, labelled.classes))
         splits = [(searched, searched[:0])]
@@ -51,6 +51,8 @@ def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) ->
         fold_seed = 0 if fold_seed is None and is_auto and search["scoring"] is None else fold_seed
         splits = _cut_down(split_rows(search["cv"], given, fold_seed), given, labelled, searched)
     parameters = {name: search[name] for name in _FIXED} | {"random_state": seed}
+    if parameters["kernel"] == "auto" and not is_auto:
+        parameters["kernel"] = "rbf"
     parameters["fit_intercept"] = search["fit_intercept"] and search["multi_class"] != "joint"
     fit_once = preprocessors == [None] or (is_auto and getattr(preprocessors[0], "ignores_labels", False))
     task = replace(task, labelled=labelled)
@@ -62,8 +64,7 @@ def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) ->
                 "A precomputed kernel has columns for one set of Universum rows, and no generators."
             )
         check_precomputed(encoded, sum(map(len, task.pools)), any(one.generators for one in candidates))
-    elif is_automatic(search["universum"]) and (len(labelled.classes) == 2 or len(labelled) <= SQUARED_ROWS):
-        # With the hinge each class would need a kernel matrix of its own, and so many rows need no prior.
+    elif is_automatic(search["universum"]):
         evaluation.use(candidates.with_generated(automatic_generators(encoded.X, len(labelled.classes))))
     return evaluation
 
@@ -74,14 +75,6 @@ def _weighted_validation(validation: Examples, given: Examples, classes: Array) 
     if not len(validation := validation.of_classes(classes)):
         raise InputError("y_val has no row of a class that has any weight.")
     return validation
-
-
-def _sample(codes: Array, seed: int) -> Array:
-    """The positions of about `SEARCHED_ROWS` rows, with the same class shares."""
-    random = np.random.default_rng(seed)
-    sizes = np.maximum(np.bincount(codes) * SEARCHED_ROWS // len(codes), _FEWEST_SAMPLED)
-    drawn = [random.permutation(np.flatnonzero(codes == code))[:size] for code, size in enumerate(sizes)]
-    return np.sort(np.concatenate(drawn))
 
 
 def _cut_down(splits: list[Split], given: Examples, labelled: Examples, searched: Array) -> list[Split]:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, TypeAlias
 from usvm._evaluation.choice import Choice
 from usvm._search.trials import Trial, Trials, best
 
-MANY_CLASSES = 10
 _STEPS = 12  # in one climb, at most
 
 Move: TypeAlias = dict[str, float]  # a factor for each of some fields of a choice
@@ -20,6 +19,7 @@ class Proof(NamedTuple):
     standard_errors: float  # of the difference
 
 
+ANY = Proof(gain=0.0, standard_errors=0.0)
 SOME = Proof(gain=0.005, standard_errors=0.5)
 CLEAR = Proof(gain=0.02, standard_errors=1.5)
 
@@ -29,9 +29,6 @@ def beats(new: Trial, old: Trial, proof: Proof) -> bool:
     scorer = new.score.scorer
     if scorer.scoring is not None and abs(new.score.mean - old.score.mean) > 1e-12:
         return new.score.mean > old.score.mean
-    # Among many classes the log loss favours smooth models, which rank the classes well but err more.
-    if len(scorer.classes) >= MANY_CLASSES and new.score.error > old.score.error + 1e-12:
-        return False
     gain, error = new.score.gain_over(old.score)
     return gain > max(proof.gain * old.score.loss, proof.standard_errors * error, 1e-9)
 

@@ -40,7 +40,9 @@ def describe(trials: Trials, given: Task, pile_share: float | None) -> str:
             sentences.append(
                 "It was declined for naming the classes: the held-out rows showed no gain from it."
             )
-    if len(evaluation.preprocessors) > 1:
+    if chosen.score.shift is not None:
+        sentences.append("It moved the threshold between the classes to suit the score.")
+    if len(evaluation.preprocessors) > 1 and choice.kernel != "adaptive":
         scaled = evaluation.preprocessors[choice.preprocessor].scale
         sentences.append(
             "It standardised the features." if scaled else "It left the features in their own units."

@@ -35,8 +35,8 @@ class UniversumSVCCV(Classifier):
     ----------
     search : {"auto", "published", "grid"}, default="auto"
         "published" is the manual's two steps on its grids, and "grid" tries every combination of those.
-        "auto" climbs from a default that suits the data, chooses the losses, takes the useful part of a large
-        Universum, and keeps the plain SVM when nothing helps.
+        "auto" climbs from a default that suits the data, chooses the kind of model, takes the useful part of
+        a large Universum, and keeps the plain SVM when nothing helps.
     Cs, gammas, degrees, ratios, epsilons : list, default=None
         Values to try in place of the search's own. ``ratios`` are ``C_universum / C``.
     universum : generator, list, dict or "auto", default=None
@@ -51,10 +51,13 @@ class UniversumSVCCV(Classifier):
         A number of folds is stratified, and keeps ``groups``, or else copies of a row, together.
     scoring : str or callable, default=None
         Any scikit-learn scorer. The default is accuracy or, for "auto", the log loss rescaled to read like
-        one. Both are weighted by ``class_weight``.
+        one. Both are weighted by ``class_weight``. Without that, "auto" places the threshold to suit a score.
     n_jobs : int, default=None
         Splits, Universums and kernels to run at once, as joblib tasks.
-    kernel, coef0, fit_intercept, class_weight, multi_class : optional
+    kernel : str or callable, default="auto"
+        As in `UniversumSVC`. "auto" is "rbf"; but unless ``gammas`` is given, the auto search takes "linear"
+        on many wide sparse rows, and with ``preprocessor="auto"`` it tries "adaptive".
+    coef0, fit_intercept, class_weight, multi_class : optional
         The model, as in `UniversumSVC`.
     tol, cache_size, max_iter, max_time, verbose : optional
         The solver, as in `UniversumSVC`. The limits apply to each fit.
@@ -69,7 +72,7 @@ class UniversumSVCCV(Classifier):
         The model that ``best_params_`` describes.
     best_params_ : dict
         Parameters for `UniversumSVC`. ``C_universum`` is 0 if no Universum was taken, and ``C_unlabelled``
-        if the pile was declined.
+        if the pile was declined. They do not hold a threshold that was moved for ``scoring``.
     best_score_ : float
         Its score on the held-out rows. It was chosen on them, so use `compare` to estimate the test error.
         NaN if no class has a row to spare.
@@ -103,7 +106,7 @@ class UniversumSVCCV(Classifier):
     """
 
     search: str = "auto"
-    kernel: Any = "rbf"
+    kernel: Any = "auto"
     Cs: Any = None
     gammas: Any = None
     degrees: Any = None
@@ -189,19 +192,21 @@ def tune(search: UniversumSVCCV, task: Task, fold_seed: int | None = None) -> Tr
     """
     with search._fitting():
         parameters = search.get_params(deep=False)
+        left_open = {"kernel": "auto", "loss": None, "universum_loss": None}
         check_parameters(
-            {name: one for name, one in parameters.items() if one is not None or "loss" not in name}
+            {name: one for name, one in parameters.items() if name not in left_open or one != left_open[name]}
         )
         evaluation = evaluation_for(parameters, task, fold_seed)
         search._note_features(task.labelled.X)
         is_auto = search.search == "auto"
-        scorer = Scorer(evaluation.task, evaluation.splits, search.class_weight, search.scoring, is_auto)
+        scorer = Scorer(evaluation.scored, evaluation.splits, search.class_weight, search.scoring, is_auto)
         trials = Trials(evaluation, scorer, search.n_jobs, search.verbose)
-        svm, chosen = _SEARCHES[search.search](trials, Grids.of(parameters))
+        grids = Grids.of(parameters)
+        svm, chosen = _SEARCHES[search.search](trials, grids)
         trials.winners, trials.without_pile = {"": svm, chosen.choice.universum: chosen}, chosen
         search.unlabelled_share_ = None
         if evaluation.task.pile is not None and scorer.is_learnt.any():
-            chosen = tune_pile(trials, Grids.of(parameters), chosen)
+            chosen = tune_pile(trials, grids, chosen)
             sorter = evaluation.whole(chosen.choice.preprocessor, piled=True).sorter
             search.unlabelled_share_ = evaluation.task.pile_share(sorter.look_known())
         trials.chosen, name, order = chosen, chosen.choice.universum, list(trials.done)

@@ -28,8 +28,8 @@ def _plain(trials: Trials, grids: Grids) -> list[Choice]:
     for place in range(len(trials.evaluation.preprocessors)):
         gammas = _GAMMAS
         if grids.kernel == "poly":
-            gammas = (grids.scales(trials.evaluation.whole(place).labelled)[1],)
-        choices += grids.spread(grids.start(str(grids.loss), place), C=_CS, gamma=gammas, degree=(2, 3, 4))
+            gammas = (grids.units("poly", trials.evaluation.whole(place))[1],)
+        choices += grids.spread(grids.start(place), C=_CS, gamma=gammas, degree=(2, 3, 4))
     return choices
 
 

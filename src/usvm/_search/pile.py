@@ -1,9 +1,10 @@
 """The last step of every search: whether to learn from the pile, and how. docs/pile.md has the rule."""
 
+from typing import Any
+
 import numpy as np
 
 from usvm._evaluation.choice import Choice
-from usvm._search.auto import SQUARED_ROWS
 from usvm._search.climbing import CLEAR, SOME, challenged, rounded
 from usvm._search.grids import Grids
 from usvm._search.trials import Trial, Trials
@@ -17,23 +18,25 @@ def tune_pile(trials: Trials, grids: Grids, leader: Trial) -> Trial:
     evaluation, found = trials.evaluation, leader.choice
     labelled, place = evaluation.task.labelled, found.preprocessor
     encoding = evaluation.whole(place, piled=True)
-    unit, gamma = grids.scales(encoding.labelled)
-    loss = grids.loss or ("hinge" if len(labelled) > SQUARED_ROWS else "squared")
-    start = grids.start(loss, place)._replace(degree=found.degree)
-    if evaluation.candidates[found.universum].pools and found.loss == loss:
-        start = found  # the pile's own strangers stand in for generated rows
+    start = grids.start(place, "hinge" if found.loss == "hinge" else "squared")
+    start = start._replace(degree=found.degree, stacked=found.stacked)
+    if evaluation.candidates[found.universum].pools:  # the pile's own strangers stand in for generated rows
+        start = found._replace(loss=start.loss)
 
-    def choices(C: float, gamma: float, of_a_pile_row: float) -> list[Choice]:
+    def choices(kernel: Any, C: float, width: float, of_a_pile_row: float) -> list[Choice]:
+        """The costs and the width are in their units."""
+        unit, gamma = grids.units(kernel, encoding)
+        C = rounded(C * unit)
         ratio = min(start.ratio * start.C / C, 1.0) if "ratio" not in grids.given else start.ratio
-        spread = grids.spread(start._replace(ratio=ratio), C=(C,), gamma=(gamma,))
+        spread = grids.spread(start._replace(kernel=kernel, ratio=ratio), C=(C,), gamma=(gamma * width,))
         return [one._replace(pile=rounded(min(of_a_pile_row * unit / one.C, 1))) for one in spread]
 
     # Few labels cannot tune a kernel for so many rows, so the default leads. Many labels have tuned theirs.
-    width = 1.0
-    if isinstance(found.gamma, float):
-        width = found.gamma / grids.scales(evaluation.whole(place).labelled)[1]
-    tuned = choices(found.C, gamma * width, _OF_A_PILE_ROW / 10)
-    default, *others = trials.run(choices(rounded(_C * unit), gamma, _OF_A_PILE_ROW) + tuned)
+    unit, gamma = grids.units(found.kernel, evaluation.whole(place))
+    width = found.gamma / gamma if isinstance(found.gamma, float) else 1.0
+    tuned = choices(found.kernel, found.C / unit, width, _OF_A_PILE_ROW / 10)
+    first = found.kernel if start.loss == "hinge" else grids.kernel
+    default, *others = trials.run(choices(first, _C, 1.0, _OF_A_PILE_ROW) + tuned)
     with_pile, share = challenged(default, others, CLEAR), encoding.sorter.share
     # A pile helps where the classes form clusters, as a low error shows; few labels can show no more.
     guessing = 1 - np.bincount(trials.scorer.codes, trials.scorer.shares).max()

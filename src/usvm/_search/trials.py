@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -69,10 +69,14 @@ class Trials:
         return self.winners.get(name) or best(own or self.run([best(tried).choice._replace(universum=name)]))
 
     def fitted(self, trial: Trial) -> Any:
-        """Its estimator, fitted to all labelled rows when it is first asked for, and calibrated."""
+        """Its estimator, fitted to all labelled rows when it is first asked for, with its threshold."""
         if (choice := trial.choice) not in self._fitted:
             self._fitted[choice], failures = self.evaluation.fitted(choice)
-            steps_of(self._fitted[choice])[-1].calibration_ = trial.score.calibration
+            svc = steps_of(self._fitted[choice])[-1]
+            svc.calibration_ = trial.score.calibration
+            if (shift := trial.score.shift) is not None:
+                svc.expansion_ = replace(svc.expansion_, intercept=svc.intercept_ + shift)
+                svc.calibration_ = svc.calibration_.after(shift)
             self.failures += failures
         return self._fitted[choice]
 
@@ -91,7 +95,7 @@ class Trials:
         pieces = -(-self._workers.count // (len(refitted) * len(splits)))
         batches = [piece for batch in refitted for piece in _cut(batch, pieces)]
         tasks = [(split, batch) for batch in batches for split in splits]
-        is_direct = self.evaluation.fit_once and all(one.loss == "squared" for one in choices)
+        is_direct = self.evaluation.fit_once and all(one.loss != "hinge" for one in choices)
         if is_direct and self._workers.count == 1:
             # A factorisation is one piece of work, so the cores go to the splits.
             results = iter(in_threads(lambda task: self.evaluation.on_split(*task), tasks))
@@ -109,12 +113,13 @@ class Trials:
         names = dict.fromkeys([*(name for one in params for name in one if name != "universum"), "epsilon"])
         splits = np.array([trial.score.splits for trial in trials])
         scaled = [bool(getattr(one, "scale", False)) for one in self.evaluation.preprocessors]
+        unset = {"multi_class": self.evaluation.parameters["multi_class"]}
         columns = {
             "step": [_step(trial.choice) for trial in trials],
             "universum": [trial.choice.universum for trial in trials],
             "ratio": [trial.choice.ratio for trial in trials],
             "scaled": [scaled[trial.choice.preprocessor] for trial in trials],
-            **{f"param_{name}": [one.get(name, np.nan) for one in params] for name in names},
+            **{f"param_{name}": [(unset | one).get(name, np.nan) for one in params] for name in names},
             **{f"split{index}_test_score": scores for index, scores in enumerate(splits.T)},
             "mean_test_score": splits.mean(axis=1),
             "std_test_score": splits.std(axis=1),

@@ -33,7 +33,7 @@ def fixed_parameters(data: Inputs) -> dict[str, Any]:
     flags = data.flags
     gamma = None if flags.gamma is None else generators.value(flags.gamma)
     if isinstance(gamma, str):
-        gamma = data.files.gamma(gamma, data.encoding.labelled.X)
+        gamma = _named_gamma(gamma, data)
     values = flags.cost, gamma, flags.degree, flags.c_universum, flags.epsilon
     names = "C", "gamma", "degree", "C_universum", "epsilon"
     given = {name: value for name, value in zip(names, values, strict=True) if value is not None}
@@ -41,6 +41,11 @@ def fixed_parameters(data: Inputs) -> dict[str, Any]:
     if flags.degree is not None and flags.kernel != "poly":
         raise InputError("--degree needs --kernel poly.")
     return given
+
+
+def _named_gamma(name: str, data: Inputs) -> float | str:
+    """The adaptive kernel's does not depend on the number of columns."""
+    return name if data.flags.kernel == "adaptive" else data.files.gamma(name, data.encoding.labelled.X)
 
 
 def searcher(data: Inputs) -> UniversumSVCCV:
@@ -91,8 +96,9 @@ def fit(data: Inputs) -> Any:
     if flags.c_universum and not task.candidates:
         raise InputError("--c-universum needs a Universum: name one with --universum.")
     X, union = data.encoding.labelled.X, sum(task.candidates.mapped(data.encoding), Universum())
-    given: dict[str, Any] = {"gamma": data.files.gamma("scale", X)} | fixed_parameters(data)
-    svc = UniversumSVC(universum=list(union.generators) or None, **given, **_shared(data))
+    given: dict[str, Any] = {"gamma": _named_gamma("scale", data)} | fixed_parameters(data) | _shared(data)
+    given["kernel"] = "rbf" if flags.kernel == "auto" else flags.kernel
+    svc = UniversumSVC(universum=list(union.generators) or None, **given)
     with running("Fitting"):
         real, pile = stack(union.real()) if union.real() else None, task.pile and data.encoding(task.pile).X
         svc.fit(X, task.labelled.y, X_universum=real, X_unlabelled=pile)

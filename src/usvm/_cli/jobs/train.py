@@ -71,8 +71,9 @@ def _describe(fitted: Any, data: Inputs) -> dict[str, Any]:
     )
     params = describe_params(best, universum)
     searched = {"C", "gamma", "degree", "C_universum", "C_unlabelled", "epsilon"} if tuned else set()
-    searched |= {"loss", "universum_loss"} if tuned and fitted.search == "auto" else set()
+    searched |= {"loss", "universum_loss", "multi_class"} if tuned and fitted.search == "auto" else set()
     fixed = {*given, *(name for name in ("loss", "universum_loss") if getattr(data.flags, name))}
+    fixed |= {"multi_class"} if data.flags.multi_class != "ovr" else set()
     origins: dict[str, str | None] = {
         name: "fixed" if name in fixed else "tuned" if name in searched else "default"
         for name in params

@@ -1,0 +1,103 @@
+"""Least squares over the kernel values of a few rows, the landmarks, for a pass over all rows."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from usvm._engine.direct import costs_and_targets, singular
+from usvm._engine.settings import Setting, Training
+from usvm._kernels.gram import Gram
+from usvm._kernels.kernel import BLOCK_ENTRIES
+from usvm._runtime.progress import batches
+from usvm._runtime.threads import chunks, in_threads
+from usvm._solver.cholesky import Cholesky
+from usvm._solver.result import Solution
+from usvm._types import Array
+
+_PILOT_ROWS = 10  # for each landmark
+_TILE = 512  # landmarks on each side of one thread's product
+
+
+def solve_on_landmarks(training: Training, gram: Gram, setting: Setting) -> tuple[Array, list[Solution]]:
+    """The landmarks' places in `gram`, and each function's solution over them.
+
+    A quarter are drawn at random. A fit on those then finds the hard rows, among which the rest are drawn.
+    """
+    assert setting.landmarks is not None
+    costs, targets = costs_and_targets(training, gram.size, setting)
+    random, count = np.random.default_rng(0), setting.landmarks
+    # Rows far from the mean target, which are those of rare classes, are in the pilot more often.
+    odds = costs * (((targets - targets.mean(axis=0)) ** 2).sum(axis=1) + 1e-12)
+    pilot = _drawn(np.arange(len(costs)), odds, _PILOT_ROWS * count, random)
+    first = np.sort(random.permutation(pilot)[: -(-count // 4)])
+
+    def fit(rows: Array, landmarks: Array, stage: str) -> list[Solution]:
+        try:
+            return _fit(gram, rows, landmarks, costs, targets, training.intercept, stage)
+        except np.linalg.LinAlgError as error:
+            raise singular(setting) from error
+
+    solutions = fit(pilot, first, "Choosing landmarks")
+    beta, intercepts = np.column_stack([one.beta for one in solutions]), [one.intercept for one in solutions]
+    rest = np.setdiff1d(pilot, first)
+    misses = [
+        ((gram.block(rest[part], first) @ beta + intercepts - targets[rest[part]]) ** 2).sum(axis=1)
+        for part in chunks(len(rest), len(first), BLOCK_ENTRIES)
+    ]
+    odds = costs[rest] * (np.concatenate([[], *misses]) ** 2 + 1e-12)
+    landmarks = np.union1d(first, _drawn(rest, odds, count - len(first), random))
+    return landmarks, fit(np.arange(len(costs)), landmarks, "Fitting on landmarks")
+
+
+def _drawn(rows: Array, odds: Array, count: int, random: np.random.Generator) -> Array:
+    """So many of the rows, without replacement and ascending."""
+    return np.sort(rows[np.argsort(random.exponential(size=len(rows)) / np.maximum(odds, 1e-300))[:count]])
+
+
+def _fit(
+    gram: Gram, rows: Array, landmarks: Array, costs: Array, targets: Array, intercept: bool, stage: str
+) -> list[Solution]:
+    """The normal equations of ½ βᵀKβ + Σ cost (f − target)², summed over a few rows at a time."""
+    count, K = len(landmarks), gram.block(landmarks, landmarks)
+    centre, unit = K.mean(axis=0) * intercept, abs(K.trace()) / count  # centred values lose fewer digits
+    size = count + intercept
+    normal, right = np.zeros((size, size)), np.zeros((size, targets.shape[1]))
+    tiles = list(combinations_with_replacement(chunks(size, 1, _TILE), 2))
+
+    def add(own: Array) -> None:
+        roots, block = np.sqrt(costs[own])[:, None], np.ones((len(own), size))
+        np.subtract(gram.block(own, landmarks), centre, out=block[:, :count])
+        block *= roots
+        weighted = roots * targets[own]
+
+        def add_tile(tile: tuple[slice, slice]) -> None:
+            normal[tile] += block[:, tile[0]].T @ block[:, tile[1]]
+            if tile[0] == tile[1]:
+                right[tile[0]] += block[:, tile[0]].T @ weighted
+
+        in_threads(add_tile, tiles)
+
+    for (part,) in batches(chunks(len(rows), size, BLOCK_ENTRIES), 1, stage):
+        add(rows[part])
+    for tile in tiles:
+        normal[tile[::-1]] = normal[tile].T
+    K /= 2
+    normal[:count, :count] += K
+    ridge = np.zeros(
+        size
+    )  # a little above the rounding, or close landmarks would make the equations singular
+    ridge[:count] = 1e-14 * normal.diagonal()[:count].sum() + 1e-10 * unit + 1e-300
+    factor = Cholesky(normal, ridge)
+    solved = factor.solve(right)
+    residuals = right - normal @ solved - ridge[:, None] * solved
+    corrections = factor.solve(residuals)
+    beta, intercepts = solved[:count], solved[count:].sum(axis=0) - centre @ solved[:count]
+    objectives = costs[rows] @ targets[rows] ** 2 - (right * solved).sum(axis=0)
+    gaps = np.abs((residuals * corrections).sum(axis=0)) / np.maximum(objectives, 1e-300)
+    values, violations = 2 * K @ beta, np.abs(2 * K @ corrections[:count]).max(axis=0)
+    return [
+        Solution(
+            beta[:, k], values[:, k], float(intercepts[k]), 1, float(violations[k]), float(gaps[k]), None
+        )
+        for k in range(targets.shape[1])
+    ]

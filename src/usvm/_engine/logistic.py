@@ -1,0 +1,47 @@
+"""Fits with the logistic loss, in which all classes are one problem on the whole kernel matrix."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from usvm._engine.settings import Limits, Setting, Training
+from usvm._errors import InputError
+from usvm._solver.logistic import Logistic
+from usvm._solver.monitor import Monitor
+from usvm._solver.result import Solution
+from usvm._types import Array
+
+
+def check_logistic(training: Training, size: int, setting: Setting, limits: Limits) -> None:
+    """`size` counts the Universum's rows too."""
+    if setting.C_universum and size > len(training.costs) and setting.universum_loss != "squared":
+        raise InputError(
+            "With the logistic loss a Universum needs universum_loss 'squared'.", "universum_loss"
+        )
+    if (needed := 16 * size**2 / 2**20) > limits.cache_size:
+        raise InputError(
+            f"The logistic loss holds the whole kernel matrix, for which {size:,} rows need a cache_size of "
+            f"{needed:,.0f}: raise it, or use another loss.",
+            "cache_size",
+        )
+
+
+def solve_logistic(
+    training: Training, K: Array, setting: Setting, tol: float, monitor: Monitor
+) -> list[Solution]:
+    """The targets are each class's share, or with two classes ±1."""
+    targets, others = training.targets, len(K) - len(training.costs)
+    shares = (targets + 1) / 2 if targets.shape[1] == 1 else targets
+    costs = np.append(setting.C * training.costs, np.full(others, setting.C_universum))
+    if not training.intercept:
+        return Logistic(K.__matmul__, shares, costs, 0.0).solve(tol, monitor)
+    # Moving the origin to the rows' mean changes only the intercept, and takes away K's largest eigenvalue.
+    means = K.mean(axis=0)
+    centred = K - means - (means - means.mean())[:, None]
+    constant = centred.trace() / len(K) / 10 + 1e-12 * abs(K.trace()) / len(K) or 1.0
+    solutions = []
+    for one in Logistic(centred.__matmul__, shares, costs, constant).solve(tol, monitor):
+        beta = one.beta - one.beta.mean()
+        level = float(means @ beta)
+        solutions.append(replace(one, beta=beta, values=one.values + level, intercept=one.intercept - level))
+    return solutions

@@ -1,0 +1,60 @@
+"""The kinds of model that the auto search may try on a task: those that the user allows, at a fair cost."""
+
+from dataclasses import dataclass
+
+from usvm._evaluation.choice import Choice
+from usvm._evaluation.evaluation import MANY_ROWS, MOST_LANDMARKS, Evaluation
+from usvm._search.grids import Grids
+from usvm._types import is_sparse
+
+_TABLE_COLUMNS = 500  # at most, once encoded
+_REFITS = 30  # splits, at most, for a model that needs a fit on each
+_LOGISTIC_WORK = 1e9  # rows² × classes
+_STACKED_CLASSES = 200
+
+
+@dataclass(frozen=True)
+class Forms:
+    evaluation: Evaluation
+    grids: Grids
+
+    def starts(self) -> list[Choice]:
+        """One for each preprocessor. Their C and gamma are still to be set."""
+        rows, kernel = self.evaluation.whole(0).labelled.X, self.grids.kernel
+        is_large = rows.shape[0] > MANY_ROWS
+        # Landmarks could not span so many columns, while a linear hinge is quick on them.
+        if is_large and self.grids.is_kernel_open and is_sparse(rows) and rows.shape[1] > MOST_LANDMARKS:
+            kernel = "linear"
+        loss = "hinge" if is_large and kernel == "linear" else "squared"
+        places = range(len(self.evaluation.preprocessors))
+        return [self.grids.start(place, loss)._replace(kernel=kernel) for place in places]
+
+    @property
+    def may_adapt(self) -> bool:
+        """The adaptive kernel is for tables, and ignores their columns' units."""
+        is_narrow = self.evaluation.whole(0).labelled.X.shape[1] <= _TABLE_COLUMNS
+        return self.grids.is_kernel_open and self.grids.is_scale_open and is_narrow and self._may_refit
+
+    @property
+    def may_be_logistic(self) -> bool:
+        labelled = self.evaluation.task.labelled
+        is_small = len(labelled) == len(self.evaluation.searched)
+        return self._may_join_classes and is_small and len(labelled) ** 2 * self._classes <= _LOGISTIC_WORK
+
+    @property
+    def may_stack(self) -> bool:
+        return self._may_join_classes and self._classes <= _STACKED_CLASSES
+
+    @property
+    def _may_join_classes(self) -> bool:
+        """Whether to try models in which the classes compete."""
+        is_open = self.grids.loss is None and self.evaluation.parameters["multi_class"] == "ovr"
+        return is_open and self._classes > 2 and self._may_refit
+
+    @property
+    def _may_refit(self) -> bool:
+        return len(self.evaluation.splits) <= _REFITS
+
+    @property
+    def _classes(self) -> int:
+        return len(self.evaluation.task.labelled.classes)

@@ -1,0 +1,80 @@
+"""Data on which one RBF kernel, one class against the rest, or a fixed threshold goes badly wrong."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_wine, make_classification
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, log_loss
+from sklearn.svm import SVC
+
+from usvm import UniversumSVC, UniversumSVCCV, load, save
+
+
+def rare(counts, seed, apart=2.0):
+    y = np.repeat(np.arange(len(counts)), counts)
+    return np.random.default_rng(seed).normal(size=(len(y), 4)) + apart * np.eye(4)[y] * (y[:, None] > 0), y
+
+
+@pytest.mark.parametrize("preprocessor", [None, "auto"])
+def test_ordered_classes(preprocessor):
+    y, peak = np.arange(480) // 2 % 8, np.exp(-(np.linspace(-10, 10, 200) ** 2))
+    X = (1 + y[:, None] / 2) * peak + np.random.default_rng(0).normal(0, 0.15, (480, 200))
+    search = UniversumSVCCV(preprocessor=preprocessor).fit(X[:160], y[:160])
+    assert search.score(X[160:], y[160:]) > 0.97
+
+
+def test_the_linear_kernel_isolates_classes_between_others():
+    y = np.arange(900) % 9
+    X = np.column_stack(divmod(y, 3)) + np.random.default_rng(0).normal(0, 0.25, (900, 2))
+    search, rival = (
+        one.fit(X[:270], y[:270]) for one in (UniversumSVCCV(kernel="linear"), SVC(kernel="linear"))
+    )
+    assert search.score(X[270:], y[270:]) > rival.score(X[270:], y[270:]) - 0.02
+    rebuilt = UniversumSVC(kernel="linear", **search.best_params_).fit(X[:270], y[:270])
+    assert_allclose(X @ rebuilt.coef_.T + rebuilt.intercept_, search.decision_function(X), atol=1e-6)
+
+
+def test_skewed_columns():
+    X, y = make_classification(1200, 10, n_informative=5, class_sep=1.5, random_state=0)
+    X = np.exp(2 * X)
+    models = UniversumSVCCV(preprocessor="auto"), RandomForestClassifier(random_state=0)
+    search, forest = (model.fit(X[:200], y[:200]).score(X[200:], y[200:]) for model in models)
+    assert search >= forest
+
+
+@pytest.mark.parametrize("preprocessor", [None, "auto"])
+def test_one_wild_cell(preprocessor):
+    X, y = load_wine(return_X_y=True)
+    clean = UniversumSVCCV(preprocessor=preprocessor).fit(X[::2], y[::2]).score(X[1::2], y[1::2])
+    X[10, 3] = 1e9
+    assert (
+        UniversumSVCCV(preprocessor=preprocessor).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > clean - 0.04
+    )
+
+
+@pytest.mark.parametrize("counts", [(287, 13), (270, 15, 15)])
+def test_the_threshold_follows_the_score(counts, tmp_path):
+    (X, y), (X_test, y_test) = rare(counts, 0), rare([500] * len(counts), 1)
+    search = UniversumSVCCV(scoring="balanced_accuracy").fit(X, y)
+    rival = LogisticRegression(class_weight="balanced").fit(X, y)
+    reached = balanced_accuracy_score(y_test, search.predict(X_test))
+    assert reached > rival.score(X_test, y_test) - 0.06
+    assert search.best_score_ == pytest.approx(reached, abs=0.12)
+    assert "moved the threshold" in search.choice_
+    # The probabilities still follow the classes' true shares.
+    assert_allclose(search.predict_proba(X).mean(axis=0), np.array(counts) / 300, atol=0.03)
+    save(search, tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict(X_test), search.predict(X_test))
+
+
+@pytest.mark.filterwarnings("ignore:The model is no better")
+def test_a_rare_class_keeps_all_its_rows(monkeypatch):
+    monkeypatch.setattr("usvm._search.arguments.SEARCHED_ROWS", 300)
+    (X, y), (X_test, y_test) = rare((1980, 20), 0, apart=3), rare((9900, 100), 1, apart=3)
+    search, rival = (
+        model.fit(X, y).predict_proba(X_test) for model in (UniversumSVCCV(random_state=0), LogisticRegression())
+    )
+    assert log_loss(y_test, search) < 2 * log_loss(y_test, rival)
+    assert search[:, 1].mean() == pytest.approx(0.01, abs=0.005)
