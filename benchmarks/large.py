@@ -31,7 +31,7 @@ def requests():
 def gaussians():
     random, y = np.random.default_rng(0), np.arange(15_000) % 1000
     X = 0.28 * random.normal(size=(1000, 384))[y] + random.normal(size=(len(y), 384))
-    return cut(X / np.sqrt(384), y, 10_000)
+    return cut(X, y, 10_000)
 
 
 def clusters():

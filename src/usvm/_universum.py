@@ -16,6 +16,7 @@ SUPPLIED = "supplied rows"
 _ROWS_FOR_A_FEATURE = 4
 _RESAMPLED_ENTRIES = 320_000  # in all, for a few labelled rows
 _DEAR_ENTRIES = 2000  # in a row
+_MOST_DEAR_ENTRIES = 2e6  # entries in all of one generator's dear rows
 
 
 class Generator(Protocol):
@@ -140,7 +141,7 @@ def automatic_generators(X: Rows, classes: int) -> tuple[Generator, ...]:
     entries = X.nnz / n if is_sparse(X) else width
     most = min(_ROWS_FOR_A_FEATURE * width, 2000 if classes == 2 else 200)
     if entries > _DEAR_ENTRIES:
-        most = min(most, n)
+        most = min(most, n, int(_MOST_DEAR_ENTRIES / entries) + 1)
     resampled = min(max(2 * n, int(_RESAMPLED_ENTRIES / max(entries, 1))), 1000)
     return RandomAveraging(min(2 * n, most)), FeatureResampling(min(resampled, most))
 

@@ -1,4 +1,4 @@
-"""Each clause of the auto rule in docs/tuning.md."""
+"""What the auto search gives, and what it obeys."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 
 from tests.solver.samples import blobs
 from usvm import UniversumSVC, UniversumSVCCV
-from usvm._search import arguments, auto
 from usvm.datasets import load_mnist_sample
 
 
@@ -136,26 +135,18 @@ def test_given_losses_are_obeyed(options, losses):
     assert set(zip(results["param_loss"], results["param_universum_loss"], strict=True)) == {losses}
 
 
-def test_the_plain_svm_gets_the_hinge_whenever_a_universum_does(monkeypatch):
-    monkeypatch.setattr(auto, "_SQUARED_TRIAL_ROWS", 50)
-    X, y, U = blobs()
-    results = UniversumSVCCV().fit(X, y, X_universum=U).cv_results_
-    assert set(zip(results["step"], results["param_loss"], strict=True)) == {
-        (1, "squared"),
-        (1, "hinge"),
-        (2, "hinge"),
-    }
-
-
-def test_many_rows_are_searched_on_a_sample_and_all_are_trained_on(monkeypatch):
-    monkeypatch.setattr(arguments, "SEARCHED_ROWS", 90)
-    monkeypatch.setattr(auto, "SQUARED_ROWS", 200)
-    X, y, _ = blobs(300, classes=3)
-    search = UniversumSVCCV(tol=1e-8, random_state=0).fit(X, y)
-    assert "on 90 of the 300 rows" in search.choice_
-    assert search.best_params_["loss"] == "hinge"
-    fresh = UniversumSVC(**search.best_params_, tol=1e-8).fit(X, y)
-    assert_allclose(search.decision_function(X), fresh.decision_function(X), atol=1e-5)
+@pytest.mark.parametrize(
+    ("options", "kernels"),
+    [
+        ({}, {"rbf"}),
+        ({"preprocessor": "auto"}, {"rbf", "adaptive"}),
+        ({"preprocessor": "auto", "gammas": [1]}, {"rbf"}),
+        ({"preprocessor": "auto", "search": "published"}, {"rbf"}),
+    ],
+)
+def test_only_a_table_with_an_open_kernel_may_get_the_adaptive_one(options, kernels):
+    search = UniversumSVCCV(cv=2, **options).fit(*blobs(apart=5)[:2])
+    assert {params.get("kernel", "rbf") for params in search.cv_results_["params"]} == kernels
 
 
 def test_few_wide_rows_get_generated_rows_unless_they_clearly_hurt(digits):

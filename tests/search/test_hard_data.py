@@ -71,10 +71,11 @@ def test_the_threshold_follows_the_score(counts, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:The model is no better")
 def test_a_rare_class_keeps_all_its_rows(monkeypatch):
-    monkeypatch.setattr("usvm._search.arguments.SEARCHED_ROWS", 300)
+    monkeypatch.setattr("usvm._evaluation.sizes.SEARCHED_ROWS", 300)
     (X, y), (X_test, y_test) = rare((1980, 20), 0, apart=3), rare((9900, 100), 1, apart=3)
     search, rival = (
-        model.fit(X, y).predict_proba(X_test) for model in (UniversumSVCCV(random_state=0), LogisticRegression())
+        model.fit(X, y).predict_proba(X_test)
+        for model in (UniversumSVCCV(random_state=0), LogisticRegression())
     )
     assert log_loss(y_test, search) < 2 * log_loss(y_test, rival)
     assert search[:, 1].mean() == pytest.approx(0.01, abs=0.005)

@@ -10,10 +10,10 @@ from usvm._diagnosis.assessment import Diagnosis
 from usvm._diagnosis.explanation import Verdict, explained
 from usvm._errors import InputError
 from usvm._estimators.classifier import chained, check_columns, model_of
+from usvm._evaluation.sizes import SEARCHED_ROWS
 from usvm._evaluation.splits import folds
 from usvm._examples import Examples
 from usvm._model.model import Model
-from usvm._search.arguments import SEARCHED_ROWS
 from usvm._search.estimator import UniversumSVCCV, tune
 from usvm._task.task import Task
 from usvm._types import Array, RawRows

@@ -16,7 +16,7 @@ from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
 from usvm._runtime.memo import Memo
 from usvm._runtime.threads import in_threads
-from usvm._solver.result import Solution
+from usvm._solver.result import Solution, coefficients_of
 from usvm._types import Array
 
 _T = TypeVar("_T")
@@ -36,12 +36,6 @@ def grouped(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]
     for item in items:
         groups[key(item)].append(item)
     return list(groups.values())
-
-
-def coefficients_of(solutions: Sequence[Solution]) -> tuple[Array, Array]:
-    """Rows × functions, and each function's intercept."""
-    intercepts = [np.full(solution.coefficients.shape[1], solution.intercept) for solution in solutions]
-    return np.hstack([solution.coefficients for solution in solutions]), np.concatenate(intercepts)
 
 
 class Block:
@@ -120,7 +114,6 @@ class Block:
         return setting.landmarks is not None and setting.landmarks < rows
 
     def _on_landmarks(self, setting: Setting) -> Solved:
-        """Only final fits have landmarks, so nothing is held out."""
         rows, solutions = solve_on_landmarks(self._training, gram_of(self.points, setting.kernel), setting)
         return Solved(solutions, None, rows)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from usvm._engine.block import Block, coefficients_of
+from usvm._engine.block import Block
 from usvm._engine.clock import Clock, failure_of
 from usvm._engine.direct import System
 from usvm._engine.settings import Limits, Setting, Training
@@ -14,14 +14,17 @@ from usvm._engine.stacking import stacking
 from usvm._errors import InputError
 from usvm._kernels.expansion import Expansion
 from usvm._kernels.features import stack, take
+from usvm._kernels.gram import WHOLE_LIMIT
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
 from usvm._runtime.memo import Memo
 from usvm._runtime.threads import serial_blas
-from usvm._solver.result import Solution
+from usvm._solver.result import Solution, coefficients_of
 from usvm._types import Array, Rows, is_sparse
 
 _LARGEST_COST = 1e100  # leaves room for the squares and sums that the solver forms
+_SHARING = 10  # functions
+_LEVEL_ROWS = 1000  # that tell the mean output of a fit on landmarks
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +106,8 @@ class Engine:
     @serial_blas()
     def predict(self, path: Sequence[Setting]) -> list[Outputs]:
         """Each setting's outputs on the held-out rows, warm-started along the path."""
+        if any(setting.landmarks for setting in path):
+            return [self._from_fit(self.fit(setting)) for setting in path]
         costs, outputs = self._training.costs, []
         for setting, *solved in zip(
             path, *(one.solve(path, True) for one in self._blocks(path)), strict=True
@@ -126,7 +131,7 @@ class Engine:
         None unless every setting is one linear system.
         """
         block = next(self._blocks(path))
-        if not all(block.is_direct(one) and not one.stacked for one in path):
+        if not all(block.is_direct(one) and not (one.stacked or one.landmarks) for one in path):
             return None
 
         def leave_out(K: Array, setting: Setting) -> Outputs:
@@ -139,6 +144,13 @@ class Engine:
         """The equations of a setting whose losses are squared, to be asked more than one thing."""
         (block,) = self._blocks([setting])
         return block.with_matrices(lambda K, _: System(self._training, K, setting), [setting])[0]
+
+    def _from_fit(self, fit: Fit) -> Outputs:
+        assert self._held_out is not None
+        costs, decision = self._training.costs, fit.expansion.decision
+        some = slice(None, None, len(costs) // _LEVEL_ROWS + 1)
+        levels = np.average(decision(self._training.X[some]), axis=0, weights=costs[some])
+        return Outputs.of(decision(self._held_out), levels, fit.failures)
 
     def _failures(self, solutions: Sequence[Solution]) -> list[str | None]:
         return [failure_of(solution, self._limits.tol) for solution in solutions]
@@ -171,5 +183,7 @@ class Engine:
         if training.columns is not None and len(numbers) < training.X.shape[1]:
             parts = [part[:, training.columns[numbers]] for part in parts]
             held_out = None if held_out is None else held_out[:, training.columns[numbers]]
-        points = Points(parts, kernel, training.intercept, held_out, joint=training.joint)
+        # The joint solver always works on kernel rows, and many functions repay a matrix of wide rows.
+        is_repaid = len(functions) >= _SHARING and len(numbers) <= min(WHOLE_LIMIT, parts[0].shape[1])
+        points = Points(parts, kernel, training.intercept, held_out, needs_matrix=training.joint or is_repaid)
         return Block(training, functions, points, numbers, self._limits)

@@ -6,12 +6,13 @@ import numpy as np
 
 from usvm._engine.direct import costs_and_targets, singular
 from usvm._engine.settings import Setting, Training
+from usvm._kernels.features import squared_norms
 from usvm._kernels.gram import Gram
 from usvm._kernels.kernel import BLOCK_ENTRIES
 from usvm._runtime.progress import batches
 from usvm._runtime.threads import chunks, in_threads
 from usvm._solver.cholesky import Cholesky
-from usvm._solver.result import Solution
+from usvm._solver.result import Solution, coefficients_of
 from usvm._types import Array
 
 _PILOT_ROWS = 10  # for each landmark
@@ -27,7 +28,7 @@ def solve_on_landmarks(training: Training, gram: Gram, setting: Setting) -> tupl
     costs, targets = costs_and_targets(training, gram.size, setting)
     random, count = np.random.default_rng(0), setting.landmarks
     # Rows far from the mean target, which are those of rare classes, are in the pilot more often.
-    odds = costs * (((targets - targets.mean(axis=0)) ** 2).sum(axis=1) + 1e-12)
+    odds = costs * (squared_norms(targets - targets.mean(axis=0)) + 1e-12)
     pilot = _drawn(np.arange(len(costs)), odds, _PILOT_ROWS * count, random)
     first = np.sort(random.permutation(pilot)[: -(-count // 4)])
 
@@ -37,11 +38,10 @@ def solve_on_landmarks(training: Training, gram: Gram, setting: Setting) -> tupl
         except np.linalg.LinAlgError as error:
             raise singular(setting) from error
 
-    solutions = fit(pilot, first, "Choosing landmarks")
-    beta, intercepts = np.column_stack([one.beta for one in solutions]), [one.intercept for one in solutions]
+    beta, intercepts = coefficients_of(fit(pilot, first, "Choosing landmarks"))
     rest = np.setdiff1d(pilot, first)
     misses = [
-        ((gram.block(rest[part], first) @ beta + intercepts - targets[rest[part]]) ** 2).sum(axis=1)
+        squared_norms(_product(gram.block(rest[part], first), beta) + intercepts - targets[rest[part]])
         for part in chunks(len(rest), len(first), BLOCK_ENTRIES)
     ]
     odds = costs[rest] * (np.concatenate([[], *misses]) ** 2 + 1e-12)
@@ -54,14 +54,18 @@ def _drawn(rows: Array, odds: Array, count: int, random: np.random.Generator) ->
     return np.sort(rows[np.argsort(random.exponential(size=len(rows)) / np.maximum(odds, 1e-300))[:count]])
 
 
+def _product(left: Array, right: Array) -> Array:
+    return np.vstack(in_threads(lambda rows: left[rows] @ right, chunks(len(left), 1, _TILE)))
+
+
 def _fit(
     gram: Gram, rows: Array, landmarks: Array, costs: Array, targets: Array, intercept: bool, stage: str
 ) -> list[Solution]:
     """The normal equations of ½ βᵀKβ + Σ cost (f − target)², summed over a few rows at a time."""
     count, K = len(landmarks), gram.block(landmarks, landmarks)
-    centre, unit = K.mean(axis=0) * intercept, abs(K.trace()) / count  # centred values lose fewer digits
-    size = count + intercept
+    centre, size = K.mean(axis=0) * intercept, count + intercept  # centred values lose fewer digits
     normal, right = np.zeros((size, size)), np.zeros((size, targets.shape[1]))
+    objectives = np.zeros(targets.shape[1])
     tiles = list(combinations_with_replacement(chunks(size, 1, _TILE), 2))
 
     def add(own: Array) -> None:
@@ -69,6 +73,7 @@ def _fit(
         np.subtract(gram.block(own, landmarks), centre, out=block[:, :count])
         block *= roots
         weighted = roots * targets[own]
+        objectives[:] += squared_norms(weighted.T)
 
         def add_tile(tile: tuple[slice, slice]) -> None:
             normal[tile] += block[:, tile[0]].T @ block[:, tile[1]]
@@ -81,23 +86,19 @@ def _fit(
         add(rows[part])
     for tile in tiles:
         normal[tile[::-1]] = normal[tile].T
-    K /= 2
-    normal[:count, :count] += K
-    ridge = np.zeros(
-        size
-    )  # a little above the rounding, or close landmarks would make the equations singular
-    ridge[:count] = 1e-14 * normal.diagonal()[:count].sum() + 1e-10 * unit + 1e-300
-    factor = Cholesky(normal, ridge)
-    solved = factor.solve(right)
-    residuals = right - normal @ solved - ridge[:, None] * solved
-    corrections = factor.solve(residuals)
+    normal[:count, :count] += K / 2
+    # A little above the rounding, or close landmarks would make the equations singular.
+    ridge = 1e-14 * normal.diagonal()[:count].sum() + 1e-10 * abs(K.trace()) / count + 1e-300
+    normal[range(count), range(count)] += ridge
+    solved = Cholesky(normal).solve(right)
     beta, intercepts = solved[:count], solved[count:].sum(axis=0) - centre @ solved[:count]
-    objectives = costs[rows] @ targets[rows] ** 2 - (right * solved).sum(axis=0)
-    gaps = np.abs((residuals * corrections).sum(axis=0)) / np.maximum(objectives, 1e-300)
-    values, violations = 2 * K @ beta, np.abs(2 * K @ corrections[:count]).max(axis=0)
+    residuals = right - _product(normal, solved)
+    objectives -= (right * solved).sum(axis=0)
+    gaps = np.abs((residuals * solved).sum(axis=0)) / np.maximum(objectives, 1e-300)
+    violations = np.abs(residuals).max(axis=0) / costs[rows].sum()
     return [
-        Solution(
-            beta[:, k], values[:, k], float(intercepts[k]), 1, float(violations[k]), float(gaps[k]), None
+        Solution(own, values, float(level), 1, float(violation), float(gap), None)
+        for own, values, level, violation, gap in zip(
+            beta.T, _product(K, beta).T, intercepts, violations, gaps, strict=True
         )
-        for k in range(targets.shape[1])
     ]

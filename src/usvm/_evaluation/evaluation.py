@@ -17,6 +17,7 @@ from usvm._estimators.training import setting_for, training_for, with_pile
 from usvm._evaluation.choice import Choice
 from usvm._evaluation.encoding import Encoding
 from usvm._evaluation.scoring import call_scorer, needs_model
+from usvm._evaluation.sizes import landmarks_for
 from usvm._evaluation.splits import Split
 from usvm._examples import Examples
 from usvm._kernels.metric import Metric
@@ -27,8 +28,8 @@ from usvm._types import Array
 from usvm._universum import Candidates, Universum
 
 _KEPT_SPLITS = 10  # with more, a split's rows are encoded anew each time, to save memory
-MANY_ROWS = 6000  # labelled ones, above which a whole kernel matrix is too large
-MOST_LANDMARKS, _LANDMARK_WORK = 4000, 1e12  # the work is rows × landmarks²
+_BULKY_ENTRIES = 4e6  # of the searched rows
+_ALL = "all"  # names all labelled rows, beside a split's number, and None for all searched rows
 
 
 class _Setup(NamedTuple):
@@ -40,6 +41,7 @@ class _Setup(NamedTuple):
     training: Training
     engine: Engine
     metric: Metric | None  # of the adaptive kernel, from those labelled rows
+    is_sample: bool  # whether those come from a sample of the task's
 
 
 @dataclass(eq=False)
@@ -53,6 +55,7 @@ class Evaluation:
     preprocessors: list[Any]  # the alternatives, among which may be None
     fit_once: bool  # whether a preprocessor is fitted to all labelled rows, and not to each split's
     scoring: Any
+    is_auto: bool  # the auto search makes do with samples and landmarks
 
     def __post_init__(self) -> None:
         self._encodings, self._metrics, self._setups = Memo(), Memo(), dict[Any, Memo]()
@@ -73,6 +76,12 @@ class Evaluation:
     @property
     def candidates(self) -> Candidates:
         return self.task.candidates
+
+    @property
+    def is_bulky(self) -> bool:
+        """Whether the rows of one split are all that should be held at a time."""
+        rows = self.whole(0).labelled.X  # the size of sparse ones is that of their entries
+        return bool(rows.size * len(self.searched) / rows.shape[0] > _BULKY_ENTRIES)
 
     def whole(self, place: int, piled: bool = False) -> Encoding:
         """By the preprocessor at this place, fitted to all labelled rows."""
@@ -101,7 +110,7 @@ class Evaluation:
             return decisions
         held = validation or self.scored.labelled.take(self.splits[split][1])
         held = setup.encoding(held) if setup.encoding.preprocessor is None else held
-        models = [self._fitted(setup, choice, None)[0] for choice in batch]
+        models = [self._fitted(setup, choice)[0] for choice in batch]
         scores = [call_scorer(self.scoring, model, held.X, held.y, held.weights) for model in models]
         return [replace(one, scores=[score]) for one, score in zip(decisions, scores, strict=True)]
 
@@ -127,10 +136,9 @@ class Evaluation:
     def fitted(self, choice: Choice) -> tuple[Any, list[str | None]]:
         """The choice fitted to all labelled rows, behind its preprocessor, and the failures of its solves."""
         if len(self.searched) == len(self.task.labelled):
-            return self._fitted(self._setup(None, choice), choice, None)
+            return self._fitted(self._setup(None, choice), choice)
         whole = self.whole(choice.preprocessor, bool(choice.pile))
-        setup = self._prepare(choice, "all", whole, whole.labelled, None)
-        return self._fitted(setup, choice, self._landmarks(choice))
+        return self._fitted(self._prepare(choice, _ALL, whole, whole.labelled, None), choice)
 
     def params(self, choice: Choice) -> dict[str, Any]:
         """What the choice sets, as `UniversumSVC` takes it."""
@@ -146,18 +154,18 @@ class Evaluation:
         return params
 
     def _landmarks(self, choice: Choice) -> int | None:
-        """Those of the fit to all rows, where the search has made do with a sample."""
-        rows = len(self.task.labelled)
-        is_least_squares = choice.loss == choice.universum_loss == "squared" and choice.kernel != "linear"
-        if rows <= MANY_ROWS or len(self.searched) == rows or not is_least_squares:
+        """Those of a fit that is not on a sample. The user's linear kernel is solved exactly."""
+        is_least_squares = choice.loss == choice.universum_loss == "squared"
+        if not (self.is_auto and is_least_squares) or self.parameters["kernel"] in ("linear", "precomputed"):
             return None
-        return int(min(MOST_LANDMARKS, max(round(np.sqrt(_LANDMARK_WORK / rows), -2), 500)))
+        return landmarks_for(self.whole(choice.preprocessor).labelled, choice.kernel)
 
-    def _fitted(self, setup: _Setup, choice: Choice, landmarks: int | None) -> tuple[Any, list[str | None]]:
+    def _fitted(self, setup: _Setup, choice: Choice) -> tuple[Any, list[str | None]]:
         svc = UniversumSVC(**self.parameters | self.params(choice))
-        svc.n_landmarks = landmarks
+        (setting,) = self._path(setup, [choice])
+        svc.n_landmarks = setting.landmarks
         svc.unlabelled_share = setup.encoding.sorter.share if choice.pile else None
-        fit = setup.engine.fit(replace(self._path(setup, [choice])[0], landmarks=landmarks))
+        fit = setup.engine.fit(setting)
         publish(svc, setup.labelled, setup.training, fit, setup.pile)
         if (preprocessor := setup.encoding.preprocessor) is not None:
             return Pipeline([("preprocessor", preprocessor), ("svc", svc)]), fit.failures
@@ -166,10 +174,12 @@ class Evaluation:
 
     def _path(self, setup: _Setup, batch: Sequence[Choice]) -> list[Setting]:
         unused = {"gamma": 0, "degree": 3, "epsilon": 0.0}
-        return [
-            setting_for(unused | self.parameters | one.params(), setup.labelled, setup.metric)
-            for one in batch
-        ]
+        path = []
+        for choice in batch:
+            landmarks = None if setup.is_sample else self._landmarks(choice)
+            parameters = unused | self.parameters | choice.params() | {"n_landmarks": landmarks}
+            path.append(setting_for(parameters, setup.labelled, setup.metric))
+        return path
 
     def _split_of(self, universum: Universum) -> Array | None:
         """The one split that holds out each searched and each real row, or −1; None if there is no such."""
@@ -195,7 +205,7 @@ class Evaluation:
 
     def _setup(self, split: int | None, choice: Choice) -> _Setup:
         """On a split, or on all searched rows. The latest batch's are kept, and one more on all rows."""
-        would_be_large = len(self.splits) > _KEPT_SPLITS or choice.pile
+        would_be_large = len(self.splits) > _KEPT_SPLITS or self.is_bulky or choice.pile
         if split is not None and would_be_large:
             return self._prepare(choice, split, *self._encoded(split, choice))
         key = self.batch_of(choice), split is None
@@ -242,4 +252,5 @@ class Evaluation:
         if pile is not None:
             training = with_pile(training, labelled, pile, choice.pile, choice.loss)
         engine = Engine(training, Limits.of(parameters), None if held is None else held.X)
-        return _Setup(encoding, labelled, pile, training, engine, metric)
+        is_sample = part != _ALL and len(self.searched) < len(self.task.labelled)
+        return _Setup(encoding, labelled, pile, training, engine, metric, is_sample)

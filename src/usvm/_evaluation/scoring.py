@@ -130,11 +130,13 @@ class Scorer:
             self.splits, self.is_learnt = np.zeros(len(self.codes), int), np.ones(len(self.codes), bool)
         self.classes, self.class_weight, self.smooth = rows.classes, class_weight, smooth
         self.scoring = _for_classes(scoring, rows.classes)
-        totals = np.bincount(rows.codes, rows.weights)
-        self._is_uneven = bool(totals.max() > _UNEVEN * totals.min())
         costs = costs_of(rows.classes[self.codes], self.weights, class_weight)
         self.shares: Array = costs / costs.sum()  # of each row in a mean
         self.counts = self.weights / min(self.weights.mean(), 1)  # how many rows each stands for
+        # One split may not hold a rare class. Each class also gets its part of one more row.
+        source, count = task.validation or rows, len(rows.classes)
+        totals = np.bincount(source.codes, source.weights, count) / source.weights.sum() * self.counts.sum()
+        self.class_shares: Array = (totals + 1 / count) / (totals.sum() + 1)
         # Where a split lacks a class, as with leave-one-out, most scores need all splits together.
         pairs = np.unique([self.splits, self.codes], axis=1)
         self.lacks_classes = pairs.shape[1] < len(splits) * len(np.unique(self.codes))
@@ -143,7 +145,8 @@ class Scorer:
     def moves_threshold(self) -> bool:
         """Not if the user has placed it with costs, nor if the most probable class is the best answer."""
         is_of_decisions = self.scoring not in (None, "accuracy") and not needs_model(self.scoring)
-        return self.smooth and is_of_decisions and not self.class_weight and self._is_uneven
+        is_uneven = self.class_shares.max() > _UNEVEN * self.class_shares.min()
+        return bool(self.smooth and is_of_decisions and is_uneven and not self.class_weight)
 
     def missed_by(self, decisions: Array) -> Array:
         """Whether each row's decision values name another class than its own."""
@@ -210,7 +213,9 @@ class Score:
     @cached_property
     def calibration(self) -> Calibration:
         scorer = self.scorer
-        return Calibration.fit(self.values, scorer.codes, scorer.counts, agrees=not scorer.class_weight)
+        return Calibration.fit(
+            self.values, scorer.codes, scorer.counts, scorer.class_shares, agrees=not scorer.class_weight
+        )
 
     @cached_property
     def shift(self) -> Array | None:
@@ -221,8 +226,7 @@ class Score:
         scorer = self.scorer
         if not scorer.moves_threshold or not self.calibration.slope:
             return None
-        totals = np.bincount(scorer.codes, scorer.weights, len(scorer.classes)) + scorer.weights.mean() / 2
-        shifts = [self.calibration.shift(totals, lift) for lift in _LIFTS]
+        shifts = [self.calibration.shift(scorer.class_shares, lift) for lift in _LIFTS]
         scores = [self._of_rows(slice(None), shift) for shift in shifts]
         is_worth_it = max(scores) > self._of_rows(slice(None), None) + _WORTH_A_SHIFT
         return shifts[np.argmax(scores)] if is_worth_it else None

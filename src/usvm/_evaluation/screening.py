@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from usvm._engine.block import coefficients_of
 from usvm._engine.engine import Engine
 from usvm._engine.settings import Limits, Setting, Training
 from usvm._errors import Advice
@@ -20,6 +19,7 @@ from usvm._kernels.features import stack
 from usvm._kernels.kernel import Kernel
 from usvm._pile.sorting import Sorter
 from usvm._sampling import within_cap
+from usvm._solver.result import coefficients_of
 from usvm._task.task import Suspect, Task
 from usvm._types import Array
 

@@ -27,7 +27,7 @@ class Points:
         intercept: bool,
         held_out: Rows | None = None,
         *,
-        joint: bool = False,
+        needs_matrix: bool = False,
     ) -> None:
         self.parts = [part for part in parts if part.shape[0]]
         self.held_out = held_out
@@ -38,8 +38,8 @@ class Points:
         sparse = any(is_sparse(part) for part in self.parts)
         linear = kernel.kind == "linear"
         # Keeping w beats a kernel matrix for sparse rows, and for dense ones that far outnumber the columns.
-        # The joint solver always works on kernel rows.
-        self.keeps_weights = linear and not joint and (sparse or self.size > 8 * self.parts[0].shape[1])
+        is_tall = self.size > 8 * self.parts[0].shape[1]
+        self.keeps_weights = linear and not needs_matrix and (sparse or is_tall)
         if not kernel.is_given:
             centre = kernel.kind == "rbf" or (linear and intercept)
             self.layout = Layout.of(self.parts, centre=centre, fill=0.5 if linear else 0.1)

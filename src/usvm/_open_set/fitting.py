@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from usvm._engine.block import coefficients_of
 from usvm._engine.direct import System
 from usvm._engine.engine import Engine
 from usvm._engine.settings import Limits, Setting, Training
@@ -16,6 +15,7 @@ from usvm._kernels.expansion import Expansion
 from usvm._kernels.features import stack
 from usvm._kernels.kernel import Kernel
 from usvm._model.rejector import RIDGE, UNIVERSUM, Rejector, combined, spans_of
+from usvm._solver.result import coefficients_of
 from usvm._task.task import Task, joined, leaving_with
 from usvm._types import Array, Rows
 

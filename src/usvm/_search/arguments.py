@@ -9,6 +9,7 @@ import numpy as np
 from usvm._errors import InputError
 from usvm._estimators.inputs import as_seed, weighted
 from usvm._estimators.training import check_pile_kernel, check_precomputed
+from usvm._evaluation import sizes
 from usvm._evaluation.encoding import alternatives
 from usvm._evaluation.evaluation import Evaluation
 from usvm._evaluation.screening import screened
@@ -20,7 +21,6 @@ from usvm._types import Array
 from usvm._universum import automatic_generators, is_automatic
 
 _FIXED = "kernel", "coef0", "class_weight", "multi_class", "tol", "cache_size", "max_iter", "max_time"
-SEARCHED_ROWS = 3000  # of X, at most
 
 
 def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) -> Evaluation:
@@ -41,8 +41,8 @@ def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) ->
         task = screened(task, preprocessors[-1])
     given, labelled = task.labelled, weighted(task.labelled, search["class_weight"])
     seed, searched = as_seed(search["random_state"]), np.arange(len(labelled))
-    if is_auto and len(labelled) > SEARCHED_ROWS and not is_precomputed:
-        searched = class_sample(labelled.codes, SEARCHED_ROWS, np.random.default_rng(seed))
+    if is_auto and len(labelled) > sizes.SEARCHED_ROWS and not (is_precomputed or sizes.is_crowded(labelled)):
+        searched = class_sample(labelled.codes, sizes.SEARCHED_ROWS, np.random.default_rng(seed))
     if task.validation is not None:
         task = replace(task, validation=_weighted_validation(task.validation, given, labelled.classes))
         splits = [(searched, searched[:0])]
@@ -50,13 +50,18 @@ def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) ->
         # Rows are often sorted. A score of the user's stays on scikit-learn's folds, to be comparable.
         fold_seed = 0 if fold_seed is None and is_auto and search["scoring"] is None else fold_seed
         splits = _cut_down(split_rows(search["cv"], given, fold_seed), given, labelled, searched)
+        if is_auto and isinstance(search["cv"], Integral) and len(searched) > sizes.MANY_ROWS:
+            train, held = splits[0]  # each split would cost as much as the final fit
+            splits = [(train, np.sort(np.random.default_rng(0).permutation(held)[: sizes.SEARCHED_ROWS]))]
     parameters = {name: search[name] for name in _FIXED} | {"random_state": seed}
     if parameters["kernel"] == "auto" and not is_auto:
         parameters["kernel"] = "rbf"
     parameters["fit_intercept"] = search["fit_intercept"] and search["multi_class"] != "joint"
     fit_once = preprocessors == [None] or (is_auto and getattr(preprocessors[0], "ignores_labels", False))
     task = replace(task, labelled=labelled)
-    evaluation = Evaluation(task, searched, splits, parameters, preprocessors, fit_once, search["scoring"])
+    evaluation = Evaluation(
+        task, searched, splits, parameters, preprocessors, fit_once, search["scoring"], is_auto
+    )
     encoded, candidates = evaluation.whole(0).labelled, task.candidates
     if is_precomputed:
         if len(task.pools) > 1:
@@ -64,7 +69,10 @@ def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) ->
                 "A precomputed kernel has columns for one set of Universum rows, and no generators."
             )
         check_precomputed(encoded, sum(map(len, task.pools)), any(one.generators for one in candidates))
-    elif is_automatic(search["universum"]):
+    elif is_automatic(search["universum"]) and (
+        len(labelled.classes) == 2 or len(labelled) <= sizes.MANY_ROWS
+    ):
+        # So many rows need no prior, and a trial of it costs a fit of all classes on each split.
         evaluation.use(candidates.with_generated(automatic_generators(encoded.X, len(labelled.classes))))
     return evaluation
 

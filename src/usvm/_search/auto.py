@@ -41,8 +41,10 @@ class _Search:
 
     def tune_plain(self) -> Trial:
         forms = self._forms
-        first, *others = (self._first(start) for start in forms.starts())
+        first, *others = map(self._first, forms.starts())
         leader = challenged(first, others, ANY)
+        if not forms.may_climb:
+            return challenged(leader, list(map(self._first, forms.discriminant(leader.choice))), ANY)
         # A start that sees nothing has no slope to climb, so distant settings get a look.
         looks = _WIDER + _NARROWER * (leader.choice.kernel in ("rbf", "adaptive"))
         leader = self._climb(challenged(leader, self._at(leader.choice, looks), self._proof))

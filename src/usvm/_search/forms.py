@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from usvm._evaluation import sizes
 from usvm._evaluation.choice import Choice
-from usvm._evaluation.evaluation import MANY_ROWS, MOST_LANDMARKS, Evaluation
+from usvm._evaluation.evaluation import Evaluation
 from usvm._search.grids import Grids
-from usvm._types import is_sparse
+from usvm._types import Rows, is_sparse
 
 _TABLE_COLUMNS = 500  # at most, once encoded
 _REFITS = 30  # splits, at most, for a model that needs a fit on each
@@ -20,20 +21,26 @@ class Forms:
 
     def starts(self) -> list[Choice]:
         """One for each preprocessor. Their C and gamma are still to be set."""
-        rows, kernel = self.evaluation.whole(0).labelled.X, self.grids.kernel
-        is_large = rows.shape[0] > MANY_ROWS
-        # Landmarks could not span so many columns, while a linear hinge is quick on them.
-        if is_large and self.grids.is_kernel_open and is_sparse(rows) and rows.shape[1] > MOST_LANDMARKS:
-            kernel = "linear"
-        loss = "hinge" if is_large and kernel == "linear" else "squared"
+        kernel = "linear" if self._is_linear else self.grids.kernel
+        loss = "hinge" if self._is_large and kernel == "linear" else "squared"
         places = range(len(self.evaluation.preprocessors))
         return [self.grids.start(place, loss)._replace(kernel=kernel) for place in places]
 
     @property
+    def may_climb(self) -> bool:
+        """Not where each trial is on all rows."""
+        return not sizes.is_crowded(self.evaluation.task.labelled)
+
+    def discriminant(self, start: Choice) -> list[Choice]:
+        """Linear discriminant analysis, which few rows of very many classes suit, if it is allowed."""
+        is_allowed = self.grids.is_kernel_open and self._may_join_classes and start.loss == "squared"
+        return [start._replace(kernel="linear", stacked=True)] if is_allowed else []
+
+    @property
     def may_adapt(self) -> bool:
         """The adaptive kernel is for tables, and ignores their columns' units."""
-        is_narrow = self.evaluation.whole(0).labelled.X.shape[1] <= _TABLE_COLUMNS
-        return self.grids.is_kernel_open and self.grids.is_scale_open and is_narrow and self._may_refit
+        is_table = self.grids.is_scale_open and self._rows.shape[1] <= _TABLE_COLUMNS
+        return self.grids.is_kernel_open and is_table and self._may_refit
 
     @property
     def may_be_logistic(self) -> bool:
@@ -58,3 +65,17 @@ class Forms:
     @property
     def _classes(self) -> int:
         return len(self.evaluation.task.labelled.classes)
+
+    @property
+    def _is_linear(self) -> bool:
+        """Landmarks could not span so many sparse columns, while a linear hinge is quick on them."""
+        is_wide = is_sparse(self._rows) and self._rows.shape[1] > sizes.MOST_LANDMARKS
+        return self._is_large and self.grids.is_kernel_open and is_wide
+
+    @property
+    def _is_large(self) -> bool:
+        return len(self.evaluation.task.labelled) > sizes.MANY_ROWS
+
+    @property
+    def _rows(self) -> Rows:
+        return self.evaluation.whole(0).labelled.X

@@ -96,7 +96,7 @@ class Trials:
         batches = [piece for batch in refitted for piece in _cut(batch, pieces)]
         tasks = [(split, batch) for batch in batches for split in splits]
         is_direct = self.evaluation.fit_once and all(one.loss != "hinge" for one in choices)
-        if is_direct and self._workers.count == 1:
+        if is_direct and self._workers.count == 1 and not self.evaluation.is_bulky:
             # A factorisation is one piece of work, so the cores go to the splits.
             results = iter(in_threads(lambda task: self.evaluation.on_split(*task), tasks))
         else:

@@ -1,6 +1,9 @@
 """What a solve returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from usvm._types import Array
 
@@ -22,3 +25,9 @@ class Solution:
     def coefficients(self) -> Array:
         """Of each row's kernel values, with a column for each decision value."""
         return self.beta[:, None]
+
+
+def coefficients_of(solutions: Sequence[Solution]) -> tuple[Array, Array]:
+    """Rows × functions, and each function's intercept."""
+    intercepts = [np.full(solution.coefficients.shape[1], solution.intercept) for solution in solutions]
+    return np.hstack([solution.coefficients for solution in solutions]), np.concatenate(intercepts)
