@@ -215,10 +215,10 @@ def test_slices_of_a_ragged_search():
         ("", True, 1.0, 2.0, 0.0, 0.5),
     ]
     universum, scaled, _, _, ratio, score = map(np.array, zip(*trials, strict=True))
-    params = [{"C": one[2], "gamma": one[3], "epsilon": 0, "universum_loss": "squared"} for one in trials]
+    losses = {"loss": "squared", "universum_loss": "squared"}
+    params = [{"C": one[2], "gamma": one[3], "epsilon": 0} | losses for one in trials]
     results = {"universum": universum, "scaled": scaled, "ratio": ratio, "params": params}
     results |= {"mean_test_score": score, "rank_test_score": np.array([5, 6, 4, 3, 2, 1, 7])}
-    results["param_loss"] = np.array(["squared"] * 7)
     results["step"] = 1 + (universum != "")
     search = SimpleNamespace(cv_results_=results, svm_index_=0, best_index_=5, scoring=None)
     first, second, third = landscape.slices(search)

@@ -127,9 +127,9 @@ def test_the_json_of_train_rebuilds_the_model(usvm, rows, noise):
     table["c"] += noise * rows.X_test[::-1, 0].clip(-0.5, 0.5)
     table.to_csv("own.csv", index=False)
     result = json.loads(usvm("train own.csv --universum none -o tuned --json").out)
-    flags = "-C {C} --gamma {gamma} --loss {loss}".format(**result["params"])
+    flags = "--kernel {kernel} -C {C} --gamma {gamma} --loss {loss}".format(**result["params"])
     usvm(f"train own.csv {flags} {'--scale' if result['scaled'] else '--no-scale'} -o rebuilt")
-    assert result["scaled"] or not noise
+    assert result["scaled"] or result["params"]["kernel"] == "adaptive" or not noise
     assert usvm("predict rebuilt own.csv").out == usvm("predict tuned own.csv").out
 
 

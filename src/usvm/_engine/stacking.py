@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
+from usvm._engine.logistic import absent_logit
 from usvm._solver.logistic import Logistic
 from usvm._solver.monitor import Monitor
 from usvm._solver.result import coefficients_of
@@ -14,22 +15,27 @@ _CORRECTED_WORK = 2e8  # rows × classes², beyond which the logistic regression
 
 
 def stacking(outputs: Array, targets: Array, costs: Array) -> tuple[Array, Array]:
-    """The matrix and the offsets that turn a fit's outputs on its labelled rows into their log odds.
+    """The matrix and the offsets that turn a fit's outputs on its labelled rows into their log odds."""
+    present, codes = np.unique(targets.argmax(axis=1), return_inverse=True)
+    count = targets.shape[1]
+    matrix, offsets = np.zeros((count, count)), np.full(count, absent_logit(len(codes)))
+    matrix[:, present], offsets[present] = _discriminant(outputs, codes, costs / costs.mean())
+    return matrix, offsets
 
-    It is their linear discriminant analysis, corrected by a logistic regression where that errs.
-    """
-    codes, costs = targets.argmax(axis=1), costs / costs.mean()
-    members = sp.csr_matrix((costs, (codes, np.arange(len(codes)))), targets.shape[::-1])
-    totals, centre = np.bincount(codes, costs, targets.shape[1]), costs @ outputs / len(costs)
+
+def _discriminant(outputs: Array, codes: Array, costs: Array) -> tuple[Array, Array]:
+    """Linear discriminant analysis, corrected by a logistic regression where it errs. Its values sum to 0."""
+    rows, totals = len(codes), np.bincount(codes, costs)
+    centre = costs @ outputs / rows
     centred = outputs - centre
-    means = members @ centred / np.maximum(totals, 1e-300)[:, None]
+    means = sp.csr_matrix((costs / totals[codes], (codes, np.arange(rows)))) @ centred
     within = (centred - means[codes]) * np.sqrt(costs)[:, None]
-    variances, axes = np.linalg.eigh(within.T @ within / len(costs))
+    variances, axes = np.linalg.eigh(within.T @ within / rows)
     floor = _SHRINKAGE * (variances.mean() + _LEAST_SCATTER * centred.var()) + 1e-20
     whitening = axes / np.sqrt(np.maximum(variances, 0) + floor)
     matrix = (means @ whitening).T
-    offsets = np.log(np.maximum(totals, 1e-6) / len(costs)) - (matrix**2).sum(axis=0) / 2
-    if len(costs) * len(totals) ** 2 <= _CORRECTED_WORK:
+    offsets = np.log(totals) - (matrix**2).sum(axis=0) / 2
+    if len(totals) > 1 and rows * len(totals) ** 2 <= _CORRECTED_WORK:
         Z, shares = centred @ whitening, np.eye(len(totals))[codes]
         problem = Logistic(lambda W: Z @ (Z.T @ W), shares, costs, 0.0, Z @ matrix + offsets)
         matrix = matrix + Z.T @ coefficients_of(problem.solve(1e-3, Monitor(max_iter=20)))[0]

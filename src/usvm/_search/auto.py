@@ -107,7 +107,10 @@ class _Search:
         ratios: tuple[float, ...] = (0.01, 0.03, 0.1, 0.3) if self._is_binary else (0.03,)
         if svm.loss != "hinge":
             # Once the labelled rows are fitted closely, the best cost of a Universum row hardly depends on C.
-            ratios = (rounded(min(1, self._units(svm)[0] / start.C)),)
+            ratio = rounded(min(1, self._units(svm)[0] / start.C))
+            ratios = (
+                (ratio, rounded(ratio / 10)) if self._is_binary and not universum.generators else (ratio,)
+            )
         epsilons = (0.02, 0.1) if self._is_binary else (0.1,)
         return best(self._trials.run(self._grids.spread(start, ratio=ratios, epsilon=epsilons)))
 

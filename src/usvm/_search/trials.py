@@ -19,6 +19,7 @@ from usvm._runtime.threads import in_threads
 from usvm._universum import Candidates
 
 _TIE = 1e-6  # scores closer than this differ by rounding alone, as when a hard margin makes C irrelevant
+_THREADED_ROWS = 200  # with fewer, threads only wait for the interpreter
 _STAGES = "Tuning the SVM", "Tuning the U-SVM", "Learning from the pile"
 
 
@@ -98,7 +99,8 @@ class Trials:
         is_direct = self.evaluation.fit_once and all(one.loss != "hinge" for one in choices)
         if is_direct and self._workers.count == 1 and not self.evaluation.is_bulky:
             # A factorisation is one piece of work, so the cores go to the splits.
-            results = iter(in_threads(lambda task: self.evaluation.on_split(*task), tasks))
+            threads = None if len(self.evaluation.searched) > _THREADED_ROWS else 1
+            results = iter(in_threads(lambda task: self.evaluation.on_split(*task), tasks, threads))
         else:
             results = iter(self._workers.run(Evaluation.on_split, tasks, stage))
         for batch in batches:
