@@ -64,7 +64,6 @@ def test_labels_are_never_markup(usvm):
 
 
 def test_demo(usvm, monkeypatch):
-    monkeypatch.setattr(compare, "DEMO_ROWS", 40)
     monkeypatch.setattr(compare, "DEMO_DRAWS", 1)
     printed = usvm("demo --json")
     assert "LeCun" in printed.err

@@ -1,6 +1,7 @@
 """The command and Python see the same rows, the same model and the same decision."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -89,7 +90,8 @@ def test_with_rejection_there_is_one_decision(usvm):
 
 
 def test_one_difference_has_one_interval(usvm, data_dir):
-    assert usvm(f"compare {(data_dir / 'tables/hepatitis.arff').resolve()}").out.count("+1.29") == 1
+    printed = usvm(f"compare {(data_dir / 'tables/hepatitis.arff').resolve()} --no-rivals").out
+    assert printed.count(re.search(r"changed it by (\S+) points", printed)[1]) == 1
 
 
 def test_words_gaps_and_texts_are_compared_as_by_the_command(usvm):

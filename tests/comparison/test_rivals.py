@@ -59,7 +59,7 @@ def test_rivals_of_ones_own_get_the_preprocessed_rows():
 def test_empty_sparse_columns_change_nothing():
     X, y, _ = blobs(90, classes=3)
     narrow = sparse.csr_matrix(X)
-    wide = sparse.csr_matrix((narrow.data, narrow.indices * 2**26, narrow.indptr), (90, 2**28))
+    wide = sparse.csr_matrix((narrow.data, narrow.indices * 2**22, narrow.indptr), (90, 2**24))
     found = [
         compare(**halves(rows, y), estimator=UniversumSVCCV(), rivals=True, random_state=0).rivals
         for rows in (narrow, wide)

@@ -109,7 +109,9 @@ class Content:
 def _are_flags(X: Rows) -> Array:
     """Whether each column holds 0 and 1 alone."""
     if is_sparse(X):
-        return ~np.isin(np.arange(X.shape[1]), X.indices[(X.data != 0) & (X.data != 1)])
+        is_flag = np.ones(X.shape[1], bool)
+        is_flag[X.indices[(X.data != 0) & (X.data != 1)]] = False
+        return is_flag
     return np.asarray(((X == 0) | (X == 1)).all(axis=0))
 
 

@@ -25,9 +25,11 @@ from usvm._files.writers import write_table
 from usvm._plotting.text import MISSING_GLYPHS, undrawable
 from usvm._report.about import About
 from usvm._report.text import as_text
+from usvm._search.estimator import UniversumSVCCV
 from usvm.datasets import load_mnist_sample
 
-DEMO_ROWS, DEMO_DRAWS, DEMO_REJECT_RATE = 500, 10, 0.05
+DEMO_ROWS, DEMO_DRAWS = 60, 10
+_DEMO_PILE, _DEMO_OTHERS = 600, 200  # its 5s and 8s; the other digits in it, and again in the Universum
 _CREDIT = (
     "The digits are a sample of MNIST, by Yann LeCun, Corinna Cortes and Christopher J. C. Burges, "
     "offered under CC BY-SA 3.0."
@@ -71,24 +73,25 @@ def run(flags: Comparing, command: str, train_line: TrainLine) -> None:
 def demo(flags: Comparing, command: str) -> None:
     check_outputs([flags.report, flags.plot], [])
     digits = load_mnist_sample()
+    piled, X = np.split(normalize(digits.X_train), [_DEMO_PILE])
+    U, strangers = np.split(normalize(digits.X_universum[: 2 * _DEMO_OTHERS]), 2)
     notes = [
-        f"Telling 5 from 8, with other digits and generated rows as candidate Universums: {DEMO_DRAWS} "
-        f"draws of {DEMO_ROWS:,} training and {DEMO_ROWS:,} validation images of unit length, tested on "
-        f"{len(digits.y_test):,}.",
+        f"Telling 5 from 8, in {DEMO_DRAWS} draws of {DEMO_ROWS} labelled images, tested on "
+        f"{len(digits.y_test):,}. The Universum is {len(U)} other digits. The pile mixes {len(piled)} "
+        f"unlabelled 5s and 8s with {len(strangers)} more other digits.",
         _CREDIT,
     ]
     terminal.note(*notes)
     with running("Comparing"):
         result = compare(
-            normalize(digits.X_train),
-            digits.y_train,
-            X_universum={"other digits": normalize(digits.X_universum)},
+            X,
+            digits.y_train[_DEMO_PILE:],
+            X_universum={"other digits": U},
+            X_unlabelled=np.vstack([piled, strangers]),
             X_test=normalize(digits.X_test),
             y_test=digits.y_test,
-            reject_rate=DEMO_REJECT_RATE,
-            y_universum={"other digits": digits.y_universum},
+            estimator=UniversumSVCCV(),
             train_size=DEMO_ROWS,
-            val_size=DEMO_ROWS,
             repeats=DEMO_DRAWS,
             random_state=flags.seed,
         )
