@@ -45,7 +45,7 @@ parser.add_argument("--problems", type=int, default=10_000, help="in the campaig
 parser.add_argument(
     "--baseline", metavar="FOLDER", help="another checkout, for speed and commands to time too"
 )
-parser.add_argument("--rivals", choices=["all", "quick", "none"], default="all", help="those that speed runs")
+parser.add_argument("--rivals", choices=["all", "quick", "none"], default="all", help="for speed and tables")
 parser.add_argument("--only", default="", help="run the rows of a table whose names contain this")
 
 if __name__ == "__main__":

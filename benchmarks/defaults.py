@@ -1,7 +1,4 @@
-"""The default search on ordinary data, beside the scikit-learn script that a user would write instead.
-
-None of these tables played a part in the search's design.
-"""
+"""The default search in whole commands, and on many classes beside single fits of scikit-learn's."""
 
 import os
 import subprocess
@@ -12,80 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.io import arff
 from sklearn import datasets
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks.common import duration, heading, row, shared, timed
 from usvm import UniversumSVCCV
-
-MOST_ROWS = 1000  # to train on
-
-
-def numbers(frame, label):
-    X = pd.get_dummies(frame.drop(columns=label)).astype(float)
-    return X.fillna(X.median()).to_numpy(), pd.factorize(frame[label])[0]
-
-
-def tables():
-    yield "wine", *datasets.load_wine(return_X_y=True)
-    yield "penguins", *numbers(pd.read_csv(shared("penguins.csv")), "species")
-    yield "votes", *numbers(pd.DataFrame(arff.loadarff(shared("tables/vote.arff"))[0]), "Class")
-    yield "breast cancer, diagnostic", *datasets.load_breast_cancer(return_X_y=True)
-    cells = pd.read_csv(shared("tables/breast-cancer-wisconsin.data"), header=None, na_values="?")
-    yield "breast cancer, original", *numbers(cells.drop(columns=0), 10)
-    yield "small digits", *datasets.load_digits(return_X_y=True)
-    X, y = datasets.load_svmlight_file(shared("svmguide1"))
-    yield "svmguide1", X.toarray(), y
-    letters = pd.read_csv(shared("tables/letterdata.csv"))
-    yield "20 letters", *numbers(letters[~letters.letter.isin(list("BDOQRG"))], "letter")
-
-
-def on_tables(draws):
-    heading(
-        "table",
-        "rows",
-        "error",
-        "`GridSearchCV`",
-        "log loss",
-        "calibrated `SVC`",
-        "time",
-        "`GridSearchCV`",
-        "speed",
-    )
-    totals = []
-    for name, X, y in tables():
-        results, size = [], min(3 * len(y) // 4, MOST_ROWS)
-        grid = {"svc__C": [0.1, 1, 10, 100], "svc__gamma": np.array([0.01, 0.1, 0.3, 1, 3]) / X.shape[1]}
-        for seed in range(draws):
-            X_train, X_test, y_train, y_test = train_test_split(
-                X, y, train_size=size, stratify=y, random_state=seed
-            )
-            train, test = (X_train, y_train), (X_test[:3000], y_test[:3000])
-            models = [
-                UniversumSVCCV(universum="auto", preprocessor="auto", random_state=seed),
-                GridSearchCV(make_pipeline(StandardScaler(), SVC()), grid),
-                make_pipeline(StandardScaler(), CalibratedClassifierCV(SVC())),
-            ]
-            seconds = [timed(lambda: model.fit(*train), 1)[0] for model in models]  # noqa: B023
-            errors = [100 * (1 - model.score(*test)) for model in models[:2]]
-            losses = [log_loss(test[1], model.predict_proba(test[0])) for model in models[::2]]
-            results.append([*errors, *losses, *seconds[:2]])
-        totals.append([*np.mean(results, axis=0)[:4], *np.median(results, axis=0)[4:]])
-        show(name, size, totals[-1])
-    show("**mean**", "", np.mean(totals, axis=0))
-
-
-def show(name, size, figures):
-    errors, losses, seconds = np.split(np.array(figures), 3)
-    cells = [*(f"{one:.2f}" for one in errors), *(f"{one:.3f}" for one in losses), *map(duration, seconds)]
-    row(name, size, *cells, f"{seconds[1] / seconds[0]:.1f}×")
 
 
 def measured(*command):
@@ -147,7 +76,7 @@ def many_classes(draws):
 
 
 def run(options):
-    for name, measure in {"commands": commands, "tables": on_tables, "classes": many_classes}.items():
+    for name, measure in {"commands": commands, "classes": many_classes}.items():
         if options.only in name:
             measure(options.draws)
             print()

@@ -69,7 +69,8 @@ def measure(make, name, size, seed):
 
 
 def run(options):
-    models = MODELS if options.rivals == "all" else {"usvm": search}
+    left_out = {"all": [], "quick": ["CatBoost"], "none": list(MODELS)[1:]}[options.rivals]
+    models = {name: make for name, make in MODELS.items() if name not in left_out}
     measure(search, "iris", 80, 0)  # loads the code
     for size in SIZES:
         heading(f"up to {size} rows", *models)
