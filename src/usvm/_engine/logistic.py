@@ -44,7 +44,7 @@ def solve_logistic(
     solutions = [replace(absent, intercept=0.0)]  # of a class that is alone
     if len(present) > 1:
         solutions = _solve(K, targets[:, present], costs, training.intercept, tol, monitor)
-    by_class = dict(zip(present, solutions, strict=True))
+    by_class = dict(zip(present.tolist(), solutions, strict=True))
     return [by_class.get(code, absent) for code in range(targets.shape[1])]
 
 

@@ -78,4 +78,5 @@ class Forms:
 
     @property
     def _rows(self) -> Rows:
-        return self.evaluation.whole(0).labelled.X
+        rows: Rows = self.evaluation.whole(0).labelled.X
+        return rows
