@@ -14,10 +14,10 @@ def places_in_class(codes: Array, random: np.random.Generator) -> Array:
     return np.asarray(np.argsort(order) - (np.cumsum(sizes) - sizes)[codes])
 
 
-def class_sample(codes: Array, total: int, random: np.random.Generator) -> Array:
-    """The ascending positions of about `total` rows: each class's share, but many or all of a rare class."""
+def class_sample(codes: Array, total: int, random: np.random.Generator, favours_rare: bool = True) -> Array:
+    """The ascending positions of about `total` rows: each class's share, or many or all of a rare class."""
     sizes = np.bincount(codes)
-    fewest = max(total // (4 * len(sizes)), _FEWEST_SAMPLED)
+    fewest = max(total // (4 * len(sizes)) if favours_rare else 0, _FEWEST_SAMPLED)
     taken = np.maximum(sizes * total // len(codes), fewest)
     return np.flatnonzero(places_in_class(codes, random) < taken[codes])
 

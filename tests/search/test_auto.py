@@ -174,3 +174,9 @@ def test_sorted_rows_are_shuffled_into_folds():
     X = np.linspace(0, 1, 200)[:, None]
     search = UniversumSVCCV().fit(X, (10 * X[:, 0]).astype(int) % 2)
     assert search.cv_results_["mean_test_error"][search.best_index_] < 0.15
+
+
+@pytest.mark.parametrize("options", [{"loss": "hinge"}, {"cache_size": 0.01}, {"multi_class": "stacked"}])
+def test_the_kinds_of_model_that_it_tries_suit_the_options(options):
+    X, y, U = blobs(45, classes=3, apart=6)
+    assert UniversumSVCCV(preprocessor="auto", cv=2, **options).fit(X, y, X_universum=U).score(X, y) > 0.95

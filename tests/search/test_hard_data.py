@@ -79,3 +79,24 @@ def test_a_rare_class_keeps_all_its_rows(monkeypatch):
     )
     assert log_loss(y_test, search) < 2 * log_loss(y_test, rival)
     assert search[:, 1].mean() == pytest.approx(0.01, abs=0.005)
+
+
+def test_a_tight_cluster_that_holds_most_rows():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1300, 3)) * np.where(is_idle := random.random((1300, 1)) < 0.8, 0.02, 5)
+    y = np.where(is_idle[:, 0], 0, 1 + (X[:, 0] > 0))
+    assert UniversumSVCCV().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.95
+
+
+def test_without_an_intercept_there_are_no_offsets():
+    X, y = rare((100, 10, 10), 0)
+    search = UniversumSVCCV(fit_intercept=False, scoring="balanced_accuracy").fit(X, y)
+    assert not search.best_estimator_.intercept_.any()
+
+
+def test_stacking_with_a_pile_and_a_class_of_one_row():
+    X, y = rare((60, 60, 60, 21), 0, apart=5)
+    labelled = np.r_[0:10, 60:70, 120:130, 180]
+    search = UniversumSVCCV(multi_class="stacked")
+    search.fit(X[labelled], y[labelled], X_unlabelled=np.delete(X, labelled, axis=0))
+    assert search.score(X[:180], y[:180]) > 0.9

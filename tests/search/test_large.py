@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import make_scorer
 from sklearn.svm import SVC, LinearSVC
 
 from usvm import UniversumSVC, UniversumSVCCV
@@ -55,3 +56,11 @@ def test_very_many_classes_are_tried_on_all_rows():
     assert accuracy > rival.score(X[600:], y[600:]) - 0.02
     assert search.cv_results_["mean_test_error"][search.best_index_] == pytest.approx(1 - accuracy, abs=0.1)
     assert search.predict_proba(X[600:]).max(axis=1).mean() == pytest.approx(accuracy, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "scoring", [lambda model, X, y: model.score(X, y), make_scorer(lambda y, answers: np.mean(y == answers))]
+)
+def test_a_scorer_that_takes_no_weights_gets_a_sample_of_the_true_shares(scoring):
+    X = np.random.default_rng(0).normal(size=(301, 2))
+    assert UniversumSVCCV(scoring=scoring, cv=2, random_state=0).fit(X, X[:, 0] > 1.3).best_score_ > 0.9

@@ -41,5 +41,8 @@ def test_enough_landmarks_give_the_exact_model_and_are_stored(kernel, tmp_path):
 
 
 def test_landmarks_need_least_squares():
-    with pytest.raises(ValueError, match="both to be 'squared'"):
-        UniversumSVC(n_landmarks=5).fit(*blobs()[:2])
+    X, y, U = blobs()
+    with pytest.raises(ValueError, match="needs loss 'squared'"):
+        UniversumSVC(n_landmarks=5).fit(X, y)
+    with pytest.raises(ValueError, match="needs universum_loss 'squared'"):
+        UniversumSVC(loss="squared", n_landmarks=5).fit(X, y, X_universum=U)

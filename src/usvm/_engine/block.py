@@ -9,8 +9,9 @@ import numpy as np
 from usvm._engine.clock import Clock
 from usvm._engine.direct import System, is_direct
 from usvm._engine.landmarks import solve_on_landmarks
-from usvm._engine.logistic import check_logistic, solve_logistic
+from usvm._engine.logistic import logistic_megabytes, solve_logistic
 from usvm._engine.settings import Limits, Setting, Training
+from usvm._errors import InputError
 from usvm._kernels.gram import gram_of
 from usvm._kernels.kernel import Kernel
 from usvm._kernels.points import Points
@@ -76,15 +77,13 @@ class Block:
                 self.points.share_held_out(np.float64)
             return Solved(solutions, gram_of(self.points, setting.kernel).held_out(coefficients) + intercepts)
 
-        solved = {one: self._on_landmarks(one) for one in path if self._has_landmarks(one)}
+        routes: dict[str, list[Setting]] = {"landmarks": [], "matrix": [], "iteration": []}
         for setting in path:
-            if setting.loss == "logistic":
-                check_logistic(training, self.points.size, setting, limits)
-        whole = [one for one in path if one not in solved and (one.loss == "logistic" or self.is_direct(one))]
-        solved |= zip(whole, self.with_matrices(on_matrix, whole), strict=True)
-        others = [setting for setting in path if setting not in solved]
-        if others:
-            solved |= self._iterate(others, predict, clock, starts)
+            routes[self._route(setting)].append(setting)
+        solved = {setting: self._on_landmarks(setting) for setting in routes["landmarks"]}
+        solved |= zip(routes["matrix"], self.with_matrices(on_matrix, routes["matrix"]), strict=True)
+        if routes["iteration"]:
+            solved |= self._iterate(routes["iteration"], predict, clock, starts)
         return [solved[setting] for setting in path]
 
     def with_matrices(self, function: Callable[[Array, Setting], _T], path: Sequence[Setting]) -> list[_T]:
@@ -109,9 +108,29 @@ class Block:
         threaded = _THREADED[0] < self.points.size <= _THREADED[1]
         return in_threads(run, path, self._limits.threads if threaded else 1)
 
-    def _has_landmarks(self, setting: Setting) -> bool:
-        rows = self.points.size if setting.C_universum else len(self._training.costs)
-        return setting.landmarks is not None and setting.landmarks < rows
+    def _route(self, setting: Setting) -> str:
+        labelled, size = len(self._training.costs), self.points.size
+        rows = size if setting.C_universum else labelled
+        if (
+            (setting.landmarks or setting.loss == "logistic")
+            and rows > labelled
+            and setting.universum_loss != "squared"
+        ):
+            raise InputError(
+                "With n_landmarks or the logistic loss, a Universum needs universum_loss 'squared'.",
+                "universum_loss",
+            )
+        if setting.landmarks is not None and setting.landmarks < rows:
+            return "landmarks"
+        if setting.loss != "logistic":
+            return "matrix" if self.is_direct(setting) else "iteration"
+        if (needed := logistic_megabytes(size)) > self._limits.cache_size:
+            raise InputError(
+                f"The logistic loss holds the whole kernel matrix, for which {size:,} rows need a "
+                f"cache_size of {needed:,.0f}: raise it, or use another loss.",
+                "cache_size",
+            )
+        return "matrix"
 
     def _on_landmarks(self, setting: Setting) -> Solved:
         rows, solutions = solve_on_landmarks(self._training, gram_of(self.points, setting.kernel), setting)
@@ -158,6 +177,7 @@ class Block:
         shared = (
             predict
             and len(kernels) > 1
+            and not path[0].kernel.is_given
             and KernelMatrix.share_products(self.points, limits.tol, limits.cache_size)
         )
         parts = in_threads(solve_kernel, kernels, None if shared else 1)

@@ -4,26 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from usvm._engine.settings import Limits, Setting, Training
-from usvm._errors import InputError
+from usvm._engine.settings import Setting, Training
 from usvm._solver.logistic import Logistic
 from usvm._solver.monitor import Monitor
 from usvm._solver.result import Solution
 from usvm._types import Array
 
 
-def check_logistic(training: Training, size: int, setting: Setting, limits: Limits) -> None:
-    """`size` counts the Universum's rows too."""
-    if setting.C_universum and size > len(training.costs) and setting.universum_loss != "squared":
-        raise InputError(
-            "With the logistic loss a Universum needs universum_loss 'squared'.", "universum_loss"
-        )
-    if (needed := 16 * size**2 / 2**20) > limits.cache_size:
-        raise InputError(
-            f"The logistic loss holds the whole kernel matrix, for which {size:,} rows need a cache_size of "
-            f"{needed:,.0f}: raise it, or use another loss.",
-            "cache_size",
-        )
+def logistic_megabytes(rows: int) -> float:
+    """Of the kernel matrix and its centred copy."""
+    return 16 * rows**2 / 2**20
 
 
 def absent_logit(rows: int) -> float:

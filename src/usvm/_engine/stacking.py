@@ -16,6 +16,8 @@ _CORRECTED_WORK = 2e8  # rows × classes², beyond which the logistic regression
 
 def stacking(outputs: Array, targets: Array, costs: Array) -> tuple[Array, Array]:
     """The matrix and the offsets that turn a fit's outputs on its labelled rows into their log odds."""
+    costs = costs * targets.max(axis=1)  # a pile row counts as far as it is of its likeliest class
+    outputs, targets, costs = (values[costs > 0] for values in (outputs, targets, costs))
     present, codes = np.unique(targets.argmax(axis=1), return_inverse=True)
     count = targets.shape[1]
     matrix, offsets = np.zeros((count, count)), np.full(count, absent_logit(len(codes)))

@@ -117,8 +117,8 @@ def check_parameters(values: Mapping[str, Any]) -> None:
     for name, value in values.items():
         if name in _RULES and not _RULES[name][1](value):
             raise InputError(f"{name} must be {_RULES[name][0]}; got {value!r}.", name)
-    if values.get("n_landmarks") and not values["loss"] == values["universum_loss"] == "squared":
-        raise InputError("n_landmarks needs loss and universum_loss both to be 'squared'.", "n_landmarks")
+    if values.get("n_landmarks") and values["loss"] != "squared":
+        raise InputError("n_landmarks needs loss 'squared'.", "n_landmarks")
     if values.get("multi_class") != "joint":
         return
     for name in "loss", "universum_loss":

@@ -16,7 +16,7 @@ from usvm._estimators.svc import UniversumSVC
 from usvm._estimators.training import setting_for, training_for, with_pile
 from usvm._evaluation.choice import Choice
 from usvm._evaluation.encoding import Encoding
-from usvm._evaluation.scoring import call_scorer, needs_model
+from usvm._evaluation.scoring import call_scorer, needs_model, takes_weights
 from usvm._evaluation.sizes import landmarks_for
 from usvm._evaluation.splits import Split
 from usvm._examples import Examples
@@ -64,7 +64,7 @@ class Evaluation:
     def scored(self) -> Task:
         """The task, with weights by which the searched rows have the class shares of all rows."""
         labelled, count = self.task.labelled, len(self.searched)
-        if count == len(labelled):
+        if count == len(labelled) or not takes_weights(self.scoring):
             return self.task
         factors = (
             np.bincount(labelled.codes) / np.bincount(labelled.codes[self.searched]) * count / len(labelled)

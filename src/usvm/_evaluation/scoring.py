@@ -59,6 +59,12 @@ def needs_model(scoring: Any) -> bool:
     return callable(scoring) and not type(scoring).__module__.startswith("sklearn.metrics")
 
 
+def takes_weights(scoring: Any) -> bool:
+    """A function of the user's, or the metric inside a `make_scorer`, may not."""
+    function = getattr(scoring, "_score_func", scoring)
+    return not callable(function) or "sample_weight" in signature(function).parameters
+
+
 def call_scorer(scorer: Any, model: Any, X: RawRows, y: Any, weights: Array) -> float:
     weighted = {"sample_weight": weights} if np.ptp(weights) else {}
     try:
@@ -109,7 +115,7 @@ class Scorer:
     """
 
     def __init__(
-        self, task: Task, splits: Sequence[Split], class_weight: Any, scoring: Any, smooth: bool
+        self, task: Task, splits: Sequence[Split], parameters: dict[str, Any], scoring: Any, smooth: bool
     ) -> None:
         if isinstance(scoring, str) and scoring not in metrics.get_scorer_names():
             raise InputError(
@@ -117,6 +123,7 @@ class Scorer:
                 "balanced_accuracy, f1_macro and roc_auc.",
                 "scoring",
             )
+        class_weight, self._has_intercept = parameters["class_weight"], parameters["fit_intercept"]
         rows, held = task.labelled, np.concatenate([positions for _, positions in splits])
         if task.validation is None:
             self.codes, self.weights = rows.codes[held], rows.weights[held]
@@ -146,7 +153,8 @@ class Scorer:
         """Not if the user has placed it with costs, nor if the most probable class is the best answer."""
         is_of_decisions = self.scoring not in (None, "accuracy") and not needs_model(self.scoring)
         is_uneven = self.class_shares.max() > _UNEVEN * self.class_shares.min()
-        return bool(self.smooth and is_of_decisions and is_uneven and not self.class_weight)
+        is_free = self.smooth and self._has_intercept and not self.class_weight
+        return bool(is_free and is_of_decisions and is_uneven)
 
     def missed_by(self, decisions: Array) -> Array:
         """Whether each row's decision values name another class than its own."""

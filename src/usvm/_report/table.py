@@ -67,7 +67,8 @@ def parameters(result: Findings) -> Cells:
     if scaled.any():
         trials = result.search.svm_index_, result.search.best_index_
         columns = [
-            {"Standardised": value_text(scaled[i])} | cells for i, cells in zip(trials, columns, strict=False)
+            cells if cells["Kernel"] == "adaptive" else {"Standardised": value_text(scaled[i])} | cells
+            for i, cells in zip(trials, columns, strict=False)
         ]
     return _side_by_side("First draw" if len(result.draws) > 1 else "", columns)
 

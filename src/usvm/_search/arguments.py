@@ -12,6 +12,7 @@ from usvm._estimators.training import check_pile_kernel, check_precomputed
 from usvm._evaluation import sizes
 from usvm._evaluation.encoding import alternatives
 from usvm._evaluation.evaluation import Evaluation
+from usvm._evaluation.scoring import takes_weights
 from usvm._evaluation.screening import screened
 from usvm._evaluation.splits import Split, split_rows
 from usvm._examples import Examples
@@ -42,7 +43,8 @@ def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) ->
     given, labelled = task.labelled, weighted(task.labelled, search["class_weight"])
     seed, searched = as_seed(search["random_state"]), np.arange(len(labelled))
     if is_auto and len(labelled) > sizes.SEARCHED_ROWS and not (is_precomputed or sizes.is_crowded(labelled)):
-        searched = class_sample(labelled.codes, sizes.SEARCHED_ROWS, np.random.default_rng(seed))
+        random = np.random.default_rng(seed)
+        searched = class_sample(labelled.codes, sizes.SEARCHED_ROWS, random, takes_weights(search["scoring"]))
     if task.validation is not None:
         task = replace(task, validation=_weighted_validation(task.validation, given, labelled.classes))
         splits = [(searched, searched[:0])]

@@ -4,9 +4,10 @@ docs/tuning.md states the rule in words.
 """
 
 from usvm._evaluation.choice import Choice
+from usvm._kernels.distances import median_distance
 from usvm._search.climbing import ANY, CLEAR, SOME, Move, Proof, beats, challenged, climb, rounded
 from usvm._search.forms import Forms
-from usvm._search.grids import Grids
+from usvm._search.grids import Grids, nearest_power
 from usvm._search.pools import thin_pools
 from usvm._search.trials import Trial, Trials, best
 from usvm._universum import Universum
@@ -14,10 +15,11 @@ from usvm._universum import Universum
 _FEW_ROWS, _WIDE = 300, 100  # rows to choose by, and features
 _LARGEST_C = 1e4  # in its unit
 _LEAST_PULL = 3  # rows × C × gamma, in their units
+_WILD = 10  # the mean squared distance over the median one
 _TO_KEEP = Proof(gain=0.01, standard_errors=0.0)  # of a Universum against the plain SVM
 
 # Settings are C and gamma, as multiples of their units.
-_START, _LOGISTIC = (10, 1), (300, 1 / 8)
+_START, _LOGISTIC = (10.0, 1.0), (300, 1 / 8)
 _WIDER, _NARROWER = [(1.0, 1 / 4), (100.0, 1 / 8)], [(10.0, 8.0)]
 # A wider kernel is flatter, and needs a higher C to fit as closely.
 _PLAIN_MOVES: list[Move] = [{"gamma": 2}, {"C": 10}, {"gamma": 0.5, "C": 10}]
@@ -98,7 +100,14 @@ class _Search:
 
     def _first(self, start: Choice) -> Trial:
         """The default setting, or the best of the user's."""
-        first, *others = self._at(start, [_START])
+        settings = [_START]
+        if (
+            start.kernel == "rbf"
+        ):  # a few wild cells may have set gamma's unit, so the median gets a trial too
+            typical = 2 / median_distance(self._evaluation.whole(start.preprocessor).labelled.X)
+            if (factor := nearest_power(typical / self._units(start)[1], 2)) > _WILD:
+                settings.append((_START[0], factor))
+        first, *others = self._at(start, settings)
         return challenged(first, others, ANY)
 
     def _try(self, universum: Universum, svm: Choice) -> Trial:

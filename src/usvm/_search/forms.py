@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from usvm._engine.logistic import logistic_megabytes
 from usvm._evaluation import sizes
 from usvm._evaluation.choice import Choice
 from usvm._evaluation.evaluation import Evaluation
 from usvm._search.grids import Grids
+from usvm._search.pools import thinned_size
 from usvm._types import Rows, is_sparse
 
 _TABLE_COLUMNS = 500  # at most, once encoded
@@ -33,7 +35,7 @@ class Forms:
 
     def discriminant(self, start: Choice) -> list[Choice]:
         """Linear discriminant analysis, which few rows of very many classes suit, if it is allowed."""
-        is_allowed = self.grids.is_kernel_open and self._may_join_classes and start.loss == "squared"
+        is_allowed = self.grids.is_kernel_open and self._may_map and start.loss == "squared"
         return [start._replace(kernel="linear", stacked=True)] if is_allowed else []
 
     @property
@@ -44,13 +46,20 @@ class Forms:
 
     @property
     def may_be_logistic(self) -> bool:
-        labelled = self.evaluation.task.labelled
-        is_small = len(labelled) == len(self.evaluation.searched)
-        return self._may_join_classes and is_small and len(labelled) ** 2 * self._classes <= _LOGISTIC_WORK
+        rows, evaluation = len(self.evaluation.task.labelled), self.evaluation
+        is_small = rows == len(evaluation.searched) and rows**2 * self._classes <= _LOGISTIC_WORK
+        most = rows + max(map(thinned_size, evaluation.candidates), default=0)
+        has_room = logistic_megabytes(most) <= evaluation.parameters["cache_size"]
+        return self._may_join_classes and is_small and has_room
 
     @property
     def may_stack(self) -> bool:
-        return self._may_join_classes and self._classes <= _STACKED_CLASSES
+        return self._may_map and self._classes <= _STACKED_CLASSES
+
+    @property
+    def _may_map(self) -> bool:
+        """Stacking adds offsets."""
+        return self._may_join_classes and bool(self.evaluation.parameters["fit_intercept"])
 
     @property
     def _may_join_classes(self) -> bool:

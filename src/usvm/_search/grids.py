@@ -9,12 +9,10 @@ import numpy as np
 from usvm._evaluation.choice import Choice
 from usvm._evaluation.encoding import Encoding, leaves_scale_open
 from usvm._examples import Examples
-from usvm._kernels.distances import median_distance
 from usvm._kernels.features import spread, squared_norms
 from usvm._runtime.memo import Memo
 
 AXES = {"Cs": "C", "gammas": "gamma", "degrees": "degree", "ratios": "ratio", "epsilons": "epsilon"}
-_WILD = 10  # a mean squared distance of so many medians comes from a few wild cells
 
 
 @dataclass(frozen=True)
@@ -53,10 +51,9 @@ class Grids:
 
     def fixed(self, kernel: Any) -> dict[str, tuple[Any, ...]]:
         """The user's axes, and None on those that this kernel has no use for."""
-        unused = ["gamma"] * (kernel not in ("rbf", "adaptive", "poly", "sigmoid")) + ["degree"] * (
-            kernel != "poly"
-        )
-        return self.given | dict.fromkeys(unused, (None,))
+        unused = {"rbf": ["degree"], "adaptive": ["degree"], "sigmoid": ["degree"], "poly": []}
+        axes = unused.get(kernel, ["gamma", "degree"]) if isinstance(kernel, str) else ["gamma", "degree"]
+        return self.given | dict.fromkeys(axes, (None,))
 
     def spread(self, start: Choice, **values: tuple[Any, ...]) -> list[Choice]:
         """`start` with every combination of these values, or of the user's own on the same axes."""
@@ -82,8 +79,6 @@ class Grids:
 def _units(kernel: str, labelled: Examples) -> tuple[float, float]:
     distance = spread(labelled.X, labelled.weights) or 1.0
     if kernel == "rbf":
-        robust = median_distance(labelled.X) / 2
-        distance = robust if distance > _WILD * robust else distance
         return 1.0, 2.0 ** (round(2 * np.log2(1 / distance)) / 2)
     C = nearest_power(1 / distance, 10) if kernel == "linear" else 1.0
     length = float(np.average(squared_norms(labelled.X), weights=labelled.weights))

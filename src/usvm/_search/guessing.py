@@ -11,9 +11,14 @@ from usvm._files.errors import quoted
 from usvm._search.trials import Trials
 
 
+def aims_at_few_errors(scoring: Any) -> bool:
+    """A model that is chosen by another score may rightly err more than guessing does."""
+    return scoring in (None, "accuracy")
+
+
 def warn_if_guessing(trials: Trials) -> None:
-    """Of a search's chosen model, by its held-out error. One that is chosen by another score may err more."""
-    if trials.scorer.scoring not in (None, "accuracy"):
+    """Of a search's chosen model, by its held-out error."""
+    if not aims_at_few_errors(trials.scorer.scoring):
         return
     task, error = trials.evaluation.task, trials.chosen.score.reported_error
     rows = task.validation or task.labelled

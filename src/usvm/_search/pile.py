@@ -18,10 +18,10 @@ def tune_pile(trials: Trials, grids: Grids, leader: Trial) -> Trial:
     evaluation, found = trials.evaluation, leader.choice
     labelled, place = evaluation.task.labelled, found.preprocessor
     encoding = evaluation.whole(place, piled=True)
-    start = grids.start(place, "hinge" if found.loss == "hinge" else "squared")
-    start = start._replace(degree=found.degree, stacked=found.stacked)
-    if evaluation.candidates[found.universum].pools:  # the pile's own strangers stand in for generated rows
-        start = found._replace(loss=start.loss)
+    loss = grids.loss or ("hinge" if found.loss == "hinge" else "squared")
+    start = found._replace(loss=loss)
+    if not evaluation.candidates[found.universum].pools:  # the pile's strangers stand in for generated rows
+        start = start._replace(universum="", ratio=0.0, epsilon=0.0)
 
     def choices(kernel: Any, C: float, width: float, of_a_pile_row: float) -> list[Choice]:
         """The costs and the width are in their units."""

@@ -6,10 +6,16 @@ from usvm._estimators.classifier import model_of
 from usvm._evaluation.choice import Choice
 from usvm._examples import Examples
 from usvm._search.trials import Trials
+from usvm._universum import Universum
 
 _LARGE = 2000  # rows; a pool up to this size is used whole
 _KEPT = 1500  # of a larger one
 _SCREENED = 20_000  # at most, drawn at random
+
+
+def thinned_size(universum: Universum) -> int:
+    """The rows that it has in a trial."""
+    return universum.size - sum(len(pool) - _KEPT for pool in universum.pools if len(pool) > _LARGE)
 
 
 def thin_pools(trials: Trials, svm: Choice) -> None:

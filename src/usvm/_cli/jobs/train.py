@@ -15,7 +15,7 @@ from usvm._estimators.classifier import model_of
 from usvm._estimators.describe import describe_params
 from usvm._report.cells import Cells, aligned
 from usvm._search.estimator import UniversumSVCCV
-from usvm._search.guessing import no_better_than_guessing
+from usvm._search.guessing import aims_at_few_errors, no_better_than_guessing
 from usvm._store.classifier import FileClassifier
 from usvm._store.model import save
 from usvm._task.notes import on_pile
@@ -88,6 +88,7 @@ def _describe(fitted: Any, data: Inputs) -> dict[str, Any]:
         errors["validation_error"] = 1 - fitted.score(task.validation.X, task.validation.y)
     elif tuned:
         errors["cv_error"] = float(fitted.cv_results_["mean_test_error"][fitted.best_index_])
+    is_by_error = not is_search or aims_at_few_errors(fitted.scoring)
     return {
         "params": params,
         "origins": origins,
@@ -95,7 +96,7 @@ def _describe(fitted: Any, data: Inputs) -> dict[str, Any]:
         **({"cv_error": None} if is_search and not tuned else {}) | errors,
         "n_support": len(svc.support_),
         "n_universum_support": len(svc.universum_support_),
-        "notes": data.notes + _against_chance(data.task, errors, svc.class_weight),
+        "notes": data.notes + (_against_chance(task, errors, svc.class_weight) if is_by_error else []),
     }
 
 
