@@ -80,6 +80,7 @@ def test_the_readme():
     assert held < 0.8 * plain
 
 
+@pytest.mark.slow
 def test_the_tutorial_on_a_table(capsys):
     page = TUTORIALS / "table.md"
     names, printed = run_python(page), run_commands(page, capsys)

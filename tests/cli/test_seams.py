@@ -94,6 +94,7 @@ def test_one_difference_has_one_interval(usvm, data_dir):
     assert printed.count(re.search(r"changed it by (\S+) points", printed)[1]) == 1
 
 
+@pytest.mark.slow
 def test_words_gaps_and_texts_are_compared_as_by_the_command(usvm):
     X, y, _ = blobs(40)
     X[3, 0] = np.nan
