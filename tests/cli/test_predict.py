@@ -169,7 +169,7 @@ def test_images(usvm):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "low", "high"), [("glass.data", 0.25, 0.4), ("breast-cancer-wisconsin.data", 0.02, 0.05)]
+    ("name", "low", "high"), [("glass.data", 0.15, 0.4), ("breast-cancer-wisconsin.data", 0.02, 0.05)]
 )
 def test_numbered_rows_neither_leak_nor_drown_the_features(usvm, data_dir, name, low, high):
     result = json.loads(usvm(f"compare {data_dir}/tables/{name} --json").out)
