@@ -2,14 +2,8 @@
 
 from typing import Any
 
+from usvm._kernels.kernel import parameters_of
 from usvm._model.model import Model
-
-_OF_KERNEL = {
-    "rbf": ["gamma"],
-    "adaptive": ["gamma"],
-    "sigmoid": ["gamma", "coef0"],
-    "poly": ["gamma", "degree", "coef0"],
-}
 
 
 def describe_params(model: Model, universum: str | None) -> dict[str, Any]:
@@ -20,7 +14,7 @@ def describe_params(model: Model, universum: str | None) -> dict[str, Any]:
     return {
         "kernel": name,
         "C": float(svc.C),
-        **{parameter: getattr(kernel, parameter) for parameter in _OF_KERNEL.get(name, [])},
+        **{parameter: getattr(kernel, parameter) for parameter in parameters_of(name)},
         "C_universum": float(svc.C_universum) if universum else 0.0,
         "epsilon": float(svc.epsilon) if universum and svc.universum_loss != "squared" else None,
         "loss": svc.loss,

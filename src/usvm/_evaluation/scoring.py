@@ -59,6 +59,11 @@ def needs_model(scoring: Any) -> bool:
     return callable(scoring) and not type(scoring).__module__.startswith("sklearn.metrics")
 
 
+def aims_at_few_errors(scoring: Any) -> bool:
+    """A model that is chosen by another score may rightly err more than guessing does."""
+    return scoring in (None, "accuracy")
+
+
 def takes_weights(scoring: Any) -> bool:
     """A function of the user's, or the metric inside a `make_scorer`, may not."""
     function = getattr(scoring, "_score_func", scoring)
@@ -151,7 +156,7 @@ class Scorer:
     @property
     def moves_threshold(self) -> bool:
         """Not if the user has placed it with costs, nor if the most probable class is the best answer."""
-        is_of_decisions = self.scoring not in (None, "accuracy") and not needs_model(self.scoring)
+        is_of_decisions = not (aims_at_few_errors(self.scoring) or needs_model(self.scoring))
         is_uneven = self.class_shares.max() > _UNEVEN * self.class_shares.min()
         is_free = self.smooth and self._has_intercept and not self.class_weight
         return bool(is_free and is_of_decisions and is_uneven)

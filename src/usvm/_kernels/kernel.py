@@ -18,6 +18,19 @@ CANCELLATION_LIMIT = 1e4
 _BAND = 48  # rows of a symmetric matrix that are computed, and mirrored, at a time
 
 
+_PARAMETERS = {
+    "rbf": ["gamma"],
+    "adaptive": ["gamma"],
+    "sigmoid": ["gamma", "coef0"],
+    "poly": ["gamma", "degree", "coef0"],
+}
+
+
+def parameters_of(kind: Any) -> list[str]:
+    """Those that this kind of kernel has a use for."""
+    return _PARAMETERS.get(kind, []) if isinstance(kind, str) else []
+
+
 @dataclass(frozen=True)
 class Kernel:
     kind: str | Callable[[Rows, Rows], Rows]

@@ -198,8 +198,9 @@ def tune(search: UniversumSVCCV, task: Task, fold_seed: int | None = None) -> Tr
         )
         evaluation = evaluation_for(parameters, task, fold_seed)
         search._note_features(task.labelled.X)
-        is_auto = search.search == "auto"
-        scorer = Scorer(evaluation.scored, evaluation.splits, evaluation.parameters, search.scoring, is_auto)
+        scorer = Scorer(
+            evaluation.scored, evaluation.splits, evaluation.parameters, search.scoring, evaluation.is_auto
+        )
         trials = Trials(evaluation, scorer, search.n_jobs, search.verbose)
         grids = Grids.of(parameters)
         svm, chosen = _SEARCHES[search.search](trials, grids)

@@ -10,6 +10,7 @@ from usvm._evaluation.choice import Choice
 from usvm._evaluation.encoding import Encoding, leaves_scale_open
 from usvm._examples import Examples
 from usvm._kernels.features import spread, squared_norms
+from usvm._kernels.kernel import parameters_of
 from usvm._runtime.memo import Memo
 
 AXES = {"Cs": "C", "gammas": "gamma", "degrees": "degree", "ratios": "ratio", "epsilons": "epsilon"}
@@ -51,9 +52,9 @@ class Grids:
 
     def fixed(self, kernel: Any) -> dict[str, tuple[Any, ...]]:
         """The user's axes, and None on those that this kernel has no use for."""
-        unused = {"rbf": ["degree"], "adaptive": ["degree"], "sigmoid": ["degree"], "poly": []}
-        axes = unused.get(kernel, ["gamma", "degree"]) if isinstance(kernel, str) else ["gamma", "degree"]
-        return self.given | dict.fromkeys(axes, (None,))
+        return self.given | {
+            axis: (None,) for axis in ("gamma", "degree") if axis not in parameters_of(kernel)
+        }
 
     def spread(self, start: Choice, **values: tuple[Any, ...]) -> list[Choice]:
         """`start` with every combination of these values, or of the user's own on the same axes."""

@@ -6,14 +6,10 @@ import numpy as np
 
 from usvm._errors import warn
 from usvm._estimators.inputs import costs_of
+from usvm._evaluation.scoring import aims_at_few_errors
 from usvm._examples import Examples
 from usvm._files.errors import quoted
 from usvm._search.trials import Trials
-
-
-def aims_at_few_errors(scoring: Any) -> bool:
-    """A model that is chosen by another score may rightly err more than guessing does."""
-    return scoring in (None, "accuracy")
 
 
 def warn_if_guessing(trials: Trials) -> None:

@@ -13,9 +13,10 @@ from usvm._cli.jobs.data import Inputs, read_inputs
 from usvm._cli.jobs.fitting import fit, fixed_parameters
 from usvm._estimators.classifier import model_of
 from usvm._estimators.describe import describe_params
+from usvm._evaluation.scoring import aims_at_few_errors
 from usvm._report.cells import Cells, aligned
 from usvm._search.estimator import UniversumSVCCV
-from usvm._search.guessing import aims_at_few_errors, no_better_than_guessing
+from usvm._search.guessing import no_better_than_guessing
 from usvm._store.classifier import FileClassifier
 from usvm._store.model import save
 from usvm._task.notes import on_pile
