@@ -10,7 +10,7 @@ test: .venv/.test
 	$(BIN)/pytest -q -n 2 -m "not slow"
 
 test-slow: .venv/.test .venv/.pretrained
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -n 2 -m slow
 
 # The tests of `test`, on the lowest versions that pyproject.toml allows.
 test-floors: .venv/floors/installed

@@ -99,6 +99,7 @@ def test_the_tutorial_on_a_table(capsys):
     assert answers["label"].tolist() == names.model.predict(names.new).tolist()
 
 
+@pytest.mark.slow
 def test_the_tutorial_on_a_universum():
     names = run_python(TUTORIALS / "universum.md")
     taken_for_8 = {name: np.mean(f > 0) for name, f in names.display.universum_values.items()}
@@ -115,6 +116,7 @@ def test_the_tutorial_on_a_universum():
     assert result.recommended == "svm"
 
 
+@pytest.mark.slow
 def test_the_tutorial_on_text(tmp_path, capsys):
     shutil.copytree(TUTORIALS / "clinc150", tmp_path, dirs_exist_ok=True)
     page = TUTORIALS / "none-of-these.md"

@@ -108,6 +108,7 @@ def test_held_out_patients_universum_rows_are_not_trained_on(usvm, monkeypatch, 
 
 
 @pytest.mark.parametrize("test", ["", "--test test.csv"])
+@pytest.mark.slow
 def test_rejection_is_measured_and_stays_in_the_train_line(usvm, test):
     random, labels = np.random.default_rng(0), np.arange(200) % 5
     for name in "all.csv", "test.csv":

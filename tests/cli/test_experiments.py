@@ -97,6 +97,7 @@ def test_generated_text_columns_read_back(usvm):
     assert ".csv or .tsv" in usvm("generate two.csv -o made.npy", 1).err
 
 
+@pytest.mark.slow
 def test_a_dask_scheduler_gives_the_serial_result(usvm, monkeypatch):
     distributed = pytest.importorskip("distributed")
     line = f"compare train --train-size 20 --repeats 2 {FIXED} --json"

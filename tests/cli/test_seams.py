@@ -78,6 +78,7 @@ def test_a_model_of_the_command_is_read_as_the_model_inside(usvm):
         diagnose(load("m"), rows, y, others)
 
 
+@pytest.mark.slow
 def test_with_rejection_there_is_one_decision(usvm):
     X, y, U = clusters(2, 40, 300, width=30)
     table(X, y).to_csv("rows.csv", index=False)

@@ -67,6 +67,7 @@ def client():
 
 
 @pytest.mark.usefixtures("client")
+@pytest.mark.slow
 def test_a_search_sends_its_data_to_each_worker_once(tmp_path):
     search = UniversumSVCCV(
         universum=RandomAveraging(20), random_state=0, preprocessor=witness(tmp_path), **GRIDS | {"cv": 8}
@@ -88,6 +89,7 @@ def test_a_comparison_survives_the_death_of_a_worker(tmp_path):
     assert spread == comparison(witness(tmp_path), 1)
 
 
+@pytest.mark.slow
 def test_local_processes_give_the_serial_results(tmp_path):
     assert comparison(witness(tmp_path), 2) == comparison(witness(tmp_path), 1)
     assert list(tmp_path.glob("worked-*"))

@@ -167,6 +167,7 @@ def test_errors_name_their_cause(arguments, message):
         compare(X, y, estimator=QUICK, **{"X_universum": U} | arguments)
 
 
+@pytest.mark.slow
 def test_the_manuals_mnist_experiment(data_dir):
     data = load_mnist(data_dir)
     train, test = np.isin(data.y_train, (5, 8)), np.isin(data.y_test, (5, 8))

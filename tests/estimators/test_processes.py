@@ -42,6 +42,7 @@ def run(script, **environment):
 
 
 @posix
+@pytest.mark.slow
 def test_ctrl_c_stops_a_long_fit_and_leaves_no_model():
     script = """
 import signal, threading
@@ -63,6 +64,7 @@ for n, parameters in (3000, {}), (30_000, {}), (200_000, {"kernel": "linear"}):
 
 
 @posix
+@pytest.mark.slow
 def test_fork_spawn_and_loky_after_a_threaded_fit():
     script = """
 import multiprocessing, joblib
@@ -79,6 +81,7 @@ for fit in fits:
     run(script, OPENBLAS_NUM_THREADS="2")
 
 
+@pytest.mark.slow
 def test_an_install_with_nowhere_to_cache(tmp_path):
     package = tmp_path / "usvm"
     shutil.copytree(Path(usvm.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
@@ -93,6 +96,7 @@ print(sys.modules["usvm"].__file__, sys.modules["usvm._solver.smo"]._partner.sta
     assert out.split() == [str(package / "__init__.py"), "None"]
 
 
+@pytest.mark.slow
 def test_every_algorithm_runs_uncompiled():
     script = """
 import warnings
@@ -113,6 +117,7 @@ assert UniversumSVC(multi_class="joint", fit_intercept=False).fit(X, y, X_univer
     run(script, NUMBA_DISABLE_JIT="1")
 
 
+@pytest.mark.slow
 def test_no_form_of_input_compiles_another_signature():
     script = """
 from numba.core.types import unliteral

@@ -53,6 +53,7 @@ def test_blank_labels_and_files_are_one_pile(capsys):
 
 
 @pytest.mark.usefixtures("_tables")
+@pytest.mark.slow
 def test_compare_measures_the_pile_and_its_train_line_makes_that_model(capsys):
     result = run(capsys, "compare all.csv --test test.csv --reject-rate 0.1 --unknown no --predictions p.csv")
     alone = run(capsys, "compare few.csv --test test.csv --reject-rate 0.1")
@@ -80,6 +81,7 @@ def test_strangers_in_a_test_file_point_to_the_flag(capsys):
 
 
 @pytest.mark.usefixtures("_tables")
+@pytest.mark.slow
 def test_with_no_strangers_to_test_on_it_says_so(capsys):
     result = run(capsys, "compare all.csv --reject-rate 0.1 --report report.html")
     assert "no strangers to test on" in result["verdict"]

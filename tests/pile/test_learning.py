@@ -46,6 +46,7 @@ def measures(model, X_test, y_test, strangers):
     return 1 - model.estimator_.score(X_test, y_test), through, np.mean(scores < model.threshold_)
 
 
+@pytest.mark.slow
 def test_a_pile_cuts_errors_and_strangers_and_keeps_the_rate():
     plain, piled, misses = [], [], []
     for seed in range(8):
@@ -61,6 +62,7 @@ def test_a_pile_cuts_errors_and_strangers_and_keeps_the_rate():
 
 
 @pytest.mark.parametrize("kind", ["strangers", "known", "noise", "three rows"])
+@pytest.mark.slow
 def test_an_odd_pile_does_no_harm(kind):
     changes = []
     for seed in range(5):
@@ -90,6 +92,7 @@ def test_a_misleading_pile_is_declined():
 
 @settings(max_examples=6, derandomize=True, deadline=None)
 @given(seed=st.integers(0, 1000), jitter=st.sampled_from([0, 0.01]), copies=st.integers(1, 3))
+@pytest.mark.slow
 def test_copies_of_labelled_rows_in_the_pile_leak_nothing(seed, jitter, copies):
     random = np.random.default_rng(seed)
     X, others, new = random.normal(size=(3, 150, 20))

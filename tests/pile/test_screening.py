@@ -53,6 +53,7 @@ def test_a_lifted_class_beside_one_that_a_fold_lacks():
     assert np.mean(model.predict(4 * random.normal(size=(200, 10)) + 9) == "c") > 0.5
 
 
+@pytest.mark.slow
 def test_a_rare_class_loses_not_much_more_than_was_asked():
     data, lost = load_mnist_sample(), []
     fives, eights = (np.flatnonzero(data.y_train == digit) for digit in (5, 8))

@@ -45,6 +45,7 @@ def wait_until(condition):
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("ps"), reason="lists a session's processes")
+@pytest.mark.slow
 def test_sigterm_stops_the_workers_and_leaves_no_files(tmp_path):
     random = np.random.default_rng(0)
     np.savez(tmp_path / "data.npz", X=random.normal(size=(3000, 60)), y=random.integers(2, size=3000))

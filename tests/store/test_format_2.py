@@ -67,6 +67,7 @@ def test_a_model_that_needs_nothing_new_is_written_as_format_1(path, tmp_path):
     assert all(np.array_equal(old[name], new[name]) for name in old if name != "model.json")
 
 
+@pytest.mark.slow
 def test_loading_imports_only_what_the_file_holds():
     code = f"import sys, usvm; usvm.load({str(HERE / 'format2/pretrained.usvm')!r}); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout

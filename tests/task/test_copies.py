@@ -87,6 +87,7 @@ CONTENTS = [
 @pytest.mark.parametrize("makers", CONTENTS, ids=lambda makers: "+".join(one.__name__ for one in makers))
 @settings(max_examples=2)
 @given(seed=st.integers(0, 10**6))
+@pytest.mark.slow
 def test_repeated_noise_stays_at_chance_and_rejection_at_its_rate(makers, is_near, seed, tmp_path_factory):
     random = np.random.default_rng(seed)
     repeated = random.permutation(np.repeat(np.arange(CASES), random.integers(2, 5, CASES)))
@@ -107,6 +108,7 @@ def test_repeated_noise_stays_at_chance_and_rejection_at_its_rate(makers, is_nea
 
 @pytest.mark.parametrize("change", [str.capitalize, lambda text: text.replace(" ", "  "), "{}.".format])
 @pytest.mark.parametrize("place", ["inside", "before", "scikit-learn's"])
+@pytest.mark.slow
 def test_requests_that_are_written_again_do_not_raise_the_threshold(change, place):
     requests = pd.read_csv("docs/tutorials/clinc150/test.csv").query("label != 'oos'")
     requests = requests[requests.label.isin(requests.label.value_counts().index[:20])].sample(
