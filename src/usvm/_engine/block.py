@@ -133,7 +133,8 @@ class Block:
         return "matrix"
 
     def _on_landmarks(self, setting: Setting) -> Solved:
-        rows, solutions = solve_on_landmarks(self._training, gram_of(self.points, setting.kernel), setting)
+        gram = gram_of(self.points, setting.kernel)
+        rows, solutions = solve_on_landmarks(self._training, gram, setting, self._limits.tol)
         return Solved(solutions, None, rows)
 
     def _iterate(

@@ -1,5 +1,6 @@
 """Least squares over the kernel values of a few rows, the landmarks, for a pass over all rows."""
 
+from dataclasses import replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -19,7 +20,9 @@ _PILOT_ROWS = 10  # for each landmark
 _TILE = 512  # landmarks on each side of one thread's product
 
 
-def solve_on_landmarks(training: Training, gram: Gram, setting: Setting) -> tuple[Array, list[Solution]]:
+def solve_on_landmarks(
+    training: Training, gram: Gram, setting: Setting, tol: float
+) -> tuple[Array, list[Solution]]:
     """The landmarks' places in `gram`, and each function's solution over them.
 
     A quarter are drawn at random. A fit on those then finds the hard rows, among which the rest are drawn.
@@ -46,7 +49,10 @@ def solve_on_landmarks(training: Training, gram: Gram, setting: Setting) -> tupl
     ]
     odds = costs[rest] * (np.concatenate([[], *misses]) ** 2 + 1e-12)
     landmarks = np.union1d(first, _drawn(rest, odds, count - len(first), random))
-    return landmarks, fit(np.arange(len(costs)), landmarks, "Fitting on landmarks")
+    solutions = fit(np.arange(len(costs)), landmarks, "Fitting on landmarks")
+    return landmarks, [
+        one if one.violation <= tol else replace(one, failure="precision") for one in solutions
+    ]
 
 
 def _drawn(rows: Array, odds: Array, count: int, random: np.random.Generator) -> Array:

@@ -28,8 +28,9 @@ _PLAIN_MOVES: list[Move] = [{"gamma": 2}, {"C": 10}, {"gamma": 0.5, "C": 10}]
 def auto(trials: Trials, grids: Grids) -> tuple[Trial, Trial]:
     """The plain SVM's trial, and the chosen one."""
     search = _Search(trials, grids)
-    svm = search.tune_plain()
-    return svm, search.tune_universum(svm) if len(trials.evaluation.candidates) else svm
+    separate = search.tune_plain()
+    svm = search.join_classes(separate)
+    return svm, search.tune_universum(svm, separate) if len(trials.evaluation.candidates) else svm
 
 
 class _Search:
@@ -54,6 +55,11 @@ class _Search:
             rival = self._first(leader.choice._replace(kernel="adaptive"))
             if not beats(leader, rival, CLEAR):
                 leader = challenged(self._climb(rival), [leader], SOME)
+        return leader
+
+    def join_classes(self, leader: Trial) -> Trial:
+        """Try the models in which the classes compete."""
+        forms = self._forms
         if forms.may_be_logistic:
             leader = challenged(leader, self._at(leader.choice._replace(loss="logistic"), [_LOGISTIC]), SOME)
         if forms.may_stack and leader.choice.loss != "logistic":
@@ -61,14 +67,20 @@ class _Search:
             leader = self._climb(rival) if beats(rival, leader, SOME) else leader
         return leader
 
-    def tune_universum(self, svm: Trial) -> Trial:
-        """Give each candidate a trial, tune the best if it shows a clear gain, and keep it if it pays."""
+    def tune_universum(self, svm: Trial, separate: Trial) -> Trial:
+        """Give each candidate a trial, tune the best if it shows a clear gain, and keep it if it pays.
+
+        The logistic loss is dear, so a candidate must first gain on `separate`, the model that it beat.
+        """
         thin_pools(self._trials, svm.choice)
         candidates, suspects = self._evaluation.candidates, self._evaluation.task.suspects or {}
         tried: dict[Universum, Trial] = {}
         for universum in candidates:
-            parts = [trial for part, trial in tried.items() if universum.extends(part)]
-            if not parts or any(beats(one, svm, _TO_KEEP if self._is_binary else CLEAR) for one in parts):
+            parts = [tried.get(part, svm) for part in candidates if universum.extends(part)]
+            if parts and not any(beats(one, svm, _TO_KEEP if self._is_binary else CLEAR) for one in parts):
+                continue
+            is_dear = svm.choice.loss != separate.choice.loss
+            if not is_dear or beats(self._try(universum, separate.choice), separate, _TO_KEEP):
                 tried[universum] = self._try(universum, svm.choice)
         tried = {
             universum: trial
@@ -101,9 +113,8 @@ class _Search:
     def _first(self, start: Choice) -> Trial:
         """The default setting, or the best of the user's."""
         settings = [_START]
-        if (
-            start.kernel == "rbf"
-        ):  # a few wild cells may have set gamma's unit, so the median gets a trial too
+        # A few wild cells may have set gamma's unit, so the median gets a trial too.
+        if start.kernel == "rbf" and "gamma" not in self._grids.given:
             typical = 2 / median_distance(self._evaluation.whole(start.preprocessor).labelled.X)
             if (factor := nearest_power(typical / self._units(start)[1], 2)) > _WILD:
                 settings.append((_START[0], factor))

@@ -64,10 +64,15 @@ class Trials:
         return [self.done[choice] for choice in choices]
 
     def best_of(self, name: str) -> Trial:
-        """The best trial of a candidate. A union that auto skipped gets one now, like its best rival's."""
-        tried = [trial for trial in self.done.values() if _step(trial.choice) == 2]
-        own = [trial for trial in tried if trial.choice.universum == name]
-        return self.winners.get(name) or best(own or self.run([best(tried).choice._replace(universum=name)]))
+        """A candidate's best trial with the plain SVM's loss. One that auto skipped gets it now."""
+        if name in self.winners:
+            return self.winners[name]
+        plain, tried = self.winners[""].choice, [one for one in self.done.values() if _step(one.choice) == 2]
+        like = best(tried).choice._replace(universum=name)
+        if like.loss != plain.loss:
+            like = plain._replace(universum=name, ratio=min(like.ratio * like.C / plain.C, 1))
+        own = [one for one in tried if (one.choice.universum, one.choice.loss) == (name, plain.loss)]
+        return best(own or self.run([like]))
 
     def fitted(self, trial: Trial) -> Any:
         """Its estimator, fitted to all labelled rows when it is first asked for, with its threshold."""

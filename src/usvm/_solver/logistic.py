@@ -40,14 +40,18 @@ class Logistic:
             step, step_image = self._newton_step(gradient, gradient_image, chances, min(0.3, gap**0.25))
             monitor.record("Newton", 1, violation)
             failure, fall = "precision", 1e-4 * np.vdot(gradient, step_image)
+            found = None
+            # Halving goes on while it pays: a step that saturates the probabilities makes the next ones dear.
             for length in 0.5 ** np.arange(40):
                 moved = point + length * step, image + length * step_image
                 reached, new_chances = self._objective(*moved)
-                if reached <= objective * (1 + 1e-14) + length * fall:
+                if found and reached >= found[1] * (1 - 1e-12):
                     break
-            else:
+                if reached <= objective * (1 + 1e-14) + length * fall:
+                    found = moved, reached, new_chances
+            if not found:
                 break
-            (point, image), objective, chances = moved, reached, new_chances
+            (point, image), objective, chances = found
         failure, steps = None if violation <= tol else failure, monitor.iterations
         return [
             Solution(beta, values[:-1], float(values[-1]), steps, float(violation), float(gap), failure)
