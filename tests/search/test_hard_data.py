@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.svm import SVC
 
-from usvm import UniversumSVC, UniversumSVCCV, load, save
+from usvm import UniversumSVC, UniversumSVCCV, compare, load, save
 
 
 def rare(counts, seed, apart=2.0):
@@ -100,3 +100,29 @@ def test_stacking_with_a_pile_and_a_class_of_one_row():
     search = UniversumSVCCV(multi_class="stacked")
     search.fit(X[labelled], y[labelled], X_unlabelled=np.delete(X, labelled, axis=0))
     assert search.score(X[:180], y[:180]) > 0.9
+
+
+def linear_classes(seed):
+    """Five classes that hyperplanes part, which suit the logistic loss."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(2200, 10))
+    return X, (X @ random.normal(size=(10, 5))).argmax(axis=1)
+
+
+def test_a_wild_cell_does_not_spoil_the_later_trials():
+    X, y = linear_classes(0)
+    wild = X[:200].copy()
+    wild[0, 0] = 1e4
+    clean, spoilt = (UniversumSVCCV().fit(rows, y[:200]).score(X[200:], y[200:]) for rows in (X[:200], wild))
+    assert spoilt > clean - 0.03
+
+
+def test_each_universum_is_compared_with_the_svms_loss_and_the_users_ratio():
+    X, y = linear_classes(0)
+    search = UniversumSVCCV(ratios=[0.5])
+    result = compare(
+        X[:200], y[:200], X_universum=X[-40:], X_test=X[200:400], y_test=y[200:400], estimator=search
+    )
+    shown = result.evidence.measured[0].shown[1].classifier
+    assert shown.loss == result.svm.params["loss"] == "logistic"
+    assert shown.C_universum == 0.5 * shown.C

@@ -73,8 +73,9 @@ def _lines(title: str) -> Iterator[None]:
                 return
             stages = filter(None, list(running.values()))
             line = " ".join([f"{title}, for {time.monotonic() - start:.0f} s so far.", *stages])
-            with suppress(OSError):  # not through Rich, which answers a closed pipe by silencing the result
-                print(line, file=sys.stderr, flush=True)
+            # Not through Rich, which answers a closed pipe by silencing the result.
+            with suppress(OSError, AttributeError):
+                sys.stderr.write(f"{line}\n")
 
     threading.Thread(target=report, daemon=True).start()
     try:

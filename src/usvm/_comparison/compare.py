@@ -146,8 +146,7 @@ def compare(
 
 
 def compare_task(task: Task, estimator: UniversumSVCCV, plan: Plan) -> Comparison:
-    given = {name: value for name, value in vars(plan).items() if value is not None}
-    check_parameters(given | {"rivals": plan.rivals})  # for which None is no default
+    check_parameters({name: value for name, value in vars(plan).items() if value is not None})
     if plan.rivals and estimator.kernel == "precomputed":
         raise InputError("rivals need features, which a precomputed kernel does not give.")
     rejects = plan.reject_rate is not None

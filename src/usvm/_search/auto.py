@@ -3,6 +3,8 @@
 docs/tuning.md states the rule in words.
 """
 
+from typing import Any
+
 from usvm._evaluation.choice import Choice
 from usvm._kernels.distances import median_distance
 from usvm._search.climbing import ANY, CLEAR, SOME, Move, Proof, beats, challenged, climb, rounded
@@ -30,6 +32,7 @@ def auto(trials: Trials, grids: Grids) -> tuple[Trial, Trial]:
     search = _Search(trials, grids)
     separate = search.tune_plain()
     svm = search.join_classes(separate)
+    trials.make_up = lambda name: search.try_universum(trials.evaluation.candidates[name], svm.choice)
     return svm, search.tune_universum(svm, separate) if len(trials.evaluation.candidates) else svm
 
 
@@ -41,6 +44,7 @@ class _Search:
         self._is_binary = len(trials.scorer.classes) == 2
         self._are_few = self._is_binary and width >= _WIDE and trials.scorer.counts.sum() < _FEW_ROWS
         self._proof = CLEAR if self._are_few else SOME
+        self._narrowing: dict[tuple[Any, int], float] = {}  # of gamma's unit, by kernel and preprocessor
 
     def tune_plain(self) -> Trial:
         forms = self._forms
@@ -57,13 +61,13 @@ class _Search:
                 leader = challenged(self._climb(rival), [leader], SOME)
         return leader
 
-    def join_classes(self, leader: Trial) -> Trial:
+    def join_classes(self, separate: Trial) -> Trial:
         """Try the models in which the classes compete."""
-        forms = self._forms
+        forms, leader = self._forms, separate
         if forms.may_be_logistic:
             leader = challenged(leader, self._at(leader.choice._replace(loss="logistic"), [_LOGISTIC]), SOME)
-        if forms.may_stack and leader.choice.loss != "logistic":
-            (rival,) = self._trials.run([leader.choice._replace(stacked=True)])
+        if forms.may_stack:
+            (rival,) = self._trials.run([separate.choice._replace(stacked=True)])
             leader = self._climb(rival) if beats(rival, leader, SOME) else leader
         return leader
 
@@ -75,13 +79,13 @@ class _Search:
         thin_pools(self._trials, svm.choice)
         candidates, suspects = self._evaluation.candidates, self._evaluation.task.suspects or {}
         tried: dict[Universum, Trial] = {}
-        for universum in candidates:
-            parts = [tried.get(part, svm) for part in candidates if universum.extends(part)]
+        for place, universum in enumerate(candidates):
+            parts = [tried.get(part, svm) for part in list(candidates)[:place] if universum.extends(part)]
             if parts and not any(beats(one, svm, _TO_KEEP if self._is_binary else CLEAR) for one in parts):
                 continue
             is_dear = svm.choice.loss != separate.choice.loss
-            if not is_dear or beats(self._try(universum, separate.choice), separate, _TO_KEEP):
-                tried[universum] = self._try(universum, svm.choice)
+            if not is_dear or beats(self.try_universum(universum, separate.choice), separate, _TO_KEEP):
+                tried[universum] = self.try_universum(universum, svm.choice)
         tried = {
             universum: trial
             for universum, trial in tried.items()
@@ -97,7 +101,8 @@ class _Search:
         return leader if beats(leader, svm, _TO_KEEP) else svm
 
     def _units(self, choice: Choice) -> tuple[float, float]:
-        return self._grids.units(choice.kernel, self._evaluation.whole(choice.preprocessor))
+        C, gamma = self._grids.units(choice.kernel, self._evaluation.whole(choice.preprocessor))
+        return C, gamma * self._narrowing.get((choice.kernel, choice.preprocessor), 1)
 
     def _at(self, start: Choice, settings: list[tuple[float, float]]) -> list[Trial]:
         """Plain trials at these settings, unless the user gave other values."""
@@ -112,16 +117,18 @@ class _Search:
 
     def _first(self, start: Choice) -> Trial:
         """The default setting, or the best of the user's."""
-        settings = [_START]
+        first, *others = self._at(start, [_START])
+        leader = challenged(first, others, ANY)
         # A few wild cells may have set gamma's unit, so the median gets a trial too.
         if start.kernel == "rbf" and "gamma" not in self._grids.given:
             typical = 2 / median_distance(self._evaluation.whole(start.preprocessor).labelled.X)
             if (factor := nearest_power(typical / self._units(start)[1], 2)) > _WILD:
-                settings.append((_START[0], factor))
-        first, *others = self._at(start, settings)
-        return challenged(first, others, ANY)
+                rival = best(self._at(start, [(_START[0], factor)]))
+                if beats(rival, leader, ANY):
+                    leader, self._narrowing[start.kernel, start.preprocessor] = rival, factor
+        return leader
 
-    def _try(self, universum: Universum, svm: Choice) -> Trial:
+    def try_universum(self, universum: Universum, svm: Choice) -> Trial:
         """A candidate at the plain SVM's C and kernel."""
         start = svm._replace(universum=universum.name)
         ratios: tuple[float, ...] = (0.01, 0.03, 0.1, 0.3) if self._is_binary else (0.03,)

@@ -50,11 +50,11 @@ class Forms:
         is_small = rows == len(evaluation.searched) and rows**2 * self._classes <= _LOGISTIC_WORK
         most = rows + max(map(thinned_size, evaluation.candidates), default=0)
         has_room = logistic_megabytes(most) <= evaluation.parameters["cache_size"]
-        return self.may_climb and self._may_join_classes and is_small and has_room
+        return self._may_join_classes and is_small and has_room
 
     @property
     def may_stack(self) -> bool:
-        return self.may_climb and self._may_map and self._classes <= _STACKED_CLASSES
+        return self._may_map and self._classes <= _STACKED_CLASSES
 
     @property
     def _may_map(self) -> bool:

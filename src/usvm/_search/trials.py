@@ -33,6 +33,7 @@ class Trials:
     # The search's choice, and what it would have been with no pile.
     chosen: Trial
     without_pile: Trial
+    make_up: Callable[[str], Trial]  # gives a trial to a candidate that the search skipped
 
     def __init__(self, evaluation: Evaluation, scorer: Scorer, n_jobs: int | None, verbose: bool) -> None:
         self.evaluation, self.scorer = evaluation, scorer
@@ -65,14 +66,9 @@ class Trials:
 
     def best_of(self, name: str) -> Trial:
         """A candidate's best trial with the plain SVM's loss. One that auto skipped gets it now."""
-        if name in self.winners:
-            return self.winners[name]
-        plain, tried = self.winners[""].choice, [one for one in self.done.values() if _step(one.choice) == 2]
-        like = best(tried).choice._replace(universum=name)
-        if like.loss != plain.loss:
-            like = plain._replace(universum=name, ratio=min(like.ratio * like.C / plain.C, 1))
-        own = [one for one in tried if (one.choice.universum, one.choice.loss) == (name, plain.loss)]
-        return best(own or self.run([like]))
+        wanted = 2, name, self.winners[""].choice.loss
+        own = [one for key, one in self.done.items() if (_step(key), key.universum, key.loss) == wanted]
+        return self.winners.get(name) or (best(own) if own else self.make_up(name))
 
     def fitted(self, trial: Trial) -> Any:
         """Its estimator, fitted to all labelled rows when it is first asked for, with its threshold."""
