@@ -68,7 +68,8 @@ class _Search:
             leader = challenged(leader, self._at(leader.choice._replace(loss="logistic"), [_LOGISTIC]), SOME)
         if forms.may_stack:
             (rival,) = self._trials.run([separate.choice._replace(stacked=True)])
-            leader = self._climb(rival) if beats(rival, leader, SOME) else leader
+            if beats(rival, separate, SOME) and not beats(leader, rival, CLEAR):
+                leader = challenged(leader, [self._climb(rival)], SOME)
         return leader
 
     def tune_universum(self, svm: Trial, separate: Trial) -> Trial:
