@@ -34,6 +34,7 @@ ACCURACY = [
     "encoders",
     "rejection",
     "pile",
+    "labelling",
 ]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -77,6 +77,7 @@ class Draw(NamedTuple):
     X_test: Any  # in the shares that the classes have in the pile
     y_test: Any
     strangers: Any  # of the pile's kinds, but none of its rows
+    y_pile: Any
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,8 @@ class Task:
         cut = min(round(len(piled) * STRANGERS / (1 - STRANGERS)), len(others) * 4 // 5)
         pile = random.permutation(np.append(piled, others[:cut]))
         strangers = others[cut:][:TEST_ROWS]
-        return Draw(X[train], y[train], X[pile], np.isin(y[pile], known), X[tested], y[tested], X[strangers])
+        is_known = np.isin(y[pile], known)
+        return Draw(X[train], y[train], X[pile], is_known, X[tested], y[tested], X[strangers], y[pile])
 
 
 DESIGN = {

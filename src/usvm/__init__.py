@@ -14,6 +14,8 @@ if _TYPE_CHECKING:
     from usvm._estimators.wrapper import WithUniversum as WithUniversum
     from usvm._experiment.outcome import Draw as Draw
     from usvm._experiment.outcome import Outcome as Outcome
+    from usvm._labelling.checking import check_labels as check_labels
+    from usvm._labelling.suggestion import suggest as suggest
     from usvm._open_set.estimator import OpenSetClassifier as OpenSetClassifier
     from usvm._plotting import ProjectionDisplay as ProjectionDisplay
     from usvm._search.estimator import UniversumSVCCV as UniversumSVCCV
@@ -33,10 +35,12 @@ _HOMES = {
     "UniversumSVC": "_estimators.svc",
     "UniversumSVCCV": "_search.estimator",
     "WithUniversum": "_estimators.wrapper",
+    "check_labels": "_labelling.checking",
     "compare": "_comparison.compare",
     "diagnose": "_diagnosis.diagnose",
     "load": "_store.model",
     "save": "_store.model",
+    "suggest": "_labelling.suggestion",
 }
 __all__ = list(_HOMES)
 

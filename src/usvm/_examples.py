@@ -25,6 +25,12 @@ class Origin:
     places: Sequence[Any] | Array  # of each of its rows: a number, or a file's name
     noun: str = "row"  # for such a place
     ids: dict[str, Array] = field(default_factory=dict)  # the columns that name each of its rows
+    sources: Sequence[tuple["Origin", int]] = ()  # of each of its rows, if it joins those of others
+    is_sheet: bool = False  # whether `suggest` chose its rows
+
+    def source(self, number: int) -> tuple["Origin", int]:
+        """The one file or argument that a row came from, and its number there."""
+        return self.sources[number] if self.sources else (self, number)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +80,12 @@ class Examples:
     def codes(self) -> Array:
         """Each row's position among the classes."""
         return np.searchsorted(self.classes, self.y)
+
+    @cached_property
+    def is_testable(self) -> Array:
+        """Rows that `suggest` chose are no random sample. They are tested only where a class has no others."""
+        is_random = np.array([not self.origin.source(number)[0].is_sheet for number in self.numbers.tolist()])
+        return np.asarray(is_random | (np.bincount(self.codes, is_random) < 2)[self.codes])
 
     def take(self, positions: Array) -> Self:
         """The rows at these positions."""

@@ -19,10 +19,10 @@ from benchmarks import rejection_campaign
 from tests.open_set.samples import clusters
 from usvm import OpenSetClassifier
 from usvm._evaluation.encoding import Encoding
+from usvm._evaluation.threshold import KnownScores
 from usvm._examples import Examples
 from usvm._open_set import thinning
 from usvm._open_set.fitting import Formula, RejectorFit
-from usvm._open_set.threshold import KnownScores
 from usvm._task.task import Task
 from usvm._universum import Candidates
 

@@ -6,7 +6,18 @@ import typer
 
 import usvm
 from usvm._cli import flags
-from usvm._cli.flags import Comparing, Json, Learning, Reading, Rejecting, Seed, Train, flag, grouped
+from usvm._cli.flags import (
+    Comparing,
+    Json,
+    Learning,
+    Predicting,
+    Reading,
+    Rejecting,
+    Seed,
+    Train,
+    flag,
+    grouped,
+)
 from usvm._cli.lines import TrainLine
 
 app = typer.Typer(
@@ -37,7 +48,7 @@ def demo(context: typer.Context, as_json: Json = False, seed: Seed = 0) -> None:
     from usvm._cli.jobs import compare as job
 
     job.demo(
-        Comparing(train="", seed=seed, as_json=as_json, report="usvm-demo.html", plot="usvm-demo.png"),
+        Comparing(train=[], seed=seed, as_json=as_json, report="usvm-demo.html", plot="usvm-demo.png"),
         context.obj,
     )
 
@@ -64,26 +75,49 @@ def train(
 
 
 @app.command()
-def predict(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A file from 'usvm train' or usvm.save.")],
-    data: Annotated[str, typer.Argument(metavar="DATA", help="The file or folder to predict.")],
-    output: Annotated[
-        str | None, flag("Write CSV or TSV here, not to standard output.", "--output", "-o", metavar="FILE")
-    ] = None,
-    as_json: Annotated[bool, flag("Print the score as JSON; predictions go to -o only.", "--json")] = False,
-    probabilities: Annotated[bool, flag("Add each class's probability.", "--probabilities")] = False,
-    label: flags.Label = None,
-    ids: flags.Ids = None,
-    text: flags.Text = None,
-    header: flags.Header = None,
-    decimal: flags.Decimal = None,
-    examples_in: flags.ExamplesIn = None,
-) -> None:
+@grouped
+def predict(given: Predicting) -> None:
     """Write each row's label and decision value, and score them if the file has labels."""
     from usvm._cli.jobs.predict import run
 
-    reading = Reading(label=label, id=ids, text=text, header=header, decimal=decimal, examples_in=examples_in)
-    run(model, data, output, reading.options(None), probabilities, as_json)
+    run(given)
+
+
+@app.command()
+@grouped
+def suggest(
+    train: Train,
+    reading: Reading,
+    unlabelled: flags.Unlabelled = None,
+    n: Annotated[int, flag("How many rows to choose.", "-n", metavar="N", min=1)] = 20,
+    output: flags.Output = None,
+    universum: flags.Strangers = None,
+    groups: flags.Groups = None,
+    seed: Seed = 0,
+) -> None:
+    """Choose the rows of a pile that are most worth labelling, as a sheet to fill in and train on."""
+    from usvm._cli.jobs.suggest import run
+
+    given = Learning(train=train, universum=universum, groups=groups, seed=seed, **vars(reading))
+    run(given, flags.piles_in(unlabelled), n, output)
+
+
+@app.command()
+@grouped
+def check(
+    train: Train,
+    reading: Reading,
+    output: Annotated[
+        str | None, flag("Write all rows here, the most doubtful first.", "--output", "-o", metavar="FILE")
+    ] = None,
+    universum: flags.Strangers = None,
+    groups: flags.Groups = None,
+    seed: Seed = 0,
+) -> None:
+    """Find labelled rows that look mislabelled, and Universum rows that look like a class."""
+    from usvm._cli.jobs.check import run
+
+    run(Learning(train=train, universum=universum, groups=groups, seed=seed, **vars(reading)), output)
 
 
 @app.command()

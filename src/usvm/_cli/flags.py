@@ -5,6 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -22,8 +23,11 @@ _universum = functools.partial(flag, panel="Universum")
 _model = functools.partial(flag, panel="Model")
 _search = functools.partial(flag, panel="Search")
 
-Train = Annotated[str, typer.Argument(metavar="TRAIN", help="The labelled rows: a file or a folder.")]
+Train = Annotated[list[str], typer.Argument(metavar="TRAIN...", help="The labelled rows: files or folders.")]
 Json = Annotated[bool, flag("Print the result as JSON.", "--json")]
+Output = Annotated[
+    str | None, flag("Write CSV or TSV here, not to standard output.", "--output", "-o", metavar="FILE")
+]
 Seed = Annotated[int, flag("Seeds everything random.", metavar="N", min=0)]
 Label = Annotated[str | None, _file("The label column, by name or position.", metavar="COLUMN")]
 Decimal = Annotated[Literal[".", ","] | None, _file("The decimal mark in tables.")]
@@ -33,6 +37,18 @@ Ids = Annotated[
     list[str] | None, _file("Columns that name the rows; copied to predictions.", "--id", metavar="COLUMNS")
 ]
 Text = Annotated[list[str] | None, _file("Columns of free text.", metavar="COLUMNS")]
+Groups = Annotated[str | None, _search("Rows that agree in this column stay together.", metavar="COLUMN")]
+Strangers = Annotated[
+    list[str] | None, _universum("A file or folder of rows of no class. Repeat it for more.", metavar="FILE")
+]
+Unlabelled = Annotated[
+    list[str] | None,
+    _universum(
+        "The pile: a file or folder of rows that may or may not be of the classes. Repeat it for more. "
+        "Rows of TRAIN with a blank label join it, unless it is 'none'.",
+        metavar="FILE",
+    ),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,9 +124,7 @@ class Learning(Reading):
         str | None, _search("Choose on this file instead of cross-validating.", metavar="FILE")
     ] = None
     cv: Annotated[int, _search("Folds of cross-validation.", metavar="N", min=2)] = 5
-    groups: Annotated[
-        str | None, _search("Rows that agree in this column stay together.", metavar="COLUMN")
-    ] = None
+    groups: Groups = None
     scoring: Annotated[
         str | None, _search("A scikit-learn scorer, such as balanced_accuracy.", metavar="NAME")
     ] = None
@@ -154,20 +168,20 @@ class Learning(Reading):
     as_json: Json = False
 
     @property
+    def title(self) -> str:
+        return " + ".join(Path(path).name for path in dict.fromkeys(self.train))
+
+    @property
     def is_tuned(self) -> bool:
         return bool(self.search) or (self.cost is None and self.c_universum is None)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rejecting(Learning):
-    unlabelled: Annotated[
-        list[str] | None,
-        _universum(
-            "The pile: a file or folder of rows that may or may not be of the classes. Repeat it for more. "
-            "Rows of TRAIN with a blank label join it, unless it is 'none'.",
-            metavar="FILE",
-        ),
+    sensitivity: Annotated[
+        float | None, _search("Set the threshold to catch this share of the positive class.", metavar="SHARE")
     ] = None
+    unlabelled: Unlabelled = None
     reject_rate: Annotated[
         float | None,
         _universum('Answer "none of these"; turn away this share of known rows.', metavar="SHARE"),
@@ -177,14 +191,6 @@ class Rejecting(Learning):
     def __post_init__(self) -> None:
         if self.unknown is not None and self.reject_rate is None:
             raise InputError("--unknown needs --reject-rate.")
-        if "none" in (names := set(self.unlabelled or ())) and len(names) > 1:
-            raise InputError("--unlabelled none cannot go with another --unlabelled.")
-
-    @property
-    def piles(self) -> list[str] | None:
-        """The files of the pile; None if there is to be none at all."""
-        names = list(dict.fromkeys(self.unlabelled or ()))
-        return None if "none" in names else names
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,14 +201,54 @@ class Comparing(Rejecting):
     ] = None
     val_size: Annotated[float | None, flag("Draw as many to validate on.", metavar="N")] = None
     repeats: Annotated[
-        int | None, flag("Draws (by default 10), or rounds of cross-validation (1).", metavar="N", min=1)
+        int | None, flag("Random splits (10), or rounds of cross-validation (1).", metavar="N", min=1)
     ] = None
     report: Annotated[str | None, flag("Write the report, one HTML page.", metavar="FILE")] = None
     plot: Annotated[str | None, flag("Write the histograms as .png, .svg or .pdf.", metavar="FILE")] = None
     predictions: Annotated[str | None, flag("Write every test prediction as CSV.", metavar="FILE")] = None
+    figures: Annotated[
+        str | None, flag("Write the curves as PDF, and the main table as CSV, for a paper.", metavar="FOLDER")
+    ] = None
     no_rivals: Annotated[
         bool, flag("Do not test logistic regression and a random forest too.", "--no-rivals")
     ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predicting:
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A file from 'usvm train' or usvm.save.")]
+    data: Annotated[str, typer.Argument(metavar="DATA", help="The file or folder to predict.")]
+    output: Output = None
+    as_json: Annotated[bool, flag("Print the score as JSON; predictions go to -o only.", "--json")] = False
+    probabilities: Annotated[bool, flag("Add each class's probability.", "--probabilities")] = False
+    top: Annotated[
+        int | None,
+        flag("Give the N best classes and their confidences, with ids and text.", metavar="N", min=1),
+    ] = None
+    explain: Annotated[
+        bool, flag("Add the nearest labelled row, and the columns that count most.", "--explain")
+    ] = False
+    reject_rate: Annotated[
+        float | None, flag("Turn away this share of known rows, not the one of training.", metavar="SHARE")
+    ] = None
+    label: Label = None
+    id: Ids = None
+    text: Text = None
+    header: Header = None
+    decimal: Decimal = None
+    examples_in: ExamplesIn = None
+
+    def options(self) -> Options:
+        shared = vars(self).keys() & {field.name for field in fields(Reading)}
+        return Reading(**{name: getattr(self, name) for name in shared}).options(None)
+
+
+def piles_in(unlabelled: list[str] | None) -> list[str] | None:
+    """The files of the pile; None if there is to be none at all."""
+    names = list(dict.fromkeys(unlabelled or ()))
+    if "none" in names and len(names) > 1:
+        raise InputError("--unlabelled none cannot go with another --unlabelled.")
+    return None if "none" in names else names
 
 
 def split(values: list[str] | None) -> list[str]:

@@ -17,7 +17,7 @@ class TrainLine:
     @classmethod
     def of(cls, context: Any) -> Self:
         """From Typer's context of the running command."""
-        words: dict[str, list[str]] = {"train": []}  # the file comes first
+        words: dict[str, list[str]] = {"train": []}  # the files come first
         for parameter in context.parent.command.commands["train"].params:
             name = parameter.name
             if name in context.params and context.get_parameter_source(name).name == "COMMANDLINE":
@@ -40,7 +40,7 @@ class TrainLine:
 
 def _words(parameter: Any, value: Any) -> list[str]:
     if parameter.param_type_name == "argument":
-        return [value]
+        return list(value)
     if isinstance(value, bool):
         return [parameter.opts[0] if value else parameter.secondary_opts[0]]
     values = value if isinstance(value, list | tuple) else [value]

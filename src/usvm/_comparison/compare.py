@@ -19,6 +19,7 @@ from usvm._experiment.experiment import Experiment, measure_all
 from usvm._features.guessing import needed_preprocessor
 from usvm._rows import count
 from usvm._search.estimator import UniversumSVCCV
+from usvm._search.sensitivity import positive_class
 from usvm._task.notes import on_pile
 from usvm._task.task import Task, held_out_rows, pile_of
 from usvm._types import RawRows
@@ -63,7 +64,8 @@ def compare(
         Real Universum rows, or named candidates to choose among.
     estimator : UniversumSVCCV, default=None
         Sets the search, kernel, generators and so on. The default is ``UniversumSVCCV(universum="auto")``.
-        With no Universum here or in ``X_universum``, the plain SVM is evaluated alone.
+        With no Universum here or in ``X_universum``, the plain SVM is evaluated alone. If it has a
+        ``sensitivity``, the result leads with the real one, and both classes count alike in the error.
     X_val, y_val : rows and labels, default=None
         A validation set. Without this or ``val_size`` the search cross-validates.
     X_test, y_test : rows and labels, default=None
@@ -78,7 +80,7 @@ def compare(
         The groups of the rows of ``X_test``.
     positive : label, default=None
         With two classes, the one that sensitivity, probabilities and a scoring such as "f1" refer to. By
-        default the second in sorted order.
+        default the estimator's, or else the second in sorted order.
     reject_rate : float, default=None
         Also measure answering "none of these", as an `OpenSetClassifier` that turns away this share of known
         rows would. It is tried on the test rows whose label is no class, or else on held-out Universum rows.
@@ -156,8 +158,14 @@ def compare_task(task: Task, estimator: UniversumSVCCV, plan: Plan) -> Compariso
             "test rows whose label is no class.",
             "reject_rate",
         )
-    classes = weighted(task.labelled, estimator.class_weight).classes.tolist()
-    plan = replace(plan, positive=_positive(plan.positive, classes))
+    check_parameters({"sensitivity": estimator.sensitivity})
+    rows, named = (
+        weighted(task.labelled, estimator.class_weight),
+        {plan.positive, estimator.positive} - {None},
+    )
+    if len(named) > 1:
+        raise InputError(f"positive is {plan.positive!r}, but the estimator's is {estimator.positive!r}.")
+    plan = replace(plan, positive=positive_class(next(iter(named), None), rows, estimator.sensitivity))
     preprocessor, pile = alternatives(estimator.preprocessor, task.labelled)[0], task.pile
     task = task.with_copies(preprocessor, rejects).with_distinct_pile(preprocessor, rejects)
     experiment = Experiment(estimator, task, plan)
@@ -165,13 +173,3 @@ def compare_task(task: Task, estimator: UniversumSVCCV, plan: Plan) -> Compariso
     if pile is not None and task.pile is None:
         findings.notes.append(on_pile(pile, None))
     return Comparison(**vars(findings))
-
-
-def _positive(label: Any, classes: list[Any]) -> Any:
-    if len(classes) > 2:
-        if label is not None:
-            raise InputError(f"positive is for two classes, but there are {len(classes):,}.", "positive")
-        return None
-    if label is not None and label not in classes:
-        raise InputError(f"positive must be one of the classes {classes}; got {label!r}.", "positive")
-    return classes[1 if label is None else classes.index(label)]

@@ -38,6 +38,13 @@ def _integer(least: int) -> Rule:
     )
 
 
+def _share(example: float) -> Rule:
+    return (
+        f"a share between 0 and 1, such as {example} for {example:.0%}",
+        lambda value: _is_number(value) and 0 < value < 1,
+    )
+
+
 def _list_of(rule: Rule) -> Rule:
     return _either(
         _NONE,
@@ -104,10 +111,9 @@ _RULES: dict[str, Rule] = {
         lambda value: not isinstance(value, str) or value == "auto",
     ),
     "scoring": _either(_NONE, ("the name of a scorer", lambda value: isinstance(value, str)), _CALLABLE),
-    "reject_rate": (
-        "a share between 0 and 1, such as 0.05 for 5%",
-        lambda value: _POSITIVE[1](value) and value < 1,
-    ),
+    "reject_rate": _share(0.05),
+    "sensitivity": (_share(0.9)[0], _either(_NONE, _share(0.9))[1]),
+    "n": _integer(1),
     "repeats": _either(_NONE, _integer(1)),
     "rivals": _either(("True, False", _FLAG[1]), ("a dict of classifiers by name", _are_named_classifiers)),
 }

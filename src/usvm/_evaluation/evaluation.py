@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -51,6 +51,7 @@ class Evaluation:
     task: Task
     searched: Array  # the positions of the labelled rows that the search uses
     splits: list[Split]  # of those rows; with a validation set there is one, which trains on them all
+    all_splits: list[Split]  # the same, of all labelled rows
     parameters: dict[str, Any]  # those of `UniversumSVC` that no choice sets
     preprocessors: list[Any]  # the alternatives, among which may be None
     fit_once: bool  # whether a preprocessor is fitted to all labelled rows, and not to each split's
@@ -72,6 +73,13 @@ class Evaluation:
         return replace(
             self.task, labelled=replace(labelled, weights=labelled.weights * factors[labelled.codes])
         )
+
+    def on_all_rows(self) -> Self:
+        """Itself, unless the search makes do with a sample or with one split."""
+        count = len(self.task.labelled)
+        if len(self.searched) == count and len(self.splits) == len(self.all_splits):
+            return self
+        return replace(self, searched=np.arange(count), splits=self.all_splits)
 
     @property
     def candidates(self) -> Candidates:

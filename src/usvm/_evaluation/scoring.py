@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from inspect import signature
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import metrics
@@ -14,20 +14,35 @@ from usvm._errors import InputError
 from usvm._estimators.inputs import costs_of
 from usvm._evaluation.log_loss import log_losses
 from usvm._evaluation.splits import Split
+from usvm._evaluation.threshold import KnownScores
 from usvm._model.calibration import Calibration, doubt_of
 from usvm._model.labels import labels_for
 from usvm._task.task import Task
 from usvm._types import Array, RawRows
 
-_OF_ONE_CLASS = "f1", "precision", "recall", "jaccard", "average_precision"
 _LIFTS = 1.0, 0.75, 0.5, 0.25  # from treating all classes as equally frequent, towards their true shares
 _UNEVEN = 1.5  # the largest class over the smallest
 _WORTH_A_SHIFT = 0.01  # of the score
+_ROUNDING = 1e-9  # of a decision value, so that rows that equal the one on the threshold are caught
+OF_ONE_CLASS = "f1", "precision", "recall", "jaccard", "average_precision"  # scores
 
 
-def for_positive(scoring: Any, label: Any) -> Any:
+class Aim(NamedTuple):
+    """The search's parameters of these names."""
+
+    scoring: Any = None
+    sensitivity: float | None = None
+    positive: Any = None
+
+    @property
+    def is_few_errors(self) -> bool:
+        """A model that is chosen for another aim may rightly err more than guessing does."""
+        return self.scoring in (None, "accuracy") and self.sensitivity is None
+
+
+def _for_positive(scoring: Any, label: Any) -> Any:
     """The scorer for this positive class, where `scoring` names one that speaks of a single class."""
-    if scoring not in _OF_ONE_CLASS:
+    if scoring not in OF_ONE_CLASS:
         return scoring
     method = "decision_function" if scoring == "average_precision" else "predict"
     quiet = {} if scoring == "average_precision" else {"zero_division": 0}
@@ -36,7 +51,7 @@ def for_positive(scoring: Any, label: Any) -> Any:
     )
 
 
-def _for_classes(scoring: Any, classes: Array) -> Any:
+def _for_classes(scoring: Any, classes: Array, positive: Any) -> Any:
     """Tell a named scorer what it cannot read from the held-out labels."""
     of_loss = {"response_method": "predict_proba", "greater_is_better": False}
     if scoring == "neg_log_loss":
@@ -51,17 +66,14 @@ def _for_classes(scoring: Any, classes: Array) -> Any:
         return scoring
     if scoring == "neg_brier_score":
         return metrics.make_scorer(metrics.brier_score_loss, pos_label=classes[1], **of_loss)
-    return scoring if 1 in classes.tolist() else for_positive(scoring, classes[1])
+    if positive is None and 1 in classes.tolist():  # which scikit-learn takes for the positive one
+        return scoring
+    return _for_positive(scoring, classes[1] if positive is None else positive)
 
 
 def needs_model(scoring: Any) -> bool:
     """Scikit-learn's scorers are functions of the decisions. Another may do anything with a model."""
     return callable(scoring) and not type(scoring).__module__.startswith("sklearn.metrics")
-
-
-def aims_at_few_errors(scoring: Any) -> bool:
-    """A model that is chosen by another score may rightly err more than guessing does."""
-    return scoring in (None, "accuracy")
 
 
 def takes_weights(scoring: Any) -> bool:
@@ -120,8 +132,9 @@ class Scorer:
     """
 
     def __init__(
-        self, task: Task, splits: Sequence[Split], parameters: dict[str, Any], scoring: Any, smooth: bool
+        self, task: Task, splits: Sequence[Split], parameters: dict[str, Any], aim: Aim, smooth: bool
     ) -> None:
+        self.aim, scoring = aim, aim.scoring
         if isinstance(scoring, str) and scoring not in metrics.get_scorer_names():
             raise InputError(
                 f"scoring {scoring!r} is not one of scikit-learn's scorers, such as accuracy, "
@@ -131,22 +144,27 @@ class Scorer:
         class_weight, self._has_intercept = parameters["class_weight"], parameters["fit_intercept"]
         rows, held = task.labelled, np.concatenate([positions for _, positions in splits])
         if task.validation is None:
-            self.codes, self.weights = rows.codes[held], rows.weights[held]
+            self.rows, self.positions = rows, held
             self.splits = np.repeat(np.arange(len(splits)), [len(positions) for _, positions in splits])
             # Whether each row's split trains on its class.
             self.is_learnt = np.concatenate(
                 [np.isin(rows.codes[own], rows.codes[train]) for train, own in splits]
             )
         else:
-            self.codes, self.weights = task.validation.codes, task.validation.weights
-            self.splits, self.is_learnt = np.zeros(len(self.codes), int), np.ones(len(self.codes), bool)
+            self.rows, self.positions = task.validation, np.arange(len(task.validation))
+            self.splits, self.is_learnt = np.zeros(len(self.rows), int), np.ones(len(self.rows), bool)
+        self.codes, self.weights = self.rows.codes[self.positions], self.rows.weights[self.positions]
         self.classes, self.class_weight, self.smooth = rows.classes, class_weight, smooth
-        self.scoring = _for_classes(scoring, rows.classes)
+        self.scoring = _for_classes(scoring, rows.classes, aim.positive)
+        self.sensitivity = aim.sensitivity
+        self.positive = 1 if aim.positive is None else rows.classes.tolist().index(aim.positive)
+        if aim.sensitivity is not None and self.positive not in self.codes[self.weights > 0]:
+            raise InputError("sensitivity needs held-out rows of the positive class.", "sensitivity")
         costs = costs_of(rows.classes[self.codes], self.weights, class_weight)
         self.shares: Array = costs / costs.sum()  # of each row in a mean
         self.counts = self.weights / min(self.weights.mean(), 1)  # how many rows each stands for
         # One split may not hold a rare class. Each class also gets its part of one more row.
-        source, count = task.validation or rows, len(rows.classes)
+        source, count = self.rows, len(rows.classes)
         totals = np.bincount(source.codes, source.weights, count) / source.weights.sum() * self.counts.sum()
         self.class_shares: Array = (totals + 1 / count) / (totals.sum() + 1)
         # Where a split lacks a class, as with leave-one-out, most scores need all splits together.
@@ -156,7 +174,7 @@ class Scorer:
     @property
     def moves_threshold(self) -> bool:
         """Not if the user has placed it with costs, nor if the most probable class is the best answer."""
-        is_of_decisions = not (aims_at_few_errors(self.scoring) or needs_model(self.scoring))
+        is_of_decisions = not (self.aim.is_few_errors or needs_model(self.scoring))
         is_uneven = self.class_shares.max() > _UNEVEN * self.class_shares.min()
         is_free = self.smooth and self._has_intercept and not self.class_weight
         return bool(is_free and is_of_decisions and is_uneven)
@@ -208,9 +226,26 @@ class Score:
         if not scorer.is_learnt.any():
             return np.nan
         by_accuracy = scorer.scoring == "accuracy" or (scorer.scoring is None and not scorer.smooth)
-        if by_accuracy or needs_model(scorer.scoring):
+        if (by_accuracy or needs_model(scorer.scoring)) and self.shift is None:
             return self.error
-        return float(scorer.shares @ scorer.missed_by(_shifted(self.values, self.shift)))
+        return float(scorer.shares @ self.missed)
+
+    @property
+    def missed(self) -> Array:
+        """Whether each row gets another class than its own, at the model's threshold."""
+        return self.scorer.missed_by(_shifted(self.values, self.shift))
+
+    @property
+    def towards_positive(self) -> Array:
+        """The values of two classes, with the sign that makes those of the positive one high."""
+        return self.values if self.scorer.positive else -self.values
+
+    @cached_property
+    def positives(self) -> KnownScores:
+        scorer = self.scorer
+        own = (scorer.codes == scorer.positive) & (scorer.weights > 0)
+        units = scorer.rows.units[scorer.positions[own]]
+        return KnownScores(self.towards_positive[own], scorer.weights[own], units, scorer.codes[own])
 
     @cached_property
     def losses(self) -> Array:
@@ -232,11 +267,14 @@ class Score:
 
     @cached_property
     def shift(self) -> Array | None:
-        """What to add to the decision values for the user's score, if that raises it.
+        """What to add to the decision values for a sensitivity; or for the user's score, if that raises it.
 
         A score such as balanced accuracy wants a rare class answered more often than it is the most probable.
         """
         scorer = self.scorer
+        if scorer.sensitivity is not None:
+            threshold = self.positives.threshold(1 - scorer.sensitivity) - _ROUNDING
+            return np.array([-threshold if scorer.positive else threshold])
         if not scorer.moves_threshold or not self.calibration.slope:
             return None
         shifts = [self.calibration.shift(scorer.class_shares, lift) for lift in _LIFTS]

@@ -47,9 +47,32 @@ def screened(task: Task, preprocessor: Any) -> Task:
     return replace(task, suspects={name: one for name, one in found.items() if one is not None})
 
 
+def likeness_to_classes(pool: Examples, encoding: Encoding) -> tuple[Array, Array]:
+    """For each row, the share of labelled rows that are less like their own class than it is like one.
+
+    Also the place of that class.
+    """
+    labelled, sample = _samples(pool, encoding)
+    test, codes = _Test(labelled, sample), labelled.codes
+    own, outputs = test.own[np.arange(len(codes)), codes], test.outputs(encoding(pool))
+    # A small class has low outputs, so each has its own unit, drawn towards the common one.
+    common = np.abs(own).mean() + 1e-12
+    units = (np.bincount(codes, np.abs(own)) + common) / (np.bincount(codes) + 1)
+    ascending, outputs = np.sort(own / units[codes]), outputs / units
+    levels = np.linspace(0, 1, len(ascending) + 2)
+    ends = np.r_[
+        min(ascending[0], outputs.max(axis=1).min()) - 1, ascending, max(ascending[-1], outputs.max()) + 1
+    ]
+    return np.interp(outputs.max(axis=1), ends, levels), outputs.argmax(axis=1)
+
+
+def _samples(pool: Examples, encoding: Encoding) -> tuple[Examples, Examples]:
+    labelled = encoding.labelled
+    return labelled.where(within_cap(labelled.codes, _ROWS)), encoding(pool.sample(_ROWS, seed=0))
+
+
 def _suspect(pool: Examples, encoding: Encoding) -> Suspect | None:
-    labelled = encoding.labelled.where(within_cap(encoding.labelled.codes, _ROWS))
-    sample = encoding(pool.sample(_ROWS, seed=0))
+    labelled, sample = _samples(pool, encoding)
     test = _Test(labelled, sample)
     if test.is_mixed and (sorter := Sorter(labelled, sample)).estimate(_REACH) > _PILE:
         clean, found, share, rows = pool.numbers[:0], test.likely > 0, sorter.share, "any of it"
@@ -64,8 +87,8 @@ def _suspect(pool: Examples, encoding: Encoding) -> Suspect | None:
     note = (
         f"About {min(share, 1):.0%} of the Universum {pool.origin.name!r} looks like the "
         f"class{'es' * (len(names) > 1)} {listed(names)}. A search takes it only for a clear gain, and "
-        f"rejection does not use {rows}. If nobody has sorted its rows, give it as the pile: --unlabelled, "
-        "or X_unlabelled."
+        f"rejection does not use {rows}. 'usvm check' lists such rows. If nobody has sorted them, give it as "
+        "the pile: --unlabelled, or X_unlabelled."
     )
     return Suspect(clean, note)
 
@@ -86,11 +109,11 @@ class _Test:
         coefficients = coefficients_of(system.solve(Limits.tol))[0].T
         self._model = Expansion(kernel, rows, coefficients, np.zeros(len(coefficients)))
         units, self._numbers = pd.factorize(np.append(labelled.units, pool.units))[0], pool.numbers
-        own, self._held_out = np.split(system.leave_out(units), [len(labelled)])
+        self.own, self._held_out = np.split(system.leave_out(units), [len(labelled)])
         counts, ranks, above = np.ones((3, targets.shape[1]))
         for code, others in enumerate(self._held_out.T):
             members = labelled.codes == code
-            scores = pd.Series(own[members, code]).groupby(labelled.units[members]).mean().to_numpy()
+            scores = pd.Series(self.own[members, code]).groupby(labelled.units[members]).mean().to_numpy()
             counts[code], ranks[code] = len(scores), (rank := max(2, len(scores) // 4))
             above[code] = np.sum(others > np.sort(scores)[-rank]) if len(scores) >= rank else 0
         self.likely = above / len(pool) * (counts + 1) / ranks

@@ -59,7 +59,10 @@ def conclude(experiment: Experiment, measured: list[Measured]) -> Findings:
         unlabelled=_pile_effect(experiment, measured, predictions),
     )
     recommended = predictions.models[findings.recommended].classes
-    rivals = {name: _rival(name, measured, predictions, recommended) for name in measured[0].rivals}
+    rivals = {
+        name: _rival(name, measured, predictions, recommended, bool(settings["sensitivity"]))
+        for name in measured[0].rivals
+    }
     return replace(findings, rivals=rivals or None)
 
 
@@ -71,6 +74,7 @@ def _settings(experiment: Experiment, draws: list[DrawnRows]) -> dict[str, Any]:
             str(label) for label in weighted(task.labelled, experiment.estimator.class_weight).classes
         ],
         "positive": None if plan.positive is None else str(plan.positive),
+        "sensitivity": experiment.estimator.sensitivity and float(experiment.estimator.sensitivity),
         "n_rows": len(task.labelled),
         "n_train": len(draws[0].train),
         "n_val": len(task.validation or draws[0].val),
@@ -147,11 +151,19 @@ def _effect(candidate: Universum, measured: list[Measured], predictions: Predict
     )
 
 
-def _rival(name: str, measured: list[Measured], predictions: Predictions, recommended: Array) -> RivalResult:
+def _rival(
+    name: str, measured: list[Measured], predictions: Predictions, recommended: Array, is_thresholded: bool
+) -> RivalResult:
     classes = np.concatenate([one.rivals[name] for one in measured])
     difference, interval = _against(predictions, classes, recommended)
     error = predictions.mean(classes != predictions.truth)
-    return RivalResult(test_error=error, difference=difference, interval=list(interval))
+    found = RivalResult(test_error=error, difference=difference, interval=list(interval))
+    if is_thresholded:
+        is_positive, right = predictions.truth == predictions.positive, classes == predictions.truth
+        found["sensitivity"], found["specificity"] = (
+            float(right[among].mean()) if among.any() else None for among in (is_positive, ~is_positive)
+        )
+    return found
 
 
 def _pile_effect(

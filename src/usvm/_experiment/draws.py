@@ -1,6 +1,6 @@
 """Which rows each draw of a comparison trains, validates and tests on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -63,10 +63,13 @@ class Plan:
                         "val_size",
                     )
                 train, val, rest = _draw(rows, free, wanted, n_val, random)
-                draws.append(
-                    DrawnRows(train, val, rest if tests_the_rest else test, int(random.integers(2**31)))
-                )
-                _check(task, draws[-1], n_val)
+                drawn = DrawnRows(train, val, rest if tests_the_rest else test, int(random.integers(2**31)))
+                _check(task, drawn, n_val)
+                if task.test is None:
+                    drawn = replace(drawn, test=drawn.test[rows.is_testable[drawn.test]])
+                draws += [drawn] if len(drawn.test) else []
+        if not draws:
+            raise InputError("Only rows of a sheet are left to test on. Train on fewer, or give test rows.")
         return draws
 
 

@@ -10,8 +10,8 @@ from usvm._diagnosis.projection import PROJECTED_ROWS
 from usvm._estimators.classifier import model_of
 from usvm._estimators.describe import describe_params
 from usvm._estimators.inputs import costs_of
+from usvm._evaluation.doubts import standing_out
 from usvm._evaluation.encoding import alternatives
-from usvm._evaluation.scoring import for_positive
 from usvm._evaluation.screening import screened
 from usvm._examples import Examples
 from usvm._experiment.draws import DrawnRows, Plan
@@ -24,6 +24,7 @@ from usvm._experiment.strangers import hold_out_strangers
 from usvm._model.model import Model
 from usvm._runtime.tasks import Workers
 from usvm._search.estimator import UniversumSVCCV, tune
+from usvm._search.sensitivity import sensitivity_warning
 from usvm._task.task import Task
 from usvm._types import Array
 from usvm._universum import Candidates
@@ -43,8 +44,8 @@ class Experiment:
     @property
     def class_weight(self) -> object:
         """What weighs the errors: the costs that the models are trained or chosen for."""
-        balanced = "balanced" if self.estimator.scoring == "balanced_accuracy" else None
-        return self.estimator.class_weight or balanced
+        is_balanced = self.estimator.scoring == "balanced_accuracy" or self.estimator.sensitivity is not None
+        return self.estimator.class_weight or ("balanced" if is_balanced else None)
 
     @property
     def tested(self) -> Examples:
@@ -79,6 +80,7 @@ class Measured:
     without_pile: Array  # the answers of the model that the search would have chosen with no pile
     rivals: dict[str, Array]  # their answers
     notes: list[str]
+    doubtful: list[str]  # where the labels are that look wrong
 
 
 def written(estimator: UniversumSVCCV) -> str:
@@ -94,7 +96,7 @@ def measure_all(experiment: Experiment, draws: list[DrawnRows]) -> list[Measured
     else:
         workers = Workers(experiment, n_jobs)
         search_jobs = 1 if workers.count > 1 else own_jobs
-    return workers.run(_measure, [(rows, search_jobs) for rows in draws], "Draws")
+    return workers.run(_measure, [(rows, search_jobs) for rows in draws], "Splits")
 
 
 def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Measured:
@@ -102,9 +104,9 @@ def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Mea
     if plan.reject_rate is not None:
         task, strangers = hold_out_strangers(experiment.task, task, rows.seed)
         task = screened(task, alternatives(experiment.estimator.preprocessor, task.labelled)[-1])
-    search = clone(experiment.estimator).set_params(random_state=rows.seed, n_jobs=n_jobs)
-    if plan.positive is not None:
-        search.set_params(scoring=for_positive(search.scoring, plan.positive))
+    search = clone(experiment.estimator).set_params(
+        random_state=rows.seed, n_jobs=n_jobs, positive=plan.positive
+    )
     # Shuffled like the outer splits: in a sorted file, folds in order would be unlike the test rows.
     trials = tune(search, task, fold_seed=rows.seed)
 
@@ -129,8 +131,14 @@ def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Mea
     if plan.rivals:
         encoding = trials.evaluation.whole(plain.choice.preprocessor)
         rivals = answers_of(
-            plan.rivals, encoding.labelled, encoding(test).X, experiment.class_weight, rows.seed
+            plan.rivals,
+            encoding.labelled,
+            encoding(test).X,
+            experiment.class_weight,
+            trials.scorer.aim,
+            rows.seed,
         )
+    of_threshold = sensitivity_warning(trials.final_score(chosen))
     shown = taken or next(iter(own), None)
     return Measured(
         rows=rows,
@@ -144,7 +152,8 @@ def _measure(experiment: Experiment, rows: DrawnRows, n_jobs: int | None) -> Mea
         sides=None if search.unlabelled_share_ is None else Sides.of(trials),
         without_pile=predicted[trials.without_pile].classes,
         rivals={name: np.searchsorted(labels, answers) for name, answers in rivals.items()},
-        notes=trials.evaluation.task.suspicions,
+        notes=trials.evaluation.task.suspicions + ([str(of_threshold)] if of_threshold else []),
+        doubtful=standing_out(plain.score),
     )
 
 

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import roc_curve
+from sklearn.metrics import average_precision_score, precision_recall_curve, roc_curve
 
 from usvm._experiment.interval import share_interval
 from usvm._experiment.predictions import ModelPredictions, Predictions
@@ -56,6 +56,37 @@ def roc(predictions: Predictions, model: str) -> tuple[Array, Array]:
     grid = np.linspace(0, 1, 201) ** 3  # fine near 0, where such a curve turns
     rates = np.mean([np.interp(grid, false, true) for false, true, _ in curves], axis=0)
     return np.append(0, grid), np.append(0, rates)
+
+
+def precision_recall(predictions: Predictions, model: str) -> tuple[Array, Array, float]:
+    """Falling recalls, their precisions, and the average precision. With many classes, the means."""
+    probabilities = predictions.models[model].probabilities
+    sides = [(predictions.truth == code, probabilities[:, code]) for code in _ranked(predictions)]
+    curves = [precision_recall_curve(*side)[:2] for side in sides]
+    average = float(np.mean([average_precision_score(*side) for side in sides]))
+    if len(curves) == 1:
+        return curves[0][1], curves[0][0], average
+    grid = np.linspace(1, 0.005, 200)
+    # Each class's precision at the highest threshold that reaches the recall.
+    precisions = [
+        precision[np.searchsorted(-recall, -grid, side="right") - 1] for precision, recall in curves
+    ]
+    return grid, np.mean(precisions, axis=0), average
+
+
+def calibration(predictions: Predictions, model: str) -> Array:
+    """For each band of probabilities that has rows: their mean, the real share, and its interval."""
+    answers, positive = predictions.models[model], predictions.positive
+    said = answers.classes if positive is None else np.full(len(answers.classes), positive)
+    given, count = (
+        answers.probabilities[np.arange(len(said)), said],
+        10 if len(set(predictions.design.rows)) > 1000 else 5,
+    )
+    bands, points = np.minimum(given * count, count - 1).astype(int), []
+    for among in (bands == band for band in np.unique(bands)):
+        share = _rate(said == predictions.truth, among)
+        points.append([given[among].mean(), share.value, *share_interval(predictions.design, *share)])
+    return np.array(points)
 
 
 def _ranked(predictions: Predictions) -> list[int]:

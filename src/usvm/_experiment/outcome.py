@@ -94,6 +94,12 @@ def pooled(outcome: Outcome) -> dict[str, Any]:
     return outcome.metrics
 
 
+def errors_by_class(metrics: dict[str, Any]) -> dict[str, float]:
+    """Of the pooled test predictions, as their confusion matrix has it."""
+    rows = enumerate(zip(metrics["labels"], metrics["confusion"], strict=True))
+    return {label: 1 - counts[place] / sum(counts) for place, (label, counts) in rows if sum(counts)}
+
+
 def mean_outcome(outcomes: Sequence[Outcome], metrics: dict[str, Any]) -> Outcome:
     means: dict[str, Any] = {
         name: statistics.mean(getattr(one, name) for one in outcomes) for name in _AVERAGED

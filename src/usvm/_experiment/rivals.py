@@ -1,8 +1,10 @@
 """Other classifiers, trained and tested on the rows and features of a draw's plain SVM."""
 
 import warnings
-from collections.abc import Mapping
-from typing import Any, TypedDict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, NotRequired, TypeAlias, TypedDict
 
 import numpy as np
 from scipy import sparse
@@ -13,13 +15,18 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from usvm._estimators.inputs import costs_of
+from usvm._evaluation.scoring import Aim
+from usvm._evaluation.splits import FOLDS, split_rows
+from usvm._evaluation.threshold import KnownScores
 from usvm._examples import Examples
 from usvm._kernels.features import squared_norms, stack
+from usvm._model.calibration import by_class
 from usvm._types import Array, Rows, is_sparse
 
 TITLES = {"logistic_regression": "logistic regression", "random_forest": "a random forest"}
 _LARGEST = 1e30
 _GROVES, _TREES = 5, 20  # a forest is grown in parts, as each node holds a number for each class
+_Fit: TypeAlias = Callable[[Examples, Rows], Array]  # trains, and gives other rows a score for each class
 
 
 class RivalResult(TypedDict):
@@ -28,38 +35,75 @@ class RivalResult(TypedDict):
     test_error: float
     difference: float
     interval: list[float]
+    sensitivity: NotRequired[float | None]  # these two, where one was asked for
+    specificity: NotRequired[float | None]
 
 
 def answers_of(
-    rivals: bool | Mapping[str, Any], train: Examples, X_test: Rows, class_weight: Any, seed: int
+    rivals: bool | Mapping[str, Any], train: Examples, X_test: Rows, class_weight: Any, aim: Aim, seed: int
 ) -> dict[str, Array]:
-    """Each rival's labels for the test rows."""
+    """Each rival's labels for the test rows. For a sensitivity its threshold is set as the SVM's is."""
+    fits: dict[str, _Fit]
     if isinstance(rivals, Mapping):
-        return {str(name): clone(one).fit(train.X, train.y).predict(X_test) for name, one in rivals.items()}
-    X, X_test = _for_trees(train.X, X_test)
-    costs = costs_of(train.y, train.weights, class_weight)
-    weights = costs / costs.mean() if np.ptp(costs) else None
-    grove = RandomForestClassifier(_TREES, random_state=np.random.RandomState(seed))
+        if aim.sensitivity is None:
+            return {
+                str(name): clone(one).fit(train.X, train.y).predict(X_test) for name, one in rivals.items()
+            }
+        fits = {str(name): partial(_given, one) for name, one in rivals.items()}
+    else:
+        X, X_test = _for_trees(train.X, X_test)
+        costs = costs_of(train.y, train.weights, class_weight)
+        train = replace(train, X=X, weights=costs / costs.mean())
+        fits = {"logistic_regression": _logistic, "random_forest": partial(_forest, seed)}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        votes = sum(grove.fit(X, train.codes, weights).predict_proba(X_test) for _ in range(_GROVES))
-        return {
-            "logistic_regression": train.classes[_logistic(X, train.codes, weights, X_test)],
-            "random_forest": train.classes[np.argmax(votes, axis=1)],
-        }
+        return {name: train.classes[_codes(fit, train, X_test, aim, seed)] for name, fit in fits.items()}
 
 
-def _logistic(X: Any, codes: Array, weights: Array | None, X_test: Any) -> Array:
+def _codes(fit: _Fit, train: Examples, X_test: Rows, aim: Aim, seed: int) -> Array:
+    if aim.sensitivity is None:
+        return np.asarray(fit(train, X_test).argmax(axis=1))
+    positive, held_out = train.classes.tolist().index(aim.positive), np.full(len(train), -np.inf)
+    for own, held in split_rows(FOLDS, train, seed):
+        if np.ptp(train.codes[own]):
+            held_out[held] = fit(train.take(own), train.X[held])[:, positive]
+    judged = train.where(scored := (train.codes == positive) & np.isfinite(held_out))
+    threshold = -np.inf
+    if len(judged):
+        known = KnownScores(held_out[scored], np.ones(len(judged)), judged.units, judged.y)
+        threshold = float(known.threshold(1 - aim.sensitivity))
+    return np.where(fit(train, X_test)[:, positive] >= threshold, positive, 1 - positive)
+
+
+def _given(estimator: Any, train: Examples, X_test: Rows) -> Array:
+    fitted = clone(estimator).fit(train.X, train.y)
+    if hasattr(fitted, "decision_function"):
+        return by_class(fitted.decision_function(X_test))
+    return np.asarray(fitted.predict_proba(X_test))
+
+
+def _forest(seed: int, train: Examples, X_test: Rows) -> Array:
+    grove = RandomForestClassifier(_TREES, random_state=np.random.RandomState(seed))
+    votes = sum(grove.fit(train.X, train.codes, _costs(train)).predict_proba(X_test) for _ in range(_GROVES))
+    return np.asarray(votes)
+
+
+def _logistic(train: Examples, X_test: Any) -> Array:
     """With the usual costs: 1 on standardised columns, and 100 on sparse rows of unit length."""
-    if is_sparse(X):
+    if is_sparse(X := train.X):
         shrink = sparse.diags(1 / np.maximum(MaxAbsScaler().fit(X).max_abs_, 1))
         X, X_test = X @ shrink, X_test @ shrink
         C = 100 / (squared_norms(X).mean() or 1.0)
     else:
         scaler = StandardScaler().fit(X)
         X, X_test, C = scaler.transform(X), scaler.transform(X_test), 1
-    return np.asarray(LogisticRegression(C=C, max_iter=1000).fit(X, codes, weights).predict(X_test))
+    fitted = LogisticRegression(C=C, max_iter=1000).fit(X, train.codes, _costs(train))
+    return by_class(fitted.decision_function(X_test))
+
+
+def _costs(train: Examples) -> Array | None:
+    return train.weights if np.ptp(train.weights) else None
 
 
 def _for_trees(X: Rows, X_test: Rows) -> tuple[Rows, Rows]:

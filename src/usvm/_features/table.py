@@ -97,6 +97,19 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         rows: Rows = sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
         return rows
 
+    def features_by_column(self) -> list[Array]:
+        """For each column of the table, the positions of the features that come from it."""
+        numeric = np.delete(np.arange(self.n_features_in_), self._others)
+        sizes = [
+            *map(len, self.categories_.values()),
+            *(one.n_features_out_ for one in self.encoders_.values()),
+        ]
+        sources = np.r_[
+            numeric, numeric[self._numbers.flagged], np.repeat(self._others, np.array(sizes, int))
+        ].astype(int)
+        ends = np.cumsum(np.bincount(sources, minlength=self.n_features_in_))
+        return np.split(np.argsort(sources, kind="stable"), ends[:-1])
+
     def describe(self) -> list[str]:
         """Say in sentences what is done to every row."""
         notes = [note for encoder in self.encoders_.values() for note in encoder.describe()]

@@ -1,5 +1,6 @@
 """Texts and images as they come: one text on each line, or one file for each example."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -47,6 +48,17 @@ def read_plain_text(path: Path, pieces: Iterator[str], name: str, header: bool |
         start += len(lines)
 
 
+def files_table(path: Path, root: Path, names: list[Path], kind: str) -> Table:
+    """Make a table of the files that have these names below `root`, each an "image" or a "text"."""
+    role: Role = "image" if kind == "image" else "text"
+    items = [str(root / name) for name in names]
+    if role == "text":
+        limits.check_size(path, sum(map(os.path.getsize, filter(os.path.isfile, items))))
+        items = ["".join(read_pieces(Path(item), whole=True)) for item in items]
+    table = Table(path, range(1, len(names) + 1), ["file", role], unit="file", declared={0: "id", 1: role})
+    return table.fill(enumerate([[name.as_posix() for name in names], items]))
+
+
 def read_folder(path: Path) -> Table:
     """Read the images or the .txt files, whichever are more. A subfolder's name is its files' label."""
     with reading(path, "a folder"):
@@ -60,14 +72,7 @@ def read_folder(path: Path) -> Table:
             raise FileError(path, f"holds no .txt files and no images ({', '.join(IMAGES)}).")
         if all(len(one.parts) > 2 and one.parts[0].lower() in SPLITS for one in used):
             raise FileError(path, f"is already split. Name one part, as in {path / used[-1].parts[0]}.")
-        if used is images:
-            items = [str(root / one) for one in used]
-        else:
-            limits.check_size(path, sum((root / one).stat().st_size for one in used))
-            items = ["".join(read_pieces(root / one, whole=True)) for one in used]
-        role: Role = "image" if used is images else "text"
-        table = Table(path, range(1, len(used) + 1), ["file", role], unit="file", declared={0: "id", 1: role})
-        table.fill(enumerate([[one.as_posix() for one in used], items]))
+        table = files_table(path, root, used, "image" if used is images else "text")
         table.cells[LABELS] = strings([one.parts[0] if len(one.parts) > 1 else "" for one in used])
     if others := sorted(set(files) - set(used)):
         table.note(f"skipped {counted(len(others), 'file')} of another kind: {listed(others)}.")

@@ -1,28 +1,28 @@
-"""The labels of a training file: which are classes, and which mark the Universum."""
+"""The labels of the training files: which are classes, and which mark the Universum."""
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from usvm._files.errors import FileError, counted, listed, quoted
 from usvm._files.options import Options
-from usvm._files.spelling import MISSING, meant, spelling, word
+from usvm._files.spelling import MISSING, meant, respellings, spelling, word
 from usvm._files.table import Table
 from usvm._types import Array
 
 
-def divide_labels(table: Table, column: int, options: Options) -> tuple[list[Any], list[str]]:
-    """Return the classes as the file most often writes them, and the spellings that mark the Universum."""
-    cells, codes = table.distinct(column)
-    asked = [*options.classes, *filter(None, [options.universum_label])]
-    missing = {""} if table.path.is_dir() else MISSING - set(map(word, asked))
-    written: dict[str, Counter[str]] = {}
-    for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):
-        if cell.lower() not in missing:
-            label = spelling(cell, table.decimal, options.match_case)
-            written.setdefault(label, Counter())[spelling(cell, table.decimal, True)] += count
+def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[list[Any], list[str]]:
+    """Return the classes as the files most often write them, and the spellings that mark the Universum."""
+    (table, _), written, found_in = columns[0], dict[str, Counter[str]](), dict[str, Table]()
+    for one, column in columns:
+        own = _written(one, column, options, written)
+        respelt = {new for new, old in respellings(own, written).items() if old not in own}
+        for label in (label for label in own if label not in respelt):
+            written[label] = written.get(label, Counter()) + own[label]
+            found_in.setdefault(label, one)
     if not written:
         raise FileError(table.path, "has no labels." + " Give each class a subfolder." * table.path.is_dir())
 
@@ -45,14 +45,32 @@ def divide_labels(table: Table, column: int, options: Options) -> tuple[list[Any
     classes = sorted(counter.most_common(1)[0][0] for counter in counts)
     if len(classes) < (1 if options.rejecting else 2):
         raise FileError(table.path, f"needs at least two classes, but has {listed(classes) or 'none'}.")
-    if lone := [label for counter in counts for label in counter if counter.total() == 1]:
-        doubt = "Is it a measurement, not a class?" if len(lone) > 10 else "Is it mistyped?"
-        table.note(f"only one row each has the label {listed(lone)}. {doubt}")
+    for one, _ in columns:
+        firsts = [written[label] for label in written if label not in outside and found_in[label] is one]
+        if firsts and one is not table:
+            added = listed(next(iter(counter)) for counter in firsts)
+            one.note(f"adds to the classes: {added}. A label for strangers goes in --universum-label.")
+        if lone := [label for counter in firsts for label in counter if counter.total() == 1]:
+            doubt = "Is it a measurement, not a class?" if len(lone) > 10 else "Is it mistyped?"
+            one.note(f"only one row each has the label {listed(lone)}. {doubt}")
     for counter in counts:
         if len(counter) > 1:
             table.note(f"took {listed(counter)} for one label. Keep them apart with --match-case.")
     whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in classes)
     return sorted(map(int, classes)) if whole else classes, sorted(outside)
+
+
+def _written(table: Table, column: int, options: Options, known: Iterable[str]) -> dict[str, Counter[str]]:
+    """For each label of a file in its one spelling, how often it is written in each way."""
+    cells, codes = table.distinct(column)
+    asked = [*options.classes, *filter(None, [options.universum_label]), *known]
+    missing = {""} if table.path.is_dir() else MISSING - set(map(word, asked))
+    written: dict[str, Counter[str]] = {}
+    for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):
+        if cell.lower() not in missing:
+            label = spelling(cell, table.decimal, options.match_case)
+            written.setdefault(label, Counter())[spelling(cell, table.decimal, True)] += count
+    return written
 
 
 def note_unlabelled(table: Table, column: int, rows: Array, piling: bool) -> None:

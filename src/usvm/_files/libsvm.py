@@ -48,6 +48,12 @@ def stack(matrices: Sequence[SparseRows]) -> SparseRows:
     return stacked
 
 
+def pairs_of(row: SparseRows, index_base: int) -> str:
+    """One row as text. A row of zeros still gets a pair, by which the format is recognised."""
+    pairs = sorted(zip(row.indices.tolist(), row.data.tolist(), strict=True))
+    return " ".join(f"{j + index_base}:{x!r}" for j, x in pairs) or f"{index_base}:0"
+
+
 def is_libsvm(lines: Iterable[str]) -> bool:
     """Tell whether any of a file's first lines starts as a LIBSVM row does."""
     return any(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
@@ -40,6 +40,7 @@ class Table:
     decimal: str | None = None
     declared: dict[int, Role] = field(default_factory=dict)  # the roles that the format states
     notes: list[str] = field(default_factory=list)
+    is_sheet: bool = False  # from `usvm suggest`
 
     def __post_init__(self) -> None:
         self.named = any(self.header)
@@ -69,6 +70,12 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
+    def take(self, rows: Array) -> Self:
+        cells = {j: column.take(rows) for j, column in self.cells.items()}
+        return replace(
+            self, lines=np.asarray(self.lines)[rows], matrix=self.matrix[rows], cells=cells, notes=[]
+        )
+
     def error(self, row: int, problem: str) -> FileError:
         return FileError(self.path, problem, f"{self.unit} {self.lines[row]}")
 
@@ -97,7 +104,10 @@ class Table:
         """Return any column as text."""
         if column in self.cells:
             return self.cells[column]
-        return strings(pa.array(self.matrix[:, column], from_pandas=True))
+        numbers = pa.array(self.matrix[:, column], from_pandas=True)
+        with suppress(pa.ArrowInvalid):  # as a float, a long whole number would get an exponent
+            numbers = numbers.cast(pa.int64())
+        return strings(numbers)
 
     def distinct(self, column: int) -> tuple[list[str], Array]:
         """Return a column's different cells, trimmed, and each row's position among them."""

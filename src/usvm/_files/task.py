@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from usvm._examples import Examples, Origin
+from usvm._files import sheet
 from usvm._files.errors import FileError, FilePath, abridged, counted, listed, quoted
 from usvm._files.formats import read_table
 from usvm._files.labels import divide_labels, note_unlabelled
@@ -30,13 +31,14 @@ class TaskFiles:
     validation: Examples | None
     test: Examples | None
     strangers: Examples | None  # the test file's rows of no class
-    universum: Examples | None  # the training file's
+    universum: Examples | None  # the training files'
     universum_files: dict[str, Examples]
     pile: Examples | None
     schema: Schema
     roles: dict[str, Role]  # of the training table's columns
     own_width: int  # the number of features that the training file would have alone
     notes: list[str]  # a sentence for everything that was dropped or assumed
+    tables: dict[str, Table]  # as they were read, by the titles of their origins
 
     def gamma(self, gamma: float | str, X: RawRows) -> float | str:
         """Keep "scale" and "auto" from counting the empty columns that other files added.
@@ -54,8 +56,7 @@ class TaskFiles:
 
 
 def read_task(
-    train: FilePath,
-    *,
+    *train: FilePath,
     validation: FilePath | None = None,
     test: FilePath | None = None,
     universum: Sequence[FilePath] = (),
@@ -63,31 +64,67 @@ def read_task(
     options: Options = DEFAULTS,
 ) -> TaskFiles:
     """Read the files of a task, or raise a FileError. With `unlabelled` None, there is no pile at all."""
-    first = read_table(train, options)
+    names = list(dict.fromkeys(map(str, train)))
+    lead, first = _leading_table(names, options)
     positions = assign_roles(first, options)
-    own, markers = _own_schema(first, positions, options)
+    own = _own_schema(first, positions, options)
+    training = {name: first if name == lead else _further_table(name, options, own) for name in names}
+    columns = [(table, _label_column(table, own)) for table in training.values()]
+    classes, markers = divide_labels(sorted(columns, key=lambda one: one[0] is not first), options)
     paths = validation, test, *universum, *(unlabelled or ())
     tables = {str(path): read_table(path, options, own) for path in paths if path}
-    schema = _shared_schema(own, [first, *tables.values()])
+    schema = _shared_schema(replace(own, classes=classes), [*training.values(), *tables.values()])
     roles = {first.names[j]: role for j, role in positions.items()}
-    sorter = _Sorter(schema, roles, markers, options)
+    sorter = _Sorter(schema, roles, markers, options, tables)
 
-    rows, classes = sorter.examples(first)
     kept = set(map(first.find, options.keep))
-    note_leaks(first, {j: role for j, role in positions.items() if j not in kept}, classes)
-    if rows.groups is not None and (ungrouped := (rows.groups == "") & (classes >= 0)).any():
-        problem = f"the group in column {quoted(options.groups)} is missing. Fill it in."
-        raise first.error(int(ungrouped.argmax()), problem)
-    labelled, inner = sorter.divided(first, rows, classes, piling=unlabelled is not None)
-    if inner:
-        first.note(f"the Universum has the {_summary(inner)}.")
-    files = {name: sorter.universum(tables[name]) for name in map(str, universum)}
-    piles = [] if unlabelled is None else [rows.where(pd.isna(rows.y))]
-    pile = _together([*piles, *(sorter.pile(tables[str(path)]) for path in unlabelled or ())])
-    held = sorter.held_out(tables[str(validation)], is_test=False)[0] if validation else None
-    tested, strangers = sorter.held_out(tables[str(test)], is_test=True) if test else (None, None)
-    notes = abridged(note for table in (first, *tables.values()) for note in table.notes)
-    return TaskFiles(labelled, held, tested, strangers, inner, files, pile, schema, roles, own.width, notes)
+    parts = {name: sorter.examples(name, table) for name, table in training.items()}
+    note_leaks(first, {j: role for j, role in positions.items() if j not in kept}, parts[lead][1])
+    for name, table in training.items():
+        sorter.check_training(table, *parts[name], piling=unlabelled is not None)
+    sets, codes = zip(*parts.values(), strict=True)
+    rows = _together(sets) if len(sets) > 1 else sets[0]
+    labelled, inner = sorter.divided(rows, np.concatenate(codes))
+    files = {name: sorter.whole(name, "are Universum") for name in map(str, universum)}
+    piles = [] if unlabelled is None else [one.where(pd.isna(one.y)) for one in sets]
+    piles = [*filter(len, piles), *(sorter.whole(str(path), "join the pile") for path in unlabelled or ())]
+    pile = _together([replace(one, y=np.full(len(one), None)) for one in piles]) if piles else None
+    held = sorter.held_out(str(validation), is_test=False)[0] if validation else None
+    tested, strangers = sorter.held_out(str(test), is_test=True) if test else (None, None)
+    notes = abridged(note for table in (*training.values(), *tables.values()) for note in table.notes)
+    return TaskFiles(
+        labelled,
+        held,
+        tested,
+        strangers,
+        inner,
+        files,
+        pile,
+        schema,
+        roles,
+        own.width,
+        notes,
+        training | tables,
+    )
+
+
+def _leading_table(names: list[str], options: Options) -> tuple[str, Table]:
+    """The training file that gives the columns their roles: the first, unless that is a sheet."""
+    for name in names:
+        if not sheet.is_sheet(table := read_table(name, options)):
+            return name, table
+    return name, sheet.leading(table)
+
+
+def _further_table(name: str, options: Options, schema: Schema) -> Table:
+    return sheet.read_sheet(name, options, schema) or read_table(name, options, schema)
+
+
+def _label_column(table: Table, schema: Schema) -> int:
+    if (column := schema.locate(table)[1]) is None:
+        lacking = f"column {quoted(schema.label)}" if schema.label else "labels"
+        raise FileError(table.path, f"has no {lacking}. Give rows that have no labels with --unlabelled.")
+    return column
 
 
 @dataclass(frozen=True)
@@ -96,10 +133,11 @@ class _Sorter:
 
     schema: Schema
     roles: dict[str, Role]
-    markers: list[str]  # the labels that mark the training file's Universum
+    markers: list[str]  # the labels that mark the training files' Universum
     options: Options
+    tables: dict[str, Table]  # of the other files, by their titles
 
-    def examples(self, table: Table) -> tuple[Examples, Array]:
+    def examples(self, title: str, table: Table) -> tuple[Examples, Array]:
         """Return all rows with their labels, and the position of each label among the classes."""
         schema, groups = self.schema, None
         found, label = schema.locate(table)
@@ -111,24 +149,33 @@ class _Sorter:
                 groups = np.array([group or "" for group in table.words(found[name], schema.match_case)])
         X = schema.frame(schema.features(table, found)[0])
         places = table.typed(0) if table.unit == "file" else table.lines
-        origin = Origin(str(table.path), str(table.path), places, table.unit, ids)
+        origin = Origin(str(table.path), title, places, table.unit, ids, is_sheet=table.is_sheet)
         return Examples.of(origin, X, labels, groups), classes
 
-    def divided(
-        self, table: Table, rows: Examples, classes: Array, piling: bool = False
-    ) -> tuple[Examples, Examples | None]:
+    def check_training(self, table: Table, rows: Examples, classes: Array, piling: bool) -> None:
+        """Refuse a labelled row with no group, and say what becomes of the rows of no class."""
+        if (name := self.options.groups) is not None:
+            if rows.groups is None:
+                raise FileError(table.path, f"has no column {quoted(name)}. Add each row's group.")
+            if (ungrouped := (rows.groups == "") & (classes >= 0)).any():
+                problem = f"the group in column {quoted(name)} is missing. Fill it in."
+                raise table.error(int(ungrouped.argmax()), problem)
+        self._note_blanks(table, rows, piling)
+        if inner := self.divided(rows, classes)[1]:
+            table.note(f"the Universum has the {_summary(inner)}.")
+
+    def divided(self, rows: Examples, classes: Array) -> tuple[Examples, Examples | None]:
         """Return the rows of a class, and those with another label."""
-        if classes.max() < 0:
-            raise FileError(table.path, f"has no row labelled {listed(self.schema.classes)}.")
-        other = classes < 0
-        other[other] = pd.notna(rows.y[other])
-        if (blank := np.flatnonzero((classes < 0) & ~other)).size:
-            note_unlabelled(table, self.schema.locate(table)[1] or 0, blank, piling)
+        other = (classes < 0) & pd.notna(rows.y)
         labelled = replace(rows, y=np.array(self.schema.classes)[classes]).where(classes >= 0)
         return labelled, rows.where(other) if other.any() else None
 
-    def held_out(self, table: Table, is_test: bool) -> tuple[Examples, Examples | None]:
-        labelled, other = self.divided(table, *self.examples(table))
+    def held_out(self, title: str, is_test: bool) -> tuple[Examples, Examples | None]:
+        rows, classes = self.examples(title, table := self.tables[title])
+        if classes.max() < 0:
+            raise FileError(table.path, f"has no row labelled {listed(self.schema.classes)}.")
+        self._note_blanks(table, rows, piling=False)
+        labelled, other = self.divided(rows, classes)
         if other and not (is_test and self.options.rejecting):
             for label, number in zip(other.y, other.numbers, strict=True):
                 is_universum = spelling(label, None, self.schema.match_case) in self.markers
@@ -141,52 +188,49 @@ class _Sorter:
             other = None
         return labelled, other
 
-    def universum(self, table: Table) -> Examples:
-        return self._whole(table, "are Universum")
-
-    def pile(self, table: Table) -> Examples:
-        return self._whole(table, "join the pile")
-
-    def _whole(self, table: Table, fate: str) -> Examples:
-        rows, classes = self.examples(table)
+    def whole(self, title: str, fate: str) -> Examples:
+        rows, classes = self.examples(title, table := self.tables[title])
         if count := (classes >= 0).sum():
             table.note(f"all rows {fate}, also the {count:,} with the label of a class.")
         if self.options.groups is not None and rows.groups is None:
             table.note(f"has no column {quoted(self.options.groups)}, so its rows are in no group.")
         return rows
 
+    def _note_blanks(self, table: Table, rows: Examples, piling: bool) -> None:
+        if (blank := np.flatnonzero(pd.isna(rows.y))).size:
+            note_unlabelled(table, _label_column(table, self.schema), blank, piling)
 
-def _together(sets: list[Examples]) -> Examples | None:
-    """One set of the rows of several files, which does not keep their labels."""
-    if not (sets := [rows for rows in sets if len(rows)]):
-        return None
+
+def _together(sets: Sequence[Examples]) -> Examples:
+    """One set of the rows of several files."""
     name, noun = " + ".join(rows.origin.name for rows in sets), sets[0].origin.noun
-    places = [
-        f"{rows.origin.places[number]}{f' of {rows.origin.name}' * (len(sets) > 1)}"
-        for rows in sets
-        for number in rows.numbers
-    ]
+    sources = [(rows.origin, number) for rows in sets for number in rows.numbers.tolist()]
+    places = [f"{one.places[number]}{f' of {one.title}' * (len(sets) > 1)}" for one, number in sources]
+    ids = {
+        column: np.array(
+            [one.ids[column][number] if column in one.ids else "" for one, number in sources], object
+        )
+        for column in dict.fromkeys(column for rows in sets for column in rows.origin.ids)
+    }
     groups = None
     if any(rows.groups is not None for rows in sets):
         groups = np.concatenate([np.full(len(rows), rows.groups, object) for rows in sets])
-    return Examples.of(
-        Origin(name, name, places, noun), concatenated([rows.X for rows in sets]), groups=groups
-    )
+    X, y = concatenated([rows.X for rows in sets]), np.concatenate([rows.y for rows in sets])
+    return Examples.of(Origin(name, name, places, noun, ids, sources), X, y, groups)
 
 
 def _summary(rows: Examples) -> str:
     return f"{counted(len(rows), 'row')} labelled {listed(sorted(set(rows.y)))}"
 
 
-def _own_schema(table: Table, roles: dict[int, Role], options: Options) -> tuple[Schema, list[str]]:
-    """Describe the training file alone, and return the labels that mark its Universum."""
+def _own_schema(table: Table, roles: dict[int, Role], options: Options) -> Schema:
+    """Describe one training file's columns. The classes are still to come."""
     label = next((j for j, role in roles.items() if role == "label"), LABELS)
-    classes, markers = divide_labels(table, label, options)
     columns = [table.names[j] for j, role in roles.items() if role in FEATURES]
     base = int(table.matrix.indices.min(initial=1)) if table.indexed else 1
     schema = Schema(
         width=len(columns) or table.matrix.shape[1] - base * table.indexed,
-        classes=classes,
+        classes=[],
         columns=columns,
         layout=table.names,
         label=None if label == LABELS else table.names[label],
@@ -204,7 +248,7 @@ def _own_schema(table: Table, roles: dict[int, Role], options: Options) -> tuple
     )
     if not schema.width:
         raise FileError(table.path, "has no features.")
-    return schema, markers
+    return schema
 
 
 def _shared_schema(schema: Schema, tables: list[Table]) -> Schema:

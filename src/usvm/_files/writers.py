@@ -16,6 +16,7 @@ from scipy import sparse
 from usvm._files.atomic import atomic_write
 from usvm._files.errors import FileError, FilePath
 from usvm._files.formats import BINARY
+from usvm._files.libsvm import pairs_of
 from usvm._files.spelling import is_number
 from usvm._files.text import COMPRESSION, extension
 from usvm._types import Array, RawRows
@@ -71,16 +72,17 @@ def write_rows(path: FilePath, X: RawRows, columns: Sequence[str] = (), index_ba
                 writer.write(list(zip(header, _dense(X[start : start + step]).T, strict=True)))
             return
         for row in sparse.csr_matrix(X):
-            pairs = zip(row.indices.tolist(), row.data.tolist(), strict=True)
-            # A row of zeros still gets a pair, by which the format is recognised.
-            text.write(f"-2 {' '.join(f'{j + index_base}:{x!r}' for j, x in pairs) or f'{index_base}:0'}\n")
+            text.write(f"-2 {pairs_of(row, index_base)}\n")
 
 
 def write_table(path: FilePath, table: pd.DataFrame) -> None:
     """Write CSV, or TSV if the extension says so."""
     with atomic_text(path) as text:
-        columns = [(str(name), column.to_numpy()) for name, column in table.items()]
-        TableWriter(text, extension(Path(path))).write(columns)
+        TableWriter(text, extension(Path(path))).write(columns_of(table))
+
+
+def columns_of(table: pd.DataFrame) -> list[tuple[str, Array]]:
+    return [(str(name), column.to_numpy()) for name, column in table.items()]
 
 
 class TableWriter:

@@ -9,6 +9,7 @@ import numpy as np
 from usvm._errors import InputError
 from usvm._kernels.expansion import Expansion
 from usvm._model.calibration import Calibration
+from usvm._model.exemplars import Exemplars
 from usvm._model.labels import labels_for, with_unknown
 from usvm._model.rejector import Rejector
 from usvm._types import Array, RawRows, Rows, canonical, is_finite
@@ -28,6 +29,8 @@ class Model(NamedTuple):
     unknown: Any = None  # the answer for such a row
     # From rows as they stand in the user's files to the arguments of `Answers`, for a model of the command.
     reader: Callable[[RawRows], tuple[RawRows, Array]] | None = None
+    thresholds: Array | None = None  # two lines: rising reject rates, and the threshold for each
+    exemplars: Exemplars | None = None
 
     @property
     def loss(self) -> str:
@@ -74,19 +77,26 @@ class Answers:
         assert self._model.rejector is not None
         return self._model.rejector.scores(self._rows(), self._unseen)
 
+    @cached_property
+    def best(self) -> Array:
+        """The place of each row's class, even if the row is turned away."""
+        count = len(self._model.classes)
+        return labels_for(self.decisions, np.arange(count)) if count > 1 else np.zeros(len(self.scores), int)
+
+    @cached_property
+    def rejected(self) -> Array:
+        model = self._model
+        return np.zeros(len(self.best), bool) if model.rejector is None else self.scores < model.threshold
+
     @property
     def labels(self) -> Array:
         """Each row's class, or the model's `unknown` if it is turned away."""
         model = self._model
-        if model.expansion is not None:
-            labels = labels_for(self.decisions, model.classes)
-        elif model.classifier is not None:
+        if model.expansion is None and model.classifier is not None:
             labels = np.asarray(model.classifier.predict(self.encoded))
         else:
-            labels = model.classes.repeat(len(self.scores))
-        if model.rejector is None:
-            return labels
-        return with_unknown(labels, self.scores < model.threshold, model.unknown)
+            labels = model.classes[self.best]
+        return labels if model.rejector is None else with_unknown(labels, self.rejected, model.unknown)
 
     def _rows(self) -> Rows:
         rows = canonical(self.encoded)

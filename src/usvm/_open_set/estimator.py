@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
@@ -16,6 +16,7 @@ from usvm._estimators.state import put_estimator, take_estimator, width_after
 from usvm._estimators.wrapper import WithUniversum
 from usvm._evaluation.encoding import Encoding
 from usvm._evaluation.screening import UniversumWarning, screened
+from usvm._evaluation.threshold import KnownScores, ThresholdWarning
 from usvm._examples import Examples
 from usvm._model.labels import unknown_label
 from usvm._model.model import Model
@@ -24,7 +25,6 @@ from usvm._open_set import inner
 from usvm._open_set.fitting import Formula
 from usvm._open_set.new_rows import fit_rejector, separation, units_of_class
 from usvm._open_set.thinning import thinned
-from usvm._open_set.threshold import KnownScores, ThresholdWarning
 from usvm._state import State, require
 from usvm._task.task import Task, pile_of
 from usvm._types import Array, RawRows
@@ -92,6 +92,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
     unknown: Any = None
     preprocessor: Any = None
     random_state: Any = None
+    _thresholds = cast(Array | None, None)  # for other rates, in one that was fitted or stored with them
 
     def fit(
         self,
@@ -158,7 +159,12 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         else:
             steps = [] if self.preprocessor_ is None else steps_of(self.preprocessor_)
             model = Model(self.classes_, transformers=tuple(steps))
-        return model._replace(rejector=self.rejector_, threshold=self.threshold_, unknown=self.unknown_)
+        return model._replace(
+            rejector=self.rejector_,
+            threshold=self.threshold_,
+            unknown=self.unknown_,
+            thresholds=self._thresholds,
+        )
 
     def __usvm_state__(self) -> State:
         check_is_fitted(self)
@@ -166,6 +172,8 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         settings = {name: getattr(self, name) for name in ("reject_rate", "unknown", "random_state")}
         put_estimator(state, self, settings)
         state.about |= {"threshold": self.threshold_, "reject_interval": list(self.reject_interval_)}
+        if self._thresholds is not None:
+            state.arrays["thresholds"] = self._thresholds
         if self.unlabelled_share_ is not None:
             state.about["unlabelled_share"] = self.unlabelled_share_
         if self.estimator_ is not None:
@@ -183,6 +191,8 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         model.threshold_ = float(state.about["threshold"])
         low, high = map(float, state.about["reject_interval"])
         model.reject_interval_, model.unlabelled_share_ = (low, high), state.about.get("unlabelled_share")
+        if "thresholds" in state.arrays:
+            model._thresholds = state.floats("thresholds", 2, max(state.arrays["thresholds"].shape[-1], 1))
         require(math.isfinite(model.threshold_), "threshold")
         require(len(model.rejector_.spans) == len(model.classes_), "codes")
         if len(model.classes_) > 1:
@@ -226,7 +236,7 @@ def fit_rejection(
     encoding = max(encodings, key=lambda one: separation(task, one)) if encodings[1:] else encodings[0]
     model.preprocessor_ = encoding.preprocessor
     model.rejector_, known, model.unlabelled_share_ = fit_rejector(task, encoding, Formula())
-    model.threshold_ = float(known.threshold(model.reject_rate))
+    model.threshold_, model._thresholds = float(known.threshold(model.reject_rate)), known.curve
     model.reject_interval_ = known.interval(model.reject_rate)
     known.warn_if_too_few(model.reject_rate)
     _warn_of_classes(model, whole)

@@ -21,7 +21,7 @@ from usvm._features.table import TablePreprocessor
 from usvm._kernels.features import stack
 from usvm._open_set.thinning import thinned
 from usvm._search.estimator import UniversumSVCCV, tune
-from usvm._search.guessing import warn_if_guessing
+from usvm._search.guessing import warn_if_unreliable
 from usvm._task.task import Task
 from usvm._universum import Candidates
 
@@ -84,7 +84,7 @@ def fitted(estimator: Any, task: Task, seed: int, **given: Any) -> Any:
     if isinstance(estimator, FrozenEstimator):
         return estimator.estimator
     if isinstance(estimator, UniversumSVCCV):
-        warn_if_guessing(tune(estimator, task))
+        warn_if_unreliable(tune(estimator, task))
         return estimator
     if isinstance(last, UniversumSVCCV):  # it chooses among the Universums, and thins them, by itself
         if task.pile is not None:

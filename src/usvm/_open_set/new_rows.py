@@ -11,11 +11,11 @@ from usvm._errors import InputError
 from usvm._estimators.classifier import steps_of
 from usvm._evaluation.encoding import Encoding
 from usvm._evaluation.splits import folds
+from usvm._evaluation.threshold import KnownScores
 from usvm._examples import Examples
 from usvm._model.rejector import Rejector
 from usvm._open_set.fitting import Formula, RejectorFit
 from usvm._open_set.lifts import lifted
-from usvm._open_set.threshold import KnownScores
 from usvm._open_set.with_pile import PileFit
 from usvm._sampling import places_in_class
 from usvm._task.task import Task

@@ -27,10 +27,11 @@ class PileFit:
         pools = [encoding(pool) for pool in task.pools if len(pool)]
         self._is_scored, self._base = labelled.weights > 0, formula.base
         self.scored = scored = labelled.where(self._is_scored)
-        self.sorter, self._units = Sorter(scored, pile), joined([scored, pile, *pools], "units")
+        X, universum = stack([scored.X, pile.X]), [pool.X for pool in pools]
+        self.sorter = Sorter(scored, pile, universum=universum)
+        self._units = joined([scored, pile, *pools], "units")
         sorted_pile = self.sorter.sort(scored)
         costs = np.append(np.ones(len(scored)), np.full(len(pile), _COST))
-        X, universum = stack([scored.X, pile.X]), [pool.X for pool in pools]
         self._system, kernel = system_of(X, self._targets(sorted_pile), costs, universum, scored, formula)
         every = np.ones(len(self._units), bool)
         codes = self._codes(sorted_pile, every)

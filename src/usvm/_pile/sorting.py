@@ -1,5 +1,6 @@
 """From the labels and the graph to each pile row's chance of being of a class, and of which."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,14 @@ from usvm._kernels.features import stack
 from usvm._pile.graph import likeness
 from usvm._sampling import turns, within_cap
 from usvm._solver.cholesky import Cholesky
-from usvm._types import Array
+from usvm._types import Array, Rows
 
 _LABELLED_ROWS = 3000  # in the graph, at most
 _FEW_ROWS = 300  # up to which a held-out row would move the share enough to flatter itself
 _RIDGE = 0.1
 _TURNS = 5
 _REACH = 0.9  # with less the estimate is noisier, and with more it counts more strangers
-_SLOPE = 5  # of the softmax, over outputs in units of the best one
+_SLOPE = 5
 _FIRMNESS = 1.25  # of a chance's probit, against the normal score of the row's rank
 
 
@@ -35,25 +36,36 @@ class SortedPile(NamedTuple):
 class Sorter:
     """Sorts a pile by any part of the labelled rows. The others stay in the graph, without their labels.
 
-    `share` is that of the pile's distinct rows that are of the classes. By default it is estimated.
+    `share` is that of the pile's distinct rows that are of the classes. By default it is estimated. `graph`
+    is the `likeness` of the labelled, the `universum`'s and the pile's rows, if the caller has it.
     """
 
-    def __init__(self, labelled: Examples, pile: Examples, share: float | None = None) -> None:
+    def __init__(
+        self,
+        labelled: Examples,
+        pile: Examples,
+        share: float | None = None,
+        universum: Sequence[Rows] = (),
+        graph: Array | None = None,
+    ) -> None:
         self._labelled, self._pile = labelled.where(within_cap(labelled.codes, _LABELLED_ROWS)), pile
-        self._likeness = likeness(stack([self._labelled.X, pile.X]), len(self._labelled))
+        self._known = len(self._labelled) + sum(rows.shape[0] for rows in universum)
+        if graph is None:
+            graph = likeness(stack([self._labelled.X, *universum, pile.X]), self._known)
+        self._likeness = graph[:, : self._known]
         self.share = self.estimate(_REACH) if share is None else share
 
     def sort(self, by: Examples) -> SortedPile:
         taught = np.isin(self._labelled.numbers, by.numbers)
         share = self.share if taught.all() or len(taught) > _FEW_ROWS else self.estimate(_REACH, taught)
-        outputs = self._outputs(taught)[len(taught) :]
-        best = outputs.max(axis=1)
+        outputs, towards_universum = np.hsplit(self._outputs(taught)[self._known :], [-1])
+        best = outputs.max(axis=1, keepdims=True)
         standings = ndtri(rankdata(best) / (len(best) + 1))
         # The offset makes the mean chance the share.
         chances = ndtr(_FIRMNESS * standings + np.hypot(1, _FIRMNESS) * ndtri(share))
-        return SortedPile(
-            self._pile, chances, softmax(_SLOPE * outputs / (abs(best[:, None]) + 1e-12), axis=1)
-        )
+        if self._known > len(taught):
+            chances *= shares_of(np.hstack([best, towards_universum]))[:, 0]
+        return SortedPile(self._pile, chances, shares_of(outputs))
 
     def look_known(self) -> Array:
         """Picks the pile's likeliest rows, as many as are thought to be of the classes."""
@@ -61,10 +73,13 @@ class Sorter:
         return np.asarray(places < round(self.share * len(places)))
 
     def _outputs(self, taught: Array) -> Array:
-        """Of every row and class, by ridge regression on the labels of some labelled rows."""
-        labelled, rows = self._labelled, np.flatnonzero(taught)
-        coefficients = np.zeros((len(labelled), len(labelled.classes)))
-        targets = labelled.codes[rows, None] == np.arange(len(labelled.classes))
+        """Of every row, for each class and last for the Universum, by ridge regression on some labels."""
+        count, n_universum = len(self._labelled.classes), self._known - len(taught)
+        rows = np.flatnonzero(np.append(taught, np.ones(n_universum)))
+        targets = np.append(self._labelled.codes, np.full(n_universum, count))[rows, None] == np.arange(
+            count + 1
+        )
+        coefficients = np.zeros((self._known, count + 1))
         coefficients[rows] = Cholesky(self._likeness[np.ix_(rows, rows)], _RIDGE).solve(targets)
         return self._likeness @ coefficients
 
@@ -78,10 +93,16 @@ class Sorter:
         taught, turn = np.ones(len(labelled), bool) if taught is None else taught, np.full(len(labelled), -1)
         turn[taught] = turns(labelled.codes[taught], labelled.units[taught], _TURNS)
         for held in (turn == one for one in np.unique(turn[taught])):
-            own, piled = np.split(self._outputs(taught & ~held).max(axis=1), [len(labelled)])
+            best = self._outputs(taught & ~held)[:, :-1].max(axis=1)
+            own, piled = best[: len(labelled)], best[self._known :]
             judged = held & np.isin(labelled.codes, labelled.codes[taught & ~held])
             above += list(1 - np.searchsorted(np.sort(piled), own[judged], side="right") / len(piled))
         if not above:  # no class has a row to spare
             return 0.5
         levels = np.linspace(reach / 3, reach, 15)
         return float(min(np.quantile(above, levels, method="weibull").mean() / levels.mean(), 1))
+
+
+def shares_of(outputs: Array) -> Array:
+    """A softmax of each row's outputs, in units of its best one."""
+    return np.asarray(softmax(_SLOPE * outputs / (abs(outputs.max(axis=1, keepdims=True)) + 1e-12), axis=1))

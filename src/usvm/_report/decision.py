@@ -1,29 +1,90 @@
 """The decision in plain words: which model to use, how good it is, and how sure that is."""
 
+import numpy as np
+
+from usvm._evaluation.doubts import on_doubts
 from usvm._experiment.findings import Findings, rejection_gain
-from usvm._experiment.outcome import Outcome, pooled, took_pile
+from usvm._experiment.outcome import Outcome, errors_by_class, pooled, took_pile
 from usvm._experiment.predictions import MODELS
 from usvm._experiment.rejection import Rejection
 from usvm._experiment.rivals import TITLES
 from usvm._report import rejection
+from usvm._search.sensitivity import on_missed_class
 
 
 def sentences(result: Findings) -> list[str]:
     """The headline, and then its grounds."""
-    parts = headline(result), rejecting(result), quality(result), contrast(result), outdone(result)
+    parts = headline(result), *evidence(result), contrast(result), outdone(result)
     return [sentence for sentence in parts if sentence]
 
 
 def headline(result: Findings) -> str:
-    extra = addition(result)
+    """The answer to what the user asked: a sensitivity, rejection, a Universum or a pile, or else a model."""
     if not beats_guessing(result):
-        return f"{'Neither model clearly beats' if extra else 'The SVM does not clearly beat'} guessing."
+        start = "Neither model clearly beats" if compares(result) else "The SVM does not clearly beat"
+        return f"{start} guessing."
+    if not _has_sensitivity(result):
+        return _choice(result)
+    found = pooled(getattr(result, naming(result)))
+    return (
+        f"The {MODELS[naming(result)]} catches {found['sensitivity']:.0%} of "
+        f"“{result.settings['positive']}”, at a specificity of {found['specificity']:.0%}."
+    )
+
+
+def evidence(result: Findings) -> list[str]:
+    """The figures behind the headline."""
+    if _has_sensitivity(result):
+        choice = _choice(result) if compares(result) or result.rejection else ""
+        return list(filter(None, [_catching(result), choice, rejecting(result)]))
+    return list(filter(None, [rejecting(result), quality(result)]))
+
+
+def hints(result: Findings) -> list[str]:
+    """What else the user could do."""
+    found, doubtful = pooled(getattr(result, naming(result))), result.evidence.measured[0].doubtful
+    labelled, missed = result.evidence.experiment.task.labelled, ""
+    if not (result.settings["sensitivity"] or (_is_weighted(result) and result.settings["positive"] is None)):
+        sizes = dict(zip(map(str, labelled.classes), np.bincount(labelled.codes).tolist(), strict=True))
+        missed = on_missed_class(sizes, errors_by_class(found))
+    return list(filter(None, [missed, on_doubts(doubtful)]))
+
+
+def has_own_universum(result: Findings) -> bool:
+    """Whether the user gave one. Generated rows are also tried unasked."""
+    return bool(result.evidence.experiment.task.candidates)
+
+
+def compares(result: Findings) -> bool:
+    """Whether the U-SVM is worth the reader's attention: it was asked for, or is recommended."""
+    return has_own_universum(result) or result.unlabelled is not None or result.recommended == "usvm"
+
+
+def _has_sensitivity(result: Findings) -> bool:
+    """It was asked for, and the test rows are of both classes."""
+    found = pooled(result.svm)
+    return bool(result.settings["sensitivity"]) and None not in (found["sensitivity"], found["specificity"])
+
+
+def _catching(result: Findings) -> str:
+    found = pooled(getattr(result, naming(result)))
+    (low, high), (least, most) = found["intervals"]["sensitivity"], found["intervals"]["specificity"]
+    return (
+        f"Asked for a sensitivity of {100 * result.settings['sensitivity']:g}%, it reached "
+        f"{found['sensitivity']:.1%} on the test rows ({result.level:.0%} interval {low:.1%} to "
+        f"{high:.1%}), with a specificity of {found['specificity']:.1%} ({least:.1%} to {most:.1%})"
+        f"{', before any row is turned away' * (result.rejection is not None)}."
+    )
+
+
+def _choice(result: Findings) -> str:
+    extra = addition(result)
     if result.rejection is not None:
         return _on_rejection(result, result.rejection)
     if result.helped:
         return f"Use the U-SVM: {extra} helped."
-    if not extra:
-        return "Use the plain SVM: it beats guessing."
+    if not compares(result):
+        return f"Use the plain SVM: it is right on {1 - result.svm.test_error:.1%} of the test rows."
     if result.interval[0] > 0:
         return f"Use the plain SVM: {extra} hurt."
     return (
@@ -90,10 +151,7 @@ def quality(result: Findings) -> str:
         balanced = share(metrics["balanced_accuracy"], "balanced_accuracy")
         text += f" Its balanced accuracy was {balanced}, against {1 / len(outcome.class_errors):.1%}."
     elif not beats_guessing(result) and metrics["roc_auc"] is not None and intervals["roc_auc"][0] > 0.5:
-        text += (
-            f" It does rank the rows better than chance (AUC {metrics['roc_auc']:.2f}): if the rarer classes "
-            "matter, try balanced class weights."
-        )
+        text += f" It does rank the rows better than chance (AUC {metrics['roc_auc']:.2f})."
     return text
 
 
@@ -102,6 +160,10 @@ def contrast(result: Findings) -> str:
     if not addition(result):
         return "No Universum was tried."
     low, high = result.interval
+    if not compares(result):
+        low = min(low, *(effect["interval"][0] for effect in result.universums.values()))
+        missed = f", though {_missed(result, low)}" if low < 0 else "."
+        return f"A U-SVM, which also learns from generated rows of no class, was not clearly better{missed}"
     if kept_plain(result):
         times = " every time" if len(result.draws) > 1 else ""
         return f"The search kept the plain SVM{times}." + (

@@ -14,7 +14,7 @@ from usvm._plotting.histogram import Scale
 from usvm._types import Array
 
 PANEL = (4.8, 3.3)  # inches
-_LEAD = Scale("Lead over the next class (a row is wrong below 0)")
+_LEAD = Scale("How far ahead of the next class (wrong below 0)")
 
 
 def joined(result: Findings, pyplot: bool = False) -> Figure:

@@ -35,8 +35,8 @@ def criterion(search: Any) -> str:
         scorer = search.scoring
         name = scorer if isinstance(scorer, str) else getattr(scorer, "__name__", repr(scorer))
         return f"{name} score on the held-out rows (higher is better)"
-    kind = "cost-weighted " * bool(search.class_weight) + "smooth " * (search.search == "auto")
-    return f"{kind}error on the held-out rows, in per cent (lower is better)"
+    kind = "cost-weighted " * bool(search.class_weight) + ("log loss" if search.search == "auto" else "error")
+    return f"{kind} on the held-out rows, in per cent (lower is better)"
 
 
 def slices(search: Any) -> list[Slice]:

@@ -15,7 +15,18 @@ from usvm._diagnosis import assessment
 from usvm._experiment.findings import Findings
 from usvm._files.writers import atomic_text
 from usvm._plotting.text import MISSING_GLYPHS
-from usvm._report import decision, figures, histograms, items, landscape, pile, rejection, table, wording
+from usvm._report import (
+    curves,
+    decision,
+    heat_map,
+    histograms,
+    items,
+    landscape,
+    pile,
+    rejection,
+    table,
+    wording,
+)
 from usvm._report.about import About
 
 _LIBRARIES = ("usvm", "numpy", "scipy", "scikit-learn", "numba")
@@ -45,7 +56,7 @@ def _fill(template: str, result: Findings, about: About) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    modules = decision, figures, histograms, items, landscape, pile, rejection, table, wording
+    modules = curves, decision, heat_map, histograms, items, landscape, pile, rejection, table, wording
     environment.globals |= {module.__name__.rpartition(".")[2]: module for module in modules}
     environment.filters["image"] = _image
     with style.context(list(_STYLE)), warnings.catch_warnings():

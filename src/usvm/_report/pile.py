@@ -25,7 +25,7 @@ def summary(result: Findings) -> str:
         f"{points(effect['difference'])} points ({result.level:.0%} interval {low} to {high})."
     )
     declined = draws - effect["n_chosen"]
-    return text + f" The search declined it in {declined} of the {draws} draws." * bool(declined)
+    return text + f" The search declined it in {declined} of the {draws} splits." * bool(declined)
 
 
 def sides(result: Findings) -> Cells:

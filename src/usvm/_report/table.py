@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from usvm._experiment.findings import Findings
-from usvm._experiment.outcome import Outcome, pooled
+from usvm._experiment.outcome import Outcome, errors_by_class, pooled
 from usvm._experiment.predictions import MODELS
 from usvm._experiment.rivals import TITLES
 from usvm._report.cells import Cells
-from usvm._report.decision import kept_plain, naming, points
+from usvm._report.decision import compares, kept_plain, naming, points
 
 SYMBOLS = {
     "kernel": "Kernel",
@@ -33,8 +33,10 @@ _NOTHING = "–"
 
 
 def outcomes(result: Findings) -> dict[str, Outcome]:
-    """The models worth showing: there is one if no draw chose a Universum or the pile."""
-    return {"svm": result.svm} if kept_plain(result) else {"svm": result.svm, "usvm": result.usvm}
+    """The models worth showing: the U-SVM too, if it is compared and is ever another model."""
+    return {"svm": result.svm} | (
+        {"usvm": result.usvm} if compares(result) and not kept_plain(result) else {}
+    )
 
 
 def scores(result: Findings) -> Cells:
@@ -43,18 +45,12 @@ def scores(result: Findings) -> Cells:
 
 def class_errors(result: Findings) -> Cells:
     """Of many classes, those that the recommended model gets wrong most."""
-    errors = {model: _pooled_errors(outcome) for model, outcome in outcomes(result).items()}
+    errors = {model: errors_by_class(pooled(outcome)) for model, outcome in outcomes(result).items()}
     labels, title = list(errors["svm"]), "Test error in class"
     if len(labels) > MOST_CLASSES:
         labels = sorted(labels, key=lambda label: -errors[naming(result)][label])[:MOST_CLASSES]
         title = f"Test error in the {MOST_CLASSES} hardest classes"
     return _side_by_side(title, [{label: f"{own[label]:.1%}" for label in labels} for own in errors.values()])
-
-
-def _pooled_errors(outcome: Outcome) -> dict[str, float]:
-    """Each class's, as the confusion matrix beside them has it."""
-    rows = enumerate(zip(pooled(outcome)["labels"], pooled(outcome)["confusion"], strict=True))
-    return {label: 1 - counts[place] / sum(counts) for place, (label, counts) in rows if sum(counts)}
 
 
 def parameters(result: Findings) -> Cells:
@@ -70,7 +66,7 @@ def parameters(result: Findings) -> Cells:
             cells if cells["Kernel"] == "adaptive" else {"Standardised": value_text(scaled[i])} | cells
             for i, cells in zip(trials, columns, strict=False)
         ]
-    return _side_by_side("First draw" if len(result.draws) > 1 else "", columns)
+    return _side_by_side("First split" if len(result.draws) > 1 else "", columns)
 
 
 def universums(result: Findings) -> Cells:
@@ -86,7 +82,7 @@ def universums(result: Findings) -> Cells:
     ]
     return Cells(
         (
-            "U-SVM with each Universum" + "\nin every draw" * (n_draws > 1),
+            "U-SVM with each Universum" + "\nin every split" * (n_draws > 1),
             "Test error",
             "Against the SVM",
             "Chosen",
@@ -96,17 +92,24 @@ def universums(result: Findings) -> Cells:
 
 
 def rivals(result: Findings) -> Cells:
+    shown = {"test_error": ".2%"}
+    if result.settings["sensitivity"]:
+        shown = {"sensitivity": ".1%", "specificity": ".1%"}
     rows = [
         (
             TITLES[name].capitalize() if name in TITLES else name,
-            f"{rival['test_error']:.2%}",
+            *(
+                _NOTHING if rival.get(key) is None else format(rival.get(key), form)
+                for key, form in shown.items()
+            ),
             _change(rival["difference"], rival["interval"]),
         )
         for name, rival in (result.rivals or {}).items()
     ]
     weighted = "" if result.metric == "test error" else ",\ncost-weighted"
+    titles = [key.replace("_", " ").capitalize() for key in shown]
     return Cells(
-        ("On the same labelled rows", "Test error", f"Against the {MODELS[naming(result)]}{weighted}"), rows
+        ("On the same labelled rows", *titles, f"Against the {MODELS[naming(result)]}{weighted}"), rows
     )
 
 
@@ -147,21 +150,34 @@ def _side_by_side(title: str, columns: list[dict[str, str]]) -> Cells:
     return Cells((title, *list(MODELS.values())[: len(columns)]), rows)
 
 
+def measures(result: Findings, outcome: Outcome) -> dict[str, tuple[float, ...]]:
+    """Each with the ends of its interval, by its key in the JSON. What was asked for comes first."""
+    values = {"test_error": outcome.test_error, "weighted_error": outcome.weighted_error} | pooled(outcome)
+    errors = ["weighted_error"] * (result.metric != "test error") + [
+        "test_error",
+        "balanced_accuracy",
+        "roc_auc",
+    ]
+    rates = ["sensitivity", "specificity"]
+    names = rates + errors if result.settings["sensitivity"] else errors + rates
+    intervals = pooled(outcome)["intervals"]
+    return {name: (values[name], *intervals[name]) for name in names if values.get(name) is not None}
+
+
 def _scores(result: Findings, outcome: Outcome) -> dict[str, str]:
-    values: dict[str, Any] = {"test_error": outcome.test_error, "weighted_error": outcome.weighted_error}
-    values |= pooled(outcome)
-    names = {result.metric.capitalize(): "weighted_error", "Test error": "test_error"}
-    names |= {"Balanced accuracy": "balanced_accuracy", "AUC": "roc_auc"}
-    positive = result.settings["positive"]
-    if positive is not None:
-        names |= {f"Sensitivity\n(to “{positive}”)": "sensitivity", "Specificity": "specificity"}
+    titles = {
+        "weighted_error": (result.metric.capitalize(), ".2%"),
+        "test_error": ("Test error", ".2%"),
+        "balanced_accuracy": ("Balanced accuracy", ".1%"),
+        "roc_auc": ("AUC", ".3f"),
+        "sensitivity": (f"Sensitivity\n(to “{result.settings['positive']}”)", ".1%"),
+        "specificity": ("Specificity", ".1%"),
+    }
     cells = {}
-    for title, name in names.items():
-        if values[name] is not None:
-            form = {"AUC": ".3f", "Test error": ".2%", result.metric.capitalize(): ".2%"}.get(title, ".1%")
-            low, high = (format(end, form).rstrip("%") for end in values["intervals"][name])
-            cells[title] = f"{values[name]:{form}}\n({low} to {high})"
-    return cells | {"Training error": f"{outcome.train_error:.2%}"}
+    for name, (value, *ends) in measures(result, outcome).items():
+        title, form = titles[name]
+        cells[title] = f"{value:{form}}\n({' to '.join(format(end, form).rstrip('%') for end in ends)})"
+    return cells
 
 
 def _parameters(outcome: Outcome) -> dict[str, str]:
@@ -178,4 +194,4 @@ def _parameters(outcome: Outcome) -> dict[str, str]:
     if params["universum"]:
         cells["Support vectors, Universum"] = f"{outcome.n_universum_support:,.0f}"
         cells["Universum"] = params["universum"]
-    return cells
+    return cells | {"Training error": f"{outcome.train_error:.2%}"}

@@ -7,21 +7,20 @@ from usvm._report.cells import aligned
 
 
 def as_text(result: Findings, train_command: str | None = None) -> str:
-    """The decision, the line that makes the model, and the tables."""
-    headline, *grounds = map(printable, decision.sentences(result))
-    opening = [headline, *grounds]
+    """The decision, the tables of what was asked for, and the line that makes the model."""
+    opening = decision.sentences(result)
     if result.unlabelled is not None:
         opening.append(pile.summary(result))
-    if train_command is not None:
-        opening += ["", wording.making(result), f"  {printable(train_command)}"]
-    confusion = table.confusion(result, decision.naming(result))
-    tables = table.scores(result), table.rivals(result), confusion, table.parameters(result)
-    blocks = ["\n".join(opening), *(aligned(one) for one in tables if one.rows)]
-    if result.universums and (result.unlabelled is None or result.settings["universum_rows"]):
+    blocks = ["\n".join(map(printable, [*opening, *decision.hints(result)]))]
+    if result.rejection is not None:
+        blocks.append(rejection.as_text(result.rejection, decision.addition(result)))
+    tables = table.scores(result), table.rivals(result), table.confusion(result, decision.naming(result))
+    blocks += [aligned(one) for one in tables if one.rows]
+    if decision.has_own_universum(result):
         best = result.diagnosis.universums[result.diagnosis.ranking[0]]
         lines = [aligned(table.universums(result))] if decision.shows_each(result) else []
         blocks.append("\n".join([*lines, printable(f"“{best.name}” on its own: {best.verdict}")]))
     blocks.append(f"In brackets: {result.level:.0%} intervals. {wording.design(result)}")
-    if result.rejection is not None:
-        blocks.append(rejection.as_text(result.rejection, decision.addition(result)))
+    if train_command is not None:
+        blocks.append(f"{wording.making(result)}\n  {printable(train_command)}")
     return "\n\n".join(blocks)

@@ -2,10 +2,11 @@
 
 from sklearn.base import clone
 
+from usvm._evaluation.scoring import OF_ONE_CLASS
 from usvm._experiment.experiment import written
 from usvm._experiment.findings import Findings
 from usvm._experiment.predictions import MODELS
-from usvm._report.decision import addition
+from usvm._report.decision import compares
 from usvm._universum import Candidates
 
 
@@ -26,8 +27,10 @@ def design(result: Findings) -> str:
         "drawn": f"the remaining {settings['n_test']:,}",
         "outer cross-validation": f"the rest of the {settings['n_rows']:,}",
     }[settings["test"]]
-    subject, rule = ("both models were", " alike") if addition(result) else ("the SVM was", "")
-    start = f"In each of {total} draws {subject}" if total > 1 else subject[0].upper() + subject[1:]
+    subject, rule = ("both models were", " alike") if compares(result) else ("the SVM was", "")
+    start = (
+        f"In each of {total} splits of the rows, {subject}" if total > 1 else subject[0].upper() + subject[1:]
+    )
     about = "about " * (total > 1 and (settings["grouped"] or settings["test"] == "outer cross-validation"))
     trained = f"{about}{settings['n_train']:,} rows"
     return f"{start} trained on {trained}, tuned{rule} {tuned}, and tested on {tested}."
@@ -38,14 +41,13 @@ def python_fit(result: Findings) -> str:
     search = clone(result.evidence.experiment.estimator).set_params(
         random_state=result.settings["random_state"]
     )
-    search.set_params(scoring=result.search.scoring)  # for the positive class
+    if search.sensitivity is not None or search.scoring in OF_ONE_CLASS:
+        search.set_params(positive=result.search.positive)
     data = _data_names(result)
     if result.recommended == "svm":
         search.set_params(universum=None)
         data = [name for name in data if not name.endswith(("_universum", "_unlabelled"))]
     model = written(search)
-    positive = result.evidence.experiment.plan.positive
-    model = model.replace(f"pos_label={positive}", f"pos_label={positive!r}")  # a scorer shows it bare
     unused: tuple[str, ...] = ("_test",)
     if result.rejection is not None:
         model = f"OpenSetClassifier({model}, reject_rate={result.rejection.reject_rate})"

@@ -41,17 +41,19 @@ def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) ->
     if is_auto and not is_precomputed:
         task = screened(task, preprocessors[-1])
     given, labelled = task.labelled, weighted(task.labelled, search["class_weight"])
-    seed, searched = as_seed(search["random_state"]), np.arange(len(labelled))
+    seed, every = as_seed(search["random_state"]), np.arange(len(labelled))
+    searched = every
     if is_auto and len(labelled) > sizes.SEARCHED_ROWS and not (is_precomputed or sizes.is_crowded(labelled)):
         random = np.random.default_rng(seed)
         searched = class_sample(labelled.codes, sizes.SEARCHED_ROWS, random, takes_weights(search["scoring"]))
     if task.validation is not None:
         task = replace(task, validation=_weighted_validation(task.validation, given, labelled.classes))
-        splits = [(searched, searched[:0])]
+        splits, all_splits = [(searched, every[:0])], [(every, every[:0])]
     else:
         # Rows are often sorted. A score of the user's stays on scikit-learn's folds, to be comparable.
         fold_seed = 0 if fold_seed is None and is_auto and search["scoring"] is None else fold_seed
-        splits = _cut_down(split_rows(search["cv"], given, fold_seed), given, labelled, searched)
+        of_given = split_rows(search["cv"], given, fold_seed)
+        splits, all_splits = (_cut_down(of_given, given, labelled, rows) for rows in (searched, every))
         if is_auto and isinstance(search["cv"], Integral) and len(searched) > sizes.MANY_ROWS:
             train, held = splits[0]  # each split would cost as much as the final fit
             splits = [(train, np.sort(np.random.default_rng(0).permutation(held)[: sizes.SEARCHED_ROWS]))]
@@ -62,7 +64,7 @@ def evaluation_for(search: dict[str, Any], task: Task, fold_seed: int | None) ->
     fit_once = preprocessors == [None] or (is_auto and getattr(preprocessors[0], "ignores_labels", False))
     task = replace(task, labelled=labelled)
     evaluation = Evaluation(
-        task, searched, splits, parameters, preprocessors, fit_once, search["scoring"], is_auto
+        task, searched, splits, all_splits, parameters, preprocessors, fit_once, search["scoring"], is_auto
     )
     encoded, candidates = evaluation.whole(0).labelled, task.candidates
     if is_precomputed:

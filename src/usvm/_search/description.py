@@ -1,5 +1,6 @@
 """What a search chose, in sentences."""
 
+from usvm._search.sensitivity import on_sensitivity
 from usvm._search.trials import Trials
 from usvm._task.notes import on_pile
 from usvm._task.task import Task
@@ -40,7 +41,9 @@ def describe(trials: Trials, given: Task, pile_share: float | None) -> str:
             sentences.append(
                 "It was declined for naming the classes: the held-out rows showed no gain from it."
             )
-    if chosen.score.shift is not None:
+    if scorer.sensitivity is not None:
+        sentences.append(on_sensitivity(trials.final_score(chosen)))
+    elif chosen.score.shift is not None:
         sentences.append("It moved the threshold between the classes to suit the score.")
     if len(evaluation.preprocessors) > 1 and choice.kernel != "adaptive":
         scaled = evaluation.preprocessors[choice.preprocessor].scale

@@ -8,15 +8,16 @@ import numpy as np
 from usvm._engine.clock import warn_of
 from usvm._estimators.classifier import Classifier, model_of
 from usvm._estimators.parameters import check_parameters
-from usvm._evaluation.scoring import Scorer
+from usvm._evaluation.scoring import Aim
 from usvm._examples import Examples
 from usvm._search.arguments import evaluation_for
 from usvm._search.auto import auto
 from usvm._search.description import describe
 from usvm._search.grids import Grids
-from usvm._search.guessing import warn_if_guessing
+from usvm._search.guessing import warn_if_unreliable
 from usvm._search.manual import grid, published
 from usvm._search.pile import tune_pile
+from usvm._search.sensitivity import positive_class
 from usvm._search.trials import Trials
 from usvm._task.task import Task, held_out_rows, pile_of
 from usvm._types import RawRows
@@ -52,6 +53,12 @@ class UniversumSVCCV(Classifier):
     scoring : str or callable, default=None
         Any scikit-learn scorer. The default is accuracy or, for "auto", the log loss rescaled to read like
         one. Both are weighted by ``class_weight``. Without that, "auto" places the threshold to suit a score.
+    sensitivity : float, default=None
+        With two classes, the share of new rows of the positive one to catch, such as 0.9. The threshold is
+        set on held-out rows and moves the intercept, so ``predict`` need not be the most probable class.
+    positive : label, default=None
+        The class that ``sensitivity``, and a ``scoring`` such as "f1", refer to. By default the second in
+        sorted order; but for ``scoring`` the label 1, if there is one.
     n_jobs : int, default=None
         Splits, Universums and kernels to run at once, as joblib tasks.
     kernel : str or callable, default="auto"
@@ -72,7 +79,7 @@ class UniversumSVCCV(Classifier):
         The model that ``best_params_`` describes.
     best_params_ : dict
         Parameters for `UniversumSVC`. ``C_universum`` is 0 if no Universum was taken, and ``C_unlabelled``
-        if the pile was declined. They do not hold a threshold that was moved for ``scoring``.
+        if the pile was declined. They do not hold a threshold that was moved.
     best_score_ : float
         Its score on the held-out rows. It was chosen on them, so use `compare` to estimate the test error.
         NaN if no class has a row to spare.
@@ -129,6 +136,8 @@ class UniversumSVCCV(Classifier):
     n_jobs: int | None = None
     random_state: Any = None
     verbose: bool = False
+    sensitivity: float | None = None
+    positive: Any = None
 
     def fit(
         self,
@@ -178,7 +187,7 @@ class UniversumSVCCV(Classifier):
         candidates = Candidates.of(X_universum, self.universum, groups_universum)
         pile = pile_of(X_unlabelled, groups_unlabelled)
         task = Task.of(labelled, candidates, held_out_rows("val", X_val, y_val), pile=pile)
-        warn_if_guessing(tune(self, task))
+        warn_if_unreliable(tune(self, task))
         return self
 
     def _passes_to(self, plain: bool) -> Any:
@@ -198,11 +207,10 @@ def tune(search: UniversumSVCCV, task: Task, fold_seed: int | None = None) -> Tr
         )
         evaluation = evaluation_for(parameters, task, fold_seed)
         search._note_features(task.labelled.X)
-        scorer = Scorer(
-            evaluation.scored, evaluation.splits, evaluation.parameters, search.scoring, evaluation.is_auto
-        )
-        trials = Trials(evaluation, scorer, search.n_jobs, search.verbose)
-        grids = Grids.of(parameters)
+        positive_class(search.positive, evaluation.task.labelled, search.sensitivity)
+        aim = Aim(search.scoring, search.sensitivity, search.positive)
+        trials = Trials(evaluation, aim, search.n_jobs, search.verbose)
+        scorer, grids = trials.scorer, Grids.of(parameters)
         svm, chosen = _SEARCHES[search.search](trials, grids)
         trials.winners, trials.without_pile = {"": svm, chosen.choice.universum: chosen}, chosen
         search.unlabelled_share_ = None

@@ -6,15 +6,17 @@ import numpy as np
 
 from usvm._errors import warn
 from usvm._estimators.inputs import costs_of
-from usvm._evaluation.scoring import aims_at_few_errors
 from usvm._examples import Examples
 from usvm._files.errors import quoted
+from usvm._search.sensitivity import sensitivity_warning
 from usvm._search.trials import Trials
 
 
-def warn_if_guessing(trials: Trials) -> None:
-    """Of a search's chosen model, by its held-out error."""
-    if not aims_at_few_errors(trials.scorer.scoring):
+def warn_if_unreliable(trials: Trials) -> None:
+    """Of a search's chosen model, by its held-out rows."""
+    if of_threshold := sensitivity_warning(trials.final_score(trials.chosen)):
+        warn(of_threshold)
+    if not trials.scorer.aim.is_few_errors:
         return
     task, error = trials.evaluation.task, trials.chosen.score.reported_error
     rows = task.validation or task.labelled

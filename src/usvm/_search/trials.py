@@ -13,7 +13,7 @@ from usvm._engine.engine import Outputs
 from usvm._estimators.classifier import steps_of
 from usvm._evaluation.choice import Choice
 from usvm._evaluation.evaluation import Evaluation
-from usvm._evaluation.scoring import Score, Scorer
+from usvm._evaluation.scoring import Aim, Score, Scorer
 from usvm._runtime.tasks import Workers
 from usvm._runtime.threads import in_threads
 from usvm._universum import Candidates
@@ -35,13 +35,17 @@ class Trials:
     without_pile: Trial
     make_up: Callable[[str], Trial]  # gives a trial to a candidate that the search skipped
 
-    def __init__(self, evaluation: Evaluation, scorer: Scorer, n_jobs: int | None, verbose: bool) -> None:
-        self.evaluation, self.scorer = evaluation, scorer
+    def __init__(self, evaluation: Evaluation, aim: Aim, n_jobs: int | None, verbose: bool) -> None:
+        self.evaluation = evaluation
+        self.scorer = Scorer(
+            evaluation.scored, evaluation.splits, evaluation.parameters, aim, evaluation.is_auto
+        )
         self.done: dict[Choice, Trial] = {}
         self.failures: list[str | None] = []
         # By the name of a candidate Universum, which is empty for the plain SVM:
         self.winners: dict[str, Trial] = {}  # the trials that the search's rule has settled on
         self._fitted: dict[Choice, Any] = {}
+        self._on_all_rows: dict[Choice, Score] = {}
         self._n_jobs, self._verbose = n_jobs, verbose
         self._workers: Workers[Evaluation] | None = None
 
@@ -70,13 +74,26 @@ class Trials:
         own = [one for key, one in self.done.items() if (_step(key), key.universum, key.loss) == wanted]
         return self.winners.get(name) or (best(own) if own else self.make_up(name))
 
+    def on_all_rows(self, trial: Trial) -> Score:
+        """Its score with every labelled row held out, also where the search did not use them all."""
+        if (evaluation := self.evaluation.on_all_rows()) is self.evaluation:
+            return trial.score
+        if trial.choice not in self._on_all_rows:
+            (again,) = Trials(evaluation, self.scorer.aim, self._n_jobs, verbose=False).run([trial.choice])
+            self._on_all_rows[trial.choice] = again.score
+        return self._on_all_rows[trial.choice]
+
+    def final_score(self, trial: Trial) -> Score:
+        """That which sets its threshold. One for a sensitivity does not carry over from a sample."""
+        return trial.score if self.scorer.sensitivity is None else self.on_all_rows(trial)
+
     def fitted(self, trial: Trial) -> Any:
         """Its estimator, fitted to all labelled rows when it is first asked for, with its threshold."""
         if (choice := trial.choice) not in self._fitted:
             self._fitted[choice], failures = self.evaluation.fitted(choice)
-            svc = steps_of(self._fitted[choice])[-1]
-            svc.calibration_ = trial.score.calibration
-            if (shift := trial.score.shift) is not None:
+            svc, score = steps_of(self._fitted[choice])[-1], self.final_score(trial)
+            svc.calibration_ = score.calibration
+            if (shift := score.shift) is not None:
                 svc.expansion_ = replace(svc.expansion_, intercept=svc.intercept_ + shift)
                 svc.calibration_ = svc.calibration_.after(shift)
             self.failures += failures

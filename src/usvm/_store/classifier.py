@@ -18,6 +18,7 @@ from usvm._files.schema import Schema
 from usvm._files.spelling import spelling
 from usvm._files.table import LABELS, Role, Table
 from usvm._files.typed import frame_table
+from usvm._model.exemplars import Exemplars
 from usvm._model.model import Model
 from usvm._state import State, require
 from usvm._types import Array, RawRows, is_sparse
@@ -40,20 +41,24 @@ class FileClassifier(Wrapper):
         The labels, sorted.
     """
 
+    _exemplars: Exemplars | None = None
+
     def __init__(self, estimator: Any, schema: Schema) -> None:
         self.estimator = estimator
         self.schema = schema
 
     @classmethod
-    def of(cls, fitted: Any, schema: Schema | None = None) -> Self:
+    def of(cls, fitted: Any, schema: Schema | None = None, exemplars: Exemplars | None = None) -> Self:
         """Wrap a fitted model. One that was fitted in Python gets the schema that its features imply."""
         classifier = cls(clone(fitted), schema or _implied_schema(fitted))
         classifier._hold(fitted)
+        classifier._exemplars = exemplars
         return classifier
 
     def fit(self, X: RawRows, y: Any, **fit_params: Any) -> Self:
         """Fit a clone of the estimator, with the same parameters, to other rows in the same columns."""
         self._hold(clone(self.estimator).fit(self.schema.frame(self._read(X)[0]), y, **fit_params))
+        self._exemplars = None
         return self
 
     def features(self, table: Table, found: dict[str, int]) -> tuple[RawRows, Array]:
@@ -67,6 +72,8 @@ class FileClassifier(Wrapper):
 
     def __usvm_state__(self) -> State:
         schema = self.schema.__usvm_state__()
+        if self._exemplars is not None:
+            schema.about["exemplars"] = self._exemplars.about()
         return State({"input": schema.about}, parts={"model": self.estimator_}, version=schema.version)
 
     @classmethod
@@ -77,10 +84,13 @@ class FileClassifier(Wrapper):
         schema = Schema.__usvm_restore__(State(state.about["input"] | learnt))
         require(schema.width == (model if front is None else front).n_features_in_, "width")
         require(schema.encoded == _encoded(front, schema.columns), "encoded")
-        return cls.of(model, schema)
+        if (about := state.about["input"].get("exemplars")) is None:
+            return cls.of(model, schema)
+        n_support = model_of(model).classifier.support_vectors_.shape[0]
+        return cls.of(model, schema, Exemplars.of(about, n_support, len(schema.classes)))
 
     def _model(self, plain: bool) -> Model:
-        return model_of(self.estimator_, plain)._replace(reader=self._read)
+        return model_of(self.estimator_, plain)._replace(reader=self._read, exemplars=self._exemplars)
 
     def _hold(self, fitted: Any) -> None:
         super()._hold(fitted)

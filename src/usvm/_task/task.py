@@ -12,7 +12,7 @@ from usvm._examples import Examples, Origin
 from usvm._rows import aligned, count, unwrap
 from usvm._task.content import Content
 from usvm._task.copies import find_copies
-from usvm._task.pile import distinct_rows
+from usvm._task.pile import PILE_ROWS, distinct_rows
 from usvm._types import Array, RawRows
 from usvm._universum import Candidates, for_each_row
 
@@ -99,8 +99,10 @@ class Task:
         """With the pile's `distinct_rows`, unless that has been done. An empty pile is none."""
         if self.pile_copies is not None or self.pile is None:
             return self
-        tested = (self._given("strangers") or self.pools) if among_strangers else []
-        pile, copies = distinct_rows(self.pile, [*self._of_classes, *tested], preprocessor)
+        strangers = [pool.sample(PILE_ROWS, seed=0) for pool in self.pools]
+        if among_strangers:  # they will be tested on, so none may be missed
+            strangers = [*strangers, self.strangers] if self.strangers else self.pools
+        pile, copies = distinct_rows(self.pile, [*self._of_classes, *strangers], preprocessor)
         pile = pile.without(joined(self._given("validation"), "units"))
         return replace(
             self, pile=pile or None, pile_copies=(copies[: len(self._of_classes)].sum(), copies.sum())

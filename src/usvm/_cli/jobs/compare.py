@@ -3,30 +3,36 @@
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
 from usvm._cli import terminal
-from usvm._cli.flags import Comparing
+from usvm._cli.flags import Comparing, piles_in
 from usvm._cli.jobs import rejection
 from usvm._cli.jobs.data import read_inputs
-from usvm._cli.jobs.fitting import positive_class, running, searcher
-from usvm._cli.jobs.outputs import check_outputs
+from usvm._cli.jobs.fitting import named_positive, running, searcher
+from usvm._cli.jobs.outputs import check_outputs, files_in
 from usvm._cli.lines import TrainLine
 from usvm._comparison.compare import compare, compare_task
 from usvm._comparison.result import Comparison
 from usvm._errors import InputError
 from usvm._experiment.draws import Plan
+from usvm._experiment.outcome import pooled
 from usvm._files.atomic import atomic_write
 from usvm._files.errors import FileError, quoted
 from usvm._files.formats import BINARY
 from usvm._files.writers import write_table
 from usvm._plotting.text import MISSING_GLYPHS, undrawable
+from usvm._report import paper
 from usvm._report.about import About
 from usvm._report.text import as_text
 from usvm._search.estimator import UniversumSVCCV
 from usvm.datasets import load_mnist_sample
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 DEMO_ROWS, DEMO_DRAWS = 60, 10
 _DEMO_PILE, _DEMO_OTHERS = 600, 200  # its 5s and 8s; the other digits in it, and again in the Universum
@@ -44,12 +50,18 @@ def run(flags: Comparing, command: str, train_line: TrainLine) -> None:
     if flags.validation is not None and flags.val_size is not None:
         raise InputError("Give --validation or --val-size, not both.")
     flags = replace(flags, search=flags.search or "auto")  # even where a cost is given
-    outputs = flags.report, flags.plot, flags.predictions
+    outputs = [flags.report, flags.plot, flags.predictions]
+    if flags.figures is not None:
+        outputs += files_in(flags.figures, paper.FILES)
     data = read_inputs(
-        flags, outputs, test=flags.test, piles=flags.piles, rejecting=flags.reject_rate is not None
+        flags,
+        outputs,
+        test=flags.test,
+        piles=piles_in(flags.unlabelled),
+        rejecting=flags.reject_rate is not None,
     )
     unknown = getattr(rejection.unfitted(flags, data), "unknown", None)
-    search, positive = searcher(data), positive_class(data)
+    search, positive = searcher(data).set_params(sensitivity=flags.sensitivity), named_positive(data)
     sizes = [int(size) if size and size.is_integer() else size for size in (flags.train_size, flags.val_size)]
     plan = Plan(
         sizes[0],
@@ -65,9 +77,7 @@ def run(flags: Comparing, command: str, train_line: TrainLine) -> None:
     with running("Comparing", flags.scheduler):
         result = compare_task(data.task, search, plan)
     line = train_line.text(result.recommended == "usvm", has_pile=data.task.pile is not None)
-    _present(
-        result, About(Path(flags.train).name, command, line, data.notes, data.files.schema.columns), flags
-    )
+    _present(result, About(flags.title, command, line, data.notes, data.files.schema.columns), flags)
 
 
 def demo(flags: Comparing, command: str) -> None:
@@ -76,7 +86,7 @@ def demo(flags: Comparing, command: str) -> None:
     piled, X = np.split(normalize(digits.X_train), [_DEMO_PILE])
     U, strangers = np.split(normalize(digits.X_universum[: 2 * _DEMO_OTHERS]), 2)
     notes = [
-        f"Telling 5 from 8, in {DEMO_DRAWS} draws of {DEMO_ROWS} labelled images, tested on "
+        f"Telling 5 from 8, {DEMO_DRAWS} times with another {DEMO_ROWS} labelled images, tested on "
         f"{len(digits.y_test):,}. The Universum is {len(U)} other digits. The pile mixes {len(piled)} "
         f"unlabelled 5s and 8s with {len(strangers)} more other digits.",
         _CREDIT,
@@ -113,6 +123,8 @@ def _present(result: Comparison, about: About, flags: Comparing) -> None:
             _write_report(result, about, flags.report)
         if flags.plot is not None:
             _write_plot(result, flags.plot)
+        if flags.figures is not None:
+            _write_figures(result, flags.figures)
 
 
 def _write_predictions(result: Comparison, path: str) -> None:
@@ -140,12 +152,28 @@ def _write_report(result: Comparison, about: About, path: str) -> None:
 
 
 def _write_plot(result: Comparison, path: str) -> None:
-    from matplotlib.text import Text
-
     from usvm._report.histograms import joined
 
-    figure = joined(result)
-    with atomic_write(path) as file, warnings.catch_warnings():
+    _write_figure(joined(result), path)
+
+
+def _write_figures(result: Comparison, folder: str) -> None:
+    *pictures, numbers = (str(Path(folder, name)) for name in paper.FILES)
+    write_table(numbers, paper.main_table(result))
+    terminal.note(f"Wrote {numbers}.")
+    if pooled(result.svm)["roc_auc"] is None:
+        terminal.note("The test rows are all of one class, so there are no curves.")
+        return
+    for figure, path in zip(paper.curves(result), pictures, strict=True):
+        _write_figure(figure, path)
+
+
+def _write_figure(figure: "Figure", path: str) -> None:
+    from matplotlib import rc_context
+    from matplotlib.text import Text
+
+    # Journals refuse the Type 3 fonts that Matplotlib embeds by default.
+    with atomic_write(path) as file, warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
         warnings.filterwarnings("ignore", MISSING_GLYPHS)
         figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=150)
     terminal.note(f"Wrote {path}.")

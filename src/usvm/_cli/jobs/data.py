@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
@@ -68,6 +67,12 @@ class Inputs:
         self.tell(*notes_on(task))
         return replace(self, task=task)
 
+    def without_generators(self) -> Self:
+        """For a command that has no use for them."""
+        if any(universum.generators for universum in self.task.candidates):
+            raise InputError("--universum takes files of real rows here, and no generator.")
+        return self
+
     def with_suspects(self) -> Self:
         """Look for rows of the classes in the Universum, and warn of them."""
         task = screened(self.task, alternatives(self.preprocessor, self.task.labelled)[-1])
@@ -90,7 +95,7 @@ def read_inputs(
 
     With `rejecting`, one class is enough, and the test file may have strangers.
     """
-    train = flags.train
+    train = " + ".join(dict.fromkeys(flags.train))
     given = dict.fromkeys(flags.universum or [])
     auto, plain = "auto" in given, "none" in given
     named = [name for name in given if name not in ("auto", "none")]
@@ -102,18 +107,23 @@ def read_inputs(
     for name in paths:
         if not locate(name)[0].exists():
             raise FileError(name, f"is neither a file nor a generator ({generators.KNOWN}).")
-    check_outputs(outputs, [train, flags.validation, test, *paths, *(piles or ())])
+    check_outputs(outputs, [*flags.train, flags.validation, test, *paths, *(piles or ())])
     with terminal.progress("Reading"):
         options = replace(flags.options(flags.groups), rejecting=rejecting)
         files = read_task(
-            train, validation=flags.validation, test=test, universum=paths, unlabelled=piles, options=options
+            *flags.train,
+            validation=flags.validation,
+            test=test,
+            universum=paths,
+            unlabelled=piles,
+            options=options,
         )
 
     notes, real = [*_account(train, files), *files.notes], dict(files.universum_files)
     if files.universum is not None and plain:
         notes.append(f"{train}: left out its Universum rows, as --universum is 'none'.")
     elif files.universum is not None:
-        real = {f"rows in {Path(train).name}": files.universum, **real}
+        real = {f"rows in {flags.title}": files.universum, **real}
     task = Task.of(
         files.train,
         Candidates.of(real | made),

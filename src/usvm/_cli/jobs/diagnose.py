@@ -22,7 +22,7 @@ def run(flags: Learning) -> None:
         candidates += [Universum.generated_by((generator,)) for generator in generators]
     if not candidates:
         raise InputError("There is no Universum to diagnose: name a file or a generator with --universum.")
-    svm = fit(replace(data, task=replace(task, candidates=Candidates()), automatic=False))
+    svm, _ = fit(replace(data, task=replace(task, candidates=Candidates()), automatic=False))
     task = replace(task, candidates=Candidates(tuple(candidates)), validation=None)
     diagnosis = diagnose_task(model_of(svm), task)
     if flags.as_json:

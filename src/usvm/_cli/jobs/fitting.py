@@ -15,11 +15,13 @@ from usvm._cli.jobs.data import Inputs
 from usvm._errors import InputError
 from usvm._estimators.parameters import check_parameters
 from usvm._estimators.svc import UniversumSVC
-from usvm._evaluation.scoring import for_positive
+from usvm._evaluation.scoring import OF_ONE_CLASS
 from usvm._files.errors import quoted
 from usvm._files.schema import Schema
 from usvm._kernels.features import stack
 from usvm._search.estimator import UniversumSVCCV, tune
+from usvm._search.sensitivity import positive_class
+from usvm._search.trials import Trials
 from usvm._universum import Universum
 
 CONNECT_SECONDS = 10.0
@@ -67,27 +69,24 @@ def searcher(data: Inputs) -> UniversumSVCCV:
     )
 
 
-def positive_class(data: Inputs) -> Any:
-    """The class that --positive names, or by default the second of two."""
-    flags, schema = data.flags, data.files.schema
-    if flags.positive is None:
-        return schema.classes[1] if len(schema.classes) == 2 else None
-    if len(schema.classes) != 2:
-        raise InputError(f"--positive needs two classes, but there are {len(schema.classes)}.")
-    return schema.find_class(flags.positive, "--positive")
+def named_positive(data: Inputs) -> Any:
+    """The class that --positive names, if it is given."""
+    label = data.flags.positive
+    return None if label is None else data.files.schema.find_class(label, "--positive")
 
 
-def fit(data: Inputs) -> Any:
-    """A fitted search; or, if a cost is given and no search asked for, one model as it is given."""
-    flags, task, positive = data.flags, data.task, positive_class(data)
+def fit(data: Inputs, sensitivity: float | None = None) -> tuple[Any, Trials | None]:
+    """A fitted search and its trials; or, if a cost is given and no search asked for, one model as it is."""
+    flags, task = data.flags, data.task
+    positive = positive_class(named_positive(data), task.labelled, sensitivity)
     if flags.is_tuned:
-        search = searcher(data)
-        if positive is not None and (scorer := for_positive(search.scoring, positive)) is not search.scoring:
+        search = searcher(data).set_params(sensitivity=sensitivity, positive=positive)
+        if positive is not None and search.scoring in OF_ONE_CLASS:
             terminal.note(f"--scoring {search.scoring} refers to the class {quoted(positive)}.")
-            search.set_params(scoring=scorer)
         with running("Tuning", flags.scheduler):
-            tune(search, task)
-        return search
+            return search, tune(search, task)
+    if sensitivity is not None:
+        raise InputError("--sensitivity needs the held-out rows of a search: add --search auto.")
     for name in _OF_THE_SEARCH:
         if getattr(flags, name) != getattr(Learning, name):
             data.tell(f"--{name} has no effect, as a cost was given and nothing is tuned. Add --search auto.")
@@ -102,7 +101,8 @@ def fit(data: Inputs) -> Any:
     with running("Fitting"):
         real, pile = stack(union.real()) if union.real() else None, task.pile and data.encoding(task.pile).X
         svc.fit(X, task.labelled.y, X_universum=real, X_unlabelled=pile)
-    return svc if data.preprocessor is None else Pipeline([("preprocessor", data.preprocessor), ("svc", svc)])
+    steps = [("preprocessor", data.preprocessor), ("svc", svc)]
+    return svc if data.preprocessor is None else Pipeline(steps), None
 
 
 @contextmanager

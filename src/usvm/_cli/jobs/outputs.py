@@ -1,12 +1,18 @@
-"""The check of a command's output files."""
+"""A command's output files: their check, and where a table goes."""
 
+import io
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import combinations
+from pathlib import Path
 
 from usvm._files.atomic import check_writable
 from usvm._files.errors import FileError
 from usvm._files.formats import locate
+from usvm._files.text import extension
+from usvm._files.writers import TableWriter, atomic_text
 
 
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -> None:
@@ -19,3 +25,25 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -
     for first, second in combinations(paths, 2):
         if os.path.realpath(first) == os.path.realpath(second):
             raise FileError(first, "is named for two outputs.")
+
+
+def files_in(folder: str, names: Sequence[str]) -> list[str]:
+    """The paths of these outputs, in a folder that is made now if need be."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FileError(folder, f"cannot be a folder ({error.strerror}).") from error
+    return [str(Path(folder, name)) for name in names]
+
+
+@contextmanager
+def table_writer(path: str | None) -> Iterator[TableWriter]:
+    """To a file, or else to standard output."""
+    if path is not None:
+        with atomic_text(path) as text:
+            yield TableWriter(text, extension(Path(path)))
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    yield TableWriter(sys.stdout)
+    sys.stdout.flush()

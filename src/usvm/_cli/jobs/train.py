@@ -7,16 +7,20 @@ from typing import Any
 import numpy as np
 
 from usvm._cli import terminal
-from usvm._cli.flags import Rejecting
+from usvm._cli.flags import Rejecting, piles_in
 from usvm._cli.jobs import rejection
 from usvm._cli.jobs.data import Inputs, read_inputs
 from usvm._cli.jobs.fitting import fit, fixed_parameters
 from usvm._estimators.classifier import model_of
 from usvm._estimators.describe import describe_params
-from usvm._evaluation.scoring import aims_at_few_errors
+from usvm._evaluation.doubts import on_doubts, standing_out
+from usvm._files.roles import ID_NAME
+from usvm._model.exemplars import Exemplars
 from usvm._report.cells import Cells, aligned
 from usvm._search.estimator import UniversumSVCCV
 from usvm._search.guessing import no_better_than_guessing
+from usvm._search.sensitivity import catch_of, on_missed_class, positive_class, sensitivity_warning
+from usvm._search.trials import Trials
 from usvm._store.classifier import FileClassifier
 from usvm._store.model import save
 from usvm._task.notes import on_pile
@@ -28,7 +32,9 @@ _ONE_CLASS = dict.fromkeys(("params", "origins", "scaled", "train_error", "n_sup
 
 
 def run(flags: Rejecting, output: str) -> None:
-    data = read_inputs(flags, [output], piles=flags.piles, rejecting=flags.reject_rate is not None)
+    data = read_inputs(
+        flags, [output], piles=piles_in(flags.unlabelled), rejecting=flags.reject_rate is not None
+    )
     schema, open_set = data.files.schema, rejection.unfitted(flags, data)
     if flags.is_tuned or flags.reject_rate or flags.validation:
         data = data.with_copies()
@@ -37,16 +43,25 @@ def run(flags: Rejecting, output: str) -> None:
     pile = data.task.pile
     with terminal.progress("Reading the pile") if pile else nullcontext():
         data = replace(data, task=data.task.with_distinct_pile(data.preprocessor))
-    fitted = fit(data) if len(schema.classes) > 1 else None
+    fitted = trials = None
+    if len(schema.classes) > 1:
+        fitted, trials = fit(data, flags.sensitivity)
+    else:
+        positive_class(None, data.task.labelled, flags.sensitivity)  # refuses the flag
     best = getattr(fitted, "best_estimator_", fitted)
     summary = None if open_set is None else rejection.fit(open_set, data, best)
     stored: Any = best if open_set is None else open_set
-    save(FileClassifier.of(stored, schema), output)
+    save(FileClassifier.of(stored, schema, fitted and _exemplars(fitted, data)), output)
 
     result = {"model": output, "classes": stored.classes_.tolist()}
-    result |= _ONE_CLASS | {"notes": data.notes} if fitted is None else _describe(fitted, data)
+    result |= _ONE_CLASS | {"notes": data.notes} if fitted is None else _describe(fitted, trials, data)
     share = getattr(fitted, "unlabelled_share_", getattr(open_set, "unlabelled_share_", None))
     result["rejection"], result["unlabelled"] = summary, pile and {"share": share, "n_rows": len(pile)}
+    doubtful = standing_out(trials.chosen.score) if trials else []
+    result |= {
+        "n_doubtful": len(doubtful) if trials else None,
+        "sensitivity": trials and _sensitivity(trials),
+    }
     if flags.as_json:
         terminal.say_json(result)
     else:
@@ -59,10 +74,39 @@ def run(flags: Rejecting, output: str) -> None:
             terminal.say(on_pile(pile, share))
         if summary is not None:
             terminal.say(*rejection.sentences(summary, has_pile=data.task.pile is not None))
+        terminal.say(*filter(None, [_on_missed(trials) if trials else "", on_doubts(doubtful)]))
     terminal.note(f"Wrote {output}.")
 
 
-def _describe(fitted: Any, data: Inputs) -> dict[str, Any]:
+def _exemplars(fitted: Any, data: Inputs) -> Exemplars:
+    """Named by the user's id if there is one. A column that only looks like ids may hold people's names."""
+    rows, support = data.task.labelled, model_of(fitted).classifier.support_
+    kept = rows.take(np.searchsorted(rows.numbers, support) if data.flags.is_tuned else support)
+    ids, places = rows.origin.ids, rows.origin.places
+    column = next(iter([*data.files.schema.ids, *filter(ID_NAME.fullmatch, ids)]), None)
+    names = [str((column and ids[column][number]) or places[number]) for number in kept.numbers]
+    return Exemplars(names, np.searchsorted(fitted.classes_, kept.y), len(rows))
+
+
+def _sensitivity(trials: Trials) -> dict[str, Any] | None:
+    return (
+        None if trials.scorer.sensitivity is None else catch_of(trials.final_score(trials.chosen))._asdict()
+    )
+
+
+def _on_missed(trials: Trials) -> str:
+    scorer = trials.scorer
+    if scorer.sensitivity is not None or (scorer.class_weight and len(scorer.classes) > 2):
+        return ""
+    names, sizes = list(map(str, scorer.classes)), np.bincount(scorer.rows.codes).tolist()
+    missed = {
+        names[code]: trials.chosen.score.missed[scorer.codes == code].mean()
+        for code in np.unique(scorer.codes)
+    }
+    return on_missed_class(dict(zip(names, sizes, strict=False)), missed)
+
+
+def _describe(fitted: Any, trials: Trials | None, data: Inputs) -> dict[str, Any]:
     """The parameters and errors of the model that names the class."""
     task, is_search, best = data.task, isinstance(fitted, UniversumSVCCV), model_of(fitted)
     tuned = is_search and not np.isnan(fitted.best_score_)
@@ -87,9 +131,15 @@ def _describe(fitted: Any, data: Inputs) -> dict[str, Any]:
     errors = {"train_error": 1 - fitted.score(task.labelled.X, task.labelled.y)}
     if task.validation is not None:
         errors["validation_error"] = 1 - fitted.score(task.validation.X, task.validation.y)
-    elif tuned:
-        errors["cv_error"] = float(fitted.cv_results_["mean_test_error"][fitted.best_index_])
-    is_by_error = not is_search or aims_at_few_errors(fitted.scoring)
+    elif trials and tuned:
+        errors["cv_error"] = trials.final_score(trials.chosen).reported_error
+    warnings = []
+    if trials is None or trials.scorer.aim.is_few_errors:
+        warnings = _against_chance(task, errors, svc.class_weight)
+    elif of_threshold := sensitivity_warning(trials.final_score(trials.chosen)):
+        warnings = [str(of_threshold)]
+    for warning in warnings:
+        terminal.show_warning(warning)
     return {
         "params": params,
         "origins": origins,
@@ -97,18 +147,15 @@ def _describe(fitted: Any, data: Inputs) -> dict[str, Any]:
         **({"cv_error": None} if is_search and not tuned else {}) | errors,
         "n_support": len(svc.support_),
         "n_universum_support": len(svc.universum_support_),
-        "notes": data.notes + (_against_chance(task, errors, svc.class_weight) if is_by_error else []),
+        "notes": data.notes + warnings,
     }
 
 
 def _against_chance(task: Task, errors: dict[str, float], class_weight: Any) -> list[str]:
-    """Warn if the last error is no better than guessing, and return that."""
+    """A warning, if the last error is no better than guessing."""
     costs = class_weight if "cv_error" in errors else None  # only that error is weighted by them
     rows, error = task.validation or task.labelled, list(errors.values())[-1]
-    if (warning := no_better_than_guessing(rows, error, costs, is_held_out=len(errors) > 1)) is None:
-        return []
-    terminal.show_warning(warning)
-    return [warning]
+    return list(filter(None, [no_better_than_guessing(rows, error, costs, is_held_out=len(errors) > 1)]))
 
 
 def _show(result: dict[str, Any], choice: str) -> None:

@@ -1,4 +1,4 @@
-"""From held-out scores of known rows to a threshold, and to how far its real rate may stray."""
+"""From held-out scores of rows that should pass to a threshold, and to how far its real rate may stray."""
 
 import math
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class ThresholdWarning(Advice, UserWarning):
 
 @dataclass(frozen=True, eq=False)
 class KnownScores:
-    """Held-out scores of rows of the classes."""
+    """Held-out scores of rows that should pass: those of the classes, or of the positive one."""
 
     scores: Array
     weights: Array  # how many labelled rows each stands for
@@ -44,16 +44,23 @@ class KnownScores:
         effect = between / np.sum(deviations**2) * n_units / (n_units - 1)
         return float(np.clip(n_rows / effect, n_units, n_rows))
 
-    def threshold(self, rate: Array | float) -> Array:
-        """Below this lies the share `rate` of new rows, on average.
+    @cached_property
+    def curve(self) -> Array:
+        """Two lines: rising shares of new rows, and the scores that so many lie below, on average.
 
         A new row falls below the k-th least of n scores with probability k / (n + 1), not k / n.
         """
         order = np.argsort(self.scores)
         shares = self.weights[order] / self.weights.sum()
         middles = np.cumsum(shares) - shares / 2
-        levels = (middles * self.independent + 0.5) / (self.independent + 1)
-        return np.asarray(np.interp(rate, levels, self.scores[order]))
+        return np.array([(middles * self.independent + 0.5) / (self.independent + 1), self.scores[order]])
+
+    def threshold(self, rate: Array | float) -> Array:
+        return np.asarray(np.interp(rate, self.curve[0], self.curve[1]))
+
+    def reaches(self, rate: float) -> bool:
+        """Whether the rows are enough for so low a rate."""
+        return round(self.independent) >= _needed(rate)
 
     def interval(self, rate: float) -> tuple[float, float]:
         """Where the real rate lies, with probability `LEVEL`. It has the beta law of an order statistic."""
@@ -69,10 +76,9 @@ class KnownScores:
         return {str(labels[code]): float(lost[code]) for code in np.argsort(-lost, kind="stable")}
 
     def warn_if_too_few(self, rate: float) -> None:
-        needed = math.ceil(round(1 / rate - 1, 6))
-        if round(self.independent) >= needed:
+        if self.reaches(rate):
             return
-        there = f"{len(self.scores):,}"
+        needed, there = _needed(rate), f"{len(self.scores):,}"
         if round(self.independent) < len(self.scores):
             there += f", so alike that they count as {self.independent:.0f}"
         low, high = self.interval(rate)
@@ -82,3 +88,7 @@ class KnownScores:
             f"away ({low:.1%} to {high:.1%})."
         )
         warn(ThresholdWarning(message, "reject_rate"))
+
+
+def _needed(rate: float) -> int:
+    return math.ceil(round(1 / rate - 1, 6))

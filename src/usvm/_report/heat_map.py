@@ -1,45 +1,13 @@
-"""The ROC curve of a comparison, and the heat maps of its search."""
-
-from typing import Any
+"""A slice of a search's scores as a heat map."""
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import PercentFormatter
 
-from usvm._experiment import metrics
-from usvm._experiment.findings import Findings
-from usvm._experiment.outcome import pooled
-from usvm._experiment.predictions import MODELS
-from usvm._report import table
 from usvm._report.landscape import Slice
 
-_LINES: dict[str, dict[str, Any]] = {
-    "svm": {"color": "#555555", "linestyle": (0, (4, 1.5))},
-    "usvm": {"color": "#0072B2", "linestyle": "-"},
-}
 
-
-def roc_curve(result: Findings) -> Figure:
-    """From the pooled test predictions, which must be of at least two classes."""
-    figure = Figure((4.2, 3.8), layout="constrained")
-    ax = figure.subplots()
-    ax.plot([0, 1], [0, 1], color="#AAAAAA", linewidth=0.8, linestyle="dotted")
-    for model, outcome in table.outcomes(result).items():
-        label = f"{MODELS[model]}, AUC {pooled(outcome)['roc_auc']:.3f}"
-        curve = metrics.roc(result.evidence.predictions, model)
-        ax.plot(
-            *curve, label=label, linewidth=1.8, clip_on=False, zorder=3 + (model == "svm"), **_LINES[model]
-        )
-    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
-    for axis in ax.xaxis, ax.yaxis:
-        axis.set_major_formatter(PercentFormatter(1, decimals=0))
-    ax.legend(loc="lower right", frameon=False)
-    ax.spines[["top", "right"]].set_visible(False)
-    return figure
-
-
-def heat_map(part: Slice) -> Figure:
+def drawn(part: Slice) -> Figure:
     """Each cell has its number, darker is better, and a frame marks the choice."""
     n_rows, n_columns = part.values.shape
     figure = Figure(

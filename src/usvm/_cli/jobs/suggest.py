@@ -1,0 +1,33 @@
+"""``usvm suggest``."""
+
+from pathlib import Path
+
+from usvm._cli import terminal
+from usvm._cli.flags import Learning
+from usvm._cli.jobs.data import read_inputs
+from usvm._cli.jobs.outputs import table_writer
+from usvm._errors import InputError
+from usvm._files.errors import counted, quoted
+from usvm._files.sheet import sheet_of
+from usvm._files.writers import columns_of
+from usvm._labelling.suggestion import suggested
+
+
+def run(flags: Learning, piles: list[str] | None, n: int, output: str | None) -> None:
+    data = read_inputs(flags, [output], piles=piles, rejecting=True).without_generators()
+    if data.task.pile is None:
+        raise InputError("There is no pile to choose from: name a file or folder with --unlabelled.")
+    with terminal.progress("Choosing rows"):
+        rows, guesses = suggested(data.task, data.preprocessor, n, flags.seed)
+    sheet = sheet_of(rows, guesses, data.files.tables, data.files.schema, Path(output or ".").parent)
+    for name, role in data.files.roles.items():
+        if role == "group" and name not in sheet and data.files.schema.named:  # a training file needs them
+            sheet.insert(sheet.shape[1] - 2, name, "")
+    with table_writer(output) as writer:
+        writer.write(columns_of(sheet))
+    marker = quoted(flags.universum_label or "none")
+    terminal.note(
+        f"Wrote {counted(len(sheet), 'row')}{f' to {output}' * bool(output)}, the most useful first.",
+        f"Under {quoted(sheet.columns[-1])}, type each row's class, a new class, or {marker} for a stranger.",
+        f"Then give the sheet after TRAIN, with --universum-label {marker} if it marks any strangers.",
+    )

@@ -1,0 +1,1 @@
+"""The work of labelling: which rows to label next, and which labels to look at again."""

@@ -1,0 +1,112 @@
+"""Why a row got its answer: the labelled row that it is most like, and the columns that count most."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from usvm._kernels.features import squared_norms
+from usvm._kernels.kernel import BLOCK_ENTRIES
+from usvm._model.calibration import by_class
+from usvm._model.model import Answers, Model
+from usvm._runtime.threads import chunks
+from usvm._types import Array, Rows, canonical, is_sparse
+
+MOST_COLUMNS = 100  # of a wider table, those that differ most between the classes are tried
+_NAMED, _NOTABLE = 3, 0.2  # columns, and the part of the first one's effect that each must have
+_USUAL = 0.1  # the share of sparse rows that must have a feature, for it to be in the average row
+
+
+class Explainer:
+    """For a model that has exemplars. `columns` gives the encoded features of each of a table's columns."""
+
+    def __init__(self, model: Model, columns: Mapping[str, Array]) -> None:
+        assert model.expansion is not None
+        assert model.exemplars is not None
+        self._model, self._columns = model._replace(transformers=()), columns
+        self._kernel, self._exemplars = model.expansion.kernel, model.exemplars
+        self._rows = model.expansion.support[: len(model.exemplars.names)]
+
+    def nearest(self, answers: Answers) -> Array:
+        """The name of the most similar exemplar of each row's best class; blank if that class has none."""
+        X, names = canonical(answers.encoded), np.full(len(answers.best), "", object)
+        for code in np.intersect1d(answers.best, self._exemplars.codes):
+            asking, members = (
+                np.flatnonzero(answers.best == code),
+                np.flatnonzero(self._exemplars.codes == code),
+            )
+            for part in chunks(len(asking), len(members), BLOCK_ENTRIES):
+                found = members[self._likeness(X[asking[part]], self._rows[members]).argmax(axis=1)]
+                names[asking[part]] = [self._exemplars.names[one] for one in found]
+        return names
+
+    def because(self, answers: Answers) -> Array:
+        """For each row, the columns that would most weaken its answer if they were average."""
+        X, firmness = canonical(answers.encoded), self._firmness(answers)
+        names, before = list(self._tried), firmness(answers)
+        falls = np.column_stack(
+            [before - firmness(Answers(self._model, self._averaged(X, self._tried[name]))) for name in names]
+        )
+        reasons = []
+        for own in falls:
+            order = np.argsort(-own, kind="stable")[:_NAMED]
+            reasons.append("; ".join(names[j] for j in order if own[j] > max(_NOTABLE * own.max(), 1e-9)))
+        return np.array(reasons, object)
+
+    def _likeness(self, X: Rows, members: Rows) -> Array:
+        """By the adaptive kernel, or else rising as the distance falls."""
+        if self._kernel.metric is not None:
+            return self._kernel.call(*map(self._kernel.arguments, (X, members)))
+        if not (is_sparse(X) or is_sparse(members)):  # far from 0, the products would lose the distances
+            X, members = X - members[0], members - members[0]
+        products = X @ members.T
+        return np.asarray(
+            2 * (products.toarray() if is_sparse(products) else products) - squared_norms(members)
+        )
+
+    def _firmness(self, given: Answers) -> Callable[[Answers], Array]:
+        """How firmly other answers hold to these: by the margin over the second class, or by a low score."""
+        rows, values = np.arange(len(given.best)), by_class(given.decisions).copy()
+        values[rows, given.best] = -np.inf
+        second = values.argmax(axis=1)
+
+        def firmness(answers: Answers) -> Array:
+            values = by_class(answers.decisions)
+            margins = values[rows, given.best] - values[rows, second]
+            return np.where(given.rejected, -answers.scores, margins) if given.rejected.any() else margins
+
+        return firmness
+
+    def _averaged(self, X: Rows, features: Array) -> Rows:
+        if not is_sparse(X):
+            averaged = X.copy()
+            averaged[:, features] = self._average[features]
+            return averaged
+        is_kept = ~np.isin(np.arange(X.shape[1]), features)
+        average = sparse.csr_matrix(np.ones((X.shape[0], 1))) @ sparse.csr_matrix(self._average * ~is_kept)
+        return canonical(X @ sparse.diags(1.0 * is_kept) + average)
+
+    @cached_property
+    def _average(self) -> Array:
+        average = _mean(self._rows)
+        if is_sparse(self._rows):
+            average[
+                np.bincount(self._rows.indices, minlength=len(average)) < _USUAL * self._rows.shape[0]
+            ] = 0
+        return average
+
+    @cached_property
+    def _tried(self) -> Mapping[str, Array]:
+        if len(self._columns) <= MOST_COLUMNS:
+            return self._columns
+        rows, codes = sparse.csr_matrix(self._rows), self._exemplars.codes
+        between = np.var([_mean(rows[codes == code]) for code in np.unique(codes)], axis=0)
+        variances = _mean(rows.power(2)) - _mean(rows) ** 2
+        contrast = np.divide(between, variances, out=np.zeros(len(between)), where=variances > 0)
+        ranked = sorted(self._columns.items(), key=lambda column: -contrast[column[1]].max(initial=0))
+        return dict(ranked[:MOST_COLUMNS])
+
+
+def _mean(rows: Rows) -> Array:
+    return np.asarray(rows.sum(axis=0) / max(rows.shape[0], 1)).ravel()
