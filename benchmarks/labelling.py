@@ -16,6 +16,7 @@ from benchmarks import pile_tasks, table_tasks
 from benchmarks.common import heading, row
 from benchmarks.pile import RATE, shares, stacked, through
 from usvm import OpenSetClassifier, UniversumSVCCV, check_labels, suggest
+from usvm._evaluation.doubts import STANDS_OUT
 
 ROUNDS, FLIPPED = 2, 0.1
 
@@ -128,8 +129,8 @@ def flips_found(X, y, seed):
     ]
     table, clean = check_labels(X, noisy, random_state=seed), check_labels(X, y, random_state=seed)
     tops = [flipped[order[: flipped.sum()]].mean() for order in (own.argsort(), table["row"])]
-    stands_out = flipped[table["row"][table["doubt"] > 0.9]]
-    return *tops, *(np.sum(one) / len(y) for one in (stands_out, ~stands_out, clean["doubt"] > 0.9))
+    stands_out = flipped[table["row"][table["doubt"] > STANDS_OUT]]
+    return *tops, *(np.sum(one) / len(y) for one in (stands_out, ~stands_out, clean["doubt"] > STANDS_OUT))
 
 
 def checks(options, tables=table_tasks.REPORTED, tasks=pile_tasks.REPORTED):
@@ -145,9 +146,7 @@ def checks(options, tables=table_tasks.REPORTED, tasks=pile_tasks.REPORTED):
     found["mean of the tables"], found["mean of the others"] = (
         np.mean(part, axis=0) for part in (values[: len(tables)], values[len(tables) :])
     )
-    heading(
-        "flipped labels at the top, %", "logistic", "usvm", "doubt over 0.9: flipped", "right", "none flipped"
-    )
+    heading("flipped labels at the top, %", "logistic", "usvm", "stand out: flipped", "right", "none flipped")
     for name, values in found.items():
         row(name, *shares(values))
 

@@ -16,11 +16,13 @@ import pytest
 from matplotlib.patches import StepPatch
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from sklearn.calibration import calibration_curve
 from sklearn.datasets import make_blobs
+from sklearn.metrics import average_precision_score
 
 from usvm import UniversumSVCCV, compare
 from usvm._experiment.rejection import Rates, Rejection
-from usvm._report import decision, figures, histograms, items, landscape, page, table, wording
+from usvm._report import curves, decision, heat_map, histograms, items, landscape, page, table, wording
 from usvm._report.about import About
 from usvm._report.cells import Cells, aligned
 from usvm.encoders import ImageEncoder, TextEncoder
@@ -55,6 +57,10 @@ class Parsed(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+
+def without_details(html):
+    return re.sub(r"(?s)<details.*?</details>", "", html)
 
 
 def with_figures(result, interval, error=(0.01, 0.05), chosen="rows", own=(-0.03, 0.01)):
@@ -161,7 +167,7 @@ def test_many_classes_make_no_table_long(many):
     pair, count = table.confusion(many, "svm").rows[0]
     wrong = many.predictions().query("label != svm_label").value_counts(["label", "svm_label"])
     assert wrong[tuple(map(int, pair.split(" → ")))] == int(count) == wrong.max()
-    assert sum(tag == "tr" for tag, _ in Parsed(many.to_html()).tags) < 50
+    assert without_details(many.to_html()).count("<tr") < 35
 
 
 ONE_SETTING = {"search": "published", "Cs": [10], "ratios": [0.1], "epsilons": [0], "cv": 2}
@@ -228,7 +234,7 @@ def test_slices_of_a_ragged_search():
     assert (third.axes, third.chosen) == ({"C*/C": ["0.1", "1"], "C": ["1", "10"]}, (1, 0))
     assert third.others == "squared loss, not standardised, best of 2 values of γ"
     assert_allclose(third.values, [[7, 8], [5, np.nan]])
-    texts = {text.get_text(): text.get_fontweight() for text in figures.heat_map(third).axes[0].texts}
+    texts = {text.get_text(): text.get_fontweight() for text in heat_map.drawn(third).axes[0].texts}
     assert texts == {"5.00": "bold", "7.00": "normal", "8.00": "normal"}
 
 
@@ -254,7 +260,7 @@ def test_the_marked_cell_holds_the_best_score(options, axes):
     ("options", "start"),
     [
         ({"search": "published"}, "error on"),
-        ({"class_weight": "balanced"}, "cost-weighted smooth error"),
+        ({"class_weight": "balanced"}, "cost-weighted log loss"),
         ({"scoring": "roc_auc"}, "roc_auc score"),
     ],
 )
@@ -279,6 +285,30 @@ def test_the_page_opens_with_the_answer_and_stands_alone(result, tmp_path):
     assert result.diagnosis.thresholds in parsed.text
     assert f"numpy {np.__version__}" in parsed.text
     assert len(html) < 250_000
+
+
+def test_the_page_and_the_summary_need_no_glossary_and_the_details_are_folded(result, many):
+    for one in result, many:
+        html = one.to_html()
+        assert not re.search(r"(?i)\b(draws?|leads?|smooth)\b", Parsed(html).text + str(one))
+        unfolded = without_details(html)
+        assert "Histogram of decision values" in unfolded
+        assert not re.search("Heat map|✓|✗|Kernel", unfolded + str(one))
+        assert "Kernel" in html
+    assert without_details(result.to_html()).count("says →") == 1
+
+
+def test_curves_are_those_of_the_predictions(result):
+    predictions = result.predictions()
+    truth, given = predictions["label"] == "b", predictions["svm_probability"]
+    line = curves.precision_recall(result).axes[0].lines[0]
+    assert -np.diff(line.get_xdata()) @ line.get_ydata()[:-1] == pytest.approx(
+        average_precision_score(truth, given)
+    )
+    real, mean = calibration_curve(truth, given, n_bins=5)
+    points = curves.calibration(result).axes[0].lines[1].get_xydata()
+    assert len(points) > 1
+    assert all(np.isclose(np.c_[mean, real], point).all(axis=1).any() for point in points)
 
 
 def test_a_notebook_keeps_its_own_style(result):

@@ -83,7 +83,7 @@ class Examples:
 
     @cached_property
     def is_testable(self) -> Array:
-        """Rows that `suggest` chose are no random sample. They are tested only where a class has no others."""
+        """Rows of a sheet are no random sample. They are tested only where a class has no others."""
         is_random = np.array([not self.origin.source(number)[0].is_sheet for number in self.numbers.tolist()])
         return np.asarray(is_random | (np.bincount(self.codes, is_random) < 2)[self.codes])
 

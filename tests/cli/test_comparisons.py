@@ -49,7 +49,7 @@ def test_the_summary_opens_with_the_decision(usvm):
     assert lines[0].startswith("Use the plain SVM")
     assert "against 50.0% for always answering" in lines[1]
     assert (
-        lines[5]
+        lines[-1]
         == "  usvm train train --cv 2 -C 1.0 --gamma 0.5 --search auto --universum none -o model.usvm"
     )
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -110,9 +111,9 @@ def test_a_closed_pipe_is_quiet(usvm):
 def test_a_log_gets_lines_of_progress(monkeypatch):
     lines = queue.Queue()
     monkeypatch.setattr(terminal, "_PAUSES", [0.01])
-    monkeypatch.setattr(terminal, "print", lambda line, **_: lines.put(line), raising=False)
+    monkeypatch.setattr(terminal, "sys", SimpleNamespace(stderr=SimpleNamespace(write=lines.put)))
     with terminal.progress("Tuning"):
         for item in batches("abc", 1, "Encoding"):
             while item == "c" and "2 of 3" not in (line := lines.get(timeout=60)):
                 pass
-    assert re.fullmatch(r"Tuning, for \d+ s so far. Encoding: 2 of 3 steps done.", line)
+    assert re.fullmatch(r"Tuning, for \d+ s so far. Encoding: 2 of 3 steps done.\n", line)

@@ -91,7 +91,8 @@ def test_with_rejection_there_is_one_decision(usvm):
 
 
 def test_one_difference_has_one_interval(usvm, data_dir):
-    printed = usvm(f"compare {(data_dir / 'tables/hepatitis.arff').resolve()} --no-rivals").out
+    flags = "--universum feature-resampling --no-rivals"
+    printed = usvm(f"compare {(data_dir / 'tables/hepatitis.arff').resolve()} {flags}").out
     assert printed.count(re.search(r"changed it by (\S+) points", printed)[1]) == 1
 
 

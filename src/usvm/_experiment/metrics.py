@@ -9,6 +9,8 @@ from usvm._experiment.interval import share_interval
 from usvm._experiment.predictions import ModelPredictions, Predictions
 from usvm._types import Array
 
+_FEWEST_IN_BAND = 5
+
 
 class _Share(NamedTuple):
     value: float
@@ -75,7 +77,7 @@ def precision_recall(predictions: Predictions, model: str) -> tuple[Array, Array
 
 
 def calibration(predictions: Predictions, model: str) -> Array:
-    """For each band of probabilities that has rows: their mean, the real share, and its interval."""
+    """For each band of probabilities that has enough rows: their mean, the real share, and its interval."""
     answers, positive = predictions.models[model], predictions.positive
     said = answers.classes if positive is None else np.full(len(answers.classes), positive)
     given, count = (
@@ -83,7 +85,8 @@ def calibration(predictions: Predictions, model: str) -> Array:
         10 if len(set(predictions.design.rows)) > 1000 else 5,
     )
     bands, points = np.minimum(given * count, count - 1).astype(int), []
-    for among in (bands == band for band in np.unique(bands)):
+    sizes = np.bincount(bands)
+    for among in (bands == band for band in np.flatnonzero(sizes >= min(_FEWEST_IN_BAND, sizes.max()))):
         share = _rate(said == predictions.truth, among)
         points.append([given[among].mean(), share.value, *share_interval(predictions.design, *share)])
     return np.array(points)

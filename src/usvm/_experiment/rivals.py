@@ -73,7 +73,7 @@ def _codes(fit: _Fit, train: Examples, X_test: Rows, aim: Aim, seed: int) -> Arr
     if len(judged):
         known = KnownScores(held_out[scored], np.ones(len(judged)), judged.units, judged.y)
         threshold = float(known.threshold(1 - aim.sensitivity))
-    return np.where(fit(train, X_test)[:, positive] >= threshold, positive, 1 - positive)
+    return np.asarray(np.where(fit(train, X_test)[:, positive] >= threshold, positive, 1 - positive))
 
 
 def _given(estimator: Any, train: Examples, X_test: Rows) -> Array:

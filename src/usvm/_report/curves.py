@@ -48,7 +48,7 @@ def precision_recall(result: Findings) -> Figure:
         1 / np.count_nonzero(shares) if predictions.positive is None else shares[predictions.positive],
         **_GUIDE,
     )
-    ax.legend(loc="best", frameon=False)
+    ax.legend(loc="lower left", frameon=False)
     return figure
 
 

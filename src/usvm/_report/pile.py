@@ -20,10 +20,12 @@ def summary(result: Findings) -> str:
     if not effect["n_chosen"]:
         return f"{found} The search declined it for naming the classes{' every time' * (draws > 1)}."
     low, high = map(points, effect["interval"])
-    text = (
-        f"{found} Against the same search without it, it changed the {result.metric} by "
-        f"{points(effect['difference'])} points ({result.level:.0%} interval {low} to {high})."
-    )
+    text = found
+    if effect["difference"] != result.difference:  # or else the answer has said so
+        text += (
+            f" Against the same search without it, it changed the {result.metric} by "
+            f"{points(effect['difference'])} points ({result.level:.0%} interval {low} to {high})."
+        )
     declined = draws - effect["n_chosen"]
     return text + f" The search declined it in {declined} of the {draws} splits." * bool(declined)
 

@@ -16,9 +16,9 @@ def notes_on(task: Task) -> list[str]:
     notes = _on_copies(task.labelled) + _on_labels(task.labelled)
     if task.test is None and (suggested := np.sum(~task.labelled.is_testable)):
         notes.append(
-            f"The {counted(suggested, 'row')} from 'usvm suggest' make the labels no random sample, so held-out "
-            "errors come out too high, and fewer rows are turned away than asked. 'usvm compare' trains on "
-            "them and does not test on them; only --test gives it a fair figure."
+            f"The {counted(suggested, 'row')} from 'usvm suggest' make the labels no random sample, so "
+            "held-out errors come out too high, and fewer rows are turned away than asked. 'usvm compare' "
+            "trains on them and does not test on them, but only --test gives it a fair figure."
         )
     trained = {"training": task.labelled}
     for role, held in ("validation", task.validation), ("test", task.test):
