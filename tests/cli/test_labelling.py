@@ -102,11 +102,11 @@ def test_the_sheet_has_the_piles_cells_and_runs_no_formula(usvm):
     )
 
 
-@pytest.mark.parametrize("files", ["next.csv", "next.csv few.csv"])
+@pytest.mark.parametrize("files", ["next.csv --label kind", "next.csv few.csv"])
 def test_the_guess_is_no_feature_even_if_the_sheet_comes_first(usvm, files):
     table()
     usvm("suggest few.csv --unlabelled pile.csv -n 30 -o next.csv")
-    sheet_in().assign(kind=lambda sheet: sheet["guess"]).to_csv("next.csv", index=False)
+    sheet_in().assign(kind=lambda sheet: sheet["guess"], notes="").to_csv("next.csv", index=False)
     usvm(f"train {files} -o model")
     assert "guess" not in load("model").feature_names_in_
     assert (
@@ -124,7 +124,7 @@ def test_blank_labels_are_a_pile_and_compare_does_not_test_on_a_sheet(usvm):
     sheet.assign(label=[*sheet["guess"][:8], ""]).to_csv("next.csv", index=False)
     printed = usvm("compare all.csv next.csv --unlabelled none --no-rivals --predictions p.csv")
     assert sorted(pd.read_csv("p.csv")["row"]) == list(range(1, 31))
-    assert "The 8 rows from 'usvm suggest'" in printed.err
+    assert "Rows from 'usvm suggest' are no random sample" in printed.err
     assert "usvm train all.csv next.csv" in printed.out
 
 
@@ -140,6 +140,24 @@ def test_several_files_give_the_model_of_one(usvm, rows):
     rows.table.drop(columns="label").to_csv("new.csv", index=False)
     assert "new.csv: has no column 'label'" in usvm("train table.csv new.csv -o model", status=1).err
     assert "is one of the inputs" in usvm("train one.csv two.tsv -o two.tsv", status=1).err
+
+
+def test_a_sheet_is_safe_from_a_rerun_and_may_have_notes_and_no_stranger(usvm):
+    train, pile, _ = no_header()
+    line = f"suggest {train} --unlabelled {pile} -n 4 -o next.csv"
+    usvm(line)
+    usvm(line)
+    sheet_in().assign(label=["ant", "bee", "", "ant"], notes="sure").to_csv("next.csv", index=False)
+    assert "would be lost" in usvm(line, status=1).err
+    assert "13 labelled rows" in usvm(f"train {train} next.csv --universum-label none -o model").err
+    assert "Give the first training file too" in usvm("train next.csv -o model", status=1).err
+
+
+@pytest.mark.parametrize(("guesses", "flags"), [(X[:, 0], ""), (NAMES[KINDS], "--keep guess")])
+def test_a_feature_may_be_called_guess(usvm, guesses, flags):
+    pd.DataFrame({"time": X[:, 1], "guess": guesses, "label": NAMES[KINDS]}).to_csv("own.csv", index=False)
+    assert "sheet" not in usvm(f"train own.csv {flags} -C 1 -o model").err
+    assert list(load("model").feature_names_in_) == ["time", "guess"]
 
 
 def test_suggest_needs_a_pile(usvm):

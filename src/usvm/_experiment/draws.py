@@ -1,13 +1,13 @@
 """Which rows each draw of a comparison trains, validates and tests on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from usvm._errors import InputError
-from usvm._evaluation.splits import FOLDS, split_rows
+from usvm._evaluation.splits import FOLDS, Split, split_rows
 from usvm._examples import Examples
 from usvm._task.task import Task
 from usvm._types import Array
@@ -52,7 +52,7 @@ class Plan:
         draws = []
         for random in np.random.default_rng(self.seed).spawn(repeats):
             folds = [(np.arange(len(rows)), np.arange(len(task.test or ())))]
-            for free, test in split_rows(FOLDS, rows, int(random.integers(2**31))) if is_outer else folds:
+            for free, test in _outer_folds(rows, int(random.integers(2**31))) if is_outer else folds:
                 wanted = n_train or len(free) - n_val
                 if wanted < 2 or wanted + n_val + tests_the_rest > len(free):
                     ending = ", and leave some to test on" if task.test is None else ""
@@ -63,14 +63,17 @@ class Plan:
                         "val_size",
                     )
                 train, val, rest = _draw(rows, free, wanted, n_val, random)
-                drawn = DrawnRows(train, val, rest if tests_the_rest else test, int(random.integers(2**31)))
-                _check(task, drawn, n_val)
-                if task.test is None:
-                    drawn = replace(drawn, test=drawn.test[rows.is_testable[drawn.test]])
-                draws += [drawn] if len(drawn.test) else []
-        if not draws:
-            raise InputError("Only rows of a sheet are left to test on. Train on fewer, or give test rows.")
+                test = rest[rows.is_testable[rest]] if tests_the_rest else test
+                draws.append(DrawnRows(train, val, test, int(random.integers(2**31))))
+                _check(task, draws[-1], n_val)
         return draws
+
+
+def _outer_folds(rows: Examples, seed: int) -> list[Split]:
+    """Folds of the testable rows. The others train in each, unless their unit is tested."""
+    testable = np.flatnonzero(rows.is_testable)
+    tests = [testable[held] for _, held in split_rows(FOLDS, rows.where(rows.is_testable), seed)]
+    return [(np.flatnonzero(~np.isin(rows.units, rows.units[test])), test) for test in tests]
 
 
 def _check(task: Task, drawn: DrawnRows, n_val: int) -> None:

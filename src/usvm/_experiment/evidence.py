@@ -1,5 +1,6 @@
 """What only the report shows. It is computed when asked for, from the models and rows that a result keeps."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -43,6 +44,12 @@ class Evidence:
         """The first draw's choice or, if it kept the plain SVM, its first candidate."""
         shown = self.measured[0].shown
         return None if shown is None else shown[0]
+
+    def doubtful(self) -> list[str]:
+        """Where the labels are that look wrong; in cross-validation, to most of the models that had them."""
+        times = Counter(place for one in self.measured for place in one.doubtful)
+        least = len(self.measured) // 2 + 1 if self.predictions.design.is_crossed else 1
+        return [place for place, count in times.most_common() if count >= least]
 
     def projections(self) -> dict[str, dict[str, Projection]]:
         """Of the first draw's "training" and "held-out" rows, under "svm" and any "usvm".

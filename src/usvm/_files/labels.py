@@ -33,7 +33,12 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
             raise FileError(table.path, problem)
         return found
 
-    outside = set() if options.universum_label is None else {find(options.universum_label)}
+    marker, outside = options.universum_label, set[str]()
+    # A round of labelling may have met no stranger.
+    if marker is not None and (
+        meant(marker, written, options.match_case) or not any(one.is_sheet for one, _ in columns)
+    ):
+        outside = {find(marker)}
     if options.classes:
         outside |= set(written) - set(map(find, options.classes))
     elif not outside and "-2" in written and (table.indexed or table.path.suffix.lower() == ".mat"):

@@ -73,6 +73,9 @@ class Schema:
         label = LABELS if label is None and LABELS in table.cells else label
         others = [j for j in range(len(table.names)) if j != label]
         items = {role: j for j, role in table.declared.items() if role in ("text", "image")}
+        is_renamed = (
+            self.encoded and len(others) == 1 and word(table.names[others[0]]) not in map(word, self.encoded)
+        )
         if not table.names:
             found = {}
         elif items:
@@ -84,7 +87,7 @@ class Schema:
             found = dict(zip(self.encoded, items.values(), strict=True))
         elif table.names == self.layout:
             found = dict(zip(self.layout, range(len(self.layout)), strict=True))
-        elif self.named and table.named and not (self.encoded and len(others) == 1):
+        elif self.named and table.named and not is_renamed:
             found = self._by_name(table, others)
         else:
             found, label = self._by_position(table, others, label)

@@ -30,7 +30,12 @@ _EXCERPT_CHARACTERS = 500
 
 
 def sheet_of(
-    rows: Examples, guesses: Array, tables: Mapping[str, Table], schema: Schema, folder: Path
+    rows: Examples,
+    guesses: Array,
+    tables: Mapping[str, Table],
+    schema: Schema,
+    group: str | None,
+    folder: Path,
 ) -> pd.DataFrame:
     """`tables` are the pile's, by their titles. Paths lead from `folder`, where the sheet is to lie."""
     origins, numbers = zip(*map(rows.origin.source, rows.numbers), strict=True)
@@ -52,6 +57,8 @@ def sheet_of(
     sheet = pd.concat(parts).sort_index()
     if not are_files:
         sheet = sheet.reindex(columns=list(dict.fromkeys([*sheet, *schema.columns])))
+    if group is not None and schema.named and group not in sheet:  # a training file needs them
+        sheet[group] = ""
     if not schema.named:  # it will be matched by position
         sheet = sheet[[name for name in schema.layout if name in sheet] or [_PAIRS]].rename(columns=headings)
     added = {GUESS: guesses, _label_name(schema): ""}
@@ -104,22 +111,29 @@ def _label_name(schema: Schema) -> str:
     return schema.label if schema.named and schema.label else "label"
 
 
-def is_sheet(table: Table) -> bool:
-    """Judged alone: its last two columns are guesses and labels, which share values unless none is filled."""
-    if list(map(word, table.names[-2:-1])) != [GUESS]:
-        return False
-    guesses, labels = (set(table.words(len(table.names) - back, False)) - {None} for back in (2, 1))
-    return not labels or 2 * len(guesses & labels) >= min(len(guesses), len(labels))
-
-
-def leading(sheet: Table) -> Table:
-    """A sheet that is to give the columns their roles, as there is no other training file."""
-    sheet = _as_typed(sheet, list(range(len(sheet.names))))
-    sheet.declared[sheet.positions[GUESS]] = "dropped"
-    if sheet.names[-3:-2] == [_ROW]:
-        sheet.declared[sheet.positions[_ROW]] = "id"
-    sheet.note(f"is a sheet from 'usvm suggest', so {quoted(GUESS)} is no feature. --keep would make it one.")
+def as_leading(table: Table, options: Options) -> Table:
+    """A table with a column `guess`, where all training files have one. It is a sheet if those are labels."""
+    guess, count = table.positions[GUESS], len(table.names)
+    guesses = set(table.words(guess, False)) - {None}
+    labels = (set(table.words(j, False)) - {None} for j in range(guess + 1, min(guess + 2, count)))
+    is_sheet = any(2 * len(guesses & own) >= min(len(guesses), len(own)) for own in labels)
+    if not is_sheet or guess in map(table.find, options.keep):
+        return table
+    if word(table.names[guess - 1]) in (_ROW, _EXCERPT):
+        problem = "is a sheet that lacks the form of the training data. Give the first training file too."
+        raise FileError(table.path, problem)
+    sheet = _as_typed(table, list(range(count)))
+    sheet.declared[guess], sheet.is_sheet = "dropped", True
+    sheet.note(
+        f"is taken for a sheet from 'usvm suggest', so {quoted(GUESS)} is no feature. --keep makes it one."
+    )
     return sheet
+
+
+def has_labels(path: str, schema: Schema) -> bool:
+    """Whether a sheet is there that someone has begun to fill in."""
+    sheet = read_sheet(path, Options(), schema) if os.path.isfile(path) else None
+    return sheet is not None and any(sheet.distinct(LABELS)[0])
 
 
 def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | None:
@@ -132,7 +146,10 @@ def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | No
     sheet = read_table(source, options, schema)
     label = sheet.find_label(_label_name(schema))
     added = {label, sheet.positions[GUESS], None if _ROW in schema.positions else sheet.positions.get(_ROW)}
-    table = _as_typed(sheet, [j for j in range(len(sheet.names)) if j not in added])
+    kept = [j for j in range(len(sheet.names)) if j not in added]
+    if not schema.named:  # matched by position, so without any columns of the user's after the guess
+        kept = [j for j in kept if j < sheet.positions[GUESS]]
+    table = _as_typed(sheet, kept)
     if not schema.columns:
         pairs = table.typed(table.find(_PAIRS))
         table = replace(
@@ -145,6 +162,7 @@ def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | No
     ):
         names = [Path(name) for name in table.typed(table.positions[_FILE])]
         table = files_table(sheet.path, sheet.path.parent, names, next(iter(schema.encoded.values())))
+        table.lines, table.unit = sheet.lines, sheet.unit
     table.cells[LABELS], table.is_sheet = sheet.text(label or 0), True
     return table
 

@@ -81,12 +81,14 @@ def read_task(
     parts = {name: sorter.examples(name, table) for name, table in training.items()}
     note_leaks(first, {j: role for j, role in positions.items() if j not in kept}, parts[lead][1])
     for name, table in training.items():
-        sorter.check_training(table, *parts[name], piling=unlabelled is not None)
+        sorter.check_training(table, *parts[name], piling=unlabelled is not None and not table.is_sheet)
     sets, codes = zip(*parts.values(), strict=True)
     rows = _together(sets) if len(sets) > 1 else sets[0]
     labelled, inner = sorter.divided(rows, np.concatenate(codes))
     files = {name: sorter.whole(name, "are Universum") for name in map(str, universum)}
-    piles = [] if unlabelled is None else [one.where(pd.isna(one.y)) for one in sets]
+    piles = (
+        [] if unlabelled is None else [one.where(pd.isna(one.y)) for one in sets if not one.origin.is_sheet]
+    )
     piles = [*filter(len, piles), *(sorter.whole(str(path), "join the pile") for path in unlabelled or ())]
     pile = _together([replace(one, y=np.full(len(one), None)) for one in piles]) if piles else None
     held = sorter.held_out(str(validation), is_test=False)[0] if validation else None
@@ -109,11 +111,13 @@ def read_task(
 
 
 def _leading_table(names: list[str], options: Options) -> tuple[str, Table]:
-    """The training file that gives the columns their roles: the first, unless that is a sheet."""
+    """The training file that gives the columns their roles: the first that is surely no sheet, if any."""
+    tables = []
     for name in names:
-        if not sheet.is_sheet(table := read_table(name, options)):
-            return name, table
-    return name, sheet.leading(table)
+        tables.append(read_table(name, options))
+        if sheet.GUESS not in tables[-1].positions:
+            return name, tables[-1]
+    return names[0], sheet.as_leading(tables[0], options)
 
 
 def _further_table(name: str, options: Options, schema: Schema) -> Table:

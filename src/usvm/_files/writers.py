@@ -22,12 +22,16 @@ from usvm._files.text import COMPRESSION, extension
 from usvm._types import Array, RawRows
 
 
+def check_text(path: FilePath | None) -> None:
+    if path is not None and extension(Path(path)) in BINARY:
+        raise FileError(path, "must be a text file. Use the extension .csv or .tsv.")
+
+
 @contextmanager
 def atomic_text(path: FilePath) -> Iterator[TextIO]:
     """Give an `atomic_write` for UTF-8 text, compressed if the extension says so."""
     opener = COMPRESSION.get(Path(path).suffix.lower())
-    if extension(Path(path)) in BINARY:
-        raise FileError(path, "cannot be written in that format. Use the extension .csv.")
+    check_text(path)
     with atomic_write(path) as file, opener(file, "wb") if opener else nullcontext(file) as stream:
         text = io.TextIOWrapper(stream, encoding="utf-8", errors="backslashreplace", newline="")
         yield text

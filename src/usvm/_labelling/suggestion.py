@@ -115,7 +115,8 @@ def _picks(labelled: Examples, universum: list[Rows], pile: Examples, count: int
     known, graph, features = rows.shape[0] - len(pile), likeness(rows, rows.shape[0]), centred(rows)
     kernel = Kernel("rbf", 1 / median_distance(rows)).transform(features.all_products(), features, features)
     sorted_pile = Sorter(labelled, pile, universum=universum, graph=graph).sort(labelled)
-    probabilities = (sorted_pile.probabilities + _by_ridge(kernel[:, :known] ** 2, labelled)) / 2
+    narrower = kernel[:, :known] ** 2  # twice the gamma, which names the classes better
+    probabilities = (sorted_pile.probabilities + _by_ridge(narrower, labelled)) / 2
     second, best = np.sort(np.pad(probabilities, [(0, 0), (1, 0)]), axis=1)[:, -2:].T
     worth = (sorted_pile.chances + _STRANGER) * (1 - (best - second) + _SURE) * pile.weights
     graph -= kernel  # in place, since each is large

@@ -18,7 +18,7 @@ _FEWEST_MISSED = 5  # rows of one class among many, that are worth a remark
 
 
 def positive_class(label: Any, rows: Examples, sensitivity: float | None) -> Any:
-    """The given one, checked, or else the second. None with many classes."""
+    """Check these two parameters, and return the given class or else the second. None with many classes."""
     classes = rows.classes.tolist()
     if len(classes) != 2:
         for name, value in ("positive", label), ("sensitivity", sensitivity):
@@ -69,7 +69,7 @@ def sensitivity_warning(score: Score) -> ThresholdWarning | None:
     scorer = score.scorer
     if scorer.sensitivity is None:
         return None
-    asked, positive, (low, high), _ = catch_of(score)
+    asked, positive, (low, high), specificity = catch_of(score)
     positives, name = score.positives, quoted(positive)
     if not positives.reaches(1 - asked) or low < asked - _SHORTFALL:
         return ThresholdWarning(
@@ -78,7 +78,10 @@ def sensitivity_warning(score: Score) -> ThresholdWarning | None:
             f"{low:.0%} to {high:.0%} of new ones (95% interval)."
         )
     others = score.towards_positive[scorer.codes != scorer.positive]
-    if len(others) and mannwhitneyu(positives.scores, others, alternative="greater").pvalue > 0.025:
+    if specificity is not None and (
+        specificity <= 1 - asked
+        or mannwhitneyu(positives.scores, others, alternative="greater").pvalue > 0.025
+    ):
         return ThresholdWarning(
             f"The model finds {name} no better than chance does, as far as these rows can tell."
         )

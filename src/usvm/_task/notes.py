@@ -14,11 +14,10 @@ _SHOWN = 3  # sets of copies that have several labels, and labels of one
 def notes_on(task: Task) -> list[str]:
     """The task must know its copies."""
     notes = _on_copies(task.labelled) + _on_labels(task.labelled)
-    if task.test is None and (suggested := np.sum(~task.labelled.is_testable)):
+    if task.test is None and not task.labelled.is_testable.all():
         notes.append(
-            f"The {counted(suggested, 'row')} from 'usvm suggest' make the labels no random sample, so "
-            "held-out errors come out too high, and fewer rows are turned away than asked. 'usvm compare' "
-            "trains on them and does not test on them, but only --test gives it a fair figure."
+            "Rows from 'usvm suggest' are no random sample, so errors on held-out labelled rows come out too "
+            "high. For a fair figure, give 'usvm compare' a --test file."
         )
     trained = {"training": task.labelled}
     for role, held in ("validation", task.validation), ("test", task.test):

@@ -10,7 +10,7 @@ from usvm._evaluation.doubts import STANDS_OUT
 from usvm._examples import Examples
 from usvm._files.errors import counted
 from usvm._files.schema import Schema
-from usvm._files.writers import write_table
+from usvm._files.writers import check_text, write_table
 from usvm._labelling.checking import doubts_in, most_doubtful_first
 from usvm._report.cells import Cells, aligned
 
@@ -19,6 +19,7 @@ _CHARACTERS = 70
 
 
 def run(flags: Learning, output: str | None) -> None:
+    check_text(output)
     data = read_inputs(flags, [output]).without_generators().with_copies()
     schema = data.files.schema
     with terminal.progress("Checking"):

@@ -22,8 +22,7 @@ from usvm._experiment.draws import Plan
 from usvm._experiment.outcome import pooled
 from usvm._files.atomic import atomic_write
 from usvm._files.errors import FileError, quoted
-from usvm._files.formats import BINARY
-from usvm._files.writers import write_table
+from usvm._files.writers import check_text, write_table
 from usvm._plotting.text import MISSING_GLYPHS, undrawable
 from usvm._report import paper
 from usvm._report.about import About
@@ -45,8 +44,7 @@ _CREDIT = (
 def run(flags: Comparing, command: str, train_line: TrainLine) -> None:
     if flags.plot is not None and Path(flags.plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise FileError(flags.plot, "must end in .png, .svg or .pdf.")
-    if flags.predictions is not None and Path(flags.predictions).suffix.lower() in BINARY:
-        raise FileError(flags.predictions, "must be a text file, such as .csv or .tsv.")
+    check_text(flags.predictions)
     if flags.validation is not None and flags.val_size is not None:
         raise InputError("Give --validation or --val-size, not both.")
     flags = replace(flags, search=flags.search or "auto")  # even where a cost is given

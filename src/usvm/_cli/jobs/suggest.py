@@ -7,22 +7,23 @@ from usvm._cli.flags import Learning
 from usvm._cli.jobs.data import read_inputs
 from usvm._cli.jobs.outputs import table_writer
 from usvm._errors import InputError
-from usvm._files.errors import counted, quoted
-from usvm._files.sheet import sheet_of
-from usvm._files.writers import columns_of
+from usvm._files.errors import FileError, counted, quoted
+from usvm._files.sheet import has_labels, sheet_of
+from usvm._files.writers import check_text, columns_of
 from usvm._labelling.suggestion import suggested
 
 
 def run(flags: Learning, piles: list[str] | None, n: int, output: str | None) -> None:
+    check_text(output)
     data = read_inputs(flags, [output], piles=piles, rejecting=True).without_generators()
     if data.task.pile is None:
         raise InputError("There is no pile to choose from: name a file or folder with --unlabelled.")
+    if output is not None and has_labels(output, data.files.schema):
+        raise FileError(output, "is a sheet that has labels, which would be lost. Write to another file.")
     with terminal.progress("Choosing rows"):
         rows, guesses = suggested(data.task, data.preprocessor, n, flags.seed)
-    sheet = sheet_of(rows, guesses, data.files.tables, data.files.schema, Path(output or ".").parent)
-    for name, role in data.files.roles.items():
-        if role == "group" and name not in sheet and data.files.schema.named:  # a training file needs them
-            sheet.insert(sheet.shape[1] - 2, name, "")
+    group = next((name for name, role in data.files.roles.items() if role == "group"), None)
+    sheet = sheet_of(rows, guesses, data.files.tables, data.files.schema, group, Path(output or ".").parent)
     with table_writer(output) as writer:
         writer.write(columns_of(sheet))
     marker = quoted(flags.universum_label or "none")

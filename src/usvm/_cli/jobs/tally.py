@@ -19,16 +19,14 @@ class Tally:
 
     def add(self, answers: Answers, truth: Array, scored: Array) -> None:
         """`truth` has the place of each row's class, or −1."""
-        said, size = np.where(answers.rejected, -1, answers.best), len(self._true)
-        self.rows += len(said)
+        self.rows += len(truth)
         self._rejected += int(answers.rejected.sum())
         self._routed += int(np.sum(answers.best == truth))
-        for counts, codes in (
-            (self._true, truth),
-            (self._said, said),
-            (self._right, np.where(said == truth, truth, -2)),
-        ):
-            counts += np.bincount(codes[scored & (codes > -2)] % size, minlength=size)
+        stranger = len(self._classes)
+        true = np.where(truth < 0, stranger, truth)[scored]
+        said = np.where(answers.rejected, stranger, answers.best)[scored]
+        for counts, codes in (self._true, true), (self._said, said), (self._right, true[said == true]):
+            counts += np.bincount(codes, minlength=stranger + 1)
 
     def to_dict(self) -> dict[str, Any]:
         scored, right = int(self._true.sum()), int(self._right.sum())
