@@ -14,10 +14,11 @@ if _TYPE_CHECKING:
     from usvm._estimators.wrapper import WithUniversum as WithUniversum
     from usvm._experiment.outcome import Draw as Draw
     from usvm._experiment.outcome import Outcome as Outcome
+    from usvm._export.export import export_onnx as export_onnx
     from usvm._labelling.checking import check_labels as check_labels
     from usvm._labelling.suggestion import suggest as suggest
     from usvm._open_set.estimator import OpenSetClassifier as OpenSetClassifier
-    from usvm._plotting import ProjectionDisplay as ProjectionDisplay
+    from usvm._plotting.display import ProjectionDisplay as ProjectionDisplay
     from usvm._search.estimator import UniversumSVCCV as UniversumSVCCV
     from usvm._store.model import load as load
     from usvm._store.model import save as save
@@ -30,7 +31,7 @@ _HOMES = {
     "Draw": "_experiment.outcome",
     "OpenSetClassifier": "_open_set.estimator",
     "Outcome": "_experiment.outcome",
-    "ProjectionDisplay": "_plotting",
+    "ProjectionDisplay": "_plotting.display",
     "RampUniversumSVC": "_estimators.ramp",
     "UniversumSVC": "_estimators.svc",
     "UniversumSVCCV": "_search.estimator",
@@ -38,6 +39,7 @@ _HOMES = {
     "check_labels": "_labelling.checking",
     "compare": "_comparison.compare",
     "diagnose": "_diagnosis.diagnose",
+    "export_onnx": "_export.export",
     "load": "_store.model",
     "save": "_store.model",
     "suggest": "_labelling.suggestion",

@@ -1,6 +1,5 @@
 """Transformers from raw texts and images to rows of numbers."""
 
-from usvm._features.images import ImageEncoder
-from usvm._features.text import TextEncoder
+from usvm._features.encoder import ImageEncoder, TextEncoder
 
 __all__ = ["ImageEncoder", "TextEncoder"]

@@ -11,8 +11,8 @@ import pytest
 
 from usvm import UniversumSVC
 from usvm._cli import terminal
+from usvm._files.schema import Schema
 from usvm._runtime.progress import batches
-from usvm._store.classifier import FileClassifier
 
 
 def test_help_and_version_import_nothing_heavy():
@@ -85,7 +85,7 @@ def test_running_out_of_memory(usvm, monkeypatch):
 def test_ctrl_c_leaves_the_old_file(usvm, monkeypatch, small_pieces):
     usvm("train train -o m -C 1")
     Path("p.csv").write_text("old")
-    before, decide, batches = set(os.listdir()), FileClassifier.features, []
+    before, decide, batches = set(os.listdir()), Schema.features, []
 
     def interrupted(*arguments, **options):
         if batches:
@@ -93,7 +93,7 @@ def test_ctrl_c_leaves_the_old_file(usvm, monkeypatch, small_pieces):
         batches.append(decide(*arguments, **options))
         return batches[0]
 
-    monkeypatch.setattr(FileClassifier, "features", interrupted)
+    monkeypatch.setattr(Schema, "features", interrupted)
     usvm("predict m test -o p.csv", 130)
     assert (set(os.listdir()), Path("p.csv").read_text()) == (before, "old")
 

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from usvm import UniversumSVC, load, save
 from usvm._errors import InputError
 from usvm._features import hub, pretrained
+from usvm._features.media import MEDIA
 from usvm._runtime.progress import listening
 from usvm.encoders import TextEncoder
 
@@ -35,7 +36,7 @@ def asked(monkeypatch, tmp_path):
         seed = int((folder / "model.safetensors").read_text())
         return lambda batch: texts.extend(batch) or vectors(batch, seed)
 
-    monkeypatch.setattr(TextEncoder, "_medium", replace(TextEncoder._medium, load=network, batch=3))
+    monkeypatch.setitem(MEDIA, "text", replace(MEDIA["text"], load=network, batch=3))
     monkeypatch.setattr(hub, "_versions", lambda: "")
     monkeypatch.setenv("USVM_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
@@ -58,7 +59,7 @@ def test_each_text_is_encoded_once_across_clones_and_runs(folder, asked):
     cross_val_score(make_pipeline(TextEncoder(folder), UniversumSVC()), TEXTS, LABELS, cv=4)
     start_anew()
     rows = TextEncoder(folder).fit_transform(TEXTS)
-    assert sorted(asked) == sorted({*TEXTS, *TextEncoder._medium.probes()})
+    assert sorted(asked) == sorted({*TEXTS, *MEDIA["text"].probes()})
     expected = vectors(TEXTS, 1)
     assert_allclose(rows, expected / np.linalg.norm(expected, axis=1, keepdims=True), atol=1e-7)
 

@@ -25,7 +25,7 @@ def test_fills_and_encodes_from_the_training_rows():
     assert fitted.transform(TRAIN).tolist() == [[1, 0, 1], [2, 1, 0], [2, 0, 0], [7, 0, 1]]
     assert fitted.transform(NEW).tolist() == [[2, 0, 0], [1 / 3, 1, 0]]
     assert fitted.describe() == ["Encoded 1 text column one-hot, as 2 features."]
-    assert fitted.describe_gaps(NEW) == [
+    assert fitted.columns_.describe_gaps(NEW) == [
         "'colour' has 'green', not seen in training and taken as no category.",
         "'size' has 1 missing value, taken as the training median, 2.",
     ]
@@ -45,7 +45,7 @@ def test_sparse_stays_sparse_and_unchanged():
 
 def test_restore_undoes_transform():
     fitted = TablePreprocessor(scale=True).fit(TRAIN)
-    table = fitted.restore(fitted.transform(TRAIN), list(TRAIN), np.random.default_rng(0))
+    table = fitted.columns_.undo(fitted.transform(TRAIN), list(TRAIN), np.random.default_rng(0))
     assert table["colour"].tolist() == ["red", "blue", "", "red"]
     assert_allclose(table["size"], [1, 2, 2, 7])
 
@@ -84,7 +84,7 @@ def test_many_categories_cost_what_their_values_cost():
     rows, peak = peak_bytes(lambda: fitted.fit_transform(table))
     assert peak < 20e6
     assert (rows[:, 1:] != sparse.eye(20_000)).nnz == 0
-    restored = fitted.restore(rows[:3], list(table), np.random.default_rng(0))
+    restored = fitted.columns_.undo(rows[:3], list(table), np.random.default_rng(0))
     assert restored["code"].tolist() == table["code"][:3].tolist()
 
 

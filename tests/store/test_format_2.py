@@ -71,7 +71,7 @@ def test_a_model_that_needs_nothing_new_is_written_as_format_1(path, tmp_path):
 def test_loading_imports_only_what_the_file_holds():
     code = f"import sys, usvm; usvm.load({str(HERE / 'format2/pretrained.usvm')!r}); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
-    unused = "numba torch usvm._features.images usvm._features.table usvm._open_set usvm._search"
+    unused = "numba torch usvm._features.table usvm._open_set usvm._search"
     assert not set(unused.split()) & set(modules.split())
 
 

@@ -121,6 +121,22 @@ def check(
 
 
 @app.command()
+def export(
+    model: flags.Model,
+    output: Annotated[str, flag("The folder to write.", "--output", "-o", metavar="FOLDER")],
+    check: Annotated[
+        str | None, flag("Try the graph on these rows, not on made-up ones.", metavar="DATA")
+    ] = None,
+    header: flags.Header = None,
+    decimal: flags.Decimal = None,
+) -> None:
+    """Write a model as an ONNX graph, with a script that runs it without usvm."""
+    from usvm._cli.jobs.export import run
+
+    run(model, output, check, Reading(header=header, decimal=decimal).options(None))
+
+
+@app.command()
 @grouped
 def diagnose(given: Learning) -> None:
     """Say from a plain SVM alone whether a Universum is likely to help, and rank several."""

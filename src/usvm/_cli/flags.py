@@ -24,6 +24,7 @@ _model = functools.partial(flag, panel="Model")
 _search = functools.partial(flag, panel="Search")
 
 Train = Annotated[list[str], typer.Argument(metavar="TRAIN...", help="The labelled rows: files or folders.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A file from 'usvm train' or usvm.save.")]
 Json = Annotated[bool, flag("Print the result as JSON.", "--json")]
 Output = Annotated[
     str | None, flag("Write CSV or TSV here, not to standard output.", "--output", "-o", metavar="FILE")
@@ -216,7 +217,7 @@ class Comparing(Rejecting):
 
 @dataclass(frozen=True, kw_only=True)
 class Predicting:
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A file from 'usvm train' or usvm.save.")]
+    model: Model
     data: Annotated[str, typer.Argument(metavar="DATA", help="The file or folder to predict.")]
     output: Output = None
     as_json: Annotated[bool, flag("Print the score as JSON; predictions go to -o only.", "--json")] = False

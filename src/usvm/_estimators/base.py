@@ -17,11 +17,10 @@ from usvm._estimators.state import put_estimator, take_estimator
 from usvm._estimators.training import check_precomputed
 from usvm._examples import Examples, Origin
 from usvm._kernels.expansion import Expansion
-from usvm._model.calibration import Calibration
 from usvm._model.model import Model
 from usvm._pile.sorting import SortedPile
 from usvm._rows import as_rows, as_rows_like
-from usvm._state import State, require
+from usvm._state import State
 from usvm._types import Array, RawRows, Rows
 from usvm._universum import SUPPLIED, Universum, as_generators, is_generator
 
@@ -113,15 +112,12 @@ class KernelClassifier(Classifier):
     @classmethod
     def __usvm_restore__(cls, state: State) -> Self:
         model: Self = take_estimator(state, cls)
-        model.expansion_ = Expansion.__usvm_restore__(state)
-        count = len(model.classes_)
-        require(count > 1, "classes")
-        require(len(model.intercept_) == (count if count > 2 else 1), "dual_coef")
+        model.expansion_ = state.plain.model.expansion
         for name in state.arrays.keys() & _RECORD:
             array = state.arrays[name]
             setattr(model, f"{name}_", array if array.ndim else array.item())
-        if "calibration" in state.about:
-            model.calibration_ = Calibration.take(state, count)
+        if state.plain.model.calibration is not None:
+            model.calibration_ = state.plain.model.calibration
         return model
 
 

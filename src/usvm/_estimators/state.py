@@ -6,7 +6,7 @@ import numpy as np
 
 from usvm import universum
 from usvm._errors import InputError
-from usvm._state import State, require
+from usvm._state import State
 
 _GENERATORS = {name: getattr(universum, name) for name in universum.__all__}
 
@@ -23,23 +23,13 @@ def put_estimator(state: State, estimator: Any, parameters: dict[str, Any]) -> N
 
 def take_estimator(state: State, kind: Any) -> Any:
     """An estimator of this class with what `put_estimator` stored."""
-    about, estimator = state.about, _make(kind, state.about)
-    if about["n_features"] is not None:
-        estimator.n_features_in_ = about["n_features"]
-    if about["feature_names"] is not None:
-        estimator.feature_names_in_ = np.array(about["feature_names"], dtype=object)
-        require(estimator.feature_names_in_.shape == (about["n_features"],), "feature_names")
-    classes = (
-        state.arrays["classes"] if "classes" in state.arrays else np.array(about["classes"], dtype=object)
-    )
-    require(classes.ndim == 1 and len(np.unique(classes)) == len(classes) > 0, "classes")
-    estimator.classes_ = classes
+    estimator, stored = _make(kind, state.about), state.plain
+    estimator.classes_ = stored.model.classes
+    if stored.width is not None:
+        estimator.n_features_in_ = stored.width
+    if stored.names is not None:
+        estimator.feature_names_in_ = np.array(stored.names, dtype=object)
     return estimator
-
-
-def width_after(transformer: Any) -> int:
-    """The features that a stored transformer gives. A scaler keeps those that it takes."""
-    return int(getattr(transformer, "n_features_out_", transformer.n_features_in_))
 
 
 def _encode(value: Any) -> Any:

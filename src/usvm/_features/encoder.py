@@ -1,35 +1,16 @@
-"""What the encoders of texts and of images do the same way."""
+"""The encoders of texts and of images, as scikit-learn transformers."""
 
 import os
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from usvm._errors import InputError
-from usvm._features.pretrained import Medium, Pretrained
+from usvm._features.items import Items
 from usvm._features.tfidf import Tfidf
-from usvm._state import State, require
-from usvm._types import Array, RawRows, Rows, is_sparse
-
-
-class Method(Protocol):
-    """A fitted way from items to rows."""
-
-    @property
-    def width(self) -> int: ...
-    def encode(self, items: list[Any]) -> Rows: ...
-    def describe(self) -> list[str]: ...
-    def state(self) -> State: ...
-
-
-class BuiltIn(Protocol):
-    """The class of the method that needs no download."""
-
-    def fit(self, items: list[Any]) -> Method: ...
-    def restore(self, state: State) -> Method: ...
+from usvm._state import State
+from usvm._types import Array, RawRows, Rows
 
 
 class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -37,12 +18,9 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     ignores_labels = True
     kind: ClassVar[str]
-    _medium: ClassVar[Medium]
-    _built_in: ClassVar[BuiltIn]
-    _built_in_name: ClassVar[str]
 
     model: str | os.PathLike[str]
-    _method: Method
+    _items: Items
 
     def fit(self, X: RawRows, y: object = None) -> Self:
         """Learn from the training items, or find the pretrained model.
@@ -59,14 +37,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self
             The fitted encoder.
         """
-        if not isinstance(self.model, str | os.PathLike):
-            raise InputError(f"model must be a name or a folder; got {self.model!r}.")
-        items = self._items(X)
-        if self.model == self._built_in_name:
-            return self._hold(self._built_in.fit(items))
-        if self.model in ("tfidf", "pixels"):
-            raise InputError(f"{self.model!r} does not encode {self.kind}s. Use {self._built_in_name!r}.")
-        return self._hold(Pretrained.find(self._medium, os.fspath(self.model)))
+        return self._hold(Items.fit(self.kind, self.model, X))
 
     def transform(self, X: RawRows) -> Rows:
         """Encode items.
@@ -82,7 +53,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             A row for each item. Only TF-IDF is sparse.
         """
         check_is_fitted(self)
-        return self._method.encode(self._items(X))
+        return self._items.transform(X)
 
     def get_feature_names_out(self, input_features: object = None) -> Array:
         """Name the output's columns by their numbers.
@@ -109,10 +80,10 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             Sentences.
         """
         check_is_fitted(self)
-        return self._method.describe()
+        return self._items.method.describe()
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_method")
+        return hasattr(self, "_items")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -122,37 +93,86 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __usvm_state__(self) -> State:
         check_is_fitted(self)
-        state = self._method.state()
+        state = self._items.method.state()
         return State({"model": os.fspath(self.model), **state.about}, state.arrays, version=2)
 
     @classmethod
     def __usvm_restore__(cls, state: State) -> Self:
-        require(isinstance(state.about["model"], str), "model")
-        pretrained = "probe" in state.arrays
-        method = Pretrained.restore(cls._medium, state) if pretrained else cls._built_in.restore(state)
-        return cls(state.about["model"])._hold(method)
+        return cls(state.about["model"])._hold(state.plain)
 
-    def _hold(self, method: Method) -> Self:
-        if isinstance(method, Tfidf):  # no data frame holds its rows, whatever scikit-learn is set to
+    def _hold(self, items: Items) -> Self:
+        if isinstance(items.method, Tfidf):  # no data frame holds its rows, whatever scikit-learn is set to
             self.set_output(transform="default")
-        self._method = method
+        self._items = items
         self.n_features_in_ = 1
-        self.n_features_out_ = method.width
+        self.n_features_out_ = items.n_features_out_
         return self
 
-    def _items(self, X: RawRows) -> list[Any]:
-        if isinstance(X, pd.DataFrame):
-            X = X.to_numpy(dtype=object)
-        if isinstance(X, str | bytes | dict | set) or is_sparse(X) or not np.iterable(X):
-            raise InputError(f"X must be a list of {self.kind}s; got one {type(X).__name__}.")
-        if isinstance(X, np.ndarray) and X.ndim == 2:
-            if X.shape[1] != 1:
-                raise InputError(f"X must have one column, of {self.kind}s; it has {X.shape[1]}.")
-            X = X[:, 0]
-        items = [self._checked(item[0] if isinstance(item, list) and len(item) == 1 else item) for item in X]
-        if not items:
-            raise InputError(f"X holds no {self.kind}s.")
-        return items
 
-    def _checked(self, item: Any) -> Any:
-        raise NotImplementedError
+class TextEncoder(Encoder):
+    """Turn raw texts into rows of unit length.
+
+    It takes a list, a series, an array or a data frame of one column. A missing text counts as an empty one.
+
+    Parameters
+    ----------
+    model : str or path-like, default="tfidf"
+        ``"tfidf"`` weighs words, pairs of words and runs of 1 to 5 characters. It needs no download and
+        works in any script. ``"pretrained"`` is sentence-transformers/all-MiniLM-L6-v2, for English. Anything
+        else is a model's name on Hugging Face, or its folder. Those need the ``pretrained`` extra, and keep
+        their vectors in a cache on disk.
+
+    Attributes
+    ----------
+    n_features_out_ : int
+        The length of a row.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from usvm import UniversumSVC
+    >>> from usvm.encoders import TextEncoder
+    >>> texts = ["my card is lost", "I lost the card", "what is my balance", "show the balance"]
+    >>> model = make_pipeline(TextEncoder(), UniversumSVC()).fit(texts, ["card", "card", "money", "money"])
+    >>> model.predict(["lost cards"]).tolist()
+    ['card']
+    """
+
+    kind = "text"
+
+    def __init__(self, model: str | os.PathLike[str] = "tfidf") -> None:
+        self.model = model
+
+
+class ImageEncoder(Encoder):
+    """Turn images into rows of numbers.
+
+    It takes paths, Pillow images or arrays, in a list, a series, an array or a data frame of one column.
+    Sizes and colour modes may be mixed. EXIF rotation is applied, and transparency becomes white.
+
+    Parameters
+    ----------
+    model : str or path-like, default="pixels"
+        ``"pixels"`` gives values from 0 to 1. Training images of one size, up to 64 × 64, keep it; others
+        become 32 × 32. ``"pretrained"`` is facebook/dinov2-small, which photographs need. Anything else is a
+        model's name on Hugging Face, or its folder. Those give rows of unit length, need the ``pretrained``
+        extra, and keep their vectors in a cache on disk.
+
+    Attributes
+    ----------
+    n_features_out_ : int
+        The length of a row.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> from usvm.encoders import ImageEncoder
+    >>> images = [Image.new("RGB", (640, 480), "red"), Image.new("L", (50, 80))]
+    >>> ImageEncoder().fit_transform(images).shape
+    (2, 3072)
+    """
+
+    kind = "image"
+
+    def __init__(self, model: str | os.PathLike[str] = "pixels") -> None:
+        self.model = model

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from usvm._features.cells import worded_columns
-from usvm._features.images import ImageEncoder
+from usvm._features.encoder import ImageEncoder, TextEncoder
 from usvm._features.table import TablePreprocessor
-from usvm._features.text import TextEncoder
 from usvm._files.items import IMAGES
 from usvm._files.roles import is_prose
 from usvm._files.typed import frame_table

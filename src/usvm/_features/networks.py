@@ -1,4 +1,4 @@
-"""Pretrained networks, loaded from a folder. Only these functions import PyTorch."""
+"""Pretrained networks, loaded from a folder. PyTorch is imported only when one is."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,56 +15,67 @@ from usvm._types import Array
 Network: TypeAlias = Callable[[Sequence[Any]], Array]  # a vector for each item
 
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
-_DECODED_SIDE = 512  # above what networks take
+DECODED_SIDE = 512  # above what networks take
 
 
-def text_network(folder: Path) -> Network:
-    with _loading(folder, "a text encoder"):
-        from sentence_transformers import SentenceTransformer
+class TextNetwork:
+    def __init__(self, folder: Path) -> None:
+        with _loading(folder, "a text encoder"):
+            from sentence_transformers import SentenceTransformer
 
-        # Its later modules read a pickle where they find nothing else.
-        for weights in folder.glob("*/pytorch_model.bin"):
-            if not weights.with_name("model.safetensors").exists():
-                raise ValueError(f"{weights.parent.name} has no safetensors weights")
-        settings = {"use_safetensors": True, "dtype": "float32"}
-        model = SentenceTransformer(str(folder), model_kwargs=settings, **_LOCAL)
-        model.encode(["Does it take text?"], show_progress_bar=False)
+            # Its later modules read a pickle where they find nothing else.
+            for weights in folder.glob("*/pytorch_model.bin"):
+                if not weights.with_name("model.safetensors").exists():
+                    raise ValueError(f"{weights.parent.name} has no safetensors weights")
+            settings = {"use_safetensors": True, "dtype": "float32"}
+            self.model = SentenceTransformer(str(folder), model_kwargs=settings, **_LOCAL)
+            self(["Does it take text?"])
 
-    def run(texts: Sequence[str]) -> Array:
-        return np.asarray(model.encode(list(texts), show_progress_bar=False))
+    @property
+    def prompt(self) -> str:
+        """What the model itself puts before every text."""
+        return str(self.model.prompts.get(self.model.default_prompt_name) or "")
 
-    return run
+    def __call__(self, texts: Sequence[str]) -> Array:
+        return np.asarray(self.model.encode(list(texts), show_progress_bar=False))
 
 
-def image_network(folder: Path) -> Network:
-    with _loading(folder, "an image encoder"):
+class ImageNetwork:
+    def __init__(self, folder: Path) -> None:
+        with _loading(folder, "an image encoder"):
+            import torch
+            from transformers import AutoModel
+            from transformers.models.auto.image_processing_auto import AutoImageProcessor
+
+            device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+            # Pillow's resizing gives the same vectors whether or not torchvision is installed.
+            self.processor = AutoImageProcessor.from_pretrained(folder, backend="pil", **_LOCAL)
+            model, loaded = AutoModel.from_pretrained(
+                folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **_LOCAL
+            )
+            self.model = getattr(model, "vision_model", model).to(device).eval()
+            # What a checkpoint lacks holds random numbers. A classifier's may well lack the pooling layer.
+            if any("pooler" not in key for key in loaded["missing_keys"]):
+                raise ValueError("some of its weights are missing")
+        self._has_trained_pooler = not loaded["missing_keys"]
+
+    def inputs(self, pictures: Sequence[Picture]) -> Any:
+        images = [open_image(picture, DECODED_SIDE) for picture in pictures]
+        return self.processor(images, return_tensors="pt", input_data_format="channels_last")["pixel_values"]
+
+    def vectors(self, inputs: Any) -> Any:
+        """From a tensor to a tensor."""
+        output = self.model(pixel_values=inputs)
+        pooled = output.get("pooler_output") if self._has_trained_pooler else None
+        return (output.last_hidden_state[:, 0] if pooled is None else pooled).flatten(1)
+
+    def __call__(self, pictures: Sequence[Picture]) -> Array:
         import torch
-        from transformers import AutoModel
-        from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-        device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-        # Pillow's resizing gives the same vectors whether or not torchvision is installed.
-        processor = AutoImageProcessor.from_pretrained(folder, backend="pil", **_LOCAL)
-        model, loaded = AutoModel.from_pretrained(
-            folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **_LOCAL
-        )
-        model = getattr(model, "vision_model", model).to(device).eval()
-        # What a checkpoint lacks holds random numbers. A classifier's may well lack the pooling layer.
-        if any("pooler" not in key for key in loaded["missing_keys"]):
-            raise ValueError("some of its weights are missing")
-    trained_pooler = not loaded["missing_keys"]
-
-    def run(pictures: Sequence[Picture]) -> Array:
-        images = [open_image(picture, _DECODED_SIDE) for picture in pictures]
-        values = processor(images, return_tensors="pt", input_data_format="channels_last")["pixel_values"]
+        inputs = self.inputs(pictures).to(self.model.device)
         # In TF32 a GPU's convolutions would give other vectors than a CPU's.
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            output = model(pixel_values=values.to(device))
-        pooled = output.get("pooler_output") if trained_pooler else None
-        vectors = output.last_hidden_state[:, 0] if pooled is None else pooled
-        return np.asarray(vectors.flatten(1).cpu().numpy())
-
-    return run
+            return np.asarray(self.vectors(inputs).cpu().numpy())
 
 
 @contextmanager

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import StandardScaler
 
 from usvm._state import State, require
 from usvm._types import Array, Rows, SparseRows, is_sparse
@@ -48,6 +47,8 @@ class Numbers:
         )
         offset, spread = np.zeros(width), np.ones(width)
         if scale and width:
+            from sklearn.preprocessing import StandardScaler  # late: only a fit needs it
+
             scaler = StandardScaler().fit(np.where(gaps, fill, X))
             offset, spread = scaler.mean_, scaler.scale_
         return cls(width, fill, offset, spread, None, flagged, frozenset(np.flatnonzero(ticked).tolist()))

@@ -23,9 +23,11 @@ _TOLERANCE = 5e-3  # between unit vectors: above the rounding of other hardware,
 
 @dataclass(frozen=True)
 class Medium:
-    """What differs between texts and images."""
+    """Texts or images."""
 
     kind: str
+    checked: Callable[[Any], Any]  # a caller's item, as the methods take it
+    built_in: Any  # the class of the method that needs no download
     default: str  # the model that "pretrained" means
     load: Callable[[Path], Network]
     digest: Callable[[Any], bytes]
@@ -42,7 +44,7 @@ class CachedNetwork:
         self._lock = threading.Lock()
 
     @cached_property
-    def _network(self) -> Network:
+    def loaded(self) -> Network:
         return self._medium.load(self._folder)
 
     def vectors(self, items: list[Any]) -> Array:
@@ -62,7 +64,7 @@ class CachedNetwork:
         return np.array([found[key] for key in keys], dtype=np.float64)
 
     def _run(self, items: list[Any]) -> Array:
-        vectors = self._network(items)
+        vectors = self.loaded(items)
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         if not np.isfinite(lengths).all():
             raise InputError(f"The encoder in {self._folder} gives vectors that are not finite.")
@@ -101,6 +103,11 @@ class Pretrained:
     @property
     def width(self) -> int:
         return int(self.probe.shape[1])
+
+    @property
+    def loaded(self) -> Any:
+        """The network itself."""
+        return self._network.loaded
 
     def encode(self, items: list[Any]) -> Array:
         return self._network.vectors(items)

@@ -1,10 +1,9 @@
 """From a table with categories, gaps, texts and images to rows of numbers."""
 
-from typing import Any, Literal, Self, cast
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -13,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from usvm._errors import InputError
 from usvm._features.categories import Categories
 from usvm._features.cells import as_table, names_of, split, worded_columns
+from usvm._features.columns import Columns
 from usvm._features.numbers import Numbers
-from usvm._files.errors import counted, listed, quoted
+from usvm._files.errors import counted
 from usvm._kernels.features import spread
-from usvm._state import State, require
-from usvm._types import Array, RawRows, Rows, canonical, is_sparse
+from usvm._state import State
+from usvm._types import Array, RawRows, Rows
 
 _MANY_CATEGORIES = 500  # from which the output is sparse, unless numbers fill much of it
 
@@ -39,6 +39,8 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Attributes
     ----------
+    columns_ : Columns
+        All that it has learnt, as plain data.
     categories_ : dict
         The sorted categories of each column that has them, by position.
     encoders_ : dict
@@ -73,93 +75,33 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         worded = [j for j in worded_columns(table) if j not in encoders]
         numbers, cells = split(table, [*worded, *encoders])
         words, items = cells[:, : len(worded)], cells[:, len(worded) :].T
-        self._numbers = Numbers.fit(numbers, bool(self.scale))
-        self._categories = Categories.fit(worded, words)
-        self._dense = self._categories.n_features_out < max(_MANY_CATEGORIES, 4 * self._numbers.width)
-        self.encoders_ = {j: clone(encoders[j]).fit(one) for j, one in zip(encoders, items, strict=True)}
-        self.weights_: Array = np.ones(len(encoders))
+        filled, categories = Numbers.fit(numbers, bool(self.scale)), Categories.fit(worded, words)
+        dense = categories.n_features_out < max(_MANY_CATEGORIES, 4 * filled.width)
+        fitted = {j: clone(encoders[j]).fit(one) for j, one in zip(encoders, items, strict=True)}
+        columns = Columns(filled, categories, dense, fitted, np.ones(len(encoders)), names_of(table))
         if encoders and table.shape[1] > 1:
-            self.weights_ = _balance(*self._blocks(table))
-        return self._publish(names_of(table))
+            columns = replace(columns, weights=_balance(*columns.blocks(table)))
+        return self._hold(columns)
 
     def transform(self, X: RawRows) -> Rows:
         """Return the rows as numbers."""
-        plain, encoded = self._blocks(self._checked(X))
-        blocks: list[Rows] = [
-            *plain,
-            *(weight * block for weight, block in zip(self.weights_, encoded, strict=True)),
-        ]
-        blocks = [block for block in blocks if block.shape[1]] or blocks
-        if len(blocks) == 1:
-            return blocks[0]
-        if not any(map(is_sparse, blocks)):
-            return np.hstack(cast(list[Array], blocks))
-        rows: Rows = sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
-        return rows
-
-    def features_by_column(self) -> list[Array]:
-        """For each column of the table, the positions of the features that come from it."""
-        numeric = np.delete(np.arange(self.n_features_in_), self._others)
-        sizes = [
-            *map(len, self.categories_.values()),
-            *(one.n_features_out_ for one in self.encoders_.values()),
-        ]
-        sources = np.r_[
-            numeric, numeric[self._numbers.flagged], np.repeat(self._others, np.array(sizes, int))
-        ].astype(int)
-        ends = np.cumsum(np.bincount(sources, minlength=self.n_features_in_))
-        return np.split(np.argsort(sources, kind="stable"), ends[:-1])
+        check_is_fitted(self)
+        return self.columns_.transform(X)
 
     def describe(self) -> list[str]:
         """Say in sentences what is done to every row."""
+        numbers, categories = self.columns_.numbers, self.columns_.categories
         notes = [note for encoder in self.encoders_.values() for note in encoder.describe()]
-        if self._categories.n_features_out:
+        if categories.n_features_out:
             columns = counted(len(self.categories_), "text column")
-            notes.append(f"Encoded {columns} one-hot, as {self._categories.n_features_out:,} features.")
-        if len(self._numbers.flagged):
-            columns = counted(len(self._numbers.flagged), "numeric column")
+            notes.append(f"Encoded {columns} one-hot, as {categories.n_features_out:,} features.")
+        if len(numbers.flagged):
+            columns = counted(len(numbers.flagged), "numeric column")
             notes.append(f"Made being blank a feature of its own in {columns} with many gaps.")
-        if self.scale and self.scale != "auto" and self._numbers.width:
-            how = "mean 0 and deviation 1" if self._numbers.offset.any() else "a range of 1"
+        if self.scale and self.scale != "auto" and numbers.width:
+            how = "mean 0 and deviation 1" if numbers.offset.any() else "a range of 1"
             notes.append(f"Scaled each numeric feature to {how} on the training rows.")
         return notes
-
-    def describe_gaps(self, X: RawRows) -> list[str]:
-        """Say in sentences what `transform` fills in these rows, and which of their categories are new."""
-        if not isinstance(X, pd.DataFrame):
-            return []
-        gaps = X.isna().to_numpy()
-        words = split(X, self._others)[1][:, : len(self.categories_)]
-        new = (self._categories.features_of(words) < 0) & ~pd.isna(words)
-        unseen = {j: pd.unique(words[new[:, k], k]) for k, j in enumerate(self.categories_)}
-        stand_ins = iter(self._numbers.describe_fills())
-        notes = []
-        for j, name in enumerate(X.columns):
-            stand_in = "no category" if j in unseen else "empty" if j in self.encoders_ else next(stand_ins)
-            if gaps[:, j].any():
-                notes.append(
-                    f"{quoted(name)} has {counted(gaps[:, j].sum(), 'missing value')}, taken as {stand_in}."
-                )
-            if len(unseen.get(j, ())):
-                notes.append(
-                    f"{quoted(name)} has {listed(unseen[j])}, not seen in training and taken as no category."
-                )
-        return notes
-
-    def restore(self, rows: Rows, columns: list[str], random: np.random.Generator) -> RawRows:
-        """Turn rows like those of `transform` back into the user's units, and into a table if there is text.
-
-        A mixture of categories becomes its largest one, ties being drawn at random.
-        """
-        if not self.categories_:
-            return self._numbers.undo(rows)
-        end = self._numbers.n_features_out
-        numbers = rows[:, :end]
-        numbers = self._numbers.undo(numbers.toarray() if is_sparse(numbers) else numbers)
-        table = pd.DataFrame(numbers, columns=[c for j, c in enumerate(columns) if j not in self.categories_])
-        for j, words in self._categories.undo(rows[:, end:], random).items():
-            table.insert(j, columns[j], words)
-        return table
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "n_features_in_")
@@ -171,70 +113,24 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __usvm_state__(self) -> State:
         check_is_fitted(self)
-        state = self._numbers.state()
-        state.about |= {
-            "scaled": bool(self.scale),
-            "categories": list(self.categories_.items()),
-            "sparse": not self._dense,
-            "feature_names": list(getattr(self, "feature_names_in_", [])) or None,
-        }
-        if self.encoders_:
-            state.parts = {str(j): encoder for j, encoder in self.encoders_.items()}
-            state.arrays["weights"] = self.weights_
+        state = self.columns_.state()
+        state.about["scaled"] = bool(self.scale)
         return state
 
     @classmethod
     def __usvm_restore__(cls, state: State) -> Self:
         encoders = {int(j): encoder for j, encoder in state.parts.items()}
         table = cls(bool(state.about["scaled"]), {j: clone(one) for j, one in encoders.items()} or None)
-        table._numbers, table._categories = Numbers.restore(state), Categories.restore(state)
-        table._dense = not state.about.get("sparse")
-        table.encoders_ = encoders
-        table.weights_ = state.floats("weights", len(encoders)) if encoders else np.ones(0)
-        names = state.about.get("feature_names")
-        table._publish(names)
-        others, width = table._others, table.n_features_in_
-        require(len({j for j in others if type(j) is int and 0 <= j < width}) == len(others), "categories")
-        require(names is None or table.feature_names_in_.shape == (width,), "feature_names")
-        return table
+        return table._hold(replace(state.plain, encoders=encoders))
 
-    def _publish(self, names: list[str] | None) -> Self:
-        self.categories_ = self._categories.known
-        self.n_features_in_: int = self._numbers.width + len(self._others)
-        encoded = sum(encoder.n_features_out_ for encoder in self.encoders_.values())
-        self.n_features_out_ = self._numbers.n_features_out + self._categories.n_features_out + encoded
+    def _hold(self, columns: Columns) -> Self:
+        self.columns_, self.categories_ = columns, columns.categories.known
+        self.encoders_, self.weights_ = columns.encoders, columns.weights
+        self.n_features_in_, self.n_features_out_ = columns.n_features_in_, columns.n_features_out_
         self.__dict__.pop("feature_names_in_", None)
-        if names is not None:
-            self.feature_names_in_ = np.array(names, dtype=object)
+        if columns.names is not None:
+            self.feature_names_in_ = np.array(columns.names, dtype=object)
         return self
-
-    @property
-    def _others(self) -> list[int]:
-        """The positions of the columns that are not numbers."""
-        return [*self._categories.known, *self.encoders_]
-
-    def _checked(self, X: RawRows) -> Any:
-        check_is_fitted(self)
-        table = as_table(X)
-        if table.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"X has {table.shape[1]} features, but the training rows had {self.n_features_in_}."
-            )
-        names = names_of(table)
-        expected = list(getattr(self, "feature_names_in_", names or []))
-        if names is not None and names != expected:
-            raise InputError(f"X has the feature names {listed(names)}, but training had {listed(expected)}.")
-        return table
-
-    def _blocks(self, table: Any) -> tuple[list[Any], list[Any]]:
-        """The features of the numbers and categories, and those of each encoder, unweighted."""
-        numbers, cells = split(table, self._others)
-        count = len(self._categories.known)
-        plain = [self._numbers.apply(numbers)]
-        if count:
-            plain.append(self._categories.apply(cells[:, :count], self._dense))
-        items = zip(self.encoders_.values(), cells[:, count:].T, strict=True)
-        return plain, [canonical(encoder.transform(column)) for encoder, column in items]
 
 
 def encoders_of(preprocessor: Any) -> dict[int, Any]:

@@ -8,12 +8,10 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 
 from usvm._state import State, require
 from usvm._types import Array, Rows
@@ -36,22 +34,27 @@ def words_of(text: str) -> str:
     return " ".join(re.findall(_WORD, _folded(text))) or text
 
 
-def _counter(**terms: Any) -> Any:
-    """With this many columns, a column's number serves as the term's name."""
-    return HashingVectorizer(
-        preprocessor=_folded, n_features=2**31 - 1, norm=None, alternate_sign=False, **terms
-    )
-
-
-_COUNTERS = {
-    "word": _counter(token_pattern=_WORD, ngram_range=(1, 2)),
-    "character": _counter(analyzer="char_wb", ngram_range=(1, 5)),
+_COUNTERS: dict[str, dict[str, Any]] = {
+    "word": {"token_pattern": _WORD, "ngram_range": (1, 2)},
+    "character": {"analyzer": "char_wb", "ngram_range": (1, 5)},
 }
 
 
 @lru_cache(maxsize=3 * len(_COUNTERS))  # clones fit and transform the same few sets of texts
 def _count(kind: str, texts: tuple[str, ...]) -> Any:
-    return _COUNTERS[kind].transform(texts)
+    """With this many columns, a column's number serves as the term's name."""
+    from sklearn.feature_extraction.text import HashingVectorizer  # late: other models predict without it
+
+    return HashingVectorizer(
+        preprocessor=_folded, n_features=2**31 - 1, norm=None, alternate_sign=False, **_COUNTERS[kind]
+    ).transform(texts)
+
+
+def _of_unit_length(rows: Any) -> Any:
+    from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
+
+    inplace_csr_row_normalize_l2(rows)
+    return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,14 +82,14 @@ class Vocabulary:
         shape = counts.shape[0], size + _SPARE_COLUMNS
         rows = sparse.csr_matrix((values, columns, counts.indptr.copy()), shape)
         rows.sum_duplicates()
-        inplace_csr_row_normalize_l2(rows)
-        return rows
+        return _of_unit_length(rows)
 
 
 @dataclass(frozen=True, eq=False)
 class Tfidf:
     """Words and characters side by side, with equal weight."""
 
+    name: ClassVar = "tfidf"
     vocabularies: dict[str, Vocabulary]
 
     @classmethod
@@ -99,8 +102,7 @@ class Tfidf:
 
     def encode(self, items: list[str]) -> Rows:
         parts = [one.weigh(_count(kind, tuple(items))) for kind, one in self.vocabularies.items()]
-        rows: Rows = sparse.hstack(parts, format="csr")
-        inplace_csr_row_normalize_l2(rows)
+        rows: Rows = _of_unit_length(sparse.hstack(parts, format="csr"))
         return rows
 
     def describe(self) -> list[str]:

@@ -55,6 +55,14 @@ def check_writable(path: FilePath) -> None:
             tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
 
 
+def make_folder(path: FilePath) -> None:
+    """Unless it is there."""
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FileError(path, f"cannot be a folder ({error.strerror}).") from error
+
+
 @contextmanager
 def _writing(path: FilePath) -> Iterator[None]:
     try:

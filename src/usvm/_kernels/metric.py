@@ -81,7 +81,7 @@ class Metric:
     def values(self, left: Array, right: Array, gamma: float) -> Array:
         """The kernel between two sets of coordinates. One set with itself takes half the work."""
         K, is_square = np.zeros((len(left), len(right))), left is right
-        sides = [(one, one.split(left), one.split(right)) for one in self._weightings]
+        sides = [(one, one.split(left), one.split(right)) for one in self.weightings]
 
         def fill(rows: slice) -> None:
             columns = slice(rows.start if is_square else 0, None)
@@ -99,8 +99,8 @@ class Metric:
         return K
 
     @cached_property
-    def _weightings(self) -> list["_Weighting"]:
-        return [_Weighting(self, weights) for weights in (np.ones(len(self.weights)), self.weights)]
+    def weightings(self) -> list["Weighting"]:
+        return [Weighting(self, weights) for weights in (np.ones(len(self.weights)), self.weights)]
 
     def put(self, state: State) -> None:
         state.arrays |= {f"metric_{name}": getattr(self, name) for name in self.__dataclass_fields__}
@@ -120,23 +120,23 @@ class Metric:
         return cls(centre, scale, ranked, knots, ranks, gaps, weights)
 
 
-class _Weighting:
+class Weighting:
     """Two of the four distances, each over its mean: that of the scores, and that of the ranks."""
 
     def __init__(self, metric: Metric, weights: Array) -> None:
         width, ranked = len(weights), metric.ranked
         two_valued = np.setdiff1d(np.flatnonzero(metric.gaps[:width]), ranked)  # a constant does not count
-        self._places = two_valued, ranked, width + np.arange(len(ranked))
-        self._factors = np.sqrt(weights[two_valued]), np.sqrt(weights[ranked]), weights[ranked]
+        self.places = two_valued, ranked, width + np.arange(len(ranked))
+        self.factors = np.sqrt(weights[two_valued]), np.sqrt(weights[ranked]), weights[ranked]
         shared, of_scores, of_ranks = (
             weights[columns] @ metric.gaps[places]
-            for columns, places in zip((two_valued, ranked, ranked), self._places, strict=True)
+            for columns, places in zip((two_valued, ranked, ranked), self.places, strict=True)
         )
-        self._means = shared + of_scores or 1.0, shared + of_ranks or 1.0
+        self.means = shared + of_scores or 1.0, shared + of_ranks or 1.0
 
     def split(self, coordinates: Array) -> list[Array]:
         """The weighted scores of the two-valued columns, those of the others, and the others' ranks."""
-        parts = zip(self._places, self._factors, strict=True)
+        parts = zip(self.places, self.factors, strict=True)
         return [coordinates.take(places, axis=1) * factors for places, factors in parts]
 
     def distances(self, left: list[Array], right: list[Array]) -> list[Array]:
@@ -144,7 +144,7 @@ class _Weighting:
 
         both = [squared_gaps(left[1], right[1]), cdist(left[2], right[2], "cityblock")]
         shared = squared_gaps(left[0], right[0]) if left[0].shape[1] else 0.0
-        for distances, mean in zip(both, self._means, strict=True):
+        for distances, mean in zip(both, self.means, strict=True):
             distances += shared
             distances /= mean
         return both

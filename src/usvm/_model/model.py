@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from usvm._kernels.expansion import Expansion
 from usvm._model.calibration import Calibration
 from usvm._model.exemplars import Exemplars
 from usvm._model.labels import labels_for, with_unknown
-from usvm._model.rejector import Rejector
 from usvm._types import Array, RawRows, Rows, canonical, is_finite
+
+if TYPE_CHECKING:
+    from usvm._model.rejector import Rejector
 
 
 class Model(NamedTuple):
@@ -24,7 +26,7 @@ class Model(NamedTuple):
     expansion: Expansion | None = None
     calibration: Calibration | None = None
     transformers: tuple[Any, ...] = ()  # that turn features into rows of numbers, in order
-    rejector: Rejector | None = None
+    rejector: "Rejector | None" = None
     threshold: float = -np.inf  # a row whose score is below it is turned away
     unknown: Any = None  # the answer for such a row
     # From rows as they stand in the user's files to the arguments of `Answers`, for a model of the command.

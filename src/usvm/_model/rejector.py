@@ -15,8 +15,8 @@ from usvm._types import Array, Rows
 RIDGE = 0.03
 SYSTEM_ROWS = 2000  # labelled rows in the least-squares system
 UNIVERSUM = -1  # in place of a class's code
-_REMOTE = 1e-3  # a mean kernel value with the labelled rows, where theirs is about 0.4
-_TINY = 1e-12  # a squared distance in feature space below this is rounding
+REMOTE = 1e-3  # a mean kernel value with the labelled rows, where theirs is about 0.4
+TINY = 1e-12  # a squared distance in feature space below this is rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class Rejector:
         codes, system = state.arrays["codes"], state.arrays["system"]
         gamma, centre = float(state.about["gamma"]), float(state.about["centre"])
         require(0 < gamma < np.inf, "gamma")
-        require(0 < centre <= 1 + _TINY, "centre")
+        require(0 < centre <= 1 + TINY, "centre")
         require(codes.dtype.kind == "i" and codes.ndim == 1 and codes.min() >= UNIVERSUM, "codes")
         present, sizes = np.unique(codes[codes != UNIVERSUM], return_counts=True)
         require(len(present) == codes.max() + 1 > 0 and sizes.max() <= SYSTEM_ROWS, "codes")
@@ -89,9 +89,9 @@ def combined(
     best, scores = outputs.argmax(axis=1), np.full(len(outputs), -np.inf)
     for code in np.union1d(best, np.flatnonzero(lifts)):
         rows = np.flatnonzero((best == code) | (lifts[code] > 0))
-        from_span = np.maximum(1 - explained(code, rows), _TINY)
+        from_span = np.maximum(1 - explained(code, rows), TINY)
         scores[rows] = np.maximum(scores[rows], outputs[rows, code] + lifts[code] - np.log(from_span))
     from_centre = 1 - towards_centre**2 / (centre + RIDGE)
     # Far from every row the other terms vanish, and where classes are hard to tell 0 is not a low score.
-    remoteness = np.maximum(1 - towards_centre / _REMOTE, 0)
+    remoteness = np.maximum(1 - towards_centre / REMOTE, 0)
     return np.asarray(scores + np.log(from_centre) - remoteness)

@@ -1,6 +1,5 @@
 """`OpenSetClassifier`: an estimator names the class, and a rejector decides whether to."""
 
-import math
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self, cast
 
@@ -12,7 +11,7 @@ from usvm._errors import InputError, warn
 from usvm._estimators.classifier import Wrapper, chained, model_of, steps_of
 from usvm._estimators.inputs import as_seed
 from usvm._estimators.parameters import check_parameters
-from usvm._estimators.state import put_estimator, take_estimator, width_after
+from usvm._estimators.state import put_estimator, take_estimator
 from usvm._estimators.wrapper import WithUniversum
 from usvm._evaluation.encoding import Encoding
 from usvm._evaluation.screening import UniversumWarning, screened
@@ -20,12 +19,11 @@ from usvm._evaluation.threshold import KnownScores, ThresholdWarning
 from usvm._examples import Examples
 from usvm._model.labels import unknown_label
 from usvm._model.model import Model
-from usvm._model.rejector import Rejector
 from usvm._open_set import inner
 from usvm._open_set.fitting import Formula
 from usvm._open_set.new_rows import fit_rejector, separation, units_of_class
 from usvm._open_set.thinning import thinned
-from usvm._state import State, require
+from usvm._state import State
 from usvm._task.task import Task, pile_of
 from usvm._types import Array, RawRows
 
@@ -186,25 +184,18 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
     @classmethod
     def __usvm_restore__(cls, state: State) -> Self:
         model: Self = take_estimator(state, cls)
-        model.rejector_ = Rejector.__usvm_restore__(state)
-        model.unknown_ = unknown_label(model.classes_, state.about["unknown"])
-        model.threshold_ = float(state.about["threshold"])
+        plain = state.plain.model
+        model.rejector_, model.unknown_ = plain.rejector, plain.unknown
+        model.threshold_, model._thresholds = plain.threshold, plain.thresholds
         low, high = map(float, state.about["reject_interval"])
         model.reject_interval_, model.unlabelled_share_ = (low, high), state.about.get("unlabelled_share")
-        if "thresholds" in state.arrays:
-            model._thresholds = state.floats("thresholds", 2, max(state.arrays["thresholds"].shape[-1], 1))
-        require(math.isfinite(model.threshold_), "threshold")
-        require(len(model.rejector_.spans) == len(model.classes_), "codes")
         if len(model.classes_) > 1:
             model.estimator_ = state.parts["model"]
-            require(np.array_equal(model.estimator_.classes_, model.classes_), "classes")
             model.estimator = clone(model.estimator_)
             model.preprocessor_ = chained(model_of(model.estimator_).transformers)
         else:
             model.estimator_, model.preprocessor_ = None, state.parts.get("preprocessor")
             model.preprocessor = clone(model.preprocessor_, safe=False)
-        steps = model_of(model).transformers
-        require(state.about["width"] == (width_after(steps[-1]) if steps else model.n_features_in_), "width")
         return model
 
 

@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from rich.cells import cell_len, set_cell_size
 
-from usvm._plotting import printable
+from usvm._plotting.text import printable
 
 _WIDTH = 80  # that a table is to fit in
 _FOLDED = 35  # characters on one line of a cell, in a table that does not fit

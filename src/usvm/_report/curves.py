@@ -11,7 +11,7 @@ from usvm._experiment import metrics
 from usvm._experiment.findings import Findings
 from usvm._experiment.outcome import pooled
 from usvm._experiment.predictions import MODELS
-from usvm._plotting import literal
+from usvm._plotting.text import literal
 from usvm._report import table
 
 _LINES: dict[str, dict[str, Any]] = {

@@ -42,7 +42,7 @@ def evidence(result: Findings) -> list[str]:
 
 def hints(result: Findings) -> list[str]:
     """What else the user could do."""
-    found, doubtful = pooled(getattr(result, naming(result))), result.evidence.measured[0].doubtful
+    found, doubtful = pooled(getattr(result, naming(result))), result.evidence.doubtful()
     labelled, missed = result.evidence.experiment.task.labelled, ""
     if not (result.settings["sensitivity"] or (_is_weighted(result) and result.settings["positive"] is None)):
         sizes = dict(zip(map(str, labelled.classes), np.bincount(labelled.codes).tolist(), strict=True))

@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 from usvm._experiment.evidence import Projection
 from usvm._experiment.findings import Findings
 from usvm._experiment.predictions import MODELS
-from usvm._plotting import histogram, literal
+from usvm._plotting import histogram
 from usvm._plotting.histogram import Scale
+from usvm._plotting.text import literal
 from usvm._types import Array
 
 PANEL = (4.8, 3.3)  # inches

@@ -31,8 +31,8 @@ def main_table(result: Findings) -> pd.DataFrame:
         rows.append(("U-SVM", "difference_from_svm", result.difference, *result.interval))
     for name, rival in (result.rivals or {}).items():
         title, values = TITLES.get(name, name).removeprefix("a "), dict[str, Any](rival)
-        own = [name for name in ("sensitivity", "specificity", "test_error") if values.get(name) is not None]
-        rows += [(title, name, values[name], "", "") for name in own]
+        own = [key for key in ("sensitivity", "specificity", "test_error") if values.get(key) is not None]
+        rows += [(title, key, values[key], "", "") for key in own]
         rows.append((title, "difference_from_recommended", rival["difference"], *rival["interval"]))
     if (rejection := result.rejection) is not None:
         for model, way in ("SVM", "without_universum"), ("U-SVM", "with_universum"):

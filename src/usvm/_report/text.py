@@ -1,7 +1,7 @@
 """A comparison's summary for a terminal."""
 
 from usvm._experiment.findings import Findings
-from usvm._plotting import printable
+from usvm._plotting.text import printable
 from usvm._report import decision, pile, rejection, table, wording
 from usvm._report.cells import aligned
 

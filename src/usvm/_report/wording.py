@@ -21,11 +21,13 @@ def making(result: Findings) -> str:
 def design(result: Findings) -> str:
     """Which rows trained, tuned and tested."""
     settings, total = result.settings, len(result.draws)
+    is_all = result.evidence.experiment.task.labelled.is_testable.all()
     tuned = f"on {settings['n_val']:,} others" if settings["n_val"] else "by cross-validation"
     tested = {
         "given": f"the {settings['n_test']:,} rows of the test set",
         "drawn": f"the remaining {settings['n_test']:,}",
-        "outer cross-validation": f"the rest of the {settings['n_rows']:,}",
+        "outer cross-validation": "the rest"
+        + (f" of the {settings['n_rows']:,}" if is_all else ", but for the sheets"),
     }[settings["test"]]
     subject, rule = ("both models were", " alike") if compares(result) else ("the SVM was", "")
     start = (

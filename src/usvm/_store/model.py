@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from importlib import import_module
-from itertools import pairwise
 from typing import Any
 
 from sklearn.base import is_classifier
@@ -11,25 +10,23 @@ from sklearn.pipeline import Pipeline
 
 from usvm._errors import InputError
 from usvm._estimators.classifier import model_of, steps_of
-from usvm._estimators.state import width_after
-from usvm._files.errors import FileError, FilePath
-from usvm._state import State, require
+from usvm._files.errors import FilePath
+from usvm._state import State
 from usvm._store import scalers
 from usvm._store.archive import read_archive, write_archive
 from usvm._store.layout import gather, lay_out
+from usvm._store.plain import Stored, refusing_damage, with_plain
 
 # The only classes that a file can name, with the modules that give them. Each is imported when it is needed.
 _HOMES = {
     "FileClassifier": "usvm._store.classifier",
-    "ImageEncoder": "usvm._features.images",
+    "ImageEncoder": "usvm.encoders",
     "OpenSetClassifier": "usvm",
     "RampUniversumSVC": "usvm",
     "TablePreprocessor": "usvm._features.table",
-    "TextEncoder": "usvm._features.text",
+    "TextEncoder": "usvm.encoders",
     "UniversumSVC": "usvm",
 }
-# What the restoring of a damaged state raises.
-_DAMAGE = ValueError, TypeError, AttributeError, IndexError, OverflowError, RecursionError
 
 
 def save(model: Any, path: FilePath) -> None:
@@ -57,10 +54,7 @@ def save(model: Any, path: FilePath) -> None:
     >>> import usvm
     >>> usvm.save(usvm.UniversumSVC().fit([[0], [1]], ["no", "yes"]), "model.usvm")
     """
-    if not is_classifier(model):
-        raise InputError(f"{type(model).__name__} cannot be stored as a model: it is no classifier.")
-    model_of(model)  # refuses one that is not fitted
-    write_archive(path, lay_out(_tree(model)))
+    write_archive(path, lay_out(_checked_tree(model)))
 
 
 def load(path: FilePath) -> Any:
@@ -90,14 +84,21 @@ def load(path: FilePath) -> Any:
     ['yes']
     """
     flat = read_archive(path)
-    try:
-        model = _restore(gather(flat))
-        require(is_classifier(model), "estimator")
-    except KeyError as error:
-        raise FileError(path, f"is a damaged model file: {error} is missing or unknown.") from error
-    except _DAMAGE as error:
-        raise FileError(path, f"is a damaged model file: {error}") from error
-    return model
+    with refusing_damage(path):
+        return _restore(with_plain(gather(flat)))
+
+
+def as_stored(model: Any) -> Stored:
+    """A fitted classifier as plain data, as if it had been saved and read."""
+    stored: Stored = with_plain(_checked_tree(model)).plain
+    return stored
+
+
+def _checked_tree(model: Any) -> State:
+    if not is_classifier(model):
+        raise InputError(f"{type(model).__name__} cannot be stored as a model: it is no classifier.")
+    model_of(model)  # refuses one that is not fitted
+    return _tree(model)
 
 
 def _tree(model: Any) -> State:
@@ -126,13 +127,10 @@ def _tree(model: Any) -> State:
 def _restore(tree: State) -> Any:
     parts = {name: _restore(part) for name, part in tree.parts.items()}
     if tree.kind in scalers.SCALERS:
-        return scalers.restored(tree)
-    if tree.kind != "Pipeline":
-        return _class(tree.kind).__usvm_restore__(replace(tree, parts=parts))
-    require(len(parts) > 1, "parts")
-    for before, after in pairwise(parts.values()):
-        require(width_after(before) == after.n_features_in_, "n_features")
-    return Pipeline(list(parts.items()))
+        return tree.plain
+    if tree.kind == "Pipeline":
+        return Pipeline(list(parts.items()))
+    return _class(tree.kind).__usvm_restore__(replace(tree, parts=parts))
 
 
 def _class(kind: str) -> Any:

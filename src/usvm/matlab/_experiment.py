@@ -8,7 +8,7 @@ from sklearn.utils import Bunch
 from usvm._errors import InputError
 from usvm._kernels.expansion import Expansion
 from usvm._kernels.kernel import Kernel
-from usvm._plotting import ProjectionDisplay
+from usvm._plotting.display import ProjectionDisplay
 from usvm._rows import as_rows, as_rows_like
 from usvm._search.estimator import UniversumSVCCV
 from usvm._types import Array, Rows

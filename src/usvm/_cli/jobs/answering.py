@@ -8,17 +8,17 @@ import numpy as np
 from usvm._cli import terminal
 from usvm._cli.flags import Predicting
 from usvm._errors import InputError
-from usvm._estimators.parameters import check_parameters
-from usvm._files.schema import Schema
 from usvm._model.explaining import MOST_COLUMNS, Explainer
 from usvm._model.model import Answers, Model
+from usvm._store.plain import Stored
 from usvm._types import Array
 
 Columns: TypeAlias = list[tuple[str, Array]]
 
 
-def answering(model: Model, schema: Schema, flags: Predicting) -> tuple[Model, Callable[[Answers], Columns]]:
+def answering(stored: Stored, flags: Predicting) -> tuple[Model, Callable[[Answers], Columns]]:
     """The model with the threshold that is asked for, and the way from its answers to the columns."""
+    model = stored.model
     if (flags.probabilities or flags.top) and model.calibration is None:
         raise InputError(
             f"{flags.model} has no probabilities: they come from a search over two or more classes. "
@@ -26,7 +26,7 @@ def answering(model: Model, schema: Schema, flags: Predicting) -> tuple[Model, C
         )
     if flags.reject_rate is not None:
         model = _at_rate(model, flags.reject_rate, flags.model)
-    features = _features_by_column(model, schema) if flags.explain else {}
+    features = _features_by_column(stored) if flags.explain else {}
     explainer = _explainer(model, features, flags.model) if flags.explain else None
 
     def columns_for(answers: Answers) -> Columns:
@@ -49,7 +49,8 @@ def answering(model: Model, schema: Schema, flags: Predicting) -> tuple[Model, C
 
 
 def _at_rate(model: Model, rate: float, path: str) -> Model:
-    check_parameters({"reject_rate": rate})
+    if not 0 < rate < 1:
+        raise InputError(f"--reject-rate must be a share between 0 and 1, such as 0.05 for 5%; got {rate:g}.")
     if model.thresholds is None:
         lack = "turns no row away" if model.rejector is None else "was stored with one threshold only"
         raise InputError(
@@ -88,15 +89,10 @@ def _explainer(model: Model, features: dict[str, Array], path: str) -> Explainer
     return Explainer(model, features)
 
 
-def _features_by_column(model: Model, schema: Schema) -> dict[str, Array]:
+def _features_by_column(stored: Stored) -> dict[str, Array]:
     """None but for a table. Many columns without names are pixels, a spectrum or an embedding."""
-    if (
-        model.exemplars is None
-        or len(schema.columns) < 2
-        or (not schema.named and schema.width > MOST_COLUMNS)
-    ):
+    schema = stored.schema
+    if len(schema.columns) < 2 or (not schema.named and schema.width > MOST_COLUMNS):
         return {}
-    features = (
-        model.transformers[0].features_by_column() if model.transformers else np.arange(schema.width)[:, None]
-    )
+    features = stored.columns.features_by_column() if stored.columns else np.arange(schema.width)[:, None]
     return dict(zip(schema.columns, features, strict=True))

@@ -147,7 +147,9 @@ def read_inputs(
         seen = [task.labelled, *([task.pile.sample(PILE_ROWS, seed=0)] if task.pile else [])]
         remarks += preprocessor.fit(concatenated([rows.X for rows in seen])).describe()
         for rows in filter(None, [task.labelled, task.validation, task.test, *task.pools]):
-            remarks += abridged(f"{rows.origin.name}: {gap}" for gap in preprocessor.describe_gaps(rows.X))
+            remarks += abridged(
+                f"{rows.origin.name}: {gap}" for gap in preprocessor.columns_.describe_gaps(rows.X)
+            )
             if "image" in files.schema.encoded.values():
                 preprocessor.transform(rows.X)  # finds a damaged image before the search does
     if flags.scale is None and not (preprocessor and preprocessor.scale) and _is_uneven(files.train.X):

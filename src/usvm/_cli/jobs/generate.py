@@ -27,7 +27,7 @@ def run(flags: Learning, output: str, names: list[str]) -> None:
         [maker.generate(X, y, random_state=flags.seed + place) for place, maker in enumerate(makers)]
     )
     if data.preprocessor is not None:
-        rows = data.preprocessor.restore(rows, schema.columns, np.random.default_rng(flags.seed))
+        rows = data.preprocessor.columns_.undo(rows, schema.columns, np.random.default_rng(flags.seed))
     write_rows(output, rows, schema.columns, schema.index_base)
     if schema.categories:
         terminal.note("A mixture of categories is written as its largest one, ties being drawn at random.")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import combinations
 from pathlib import Path
 
-from usvm._files.atomic import check_writable
+from usvm._files.atomic import check_writable, make_folder
 from usvm._files.errors import FileError
 from usvm._files.formats import locate
 from usvm._files.text import extension
@@ -29,10 +29,7 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -
 
 def files_in(folder: str, names: Sequence[str]) -> list[str]:
     """The paths of these outputs, in a folder that is made now if need be."""
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FileError(folder, f"cannot be a folder ({error.strerror}).") from error
+    make_folder(folder)
     return [str(Path(folder, name)) for name in names]
 
 

@@ -11,7 +11,6 @@ from usvm._cli.flags import Predicting
 from usvm._cli.jobs.answering import Columns, answering
 from usvm._cli.jobs.outputs import check_outputs, table_writer
 from usvm._cli.jobs.tally import Tally
-from usvm._estimators.classifier import model_of
 from usvm._files.errors import abridged, counted, listed
 from usvm._files.formats import read_tables
 from usvm._files.options import Options
@@ -19,16 +18,15 @@ from usvm._files.schema import Schema
 from usvm._files.spelling import word
 from usvm._files.table import Table
 from usvm._model.model import Answers
-from usvm._store.classifier import FileClassifier
-from usvm._store.model import load
+from usvm._store.plain import read_model
+from usvm._store.rows import features_for
 
 
 def run(flags: Predicting) -> None:
     check_outputs([flags.output], [flags.model, flags.data])
-    stored = load(flags.model)
-    stored = stored if isinstance(stored, FileClassifier) else FileClassifier.of(stored)
+    stored = read_model(flags.model)
     schema, options = stored.schema, flags.options()
-    model, columns_for = answering(model_of(stored), schema, flags)
+    model, columns_for = answering(stored, flags)
     streaming, tally, said = flags.output is None and not flags.as_json, Tally(model), set()
     with (
         table_writer(flags.output) if streaming or flags.output else nullcontext() as writer,
@@ -37,10 +35,10 @@ def run(flags: Predicting) -> None:
         for table in read_tables(flags.data, options, schema, whole=False):
             table = _with_text_names(table, schema, options)
             found, label = schema.locate(table, table.find_label(options.label))
-            features, unseen = stored.features(table, found)
-            if hasattr(stored.preprocessor_, "describe_gaps"):
+            features, unseen = features_for(model, schema, table, found)
+            if stored.columns is not None:
                 place = f"{table.path}, from row {tally.rows + 1:,}" if tally.rows else table.path
-                gaps = stored.preprocessor_.describe_gaps(schema.frame(features))
+                gaps = stored.columns.describe_gaps(schema.frame(features))
                 table.notes += [f"{place}: {gap}" for gap in gaps]
             answers = Answers(model, features, unseen)
             labels, truth = schema.labels(table, label)

@@ -19,7 +19,7 @@ from usvm._model.exemplars import Exemplars
 from usvm._report.cells import Cells, aligned
 from usvm._search.estimator import UniversumSVCCV
 from usvm._search.guessing import no_better_than_guessing
-from usvm._search.sensitivity import catch_of, on_missed_class, positive_class, sensitivity_warning
+from usvm._search.sensitivity import catch_of, on_missed_class, sensitivity_warning
 from usvm._search.trials import Trials
 from usvm._store.classifier import FileClassifier
 from usvm._store.model import save
@@ -27,6 +27,10 @@ from usvm._task.notes import on_pile
 from usvm._task.task import Task
 
 _UNTUNED = "Nothing was tuned, as a cost was given. --search auto tunes the rest."
+_BOTH = (
+    "The sensitivity holds before any row is turned away. Positive rows that are turned away are not "
+    "caught, and those of a rare class often are: have someone look at them."
+)
 # With one class nothing names a class, and the keys that describe that model do not apply.
 _ONE_CLASS = dict.fromkeys(("params", "origins", "scaled", "train_error", "n_support", "n_universum_support"))
 
@@ -43,15 +47,17 @@ def run(flags: Rejecting, output: str) -> None:
     pile = data.task.pile
     with terminal.progress("Reading the pile") if pile else nullcontext():
         data = replace(data, task=data.task.with_distinct_pile(data.preprocessor))
-    fitted = trials = None
-    if len(schema.classes) > 1:
+    fitted = trials = exemplars = None
+    if len(schema.classes) > 1 or flags.sensitivity is not None:
         fitted, trials = fit(data, flags.sensitivity)
-    else:
-        positive_class(None, data.task.labelled, flags.sensitivity)  # refuses the flag
+        exemplars = _exemplars(fitted, data)
+    if flags.sensitivity is not None and open_set is not None:
+        terminal.show_warning(_BOTH)
+        data.notes.append(_BOTH)
     best = getattr(fitted, "best_estimator_", fitted)
     summary = None if open_set is None else rejection.fit(open_set, data, best)
     stored: Any = best if open_set is None else open_set
-    save(FileClassifier.of(stored, schema, fitted and _exemplars(fitted, data)), output)
+    save(FileClassifier.of(stored, schema, exemplars), output)
 
     result = {"model": output, "classes": stored.classes_.tolist()}
     result |= _ONE_CLASS | {"notes": data.notes} if fitted is None else _describe(fitted, trials, data)
@@ -60,7 +66,7 @@ def run(flags: Rejecting, output: str) -> None:
     doubtful = standing_out(trials.chosen.score) if trials else []
     result |= {
         "n_doubtful": len(doubtful) if trials else None,
-        "sensitivity": trials and _sensitivity(trials),
+        "sensitivity": _sensitivity(trials) if trials else None,
     }
     if flags.as_json:
         terminal.say_json(result)

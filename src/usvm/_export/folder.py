@@ -1,0 +1,37 @@
+"""The exported folder: written aside, tried, and only then put in its place."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from usvm._export import check, predict
+from usvm._export.answers import add_answers, labels_of
+from usvm._export.encoders import Encoders
+from usvm._export.features import add_features
+from usvm._export.graph import Graph
+from usvm._files.atomic import atomic_write, make_folder
+from usvm._files.errors import FilePath
+from usvm._store.plain import Stored
+
+
+def write_folder(stored: Stored, folder: FilePath, given: check.Check | None) -> tuple[list[str], int, float]:
+    """Return the files' names, the rows that were tried, and the largest difference on those."""
+    graph = Graph()
+    encoders = Encoders(graph, several=len(stored.encoders) > 1)
+    X, columns = add_features(stored, graph, encoders)
+    add_answers(stored.model, X)
+    about = {"classes": labels_of(stored.model).tolist()[: len(stored.model.classes)], "columns": columns}
+    files = {"model.onnx": graph.serialised({"usvm": json.dumps(about)})}
+    files["predict.py"] = Path(predict.__file__).read_bytes()
+    if encoders.tokenizer is not None:
+        files["tokenizer.json"] = encoders.tokenizer.encode()
+    with tempfile.TemporaryDirectory() as draft:
+        for name, content in files.items():
+            Path(draft, name).write_bytes(content)
+        tried = given or check.made_up(stored, Path(draft))
+        difference = check.verify(Path(draft), stored, tried)
+    make_folder(folder)
+    for name, content in files.items():
+        with atomic_write(Path(folder, name)) as file:
+            file.write(content)
+    return list(files), len(tried.rows), difference

@@ -1,0 +1,118 @@
+"""Run the model in this folder. It needs onnxruntime and numpy, and tokenizers for text or pillow for images.
+
+    python predict.py rows.csv      # with a header, unless the model takes an array
+    python predict.py "a text" ...  # or paths of images, if that is all the model takes
+
+In Python, ``Model().predict([{"age": 63, "sex": "f"}])``; or a list of texts, images, or lists of numbers.
+"""
+
+import csv
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+BATCH = 64
+GAPS = {"", "na", "n/a", "nan", "null", "?", ".", "#n/a", "<na>", "\\n"}
+TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}
+
+
+class Model:
+    def __init__(self, folder: str | Path = Path(__file__).parent) -> None:
+        self.session = onnxruntime.InferenceSession(
+            Path(folder, "model.onnx"), providers=["CPUExecutionProvider"]
+        )
+        about = json.loads(self.session.get_modelmeta().custom_metadata_map["usvm"])
+        self.classes, self.columns = about["classes"], about["columns"]
+        if any(column["kind"] == "text" for column in self.columns):
+            from tokenizers import Tokenizer
+
+            self.tokenizer = Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
+
+    def predict(self, rows: Any) -> list[dict[str, Any]]:
+        """For each row its "label" and, if the model has them, "probabilities" by class and a "score"."""
+        if isinstance(rows, str | dict):
+            raise ValueError("predict takes a list of rows.")
+        names, answers = [output.name for output in self.session.get_outputs()], []
+        for start in range(0, len(rows), BATCH):
+            outputs = self.session.run(names, self.inputs(rows[start : start + BATCH]))
+            for values in zip(*(output.tolist() for output in outputs), strict=True):
+                answers.append(answer := dict(zip(names, values, strict=True)))
+                if "probabilities" in answer:
+                    answer["probabilities"] = dict(zip(self.classes, answer["probabilities"], strict=True))
+        return answers
+
+    def inputs(self, rows: Any) -> dict[str, Any]:
+        if not self.columns:
+            return {"X": np.array([[number(cell) for cell in row] for row in rows])}
+        inputs = {}
+        for column in self.columns:
+            name, kind = column["name"], column["kind"]
+            cells = [row[name] if isinstance(row, dict) or len(self.columns) > 1 else row for row in rows]
+            if kind == "number":
+                inputs[name] = np.array([[number(cell)] for cell in cells])
+            elif kind == "category":
+                inputs[name] = np.array([[text(cell)] for cell in cells], dtype=object)
+            elif kind == "text":
+                inputs |= self.tokens([column["prompt"] + text(cell).strip() for cell in cells], column)
+            else:
+                inputs[column["prefix"] + "pixel_values"] = np.array([pixels(cell, column) for cell in cells])
+        return inputs
+
+    def tokens(self, texts: list[str], column: dict[str, Any]) -> dict[str, Any]:
+        encoded = self.tokenizer.encode_batch([one.encode(errors="replace").decode() for one in texts])
+        fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+        return {
+            column["prefix"] + name: np.array([getattr(one, fields[name]) for one in encoded], dtype=np.int64)
+            for name in column["inputs"]
+        }
+
+
+def text(cell: Any) -> str:
+    return "" if cell is None or cell != cell else str(cell)
+
+
+def number(cell: Any) -> float:
+    if not isinstance(cell, str | None):
+        return float(cell)
+    word = (cell or "").strip().lower()
+    return np.nan if word in GAPS else float(TRUTH.get(word, word))
+
+
+def pixels(source: Any, steps: dict[str, Any]) -> Any:
+    """From a path, an open file or a Pillow image."""
+    from PIL import Image, ImageOps
+
+    if not isinstance(image := source, Image.Image):
+        image = Image.open(source)
+        image.draft(None, (steps["decoded"], steps["decoded"]))
+    image = ImageOps.exif_transpose(image)
+    if image.mode[0] in "IF":  # deep values, which Pillow would clip
+        values = np.asarray(image)
+        values = (
+            values.clip(0, 65535) / 257 if image.mode != "F" else values * (255 if values.max() <= 1 else 1)
+        )
+        image = Image.fromarray(np.rint(values).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    if isinstance(size := steps["size"], int):  # of the shorter side
+        size = [int(size * side / min(image.size)) for side in image.size]
+    image = image.convert("RGB").resize(size, steps["resample"]).convert("L" if steps["grey"] else "RGB")
+    width, height = steps["crop"] or size
+    left, top = (size[0] - width) // 2, (size[1] - height) // 2
+    values = np.atleast_3d(np.asarray(image.crop((left, top, left + width, top + height))))
+    return ((values - steps["mean"]) / steps["deviation"]).transpose(2, 0, 1).astype(np.float32)
+
+
+if __name__ == "__main__":
+    model, rows = Model(), list[Any](sys.argv[1:])
+    if not rows:
+        sys.exit(__doc__)
+    if rows[0].lower().endswith(".csv"):
+        with open(rows[0], encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file) if model.columns else filter(None, csv.reader(file)))
+    for answer in model.predict(rows):
+        print(json.dumps(answer))

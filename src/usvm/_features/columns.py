@@ -1,0 +1,153 @@
+"""A fitted encoding of a table, as plain data."""
+
+from dataclasses import dataclass
+from typing import Any, Self, cast
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from usvm._errors import InputError
+from usvm._features.categories import Categories
+from usvm._features.cells import as_table, names_of, split
+from usvm._features.numbers import Numbers
+from usvm._files.errors import counted, listed, quoted
+from usvm._state import State, require
+from usvm._types import Array, RawRows, Rows, canonical, is_sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """`TablePreprocessor` describes the features. In a `Model`, either can stand for the other."""
+
+    numbers: Numbers
+    categories: Categories
+    dense: bool  # whether the categories' features are
+    encoders: dict[int, Any]  # by position
+    weights: Array  # of each encoder's features
+    names: list[str] | None
+
+    @property
+    def others(self) -> list[int]:
+        """The positions of the columns that are not numbers."""
+        return [*self.categories.known, *self.encoders]
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.numbers.width + len(self.others)
+
+    @property
+    def n_features_out_(self) -> int:
+        encoded: int = sum(encoder.n_features_out_ for encoder in self.encoders.values())
+        return self.numbers.n_features_out + self.categories.n_features_out + encoded
+
+    def transform(self, X: RawRows) -> Rows:
+        """Return the rows as numbers."""
+        plain, encoded = self.blocks(self._checked(X))
+        blocks: list[Rows] = [
+            *plain,
+            *(weight * block for weight, block in zip(self.weights, encoded, strict=True)),
+        ]
+        blocks = [block for block in blocks if block.shape[1]] or blocks
+        if len(blocks) == 1:
+            return blocks[0]
+        if not any(map(is_sparse, blocks)):
+            return np.hstack(cast(list[Array], blocks))
+        rows: Rows = sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr")
+        return rows
+
+    def features_by_column(self) -> list[Array]:
+        """For each column of the table, the positions of the features that come from it."""
+        numeric = np.delete(np.arange(self.n_features_in_), self.others)
+        sizes = [
+            *map(len, self.categories.known.values()),
+            *(one.n_features_out_ for one in self.encoders.values()),
+        ]
+        sources = np.r_[
+            numeric, numeric[self.numbers.flagged], np.repeat(self.others, np.array(sizes, int))
+        ].astype(int)
+        ends = np.cumsum(np.bincount(sources, minlength=self.n_features_in_))
+        return np.split(np.argsort(sources, kind="stable"), ends[:-1])
+
+    def describe_gaps(self, X: RawRows) -> list[str]:
+        """Say in sentences what `transform` fills in these rows, and which of their categories are new."""
+        if not isinstance(X, pd.DataFrame):
+            return []
+        gaps = X.isna().to_numpy()
+        words = split(X, self.others)[1][:, : len(self.categories.known)]
+        new = (self.categories.features_of(words) < 0) & ~pd.isna(words)
+        unseen = {j: pd.unique(words[new[:, k], k]) for k, j in enumerate(self.categories.known)}
+        stand_ins = iter(self.numbers.describe_fills())
+        notes = []
+        for j, name in enumerate(X.columns):
+            stand_in = "no category" if j in unseen else "empty" if j in self.encoders else next(stand_ins)
+            if gaps[:, j].any():
+                notes.append(
+                    f"{quoted(name)} has {counted(gaps[:, j].sum(), 'missing value')}, taken as {stand_in}."
+                )
+            if len(unseen.get(j, ())):
+                notes.append(
+                    f"{quoted(name)} has {listed(unseen[j])}, not seen in training and taken as no category."
+                )
+        return notes
+
+    def undo(self, rows: Rows, columns: list[str], random: np.random.Generator) -> RawRows:
+        """Turn rows like those of `transform` back into the user's units, and into a table if there is text.
+
+        A mixture of categories becomes its largest one, ties being drawn at random.
+        """
+        if not self.categories.known:
+            return self.numbers.undo(rows)
+        end = self.numbers.n_features_out
+        numbers = rows[:, :end]
+        numbers = self.numbers.undo(numbers.toarray() if is_sparse(numbers) else numbers)
+        table = pd.DataFrame(
+            numbers, columns=[c for j, c in enumerate(columns) if j not in self.categories.known]
+        )
+        for j, words in self.categories.undo(rows[:, end:], random).items():
+            table.insert(j, columns[j], words)
+        return table
+
+    def blocks(self, table: Any) -> tuple[list[Any], list[Any]]:
+        """The features of the numbers and categories, and those of each encoder, unweighted."""
+        numbers, cells = split(table, self.others)
+        count = len(self.categories.known)
+        plain = [self.numbers.apply(numbers)]
+        if count:
+            plain.append(self.categories.apply(cells[:, :count], self.dense))
+        items = zip(self.encoders.values(), cells[:, count:].T, strict=True)
+        return plain, [canonical(encoder.transform(column)) for encoder, column in items]
+
+    def state(self) -> State:
+        state = self.numbers.state()
+        state.about |= {
+            "categories": list(self.categories.known.items()),
+            "sparse": not self.dense,
+            "feature_names": self.names,
+        }
+        if self.encoders:
+            state.parts = {str(j): encoder for j, encoder in self.encoders.items()}
+            state.arrays["weights"] = self.weights
+        return state
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        encoders, names = {int(j): one for j, one in state.parts.items()}, state.about.get("feature_names")
+        weights = state.floats("weights", len(encoders)) if encoders else np.ones(0)
+        dense = not state.about.get("sparse")
+        columns = cls(Numbers.restore(state), Categories.restore(state), dense, encoders, weights, names)
+        others, width = columns.others, columns.n_features_in_
+        require(len({j for j in others if type(j) is int and 0 <= j < width}) == len(others), "categories")
+        require(names is None or np.shape(names) == (width,), "feature_names")
+        return columns
+
+    def _checked(self, X: RawRows) -> Any:
+        table, width = as_table(X), self.n_features_in_
+        if table.shape[1] != width:
+            raise InputError(f"X has {table.shape[1]} features, but the training rows had {width}.")
+        names = names_of(table)
+        if names and self.names and names != self.names:
+            raise InputError(
+                f"X has the feature names {listed(names)}, but training had {listed(self.names)}."
+            )
+        return table

@@ -1,0 +1,69 @@
+"""What differs between texts and images."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from usvm._errors import InputError
+from usvm._features.networks import ImageNetwork, TextNetwork
+from usvm._features.pictures import as_picture, digest
+from usvm._features.pixels import BATCH, Pixels
+from usvm._features.pretrained import Medium
+from usvm._features.tfidf import Tfidf
+
+
+def _as_text(item: Any) -> str:
+    if isinstance(item, str):
+        return item.encode(errors="replace").decode().strip()  # half an emoji has no UTF-8 form
+    if isinstance(item, bytes) or not pd.api.types.is_scalar(item):
+        raise InputError(f"X must hold one text for each example; it holds a {type(item).__name__}.")
+    return "" if pd.isna(item) else str(item)
+
+
+def _text_digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
+
+
+def _text_probes() -> list[str]:
+    """Stored models hold the vectors of these texts, so they never change. The last is cut short."""
+    return [
+        "Where is the nearest station?",
+        "Größe: 42 €, naïve café. 今日は晴れ。",
+        " ".join(f"Item {number} was sent." for number in range(120)),
+    ]
+
+
+def _image_probes() -> list[Image.Image]:
+    """Stored models hold the vectors of these images, so they never change."""
+    down, across = np.mgrid[:240, :320]
+    ramps = np.dstack([down, across * 3 // 4, (down + across) // 3])
+    squares = np.dstack([(down // side + across // side) % 2 * 255 for side in (20, 40, 80)])
+    return [Image.fromarray(values.astype(np.uint8)) for values in (ramps, squares)]
+
+
+MEDIA = {
+    "text": Medium(
+        kind="text",
+        checked=_as_text,
+        built_in=Tfidf,
+        default="sentence-transformers/all-MiniLM-L6-v2",
+        load=TextNetwork,
+        digest=_text_digest,
+        probes=_text_probes,
+        batch=256,
+        length=len,
+    ),
+    "image": Medium(
+        kind="image",
+        checked=as_picture,
+        built_in=Pixels,
+        default="facebook/dinov2-small",
+        load=ImageNetwork,
+        digest=digest,
+        probes=_image_probes,
+        batch=BATCH,
+    ),
+}

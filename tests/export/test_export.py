@@ -1,0 +1,303 @@
+"""Exported graphs, run by ONNX Runtime on inputs that are made here, against the estimators."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from PIL import Image
+from scipy import sparse
+from sklearn import preprocessing
+from sklearn.decomposition import PCA
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.pipeline import make_pipeline
+
+from tests.released.test_released import DATA_OF
+from usvm import OpenSetClassifier, RampUniversumSVC, UniversumSVC, UniversumSVCCV, export_onnx, load
+from usvm._cli import main
+from usvm._export.graph import DOUBLE, STRING, Graph
+from usvm._export.patterns import patterns_for
+from usvm._files.schema import Schema
+from usvm._files.spelling import spelling
+from usvm.encoders import ImageEncoder, TextEncoder
+
+pytestmark = pytest.mark.usefixtures("_empty_folder")
+# Nothing but the standard library, ONNX Runtime, NumPy, and the packages that are named, can be imported.
+ALONE = """
+import runpy, sys
+allowed = {"numpy", "onnxruntime", *sys.argv.pop(1).split(), *sys.stdlib_module_names}
+class Barrier:
+    def find_spec(name, path, target=None):
+        if name.partition(".")[0] not in allowed and not name.startswith("_"):
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Barrier)
+runpy.run_path("out/predict.py", run_name="__main__")
+"""
+
+
+def rows(size, classes=3, seed=0):
+    y = np.arange(size) % classes
+    X = np.random.default_rng(seed).normal(size=(size, 4)) + 1.5 * np.eye(4)[y]
+    return np.c_[X, X[:, 0] > 0], y
+
+
+def table(size, seed):
+    X, y = rows(size, seed=seed)
+    frame = pd.DataFrame(X[:, :4] * [1, 100, 0.01, 1] + [0, 1e4, 0, 0], columns=["a", "b c", "d", "e"])
+    frame.loc[::4, "a"] = np.nan
+    frame.insert(
+        1, "town", np.array(["Köln", "Große Straße", "St. Mary's (2)", None])[(y + (X[:, 3] > 1)) % 4]
+    )
+    return frame, np.array(["ant", "bee", "cat"])[y]
+
+
+def run(X):
+    session = onnxruntime.InferenceSession("out/model.onnx")
+    inputs = {}
+    for one in session.get_inputs():
+        if one.name == "X":
+            inputs["X"] = X.toarray() if sparse.issparse(X) else np.asarray(X, float)
+        elif one.type == "tensor(string)":
+            inputs[one.name] = X[[one.name]].fillna("").astype(str).to_numpy(object)
+        else:
+            inputs[one.name] = X[[one.name]].to_numpy(float)
+    return dict(zip([one.name for one in session.get_outputs()], session.run(None, inputs), strict=True))
+
+
+def run_alone(packages, *arguments):
+    done = subprocess.run([sys.executable, "-c", ALONE, packages, *arguments], capture_output=True, text=True)
+    assert not done.stderr
+    found = pd.DataFrame(map(json.loads, done.stdout.splitlines()))
+    if "probabilities" in found:
+        found["probabilities"] = found["probabilities"].map(lambda one: list(one.values()))
+    return {name: np.array(column.tolist()) for name, column in found.items()}
+
+
+def assert_agrees(found, model, X, tolerance=1e-6):
+    methods = {"probabilities": "predict_proba", "score": "score_samples"}
+    assert list(found) == ["label", *(name for name, method in methods.items() if hasattr(model, method))]
+    assert list(map(str, found.pop("label"))) == list(map(str, model.predict(X)))
+    for name, values in found.items():
+        assert_allclose(values, getattr(model, methods[name])(X), atol=tolerance, rtol=0)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(UniversumSVC(kernel=kind, coef0=0.3) for kind in ("linear", "poly", "rbf", "sigmoid", "adaptive")),
+        UniversumSVC(loss="squared", universum_loss="squared", n_landmarks=20),
+        UniversumSVCCV(kernel="adaptive", loss="logistic"),
+        UniversumSVCCV(multi_class="stacked", class_weight="balanced"),
+        RampUniversumSVC(),
+        OpenSetClassifier(reject_rate=0.2),
+        OpenSetClassifier(UniversumSVC(kernel="linear"), unknown="none"),
+    ],
+    ids=repr,
+)
+def test_arrays(model, classes):
+    export_onnx(model.fit(*rows(60, classes), X_universum=rows(20, seed=1)[0] / 3), "out")
+    X = rows(200, seed=2)[0] * np.linspace(0.1, 4, 200)[:, None]
+    assert_agrees(run(X), model, X)
+    assert_agrees(run(X[:1]), model, X[:1])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_threshold_a_lifted_class_one_class_and_a_pile():
+    (X, y), (new, _) = rows(300, 2), rows(300, seed=1)
+    X[y == 1] *= 3
+    kept = (y == 0) | (np.arange(300) < 50)
+    for model in (
+        UniversumSVCCV(sensitivity=0.95).fit(X[kept], y[kept]),
+        OpenSetClassifier().fit(X[:30], y[:30] * 0),
+        OpenSetClassifier().fit(X[:30], y[:30], X_unlabelled=X[30:]),
+        OpenSetClassifier().fit(X[kept], y[kept]),
+    ):
+        export_onnx(model, "out")
+        assert_agrees(run(2 * new), model, 2 * new)
+    assert model.rejector_.lifts.any()
+
+
+@pytest.mark.parametrize(
+    "scaler",
+    [
+        preprocessing.StandardScaler(),
+        preprocessing.StandardScaler(with_mean=False),
+        preprocessing.MinMaxScaler((-1, 2), clip=True),
+        preprocessing.MaxAbsScaler(),
+        preprocessing.RobustScaler(with_scaling=False),
+        *map(preprocessing.Normalizer, ["l1", "l2", "max"]),
+    ],
+    ids=repr,
+)
+def test_scalers(scaler):
+    model, X = make_pipeline(scaler, UniversumSVCCV()).fit(*rows(40)), 2 * rows(50, seed=1)[0]
+    export_onnx(model, "out", X=X)
+    assert_agrees(run(X), model, X)
+
+
+def test_sparse_rows_and_a_precomputed_kernel():
+    (X, y), (new, _) = rows(40), rows(50, seed=1)
+    model = UniversumSVCCV(preprocessor="auto").fit(sparse.csr_matrix(X), y)
+    export_onnx(model, "out", X=sparse.csr_matrix(new))
+    assert_agrees(run(new), model, sparse.csr_matrix(new))
+    model = UniversumSVC(kernel="precomputed").fit(rbf_kernel(X), y)
+    export_onnx(model, "out")
+    assert_agrees(run(rbf_kernel(new, X)), model, rbf_kernel(new, X))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "adaptive"])
+@pytest.mark.parametrize("by_command", [False, True])
+def test_a_table_with_gaps_and_new_categories(kernel, by_command):
+    (X, y), (new, _) = table(80, 0), table(100, 1)
+    new.loc[:5, "town"] = ["Paris", "KÖLN", " köln ", "GROSSE  strasse", "Ko\u0308ln", "Stx Mary's (2)"]
+    new.loc[::7, "e"] = np.nan
+    new.to_csv("new.csv", index=False)
+    if by_command:
+        X.assign(label=y).to_csv("train.csv", index=False)
+        assert main(["train", "train.csv", "--kernel", kernel, "--reject-rate", "0.1", "-o", "model"]) == 0
+        assert main(["export", "model", "-o", "out", "--check", "new.csv"]) == 0
+        model = load("model")
+    else:
+        model = OpenSetClassifier(UniversumSVCCV(kernel=kernel), preprocessor="auto").fit(X, y)
+        export_onnx(model, "out", X=new)
+    inputs = onnxruntime.InferenceSession("out/model.onnx").get_inputs()
+    assert [(one.name, one.shape) for one in inputs] == [(name, ["rows", 1]) for name in X]
+    assert sorted(path.name for path in Path("out").iterdir()) == ["model.onnx", "predict.py"]
+    assert_agrees(run(new), model, new)
+    assert_agrees(run_alone("", "new.csv"), model, new)
+
+
+CELLS = st.text("aAsSßﬁfiÉéİ²2 .(\\", min_size=1, max_size=4) | st.from_regex(
+    r"[-+]?[12](\.[05]0?)?", fullmatch=True
+)
+
+
+@given(st.lists(CELLS, min_size=1, max_size=6), st.booleans())
+def test_a_cell_matches_the_category_that_the_command_takes_it_for(cells, match_case):
+    known = sorted({spelling(cell, None, match_case) for cell in cells} - {""})
+    graph = Graph()
+    column, schema = graph.input("cells", STRING, 1), Schema(1, [], [], [], match_case=match_case)
+    matches = [
+        column.op("RegexFullMatch", pattern=one).as_double() for one in [*patterns_for(known, schema), "x"]
+    ]
+    graph.output("found", graph.joined(matches), DOUBLE, len(matches))
+    session = onnxruntime.InferenceSession(graph.serialised({}))
+    for cell, found in zip(
+        cells, session.run(None, {"cells": np.array(cells, object)[:, None]})[0], strict=True
+    ):
+        assert [one == spelling(cell, None, match_case) for one in known] == found[:-1].tolist()
+
+
+@pytest.mark.parametrize("name", sorted(DATA_OF.keys() - {"text"}))
+def test_released_models(name, data_dir):
+    data = (data_dir / DATA_OF[name]).resolve()
+    for model in (data_dir.resolve().parent / "released").glob(f"*/{name}.usvm"):
+        assert main(["export", str(model), "-o", "out"]) == 0
+        if name != "linear":  # whose data has features that it was not trained on
+            assert main(["export", str(model), "-o", "out", "--check", str(data)]) == 0
+        if data.suffix == ".csv":
+            expected = pd.read_csv(model.with_suffix(".csv"))
+            found = run(pd.read_csv(data).head(len(expected)))
+            assert found["label"].tolist() == expected["label"].tolist()
+            assert "score" not in expected or np.allclose(found["score"], expected["score"], atol=1e-6)
+
+
+def photographs(count, side):
+    random = np.random.default_rng(0)
+    paths = [f"{n}.{('jpg', 'png')[n // 2 % 2]}" for n in range(count)]
+    for n, path in enumerate(paths):
+        coarse = Image.fromarray(random.integers(0, 120, (5, 5, 3), np.uint8) + np.uint8(120 * (n % 2)))
+        image, exif = coarse.resize((side + 7 * n, side), Image.Resampling.BICUBIC), Image.Exif()
+        exif[274] = 6 if n % 3 else 1
+        if path.endswith("png"):
+            image.putalpha(image.convert("L"))
+        image.save(path, exif=exif)
+    return paths, np.arange(count) % 2
+
+
+@pytest.mark.parametrize(
+    "encoder",
+    ["pixels", *(pytest.param(one, marks=pytest.mark.slow) for one in ("pretrained", "microsoft/resnet-50"))],
+)
+def test_photographs(encoder):
+    paths, y = photographs(16, 600)
+    model = OpenSetClassifier(preprocessor=ImageEncoder(encoder), reject_rate=0.2).fit(paths[:10], y[:10])
+    export_onnx(model, "out")
+    assert_agrees(run_alone("PIL", *paths[10:]), model, paths[10:], 1e-4)
+
+
+@pytest.mark.slow
+def test_a_text_router_with_rejection():
+    folder = Path(__file__).parents[2] / "docs/tutorials/clinc150"
+    flags = ["--encoder", "pretrained", "--reject-rate", "0.1", "-o", "model"]
+    assert main(["train", str(folder / "few.csv"), "--universum", str(folder / "others.csv"), *flags]) == 0
+    assert main(["export", "model", "-o", "out"]) == 0
+    new = pd.DataFrame(
+        {"text": [*pd.read_csv(folder / "test.csv")["text"][::8], "Größe 今日 🙂", "long " * 600]}
+    )
+    new.to_csv("new.csv", index=False)
+    assert_agrees(run_alone("tokenizers", "new.csv"), load("model"), new, 1e-4)
+    assert str(Path(sys.prefix)).encode() not in Path("out/model.onnx").read_bytes()
+
+
+@pytest.mark.slow
+def test_two_texts_beside_other_columns():
+    X, y = table(30, 0)
+    X = X.assign(
+        title=[f"about the {one} {n}" for n, one in enumerate(y)],
+        text=[f"it is number {n}" for n in range(30)],
+    )
+    X.assign(label=y).to_csv("train.csv", index=False)
+    assert main(["train", "train.csv", "--encoder", "pretrained", "-o", "model"]) == 0
+    assert main(["export", "model", "-o", "out"]) == 0
+    assert_agrees(run_alone("tokenizers", "train.csv"), load("model"), X, 1e-4)
+
+
+def test_a_gap_that_the_model_refuses_makes_the_graph_fail():
+    export_onnx(UniversumSVC().fit(*rows(30)), "out")
+    with pytest.raises(Exception, match="NaN or infinity"):
+        run([[np.nan, 0, 0, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("model", "X", "message"),
+    [
+        (make_pipeline(TextEncoder(), UniversumSVC()), list("abcdef"), "TF-IDF .* --encoder pretrained"),
+        (make_pipeline(PCA(2), UniversumSVC()), rows(6)[0], "PCA"),
+        (UniversumSVC(kernel=rbf_kernel), rows(6)[0], "rbf_kernel"),
+        (UniversumSVC(), pd.DataFrame({"label": range(6)}), "the name 'label'"),
+    ],
+)
+def test_what_cannot_be_exported_is_refused_by_name(model, X, message):
+    with pytest.raises(ValueError, match=message):
+        export_onnx(model.fit(X, [0, 1] * 3), "out")
+    assert not Path("out").exists()
+
+
+def test_a_graph_that_disagrees_is_not_written(monkeypatch):
+    model = OpenSetClassifier(reject_rate=0.2).fit(*rows(30))
+    export_onnx(model, "out")
+    before = Path("out/model.onnx").read_bytes()
+    monkeypatch.setattr("usvm._export.answers.RIDGE", 0.031)
+    with pytest.raises(ValueError, match="the graph disagrees with the model"):
+        export_onnx(model, "out")
+    assert Path("out/model.onnx").read_bytes() == before
+
+
+def test_the_command_predicts_a_table_without_the_libraries_of_training():
+    X, y = table(40, 0)
+    X.assign(label=y).to_csv("train.csv", index=False)
+    assert main(["train", "train.csv", "--reject-rate", "0.1", "-o", "model"]) == 0
+    arguments = ["predict", "model", "train.csv", "--top", "2", "--explain", "-o", "answers.csv"]
+    code = f"import sys; from usvm._cli import main; assert main({arguments}) == 0; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
+    assert not {"sklearn", "numba", "matplotlib", "joblib", "PIL", "scipy.stats"} & set(modules.split())
+    assert pd.read_csv("answers.csv")["label"].tolist() == load("model").predict(X).tolist()
