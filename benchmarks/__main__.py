@@ -20,6 +20,7 @@ SPEED = [
     "cluster",
     "encoding",
     "reading",
+    "shipping",
     "rejection_time",
     "rejection_campaign",
 ]
