@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 from huggingface_hub import hf_hub_download
 
-from benchmarks.common import duration, heading, row, shared, timed
+from benchmarks.common import duration, heading, row, shared
 
 ROUTERS = {"15 intents × 20 requests": (15, 20), "150 intents × 10 requests": (150, 10)}
 # Each sets `answer`, a function of one text. The first argument is a folder.

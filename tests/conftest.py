@@ -26,7 +26,7 @@ def _empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def small_pieces(monkeypatch):
     """Have text read a line or two at a time."""
-    monkeypatch.setattr("usvm._files.text.PIECE_BYTES", 10)
+    monkeypatch.setattr("usvm._files.text.PIECE_CHARACTERS", 10)
     monkeypatch.setattr("usvm._files.text.PIECE_LINES", 0)
 
 

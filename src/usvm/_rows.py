@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.utils import _safe_indexing, check_array
 
 from usvm._errors import InputError, checking_input
-from usvm._types import Array, RawRows, Rows, canonical
+from usvm._types import Array, RawRows, Rows, canonical, from_arrow
 
 ROW_FORM: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
@@ -23,7 +23,7 @@ def indexable(X: RawRows) -> RawRows:
     """Rows that can be indexed by number, not yet checked: a preprocessor may take text and gaps."""
     if sp.issparse(X):
         return X.tocsr()
-    return X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
+    return from_arrow(X) if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
 
 
 def subset(X: RawRows, rows: Array) -> RawRows:

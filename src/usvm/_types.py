@@ -41,6 +41,15 @@ def is_sparse(rows: object) -> "TypeIs[SparseRows]":
     return type(rows) is not np.ndarray and bool(issparse(rows))
 
 
+def from_arrow(X: RawRows) -> RawRows:
+    """A frame of Polars or Arrow as one of pandas, so that its columns keep their names and types."""
+    if not (hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns")) or hasattr(X, "iloc"):
+        return X
+    import pyarrow as pa
+
+    return pa.table(X).to_pandas()
+
+
 def is_finite(rows: Rows) -> bool:
     values = rows.data if is_sparse(rows) else rows
     return bool(np.count_nonzero(np.isfinite(values)) == values.size)  # for one row, quicker than `all`

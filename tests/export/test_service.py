@@ -20,7 +20,11 @@ SERVE = Path(__file__).parents[2] / "examples/serve.py"
 def test_the_service_answers_as_the_model_does(form):
     iris = load_iris(as_frame=True)
     iris.data.assign(label=iris.target_names[iris.target])[::3].to_csv("iris.csv", index=False)
-    assert main(["train", "iris.csv", "-o", "model.usvm"]) == main(["export", "model.usvm", "-o", "shipped"]) == 0
+    assert (
+        main(["train", "iris.csv", "-o", "model.usvm"])
+        == main(["export", "model.usvm", "-o", "shipped"])
+        == 0
+    )
     with subprocess.Popen([sys.executable, SERVE, form, "0"], stdout=subprocess.PIPE, text=True) as service:
         try:
             connection = HTTPConnection("127.0.0.1", int(service.stdout.readline().split()[-1]), timeout=60)

@@ -101,8 +101,8 @@ def test_a_bad_file_is_named(content, message, write):
         (["absent.png"], "absent.png.*No such file"),
         ("photos", "list of images"),
         ([None], "a path, a Pillow image or an array"),
-        ([GREY - 300.0], "between 0 and 255"),
-        ([np.full((2, 2), np.nan)], "between 0 and 255"),
+        ([COLOUR - 300.0], "between 0 and 255"),
+        ([np.full((2, 2), np.nan)], "NaN"),
         ([COLOUR.T], "height × width"),
     ],
 )
@@ -116,3 +116,34 @@ def test_in_a_pipeline_and_a_file(tmp_path):
     save(model, tmp_path / "model.usvm")
     new = [Image.new("L", (99, 99), 250), Image.new("RGB", (3, 3))]
     assert load(tmp_path / "model.usvm").predict(new).tolist() == ["light", "dark"]
+
+
+@pytest.mark.parametrize(
+    ("deep", "name"),
+    [
+        (lambda grey: grey.astype(np.uint16) * 16, "png"),
+        (lambda grey: grey.astype(np.int32) * 8 - 1024, "tif"),
+        (lambda grey: grey.astype(np.int32) * 2**20, "tif"),
+        (lambda grey: np.float32(grey / 255 * 1.0000001), "tif"),
+        (lambda grey: np.float32(grey * 40.0 - 5000), "tif"),
+        (lambda grey: np.dstack([np.full_like(grey, 255), grey]), "png"),
+    ],
+)
+def test_one_scale_suits_the_data_set_and_is_stored(deep, name, tmp_path):
+    ramp = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    greys = [ramp, ramp.T, ramp // 4, ramp.T // 4]
+    paths = [saved(Image.fromarray(deep(grey)), tmp_path / f"{n}.{name}") for n, grey in enumerate(greys)]
+    save(make_pipeline(ImageEncoder(), UniversumSVC()).fit(paths, [0, 1, 0, 1]), tmp_path / "model")
+    encoder = load(tmp_path / "model")[0]
+    for items in paths[2:], [Image.open(path) for path in paths[2:]]:
+        assert_allclose(encoder.transform(items), np.reshape(greys[2:], (2, -1)) / 255, atol=0.005)
+
+
+def test_an_uncompressed_tiff_is_turned_upright(tmp_path):
+    path = saved(Image.fromarray(np.rot90(GREY)), tmp_path / "turned.tif", tiffinfo={274: 6})
+    assert_array_equal(ImageEncoder().fit_transform([path]), [GREY.ravel() / 255])
+
+
+def test_images_that_come_out_alike_get_a_warning():
+    with pytest.warns(UserWarning, match="come out alike"):
+        ImageEncoder().fit([Image.new("L", (side, side), 7) for side in (3, 9)])

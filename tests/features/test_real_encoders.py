@@ -12,6 +12,7 @@ from PIL import Image
 from sklearn.pipeline import make_pipeline
 
 from usvm import UniversumSVC, load, save
+from usvm._cli import main
 from usvm._errors import InputError
 from usvm.encoders import ImageEncoder, TextEncoder
 
@@ -98,3 +99,49 @@ def test_no_network_gets_one_line(tmp_path):
     code = "from usvm.encoders import TextEncoder; TextEncoder('pretrained').fit(['text'])"
     done = python("-c", code, HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path / "hub"))
     assert "could not be downloaded" in done.stderr.splitlines()[-1]
+
+
+def test_a_part_that_transformers_has_fetched_is_completed(tmp_path):
+    code = f"""
+import numpy as np, transformers, usvm.encoders
+transformers.AutoModel.from_pretrained({MINILM!r}), transformers.AutoTokenizer.from_pretrained({MINILM!r})
+np.save("vectors.npy", usvm.encoders.TextEncoder("pretrained").fit_transform(["a long text " * 120]))
+"""
+    assert not python("-c", code, HF_HUB_CACHE=str(tmp_path / "hub"), USVM_CACHE="other").returncode
+    with pytest.warns(UserWarning, match="1 of 1 text is longer than the 256 tokens"):
+        expected = TextEncoder("pretrained").fit_transform(["a long text " * 120])
+    assert_allclose(np.load("vectors.npy"), expected, atol=1e-5)
+
+
+def test_the_command_counts_the_texts_that_are_cut(write, capsys):
+    write(
+        "a.csv",
+        "text,label\n" + "".join(f"{text * 70 ** (n % 2)},{n // 2}\n" for n, text in enumerate(TEXTS)),
+    )
+    for line in "train a.csv --encoder pretrained -C 1 -o model", "predict model a.csv":
+        assert main(line.split()) == 0
+        assert capsys.readouterr().err.count("2 of 4 texts are longer") == 1
+
+
+def test_e5_gets_its_prefix_in_a_stored_model_too():
+    from sentence_transformers import SentenceTransformer
+
+    save(make_pipeline(TextEncoder("intfloat/e5-small-v2"), UniversumSVC()).fit(TEXTS, LABELS), "model.usvm")
+    expected = SentenceTransformer("intfloat/e5-small-v2").encode([f"query: {text}" for text in TEXTS])
+    assert_allclose(load("model.usvm")[0].transform(TEXTS), expected, atol=1e-5)
+
+
+def test_vision_models_whose_vectors_would_mean_nothing_are_refused():
+    import transformers
+
+    small = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    networks = {
+        "neither a class token": transformers.PoolFormerConfig(depths=[1] * 4, hidden_sizes=[8] * 4),
+        "hides a random part": transformers.ViTMAEConfig(**small),
+    }
+    for message, config in networks.items():
+        transformers.AutoModel.from_config(config).save_pretrained(config.model_type)
+        transformers.ViTImageProcessorPil().save_pretrained(config.model_type)
+        for _ in range(2):  # the first try leaves no vectors that would let the second pass
+            with pytest.raises(InputError, match=message):
+                ImageEncoder(config.model_type).fit([Image.new("RGB", (9, 9))])

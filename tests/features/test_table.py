@@ -13,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from usvm import UniversumSVC, load, save
 from usvm._errors import InputError
+from usvm._features.columns import Columns
 from usvm._features.table import TablePreprocessor
 from usvm.encoders import TextEncoder
 
@@ -95,7 +96,7 @@ def test_high_indices_cost_what_their_values_cost():
     fitted = TablePreprocessor(scale=True)
     _, peak = peak_bytes(lambda: fitted.fit(wide([4.0, -1, 1], [7, 89_999_990, 89_999_990])))
     assert peak < 1e6
-    again = TablePreprocessor.__usvm_restore__(fitted.__usvm_state__())
+    again = Columns.restore(fitted.__usvm_state__())
     assert again.transform(wide([2.0, 3, 5], [7, 89_999_990, 89_999_999])).data.tolist() == [0.5, 1.5, 5]
 
 
@@ -138,7 +139,6 @@ def test_encoded_columns_are_never_standardised():
         ([[np.inf]], "infinity"),
         ([[1j]], "complex"),
         (sparse.csr_matrix([[np.nan]]), "NaN"),
-        (pd.DataFrame({"day": pd.to_datetime(["2020-01-01"])}), "'day' holds times"),
     ],
 )
 def test_bad_training_rows(X, message):
@@ -150,7 +150,7 @@ def test_bad_training_rows(X, message):
     ("X", "message"),
     [
         (NEW[["size"]], "has 1 features"),
-        (NEW[["size", "colour"]], "feature names"),
+        (NEW.set_axis(["shade", "size"], axis=1), "feature names"),
         ([["red", "big"]], "'big'"),
     ],
 )

@@ -52,6 +52,13 @@ SAMPLES = {
     "a.arff": ARFF.encode(),
     "a.libsvm": b"1 1:0.5 3:2\n-1 2:1\n-2 1:1 # end\n",
     "a.parquet": saved(TABLE.assign(v=X.tolist()).to_parquet),
+    "a.json": TABLE.assign(v=X.tolist()).to_json(orient="records").encode(),
+    "a.jsonl": TABLE.to_json(orient="records", lines=True).encode(),
+    "a.train": b"__label__a is it one\n__label__b or two\n",
+    "a.dta": saved(lambda file: TABLE.to_stata(file, time_stamp=pd.Timestamp(0))),
+    "a.tsv": TABLE.assign(day=[f"{n + 11}/01/2020" for n in range(6)], cost="$1,200")
+    .to_csv(sep="\t")
+    .encode(),
     "a.xlsx": saved(TABLE.to_excel),
     "a.npz": saved(lambda file: np.savez(file, X=X, y=TABLE.label)),
     "a.mat": saved(lambda file: savemat(file, {"X": X, "y": TABLE.label.to_numpy()}, do_compression=True)),

@@ -63,7 +63,7 @@ def test_a_column_with_one_label_for_each_value_looks_like_groups(table, read, s
 
 
 def test_a_copy_of_the_label_is_pointed_at(table, read):
-    assert "'code', but it gives the label exactly" in read(table.assign(code=table.label.map(len)))[1]
+    assert "'code', but it all but gives the label" in read(table.assign(code=table.label.map(len)))[1]
 
 
 def test_an_index_in_parquet_is_an_id(table, tmp_path):

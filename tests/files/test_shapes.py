@@ -162,16 +162,16 @@ def test_a_workbook_gives_its_visible_data(tmp_path):
 def test_lists_in_parquet_and_sparse_labels_in_matlab(tmp_path):
     pd.DataFrame({"v": X.tolist(), "label": Y}).to_parquet(tmp_path / "a.parquet")
     check(read_task(tmp_path / "a.parquet"), ["v 1", "v 2", "v 3", "v 4"])
-    pd.DataFrame({"v": [[1], [1, 2]], "label": Y[:2]}).to_parquet(tmp_path / "b.parquet")
-    with pytest.raises(FileError, match="different lengths, in 'v'"):
-        read_task(tmp_path / "b.parquet")
+    TABLE.assign(v=[[1], [1, 2]] * 6).to_parquet(tmp_path / "b.parquet")
+    check(task := read_task(tmp_path / "b.parquet"))
+    assert "left out 'v', which holds records, bytes or lists of different lengths" in task.notes[0]
     savemat(tmp_path / "a.mat", {"X": X, "y": sparse.csc_matrix([[0.0], [1.0]] * 6)})
     assert read_task(tmp_path / "a.mat").train.y.tolist() == [0, 1] * 6
 
 
 @pytest.mark.parametrize("size", [20, 300, 10**6])
 def test_pieces_of_any_size_give_the_same_rows_and_lines(write, monkeypatch, small_pieces, size):
-    monkeypatch.setattr("usvm._files.text.PIECE_BYTES", size + 150)
+    monkeypatch.setattr("usvm._files.text.PIECE_CHARACTERS", size + 150)
     texts = [f'say "no", {row}\nand then go on' if row % 5 == 4 else f"say no {row}" for row in range(12)]
     text = TABLE.assign(text=texts).to_csv(index=False) + "\n,,,,,\n"
     task = read_task(write("a.csv", text))
@@ -188,7 +188,7 @@ def test_quotation_marks_in_unquoted_tsv(write):
 
 def test_long_cells_and_lines_are_refused(write, monkeypatch):
     late = "a,label\n" + "1,x\n2,y\n" * 150
-    with pytest.raises(FileError, match="line 302: field larger"):
+    with pytest.raises(FileError, match="line 302: has a cell of over 131,072"):
         read_task(write("a.csv", f"{late}3,{'z' * 140_000}\n"))
     monkeypatch.setattr(limits, "MAX_LINE", 2000)
     with pytest.raises(FileError, match="line 302: is over the limit"):
@@ -200,8 +200,8 @@ def test_arff_quoting_dates_and_comments(write):
     rows = "'it\\'s 5%, {or}\\nso' , 2020-01-01, a % first\n\n% none\n\"café noir\",'2020-01-02',b\n"
     task = read_task(write("a.arff", f"{head}@data\n{rows}"), options=Options(text=["text"]))
     assert task.train.X.to_numpy().tolist() == [
-        ["it's 5%, {or}\nso", "2020-01-01"],
-        ["café noir", "2020-01-02"],
+        ["it's 5%, {or}\nso", 1577836800],
+        ["café noir", 1577923200],
     ]
     with pytest.raises(FileError, match="line 10: has 2 values, not 3"):
         read_task(write("a.arff", f"{head}@data\n{rows}x,a\n"))
@@ -216,5 +216,6 @@ def test_keels_arff_under_another_extension(write):
 
 @pytest.mark.parametrize(("name", "encoding"), [("値、", "shift_jis"), ("Åre", "mac_roman")])
 def test_other_encodings_are_not_guessed(write, name, encoding):
-    with pytest.raises(FileError, match="Save it as UTF-8"):
-        read_task(write("a.csv", f"{name},b,c,d,label\n{ROWS}".encode(encoding)))
+    with pytest.raises(FileError, match=r"line 1: .*--encoding"):
+        read_task(path := write("a.csv", f"{name},b,c,d,label\n{ROWS}".encode(encoding)))
+    check(read_task(path, options=Options(encoding=encoding)), [name, *"bcd"])

@@ -27,6 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), terminating_cleanly():
             warnings.showwarning = terminal.show_warning
+            warnings.filterwarnings(
+                "ignore", ".* tokens that the encoder reads"
+            )  # a note counts them for each file
             command = shlex.join(["usvm", *arguments])
             return app(arguments, prog_name="usvm", standalone_mode=False, obj=command) or 0
     except KeyboardInterrupt:

@@ -129,11 +129,12 @@ def export(
     ] = None,
     header: flags.Header = None,
     decimal: flags.Decimal = None,
+    encoding: flags.Encoding = None,
 ) -> None:
     """Write a model as an ONNX graph, with a script that runs it without usvm."""
     from usvm._cli.jobs.export import run
 
-    run(model, output, check, Reading(header=header, decimal=decimal).options(None))
+    run(model, output, check, Reading(header=header, decimal=decimal, encoding=encoding).options(None))
 
 
 @app.command()

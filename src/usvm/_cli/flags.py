@@ -33,6 +33,7 @@ Seed = Annotated[int, flag("Seeds everything random.", metavar="N", min=0)]
 Label = Annotated[str | None, _file("The label column, by name or position.", metavar="COLUMN")]
 Decimal = Annotated[Literal[".", ","] | None, _file("The decimal mark in tables.")]
 ExamplesIn = Annotated[Literal["rows", "columns"] | None, _file("How a table or matrix lies.")]
+Encoding = Annotated[str | None, _file("The text files' encoding, such as shift_jis.", metavar="NAME")]
 Header = Annotated[bool | None, _file("Whether a table's first row holds names.", "--header/--no-header")]
 Ids = Annotated[
     list[str] | None, _file("Columns that name the rows; copied to predictions.", "--id", metavar="COLUMNS")
@@ -79,6 +80,7 @@ class Reading:
     header: Header = None
     decimal: Decimal = None
     examples_in: ExamplesIn = None
+    encoding: Encoding = None
     match_case: Annotated[bool, _file("Keep 'a' and 'A' apart.", "--match-case")] = False
     scale: Annotated[bool | None, _file("Scale numeric features. By default the auto search chooses.")] = None
 
@@ -95,6 +97,7 @@ class Reading:
             decimal=self.decimal,
             examples_in=self.examples_in,
             match_case=self.match_case,
+            encoding=self.encoding,
             **lists,
         )
 
@@ -238,6 +241,7 @@ class Predicting:
     header: Header = None
     decimal: Decimal = None
     examples_in: ExamplesIn = None
+    encoding: Encoding = None
 
     def options(self) -> Options:
         shared = vars(self).keys() & {field.name for field in fields(Reading)}

@@ -26,6 +26,7 @@ class Encoders:
         """The vectors, and the column as predict.py reads it."""
         method, prefix = items.method, f"{column}/" * self._several
         about = {"name": column, "kind": items.kind, "prefix": prefix}
+        about |= items.tones._asdict() if items.kind == "image" else {}
         if isinstance(method, Pixels):
             shape = 1 if method.grey else 3, *method.size[::-1]
             values = self._graph.input(f"{prefix}pixel_values", FLOAT, *shape).as_double()
@@ -62,7 +63,7 @@ class Encoders:
 
         return _traced(method, vectors, example, [ROWS, "tokens"]), {
             "inputs": list(example),
-            "prompt": network.prompt,
+            "prompt": network.prompt + method.prefix,
         }
 
 

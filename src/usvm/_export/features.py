@@ -34,6 +34,7 @@ def add_features(stored: Stored, graph: Graph, encoders: Encoders) -> tuple[Valu
             categories += [cells.op("RegexFullMatch", pattern=one).as_double() for one in patterns]
         else:
             numbers.append(graph.input(name, DOUBLE, 1))
+            about[-1]["unit"] = schema.units.get(name, "")
     if table is not None:
         numbers = _filled(table.numbers, graph.joined(numbers)) if numbers else []
         items = [vectors * weight for vectors, weight in zip(items, table.weights, strict=True)]

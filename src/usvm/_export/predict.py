@@ -7,8 +7,12 @@ In Python, ``Model().predict([{"age": 63, "sex": "f"}])``; or a list of texts, i
 """
 
 import csv
+import io
 import json
+import re
 import sys
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +57,7 @@ class Model:
             name, kind = column["name"], column["kind"]
             cells = [row[name] if isinstance(row, dict) or len(self.columns) > 1 else row for row in rows]
             if kind == "number":
-                inputs[name] = np.array([[number(cell)] for cell in cells])
+                inputs[name] = np.array([[number(cell, column["unit"])] for cell in cells])
             elif kind == "category":
                 inputs[name] = np.array([[text(cell)] for cell in cells], dtype=object)
             elif kind == "text":
@@ -75,11 +79,24 @@ def text(cell: Any) -> str:
     return "" if cell is None or cell != cell else str(cell)
 
 
-def number(cell: Any) -> float:
-    if not isinstance(cell, str | None):
+def number(cell: Any, unit: str = "") -> float:
+    """A date gives its seconds since 1970. `unit` is a mark such as $ or %, or a format of dates."""
+    if isinstance(cell, float | np.floating):
         return float(cell)
-    word = (cell or "").strip().lower()
-    return np.nan if word in GAPS else float(TRUTH.get(word, word))
+    word = text(cell).strip()
+    if word.lower() in GAPS:
+        return np.nan
+    if len(unit) == 1:
+        word = re.sub(r"^\((.*)\)$", r"-\1", re.sub(r",(?=\d{3}\b)|\s", "", word.replace(unit, "")))
+    with suppress(ValueError):
+        return float(TRUTH.get(word.lower(), word))
+    if re.match(r"\d{4}-\d\d(-|$)", word):
+        date = datetime.fromisoformat(word if len(word) > 7 else f"{word}-01")
+    elif len(unit) > 1:
+        date = datetime.strptime(word, unit)
+    else:
+        raise ValueError(f"{cell!r} is not a number.")
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
 
 
 def pixels(source: Any, steps: dict[str, Any]) -> Any:
@@ -87,17 +104,19 @@ def pixels(source: Any, steps: dict[str, Any]) -> Any:
     from PIL import Image, ImageOps
 
     if not isinstance(image := source, Image.Image):
-        image = Image.open(source)
+        image = Image.open(source if hasattr(source, "read") else io.BytesIO(Path(source).read_bytes()))
         image.draft(None, (steps["decoded"], steps["decoded"]))
     image = ImageOps.exif_transpose(image)
     if image.mode[0] in "IF":  # deep values, which Pillow would clip
-        values = np.asarray(image)
-        values = (
-            values.clip(0, 65535) / 257 if image.mode != "F" else values * (255 if values.max() <= 1 else 1)
+        values = np.asarray(image, dtype=float)
+        low, high = steps["real" if image.mode == "F" else "whole"] or (0, 1 if values.max() < 1.001 else 255)
+        image = Image.fromarray(
+            np.rint(((values - low) * (255 / (high - low))).clip(0, 255)).astype(np.uint8)
         )
-        image = Image.fromarray(np.rint(values).astype(np.uint8))
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = Image.alpha_composite(
+            Image.new("RGBA", image.size, steps["background"]), image.convert("RGBA")
+        )
     if isinstance(size := steps["size"], int):  # of the shorter side
         size = [int(size * side / min(image.size)) for side in image.size]
     image = image.convert("RGB").resize(size, steps["resample"]).convert("L" if steps["grey"] else "RGB")

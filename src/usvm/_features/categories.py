@@ -8,8 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from usvm._files.spelling import is_number
 from usvm._state import State, require
 from usvm._types import Array, Rows
+
+
+def name_of(cell: object) -> str:
+    """A whole number has one name, whether or not a gap beside it has made it a float."""
+    return str(cell).removesuffix(".0") if isinstance(cell, float | np.floating) else str(cell)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +30,7 @@ class Categories:
     @classmethod
     def fit(cls, positions: list[int], cells: Array) -> Self:
         present = ~pd.isna(cells)
-        return cls({j: sorted(set(map(str, cells[present[:, k], k]))) for k, j in enumerate(positions)})
+        return cls({j: sorted(set(map(name_of, cells[present[:, k], k]))) for k, j in enumerate(positions)})
 
     @cached_property
     def n_features_out(self) -> int:
@@ -33,12 +39,16 @@ class Categories:
     @cached_property
     def _features(self) -> list[dict[str, int]]:
         numbers = iter(range(self.n_features_out))
-        return [{name: next(numbers) for name in names} for names in self.known.values()]
+        own = [{name: next(numbers) for name in names} for names in self.known.values()]
+        # A stored model may know a whole number as "1.0".
+        return [
+            {name.removesuffix(".0"): at for name, at in one.items() if is_number(name)} | one for one in own
+        ]
 
     def features_of(self, cells: Array) -> Array:
         """The feature that each cell sets, or -1 if it is missing or new."""
         found = [
-            [features.get(str(cell), -1) for cell in column]
+            [features.get(name_of(cell), -1) for cell in column]
             for features, column in zip(self._features, cells.T, strict=True)
         ]
         return np.where(pd.isna(cells), -1, np.array(found, dtype=np.intp).reshape(cells.shape[::-1]).T)

@@ -1,5 +1,7 @@
 """A caller's table, checked and split into numbers and other cells."""
 
+import re
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -7,15 +9,13 @@ import pandas as pd
 from scipy import sparse
 
 from usvm._errors import InputError
-from usvm._files.errors import quoted
-from usvm._types import Array, RawRows, Rows, is_sparse
-
-_FEW_CELLS = 2000  # up to which a frame is quicker to convert whole than to select from
+from usvm._files.units import iso_seconds
+from usvm._types import Array, RawRows, Rows, from_arrow, is_sparse
 
 
 def as_table(X: RawRows) -> Any:
     """A data frame, a sparse matrix or an array, of two dimensions."""
-    if isinstance(X, pd.Series):
+    if isinstance(X := from_arrow(X), pd.Series):
         return X.to_frame()
     if not is_sparse(X) and not isinstance(X, pd.DataFrame):
         try:
@@ -36,14 +36,12 @@ def names_of(table: Any) -> list[str] | None:
 
 
 def worded_columns(table: Any) -> list[int]:
-    """The positions of the columns that do not hold numbers."""
+    """The positions of the columns that hold neither numbers nor dates."""
     if not isinstance(table, pd.DataFrame) and table.dtype != object:
         return []
-    types = pd.DataFrame(table).infer_objects().dtypes
-    for name, dtype in types.items():
-        if dtype.kind in "mM":
-            raise InputError(f"Column {quoted(name)} holds times. Turn them into numbers, or leave them out.")
-    return [j for j, dtype in enumerate(types) if not pd.api.types.is_numeric_dtype(dtype)]
+    frame = pd.DataFrame(table).infer_objects()
+    others = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biufc"]
+    return [j for j in others if _seconds(frame.iloc[:, j].to_numpy(object)) is None]
 
 
 def split(table: Any, others: list[int]) -> tuple[Rows, Array]:
@@ -53,14 +51,27 @@ def split(table: Any, others: list[int]) -> tuple[Rows, Array]:
     if is_sparse(table):
         raise InputError("X is a sparse matrix, but some of its columns must hold text.")
     numeric = np.delete(np.arange(table.shape[1]), others)
-    if isinstance(table, pd.DataFrame) and table.size > _FEW_CELLS:
-        return _numbers(table.iloc[:, numeric]), table.iloc[:, others].to_numpy(dtype=object)
-    cells = table.to_numpy(dtype=object) if isinstance(table, pd.DataFrame) else table
-    return _numbers(cells[:, numeric]), cells[:, others].astype(object, copy=False)
+    if isinstance(table, pd.DataFrame):
+        return _numbers(table.iloc[:, numeric]), table.iloc[:, others].astype(object).to_numpy()
+    return _numbers(table[:, numeric]), table[:, others].astype(object, copy=False)
+
+
+def _seconds(cells: Array) -> Array | None:
+    """Those of a column of dates or durations; None for any other."""
+    is_filled = ~pd.isna(cells)
+    first = cells[is_filled.argmax()]
+    if isinstance(first, timedelta):
+        return np.asarray(pd.to_timedelta(cells).total_seconds())
+    if not re.match(r"\d{4}-\d\d", str(first)):
+        return None
+    seconds = iso_seconds(list(map(str, cells)))
+    return seconds if np.isfinite(seconds[is_filled]).all() else None
 
 
 def _numbers(table: Any) -> Rows:
     values = table.to_numpy() if isinstance(table, pd.DataFrame) else table
+    if values.dtype.kind in "mM":
+        values = pd.DataFrame(values).astype(object).to_numpy()
     if values.dtype.kind == "c":
         raise InputError("X holds complex numbers.")
     numbers: Rows
@@ -73,6 +84,9 @@ def _numbers(table: Any) -> Rows:
         return numbers
     if values.dtype == object:
         values = np.where(pd.isna(values), np.nan, values)
+        for column in values.T if len(values) else ():
+            if (seconds := _seconds(column)) is not None:
+                column[:] = seconds
     try:
         numbers = np.asarray(values, dtype=np.float64)
     except (ValueError, TypeError) as error:

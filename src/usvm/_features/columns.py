@@ -23,7 +23,7 @@ class Columns:
     numbers: Numbers
     categories: Categories
     dense: bool  # whether the categories' features are
-    encoders: dict[int, Any]  # by position
+    encoders: dict[int, Any]  # `Items`, by position
     weights: Array  # of each encoder's features
     names: list[str] | None
 
@@ -70,26 +70,36 @@ class Columns:
         return np.split(np.argsort(sources, kind="stable"), ends[:-1])
 
     def describe_gaps(self, X: RawRows) -> list[str]:
-        """Say in sentences what `transform` fills in these rows, and which of their categories are new."""
+        """Say in sentences what `transform` fills in these rows, or passes over."""
         if not isinstance(X, pd.DataFrame):
             return []
-        gaps = X.isna().to_numpy()
-        words = split(X, self.others)[1][:, : len(self.categories.known)]
-        new = (self.categories.features_of(words) < 0) & ~pd.isna(words)
-        unseen = {j: pd.unique(words[new[:, k], k]) for k, j in enumerate(self.categories.known)}
-        stand_ins = iter(self.numbers.describe_fills())
-        notes = []
-        for j, name in enumerate(X.columns):
-            stand_in = "no category" if j in unseen else "empty" if j in self.encoders else next(stand_ins)
-            if gaps[:, j].any():
-                notes.append(
-                    f"{quoted(name)} has {counted(gaps[:, j].sum(), 'missing value')}, taken as {stand_in}."
-                )
-            if len(unseen.get(j, ())):
-                notes.append(
-                    f"{quoted(name)} has {listed(unseen[j])}, not seen in training and taken as no category."
-                )
+        gaps, notes = X.isna().to_numpy(), self.describe_new(X)
+        gappy, count = np.flatnonzero(gaps.any(axis=0)).tolist(), counted(gaps.sum(), "missing value")
+        if len(gappy) == 1:
+            fills = iter(self.numbers.describe_fills())
+            stand_ins = dict.fromkeys(self.categories.known, "no category") | dict.fromkeys(
+                self.encoders, "empty"
+            )
+            taken = [stand_ins.get(j) or next(fills) for j in range(X.shape[1])][gappy[0]]
+            notes.append(f"{quoted(X.columns[gappy[0]])} has {count}, taken as {taken}.")
+        elif gappy:
+            notes.append(
+                f"{listed(X.columns[gappy])} have {count}. A number is taken as the training median."
+            )
+        for j, encoder in self.encoders.items():
+            notes += encoder.describe_cuts(X.iloc[:, j])
         return notes
+
+    def describe_new(self, X: pd.DataFrame) -> list[str]:
+        """A sentence for each column in which these rows have new categories."""
+        words = X.iloc[:, list(self.categories.known)].astype(object).to_numpy()
+        new = (self.categories.features_of(words) < 0) & ~pd.isna(words)
+        return [
+            f"{quoted(X.columns[j])} has {listed(pd.unique(words[new[:, k], k]))}, not seen in training "
+            "and taken as no category."
+            for k, j in enumerate(self.categories.known)
+            if new[:, k].any()
+        ]
 
     def undo(self, rows: Rows, columns: list[str], random: np.random.Generator) -> RawRows:
         """Turn rows like those of `transform` back into the user's units, and into a table if there is text.
@@ -126,7 +136,6 @@ class Columns:
             "feature_names": self.names,
         }
         if self.encoders:
-            state.parts = {str(j): encoder for j, encoder in self.encoders.items()}
             state.arrays["weights"] = self.weights
         return state
 
@@ -147,6 +156,8 @@ class Columns:
             raise InputError(f"X has {table.shape[1]} features, but the training rows had {width}.")
         names = names_of(table)
         if names and self.names and names != self.names:
+            if sorted(names) == sorted(set(self.names)):
+                return table[self.names]
             raise InputError(
                 f"X has the feature names {listed(names)}, but training had {listed(self.names)}."
             )

@@ -93,8 +93,10 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __usvm_state__(self) -> State:
         check_is_fitted(self)
-        state = self._items.method.state()
-        return State({"model": os.fspath(self.model), **state.about}, state.arrays, version=2)
+        state = self._items.state()
+        return State(
+            {"model": os.fspath(self.model), **state.about}, state.arrays, version=max(state.version, 2)
+        )
 
     @classmethod
     def __usvm_restore__(cls, state: State) -> Self:
@@ -148,7 +150,8 @@ class ImageEncoder(Encoder):
     """Turn images into rows of numbers.
 
     It takes paths, Pillow images or arrays, in a list, a series, an array or a data frame of one column.
-    Sizes and colour modes may be mixed. EXIF rotation is applied, and transparency becomes white.
+    Sizes and colour modes may be mixed. EXIF rotation is applied. Grey images of more than 8 bits get
+    one scale from the training images. Transparency becomes white, or black behind white drawings.
 
     Parameters
     ----------

@@ -21,7 +21,11 @@ def guessed_encoders(frame: Any) -> dict[int, Any]:
     encoders: dict[int, Any] = {}
     for j, dtype in enumerate(frame.dtypes):
         cells = [] if dtype.kind != "O" else frame.iloc[:, j].dropna().tolist()
-        if not cells or not all(isinstance(cell, str | os.PathLike) for cell in cells):
+        if (
+            not cells
+            or not worded_columns(frame.iloc[:, [j]])
+            or not all(isinstance(cell, str | os.PathLike) for cell in cells)
+        ):
             continue
         if all(str(cell).lower().endswith(IMAGES) and os.path.isfile(cell) for cell in cells):
             encoders[j] = ImageEncoder()
@@ -34,10 +38,16 @@ def needed_preprocessor(X: RawRows) -> Any:
     """None for rows of numbers; for any others, what the command would make of them."""
     if is_sparse(X) or np.ndim(X[:1]) > 2:
         return None
+    if any(getattr(dtype, "kind", "") in ("m", "M") for dtype in np.ravel(getattr(X, "dtypes", []))):
+        X = X.astype(object)  # as numbers they would be nanoseconds
     with suppress(TypeError, ValueError):
         if np.isfinite(np.asarray(X, dtype=float)).all():  # numerals too
             return None
     frame = pd.DataFrame(X).infer_objects()
     if encoders := guessed_encoders(frame):
         return encoders[0] if frame.shape[1] == 1 else TablePreprocessor("auto", encoders)
-    return "auto" if worded_columns(frame) or frame.isna().any(axis=None) else None
+    return (
+        "auto"
+        if any(dtype.kind not in "biufc" for dtype in frame.dtypes) or frame.isna().any(axis=None)
+        else None
+    )

@@ -1,6 +1,8 @@
 """From a pretrained model's name to its files on this machine."""
 
 import hashlib
+import json
+from contextlib import suppress
 from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
@@ -9,6 +11,7 @@ from usvm._errors import InputError
 
 _PATTERNS = ["*.json", "*.txt", "*.model", "*.safetensors"]  # neither code nor pickles
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
+_MODULES = "modules.json"
 _LIBRARIES = "torch", "transformers", "sentence-transformers", "pillow"
 
 
@@ -18,10 +21,13 @@ def missing_extra() -> InputError:
     )
 
 
-def snapshot(name: str, revision: str | None) -> Path:
-    """The folder of a model from Hugging Face, named for its revision. Only absent files are downloaded."""
+def snapshot(name: str, revision: str | None, whole: bool = True) -> Path:
+    """The folder of a model from Hugging Face, named for its revision. Only absent files are downloaded.
+
+    Unless it must be `whole`, any part of it that has the weights will do.
+    """
     try:
-        from huggingface_hub import errors, snapshot_download
+        from huggingface_hub import errors, hf_hub_download, snapshot_download
     except ImportError as error:
         raise missing_extra() from error
     _versions()  # before a download that could not be used
@@ -35,7 +41,13 @@ def snapshot(name: str, revision: str | None) -> Path:
             folder = fetch(offline=True)
         except FileNotFoundError:
             return fetch(offline=False)
-        return folder if any(folder.rglob("*.safetensors")) else fetch(offline=False)
+        if any(folder.rglob("*.safetensors")) and (not whole or _is_whole(folder)):
+            return folder
+        folder = fetch(offline=False)  # which gives the same part again if there is no network
+        if revision is None and not _is_whole(folder):
+            with suppress(errors.RemoteEntryNotFoundError):  # the library remembers that there is none
+                hf_hub_download(name, _MODULES, revision=folder.name)
+        return folder
     except errors.RevisionNotFoundError as error:
         raise InputError(f"The encoder {name!r} no longer has revision {revision}. Train again.") from error
     except (errors.HFValidationError, errors.HfHubHTTPError) as error:
@@ -48,6 +60,17 @@ def snapshot(name: str, revision: str | None) -> Path:
             f"The encoder {name!r} is not on this machine and could not be downloaded. "
             "Check its name, the network and HF_HUB_OFFLINE, or give the model's folder."
         ) from error
+
+
+def _is_whole(folder: Path) -> bool:
+    """transformers alone fetches a text encoder's weights, but not the files that say how to pool them."""
+    if (folder / _MODULES).is_file():
+        modules = [
+            one for one in json.loads((folder / _MODULES).read_bytes()) if "Normalize" not in one["type"]
+        ]
+        return all((folder / one["path"] / "config.json").is_file() for one in modules)
+    is_known_absent = (folder.parents[1] / ".no_exist" / folder.name / _MODULES).exists()
+    return is_known_absent or (folder / "preprocessor_config.json").is_file()
 
 
 def fingerprint(folder: Path) -> str:

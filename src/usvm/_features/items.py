@@ -2,16 +2,20 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, cast
 
 import numpy as np
 import pandas as pd
 
-from usvm._errors import InputError
+from usvm._errors import InputError, warn
 from usvm._features.media import MEDIA
+from usvm._features.pictures import USUAL, Picture, open_image, tones_of, with_tones
 from usvm._features.pretrained import Pretrained
+from usvm._features.tones import Tones
 from usvm._state import State, require
 from usvm._types import RawRows, Rows, is_sparse
+
+_GLANCE = 32  # pixels of a side, at which images are compared
 
 
 class Method(Protocol):
@@ -31,32 +35,61 @@ class Items:
     n_features_in_: ClassVar = 1
     kind: str
     method: Method
+    tones: Tones = USUAL  # of images
 
     @classmethod
     def fit(cls, kind: str, model: Any, X: RawRows) -> Self:
         if not isinstance(model, str | os.PathLike):
             raise InputError(f"model must be a name or a folder; got {model!r}.")
         medium, items = MEDIA[kind], _items(kind, X)
+        tones = tones_of(items) if kind == "image" else USUAL
+        if kind == "image":
+            _warn_if_alike(items := [with_tones(one, tones) for one in items])
         if model == medium.built_in.name:
-            return cls(kind, medium.built_in.fit(items))
+            return cls(kind, medium.built_in.fit(items), tones)
         if model in (other.built_in.name for other in MEDIA.values()):
             raise InputError(f"{model!r} does not encode {kind}s. Use {medium.built_in.name!r}.")
-        return cls(kind, Pretrained.find(medium, os.fspath(model)))
+        fitted = cls(kind, Pretrained.find(medium, os.fspath(model)), tones)
+        for sentence in fitted.describe_cuts(items):
+            warn(UserWarning(sentence))
+        return fitted
 
     @classmethod
     def restore(cls, kind: str, state: State) -> Self:
         require(isinstance(state.about["model"], str), "model")
         medium, is_pretrained = MEDIA[kind], "probe" in state.arrays
-        return cls(
-            kind, Pretrained.restore(medium, state) if is_pretrained else medium.built_in.restore(state)
-        )
+        method = Pretrained.restore(medium, state) if is_pretrained else medium.built_in.restore(state)
+        return cls(kind, method, Tones.of(state.about["tones"]) if "tones" in state.about else USUAL)
 
     @property
     def n_features_out_(self) -> int:
         return self.method.width
 
     def transform(self, X: RawRows) -> Rows:
-        return self.method.encode(_items(self.kind, X))
+        items = _items(self.kind, X)
+        return self.method.encode(
+            items if self.tones == USUAL else [with_tones(one, self.tones) for one in items]
+        )
+
+    def describe_cuts(self, X: RawRows) -> list[str]:
+        """A sentence, if the encoder reads only the start of some texts."""
+        is_limited = self.kind == "text" and isinstance(self.method, Pretrained)
+        return cast(Pretrained, self.method).describe_cuts(_items(self.kind, X)) if is_limited else []
+
+    def state(self) -> State:
+        state = self.method.state()
+        if self.tones != USUAL:
+            state.about["tones"], state.version = self.tones._asdict(), 3
+        return state
+
+
+def _warn_if_alike(pictures: list[Picture]) -> None:
+    small = (np.asarray(open_image(one, _GLANCE).resize((_GLANCE, _GLANCE)), dtype=int) for one in pictures)
+    first = next(small)
+    if len(pictures) > 1 and all(np.abs(one - first).max() <= 1 for one in small):
+        warn(
+            UserWarning("All the images come out alike, so nothing can be learnt. Are they blank, or copies?")
+        )
 
 
 def _items(kind: str, X: RawRows) -> list[Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from PIL import Image
 
 from usvm._features.hub import missing_extra
 from usvm._features.pictures import Picture, open_image
@@ -58,6 +59,22 @@ class ImageNetwork:
             if any("pooler" not in key for key in loaded["missing_keys"]):
                 raise ValueError("some of its weights are missing")
         self._has_trained_pooler = not loaded["missing_keys"]
+
+    @property
+    def fault(self) -> str | None:
+        """Why its vectors would not describe an image, if that is so."""
+        kind = self.model.config.model_type
+        if getattr(self.model.config, "mask_ratio", 0):
+            return f"{kind} hides a random part of each image"
+        has_token = any(
+            "cls_token" in name or "class_embedding" in name for name, _ in self.model.named_parameters()
+        )
+        has_pooler = self._has_trained_pooler and self._pools()
+        return None if has_token or has_pooler else f"{kind} has neither a class token nor a pooled output"
+
+    def _pools(self) -> bool:
+        inputs = self.inputs([Image.new("RGB", (DECODED_SIDE, DECODED_SIDE))]).to(self.model.device)
+        return self.model(pixel_values=inputs).get("pooler_output") is not None
 
     def inputs(self, pictures: Sequence[Picture]) -> Any:
         images = [open_image(picture, DECODED_SIDE) for picture in pictures]

@@ -3,9 +3,9 @@
 import hashlib
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -13,8 +13,10 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from usvm._errors import InputError
+from usvm._features.tones import Tones
 from usvm._files.errors import FileError, reading
 
+USUAL = Tones()
 MAX_PIXELS = 80_000_000
 # Pillow knows more, of which some start other programs.
 _FORMATS = "JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF"
@@ -28,6 +30,8 @@ class ImageFile:
     stamp: tuple[int, ...]
     size: tuple[int, int]
     mode: str
+    has_tones: bool  # whether it is deep or transparent
+    tones: Tones = USUAL
 
 
 Picture: TypeAlias = ImageFile | Image.Image
@@ -46,19 +50,52 @@ def as_picture(item: Any) -> Picture:
     raise InputError(f"An image must be a path, a Pillow image or an array; got {item!r:.50}.")
 
 
+def tones_of(pictures: list[Picture]) -> Tones:
+    """Those that suit these training images."""
+    own = [one for one in pictures if _has_tones(one)]
+    return _tones_of_files(tuple(own)) if all(isinstance(one, ImageFile) for one in own) else _fit_tones(own)
+
+
+def with_tones(picture: Picture, tones: Tones) -> Picture:
+    if tones == USUAL or not _has_tones(picture):
+        return picture
+    if isinstance(picture, ImageFile):
+        return replace(picture, tones=tones)
+    return tones.as_rgb(ImageOps.exif_transpose(picture)).convert("L" if is_grey(picture) else "RGB")
+
+
+def _has_tones(picture: Picture) -> bool:
+    if isinstance(picture, ImageFile):
+        return picture.has_tones
+    return picture.mode[0] in "IF" or picture.has_transparency_data
+
+
+def _fit_tones(pictures: Sequence[Picture]) -> Tones:
+    def images() -> Iterator[Image.Image]:
+        for picture in pictures:
+            with _opened(picture.path) if isinstance(picture, ImageFile) else nullcontext(picture) as image:
+                image.load()
+                yield image
+
+    return Tones.fit(images())
+
+
+_tones_of_files = lru_cache(maxsize=8)(_fit_tones)  # each fold of a search asks again
+
+
 def is_grey(picture: Picture) -> bool:
     return Image.getmodebase(picture.mode) == "L" and picture.mode != "P"
 
 
 def open_image(item: Any, side: int) -> Image.Image:
-    """Decode an image, with white behind its transparency. A JPEG may shrink, but not below `side` pixels."""
+    """Decode an image, upright and in RGB. A JPEG may shrink, but not below `side` pixels."""
     picture = as_picture(item)
     if not isinstance(picture, ImageFile):
         with reading(getattr(picture, "filename", "") or "X", "an image"):
-            return _upright_rgb(picture)
+            return USUAL.as_rgb(ImageOps.exif_transpose(picture))
     with _opened(picture.path) as image:
         image.draft(None, (side, side))
-        return _upright_rgb(image)
+        return picture.tones.as_rgb(ImageOps.exif_transpose(image))
 
 
 def digest(picture: Picture) -> bytes:
@@ -72,23 +109,25 @@ def digest(picture: Picture) -> bytes:
 @lru_cache(maxsize=2**17)
 def _file_digest(file: ImageFile) -> bytes:
     with reading(file.path, "an image"), open(file.path, "rb") as content:
-        return hashlib.file_digest(content, "sha256").digest()
+        of_bytes = hashlib.file_digest(content, "sha256").digest()
+    return of_bytes if file.tones == USUAL else hashlib.sha256(of_bytes + repr(file.tones).encode()).digest()
 
 
 @lru_cache(maxsize=2**17)
 def _header(path: str, stamp: tuple[int, ...]) -> ImageFile:
     with _opened(path) as image:
-        return ImageFile(path, stamp, image.size, image.mode)
+        return ImageFile(path, stamp, image.size, image.mode, _has_tones(image))
 
 
 @contextmanager
 def _opened(path: str) -> Iterator[Image.Image]:
     oversized = FileError(path, f"has more than the limit of {MAX_PIXELS:,} pixels. Make it smaller.")
     Image.init()
-    with reading(path, "an image"), warnings.catch_warnings():
+    # Given a path, Pillow would map an uncompressed TIFF into memory, and then turn it wrongly.
+    with reading(path, "an image"), open(path, "rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about metadata, and about sizes that are refused here
         try:
-            image = Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN])
+            image = Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN])
         except Image.DecompressionBombError:
             raise oversized from None
         except UnidentifiedImageError:
@@ -97,17 +136,6 @@ def _opened(path: str) -> Iterator[Image.Image]:
             if image.width * image.height > MAX_PIXELS:
                 raise oversized
             yield image
-
-
-def _upright_rgb(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # 16 bits, which Pillow's conversion would clip
-        image = _from_array(np.asarray(image).clip(0, 65535).astype(np.uint16))
-    elif image.mode == "F":
-        image = _from_array(np.asarray(image))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
 
 
 def _from_array(array: Any) -> Image.Image:
@@ -119,10 +147,14 @@ def _from_array(array: Any) -> Image.Image:
             "An image array must hold numbers, as height × width or height × width × 3 or 4 channels; "
             f"got {array.dtype} of shape {array.shape}."
         )
+    if array.ndim == 2 and array.dtype.kind == "f":
+        return Image.fromarray(array.astype(np.float32))
+    if array.ndim == 2 and (array.dtype == np.uint16 or not 0 <= array.min() <= array.max() <= 255):
+        return Image.fromarray(array.astype(np.int32))
     if array.dtype == np.uint16:
         array = array / 257
-    elif array.dtype.kind in "bf" and array.max() <= 1:
-        array = array * 255.0
+    elif array.dtype.kind in "bf" and array.max() < 1.001:
+        array = np.minimum(array * 255.0, 255)
     if not 0 <= array.min() <= array.max() <= 255:
-        raise InputError("An image's values must lie between 0 and 255, or as floats between 0 and 1.")
+        raise InputError("A colour image's values must lie between 0 and 255, or as floats between 0 and 1.")
     return Image.fromarray(np.rint(array).astype(np.uint8))

@@ -1,6 +1,7 @@
 """A pretrained encoder: which it is, whether it is still the same, and each item's vector, made once."""
 
 import os
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,10 +15,13 @@ from usvm._errors import InputError
 from usvm._features import hub
 from usvm._features.cache import VectorCache, cache_folder
 from usvm._features.networks import Network
+from usvm._features.tokens import count_cut
+from usvm._files.errors import counted
 from usvm._runtime import progress
 from usvm._state import State, require
 from usvm._types import Array
 
+_WANTS_PREFIX = re.compile(r"(?i)\be5-(small|base|large)(?!.*instruct)")  # their files do not say so
 _TOLERANCE = 5e-3  # between unit vectors: above the rounding of other hardware, below any retraining
 
 
@@ -47,13 +51,16 @@ class CachedNetwork:
     def loaded(self) -> Network:
         return self._medium.load(self._folder)
 
-    def vectors(self, items: list[Any]) -> Array:
+    def vectors(self, items: list[Any], vetting: bool = False) -> Array:
+        """With `vetting`, a network whose vectors would mean nothing is refused before any is kept."""
         medium = self._medium
         keys = list(map(medium.digest, items))
         distinct = dict(zip(keys, items, strict=True))
         with self._lock:
             found = self._cache.get(distinct)
             new = [key for key in distinct if key not in found]
+            if new and vetting and (fault := getattr(self.loaded, "fault", None)):
+                raise InputError(f"The encoder in {self._folder} cannot be used: {fault}. Choose another.")
             if medium.length is not None:
                 lengths = {key: medium.length(distinct[key]) for key in new}
                 new.sort(key=lengths.__getitem__)
@@ -87,18 +94,17 @@ class Pretrained:
     revision: str | None  # on Hugging Face
     folder: str | None  # or else the folder's absolute path
     probe: Array  # the vectors of the medium's probes
+    prefix: str = ""  # that the model wants before each text
 
     @classmethod
     def find(cls, medium: Medium, model: str) -> Self:
         name = medium.default if model == "pretrained" else model
         local = model != "pretrained" and os.path.isdir(name)
         folder = Path(name).resolve() if local else hub.snapshot(name, None)
-        probe = _open(medium, folder).vectors(medium.probes())
-        return (
-            cls(medium, name, None, str(folder), probe)
-            if local
-            else cls(medium, name, folder.name, None, probe)
-        )
+        probe = _open(medium, folder).vectors(medium.probes(), vetting=True)
+        prefix = "query: " if medium.kind == "text" and _WANTS_PREFIX.search(Path(name).name) else ""
+        revision, path = (None, str(folder)) if local else (folder.name, None)
+        return cls(medium, name, revision, path, probe, prefix)
 
     @property
     def width(self) -> int:
@@ -110,15 +116,23 @@ class Pretrained:
         return self._network.loaded
 
     def encode(self, items: list[Any]) -> Array:
-        return self._network.vectors(items)
+        return self._network.vectors([self.prefix + one for one in items] if self.prefix else items)
 
-    def describe(self) -> list[str]:
-        return [f"Encoded the {self.medium.kind}s with {self.name}, as {self.width:,} features."]
+    def describe_cuts(self, texts: list[str]) -> list[str]:
+        count, limit = count_cut(self._locate(), [self.prefix + one for one in texts])
+        sentence = (
+            f"{count:,} of {counted(len(texts), 'text')} {'is' if count == 1 else 'are'} longer than the "
+            f"{limit:,} tokens that the encoder reads, so only the start counts. TF-IDF reads it all."
+        )
+        return [sentence] if count else []
 
     def state(self) -> State:
-        return State(
+        state = State(
             {"name": self.name, "revision": self.revision, "folder": self.folder}, {"probe": self.probe}
         )
+        if self.prefix:
+            state.about["prefix"], state.version = self.prefix, 3
+        return state
 
     @classmethod
     def restore(cls, medium: Medium, state: State) -> Self:
@@ -126,22 +140,27 @@ class Pretrained:
         require(isinstance(name, str), "name")
         require({type(revision), type(folder)} == {str, type(None)}, "revision")
         probe = state.floats("probe", len(medium.probes()), state.arrays["probe"].shape[-1])
-        return cls(medium, name, revision, folder, probe)
+        require(isinstance(prefix := state.about.get("prefix", ""), str), "prefix")
+        return cls(medium, name, revision, folder, probe, prefix)
 
     @cached_property
     def _network(self) -> CachedNetwork:
-        network = _open(self.medium, self._locate())
-        probe = network.vectors(self.medium.probes())
-        if probe.shape != self.probe.shape or np.linalg.norm(probe - self.probe, axis=1).max() > _TOLERANCE:
-            raise InputError(
-                f"The encoder {self.name!r} gives other vectors than it did in training. "
-                "Put back the encoder and the libraries of that time, or train again."
-            )
-        return network
+        for whole in False, True:  # a model may have been trained on the part of an encoder that was there
+            network = _open(self.medium, self._locate(whole))
+            probe = network.vectors(self.medium.probes())
+            if (
+                probe.shape == self.probe.shape
+                and np.linalg.norm(probe - self.probe, axis=1).max() <= _TOLERANCE
+            ):
+                return network
+        raise InputError(
+            f"The encoder {self.name!r} gives other vectors than it did in training. "
+            "Put back the encoder and the libraries of that time, or train again."
+        )
 
-    def _locate(self) -> Path:
+    def _locate(self, whole: bool = False) -> Path:
         if self.folder is None:
-            return hub.snapshot(self.name, self.revision)
+            return hub.snapshot(self.name, self.revision, whole)
         for folder in self.folder, self.name:  # a relative name survives the move of a whole project
             if os.path.isdir(folder):
                 return Path(folder).resolve()

@@ -78,10 +78,11 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         filled, categories = Numbers.fit(numbers, bool(self.scale)), Categories.fit(worded, words)
         dense = categories.n_features_out < max(_MANY_CATEGORIES, 4 * filled.width)
         fitted = {j: clone(encoders[j]).fit(one) for j, one in zip(encoders, items, strict=True)}
-        columns = Columns(filled, categories, dense, fitted, np.ones(len(encoders)), names_of(table))
+        plain = {j: encoder._items for j, encoder in fitted.items()}
+        columns = Columns(filled, categories, dense, plain, np.ones(len(encoders)), names_of(table))
         if encoders and table.shape[1] > 1:
             columns = replace(columns, weights=_balance(*columns.blocks(table)))
-        return self._hold(columns)
+        return self._hold(columns, fitted)
 
     def transform(self, X: RawRows) -> Rows:
         """Return the rows as numbers."""
@@ -114,18 +115,21 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def __usvm_state__(self) -> State:
         check_is_fitted(self)
         state = self.columns_.state()
-        state.about["scaled"] = bool(self.scale)
+        state.about["scaled"], state.parts = (
+            bool(self.scale),
+            {str(j): one for j, one in self.encoders_.items()},
+        )
         return state
 
     @classmethod
     def __usvm_restore__(cls, state: State) -> Self:
         encoders = {int(j): encoder for j, encoder in state.parts.items()}
         table = cls(bool(state.about["scaled"]), {j: clone(one) for j, one in encoders.items()} or None)
-        return table._hold(replace(state.plain, encoders=encoders))
+        return table._hold(state.plain, encoders)
 
-    def _hold(self, columns: Columns) -> Self:
+    def _hold(self, columns: Columns, encoders: dict[int, Any]) -> Self:
         self.columns_, self.categories_ = columns, columns.categories.known
-        self.encoders_, self.weights_ = columns.encoders, columns.weights
+        self.encoders_, self.weights_ = encoders, columns.weights
         self.n_features_in_, self.n_features_out_ = columns.n_features_in_, columns.n_features_out_
         self.__dict__.pop("feature_names_in_", None)
         if columns.names is not None:

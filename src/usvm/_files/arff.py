@@ -4,17 +4,22 @@ import re
 from pathlib import Path
 
 from usvm._files import limits
-from usvm._files.errors import FileError, counted, quoted
+from usvm._files.errors import FileError, counted, listed, quoted
+from usvm._files.spelling import spelling
 from usvm._files.table import Table
 from usvm._files.text import read_lines
 
 _TOKEN = re.compile(r"""%.*|'((?:\\.|[^'\\])*)'|"((?:\\.|[^"\\])*)"|([{}]|[^\s,{}%]+)""")
+_GAPS, _OUTPUTS = ("?", "<null>"), ("@output", "@outputs")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
-def read_arff(path: Path) -> Table:
-    """Read the attributes and the rows. An attribute that is not numeric is declared a category."""
-    lines = [(number, _tokens(line)) for number, line in enumerate(read_lines(path, whole=True), 1)]
+def read_arff(path: Path, encoding: str | None) -> Table:
+    """Read the attributes and the rows. Listed values and strings are declared a category."""
+    lines = [
+        (number, _tokens(line))
+        for number, line in enumerate(read_lines(path, whole=True, encoding=encoding), 1)
+    ]
     start = next((number for number, tokens in lines if tokens and tokens[0].lower() == "@data"), 0)
     attributes = [
         tokens[1:] for _, tokens in lines[:start] if tokens[2:] and tokens[0].lower() == "@attribute"
@@ -26,19 +31,32 @@ def read_arff(path: Path) -> Table:
     nominal = {j: tokens[2:-1] for j, tokens in enumerate(attributes) if tokens[1] == "{" and tokens[3:]}
     zeros = {str(j): nominal[j][0] if j in nominal else "0" for j in range(len(attributes))}
     for number, cells in body.items():
+        if cells[3:] and cells[-3] == "{" and cells[-1] == "}":
+            if spelling(cells[-2]) != "1":
+                raise FileError(
+                    path, "has an instance weight, which is not read. Remove the weights.", f"line {number}"
+                )
+            del cells[-3:]
         if cells[0] == "{" and cells[-1] == "}" and len(cells) % 2 == 0:
             cells[:] = (zeros | dict(zip(cells[1:-1:2], cells[2::2], strict=True))).values()
         if len(cells) != len(attributes):
             problem = f"has {counted(len(cells), 'value')}, not {len(attributes)}."
             raise FileError(path, problem, f"line {number}")
     names, columns = [tokens[0] for tokens in attributes], list(zip(*body.values(), strict=True))
-    table = Table(path, list(body), names, unit="line").fill(enumerate(columns))
+    table = Table(path, list(body), names, unit="line", literal=set(nominal))
+    table.fill((j, ["" if cell in _GAPS else cell for cell in column]) for j, column in enumerate(columns))
     for j, column in enumerate(columns):
-        if not attributes[j][1].lower().startswith(("numeric", "real", "integer")):
+        if not attributes[j][1].lower().startswith(("numeric", "real", "integer", "date")):
             table.declared[j] = "category"
-        if j in nominal and (strays := set(column) - {"?", *nominal[j]}):
+        if j in nominal and (strays := set(column) - {*_GAPS, *nominal[j]}):
             row = min(map(column.index, strays))
             raise table.error(row, f"{quoted(column[row])} is not a declared value of {quoted(names[j])}.")
+    outputs = next(
+        (tokens[1:] for _, tokens in lines[:start] if tokens[1:] and tokens[0].lower() in _OUTPUTS), []
+    )
+    if len(outputs) > 1:
+        raise FileError(path, f"has several @outputs, {listed(outputs)}, and a row can have only one label.")
+    table.declared |= {table.find(name): "label" for name in outputs}
     return table
 
 

@@ -1,12 +1,12 @@
-"""Delimited text. Arrow parses regular lines; the csv module takes the others, and finds their faults."""
+"""Delimited text, whose rows Arrow parses a piece at a time."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,141 +15,216 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from usvm._files.errors import FileError, quoted
-from usvm._files.header import HEAD_COLUMNS
-from usvm._files.layout import HEAD_ROWS, Grid, Record, grid_table
+from usvm._files import dialect
+from usvm._files.errors import FileError, counted
+from usvm._files.layout import Grid, Record, grid_table, refuse_totals
 from usvm._files.options import Options
 from usvm._files.spelling import LABEL_NAMES, MISSING, word
 from usvm._files.table import Table, joined
+from usvm._types import Array
 
-HEAD_CHARACTERS = 2**19
-NULLS = [*MISSING, *map(str.upper, MISSING)]
+_NULLS = [*MISSING, *map(str.upper, MISSING)]
 
 _is_plain_number = re.compile(r" ?-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?(?:[eE][+-]?[0-9]+)?|NA|").fullmatch
 
 
-def first_lines(text: str) -> list[str]:
-    """Return the lines from which a file's format and layout are judged: fewer if they are long."""
-    lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
-    return lines[: max(8, HEAD_CHARACTERS // max(1, *map(len, lines)))]
-
-
-def read_delimited(path: Path, first: str, pieces: Iterator[str], options: Options) -> Iterator[Table]:
+def read_delimited(
+    path: Path, first: str, pieces: Iterator[str], options: Options, one_column: bool = False
+) -> Iterator[Table]:
     """Yield a table for each piece of text."""
-    start = re.sub(r"(?m)^# ", "", "\n".join(first_lines(first)))  # as numpy.savetxt writes a header
-    one_column = word(start.partition("\n")[0].strip('"')) in options.known
-    delimiter = "," if one_column else _delimiter(start)
-    head = _records(path, start, delimiter, 1)[0]
-    options = replace(options, decimal=options.decimal or _decimal_mark(path, head, delimiter))
-    layout = Grid(path, head, "line", options) if head and options.examples_in != "columns" else None
-    if layout is None or not layout.body:
-        records, line, rest = _records(path, first + "".join(pieces), delimiter, 1)
-        if not rest:
-            yield grid_table(path, records, "line", options)
-    else:
-        line, rest = layout.body[0][0], ""
-        aligned = delimiter == " " and ("  " in start or "\t" in start)
-        types = _column_types(layout, options)
-        for text in chain([first.split("\n", line - 1)[-1]], pieces):
-            columns = [] if rest or aligned or layout.left else _regular_columns(text, delimiter, types)
-            if not columns:
-                records, line, rest = _records(path, rest + text, delimiter, line)
-                yield layout.of_records(records)
-            else:
-                yield layout.of_columns(columns, line + np.arange(len(columns[0])))
-                line += len(columns[0])
-    if rest:
-        raise FileError(path, "a quotation mark is never closed.", f"line {line}")
+    start = re.sub(r"(?m)^# ", "", "\n".join(dialect.first_lines(first)))  # as numpy.savetxt writes a header
+    one_column = one_column or word(start.partition("\n")[0].strip('"')) in options.known
+    delimiter = "," if one_column else dialect.delimiter_of(start)
+    if not (head := dialect.first_records(path, start, delimiter)):
+        return
+    decimal = options.decimal or dialect.decimal_mark(path, head, delimiter, options.usual_decimal)
+    options = replace(options, decimal=decimal)
+    if options.examples_in == "columns":
+        yield grid_table(path, _all_records(path, head, delimiter, first, pieces), "line", options)
+        return
+    grid = Grid(path, head, "line", options)
+    if not grid.body:
+        return
+    width = max(_usual_width(grid.body), grid.right)
+    # To predict on, a file of one column has a row on each line, blank or not.
+    keeps_blanks = width == 1 and options.width is not None and grid.named
+    body = _Body(
+        path, delimiter, _column_types(grid, width, options), range(grid.left, grid.right), keeps_blanks
+    )
+    for columns, lines, is_last in body.read(
+        first, pieces, grid.line + 1 if keeps_blanks else grid.body[0][0]
+    ):
+        table = grid.of_columns(columns, lines)
+        if is_last:
+            refuse_totals(table)
+        yield table
 
 
-def _delimiter(text: str) -> str:
-    """Choose the delimiter that cuts the most lines into the same number of cells."""
-    lines = list(filter(str.strip, re.sub(r'"[^"]*"', "x", text).split("\n")))
-
-    def agreement(delimiter: str) -> float:
-        cuts = Counter(len(line.split()) - 1 if delimiter == " " else line.count(delimiter) for line in lines)
-        count = max((count for number, count in cuts.items() if number), default=0)
-        return count - len(lines) / 2 if delimiter == " " else count  # spaces also stand within cells
-
-    best, tabbed = max("\t;|, ", key=agreement), [line for line in lines if "\t" in line]
-    aligned = len({len(line.split()) for line in tabbed}) == 1 < len({line.count("\t") for line in tabbed})
-    return " " if best == "\t" and aligned else best
+def _usual_width(records: list[Record]) -> int:
+    return Counter(len(cells) for _, cells in records[::-1]).most_common(1)[0][0]
 
 
-def _decimal_mark(path: Path, head: list[Record], delimiter: str) -> str | None:
-    """Find the decimal mark from the cells that can only be read one way, as 1,5 can and 1,500 cannot."""
-    votes: Counter[str] = Counter()
-    doubtful = []
-    for number, cells in head:
-        for cell in map(str.strip, cells[:HEAD_COLUMNS]):
-            found = re.fullmatch(r"[-+−]?[0-9.,' \xa0]*([.,])[0-9]+(?:[eE][-+]?[0-9]+)?", cell)
-            if re.fullmatch(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}", cell):
-                doubtful.append((number, cell))
-            elif found and cell.count(found[1]) == 1:
-                votes[found[1]] += 1
-    if doubtful and not votes and delimiter == ";":  # here even 1.234 may be a thousand and more
-        number, cell = doubtful[0]
-        problem = f"{quoted(cell)} has a decimal mark or a thousands mark. Say which with --decimal."
-        raise FileError(path, problem, f"line {number}")
-    return max(".,", key=votes.__getitem__) if votes else None
+def _all_records(
+    path: Path, head: list[Record], delimiter: str, first: str, pieces: Iterator[str]
+) -> list[Record]:
+    width = _usual_width(head)
+    line = next(number for number, cells in head if len(cells) == width)
+    records = [record for record in head if record[0] < line]
+    for columns, lines, _ in _Body(path, delimiter, [pa.string()] * width, range(width)).read(
+        first, pieces, line
+    ):
+        rows = zip(*(column.to_pylist() for column in columns), strict=True)
+        records += zip(lines.tolist(), map(list, rows), strict=True)
+    return records
 
 
-def _records(path: Path, text: str, delimiter: str, line: int) -> tuple[list[Record], int, str]:
-    """Parse text that starts on `line`. Also return the next line's number, and any record left open."""
-    text = text.replace("\t", " ") if delimiter == " " else text
-    lines, records, used = io.StringIO(text).readlines(), [], 0
-    reader = csv.reader([*lines, "\n"], delimiter=delimiter, skipinitialspace=True)
-    try:
-        for cells in reader:
-            if reader.line_num > len(lines):
-                break
-            if any(map(str.strip, cells)):
-                records.append((line + used, cells))
-            used = reader.line_num
-    except csv.Error as error:
-        raise FileError(path, f"{error}. Is a quotation mark left open?", f"line {line + used}") from error
-    return records, line + used, "".join(lines[used:])
-
-
-def _column_types(layout: Grid, options: Options) -> dict[str, Any]:
+def _column_types(grid: Grid, width: int, options: Options) -> list[Any]:
     """Have Arrow convert numbers while it parses, but for columns whose spelling may matter."""
-    width = len(layout.header)
-    types = dict.fromkeys(map(str, range(width)), pa.string())
-    if options.id or options.groups or options.categorical or layout.declared or layout.decimal == ",":
+    types = [pa.string()] * width
+    if options.id or options.groups or options.categorical or grid.declared or grid.decimal == ",":
         return types
     labels = {*LABEL_NAMES, word(options.label or "label"), *map(word, options.text), "1", "-1"}
-    for j, column in enumerate(zip(*(cells[:width] for _, cells in layout.body[:8]), strict=False)):
-        names = word(layout.header[j]), f"column {j + 1}", str(j + 1), str(j - width)
+    for j, column in enumerate(
+        zip(*(cells[grid.left : grid.right] for _, cells in grid.body[:8]), strict=False)
+    ):
+        names = word(grid.header[j]), f"column {j + 1}", str(j + 1), str(j - len(grid.header))
         if labels.isdisjoint(names) and all(map(_is_plain_number, column)):
-            types[str(j)] = pa.float64()
+            types[grid.left + j] = pa.float64()
     return types
 
 
-def _regular_columns(text: str, delimiter: str, types: dict[str, Any]) -> list[Any]:
-    """Return the columns, if each line is one full row of the table, and otherwise none."""
-    if '"' not in text:
-        return _arrow_columns(text, delimiter, types, quote=False)
-    if f'{delimiter} "' in text:  # Arrow would keep these quotation marks
-        return []
-    columns = _arrow_columns(text, delimiter, types, quote='"')
-    if columns and text.count('"') % 2 == 0 and len(columns[0]) > text.count("\n", 0, -1):
-        return columns
-    # Many programs write tab-separated text with no quoting, so that a quotation mark is only text.
-    return _arrow_columns(text, delimiter, types, quote=False) if delimiter == "\t" and len(types) > 1 else []
+@dataclass(frozen=True)
+class _Body:
+    """The rows below a header."""
+
+    path: Path
+    delimiter: str
+    types: list[Any]  # of each cell of a usual line
+    used: range  # the others are empty margins
+    keeps_blanks: bool = False
+
+    def read(self, first: str, pieces: Iterator[str], line: int) -> Iterator[tuple[list[Any], Array, bool]]:
+        """From this line on, yield each piece's columns, its rows' lines, and whether it is the last.
+
+        A piece may end within a quoted cell, so its last row waits for the next. The last piece gets a blank
+        row more, which only a quotation mark that is never closed can swallow.
+        """
+        waiting = ""
+        for piece, following in pairwise(chain([first.split("\n", line - 1)[-1]], pieces, [None])):
+            text = waiting + (piece or "")
+            filled = text.rstrip("\n")
+            columns, lines, last = self._rows(filled + "\n" * (1 + (following is None)), line)
+            if following is None and last <= line + filled.count("\n"):
+                raise FileError(self.path, "a quotation mark is never closed.", f"line {last}")
+            if following is not None:
+                count = line + filled.count("\n") + 1 - last
+                waiting, line = "\n".join(filled.rsplit("\n", count)[-count:]) + text[len(filled) :], last
+            yield columns, lines, following is None
+
+    def _rows(self, text: str, line: int) -> tuple[list[Any], Array, int]:
+        """The used columns and the lines of all rows but the last, and the line on which that starts."""
+        text = dialect.without_padding(text, self.delimiter)
+        columns, lines, odd = self._placed(text, line)
+        if odd:
+            physical = text.split("\n")
+            for start, row in odd.items():
+                mended = self._mended(row, start).split("\n")
+                physical[start - line : start - line + len(mended)] = mended
+            columns, lines, odd = self._placed("\n".join(physical), line)
+        for start, row in odd.items():
+            raise self._wrong_width(row.actual_columns, start)
+        columns = [column[: len(lines) - 1] for column in columns]
+        kept = self._checked(columns, lines)
+        used = [columns[j] if kept.all() else columns[j].filter(kept) for j in self.used]
+        return used, lines[:-1][kept], int(lines[-1])
+
+    def _placed(self, text: str, line: int) -> tuple[list[Any], Array, dict[int, Any]]:
+        """The columns, the line of every row, and by their lines the odd rows before the last."""
+        columns, odd = self._parsed(text)
+        heights, is_odd = np.ones(len(columns[0]) + len(odd), int), np.zeros(len(columns[0]) + len(odd), bool)
+        for row in odd:
+            is_odd[row.number - 1], heights[row.number - 1] = True, 1 + row.text.count("\n")
+        for column in filter(_is_text, columns if '"' in text else ()):
+            heights[~is_odd] += pc.count_substring(column, "\n").to_numpy()
+        lines = line + np.cumsum(heights) - heights
+        return columns, lines, {int(lines[row.number - 1]): row for row in odd if row.number < len(lines)}
+
+    def _parsed(self, text: str) -> tuple[list[Any], list[Any]]:
+        """The columns, and Arrow's account of each row that has another number of cells."""
+        is_unquoted, odd = '"' in text and dialect.is_unquoted(text, self.delimiter), list[Any]()
+        names, content = list(map(str, range(len(self.types)))), pa.py_buffer(text.encode())
+
+        def parse(types: list[Any], on_odd_row: Any = None) -> list[Any]:
+            block = min(max(2**20, 2**12 * len(names)), 2**30) if on_odd_row is None else content.size + 1
+            columns = arrow_csv.read_csv(
+                content,
+                arrow_csv.ReadOptions(column_names=names, block_size=block, use_threads=on_odd_row is None),
+                arrow_csv.ParseOptions(
+                    delimiter=self.delimiter,
+                    quote_char=not is_unquoted and '"',
+                    newlines_in_values='"' in text,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=on_odd_row,
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict(zip(names, types, strict=True)), null_values=_NULLS, check_utf8=False
+                ),
+            ).columns
+            return [_unquoted(one) if is_unquoted and _is_text(one) else one for one in columns]
+
+        with suppress(pa.ArrowInvalid):
+            columns = parse(self.types)
+            if not _are_blank([columns[0], columns[-1]])[:-1].any():  # as numbers, "" and NA look alike
+                return columns, odd
+
+        def note(row: Any) -> str:
+            odd.append(row)
+            return "skip"
+
+        return parse([pa.string()] * len(names), note), odd
+
+    def _mended(self, row: Any, line: int) -> str:
+        """A row that differs from the usual ones only in the empty cells at its end."""
+        text = row.text.rstrip(f"{self.delimiter} \t")
+        cells = row.actual_columns - row.text[len(text) :].count(self.delimiter)
+        if text and (row.actual_columns < self.used.stop or cells > len(self.types)):
+            advice = " Is a quotation mark left open?" * ("\n" in text)
+            raise self._wrong_width(row.actual_columns, line, advice)
+        return f"{text}{self.delimiter * (len(self.types) - cells)}" if text else ""
+
+    def _checked(self, columns: list[Any], lines: Array) -> Array:
+        """Refuse a cell in a margin or one that is too long, and pick the rows that are not blank."""
+        for j in (j for j in range(len(columns)) if j not in self.used):
+            if not (is_blank := _are_blank([columns[j]])).all():
+                raise self._wrong_width(len(columns), lines[is_blank.argmin()])
+        texts, limit = list(filter(_is_text, columns)), csv.field_size_limit()
+        if (too_long := np.asarray(pc.utf8_length(joined(texts))) > limit).any():
+            problem = f"has a cell of over {limit:,} characters. Is a quotation mark left open?"
+            raise FileError(self.path, problem, f"line {lines[too_long.argmax() % len(columns[0])]}")
+        return ~_are_blank(columns) | self.keeps_blanks
+
+    def _wrong_width(self, cells: int, line: int, advice: str = "") -> FileError:
+        has, needs = counted(cells - self.used.start, "cell"), counted(len(self.used), "column")
+        return FileError(self.path, f"has {has}, but the table has {needs}.{advice}", f"line {line}")
 
 
-def _arrow_columns(text: str, delimiter: str, types: dict[str, Any], quote: str | bool) -> list[Any]:
-    """Return no columns for a row that is ragged or blank, or a cell that is too long or not of its type."""
-    block_size = min(max(2**20, 2**12 * len(types)), 2**30)
-    try:
-        columns: list[Any] = arrow_csv.read_csv(
-            pa.py_buffer(text.encode()),
-            arrow_csv.ReadOptions(column_names=list(types), block_size=block_size),
-            arrow_csv.ParseOptions(delimiter=delimiter, quote_char=quote, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(column_types=types, null_values=NULLS, check_utf8=False),
-        ).columns
-    except pa.ArrowInvalid:
-        return []
-    longest = pc.max(pc.binary_length(joined(one for one in columns if one.type == pa.string()))).as_py()
-    first, last = (pc.equal(pc.ascii_trim_whitespace(columns[j]), "") for j in (0, -1))
-    return [] if longest > csv.field_size_limit() or pc.any(pc.and_(first, last)).as_py() else columns
+def _is_text(column: Any) -> bool:
+    return bool(column.type == pa.string())
+
+
+def _are_blank(columns: list[Any]) -> Array:
+    """For each row, whether all these cells are."""
+    blank = np.ones(len(columns[0]), bool)
+    for column in columns:
+        if not blank.any():
+            break
+        blank &= np.asarray(
+            pc.equal(pc.utf8_trim_whitespace(column), "") if _is_text(column) else column.is_null()
+        )
+    return blank
+
+
+def _unquoted(column: Any) -> Any:
+    """A cell that is quoted from end to end loses those marks. In any other they are text."""
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(column, 1, -1), '""', '"')
+    return pc.if_else(pc.match_substring_regex(column, f"^{dialect.QUOTED}$"), inner, column)

@@ -8,19 +8,35 @@ from pathlib import Path
 
 import numpy as np
 
-from usvm._files import arrays, items, limits, typed
+from usvm._files import arrays, items, limits, records, typed
 from usvm._files.arff import read_arff
-from usvm._files.delimited import first_lines, read_delimited
-from usvm._files.errors import FileError, FilePath
+from usvm._files.delimited import read_delimited
+from usvm._files.dialect import first_lines
+from usvm._files.errors import FileError, FilePath, quoted
 from usvm._files.libsvm import is_libsvm, libsvm_tables, stack
 from usvm._files.options import Options
 from usvm._files.schema import Schema
+from usvm._files.spelling import word
 from usvm._files.table import Table, joined
 from usvm._files.text import extension, read_pieces
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 WITH_PARTS = (*WORKBOOKS, ".npz", ".mat")
-BINARY = (*WITH_PARTS, ".npy", ".parquet", ".pq")
+BINARY = (*WITH_PARTS, ".npy", ".parquet", ".pq", ".dta")
+_AS_CSV = "Export the table as CSV, Excel or Parquet."
+_NOT_READ = {  # the extensions of each, and the way round
+    "an SPSS file": ("sav zsav por", "Export it from SPSS as CSV, Excel or Stata."),
+    "a SAS file": ("sas7bdat xpt", _AS_CSV),
+    "an R data file": ("rds rda rdata", _AS_CSV),
+    "YAML": ("yaml yml", "Export its records as JSON or CSV."),
+    "XML or HTML": ("xml html htm xrff", _AS_CSV),
+    "a pickle, or other stored code": ("pkl pickle joblib pt pth", _AS_CSV),
+    "HDF5": ("h5 hdf5 hdf h5ad", _AS_CSV),
+    "Arrow, Avro or ORC": ("feather arrow avro orc", _AS_CSV),
+    "a database": ("db sqlite sqlite3 duckdb mdb accdb", _AS_CSV),
+    "a document": ("pdf doc docx odt rtf numbers xlsb", _AS_CSV),
+    "an archive": ("zip tar tgz 7z rar zst", "Unpack it first."),
+}
 
 
 def locate(source: FilePath) -> tuple[Path, str | None]:
@@ -33,9 +49,7 @@ def locate(source: FilePath) -> tuple[Path, str | None]:
 
 def read_tables(source: FilePath, options: Options, schema: Schema | None, *, whole: bool) -> Iterator[Table]:
     """Yield the rows of a file, text a piece at a time. The training file's `schema` settles doubts."""
-    if schema is not None:
-        known, codes = schema.positions if schema.named else (), [*schema.categories, *schema.ids]
-        options = replace(options, known=known, label=options.label or schema.label, categorical=codes)
+    options = options if schema is None else schema.settling(options)
     tables = filter(len, _read(source, options, schema, whole))
     first = next(tables, None)
     if first is None:
@@ -62,32 +76,67 @@ def read_table(source: FilePath, options: Options, schema: Schema | None = None)
 
 def _read(source: FilePath, options: Options, schema: Schema | None, whole: bool) -> Iterator[Table]:
     path, part = locate(source)
-    kind, turned = extension(path), options.examples_in == "columns"
+    kind = extension(path)
     if not (os.path.isfile(path) or os.path.isdir(path)):
         raise FileError(path, "is not an ordinary file." if os.path.exists(path) else "does not exist.")
-    if kind in BINARY:
-        if kind != path.suffix.lower():
-            raise FileError(path, "must be unpacked first: only text is read compressed.")
-        limits.check_size(path, path.stat().st_size)
     if path.is_dir() or kind in items.IMAGES:
-        yield items.read_folder(path)
-    elif kind in WORKBOOKS:
+        yield items.read_folder(path, options.encoding)
+        return
+    for name, (extensions, advice) in _NOT_READ.items():
+        if kind[1:] in extensions.split():
+            raise FileError(path, f"is {name}, which usvm does not read. {advice}")
+    if kind not in BINARY:
+        yield from _read_text(path, kind, options, schema, whole)
+        return
+    if kind != path.suffix.lower():
+        raise FileError(path, "must be unpacked first: only text is read compressed.")
+    limits.check_size(path, path.stat().st_size)
+    if kind in WORKBOOKS:
         yield typed.read_workbook(path, part, options)
     elif kind in (".npy", ".npz", ".mat"):
         yield arrays.read_matrix(path, part, options.examples_in, schema.width if schema else None)
-    elif kind in (".parquet", ".pq", ".arff"):
-        table = read_arff(path) if kind == ".arff" else typed.read_parquet(path)
-        yield typed.turn(table, options) if turned and len(table) else table
     else:
-        pieces = read_pieces(path, whole=whole or turned)
-        first = next(pieces, "")
-        lines = first_lines(first)
-        texts = [name for name, role in schema.encoded.items() if role == "text"] if schema else []
-        if schema and len(texts) == 1 and items.is_plain_text(lines, kind, texts[0], schema.width):
-            yield from items.read_plain_text(path, chain([first], pieces), texts[0], options.header)
-        elif lines[0].lower().startswith("@relation "):
-            yield read_arff(path)
-        elif kind in (".libsvm", ".svm") or (kind not in (".csv", ".tsv") and is_libsvm(lines)):
-            yield from libsvm_tables(path, chain([first], pieces))
+        yield _turned((typed.read_stata if kind == ".dta" else typed.read_parquet)(path, options), options)
+
+
+def _read_text(
+    path: Path, kind: str, options: Options, schema: Schema | None, whole: bool
+) -> Iterator[Table]:
+    """The extension decides, or else the first lines."""
+    pieces = read_pieces(path, whole=whole or options.examples_in == "columns", encoding=options.encoding)
+    first = next(pieces, "")
+    lines, is_table = first_lines(first), kind in (".csv", ".tsv")
+    texts = [name for name, role in schema.encoded.items() if role == "text"] if schema else []
+    if kind in (".json", ".jsonl", ".ndjson") or records.is_json(lines):
+        text = "".join(read_pieces(path, whole=True, encoding="utf-8"))
+        yield _turned(records.read_json(path, text, options), options)
+    elif kind == ".arff" or lines[0].lower().startswith("@relation "):
+        yield _turned(read_arff(path, options.encoding), options)
+    elif records.is_fasttext(lines):
+        yield from records.fasttext_tables(path, chain([first], pieces))
+    elif (
+        schema
+        and len(texts) == 1
+        and (
+            (is_plain := items.is_plain_text(lines, kind, texts[0], schema.width))
+            or items.is_one_column(lines)
+        )
+    ):
+        header = items.heads_texts(lines[0], texts[0], kind) if options.header is None else options.header
+        if is_plain:
+            tables = items.read_plain_text(path, chain([first], pieces), header, keeps_blanks=is_table)
         else:
-            yield from read_delimited(path, first, pieces, options)
+            tables = read_delimited(path, first, pieces, replace(options, header=header), one_column=True)
+        for table in tables:
+            table.declared[0] = "text"
+            if header and options.header is None and word(lines[0].strip('" ')) != word(texts[0]):
+                table.note(f"took {quoted(lines[0])} for a header. If it is a text, add --no-header.")
+            yield table
+    elif kind in (".libsvm", ".svm") or (not is_table and is_libsvm(lines)):
+        yield from libsvm_tables(path, chain([first], pieces))
+    else:
+        yield from read_delimited(path, first, pieces, options)
+
+
+def _turned(table: Table, options: Options) -> Table:
+    return typed.turn(table, options) if options.examples_in == "columns" and len(table) else table

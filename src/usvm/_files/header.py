@@ -20,6 +20,11 @@ def find_header(rows: list[list[str]], known: Collection[str]) -> tuple[int, boo
     """Return the row on which the table starts, below any title, and whether that row holds names."""
     end = max(HEAD_COLUMNS, len(rows[-1]) - 2)
     rows = [[cell.strip() for cell in row[:HEAD_COLUMNS] + row[end:]] for row in rows]
+    for at, row in enumerate(rows):
+        if (count := sum(word(cell) in known for cell in row)) > min(1, len(row) - 1) and 2 * count > filled(
+            row
+        ):
+            return at, True
     body = rows[len(rows) // 2 :][:20]
     width = max(map(filled, body))
     columns = list(zip(*(row for row in body if 2 * len(row) > width), strict=False))
@@ -28,8 +33,6 @@ def find_header(rows: list[list[str]], known: Collection[str]) -> tuple[int, boo
 
     def holds_names(at: int) -> bool:
         row = rows[at]
-        if 2 * sum(word(cell) in known for cell in row) > len(row):
-            return True
         # Names, unlike categories, do not come again further down.
         texts = set(range(len(row))) - numeric
         new = {j for j in texts if not any(row[j] in later[j : j + 1] for later in rows[at + 1 :])}
@@ -57,6 +60,12 @@ def find_header(rows: list[list[str]], known: Collection[str]) -> tuple[int, boo
 
     start = next((at for at in range(len(rows)) if not is_title(at)), 0)
     return start, holds_names(start)
+
+
+def has_worded_header(rows: list[list[str]]) -> bool:
+    """Whether a first row with no number stands above numbers."""
+    numbers = [any(_number_like(cell.strip()) for cell in row) for row in rows[:2]]
+    return numbers == [False, True] and not any(cell.strip().lower() in MISSING for cell in rows[0][1:])
 
 
 def _mostly_numbers(cells: Sequence[str]) -> bool:

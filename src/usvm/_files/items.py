@@ -7,7 +7,7 @@ from pathlib import Path
 
 from usvm._files import limits
 from usvm._files.errors import FileError, counted, listed, reading
-from usvm._files.spelling import word
+from usvm._files.spelling import TEXT_NAME, word
 from usvm._files.table import LABELS, Role, Table, strings
 from usvm._files.text import read_pieces
 
@@ -32,14 +32,27 @@ def is_plain_text(lines: list[str], kind: str, name: str, width: int) -> bool:
     return not has_quotes and all(sum(mark in line for line in lines) <= 0.9 * len(lines) for mark in marks)
 
 
-def read_plain_text(path: Path, pieces: Iterator[str], name: str, header: bool | None) -> Iterator[Table]:
-    """Yield a table for each piece. A first line that is the column's `name` is a header."""
-    start = 1
+def is_one_column(lines: list[str]) -> bool:
+    """Whether, as CSV, no row has two cells."""
+    return not re.search("[\t,;]", re.sub(r'(?m)^"(?:[^"]|"")*(?:"|\Z)', "", "\n".join(lines)))
+
+
+def heads_texts(line: str, name: str, kind: str) -> bool:
+    """Whether the first line of a file of texts is a header: a usual name, or in CSV any single word."""
+    title = word(line.strip('" '))
+    is_word = kind in (".csv", ".tsv") and re.fullmatch(r"\w+", title, re.ASCII) is not None
+    return title == word(name) or is_word or TEXT_NAME.fullmatch(title.replace(" ", "?")) is not None
+
+
+def read_plain_text(path: Path, pieces: Iterator[str], header: bool, keeps_blanks: bool) -> Iterator[Table]:
+    """Yield a table for each piece. Blank lines at the file's end are never texts."""
+    start, waiting = 1, ""
     for piece in pieces:
-        lines = piece.removesuffix("\n").split("\n")
-        texts = {number: line for number, line in enumerate(lines, start) if line.strip()}
+        text = (waiting + piece).rstrip("\n")
+        lines, waiting = text.split("\n") if text else [], (waiting + piece)[len(text) + bool(text) :]
+        texts = {number: line for number, line in enumerate(lines, start) if keeps_blanks or line.strip()}
         has_blanks = len(texts) < len(lines)
-        if start == 1 and (word(lines[0]) == word(name) if header is None else header):
+        if start == 1 and header:
             texts.pop(1, None)
         table = items_table(path, list(texts.values()), "text", list(texts))
         if has_blanks:
@@ -48,18 +61,18 @@ def read_plain_text(path: Path, pieces: Iterator[str], name: str, header: bool |
         start += len(lines)
 
 
-def files_table(path: Path, root: Path, names: list[Path], kind: str) -> Table:
+def files_table(path: Path, root: Path, names: list[Path], kind: str, encoding: str | None) -> Table:
     """Make a table of the files that have these names below `root`, each an "image" or a "text"."""
     role: Role = "image" if kind == "image" else "text"
     items = [str(root / name) for name in names]
     if role == "text":
         limits.check_size(path, sum(map(os.path.getsize, filter(os.path.isfile, items))))
-        items = ["".join(read_pieces(Path(item), whole=True)) for item in items]
+        items = ["".join(read_pieces(Path(item), whole=True, encoding=encoding)) for item in items]
     table = Table(path, range(1, len(names) + 1), ["file", role], unit="file", declared={0: "id", 1: role})
     return table.fill(enumerate([[name.as_posix() for name in names], items]))
 
 
-def read_folder(path: Path) -> Table:
+def read_folder(path: Path, encoding: str | None) -> Table:
     """Read the images or the .txt files, whichever are more. A subfolder's name is its files' label."""
     with reading(path, "a folder"):
         root = path if path.is_dir() else path.parent
@@ -72,7 +85,7 @@ def read_folder(path: Path) -> Table:
             raise FileError(path, f"holds no .txt files and no images ({', '.join(IMAGES)}).")
         if all(len(one.parts) > 2 and one.parts[0].lower() in SPLITS for one in used):
             raise FileError(path, f"is already split. Name one part, as in {path / used[-1].parts[0]}.")
-        table = files_table(path, root, used, "image" if used is images else "text")
+        table = files_table(path, root, used, "image" if used is images else "text", encoding)
         table.cells[LABELS] = strings([one.parts[0] if len(one.parts) > 1 else "" for one in used])
     if others := sorted(set(files) - set(used)):
         table.note(f"skipped {counted(len(others), 'file')} of another kind: {listed(others)}.")

@@ -9,8 +9,8 @@ import numpy as np
 
 from usvm._files.errors import FileError, counted, listed, quoted
 from usvm._files.options import Options
-from usvm._files.spelling import MISSING, meant, respellings, spelling, word
-from usvm._files.table import Table
+from usvm._files.spelling import meant, respellings, spelling
+from usvm._files.table import LABELS, Table, strings
 from usvm._types import Array
 
 
@@ -58,6 +58,10 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
         if lone := [label for counter in firsts for label in counter if counter.total() == 1]:
             doubt = "Is it a measurement, not a class?" if len(lone) > 10 else "Is it mistyped?"
             one.note(f"only one row each has the label {listed(lone)}. {doubt}")
+    if several := _several_in_one(classes[:1000]):
+        table.note(
+            f"rows seem to have several labels, as in {listed(several)}. Each such list counts as one class."
+        )
     for counter in counts:
         if len(counter) > 1:
             table.note(f"took {listed(counter)} for one label. Keep them apart with --match-case.")
@@ -69,13 +73,54 @@ def _written(table: Table, column: int, options: Options, known: Iterable[str]) 
     """For each label of a file in its one spelling, how often it is written in each way."""
     cells, codes = table.distinct(column)
     asked = [*options.classes, *filter(None, [options.universum_label]), *known]
-    missing = {""} if table.path.is_dir() else MISSING - set(map(word, asked))
+    missing = {""} if table.path.is_dir() else table.missing(column, asked)
     written: dict[str, Counter[str]] = {}
     for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):
         if cell.lower() not in missing:
             label = spelling(cell, table.decimal, options.match_case)
             written.setdefault(label, Counter())[spelling(cell, table.decimal, True)] += count
     return written
+
+
+def one_hot_columns(table: Table, label: int) -> list[int]:
+    """The run of 0/1 columns around the label's, in which nearly every row has just one 1; or none."""
+
+    def is_flag(j: int) -> bool:
+        return 0 <= j < len(table.names) and bool(np.isin(table.matrix[:, j], (0, 1)).all())
+
+    for step in (-1, 1) if table.named and is_flag(label) else ():
+        run, ones = [label], table.matrix[:, label].copy()
+        while is_flag(run[-1] + step) and (ones + table.matrix[:, run[-1] + step]).max() == 1:
+            run.append(run[-1] + step)
+            ones += table.matrix[:, run[-1]]
+        if len(run) > 1 and ones.mean() > 0.9:
+            return sorted(run)
+    return []
+
+
+def set_one_hot_labels(table: Table, columns: list[int]) -> None:
+    """A row's label is the name of the column that has its 1. With no 1 it has none."""
+    ones = table.matrix[:, columns] == 1
+    if (several := ones.sum(axis=1) > 1).any():
+        raise table.error(int(several.argmax()), "has a 1 for several classes, and a row can have only one.")
+    names = np.array([table.names[j] for j in columns], dtype=object)
+    table.cells[LABELS] = strings(np.where(ones.any(axis=1), names[ones.argmax(axis=1)], "").tolist())
+    table.literal.add(LABELS)
+
+
+def _several_in_one(labels: list[str]) -> list[str]:
+    """The labels that seem to be lists of others."""
+    parts = {
+        label: frozenset(re.split(r"""['"]?\s*[#|;,+]\s*['"]?""", label.strip("[]'\" "))) for label in labels
+    }
+    times = Counter(parts.values())
+    return [
+        label
+        for label, own in parts.items()
+        if len(own) > 1
+        and "" not in own
+        and (times[own] > 1 or label[0] == "[" or any({one} in parts.values() for one in own))
+    ]
 
 
 def note_unlabelled(table: Table, column: int, rows: Array, piling: bool) -> None:

@@ -1,29 +1,24 @@
 """Where the table lies in a grid of cells: below which title, within which margins, under which header."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from usvm._files.errors import FileError, counted
-from usvm._files.header import filled, find_header
+from usvm._files.header import filled, find_header, has_worded_header
 from usvm._files.options import Options
+from usvm._files.orange import bare_name, orange_header
 from usvm._files.spelling import is_number, word
-from usvm._files.table import Role, Table
+from usvm._files.table import Table
 from usvm._types import Array
 
 Record: TypeAlias = tuple[int, list[str]]  # a line number and the cells that start on that line
 
 HEAD_ROWS = 200  # the layout is judged from these, so that it is the same for a streamed file
 TOTALS = ("total", "totals", "grand total", "sum")
-ORANGE_TYPES = {"c", "continuous", "d", "discrete", "s", "string", "t", "time"}
-ORANGE_FLAGS: dict[str, Role] = {"c": "label", "m": "id", "i": "dropped", "w": "dropped"}
-
-_is_orange_flag = re.compile(r"(?:(?:class|meta|ignore|weight|[cmiw]|\S+=\S*)(?: |$))* *").fullmatch
 
 
 class Grid:
@@ -32,23 +27,30 @@ class Grid:
     def __init__(self, path: Path, head: list[Record], unit: str, options: Options):
         self.path, self.unit, self.decimal = path, unit, options.decimal
         rows = [cells for _, cells in head]
-        orange = _orange_header(rows) if ".tab" in map(str.lower, path.suffixes) else None
+        orange = orange_header(rows, ".tab" in map(str.lower, path.suffixes))
         start, height, declared = orange or (*find_header(rows, options.known), {})
-        named = bool(height) if options.header is None else options.header
-        self.body, (line, top) = head[start + (height if orange else named) :], head[start]
+        if options.headerless and not orange and not options.header:
+            start, height = 0, has_worded_header(rows)
+        self.named = named = bool(height) if options.header is None else options.header
+        self.body, (self.line, top) = head[start + (height if orange else named) :], head[start]
+        top = [bare_name(name) for name in top] if orange else top
         if named and self.body and all(filled(cells[len(top) :]) == 1 for _, cells in self.body):
             top = ["", *top]  # R writes no name above the row names
         # Empty margins, from a spreadsheet or from a delimiter at the end of each line, are no columns.
         rows = [top, *(cells for _, cells in self.body)]
         used = [j for j in range(len(top)) if any(filled(row[j : j + 1]) for row in rows)]
         self.left, self.right = used[0], used[-1] + 1
+        if not named and len(top) <= (options.width or 0):  # they are gaps
+            self.left, self.right = 0, len(top)
         self.header = top[self.left : self.right] if named else [""] * (self.right - self.left)
         self.declared = {j - self.left: role for j, role in declared.items() if self.left <= j < self.right}
-        guessed, place = options.header is None, f"{unit} {line}"
+        guessed, place = options.header is None, f"{unit} {self.line}"
         numbered = guessed and 2 * sum(map(bool, map(is_number, self.header))) > len(self.header)
         notes = {
             f"skipped the text above the table, which starts on {place}.": start > 0,
-            f"found no header, so {place} is data. If it holds names, add --header.": guessed and not named,
+            f"found no header, so {place} is data. If it holds names, add --header.": guessed
+            and not named
+            and not options.headerless,
             f"took the numbers on {place} for a header. If they are data, add --no-header.": numbered,
             "read commas as decimal marks.": self.decimal == ",",
         }
@@ -60,16 +62,16 @@ class Grid:
                 has, needs = counted(len(cells) - self.left, "cell"), counted(len(self.header), "column")
                 raise FileError(self.path, f"has {has}, but the table has {needs}.", f"{self.unit} {number}")
         columns = zip(*(cells[self.left : self.right] for _, cells in records), strict=True)
-        return self.of_columns(columns, [number for number, _ in records])
+        refuse_totals(table := self.of_columns(columns, [number for number, _ in records]))
+        return table
 
     def of_columns(self, columns: Iterable[Any], lines: list[int] | Array) -> Table:
         table = Table(self.path, lines, self.header, unit=self.unit, decimal=self.decimal)
-        table.declared, table.notes = self.declared, table.notes + self.notes
-        _refuse_totals(table.fill(enumerate(columns)))
-        return table
+        table.declared, table.notes = dict(self.declared), table.notes + self.notes
+        return table.fill(enumerate(columns))
 
 
-def _refuse_totals(table: Table) -> None:
+def refuse_totals(table: Table) -> None:
     """Refuse a last row that alone starts with a word such as Total."""
     for j in np.flatnonzero(~np.isnan(table.matrix[-1:]))[:1]:
         cells = table.text(j)
@@ -94,18 +96,3 @@ def grid_table(path: Path, records: list[Record], unit: str, options: Options) -
             raise FileError(path, f"has {counted(len(cells), 'cell')}, not {width}.", f"{unit} {number}")
     turned = map(list, zip(*(cells for _, cells in records[start:]), strict=True))
     return grid_table(path, list(enumerate(turned, 1)), "column", replace(options, examples_in=None))
-
-
-def _orange_header(rows: list[list[str]]) -> tuple[int, int, dict[int, Role]] | None:
-    """Find Orange's rows of names, types and flags. Return the first, their number and the roles."""
-    for at, (types, flags) in enumerate(pairwise(rows[1:8])):
-        flags = flags if all(map(_is_orange_flag, flags)) else []  # a blank row is no record
-        typed = all(kind in ORANGE_TYPES or " " in kind or not kind for kind in types)
-        if typed and ("class" in flags or ORANGE_TYPES.intersection(types)):
-            roles: dict[int, Role] = {
-                j: "category" for j, kind in enumerate(types) if re.match("d|.* ", kind)
-            }
-            for j, flag in enumerate(flags):
-                roles.update((j, ORANGE_FLAGS[one[0]]) for one in flag.split() if "=" not in one)
-            return at, 3 if flags else 2, roles
-    return None

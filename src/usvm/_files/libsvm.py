@@ -55,10 +55,10 @@ def pairs_of(row: SparseRows, index_base: int) -> str:
 
 
 def is_libsvm(lines: Iterable[str]) -> bool:
-    """Tell whether any of a file's first lines starts as a LIBSVM row does."""
-    return any(
-        re.match(r"\s*(?:[^\s#;,]+(?:,\d+)*\s+)?(?:qid|-?\d+):[^\s;:]*(?:\s|$)", line) for line in lines
-    )
+    """Tell whether most of what follows the labels on a file's first lines is pairs, as ``3:0.5`` is."""
+    rows = [line.partition("#")[0].split()[:20] for line in lines]
+    tokens = [token for row in rows for token in row[":" not in "".join(row[:1]) :]]
+    return 2 * sum(re.fullmatch(r"(?:qid|-?\d+):[^;:]*", token) is not None for token in tokens) > len(tokens)
 
 
 def libsvm_tables(path: Path, pieces: Iterable[str], start: int = 1) -> Iterator[Table]:

@@ -21,5 +21,12 @@ class Options:
     decimal: str | None = None
     examples_in: str | None = None
     match_case: bool = False
+    encoding: str | None = None
     rejecting: bool = False  # one class is enough, and test rows may have no class
-    known: Collection[str] = ()  # the training table's names, by which a header is recognised
+    # What the training data has settled:
+    known: Collection[str] = ()  # its names, by which a header is recognised
+    optional: Sequence[str] = ()  # its features that may have gaps
+    width: int | None = None  # the number of its columns
+    usual_decimal: str | None = None  # for a file whose own numbers leave it open
+    headerless: bool = False  # whether it was text with no header, so that numbers are never names
+    numbered_classes: bool = False

@@ -1,5 +1,6 @@
 """The role of each column of a training table: as the user says, the file declares, or it looks."""
 
+import os
 import re
 from collections import Counter
 
@@ -9,45 +10,65 @@ import pyarrow.compute as pc
 from usvm._errors import InputError
 from usvm._files.errors import FileError, listed, quoted
 from usvm._files.items import IMAGES
+from usvm._files.labels import one_hot_columns, set_one_hot_labels
 from usvm._files.options import Options
-from usvm._files.spelling import LABEL_NAMES, NUMBER_LIKE, WITH_UNIT, word
+from usvm._files.spelling import LABEL_NAMES, NUMBER_LIKE, TEXT_NAME, WITH_UNIT, word
 from usvm._files.table import LABELS, Role, Table
+from usvm._files.units import is_date, numbers_in, unit_of
 
 FEATURES = ("feature", "category", "text", "image")
 ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|rownames|unnamed: 0|__index_\w+|column 1)|.*[a-z]I[dD]")
-TEXT_NAME = re.compile(r"(?i)(.*[ _.-])?(text|message|sentence|review|comment|title|headline|description)s?")
 MAX_CATEGORIES = 1000
 SAMPLE_ROWS = 5000  # of a column that is searched for prose
 TURN = "If each column is an example, add --examples-in columns."
 
 
-def assign_roles(table: Table, options: Options) -> dict[int, Role]:
-    """Return the role of every column, by position, with a note on each doubt."""
+def assign_roles(table: Table, options: Options) -> tuple[dict[int, Role], dict[str, str]]:
+    """Return the role of every column by position, and the units of some by name. Each doubt gets a note."""
     table.find_label(options.label)
     if not table.names:
         if any([options.drop, options.categorical, options.groups, options.id, options.keep, options.text]):
             raise FileError(table.path, "is sparse, and flags that name columns apply to tables only.")
         if LABELS not in table.cells:
             raise FileError(table.path, "has no labels.")
-        return {}
+        return {}, {}
     _refuse_turned(table, options)
     kept = set(map(table.find, options.keep))
     overruled = ("category", "label") if options.label else ("category",)  # a category may yet be an id
     roles = {j: role for j, role in table.declared.items() if role not in overruled and j not in kept}
+    roles |= {j: "text" if is_prose(table, j) else "id" for j, role in roles.items() if role == "string"}
     roles |= _given_roles(table, options)
     columns = [j for j in range(len(table.names)) if j not in roles]
     if LABELS not in table.cells and "label" not in roles.values():
         label = _likeliest_label(table, columns, options)
-        roles[label] = "label"
-        columns.remove(label)
-    guesses = _guess_roles(table, columns, kept)
+        labels = [] if word(table.names[label]) in LABEL_NAMES else one_hot_columns(table, label)
+        labels = labels if set(labels) <= set(columns) - kept else []
+        if labels:
+            set_one_hot_labels(table, labels)
+        names = listed(table.names[j] for j in labels or [label]) + ", a column for each class" * bool(labels)
+        table.note(f"took the labels from {names}. Choose another column with --label.")
+        roles |= dict.fromkeys(labels or [label], "label")
+        columns = [j for j in columns if j not in roles]
+    units = {j: unit for j in _worded(table, columns) if (unit := unit_of(table, j))}
+    for j, unit in units.items():
+        table.matrix[:, j], roles[j] = numbers_in(table, j, unit), "feature"
+    for kind, are_dates in ("dates, in seconds since 1970", True), ("numbers, without their marks", False):
+        if names := listed(table.names[j] for j, unit in units.items() if is_date(unit) == are_dates):
+            table.note(f"read {names} as {kind}.")
+    guesses = _guess_roles(table, [j for j in columns if j not in units], kept)
     if not {*roles.values(), *(role for role, _ in guesses.values())} & set(FEATURES):
         guesses |= _last_resort(table, [j for j, (role, _) in guesses.items() if role == "id"])
     for j, (role, reason) in guesses.items():
         roles[j] = role
         if reason:
             table.note(f"left out {quoted(table.names[j])}, which {reason}")
-    return dict(sorted(roles.items()))
+    return dict(sorted(roles.items())), {table.names[j]: unit for j, unit in units.items()}
+
+
+def _worded(table: Table, columns: list[int]) -> list[int]:
+    """Those that are mostly no plain numbers, unless the file declares them categories."""
+    own = [j for j in columns if j in table.cells and j not in table.declared]
+    return [j for j in own if 2 * np.isinf(table.matrix[:, j]).sum() > (~np.isnan(table.matrix[:, j])).sum()]
 
 
 def known_categories(table: Table, column: int, match_case: bool) -> list[str]:
@@ -104,7 +125,6 @@ def _likeliest_label(table: Table, columns: list[int], options: Options) -> int:
     if not likely or heads_names:
         problem = f"has no clear label column. Choose one of {listed(table.names)} with --label. {TURN}"
         raise FileError(table.path, problem)
-    table.note(f"took the labels from {quoted(table.names[likely[0]])}. Choose another column with --label.")
     return likely[0]
 
 
@@ -120,6 +140,8 @@ def _guess_roles(table: Table, columns: list[int], kept: set[int]) -> dict[int, 
         if starts_counting[j] and j not in kept and (np.diff(X[:, j]) == 1).all():
             return "id", "rises by 1 on every row, as a row number does. Use it with --keep."
         is_words = table.declared.get(j) == "category" or (worded[j] and not _holds_numbers(table, j))
+        if is_words and _lists_images(table, j):
+            return "image", ""
         if is_words and is_prose(table, j):
             return "text", ""
         is_suspect = is_words or (table.named and ID_NAME.fullmatch(table.names[j]))
@@ -146,6 +168,13 @@ def _is_varied(table: Table, column: int, is_words: bool) -> bool:
     count = int((~np.isnan(table.matrix[:, column])).sum())
     distinct = len(table.distinct(column)[0]) - (count < len(table))
     return distinct == count > 3 or (is_words and distinct > min(max(20, count // 2), MAX_CATEGORIES))
+
+
+def _lists_images(table: Table, column: int) -> bool:
+    """Whether its cells name images that are there, from the table's own folder."""
+    cells = list(filter(None, table.distinct(column)[0]))
+    is_named = all(cell.lower().endswith(IMAGES) for cell in cells)
+    return is_named and any(os.path.isfile(table.path.parent / cell) for cell in cells[:20])
 
 
 def is_prose(table: Table, column: int) -> bool:

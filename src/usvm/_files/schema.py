@@ -1,7 +1,7 @@
 """The columns and classes of a task, by which all of its files are read, now and after training."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,8 +11,11 @@ from scipy import sparse
 
 from usvm._errors import InputError
 from usvm._files.errors import FileError, counted, listed, quoted
+from usvm._files.labels import set_one_hot_labels
+from usvm._files.options import Options
 from usvm._files.spelling import LABEL_NAMES, MISSING, is_number, meant, respellings, spelling, word
 from usvm._files.table import LABELS, Table
+from usvm._files.units import numbers_in
 from usvm._state import State, require
 from usvm._types import Array, RawRows
 
@@ -37,6 +40,13 @@ class Schema:
     indexed: bool = False  # whether training was on LIBSVM text, so that later files may have more features
     index_base: int = 1  # the LIBSVM index of the first feature
     match_case: bool = False
+    units: dict[str, str] = field(default_factory=dict)  # by column, as in `units`
+    label_columns: list[str] = field(
+        default_factory=list
+    )  # one of 0 and 1 for each class, in place of a label
+    decimal: str | None = None
+    encoding: str | None = None
+    headerless: bool = False  # whether the training table was text with no header
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -45,6 +55,21 @@ class Schema:
     @cached_property
     def spellings(self) -> list[str]:
         return [spelling(name, None, self.match_case) for name in self.classes]
+
+    def settling(self, options: Options) -> Options:
+        """The options for a later file, with all that training has settled."""
+        return replace(
+            options,
+            label=options.label or self.label,
+            categorical=[*self.categories, *self.ids],
+            encoding=options.encoding or self.encoding,
+            known=self.positions if self.named else (),
+            optional=self.columns if self.gaps or self.categories or self.encoded else (),
+            width=len(self.layout),
+            usual_decimal=self.decimal,
+            headerless=self.headerless,
+            numbered_classes=any(isinstance(name, int) for name in self.classes),
+        )
 
     def find_class(self, label: str, flag: str) -> Any:
         """Return the class that a user means by a label given to this flag."""
@@ -59,7 +84,7 @@ class Schema:
             return np.full(len(table), None), np.full(len(table), -1)
         known = [*self.spellings, *outside]
         cells, codes = table.distinct(column)
-        words = table.spell(cells, self.match_case, MISSING - set(map(word, known)))
+        words = table.spell(cells, self.match_case, table.missing(column, known))
         # Beside 007 itself, 07 is another label and not another spelling.
         changes = {new: old for new, old in respellings(words, known).items() if old not in words}
         labels = table.respell(words, changes)
@@ -70,6 +95,12 @@ class Schema:
 
     def locate(self, table: Table, label: int | None = None) -> tuple[dict[str, int], int | None]:
         """Return where a table has the training table's columns, and its labels unless `label` says so."""
+        if (
+            self.label_columns
+            and LABELS not in table.cells
+            and table.positions.keys() >= set(map(word, self.label_columns))
+        ):
+            set_one_hot_labels(table, list(map(table.find, self.label_columns)))
         label = LABELS if label is None and LABELS in table.cells else label
         others = [j for j in range(len(table.names)) if j != label]
         items = {role: j for j, role in table.declared.items() if role in ("text", "image")}
@@ -108,6 +139,8 @@ class Schema:
         if not self.columns:
             return sparse.csr_matrix(table.numbers(list(found.values()))), np.zeros(len(table))
         numeric = [found[self.columns[at]] for at in self._numeric if self.columns[at] in found]
+        for name in self.units.keys() & found.keys():
+            table.matrix[:, found[name]] = numbers_in(table, found[name], self.units[name])
         X = numbers = table.numbers(numeric)
         if self.categories or self.encoded:
             X = np.full((len(table), self.width), np.nan, dtype=object)
@@ -138,19 +171,46 @@ class Schema:
         # The first format's reader takes every number for its value, and so would miss a code such as 007.
         codes = [one for known in self.categories.values() for one in known if is_number(one)]
         has_codes = any(one != repr(float(one)).removesuffix(".0") for one in codes)
-        return State(about | newer, version=2 if newer or has_codes else 1)
+        newest = {
+            name: getattr(self, name) for name in ("units", "decimal", "encoding") if getattr(self, name)
+        }
+        # A reader that passes over these two predicts the same, so they call for no newer format.
+        hints = {name: getattr(self, name) for name in ("label_columns", "headerless") if getattr(self, name)}
+        has_words = not MISSING.isdisjoint(word(one) for known in self.categories.values() for one in known)
+        version = 3 if newest or has_words else 2 if newer or has_codes else 1
+        return State(about | newer | newest | hints, version=version)
 
     @classmethod
     def __usvm_restore__(cls, state: State) -> Self:
         """The model adds its ``classes``, and the ``categories`` of each column by position."""
-        about = {"encoded": {}, "ids": [], **state.about}
-        kinds = _STORED | {"encoded": dict, "ids": list, "classes": list}
+        about: dict[str, Any] = {
+            "encoded": {},
+            "ids": [],
+            "units": {},
+            "label_columns": [],
+            "headerless": False,
+        }
+        about |= {"decimal": None, "encoding": None} | state.about
+        kinds = _STORED | {
+            "encoded": dict,
+            "ids": list,
+            "classes": list,
+            "units": dict,
+            "label_columns": list,
+        }
+        kinds |= {"decimal": str | None, "encoding": str | None, "headerless": bool}
         for name, kind in kinds.items():
             require(isinstance(about[name], kind), name)
         columns = about["columns"]
         require(len(columns) in (0, about["width"]) and about["index_base"] in (0, 1), "width")
-        require(all(isinstance(name, str) for name in about["layout"] + about["ids"]), "layout")
-        require({*about["text"], *about["encoded"]} <= set(columns) <= set(about["layout"]), "columns")
+        names = [*about["layout"], *about["ids"], *about["label_columns"], *about["units"].values()]
+        require(
+            all(isinstance(name, str) for name in names) and about["decimal"] in (None, ".", ","), "layout"
+        )
+        require(
+            {*about["text"], *about["encoded"], *about["units"]} <= set(columns) <= set(about["layout"]),
+            "columns",
+        )
         categories = {name: about["categories"].get(columns.index(name), []) for name in about["text"]}
         return cls(categories=categories, **{name: about[name] for name in kinds})
 

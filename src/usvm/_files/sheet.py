@@ -78,7 +78,9 @@ def _own_cells(table: Table, schema: Schema, folder: Path) -> dict[str, Array]:
     cells = {
         names.get(j, name): table.typed(j)
         for j, name in enumerate(table.names)
-        if j != label and (j in names or word(name) not in (GUESS, word(_label_name(schema))))
+        if j != label
+        and name not in schema.label_columns
+        and (j in names or word(name) not in (GUESS, word(_label_name(schema))))
     }
     for name in (name for name, role in schema.encoded.items() if role == "image"):
         start = Path() if table.declared.get(found[name]) else table.path.parent
@@ -138,12 +140,15 @@ def has_labels(path: str, schema: Schema) -> bool:
 
 def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | None:
     """Its rows as a table of the training data's kind would hold them. None if the file is no sheet."""
-    options, head = replace(options, header=True, examples_in=None), None
-    with suppress(FileError):  # read in the user's own way, the file may yet be sound
-        head = next(read_tables(source, options, schema, whole=False))
+    head = None
+    for encoding in "utf-8", options.encoding:  # as it was written, or as the user's spreadsheet has saved it
+        own = replace(options, header=True, examples_in=None, encoding=encoding)
+        with suppress(FileError):  # read in the user's own way, the file may yet be sound
+            head = next(read_tables(source, own, schema, whole=False))
+            break
     if head is None or GUESS not in head.positions or GUESS in map(word, schema.columns):
         return None
-    sheet = read_table(source, options, schema)
+    sheet = read_table(source, own, schema)
     label = sheet.find_label(_label_name(schema))
     added = {label, sheet.positions[GUESS], None if _ROW in schema.positions else sheet.positions.get(_ROW)}
     kept = [j for j in range(len(sheet.names)) if j not in added]
@@ -161,7 +166,9 @@ def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | No
         and word(next(iter(schema.encoded))) not in table.positions
     ):
         names = [Path(name) for name in table.typed(table.positions[_FILE])]
-        table = files_table(sheet.path, sheet.path.parent, names, next(iter(schema.encoded.values())))
+        table = files_table(
+            sheet.path, sheet.path.parent, names, next(iter(schema.encoded.values())), options.encoding
+        )
         table.lines, table.unit = sheet.lines, sheet.unit
     table.cells[LABELS], table.is_sheet = sheet.text(label or 0), True
     return table

@@ -10,8 +10,10 @@ NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 NUMBER_LIKE = r"(?i)^[-+−($€£ ]*(?:[.,]?[0-9][0-9.,'’ \xa0]*(?:e[-+]?[0-9]+)?|inf|infinity)[-)%$€£ \xa0]*$"
 WITH_UNIT = r"^[-+]?(?:[0-9.,]*[0-9][ \xa0]|[0-9]+[.,][0-9]+)[a-zµμ°][a-z/²³]{0,5}$"
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", ".", "#n/a", "<na>", "\\n"})
+UNIT_MARKS = "%$€£¥₹"
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 LABEL_NAMES = ("label", "labels", "class", "target", "y", "outcome", "diagnosis")
+TEXT_NAME = re.compile(r"(?i)(.*[ _.-])?(text|message|sentence|review|comment|title|headline|description)s?")
 
 is_number = re.compile(NUMBER).fullmatch
 

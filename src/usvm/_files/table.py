@@ -17,28 +17,30 @@ from usvm._files.spelling import MISSING, NUMBER, TRUTH, respellings, spelling, 
 from usvm._runtime.threads import in_chunks
 from usvm._types import Array
 
-Role: TypeAlias = Literal["feature", "category", "text", "image", "label", "id", "group", "dropped"]
+# A file may declare a "string", which is a text if it is prose, and otherwise an id.
+Role: TypeAlias = Literal["feature", "category", "text", "image", "label", "id", "group", "dropped", "string"]
 LABELS = -1  # the position of labels that the format keeps apart from the columns
 CAST_CELLS = 2**17  # the columns of a short table are converted together
 
 
 @dataclass
 class Table:
-    """Rows of one file as they stand there, before they are matched to a schema.
-
-    Text is held by Arrow, whose every call has a cost that shows in predicting one row. So a data frame's
-    text stays in lists, which enter the `matrix` only if `numbers` asks for them.
-    """
+    """Rows of one file as they stand there, before they are matched to a schema."""
 
     path: Path
     lines: Sequence[int] | Array  # each row's number in the file, counted in `unit`
     header: Sequence[str]  # blank for a column with no name; empty for sparse rows
     matrix: Any = None  # every column, dense or CSR, with NaN for a missing value and infinity for a word
-    cells: dict[int, Any] = field(default_factory=dict)  # by position, the columns that came as text
+    cells: dict[int, Any] = field(
+        default_factory=dict
+    )  # by position, the columns that came as text, in Arrow
     unit: str = "row"
     indexed: bool = False  # whether a column is a LIBSVM index as written, so that there is no fixed width
     decimal: str | None = None
     declared: dict[int, Role] = field(default_factory=dict)  # the roles that the format states
+    literal: set[int] = field(
+        default_factory=set
+    )  # the columns in which only a blank is missing, and NA a word
     notes: list[str] = field(default_factory=list)
     is_sheet: bool = False  # from `usvm suggest`
 
@@ -61,7 +63,7 @@ class Table:
                 texts.append(j)
 
         def convert(some: slice) -> None:
-            floats = _to_floats(joined(self.cells[j] for j in texts[some]), self.decimal)
+            floats = floats_of(joined(self.cells[j] for j in texts[some]), self.decimal)
             self.matrix.T[texts[some]] = floats.reshape(len(texts[some]), len(self))
 
         in_chunks(convert, len(texts), len(self), CAST_CELLS)
@@ -111,11 +113,7 @@ class Table:
 
     def distinct(self, column: int) -> tuple[list[str], Array]:
         """Return a column's different cells, trimmed, and each row's position among them."""
-        cells = self.text(column)
-        if isinstance(cells, list):
-            codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
-            return list(map(str.strip, codes)), np.array([codes[cell] for cell in cells])
-        coded = cells.dictionary_encode("encode").combine_chunks()
+        coded = self.text(column).dictionary_encode("encode").combine_chunks()
         return [(cell or "").strip() for cell in coded.dictionary.to_pylist()], coded.indices.to_numpy()
 
     def typed(self, column: int) -> Array:
@@ -125,10 +123,14 @@ class Table:
     def words(self, column: int, match_case: bool, known: Collection[str] = ()) -> Array:
         """Return categories or groups in one spelling each, a `known` one of the same value if possible."""
         cells, codes = self.distinct(column)
-        words = self.spell(cells, match_case)
+        words = self.spell(cells, match_case, self.missing(column, known))
         return np.asarray(self.respell(words, respellings(words, known))[codes])
 
-    def spell(self, cells: list[str], match_case: bool, missing: Set[str] = MISSING) -> list[str]:
+    def missing(self, column: int, known: Iterable[str]) -> Set[str]:
+        """The cells that stand for no category or label, in lower case. A known one never does."""
+        return {""} if column in self.literal else MISSING - set(map(str.lower, known)) | {""}
+
+    def spell(self, cells: list[str], match_case: bool, missing: Set[str]) -> list[str]:
         return ["" if cell.lower() in missing else spelling(cell, self.decimal, match_case) for cell in cells]
 
     def respell(self, words: list[str], changes: dict[str, str]) -> Array:
@@ -139,8 +141,6 @@ class Table:
 
     def numbers(self, columns: list[int]) -> Array:
         """Return columns of numbers, in which true is 1, or point at the first cell that is none."""
-        if waiting := [j for j in columns if isinstance(self.cells.get(j), list)]:
-            self.fill((j, self.cells[j]) for j in waiting)
         run = slice(columns[0], columns[-1] + 1) if columns else slice(0)
         adjacent = columns == list(range(len(self.names))[run])  # these need no copy
         X: Array = self.matrix[:, run] if adjacent else self.matrix.T[columns].T
@@ -189,7 +189,7 @@ def _unique_names(header: tuple[str, ...]) -> tuple[list[str], dict[str, int], l
     return names, positions, repeated
 
 
-def _to_floats(cells: Any, decimal: str | None) -> Array:
+def floats_of(cells: Any, decimal: str | None) -> Array:
     if decimal != ",":
         with suppress(pa.ArrowInvalid):  # clean cells are usual, and far quicker than any pattern
             return np.asarray(cells.cast(pa.float64()))

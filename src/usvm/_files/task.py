@@ -66,8 +66,8 @@ def read_task(
     """Read the files of a task, or raise a FileError. With `unlabelled` None, there is no pile at all."""
     names = list(dict.fromkeys(map(str, train)))
     lead, first = _leading_table(names, options)
-    positions = assign_roles(first, options)
-    own = _own_schema(first, positions, options)
+    positions, units = assign_roles(first, options)
+    own = _own_schema(first, positions, units, options)
     training = {name: first if name == lead else _further_table(name, options, own) for name in names}
     columns = [(table, _label_column(table, own)) for table in training.values()]
     classes, markers = divide_labels(sorted(columns, key=lambda one: one[0] is not first), options)
@@ -227,9 +227,9 @@ def _summary(rows: Examples) -> str:
     return f"{counted(len(rows), 'row')} labelled {listed(sorted(set(rows.y)))}"
 
 
-def _own_schema(table: Table, roles: dict[int, Role], options: Options) -> Schema:
+def _own_schema(table: Table, roles: dict[int, Role], units: dict[str, str], options: Options) -> Schema:
     """Describe one training file's columns. The classes are still to come."""
-    label = next((j for j, role in roles.items() if role == "label"), LABELS)
+    labels = [table.names[j] for j, role in roles.items() if role == "label"]
     columns = [table.names[j] for j, role in roles.items() if role in FEATURES]
     base = int(table.matrix.indices.min(initial=1)) if table.indexed else 1
     schema = Schema(
@@ -237,7 +237,7 @@ def _own_schema(table: Table, roles: dict[int, Role], options: Options) -> Schem
         classes=[],
         columns=columns,
         layout=table.names,
-        label=None if label == LABELS else table.names[label],
+        label=labels[0] if labels and LABELS not in table.cells else None,
         categories={
             table.names[j]: known_categories(table, j, options.match_case)
             for j, role in roles.items()
@@ -249,6 +249,11 @@ def _own_schema(table: Table, roles: dict[int, Role], options: Options) -> Schem
         indexed=table.indexed,
         index_base=base,
         match_case=options.match_case,
+        units=units,
+        label_columns=labels if LABELS in table.cells else [],
+        decimal=options.decimal or ("," if table.decimal == "," else None),
+        encoding=options.encoding,
+        headerless=bool(table.names) and not table.named and table.unit == "line",
     )
     if not schema.width:
         raise FileError(table.path, "has no features.")

@@ -5,19 +5,21 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bs4 import UnicodeDammit
-
+from usvm._errors import InputError
 from usvm._files import limits
-from usvm._files.errors import FileError, reading
+from usvm._files.errors import FileError, quoted, reading
 
 COMPRESSION: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-ENCODINGS = "utf-8", "cp1252", "latin-1"  # any bytes pass for the last, so no installed guesser is asked
-PIECE_BYTES = 2**22
+PIECE_CHARACTERS = 2**23
 PIECE_LINES = 1000  # at least, since each piece of a wide table has a cost for every column
+# Decoding leaves a byte that it cannot read as one of the first, so that the error can give its line.
+_UNREAD, _READ = re.compile("[\udc00-\udcff]"), re.compile("[^\0-\x7f\udc00-\udcff]")
+_NAME_IT = "Name its encoding with --encoding, such as cp1252 or shift_jis, or save it as UTF-8."
 
 
 def extension(path: Path) -> str:
@@ -25,33 +27,64 @@ def extension(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in COMPRESSION else path).suffix.lower()
 
 
-def read_pieces(path: Path, *, whole: bool) -> Iterator[str]:
-    """Yield a few megabytes of lines at a time. The size limit applies if the `whole` file is to be kept."""
+def read_pieces(path: Path, *, whole: bool, encoding: str | None = None) -> Iterator[str]:
+    """Yield a few megabytes of lines at a time. The size limit applies if the `whole` file is to be kept.
+
+    With no encoding and no byte-order mark, the text is all UTF-8, or all Windows-1252.
+    """
+    line, has_utf8, first_other = 1, False, 0
+    for piece in _decoded(path, whole, _checked(encoding)):
+        if "\0" in piece:
+            raise FileError(
+                path, f"holds zero bytes where text should be. Is its extension right? {_NAME_IT}"
+            )
+        if encoding is None and not piece.isascii():
+            has_utf8 = has_utf8 or bool(_READ.search(piece))
+            if found := _UNREAD.search(piece):
+                first_other = first_other or line + piece.count("\n", 0, found.start())
+                piece = piece.encode(errors="surrogateescape").decode("cp1252", errors="surrogateescape")
+            if has_utf8 and first_other:
+                problem = f"is not UTF-8, though other text in the file is. Correct it. Or else: {_NAME_IT}"
+                raise FileError(path, problem, f"line {first_other}")
+        if not piece.isascii() and (found := _UNREAD.search(piece)):
+            line += piece.count("\n", 0, found.start())
+            raise FileError(
+                path, f"is not text in {encoding or 'UTF-8 or Windows-1252'}. {_NAME_IT}", f"line {line}"
+            )
+        if len(piece) - piece.rfind("\n", 0, -1) > limits.MAX_LINE + 2:
+            line += piece.count("\n", 0, -1)
+            raise FileError(path, f"is over the limit of {limits.MAX_LINE:,} characters.", f"line {line}")
+        yield piece
+        line += piece.count("\n")
+
+
+def read_lines(path: Path, *, whole: bool, encoding: str | None = None) -> Iterator[str]:
+    """Yield the file's lines."""
+    for piece in read_pieces(path, whole=whole, encoding=encoding):
+        yield from io.StringIO(piece)
+
+
+def _checked(encoding: str | None) -> str:
+    try:
+        b"-".decode(encoding or "utf-8", "ignore")
+    except LookupError:
+        raise InputError(
+            f"--encoding {quoted(encoding)} is no text encoding, as cp1252 and shift_jis are."
+        ) from None
+    return encoding or "utf-8"
+
+
+def _decoded(path: Path, whole: bool, encoding: str) -> Iterator[str]:
     with reading(path, "text"), COMPRESSION.get(path.suffix.lower(), open)(path, "rb") as file:
         start = file.readline(limits.MAX_LINE)
-        size = min(max(PIECE_BYTES, PIECE_LINES * len(start)), limits.MAX_LINE)
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # has no byte to cut at
-            whole, size = True, -1
+        size = min(max(PIECE_CHARACTERS, PIECE_LINES * len(start)), limits.MAX_LINE)
         if whole and len(start) < limits.MAX_LINE:
             file.seek(limits.MAX_BYTES)
             limits.check_size(path, file.tell() + 1 if file.read(1) else 0)
         file.seek(0)
-        while piece := file.read(size) + file.readline(limits.MAX_LINE + 2):
-            if len(piece) - piece.rfind(b"\n", 0, -1) > limits.MAX_LINE + 2:
-                file.seek(0)
-                lines = enumerate(iter(lambda: file.readline(limits.MAX_LINE + 1), b""), 1)
-                line = next(number for number, text in lines if len(text) > limits.MAX_LINE)
-                raise FileError(path, f"is over the limit of {limits.MAX_LINE:,} bytes.", f"line {line}")
-            decoded = UnicodeDammit(piece, user_encodings=ENCODINGS)
-            text = decoded.unicode_markup or ""
-            if decoded.original_encoding == "latin-1":
-                raise FileError(path, "is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-            if "\0" in text:
-                raise FileError(path, "holds zero bytes where text should be. Is its extension right?")
-            yield io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
-
-
-def read_lines(path: Path, *, whole: bool) -> Iterator[str]:
-    """Yield the file's lines."""
-    for piece in read_pieces(path, whole=whole):
-        yield from io.StringIO(piece)
+        marks = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF32_LE: "utf-32"}
+        marks |= dict.fromkeys([codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE], "utf-16")
+        encoding = next((name for mark, name in marks.items() if start.startswith(mark)), encoding)
+        text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
+        while piece := text.read(size) + text.readline(limits.MAX_LINE + 2):
+            yield piece

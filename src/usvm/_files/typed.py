@@ -1,5 +1,7 @@
-"""Tables whose cells have types: workbooks, Parquet and data frames."""
+"""Tables whose cells have types: workbooks, Parquet, Stata and data frames."""
 
+import json
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +15,10 @@ from usvm._files import limits
 from usvm._files.errors import FileError, listed, quoted, reading
 from usvm._files.layout import grid_table
 from usvm._files.options import Options
-from usvm._files.spelling import word
-from usvm._files.table import Table
+from usvm._files.spelling import LABEL_NAMES, is_number, word
+from usvm._files.table import Table, strings
 
-FEW_ROWS = 20  # a data frame with no more is quicker to take apart as Python objects
+_SHOWN = 200  # characters of a record or of bytes, as an id
 
 
 def read_workbook(path: Path, sheet: str | None, options: Options) -> Table:
@@ -43,8 +45,8 @@ def read_workbook(path: Path, sheet: str | None, options: Options) -> Table:
     return table
 
 
-def read_parquet(path: Path) -> Table:
-    """Read a Parquet file. A column of lists becomes a column for each position, and pandas's index an id."""
+def read_parquet(path: Path, options: Options) -> Table:
+    """Read a Parquet file, with what pandas and Hugging Face note in it about the columns."""
     from pyarrow import parquet
 
     with reading(path, "Parquet"), parquet.ParquetFile(path) as file:
@@ -53,14 +55,96 @@ def read_parquet(path: Path) -> Table:
         values = sum(group.column(j).num_values for group in groups for j in range(about.num_columns))
         limits.check_size(path, max(sum(group.total_byte_size for group in groups), 8 * values))
         content = file.read()
-        named = zip(content.column_names, content.columns, strict=True)
-        names, columns = zip(*(pair for one in named for pair in _flat(path, *one)), strict=True)
-        table = Table(path, range(1, len(content) + 1), names).fill(enumerate(columns))
-        index = (content.schema.pandas_metadata or {}).get("index_columns", [])
-    for j, name in enumerate(names):
-        if name in index and len(table.text(j).unique()) == len(table):
-            table.declared[j] = "id"
+        pandas = content.schema.pandas_metadata or {}
+        table = _of_arrow(path, _with_class_names(content, options), options)
+        categories = [
+            one["field_name"] for one in pandas.get("columns", []) if one["pandas_type"] == "categorical"
+        ]
+        for j, name in enumerate(table.header):
+            if name in categories:
+                table.declared[j] = "category"
+            is_index = name in pandas.get("index_columns", [])
+            if is_index and (name.startswith("__index_level_") or len(table.text(j).unique()) == len(table)):
+                table.declared[j] = "id"
     return table
+
+
+def read_stata(path: Path, options: Options) -> Table:
+    """Read a Stata file. Numbers that all have value labels become those; pandas would mix the two."""
+    with reading(path, "a Stata file"), warnings.catch_warnings(action="ignore"):
+        frame, numbers = (pd.read_stata(path, convert_categoricals=labels) for labels in (True, False))
+        labelled = [name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
+        named = [name for name in labelled if all(isinstance(one, str) for one in frame[name].cat.categories)]
+        table = _of_arrow(path, pa.table(numbers.assign(**{name: frame[name] for name in named})), options)
+    table.declared |= {table.find(name): "category" for name in named}
+    return table
+
+
+def _with_class_names(content: Any, options: Options) -> Any:
+    """Hugging Face stores a class as its number, or −1. Flags and a model that speak of numbers keep them."""
+    features = (
+        json.loads((content.schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features")
+    )
+    if options.numbered_classes or any(
+        is_number(one or "") for one in [*options.classes, options.universum_label]
+    ):
+        return content
+    for name, feature in (features or {}).items():
+        if (
+            isinstance(feature, dict)
+            and feature.get("_type") == "ClassLabel"
+            and name in content.column_names
+        ):
+            names = pa.array(feature["names"]).take(
+                pc.if_else(pc.less(content[name], 0), None, content[name])
+            )
+            content = content.set_column(content.column_names.index(name), name, names)
+    return content
+
+
+def _of_arrow(path: Path, content: Any, options: Options) -> Table:
+    """A column of equally long lists becomes a column for each position. Any other structure is an id."""
+    whole = set(map(word, [*options.drop, *options.id, *options.categorical]))
+    names, columns, structured = [], [], []
+    for name, column in zip(content.column_names, content.columns, strict=True):
+        if word(name) not in whole and (length := _common_length(column)):
+            names += [f"{name} {j + 1}" for j in range(length)]
+            columns += [pc.list_element(column, j) for j in range(length)]
+            continue
+        if not _has_text_form(column):
+            structured.append(len(names))
+            column = strings(["" if cell is None else str(cell)[:_SHOWN] for cell in column.to_pylist()])
+        names.append(name)
+        columns.append(column)
+    table = Table(path, range(1, len(content) + 1), names).fill(enumerate(columns))
+    table.literal = {j for j, column in enumerate(columns) if not pa.types.is_primitive(column.type)}
+    for j in (j for j in structured if word(names[j]) not in LABEL_NAMES):
+        table.declared[j] = "id"
+        if word(names[j]) not in whole:
+            table.note(
+                f"left out {quoted(names[j])}, which holds records, bytes or lists of different lengths."
+            )
+    return table
+
+
+def _common_length(column: Any) -> int:
+    """That of a column's lists of plain values, or 0."""
+    if not (pa.types.is_nested(column.type) and hasattr(column.type, "value_type")):
+        return 0
+    lengths = pc.unique(pc.list_value_length(column)).drop_null()
+    return (
+        int(lengths[0].as_py()) if len(lengths) == 1 and not pa.types.is_nested(column.type.value_type) else 0
+    )
+
+
+def _has_text_form(column: Any) -> bool:
+    if pa.types.is_primitive(column.type):
+        return True
+    try:
+        strings(column)
+    except pa.ArrowException:
+        return False
+    return not isinstance(column.type, pa.BaseExtensionType)
 
 
 def turn(table: Table, options: Options) -> Table:
@@ -70,36 +154,25 @@ def turn(table: Table, options: Options) -> Table:
     return grid_table(table.path, list(enumerate(rows, 1)), "column", replace(options, examples_in=None))
 
 
-def frame_table(X: Any) -> Table:
+def frame_table(X: Any, decimal: str | None = None) -> Table:
     """Take a data frame or an array from a caller in Python."""
     names: list[Any] = X.columns.tolist() if isinstance(X, pd.DataFrame) else [None]
     header = names if set(map(type, names)) <= {str, np.str_} else [""] * X.shape[1]
-    if isinstance(X, pd.DataFrame) and len(X) > FEW_ROWS:
-        numeric = np.array([dtype.kind in "iuf" for dtype in X.dtypes], dtype=bool)
-        numbers = X.loc[:, numeric].to_numpy(float, na_value=np.nan)
-        others = X.loc[:, ~numeric].to_numpy(object)
-    else:
-        X = np.asarray(X)
-        kinds = np.frompyfunc(type, 1, 1)(X if X.dtype == object else X[:1])
-        numeric = ((kinds == float) | (kinds == int)).all(axis=0)  # noqa: E721
-        numbers, others = X[:, numeric], X[:, ~numeric].astype(object)
-    texts = [list(map(str, column)) for column in np.where(pd.isna(others), "", others).T]
-    cells = dict(zip(np.flatnonzero(~numeric).tolist(), texts, strict=True))
-    table = Table(Path("X"), range(1, len(X) + 1), header, cells=cells)
-    table.matrix[:, numeric] = numbers
-    return table
-
-
-def _flat(path: Path, name: str, column: Any) -> list[tuple[str, Any]]:
-    if not pa.types.is_nested(column.type):
-        return [(name, column)]
-    lengths = [] if pa.types.is_struct(column.type) else pc.unique(pc.list_value_length(column)).drop_null()
-    if len(lengths) != 1:
-        raise FileError(path, f"has records, or lists of different lengths, in {quoted(name)}.")
-    return [(f"{name} {j + 1}", pc.list_element(column, j)) for j in range(lengths[0].as_py())]
+    table, frame = (
+        Table(Path("X"), range(1, len(X) + 1), header, decimal=decimal),
+        pd.DataFrame(X).infer_objects(),
+    )
+    numeric = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], dtype=bool)
+    table.matrix[:, numeric] = (frame if numeric.all() else frame.loc[:, numeric]).to_numpy(
+        float, na_value=np.nan
+    )
+    columns = ((j, frame.iloc[:, j].tolist()) for j in np.flatnonzero(~numeric).tolist())
+    return table.fill(
+        (j, ["" if pd.isna(cell) is True else _text(cell, decimal) for cell in cells]) for j, cells in columns
+    )
 
 
 def _text(value: object, decimal: str | None) -> str:
     if isinstance(value, float):
-        return repr(value).removesuffix(".0").replace(".", decimal or ".")
-    return str(value)
+        return repr(float(value)).removesuffix(".0").replace(".", decimal or ".")
+    return str(value).encode(errors="replace").decode()  # half an emoji has no UTF-8 form

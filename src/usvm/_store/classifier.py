@@ -3,10 +3,15 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
+from usvm._errors import warn
 from usvm._estimators.classifier import Wrapper, chained, model_of
+from usvm._features.columns import Columns
+from usvm._files.errors import listed, quoted
 from usvm._files.schema import Schema
+from usvm._files.spelling import MISSING
 from usvm._model.exemplars import Exemplars
 from usvm._model.model import Model
 from usvm._state import State
@@ -74,4 +79,20 @@ class FileClassifier(Wrapper):
             self.feature_names_in_ = np.array(self.schema.columns, dtype=object)
 
     def _read(self, X: RawRows) -> tuple[RawRows, Array]:
-        return features_for(model_of(self.estimator_), self.schema, *located(X, self.schema))
+        model = model_of(self.estimator_)
+        features, unseen = features_for(model, self.schema, *located(X, self.schema))
+        if self.schema.categories:
+            for sentence in _on_categories(model.transformers[0].columns_, self.schema.frame(features)):
+                warn(UserWarning(sentence))
+        return features, unseen
+
+
+def _on_categories(columns: Columns, frame: pd.DataFrame) -> list[str]:
+    """The new ones, and those that pandas may have read as gaps."""
+    return columns.describe_new(frame) + [
+        f"{quoted(frame.columns[j])} has gaps, and the category {listed(lost)}, which pandas reads as a gap. "
+        "Read the file with keep_default_na=False."
+        for j, known in columns.categories.known.items()
+        if (lost := [one for one in known if one.lower() in {"none", *MISSING}])
+        and frame.iloc[:, j].isna().any()
+    ]

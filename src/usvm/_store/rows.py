@@ -15,7 +15,7 @@ from usvm._files.schema import Schema
 from usvm._files.table import LABELS, Role, Table
 from usvm._files.typed import frame_table
 from usvm._model.model import Model
-from usvm._types import Array, RawRows, is_sparse
+from usvm._types import Array, RawRows, from_arrow, is_sparse
 
 
 def features_for(model: Model, schema: Schema, table: Table, found: dict[str, int]) -> tuple[RawRows, Array]:
@@ -28,7 +28,7 @@ def features_for(model: Model, schema: Schema, table: Table, found: dict[str, in
 
 def located(X: RawRows, schema: Schema) -> tuple[Table, dict[str, int]]:
     """A caller's rows as a table, and where it has the training table's columns."""
-    table = _table_of(X, schema)
+    table = _table_of(from_arrow(X), schema)
     if not len(table):
         raise InputError("X has no rows.")
     label = None if isinstance(X, pd.DataFrame) else LABELS  # an array holds no labels
@@ -53,4 +53,4 @@ def _table_of(X: RawRows, schema: Schema) -> Table:
         return items_table(Path("X"), ["" if pd.isna(item) else str(item) for item in X], cast(Role, role))
     if X.ndim != 2:
         raise InputError(f"X must have two dimensions, a row for each example; got {X.ndim}.")
-    return frame_table(X)
+    return frame_table(X, schema.decimal)

@@ -19,6 +19,7 @@ from usvm._features.table import TablePreprocessor
 from usvm._files.errors import FileError, abridged, counted, listed, quoted
 from usvm._files.formats import locate
 from usvm._files.task import TaskFiles, read_task
+from usvm._files.units import is_date
 from usvm._rows import concatenated
 from usvm._task.notes import notes_on
 from usvm._task.pile import PILE_ROWS
@@ -186,6 +187,7 @@ def _preprocessor(files: TaskFiles, flags: Learning, search_chooses: bool) -> Ta
         encoders[schema.columns.index(name)] = encoder() if flags.encoder is None else encoder(flags.encoder)
     others = len(schema.categories) + len(schema.encoded)
     scale: bool | Literal["auto"] = 0 < others < schema.width  # numbers in their own units would drown these
+    scale = scale or any(map(is_date, schema.units.values()))  # and seconds would drown anything
     if flags.scale is not None:
         scale = flags.scale
     elif search_chooses and others < schema.width:

@@ -40,6 +40,8 @@ def run(flags: Predicting) -> None:
                 place = f"{table.path}, from row {tally.rows + 1:,}" if tally.rows else table.path
                 gaps = stored.columns.describe_gaps(schema.frame(features))
                 table.notes += [f"{place}: {gap}" for gap in gaps]
+            elif stored.encoders:
+                table.notes += [f"{table.path}: {cut}" for cut in stored.encoders[0].describe_cuts(features)]
             answers = Answers(model, features, unseen)
             labels, truth = schema.labels(table, label)
             scored = pd.notna(labels)

@@ -1,0 +1,86 @@
+"""How a file of delimited text is written, as its first lines show."""
+
+import csv
+import io
+import re
+from collections import Counter
+from pathlib import Path
+
+from usvm._files.errors import FileError, quoted
+from usvm._files.header import HEAD_COLUMNS, filled
+from usvm._files.layout import HEAD_ROWS, Record
+from usvm._files.spelling import UNIT_MARKS
+
+_HEAD_CHARACTERS = 2**19
+QUOTED = '"(?:[^"]|"")*"'  # a whole cell
+
+
+def first_lines(text: str) -> list[str]:
+    """Return the lines from which a file's format and layout are judged: fewer if they are long."""
+    lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    return lines[: max(8, _HEAD_CHARACTERS // max(1, *map(len, lines)))]
+
+
+def delimiter_of(text: str) -> str:
+    """Choose the delimiter that cuts the most lines into the same number of cells."""
+    lines = list(filter(str.strip, re.sub(r'"[^"]*"', "x", text).split("\n")))
+
+    def agreement(delimiter: str) -> float:
+        cuts = Counter(len(line.split()) - 1 if delimiter == " " else line.count(delimiter) for line in lines)
+        count = max((count for number, count in cuts.items() if number), default=0)
+        return count - len(lines) / 2 if delimiter == " " else count  # spaces also stand within cells
+
+    best, tabbed = max("\t;|, ", key=agreement), [line for line in lines if "\t" in line]
+    aligned = len({len(line.split()) for line in tabbed}) == 1 < len({line.count("\t") for line in tabbed})
+    return " " if best == "\t" and aligned else best
+
+
+def without_padding(text: str, delimiter: str) -> str:
+    """Without the spaces that align columns, or that stand before a quoted cell."""
+    if delimiter == " " and any(padding in text for padding in ("  ", "\t", "\n ", " \n")):
+        return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
+    if delimiter != " " and '"' in text and ' "' in text:
+        return re.sub(rf"(?<![^{delimiter}\n]) *({QUOTED})", r"\1", text)
+    return text.lstrip(" ") if delimiter == " " else text
+
+
+def is_unquoted(text: str, delimiter: str) -> bool:
+    """Many programs write tab-separated text with no quoting. Then every line is one full row."""
+    if delimiter != "\t":
+        return False
+    tabs = {line.count("\t") for line in text.split("\n") if line.strip()}
+    return len(tabs) == 1 and 0 not in tabs
+
+
+def first_records(path: Path, text: str, delimiter: str) -> list[Record]:
+    """Those of the first lines, which may differ in length as a title and a table do."""
+    text, records, line = without_padding(text, delimiter), [], 1
+    lines = io.StringIO(text).readlines()
+    readers = [[one] for one in lines] if is_unquoted(text, delimiter) else [lines]
+    try:
+        for reader in (csv.reader(some, delimiter=delimiter) for some in readers):
+            start = line
+            for cells in reader:
+                records += [(line, cells)] if filled(cells) else []
+                line = start + reader.line_num
+    except csv.Error as error:
+        raise FileError(path, f"{error}. Is a quotation mark left open?", f"line {line}") from error
+    return records
+
+
+def decimal_mark(path: Path, head: list[Record], delimiter: str, usual: str | None) -> str | None:
+    """Find it from the cells that can only be read one way, as 1,5 can and 1,500 cannot."""
+    votes: Counter[str] = Counter()
+    doubtful = []
+    for number, cells in head:
+        for cell in (cell.strip(f" \t\xa0{UNIT_MARKS}") for cell in cells[:HEAD_COLUMNS]):
+            found = re.fullmatch(r"[-+−]?[0-9.,' \xa0]*([.,])[0-9]+(?:[eE][-+]?[0-9]+)?", cell)
+            if re.fullmatch(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}", cell):
+                doubtful.append((number, cell))
+            elif found and cell.count(found[1]) == 1:
+                votes[found[1]] += 1
+    if doubtful and not (votes or usual) and delimiter == ";":  # here even 1.234 may be a thousand and more
+        number, cell = doubtful[0]
+        problem = f"{quoted(cell)} has a decimal mark or a thousands mark. Say which with --decimal."
+        raise FileError(path, problem, f"line {number}")
+    return max(".,", key=votes.__getitem__) if votes else usual

@@ -1,0 +1,116 @@
+"""Records in JSON or JSON Lines, and fastText's labelled lines."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from usvm._files import limits
+from usvm._files.errors import FileError, reading
+from usvm._files.items import items_table
+from usvm._files.options import Options
+from usvm._files.spelling import word
+from usvm._files.table import LABELS, Table, strings
+
+_FASTTEXT = re.compile(r"(?<!\S)__label__(\S*)")
+_SPACE = re.compile(r"[\s\x1e]*")
+
+
+def is_json(lines: list[str]) -> bool:
+    return re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:', "\n".join(lines[:5])) is not None
+
+
+def is_fasttext(lines: list[str]) -> bool:
+    return 2 * sum(line.lstrip().startswith("__label__") for line in lines) > sum(map(bool, lines))
+
+
+def read_json(path: Path, text: str, options: Options) -> Table:
+    """A key is a column, such as ``user.age`` if it is nested. A list of numbers gives one for each."""
+    with reading(path, "JSON"):
+        lines, records, unit = _records(path, text)
+        if records and all(isinstance(one, str) for one in records):
+            return items_table(path, list(map(_text, records)), "text")
+        for line, record in zip(lines, records, strict=True):
+            if not isinstance(record, dict):
+                problem = 'is no record, such as {"text": "hello", "label": "greeting"}.'
+                raise FileError(path, problem, f"{unit} {line}")
+        whole = set(map(word, [*options.drop, *options.id, *options.categorical, options.label or "label"]))
+        rows = [dict(_cells(record, "", whole)) for record in records]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    if not set(options.known).isdisjoint(map(word, names)):  # a record leaves out the keys that have no value
+        names += [name for name in options.optional if word(name) not in map(word, names)]
+    limits.check_size(path, 8 * len(names) * len(rows))
+    table = Table(path, lines if names else [], list(map(_text, names)), unit=unit, decimal=".")
+    table.literal = set(range(len(names)))
+    return table.fill((j, [row.get(name, "") for row in rows]) for j, name in enumerate(names))
+
+
+def _records(path: Path, text: str) -> tuple[list[int], list[Any], str]:
+    """Their places, the records, and the unit of those places."""
+    decoder = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=lambda _: None)
+    values, lines, line, start, end = [], [], 1, 0, 0
+    while (end := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line, start = line + text.count("\n", start, end), end
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise FileError(path, f"is not valid JSON ({error.msg}).", f"line {error.lineno}") from error
+        values.append(value)
+        lines.append(line)
+    if len(values) == 1 and isinstance(only := values[0], dict):
+        lists = [one for one in only.values() if isinstance(one, list) and one and isinstance(one[0], dict)]
+        if len(lists) == 1:  # such as {"data": [...]}
+            values = lists
+        elif only and all(isinstance(one, dict | list) for one in only.values()) and len(only) > 1:
+            raise FileError(path, "is not a list of records. In pandas, write it with orient='records'.")
+    if len(values) == 1 and isinstance(values[0], list):
+        return list(range(1, len(values[0]) + 1)), values[0], "record"
+    return lines, values, "line"
+
+
+class _Number(str):
+    """As it is written, so that a long id keeps its digits."""
+
+
+def _cells(record: dict[str, Any], prefix: str, whole: set[str]) -> Iterator[tuple[str, str]]:
+    """The values of the keys in `whole` are not taken apart."""
+    for key, value in record.items():
+        name = prefix + key
+        if value is None and word(name) not in whole:
+            yield name, ""
+        elif isinstance(value, dict) and word(name) not in whole:
+            yield from _cells(value, f"{name}.", whole)
+        elif _is_vector(value) and word(name) not in whole:
+            yield from ((f"{name} {place}", _text(one)) for place, one in enumerate(value, 1))
+        else:
+            yield name, _text(value)
+
+
+def _is_vector(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(one, _Number | None) for one in value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list) and len(value) < 2:
+        value = next(iter(value), None)
+    text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return (
+        text if text.isascii() else text.encode(errors="replace").decode()
+    )  # half an emoji has no UTF-8 form
+
+
+def fasttext_tables(path: Path, pieces: Iterator[str]) -> Iterator[Table]:
+    """Yield a table for each piece. A line with no label has none."""
+    start = 1
+    for piece in pieces:
+        lines = {number: line for number, line in enumerate(piece.split("\n"), start) if line.strip()}
+        labels = {number: set(_FASTTEXT.findall(line)) for number, line in lines.items()}
+        if several := [number for number, own in labels.items() if len(own) > 1]:
+            raise FileError(
+                path, "has several labels, and a row can have only one class.", f"line {several[0]}"
+            )
+        table = items_table(path, [_FASTTEXT.sub("", line) for line in lines.values()], "text", list(lines))
+        table.cells[LABELS] = strings([next(iter(own), "") for own in labels.values()])
+        yield table
+        start += piece.count("\n")

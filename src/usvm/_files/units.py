@@ -1,0 +1,104 @@
+"""Columns whose numbers are written as dates, percentages or amounts of money.
+
+A column's *unit* is its mark, such as "%" or "$"; or for dates `ISO`, or else their format for `strptime`.
+"""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from usvm._files.errors import quoted
+from usvm._files.spelling import UNIT_MARKS
+from usvm._files.table import Table, floats_of, strings
+from usvm._types import Array
+
+ISO = "ISO8601"
+_IS_ISO = r"^\d{4}-\d\d(-\d\d([ T]\d\d:\d\d.*)?)?$"
+_MAY_BE_DATE = re.compile(r"\d{1,4}([-/.]) ?\w{1,9}\1 ?\d{1,4}\b.*|.*\b[A-Za-z]{3,9}\.? (\d\d?, )?\d{4}\b.*")
+_SAMPLE = 2000  # cells of a column that decide its unit
+_DATED = 0.9  # the share of them that must fit; the others are then mistakes
+
+
+def is_date(unit: str) -> bool:
+    return unit not in UNIT_MARKS
+
+
+def unit_of(table: Table, column: int) -> str | None:
+    """That of a column of words, if it has one."""
+    is_filled = ~np.isnan(table.matrix[:, column])
+    cells = pc.utf8_trim_whitespace(table.text(column).filter(is_filled)).unique().to_pylist()
+    cells = cells[:: len(cells) // _SAMPLE + 1]
+    for mark in (mark for mark in UNIT_MARKS if 2 * sum(mark in cell for cell in cells) > len(cells)):
+        if (
+            np.mean(
+                [re.fullmatch(r"[-−(\s\d.,']*\d[)\s]*", cell.replace(mark, "")) is not None for cell in cells]
+            )
+            > 0.5
+        ):
+            return mark
+    if np.mean(np.isfinite(iso_seconds(cells))) >= _DATED:
+        return ISO
+    forms = _formats(next((cell for cell in cells if _MAY_BE_DATE.fullmatch(cell)), ""))
+    shares = {form: float(np.isfinite(_seconds(cells, form)).mean()) for form in forms}
+    best = [form for form in forms if shares[form] == max(shares.values()) >= _DATED]
+    if len(best) > 1:
+        table.note(
+            f"{quoted(table.names[column])} is not read as dates, since {quoted(cells[0])} may have the "
+            "day or the month first. Write them as 2024-12-31."
+        )
+    return best[0] if len(best) == 1 else None
+
+
+def numbers_in(table: Table, column: int, unit: str) -> Array:
+    """As written without the mark, or as seconds since 1970; NaN for a gap. A wrong cell is refused."""
+    cells, codes = table.distinct(column)
+    plain = floats_of(strings(cells), table.decimal)
+    if is_date(unit):
+        values = iso_seconds(cells)
+        values = values if unit == ISO else np.where(np.isfinite(values), values, _seconds(cells, unit))
+        values = np.where(np.isfinite(plain) & (not table.named), plain, values)  # an array holds seconds
+        wanted = "a date such as 2024-12-31" + f", or of the form {unit}" * (unit != ISO)
+    else:
+        bare = [re.sub(r"^\((.*)\)$", r"-\1", "".join(cell.replace(unit, "").split())) for cell in cells]
+        values = floats_of(strings(bare), table.decimal or ("." if unit in "$£" else None))
+        wanted = f"a number in {unit}. If its decimal mark is unclear, give it with --decimal"
+        if (np.isfinite(plain) & (plain != 0)).any():
+            table.note(
+                f"{quoted(table.names[column])} has numbers with no {unit}, which are taken as if they had."
+            )
+    if (wrong := ~np.isfinite(values) & ~np.isnan(plain)).any():
+        row = int(wrong[codes].argmax())
+        raise table.error(
+            row, f"{quoted(cells[codes[row]])} in column {quoted(table.names[column])} is not {wanted}."
+        )
+    return np.asarray(np.where(np.isnan(plain), np.nan, values)[codes])
+
+
+def iso_seconds(cells: list[str]) -> Array:
+    """Since 1970, or NaN. A time with no zone is in UTC."""
+    is_iso = np.asarray(pc.match_substring_regex(strings(cells), _IS_ISO))
+    return _seconds([cell if fits else "" for cell, fits in zip(cells, is_iso, strict=True)], ISO)
+
+
+def _seconds(cells: list[str], form: str) -> Array:
+    times = pd.to_datetime(pd.Series(cells, dtype=object), format=form, utc=True, errors="coerce")
+    return np.asarray(
+        (times.dt.tz_localize(None).dt.as_unit("us").to_numpy() - np.datetime64(0, "s"))
+        / np.timedelta64(1, "s")
+    )
+
+
+def _formats(cell: str) -> list[str]:
+    """Those that a date may have: with the day first, or the month."""
+    short = re.match(r"(\d\d?([/.])\d\d?\2)(\d\d\b.*)", cell)  # pandas guesses no year of two digits
+    with warnings.catch_warnings(action="ignore"):
+        example = f"{short[1]}20{short[3]}" if short else cell
+        form = pd.tseries.api.guess_datetime_format(example) or ""
+    form = form.replace("%Y", "%y") if short else form
+    if "%y" not in form.lower() or not re.search("%[mbB]", form):
+        return []
+    swapped = form.replace("%d", "%_").replace("%m", "%d").replace("%_", "%m")
+    return [form, swapped] if re.match(r"%[dm].%[dm]", form) else [form]

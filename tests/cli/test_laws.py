@@ -1,0 +1,152 @@
+"""Two laws of prediction, and the decisions of training that they rest on.
+
+There is one answer for each data row, in order. And a row's answer depends neither on the other rows of its
+batch, nor on whether it came through Python or the command.
+"""
+
+import io
+import warnings
+from contextlib import chdir, redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from tests.export.test_export import assert_agrees, run_alone
+from usvm import UniversumSVCCV, compare, load
+from usvm._cli import main
+
+RANDOM, SIZE = np.random.default_rng(0), 40
+WORDS = ["", "yes", "cancel it, please", 'say "no"\nand go', "10:30 will do", '"open', "Größe 7", "a\tb c"]
+TABLE = pd.DataFrame(
+    {
+        "size": np.where(RANDOM.random(SIZE) < 0.2, np.nan, RANDOM.choice([8.5, 1.25, 1500, 2, 0], SIZE)),
+        "zone": pd.array(RANDOM.choice([1, 2, 3, None], SIZE), "Int64"),
+        "colour": RANDOM.choice(["Red", "dark, blue", "None", None], SIZE),
+        "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(RANDOM.integers(500, size=SIZE), "D"),
+        "text": RANDOM.choice(WORDS, SIZE),
+    }
+)
+LABELS = RANDOM.choice(["a", "b"], SIZE)
+# The columns, how they are written, and the flags of training.
+KINDS = {
+    "table": (list(TABLE), {}, ["--categorical", "zone", "--text", "text"]),
+    "german": (
+        list(TABLE)[:4],
+        {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y", "float_format": "%.3f"},
+        [],
+    ),
+    "headerless": (["size", "zone", "day", "colour"], {"header": False}, ["--no-header"]),
+    "texts": (["text"], {}, ["--text", "text"]),
+}
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("models")):
+        for name, (columns, form, flags) in KINDS.items():
+            TABLE[columns].assign(label=LABELS).to_csv("train.csv", index=False, **form)
+            assert main(["train", "train.csv", *flags, "-C", "1", "-o", name]) == 0
+    return folder
+
+
+def by_command(model, path):
+    with redirect_stdout(io.StringIO()) as printed:
+        assert main(["predict", str(model), str(path)]) == 0
+    return pd.read_csv(io.StringIO(printed.getvalue()))["decision"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@given(
+    st.lists(st.integers(0, SIZE - 1), min_size=1, max_size=25),
+    st.sampled_from(["csv", "tsv", "jsonl", "parquet"]),
+)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_each_row_gets_its_own_answer_in_any_batch(models, kind, chosen, extension):
+    (columns, form, _), path = KINDS[kind], Path(f"new.{extension}")
+    whole, model = TABLE[columns], load(models / kind)
+    batch = whole.iloc[chosen]
+    if extension == "parquet":
+        batch.to_parquet(path)
+    elif extension == "jsonl":
+        batch.to_json(path, orient="records", lines=True, date_format="iso")
+    else:
+        batch.to_csv(path, index=False, **form | ({"sep": "\t"} if extension == "tsv" else {}))
+    with warnings.catch_warnings(action="ignore"):
+        expected = model.decision_function(whole)[chosen]
+        assert_allclose(model.decision_function(batch), expected, atol=1e-9)
+    assert_allclose(by_command(models / kind, path), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "content", ["message\nyes\n\nno way\n", 'text\nyes\n""\n"no way"\n\n', "Body\nyes\n\nno way"]
+)
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_a_file_of_one_column_has_a_row_on_each_line(models, request, content, in_pieces):
+    if in_pieces:
+        request.getfixturevalue("small_pieces")
+    Path("new.csv").write_text(content)
+    assert_allclose(
+        by_command(models / "texts", "new.csv"),
+        load(models / "texts").decision_function(["yes", "", "no way"]),
+    )
+
+
+def test_what_training_settled_holds(usvm, rows):
+    np.savetxt("bare.csv", np.c_[rows.X, rows.X[:, :2], rows.y], delimiter=",")
+    usvm("train bare.csv --no-header -C 1 -o model")
+    Path("new.csv").write_text("0,1,2,3,4\n1,1,1,1,1\n")
+    assert_allclose(by_command("model", "new.csv"), load("model").decision_function([range(5), [1] * 5]))
+
+    frame = pd.DataFrame(
+        {"cost": 5000 + 3000 * rows.y, "町": np.where(rows.X[:, 0] > 0, "東", "西"), "label": rows.y}
+    )
+    frame.to_csv("local.csv", index=False, sep=";", encoding="shift_jis")
+    usvm("train local.csv --decimal , --encoding shift_jis -C 1 -o model")
+    Path("new.csv").write_text("cost;町\n8.500;東\n", "shift_jis")
+    assert_allclose(by_command("model", "new.csv"), load("model").decision_function([[8500, "東"]]))
+
+
+def test_a_category_that_pandas_reads_as_a_gap_gets_a_warning(models):
+    TABLE.to_csv("new.csv", index=False)
+    with pytest.warns(UserWarning, match="'colour' has gaps, and the category 'none'.*keep_default_na"):
+        load(models / "table").predict(pd.read_csv("new.csv"))
+
+
+def test_many_columns_with_gaps_get_one_note(usvm):
+    frame = pd.DataFrame(RANDOM.normal(size=(30, 8))).add_prefix("x").mask(np.eye(30, 8, dtype=bool))
+    frame.assign(label=[0, 1] * 15).to_csv("gaps.csv", index=False)
+    assert usvm("train gaps.csv -C 1 -o model").err.count("missing") == 1
+
+
+def test_dates_and_amounts_reach_the_export(usvm):
+    frame = pd.DataFrame(
+        {"day": TABLE["day"].dt.strftime("%d/%m/%Y"), "cost": [f"${997 * n:,}" for n in range(SIZE)]}
+    )
+    frame.assign(label=TABLE["day"] > "2020-09-01").to_csv("train.csv", index=False)
+    usvm("train train.csv -o model")
+    usvm("export model -o out --check train.csv")
+    assert load("model").score(frame, (TABLE["day"] > "2020-09-01").map(str)) > 0.9
+    assert_agrees(run_alone("", "train.csv"), load("model"), frame)
+
+
+def test_frames_in_python_are_matched_by_name_and_value():
+    codes = np.arange(3000) % 3
+    X = pd.DataFrame(
+        {"noise": RANDOM.normal(size=3000), "code": pd.Categorical(codes), "other": pd.Categorical(codes * 0)}
+    )
+    model = UniversumSVCCV(preprocessor="auto").fit(X[:60], codes[:60])
+    X.loc[0, "code"] = np.nan
+    for batch in X, X[:200], X.astype({"code": float}), pa.table(X[["other", "code", "noise"]]):
+        assert (model.predict(batch) == codes[: len(batch)])[1:].all()
+
+
+@pytest.mark.parametrize("form", [lambda days: days, lambda days: days.dt.strftime("%Y-%m-%d")])
+def test_dates_in_python_are_numbers(form):
+    X, search = pd.DataFrame({"day": form(TABLE["day"]), "size": RANDOM.normal(size=SIZE)}), UniversumSVCCV()
+    assert compare(X, TABLE["day"] > "2020-09-01", estimator=search, random_state=0).svm.test_error <= 0.1

@@ -1,0 +1,235 @@
+"""Files as other programs export them, and columns that are written in their own ways."""
+
+import json
+import uuid
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+from PIL import Image
+from pyarrow import parquet
+
+from usvm._files.errors import FileError
+from usvm._files.options import Options
+from usvm._files.task import read_task
+
+RANDOM = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "size": RANDOM.normal(size=30).round(3),
+        "town": ["köln", "bonn", "ulm"] * 10,
+        "label": ["no", "yes"] * 15,
+    }
+)
+DAYS = pd.Timestamp("2021-03-01") + pd.to_timedelta(RANDOM.permutation(400)[:30], "D")
+TEXTS = [f"please call me about the order {n}" for n in range(400)]
+
+
+def assert_is_the_table(task):
+    assert task.train.X.to_dict("list") == TABLE.drop(columns="label").to_dict("list")
+    assert task.train.y.tolist() == TABLE["label"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", TABLE.to_json(orient="records", indent=1)),
+        ("a.json", TABLE.to_json(orient="records", lines=True)),
+        ("a.jsonl", "\ufeff" + TABLE.to_json(orient="records", lines=True, force_ascii=False) + "\n\n"),
+        ("a.txt", TABLE.to_json(orient="records", lines=True)),
+        ("a.json", json.dumps({"version": 1, "data": TABLE.to_dict("records")})),
+    ],
+)
+def test_json(write, name, content):
+    assert_is_the_table(read_task(write(name, content)))
+
+
+def test_json_with_nested_absent_and_long_values(write, pieces):
+    records = [
+        {"id": 2**62 + n, "user": {"age": n % 7}, "v": [n % 3, 0.5], "label": [n % 2]} for n in range(9)
+    ]
+    del records[2]["user"]
+    task = read_task(write("a.json", json.dumps(records)), options=Options(id=["id"]))
+    assert (task.schema.columns, task.schema.classes) == (["user.age", "v 1", "v 2"], [0, 1])
+    assert task.train.origin.ids["id"][3] == str(2**62 + 3)
+    ((X, _),) = pieces(write("b.jsonl", '{"v": [1, 2]}'), task.schema)
+    assert_allclose(X, [[np.nan, 1, 2]])
+
+
+def test_fasttext_and_stata(write, tmp_path):
+    task = read_task(
+        write("a.train", "__label__b see you, Ann\n\n__label__a 3:4 is it\nno label\n"), unlabelled=[]
+    )
+    assert (task.train.X["text"].tolist(), task.train.y.tolist()) == (
+        ["see you, Ann", "3:4 is it"],
+        ["b", "a"],
+    )
+    assert len(task.pile) == 1
+    TABLE.astype({"label": "category"}).to_stata(tmp_path / "a.dta", write_index=False, version=118)
+    assert_is_the_table(read_task(tmp_path / "a.dta"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.json", TABLE.to_json(), "orient='records'"),
+        ("a.jsonl", '{"a": 1}\n{"a": 2,}\n', "line 2: is not valid JSON"),
+        ("a.json", "[[1, 2]]", "record 1: is no record"),
+        ("a.json", "[" * 100_000, "cannot be read as JSON"),
+        ("a.txt", "__label__a one\n__label__a __label__b two\n", "line 2: has several labels"),
+        ("a.sav", b"$FL2\0\xff", "SPSS .* Export it"),
+        ("a.yaml", "- a: 1\n  label: x\n", "YAML"),
+        ("a.csv", "town,label\nKöln,a\n".encode() + b"caf\xe9,b\n", "line 3: is not UTF-8.*--encoding"),
+        ("a.csv", b"town,label\ncaf\xe9,b\n" + "Köln,a\n".encode(), "line 2: is not UTF-8.*--encoding"),
+        ("a.csv", "cost,label\n$1,a\n$2,b\n€3,a\n", "line 4: '€3' .* not a number in \\$"),
+        ("a.arff", "@relation r\n@attribute a real\n@attribute c {x,y}\n@data\n1,x,{2}\n", "instance weight"),
+    ],
+    ids=range(11),
+)
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_refusals_name_the_cause(write, monkeypatch, name, content, message, in_pieces):
+    if in_pieces:
+        monkeypatch.setattr("usvm._files.text.PIECE_CHARACTERS", 13)
+        monkeypatch.setattr("usvm._files.text.PIECE_LINES", 0)
+    with pytest.raises(FileError, match=message):
+        read_task(write(name, content))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d",
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%d/%m/%Y",
+        "%m/%d/%Y %H:%M",
+        "%d.%m.%Y",
+        "%m/%d/%y",
+        "%d-%b-%Y",
+        "%B %d, %Y",
+        "xlsx",
+        "parquet",
+        "dta",
+    ],
+)
+def test_dates_are_seconds_since_1970(tmp_path, form):
+    path, table = (
+        tmp_path / f"a.{'csv' if '%' in form else form}",
+        TABLE.assign(day=DAYS.where(np.arange(30) != 4)),
+    )
+    writers = {"xlsx": table.to_excel, "parquet": table.to_parquet, "dta": table.to_stata}
+    writers.get(form, lambda path: table.to_csv(path, date_format=form, index=False))(path)
+    expected = [np.nan if pd.isna(day) else day.timestamp() for day in table["day"]]
+    assert_allclose(read_task(path).train.X["day"], expected)
+
+
+def test_dates_that_could_be_read_two_ways_are_not_guessed(write):
+    days = [f"{1 + n % 12:02}/{1 + n // 12:02}/2020" for n in range(30)]
+    task = read_task(write("a.csv", TABLE.assign(day=days).to_csv(index=False)))
+    assert not task.schema.units
+    assert "may have the day or the month first" in " ".join(task.notes)
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator", "numbers"),
+    [
+        (["$1,243.56", "-$2", "($3.50)"], ",", [1243.56, -2, -3.5]),
+        (["$1,243", "$2", "$1,000,000"], ",", [1243, 2, 1e6]),
+        (["52%", "3.5 %", "0%"], ",", [52, 3.5, 0]),
+        (["1.243,56 €", "2,00 €", "-3,50 €"], ";", [1243.56, 2, -3.5]),
+    ],
+)
+def test_amounts_and_percentages(write, cells, separator, numbers):
+    table = pd.DataFrame({"cost": cells * 2, "label": ["a", "b"] * 3})
+    assert (
+        read_task(write("a.csv", table.to_csv(index=False, sep=separator))).train.X.ravel().tolist()
+        == numbers * 2
+    )
+
+
+@pytest.mark.parametrize("numbers", [{}, {"size": TABLE["size"]}])
+def test_listed_images_with_a_column_for_each_class(tmp_path, numbers):
+    names, labels = [f"{n}.png" for n in range(30)], np.array(list("ABCD"))[np.arange(30) % 4]
+    for n, name in enumerate(names):
+        Image.new("L", (2, 2), n).save(tmp_path / name)
+    table = pd.DataFrame({"filename": names, **numbers}).join(pd.get_dummies(labels, dtype=int))
+    table.to_csv(tmp_path / "a.csv", index=False)
+    task = read_task(tmp_path / "a.csv", test=tmp_path / "a.csv")
+    assert (task.schema.columns, task.schema.encoded) == (["filename", *numbers], {"filename": "image"})
+    assert task.train.y.tolist() == task.test.y.tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        lambda y, noise: np.where(y == 2, 0, noise),
+        lambda y, noise: np.where(y == 1, np.nan, noise),
+        lambda y, noise: np.where(y < 2, "low", "high"),
+        lambda y, noise: y + noise / 100,
+        lambda y, noise: np.where(np.arange(len(y)) == 7, 3, y),
+    ],
+)
+def test_a_column_that_all_but_gives_the_label_gets_a_note(write, leak):
+    y, (noise, honest) = np.arange(200) % 4, np.random.default_rng(0).normal(size=(2, 200))
+    table = pd.DataFrame({"honest": honest + y, "rare": honest > 2.3, "leak": leak(y, noise), "label": y})
+    notes = read_task(write("a.csv", table.to_csv(index=False))).notes
+    assert any("kept 'leak', but it all but gives the label" in note for note in notes)
+
+
+@pytest.mark.parametrize(
+    ("labels", "are_several"),
+    [
+        (["a#b", "b#a", "c"], True),
+        (['["a"]', '["a", "b"]', '["c"]'], True),
+        (["C#", "C++", "no, thanks"], False),
+    ],
+)
+def test_labels_that_are_lists_get_a_note(write, labels, are_several):
+    notes = read_task(write("a.csv", TABLE.assign(label=labels * 10).to_csv(index=False))).notes
+    assert ("several labels" in " ".join(notes)) == are_several
+
+
+def test_parquet_is_read_as_it_declares(tmp_path):
+    frame = pd.concat([TABLE[:15], TABLE[15:].reset_index(drop=True)])
+    frame = frame.assign(zone=pd.Categorical([1, 2, 3] * 10), land=["NA", "DE", None] * 10, label=[0, 1] * 15)
+    content = pa.table(frame).append_column("meta", pa.array([{"a": [n]} for n in range(30)]))
+    content = content.append_column(
+        "key", pa.array([uuid.UUID(int=2**127 + n).bytes for n in range(30)], pa.binary(16))
+    )
+    about = {"info": {"features": {"label": {"_type": "ClassLabel", "names": ["no", "yes"]}}}}
+    content = content.replace_schema_metadata(content.schema.metadata | {b"huggingface": json.dumps(about)})
+    parquet.write_table(content, tmp_path / "a.parquet")
+    task = read_task(tmp_path / "a.parquet", options=Options(drop=["meta"], id=["key"]))
+    assert task.schema.columns == ["size", "town", "zone", "land"]
+    assert (task.schema.categories["zone"], task.schema.categories["land"]) == (["1", "2", "3"], ["de", "na"])
+    assert task.train.y.tolist() == TABLE["label"].tolist()
+    assert len(set(task.train.origin.ids["key"])) == 30
+
+
+def test_arff_and_orange_are_read_as_they_declare(write):
+    head = "@relation r\n@attribute kind {NA,null}\n@attribute land {NA,EU}\n@attribute class real\n"
+    task = read_task(write("a.dat", f"{head}@outputs kind\n@data\nNA,NA,1\nnull,EU,2\nNA,?,<null>\n"))
+    assert (task.train.y.tolist(), task.train.X["land"].tolist()) == (
+        ["NA", "null", "NA"],
+        ["na", "eu", None],
+    )
+    rows = "".join(f"{'xy'[n % 2]}\t{n % 3}\t{TEXTS[n]}\tp{n}\t{n % 2}\n" for n in range(30))
+    for header in (
+        "cD#kind\tD#zone\tmS#body\tS#who\ti#label\n",
+        "kind\tzone\tbody\twho\tlabel\nCategorical\tdiscrete\ttext\tstring\tnumeric\nclass\t\tmeta\t\tignore\n",
+    ):
+        roles = read_task(write("a.tab", header + rows)).roles
+        assert roles == {"kind": "label", "zone": "category", "body": "text", "who": "id", "label": "dropped"}
+
+
+@pytest.mark.parametrize("size", [3000, 10**6])
+def test_stray_quotation_marks_and_times_in_tab_separated_texts(write, monkeypatch, size):
+    monkeypatch.setattr("usvm._files.text.PIECE_CHARACTERS", size)
+    monkeypatch.setattr("usvm._files.text.PIECE_LINES", 0)
+    texts = [*TEXTS]
+    texts[1], texts[20], texts[120] = "10:30 is fine for me", '"call me now', 'he said no"'
+    task = read_task(
+        write("a.txt", "".join(f"{'ab'[n % 2]}\t{text}\n" for n, text in enumerate(texts)) + "\n")
+    )
+    assert task.train.X.iloc[:, 0].tolist() == texts
