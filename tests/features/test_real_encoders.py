@@ -126,8 +126,10 @@ def test_the_command_counts_the_texts_that_are_cut(write, capsys):
 def test_e5_gets_its_prefix_in_a_stored_model_too():
     from sentence_transformers import SentenceTransformer
 
-    save(make_pipeline(TextEncoder("intfloat/e5-small-v2"), UniversumSVC()).fit(TEXTS, LABELS), "model.usvm")
-    expected = SentenceTransformer("intfloat/e5-small-v2").encode([f"query: {text}" for text in TEXTS])
+    network = SentenceTransformer(MINILM)
+    network.save("e5-small-test")  # only its name says that a network wants the prefix
+    save(make_pipeline(TextEncoder("e5-small-test"), UniversumSVC()).fit(TEXTS, LABELS), "model.usvm")
+    expected = network.encode([f"query: {text}" for text in TEXTS])
     assert_allclose(load("model.usvm")[0].transform(TEXTS), expected, atol=1e-5)
 
 

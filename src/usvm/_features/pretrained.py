@@ -118,6 +118,9 @@ class Pretrained:
     def encode(self, items: list[Any]) -> Array:
         return self._network.vectors([self.prefix + one for one in items] if self.prefix else items)
 
+    def describe(self) -> list[str]:
+        return [f"Encoded the {self.medium.kind}s with {self.name}, as {self.width:,} features."]
+
     def describe_cuts(self, texts: list[str]) -> list[str]:
         count, limit = count_cut(self._locate(), [self.prefix + one for one in texts])
         sentence = (
