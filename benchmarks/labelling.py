@@ -1,4 +1,4 @@
-"""What `suggest`, `check_labels` and `sensitivity` give. docs/labelling.md and docs/threshold.md explain."""
+"""What `suggest`, `check_labels` and `sensitivity` give. docs/results/labelling.md explains."""
 
 import warnings
 

@@ -1,6 +1,6 @@
 """Tasks for "none of these": known classes, a Universum of other classes, and classes that are never seen.
 
-The score was designed on other tasks, which docs/rejection.md lists.
+The score was designed on other tasks, which docs/methods/rejection.md lists.
 """
 
 import os

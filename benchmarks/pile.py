@@ -1,4 +1,4 @@
-"""What a pile gives, beside scikit-learn's semi-supervised tools. docs/pile.md explains the tables."""
+"""What a pile gives, beside scikit-learn's semi-supervised tools. docs/results/pile.md explains."""
 
 import os
 import resource

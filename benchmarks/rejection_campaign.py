@@ -31,7 +31,7 @@ NEW = 40
 
 
 def formula(X, y, U, new, gamma, lifts):
-    """The score in docs/rejection.md, from exact distances, for each class that may be the best."""
+    """The score in docs/methods/rejection.md, from exact distances, for each class that may be the best."""
 
     def kernel(left, right):
         return np.exp(-gamma * cdist(left, right, "sqeuclidean"))

@@ -1,4 +1,4 @@
-"""How soon a shipped model answers, beside the bare encoder and `usvm.load`. docs/deployment.md explains."""
+"""How soon a shipped model answers, beside the bare encoder and `usvm.load`. docs/performance.md explains."""
 
 import json
 import os

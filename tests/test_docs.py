@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 TUTORIALS = DOCS / "tutorials"
 GUIDES = sorted(DOCS.glob("*.md"))
-PAGES = [ROOT / "README.md", *GUIDES, *sorted(TUTORIALS.glob("*.md"))]
+PAGES = [ROOT / "README.md", *GUIDES, *sorted(DOCS.glob("*/*.md"))]
 COMMANDS = get_command(app).commands
 
 
@@ -41,13 +41,13 @@ def run_python(page):
 
 
 def run_commands(page, capsys):
-    """Run the command lines in order, and return each one's JSON by its command."""
-    results = {}
+    """Run the command lines in order, and return each one's JSON."""
+    results = []
     for line in "".join(blocks(page, "sh")).splitlines():
         arguments = shlex.split(line)[1:]
         capsys.readouterr()
         assert main([*arguments, "--json"]) == 0
-        results[arguments[0]] = json.loads(capsys.readouterr().out)
+        results.append(json.loads(capsys.readouterr().out))
     return results
 
 
@@ -83,8 +83,8 @@ def test_the_readme():
 @pytest.mark.slow
 def test_the_tutorial_on_a_table(capsys):
     page = TUTORIALS / "table.md"
-    names, printed = run_python(page), run_commands(page, capsys)
-    for result in printed["compare"], names.result.to_dict():
+    names, printed = run_python(page), run_commands(page, capsys)[0]
+    for result in printed, names.result.to_dict():
         assert result["recommended"] == "svm"
         assert "could have been missed" in result["verdict"]
         assert 0.02 <= result["svm"]["test_error"] <= 0.03
@@ -93,7 +93,7 @@ def test_the_tutorial_on_a_table(capsys):
         assert metrics["labels"] == ["benign", "malignant"]
         assert metrics["confusion"][1][0] > metrics["confusion"][0][1]
         assert metrics["sensitivity"] < metrics["specificity"]
-    assert printed["compare"]["train_command"] in page.read_text("utf-8")
+    assert printed["train_command"] in page.read_text("utf-8")
     answers = pd.read_csv("answers.csv")
     assert list(answers) == ["label", "decision", "probability benign", "probability malignant"]
     assert answers["label"].tolist() == names.model.predict(names.new).tolist()
@@ -147,6 +147,18 @@ def test_the_tutorial_on_a_pile(tmp_path, capsys):
     assert names.let_through.to_numpy().ravel() == pytest.approx([0.95, 0.95, 0.11, 0.21], abs=0.02)
     run_commands(page, capsys)
     assert np.mean(pd.read_csv("answers.csv")["label"] == names.answers["with"]) > 0.97
+
+
+@pytest.mark.slow
+def test_the_tutorial_on_images(capsys):
+    page = TUTORIALS / "images.md"
+    run_python(page)
+    alone, both, *_ = run_commands(page, capsys)
+    assert [alone[model]["test_error"] for model in ("svm", "usvm")] == pytest.approx([0.14, 0.05], abs=0.015)
+    assert "errs less, but lets more strangers through" in alone["verdict"]
+    passing = [both["rejection"][way]["let_through"] for way in ("with_universum", "without_universum")]
+    assert passing == pytest.approx([0.36, 0.63], abs=0.03)
+    assert set(pd.read_csv("answers.csv")["label"]) == {5, 8, -1}
 
 
 def test_the_text_tutorial_is_right_about_the_rate(data_dir):

@@ -28,7 +28,7 @@ from usvm._universum import Candidates
 
 
 def by_scikit_learn(X, y, U, gamma, new, system=slice(None)):
-    """The score in docs/rejection.md."""
+    """The score in docs/methods/rejection.md."""
     targets = np.vstack([np.eye(y.max() + 1)[y[system]] + 0.25, np.zeros((len(U), y.max() + 1))])
     ridge = KernelRidge(alpha=0.03, kernel="rbf", gamma=gamma).fit(np.vstack([X[system], U]), targets)
     outputs = ridge.predict(new).reshape(len(new), -1)

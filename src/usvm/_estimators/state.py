@@ -1,4 +1,4 @@
-"""An estimator's parameters, classes and feature names as stored data. docs/formats.md defines the names."""
+"""An estimator's parameters, classes and feature names as stored data. docs/model-file.md defines them."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The chance that each label is wrong, from held-out decision values. docs/labelling.md has the model."""
+"""The chance that each label is wrong, from held-out decision values, as in docs/methods/labelling.md."""
 
 from typing import NamedTuple
 

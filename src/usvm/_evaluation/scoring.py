@@ -128,7 +128,7 @@ def _shifted(decisions: Array, shift: Array | None) -> Array:
 class Scorer:
     """The held-out rows of all splits, one split after another, and how to score decisions on them.
 
-    That is by `scoring`; by default by accuracy, or if `smooth` by docs/tuning.md's smooth accuracy.
+    That is by `scoring`; by default by accuracy, or if `smooth` by docs/methods/search.md's smooth accuracy.
     """
 
     def __init__(

@@ -45,13 +45,12 @@ class Findings:
         gain, is_clear = rejection_gain(self)
         # With no strangers to test on, a pile is taken to help in turning them away, as it mostly does.
         untested = self.unlabelled is not None and self.rejection is not None and not self.rejection.n_outside
-        return (
-            "usvm" if self.helped or is_clear or ((gain > 0 or untested) and self.interval[0] <= 0) else "svm"
-        )
+        is_worthwhile = (gain > 0 or untested) and (is_clear or self.interval[0] <= 0)
+        return "usvm" if self.helped or is_worthwhile else "svm"
 
 
 def rejection_gain(result: Findings) -> tuple[float, bool]:
-    """How many fewer strangers pass with the Universum, as a share, and whether that is beyond noise.
+    """How many fewer strangers pass with the Universum, as a share, and whether its sign is beyond noise.
 
     Both models are read where they turn away equal shares of the known rows: a band about the one that was
     asked for, since with few rows their curves are steps.
@@ -63,4 +62,4 @@ def rejection_gain(result: Findings) -> tuple[float, bool]:
     band = found.reject_rate * np.linspace(0.5, 1.5, 21)
     passing = np.array([np.interp(band, 1 - curve["kept"], curve["let_through"]).mean() for curve in curves])
     gain, rows = float(passing[1] - passing[0]), found.n_outside / len(result.draws)
-    return gain, bool(gain > 2 * np.sqrt(passing @ (1 - passing) / rows))
+    return gain, bool(abs(gain) > 2 * np.sqrt(passing @ (1 - passing) / rows))

@@ -1,7 +1,7 @@
 """Intervals for statistics of the pooled test predictions, over draws that share training and test rows.
 
 A statistic comes with its *influence*: each prediction's part in the statistic's deviation from its mean. For
-a mean of n values that is (value − mean) / n. docs/comparison.md has the formulae.
+a mean of n values that is (value − mean) / n. docs/methods/comparison.md has the formulae.
 """
 
 from dataclasses import dataclass

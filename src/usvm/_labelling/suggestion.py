@@ -1,4 +1,4 @@
-"""`suggest`: the rows of a pile that are most worth labelling. docs/labelling.md has the method."""
+"""`suggest`: the rows of a pile that are most worth labelling. docs/methods/labelling.md has the method."""
 
 from dataclasses import replace
 from typing import Any

@@ -1,4 +1,4 @@
-"""The score of "none of these". docs/rejection.md has the formula, and how its constants were chosen."""
+"""The score of "none of these". docs/methods/rejection.md has the formula and its constants."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

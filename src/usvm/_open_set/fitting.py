@@ -21,7 +21,7 @@ from usvm._types import Array, Rows
 
 
 class Formula(NamedTuple):
-    """The constants of a score. The defaults are those of docs/rejection.md."""
+    """The constants of a score. The defaults are those of docs/methods/rejection.md."""
 
     width: float = 1.0  # γ times the median squared distance of the labelled rows
     base: float = 0.25  # in every target of a labelled row. A distant row gets 0, as the Universum does

@@ -13,7 +13,7 @@ _CENTRING = 0.9  # the part that is taken out of what all rows have in common
 
 
 def likeness(rows: Rows, first: int) -> Array:
-    """A kernel of unit diagonal, between all rows and the `first` ones. docs/pile.md has the formula."""
+    """A kernel of unit diagonal, between all rows and the `first` ones, as in docs/methods/pile.md."""
     weights = _weights(rows)
     roots = np.sqrt(np.asarray(weights.sum(axis=1)).ravel())
     matrix = (sparse.diags(-_REACH / roots) @ weights @ sparse.diags(1 / roots)).toarray()

@@ -98,7 +98,12 @@ def _on_rejection(result: Findings, found: Rejection) -> str:
         return f"Rejection could not be judged, with no strangers to test on. Try {model}."
     if found.with_universum is None:
         return f"Use {model}: it turns away {1 - found.without_universum.let_through:.0%} of strangers."
-    if rejection_gain(result)[1]:
+    gain, is_clear = rejection_gain(result)
+    if is_clear and gain < 0:
+        if result.helped:
+            return f"With {extra} the model errs less, but lets more strangers through. Weigh the two."
+        return f"Use {model}: {extra} lets more strangers through."
+    if is_clear:
         return f"Use {extra}: the model turns away more strangers{', and errs less' * result.helped}."
     if result.helped:
         return f"Use {extra}: the model errs less, though its gain against strangers is not clear."

@@ -1,6 +1,6 @@
 """The auto search: start from a good default, and change it only where the held-out rows show a gain.
 
-docs/tuning.md states the rule in words.
+docs/methods/search.md states the rule in words.
 """
 
 from typing import Any

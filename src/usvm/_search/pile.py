@@ -1,4 +1,4 @@
-"""The last step of every search: whether to learn from the pile, and how. docs/pile.md has the rule."""
+"""The last step of every search: whether to learn from the pile, and how, as in docs/methods/pile.md."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Where each state stands in the model file, in each format. docs/formats.md defines the names."""
+"""Where each state stands in the model file, in each format. docs/model-file.md defines the names."""
 
 from dataclasses import replace
 from typing import Any

@@ -1,4 +1,4 @@
-"""Fitted classifiers to and from the model file. docs/formats.md defines every name that is written here."""
+"""Fitted classifiers to and from the model file. docs/model-file.md defines the names."""
 
 from dataclasses import replace
 from importlib import import_module
