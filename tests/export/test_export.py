@@ -1,6 +1,7 @@
 """Exported graphs, run by ONNX Runtime on inputs that are made here, against the estimators."""
 
 import json
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -173,6 +174,45 @@ def test_a_table_with_gaps_and_new_categories(kernel, by_command):
     assert sorted(path.name for path in Path("out").iterdir()) == ["model.onnx", "predict.py"]
     assert_agrees(run(new), model, new)
     assert_agrees(run_alone("", "new.csv"), model, new)
+
+
+@pytest.mark.parametrize("decimal", ".,")
+def test_dates_amounts_and_numbered_categories(decimal):
+    (X, y), days = rows(60, 2), pd.date_range("1975-04-04", periods=60, freq="101D")
+    marks = str.maketrans(".,", ",." if decimal == "," else ".,")
+    typed = {
+        "day": days.strftime("%d/%m/%Y"),
+        "price": [f"{2000 + 900 * one:,.{n % 2 * 2}f} €".translate(marks) for n, one in enumerate(X[:, 0])],
+        "dose": [f"{0.5 + (one > 1)}".translate(marks) for one in X[:, 1]],
+        "weight": [f"{one:.2f}".replace("-", "−").translate(marks) for one in X[:, 2]],
+    }
+    pd.DataFrame(typed | {"label": y}).to_csv("train.csv", index=False)
+    assert main(["train", "train.csv", "--decimal", decimal, "--categorical", "dose", "-o", "model"]) == 0
+    assert main(["export", "model", "-o", "out"]) == 0
+    assert main(["export", "model", "-o", "out", "--check", "train.csv"]) == 0
+    model, cells = load("model"), pd.DataFrame(typed)
+    assert_agrees(run_alone("", "train.csv"), model, cells)
+    assert_allclose(*(model.predict_proba(cells.assign(price=one)) for one in (1.658, f"1{decimal}658 €")))
+
+
+def test_the_script_takes_rows_by_name_or_position_and_refuses_others():
+    X, y = rows(40)
+    frame = pd.DataFrame({"size": X[:, 0], "kind": pd.Categorical(y + 0.0)})
+    model = UniversumSVCCV(preprocessor="auto").fit(frame, y)
+    export_onnx(model, "out", X=frame[["kind", "size"]])
+    script = runpy.run_path("out/predict.py")["Model"]("out")
+    for given_rows in frame.to_dict("records"), frame.to_numpy(), frame.add_suffix(" ").to_dict("records"):
+        assert [one["label"] for one in script.predict(given_rows)] == model.predict(frame).tolist()
+    for row in {"size": 1}, [1, 2, 3], 1:
+        with pytest.raises(ValueError, match="but needs"):
+            script.predict([row])
+
+
+def test_a_script_of_the_users_own_is_not_replaced():
+    Path("predict.py").write_text("mine")
+    with pytest.raises(ValueError, match="is not from an export"):
+        export_onnx(UniversumSVC().fit(*rows(30)), ".")
+    assert Path("predict.py").read_text() == "mine"
 
 
 CELLS = st.text("aAsSßﬁfiÉéİ²2 .(\\", min_size=1, max_size=4) | st.from_regex(

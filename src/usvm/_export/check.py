@@ -11,9 +11,10 @@ from usvm._export import predict
 from usvm._export.answers import labels_of
 from usvm._export.features import takes_array
 from usvm._export.kernels import dense
-from usvm._features.cells import as_table
+from usvm._features.cells import as_table, names_of
 from usvm._features.columns import Columns
 from usvm._features.media import MEDIA
+from usvm._files.errors import listed
 from usvm._files.table import Table
 from usvm._model.calibration import by_class
 from usvm._model.model import Answers
@@ -22,7 +23,7 @@ from usvm._store.rows import features_for, located
 from usvm._types import Array, RawRows, is_sparse
 
 TOLERANCE = 1e-4
-CHECKED_ROWS = 500  # of those that are given, at most
+_CHECKED_ROWS = 500  # of those that are given, at most
 _MADE_UP_ROWS = 24
 
 
@@ -31,35 +32,54 @@ class Check(NamedTuple):
     expected: Answers
 
 
+def spread(count: int) -> Array:
+    """The places of the rows that are tried, among so many."""
+    return np.linspace(0, count - 1, min(count, _CHECKED_ROWS)).astype(int)
+
+
 def of_table(stored: Stored, table: Table, found: dict[str, int]) -> Check:
-    """The graph gets each category as it was typed."""
+    """The script gets each category, date and amount as it was typed."""
     schema = stored.schema
     features, unseen = features_for(stored.model, schema, table, found)
-    if takes_array(stored):
-        if unseen.any():
-            raise InputError(
-                f"{table.path} has features past the model's {schema.width:,}, which the graph does not take."
-            )
-        return Check(_array(features), Answers(stored.model, features))
-    cells = pd.DataFrame(np.asarray(features, dtype=object), columns=schema.columns)
-    cells = cells.assign(**{name: table.typed(found[name]) for name in schema.categories if name in found})
-    return Check(_records(cells), Answers(stored.model, features, unseen))
+    if takes_array(stored) and unseen.any():
+        raise InputError(
+            f"{table.path} has features past the model's {schema.width:,}, which the graph does not take."
+        )
+    worded = [name for name in (*schema.categories, *schema.units) if found.get(name) in table.cells]
+    typed = {name: table.typed(found[name]) for name in worded}
+    return Check(_script_rows(stored, features, typed), Answers(stored.model, features, unseen))
 
 
 def of_rows(stored: Stored, X: RawRows) -> Check:
     """From rows in the form that the model's `predict` takes."""
     if stored.own_schema is not None:
         return of_table(stored, *located(X, stored.own_schema))
+    return _of_features(stored, X)
+
+
+def _of_features(stored: Stored, X: RawRows) -> Check:
     if stored.encoders and stored.columns is None:
         items = list(X.iloc[:, 0] if isinstance(X, pd.DataFrame) else X)
-        return Check(items, stored.model.answer(items))
+        rows = [MEDIA["image"].checked(one) if isinstance(one, np.ndarray) else one for one in items]
+        return Check(rows, stored.model.answer(items))
     table = as_table(X)
+    if stored.names and (given := names_of(table)):
+        if missing := [name for name in stored.names if name not in given]:
+            raise InputError(f"X lacks {listed(missing)}.")
+        table = table[stored.names]
     if table.shape[1] != stored.schema.width:
         raise InputError(f"X has {table.shape[1]} features, but the model takes {stored.schema.width}.")
+    named = pd.DataFrame(table).set_axis(stored.names, axis=1) if stored.names else table
+    return Check(_script_rows(stored, table, {}), stored.model.answer(named))
+
+
+def _script_rows(stored: Stored, features: Any, typed: dict[str, Array]) -> Any:
     if takes_array(stored):
-        return Check(_array(table), stored.model.answer(table))
-    frame = pd.DataFrame(table).set_axis(stored.schema.columns, axis=1)
-    return Check(_records(frame), stored.model.answer(frame if stored.names else table))
+        return dense(features) if is_sparse(features) else np.asarray(features, dtype=float)
+    cells = pd.DataFrame(features).set_axis(stored.schema.columns, axis=1)
+    for name, column in typed.items():
+        cells[name] = column
+    return cells.to_numpy(object)
 
 
 def made_up(stored: Stored, scratch: Path) -> Check:
@@ -73,7 +93,7 @@ def made_up(stored: Stored, scratch: Path) -> Check:
         for step in model.transformers[::-1]:
             numbers = _undone(step, numbers)
     if takes_array(stored):
-        return of_rows(stored, numbers)
+        return _of_features(stored, numbers)
     if stored.columns is not None:
         numbers[random.random(numbers.shape) < 0.05 * schema.gaps] = np.nan
     columns, of_numbers = {}, iter(numbers.T)
@@ -88,7 +108,7 @@ def made_up(stored: Stored, scratch: Path) -> Check:
         columns[name] = np.fromiter(
             (choices[at] for at in random.integers(len(choices), size=len(numbers))), object
         )
-    return of_rows(stored, pd.DataFrame(columns))
+    return _of_features(stored, pd.DataFrame(columns))
 
 
 def _items(kind: str, scratch: Path) -> list[str]:
@@ -104,7 +124,10 @@ def _items(kind: str, scratch: Path) -> list[str]:
 def verify(folder: Path, stored: Stored, check: Check) -> float:
     """Run the folder's own script, and return the largest difference of a probability or a score."""
     model, expected = stored.model, check.expected
-    found = pd.DataFrame(predict.Model(folder).predict(check.rows))
+    try:
+        found = pd.DataFrame(predict.Model(folder).predict(check.rows))
+    except ValueError as error:
+        raise InputError(f"Nothing was written: predict.py cannot read these rows. {error}") from error
     differences, is_tied = np.zeros(len(found)), np.zeros(len(found), bool)
     if model.expansion is not None:
         is_tied |= np.diff(np.sort(by_class(expected.decisions))[:, -2:]).ravel() < TOLERANCE
@@ -130,12 +153,3 @@ def _undone(step: Any, rows: Array) -> Array:
     if isinstance(step, Columns):
         return dense(step.numbers.undo(rows[:, : step.numbers.n_features_out]))
     return np.asarray(step.inverse_transform(rows)) if hasattr(step, "inverse_transform") else rows
-
-
-def _array(X: Any) -> Array:
-    return dense(X) if is_sparse(X) else np.asarray(X, dtype=float)
-
-
-def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    records: list[dict[str, Any]] = frame.astype(object).where(frame.notna(), None).to_dict("records")
-    return records

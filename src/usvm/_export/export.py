@@ -3,8 +3,6 @@
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
-
 from usvm._errors import InputError
 from usvm._files.errors import FilePath
 from usvm._types import RawRows
@@ -21,7 +19,7 @@ def export_onnx(model: Any, folder: FilePath, *, X: RawRows = None) -> None:
     model : classifier
         A fitted one that `save` can store, or what `load` returned.
     folder : path-like
-        It is made if need be. Other files in it are left alone.
+        It is made if need be. An earlier export in it is replaced, and no other file.
     X : rows, default=None
         To check the graph on, in the form that ``model.predict`` takes. At most 500 are used. By default
         some are made up.
@@ -49,9 +47,10 @@ def export_onnx(model: Any, folder: FilePath, *, X: RawRows = None) -> None:
         stored = as_stored(model)
     except InputError as error:
         raise InputError(f"Only what a model file can hold can be exported. {error}") from error
-    if X is not None and not isinstance(X, str) and count(X) > check.CHECKED_ROWS:
-        X = subset(indexable(X), np.linspace(0, count(X) - 1, check.CHECKED_ROWS).astype(int))
-    write_folder(stored, folder, None if X is None else check.of_rows(stored, X))
+    if X is not None and (isinstance(X, str) or not count(X)):
+        raise InputError("X must be a list, an array or a data frame of one row or more.")
+    given = None if X is None else check.of_rows(stored, subset(indexable(X), check.spread(count(X))))
+    write_folder(stored, folder, given)
 
 
 def require_extra() -> None:

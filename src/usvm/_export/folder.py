@@ -10,19 +10,20 @@ from usvm._export.encoders import Encoders
 from usvm._export.features import add_features
 from usvm._export.graph import Graph
 from usvm._files.atomic import atomic_write, make_folder
-from usvm._files.errors import FilePath
+from usvm._files.errors import FileError, FilePath
 from usvm._store.plain import Stored
 
 
 def write_folder(stored: Stored, folder: FilePath, given: check.Check | None) -> tuple[list[str], int, float]:
     """Return the files' names, the rows that were tried, and the largest difference on those."""
-    graph = Graph()
+    script, graph = Path(predict.__file__).read_bytes(), Graph()
+    _refuse_to_replace(Path(folder), script)
     encoders = Encoders(graph, several=len(stored.encoders) > 1)
     X, columns = add_features(stored, graph, encoders)
     add_answers(stored.model, X)
     about = {"classes": labels_of(stored.model).tolist()[: len(stored.model.classes)], "columns": columns}
-    files = {"model.onnx": graph.serialised({"usvm": json.dumps(about)})}
-    files["predict.py"] = Path(predict.__file__).read_bytes()
+    about["decimal"] = stored.schema.decimal or "."
+    files = {"predict.py": script, "model.onnx": graph.serialised({"usvm": json.dumps(about)})}
     if encoders.tokenizer is not None:
         files["tokenizer.json"] = encoders.tokenizer.encode()
     with tempfile.TemporaryDirectory() as draft:
@@ -35,3 +36,12 @@ def write_folder(stored: Stored, folder: FilePath, given: check.Check | None) ->
         with atomic_write(Path(folder, name)) as file:
             file.write(content)
     return list(files), len(tried.rows), difference
+
+
+def _refuse_to_replace(folder: Path, script: bytes) -> None:
+    """Unless the folder is an earlier export, which the first words of its script show."""
+    there = [
+        folder / name for name in ("predict.py", "model.onnx", "tokenizer.json") if (folder / name).is_file()
+    ]
+    if there and not there[0].read_bytes().startswith(script.partition(b".")[0]):
+        raise FileError(there[0], "is not from an export, and would be replaced. Choose another folder.")

@@ -21,24 +21,26 @@ def patterns_for(known: list[str], schema: Schema | None) -> list[str]:
     if schema is None:
         return list(map(_literal, known))
     stand_for = respellings([*TRUTH, "1", "0"], known)
-    patterns = []
+    patterns, point = [], f"[.{schema.decimal or ''}]"
     for category in known:
         ways = [category, *(new for new, old in stand_for.items() if old == category)]
         either = "|".join(
-            _as_number(one, known) if is_number(one) else _as_word(one, schema.match_case) for one in ways
+            _as_number(one, known, point) if is_number(one) else _as_word(one, schema.match_case)
+            for one in ways
         )
         patterns.append(f"{_SPACE}*(?:{either}){_SPACE}*")
     return patterns
 
 
-def _as_number(text: str, known: list[str]) -> str:
+def _as_number(text: str, known: list[str], point: str) -> str:
     """With any leading and trailing zeros, unless another category has the same value."""
     parts = re.fullmatch(r"(-?)0*(\d*)(?:\.(\d*?)0*)?", text)
     if parts is None or sum(float(one) == float(text) for one in known if is_number(one)) > 1:
-        return _literal(text) + r"(?:\.0*)?" * (text.isdigit() and text == str(int(text)))
+        is_plain = text.isdigit() and text == str(int(text))
+        return point.join(map(_literal, text.split("."))) + f"(?:{point}0*)?" * is_plain
     sign, whole, fraction = parts.groups("")
     start = ("[-−]" if sign else r"\+?") + (f"0*{whole}" if whole or fraction else "0+")
-    return start + (rf"\.{fraction}0*" if fraction else r"(?:\.0*)?")
+    return start + (f"{point}{fraction}0*" if fraction else f"(?:{point}0*)?")
 
 
 def _as_word(text: str, match_case: bool) -> str:

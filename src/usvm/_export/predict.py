@@ -1,6 +1,6 @@
 """Run the model in this folder. It needs onnxruntime and numpy, and tokenizers for text or pillow for images.
 
-    python predict.py rows.csv      # with a header, unless the model takes an array
+    python predict.py rows.csv      # with commas, and a header, unless the model takes an array
     python predict.py "a text" ...  # or paths of images, if that is all the model takes
 
 In Python, ``Model().predict([{"age": 63, "sex": "f"}])``; or a list of texts, images, or lists of numbers.
@@ -9,6 +9,7 @@ In Python, ``Model().predict([{"age": 63, "sex": "f"}])``; or a list of texts, i
 import csv
 import io
 import json
+import os
 import re
 import sys
 from contextlib import suppress
@@ -30,7 +31,7 @@ class Model:
             Path(folder, "model.onnx"), providers=["CPUExecutionProvider"]
         )
         about = json.loads(self.session.get_modelmeta().custom_metadata_map["usvm"])
-        self.classes, self.columns = about["classes"], about["columns"]
+        self.classes, self.columns, self.decimal = about["classes"], about["columns"], about["decimal"]
         if any(column["kind"] == "text" for column in self.columns):
             from tokenizers import Tokenizer
 
@@ -50,14 +51,13 @@ class Model:
         return answers
 
     def inputs(self, rows: Any) -> dict[str, Any]:
+        rows, inputs = list(map(self.cells, rows)), {}
         if not self.columns:
-            return {"X": np.array([[number(cell) for cell in row] for row in rows])}
-        inputs = {}
-        for column in self.columns:
+            return {"X": np.array([[number(cell, "", self.decimal) for cell in row] for row in rows])}
+        for column, cells in zip(self.columns, zip(*rows, strict=True), strict=True):
             name, kind = column["name"], column["kind"]
-            cells = [row[name] if isinstance(row, dict) or len(self.columns) > 1 else row for row in rows]
             if kind == "number":
-                inputs[name] = np.array([[number(cell, column["unit"])] for cell in cells])
+                inputs[name] = np.array([[number(cell, column["unit"], self.decimal)] for cell in cells])
             elif kind == "category":
                 inputs[name] = np.array([[text(cell)] for cell in cells], dtype=object)
             elif kind == "text":
@@ -65,6 +65,19 @@ class Model:
             else:
                 inputs[column["prefix"] + "pixel_values"] = np.array([pixels(cell, column) for cell in cells])
         return inputs
+
+    def cells(self, row: Any) -> list[Any]:
+        """A row is a dict by name, a list by position, or its only cell."""
+        names = [column["name"] for column in self.columns]
+        if isinstance(row, dict):
+            row = {" ".join(str(name).split()): cell for name, cell in row.items()} | row
+            if not names or not row.keys() >= set(names):
+                raise ValueError(f"A row has the columns {list(row)}, but needs {names or 'to be a list'}.")
+            return [row[name] for name in names]
+        cells = list(row) if isinstance(row, list | tuple | np.ndarray) else [row]
+        if len(cells) != (width := len(names) or self.session.get_inputs()[0].shape[1]):
+            raise ValueError(f"A row has {len(cells)} cells, but needs {width}.")
+        return cells
 
     def tokens(self, texts: list[str], column: dict[str, Any]) -> dict[str, Any]:
         encoded = self.tokenizer.encode_batch([one.encode(errors="replace").decode() for one in texts])
@@ -76,20 +89,25 @@ class Model:
 
 
 def text(cell: Any) -> str:
-    return "" if cell is None or cell != cell else str(cell)
+    if isinstance(cell, str):
+        return cell
+    return "" if str(cell) in ("None", "nan", "NaT", "<NA>") else str(cell).removesuffix(".0")
 
 
-def number(cell: Any, unit: str = "") -> float:
+def number(cell: Any, unit: str, decimal: str) -> float:
     """A date gives its seconds since 1970. `unit` is a mark such as $ or %, or a format of dates."""
     if isinstance(cell, float | np.floating):
         return float(cell)
     word = text(cell).strip()
     if word.lower() in GAPS:
         return np.nan
+    bare, thousands = word.replace("−", "-"), r"[,'\s]" if decimal == "." else r"[.'\s]"
     if len(unit) == 1:
-        word = re.sub(r"^\((.*)\)$", r"-\1", re.sub(r",(?=\d{3}\b)|\s", "", word.replace(unit, "")))
+        bare = re.sub(r"^\((.*)\)$", r"-\1", "".join(bare.replace(unit, "").split()))
+    if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({thousands}\d{{3}})+([{decimal}]\d*)?", bare):
+        bare = re.sub(thousands, "", bare)
     with suppress(ValueError):
-        return float(TRUTH.get(word.lower(), word))
+        return float(TRUTH.get(word.lower(), bare.replace(decimal, ".")))
     if re.match(r"\d{4}-\d\d(-|$)", word):
         date = datetime.fromisoformat(word if len(word) > 7 else f"{word}-01")
     elif len(unit) > 1:
@@ -133,5 +151,6 @@ if __name__ == "__main__":
     if rows[0].lower().endswith(".csv"):
         with open(rows[0], encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file) if model.columns else filter(None, csv.reader(file)))
+        os.chdir(Path(file.name).parent)  # from where its paths of images lead
     for answer in model.predict(rows):
         print(json.dumps(answer))

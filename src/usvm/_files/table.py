@@ -109,7 +109,7 @@ class Table:
         numbers = pa.array(self.matrix[:, column], from_pandas=True)
         with suppress(pa.ArrowInvalid):  # as a float, a long whole number would get an exponent
             numbers = numbers.cast(pa.int64())
-        return strings(numbers)
+        return pc.replace_substring(strings(numbers), ".", self.decimal or ".")
 
     def distinct(self, column: int) -> tuple[list[str], Array]:
         """Return a column's different cells, trimmed, and each row's position among them."""

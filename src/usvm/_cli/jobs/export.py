@@ -1,11 +1,6 @@
 """``usvm export``."""
 
-from pathlib import Path
-
-import numpy as np
-
 from usvm._cli import terminal
-from usvm._cli.jobs.outputs import check_outputs, files_in
 from usvm._export.export import require_extra
 from usvm._files.errors import counted
 from usvm._files.formats import read_tables
@@ -19,14 +14,10 @@ def run(path: str, folder: str, data: str | None, options: Options) -> None:
     from usvm._export.folder import write_folder
 
     stored, given = read_model(path), None
-    if Path(folder).exists():
-        check_outputs(files_in(folder, ["model.onnx", "predict.py"]), [path, data])
     with terminal.progress("Exporting"):
         if data is not None:
             table = next(read_tables(data, options, stored.schema, whole=False))
-            table = table.take(
-                np.linspace(0, len(table) - 1, min(len(table), check.CHECKED_ROWS)).astype(int)
-            )
+            table = table.take(check.spread(len(table)))
             given = check.of_table(stored, table, stored.schema.locate(table)[0])
         files, count, difference = write_folder(stored, folder, given)
     rows = counted(count, "made-up row") if data is None else f"{counted(count, 'row')} of {data}"
