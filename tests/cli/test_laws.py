@@ -150,3 +150,45 @@ def test_frames_in_python_are_matched_by_name_and_value():
 def test_dates_in_python_are_numbers(form):
     X, search = pd.DataFrame({"day": form(TABLE["day"]), "size": RANDOM.normal(size=SIZE)}), UniversumSVCCV()
     assert compare(X, TABLE["day"] > "2020-09-01", estimator=search, random_state=0).svm.test_error <= 0.1
+
+
+def test_the_decimal_mark_of_training_holds_for_its_delimiter_alone(usvm, models):
+    model, rest = load(models / "german"), "2;Red;01.02.2020"
+    Path("new.csv").write_text(f"size;zone;colour;day\n8.500;{rest}\n")
+    Path("plain.csv").write_text(f"size;zone;colour;day\n8.500;{rest}\n".replace(";", ","))
+    for name, size in ("new.csv", 8500), ("plain.csv", 8.5):
+        row = pd.DataFrame({"size": [size], "zone": 2, "colour": "Red", "day": "2020-02-01"})
+        assert_allclose(by_command(models / "german", name), model.decision_function(row))
+    Path("new.csv").write_text(f"size;zone;colour;day\n8.500;{rest}\n1.25;{rest}\n")
+    assert main(["predict", str(models / "german"), "new.csv"]) == 1
+
+
+def test_plain_utf8_is_not_garbled_by_the_encoding_of_training(usvm):
+    frame = pd.DataFrame({"town": ["Омск", "Тула"] * 10, "label": [0, 1] * 10})
+    frame.to_csv("train.csv", index=False, encoding="cp1251")
+    frame.to_csv("new.csv", index=False)
+    usvm("train train.csv --encoding cp1251 -C 1 -o model")
+    assert_allclose(by_command("model", "new.csv"), by_command("model", "train.csv"))
+
+
+def test_a_stata_code_with_no_value_label_changes_no_other_row(usvm):
+    frame, labels = (
+        pd.DataFrame({"v": [0, 1, 2] * 10, "label": [0, 1, 0] * 10}),
+        {"v": dict(enumerate("acb"))},
+    )
+    frame.to_stata("train.dta", write_index=False, value_labels=labels)
+    frame.replace({"v": {2: 9}}).to_stata("new.dta", write_index=False, value_labels=labels)
+    usvm("train train.dta -C 1 -o model")
+    assert_allclose(by_command("model", "new.dta")[:2], by_command("model", "train.dta")[:2])
+
+
+@pytest.mark.parametrize("name", ["new.json", "new.jsonl"])
+def test_one_record_with_a_list_of_records_is_one_row(models, name):
+    Path(name).write_text('{"text": "yes", "entities": [{"text": "a"}, {"text": "b"}]}')
+    assert_allclose(by_command(models / "texts", name), load(models / "texts").decision_function(["yes"]))
+
+
+def test_a_table_under_a_title_with_no_header_can_be_predicted(usvm):
+    Path("train.csv").write_text("# exported 2024\n" + "0.1,0,no\n0.9,1,yes\n" * 10)
+    usvm("train train.csv -C 1 -o model")
+    assert len(by_command("model", "train.csv")) == 20

@@ -233,3 +233,43 @@ def test_stray_quotation_marks_and_times_in_tab_separated_texts(write, monkeypat
         write("a.txt", "".join(f"{'ab'[n % 2]}\t{text}\n" for n, text in enumerate(texts)) + "\n")
     )
     assert task.train.X.iloc[:, 0].tolist() == texts
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"label": ["__label__no", "__label__yes"] * 15, "text": TEXTS[:30]}),
+        pd.DataFrame(
+            {"text": [f"{one}\n" * 70 + "and so on" for one in TEXTS[:30]], "label": TABLE["label"]}
+        ),
+        TABLE.rename(columns={"size": "S#no"}),
+    ],
+    ids=["fastText's labels", "texts of many lines", "a name as Orange's are"],
+)
+def test_a_csv_file_is_not_taken_for_another_format(write, table):
+    task = read_task(write("a.csv", table.to_csv(index=False)))
+    assert task.train.y.tolist() == table["label"].tolist()
+    assert task.train.X.to_dict("list") == table.drop(columns="label").to_dict("list")
+
+
+def test_one_hot_labels_as_pandas_writes_them(write):
+    table = pd.concat([TABLE["size"], pd.get_dummies(TABLE["town"])], axis=1)
+    assert read_task(write("a.csv", table.to_csv(index=False))).train.y.tolist() == TABLE["town"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["+13.2%", "-4%", "+1%"], [13.2, -4, 1]),
+        (["0", "0", "4%"], [0, 0, 4]),
+        (["24-Feb-22", "01-Jan-70", "02-Jan-70"], [1645660800, 0, 86400]),
+    ],
+)
+def test_more_ways_to_write_a_number(write, cells, numbers):
+    task = read_task(write("a.csv", TABLE.assign(town=cells * 10).to_csv(index=False)))
+    assert_allclose(np.asarray(task.train.X)[:3, 1], numbers)
+
+
+def test_euros_whose_point_may_mark_thousands_are_refused(write):
+    with pytest.raises(FileError, match=r"'1\.320 €'.*--decimal"):
+        read_task(write("a.csv", "price,label\n" + "1.320 €,no\n900 €,yes\n" * 10))

@@ -62,7 +62,7 @@ def _seconds(cells: Array) -> Array | None:
     first = cells[is_filled.argmax()]
     if isinstance(first, timedelta):
         return np.asarray(pd.to_timedelta(cells).total_seconds())
-    if not re.match(r"\d{4}-\d\d", str(first)):
+    if not re.match(r"\d{4}-\d\d-\d\d", str(first)):
         return None
     seconds = iso_seconds(list(map(str, cells)))
     return seconds if np.isfinite(seconds[is_filled]).all() else None

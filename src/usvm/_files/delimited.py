@@ -37,7 +37,10 @@ def read_delimited(
     delimiter = "," if one_column else dialect.delimiter_of(start)
     if not (head := dialect.first_records(path, start, delimiter)):
         return
-    decimal = options.decimal or dialect.decimal_mark(path, head, delimiter, options.usual_decimal)
+    is_alike = one_column or delimiter == options.usual_delimiter
+    usual = options.usual_decimal if is_alike or delimiter != "," else None
+    settled = options.decimal or (usual if is_alike and options.predicting else None)
+    decimal = settled or dialect.decimal_mark(path, head, delimiter, usual)
     options = replace(options, decimal=decimal)
     if options.examples_in == "columns":
         yield grid_table(path, _all_records(path, head, delimiter, first, pieces), "line", options)
@@ -55,6 +58,7 @@ def read_delimited(
         first, pieces, grid.line + 1 if keeps_blanks else grid.body[0][0]
     ):
         table = grid.of_columns(columns, lines)
+        table.delimiter = delimiter
         if is_last:
             refuse_totals(table)
         yield table

@@ -23,7 +23,7 @@ def first_lines(text: str) -> list[str]:
 
 def delimiter_of(text: str) -> str:
     """Choose the delimiter that cuts the most lines into the same number of cells."""
-    lines = list(filter(str.strip, re.sub(r'"[^"]*"', "x", text).split("\n")))
+    lines = list(filter(str.strip, _without_quoted(text).split("\n")))
 
     def agreement(delimiter: str) -> float:
         cuts = Counter(len(line.split()) - 1 if delimiter == " " else line.count(delimiter) for line in lines)
@@ -33,6 +33,11 @@ def delimiter_of(text: str) -> str:
     best, tabbed = max("\t;|, ", key=agreement), [line for line in lines if "\t" in line]
     aligned = len({len(line.split()) for line in tabbed}) == 1 < len({line.count("\t") for line in tabbed})
     return " " if best == "\t" and aligned else best
+
+
+def _without_quoted(text: str) -> str:
+    """With a letter for each quoted cell. The first lines of a file may end within one."""
+    return re.sub(r'"[^"]*"|(?<=\n)"[^"]*\Z|(?<=[,;|\t])"[^"]*\Z', "x", text)
 
 
 def without_padding(text: str, delimiter: str) -> str:

@@ -18,11 +18,12 @@ from usvm._files.options import Options
 from usvm._files.schema import Schema
 from usvm._files.spelling import word
 from usvm._files.table import Table, joined
-from usvm._files.text import extension, read_pieces
+from usvm._files.text import extension, read_pieces, shows_utf8
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 WITH_PARTS = (*WORKBOOKS, ".npz", ".mat")
 BINARY = (*WITH_PARTS, ".npy", ".parquet", ".pq", ".dta")
+_TABLES = (".csv", ".tsv")
 _AS_CSV = "Export the table as CSV, Excel or Parquet."
 _NOT_READ = {  # the extensions of each, and the way round
     "an SPSS file": ("sav zsav por", "Export it from SPSS as CSV, Excel or Stata."),
@@ -49,7 +50,7 @@ def locate(source: FilePath) -> tuple[Path, str | None]:
 
 def read_tables(source: FilePath, options: Options, schema: Schema | None, *, whole: bool) -> Iterator[Table]:
     """Yield the rows of a file, text a piece at a time. The training file's `schema` settles doubts."""
-    options = options if schema is None else schema.settling(options)
+    options = options if schema is None else replace(schema.settling(options), predicting=not whole)
     tables = filter(len, _read(source, options, schema, whole))
     first = next(tables, None)
     if first is None:
@@ -103,39 +104,46 @@ def _read_text(
     path: Path, kind: str, options: Options, schema: Schema | None, whole: bool
 ) -> Iterator[Table]:
     """The extension decides, or else the first lines."""
+    if schema and schema.encoding and options.encoding == schema.encoding and shows_utf8(path):
+        options = replace(options, encoding="utf-8")
     pieces = read_pieces(path, whole=whole or options.examples_in == "columns", encoding=options.encoding)
     first = next(pieces, "")
-    lines, is_table = first_lines(first), kind in (".csv", ".tsv")
+    lines, is_table = first_lines(first), kind in _TABLES
     texts = [name for name, role in schema.encoded.items() if role == "text"] if schema else []
     if kind in (".json", ".jsonl", ".ndjson") or records.is_json(lines):
-        text = "".join(read_pieces(path, whole=True, encoding="utf-8"))
+        text = "".join(read_pieces(path, whole=True, encoding=options.encoding or "utf-8"))
         yield _turned(records.read_json(path, text, options), options)
     elif kind == ".arff" or lines[0].lower().startswith("@relation "):
         yield _turned(read_arff(path, options.encoding), options)
-    elif records.is_fasttext(lines):
+    elif records.is_fasttext(lines, is_table):
         yield from records.fasttext_tables(path, chain([first], pieces))
     elif (
         schema
         and len(texts) == 1
-        and (
-            (is_plain := items.is_plain_text(lines, kind, texts[0], schema.width))
-            or items.is_one_column(lines)
-        )
+        and (items.is_plain_text(lines, kind, texts[0], schema.width) or items.is_one_column(lines))
     ):
-        header = items.heads_texts(lines[0], texts[0], kind) if options.header is None else options.header
-        if is_plain:
-            tables = items.read_plain_text(path, chain([first], pieces), header, keeps_blanks=is_table)
-        else:
-            tables = read_delimited(path, first, pieces, replace(options, header=header), one_column=True)
-        for table in tables:
-            table.declared[0] = "text"
-            if header and options.header is None and word(lines[0].strip('" ')) != word(texts[0]):
-                table.note(f"took {quoted(lines[0])} for a header. If it is a text, add --no-header.")
-            yield table
+        yield from _read_texts(path, first, pieces, options, texts[0], schema.width)
     elif kind in (".libsvm", ".svm") or (not is_table and is_libsvm(lines)):
         yield from libsvm_tables(path, chain([first], pieces))
     else:
         yield from read_delimited(path, first, pieces, options)
+
+
+def _read_texts(
+    path: Path, first: str, pieces: Iterator[str], options: Options, name: str, width: int
+) -> Iterator[Table]:
+    """A file of texts alone, for the column of this name in a model of so many features."""
+    lines, kind = first_lines(first), extension(path)
+    header = items.heads_texts(lines[0], name, kind) if options.header is None else options.header
+    if items.is_plain_text(lines, kind, name, width):
+        tables = items.read_plain_text(path, chain([first], pieces), header, keeps_blanks=kind in _TABLES)
+    else:
+        tables = read_delimited(path, first, pieces, replace(options, header=header), one_column=True)
+    for table in tables:
+        table.declared[0] = "text"
+        if header and options.header is None and word(lines[0].strip('" ')) != word(name):
+            table.note(f"took {quoted(lines[0])} for a header. If it is a text, add --no-header.")
+        yield table
 
 
 def _turned(table: Table, options: Options) -> Table:

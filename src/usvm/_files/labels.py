@@ -13,6 +13,8 @@ from usvm._files.spelling import meant, respellings, spelling
 from usvm._files.table import LABELS, Table, strings
 from usvm._types import Array
 
+_SLIPS = 0.02  # the share of rows with several 1s that may be mistakes among one-hot labels
+
 
 def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[list[Any], list[str]]:
     """Return the classes as the files most often write them, and the spellings that mark the Universum."""
@@ -86,23 +88,34 @@ def one_hot_columns(table: Table, label: int) -> list[int]:
     """The run of 0/1 columns around the label's, in which nearly every row has just one 1; or none."""
 
     def is_flag(j: int) -> bool:
-        return 0 <= j < len(table.names) and bool(np.isin(table.matrix[:, j], (0, 1)).all())
+        return 0 <= j < len(table.names) and bool(np.isin(_flags(table, j), (0, 1)).all())
 
     for step in (-1, 1) if table.named and is_flag(label) else ():
-        run, ones = [label], table.matrix[:, label].copy()
-        while is_flag(run[-1] + step) and (ones + table.matrix[:, run[-1] + step]).max() == 1:
-            run.append(run[-1] + step)
-            ones += table.matrix[:, run[-1]]
+        run, ones = [label], _flags(table, label)
+        while is_flag(j := run[-1] + step) and np.mean(ones + _flags(table, j) > 1) < _SLIPS:
+            run, ones = [*run, j], ones + _flags(table, j)
         if len(run) > 1 and ones.mean() > 0.9:
             return sorted(run)
     return []
 
 
+def _flags(table: Table, column: int) -> Array:
+    """Its numbers, with 1 for true and 0 for false."""
+    values: Array = table.matrix[:, column]
+    if not np.isinf(values).all():
+        return values
+    cells, codes = table.distinct(column)
+    return np.array([{"true": 1, "false": 0}.get(cell.lower(), np.inf) for cell in cells])[codes]
+
+
 def set_one_hot_labels(table: Table, columns: list[int]) -> None:
     """A row's label is the name of the column that has its 1. With no 1 it has none."""
-    ones = table.matrix[:, columns] == 1
+    ones = np.column_stack([_flags(table, j) for j in columns]) == 1
     if (several := ones.sum(axis=1) > 1).any():
-        raise table.error(int(several.argmax()), "has a 1 for several classes, and a row can have only one.")
+        raise table.error(
+            int(several.argmax()),
+            "has a 1 for several classes. Correct it, or choose one column with --label.",
+        )
     names = np.array([table.names[j] for j in columns], dtype=object)
     table.cells[LABELS] = strings(np.where(ones.any(axis=1), names[ones.argmax(axis=1)], "").tolist())
     table.literal.add(LABELS)

@@ -30,7 +30,7 @@ class Grid:
         orange = orange_header(rows, ".tab" in map(str.lower, path.suffixes))
         start, height, declared = orange or (*find_header(rows, options.known), {})
         if options.headerless and not orange and not options.header:
-            start, height = 0, has_worded_header(rows)
+            height = has_worded_header(rows[start:])
         self.named = named = bool(height) if options.header is None else options.header
         self.body, (self.line, top) = head[start + (height if orange else named) :], head[start]
         top = [bare_name(name) for name in top] if orange else top

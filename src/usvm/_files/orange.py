@@ -17,7 +17,10 @@ _lettered = re.compile(r"(?=\w)([cmiw]?)([CDST]?)#(.+)").fullmatch
 def orange_header(rows: list[list[str]], is_tab: bool) -> tuple[int, int, dict[int, Role]] | None:
     """Return its first row, the number of its rows, and the roles. Only a .tab file may have several rows."""
     lettered = list(map(_lettered, rows[0]))
-    if any(found and found[2] for found in lettered) or (is_tab and any(lettered)):
+    is_marked = 2 * sum(map(bool, lettered)) > len(lettered) or any(
+        found and found[0][:3] == "cD#" for found in lettered
+    )
+    if is_marked or (is_tab and any(lettered)):
         return 0, 1, _roles([(found[2].lower(), found[1]) if found else ("", "") for found in lettered])
     for at, (types, flags) in enumerate(pairwise(rows[1:8] if is_tab else [])):
         flags = flags if all(map(_is_flag, flags)) else []  # a blank row is no record

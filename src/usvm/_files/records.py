@@ -10,32 +10,50 @@ from usvm._files import limits
 from usvm._files.errors import FileError, reading
 from usvm._files.items import items_table
 from usvm._files.options import Options
-from usvm._files.spelling import word
+from usvm._files.spelling import LABEL_NAMES, word
 from usvm._files.table import LABELS, Table, strings
+from usvm._files.text import extension
 
 _FASTTEXT = re.compile(r"(?<!\S)__label__(\S*)")
 _SPACE = re.compile(r"[\s\x1e]*")
 
 
 def is_json(lines: list[str]) -> bool:
-    return re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:', "\n".join(lines[:5])) is not None
+    """Whether they start with a record, and no words or cells follow it on its line."""
+    start = "\n".join(lines[:5]).strip()
+    return (
+        bool(re.match(r'(\[\s*)?\{\s*"[^"]*"\s*:', start))
+        and start.partition("\n")[0].rstrip()[-1] in "{}[],"
+    )
 
 
-def is_fasttext(lines: list[str]) -> bool:
-    return 2 * sum(line.lstrip().startswith("__label__") for line in lines) > sum(map(bool, lines))
+def is_fasttext(lines: list[str], may_be_table: bool) -> bool:
+    """Whether most start with a label. In a table, a delimiter would follow it."""
+    start = r"\s*__label__" + r"[^\s,;|]* " * may_be_table
+    return 2 * sum(bool(re.match(start, line)) for line in lines) > sum(map(bool, lines))
 
 
 def read_json(path: Path, text: str, options: Options) -> Table:
     """A key is a column, such as ``user.age`` if it is nested. A list of numbers gives one for each."""
     with reading(path, "JSON"):
-        lines, records, unit = _records(path, text)
+        lines, records, unit = _records(path, text, options)
         if records and all(isinstance(one, str) for one in records):
             return items_table(path, list(map(_text, records)), "text")
         for line, record in zip(lines, records, strict=True):
             if not isinstance(record, dict):
                 problem = 'is no record, such as {"text": "hello", "label": "greeting"}.'
                 raise FileError(path, problem, f"{unit} {line}")
-        whole = set(map(word, [*options.drop, *options.id, *options.categorical, options.label or "label"]))
+        whole = set(
+            map(
+                word,
+                [
+                    *options.drop,
+                    *options.id,
+                    *options.categorical,
+                    *([options.label] if options.label else LABEL_NAMES),
+                ],
+            )
+        )
         rows = [dict(_cells(record, "", whole)) for record in records]
     names = list(dict.fromkeys(name for row in rows for name in row))
     if not set(options.known).isdisjoint(map(word, names)):  # a record leaves out the keys that have no value
@@ -46,7 +64,7 @@ def read_json(path: Path, text: str, options: Options) -> Table:
     return table.fill((j, [row.get(name, "") for row in rows]) for j, name in enumerate(names))
 
 
-def _records(path: Path, text: str) -> tuple[list[int], list[Any], str]:
+def _records(path: Path, text: str, options: Options) -> tuple[list[int], list[Any], str]:
     """Their places, the records, and the unit of those places."""
     decoder = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=lambda _: None)
     values, lines, line, start, end = [], [], 1, 0, 0
@@ -58,7 +76,10 @@ def _records(path: Path, text: str) -> tuple[list[int], list[Any], str]:
             raise FileError(path, f"is not valid JSON ({error.msg}).", f"line {error.lineno}") from error
         values.append(value)
         lines.append(line)
-    if len(values) == 1 and isinstance(only := values[0], dict):
+    only = values[0] if len(values) == 1 and extension(path) not in (".jsonl", ".ndjson") else None
+    if isinstance(only, dict) and not any(
+        word(key) in options.known and not isinstance(only[key], dict | list) for key in only
+    ):
         lists = [one for one in only.values() if isinstance(one, list) and one and isinstance(one[0], dict)]
         if len(lists) == 1:  # such as {"data": [...]}
             values = lists

@@ -54,7 +54,7 @@ def assign_roles(table: Table, options: Options) -> tuple[dict[int, Role], dict[
         table.matrix[:, j], roles[j] = numbers_in(table, j, unit), "feature"
     for kind, are_dates in ("dates, in seconds since 1970", True), ("numbers, without their marks", False):
         if names := listed(table.names[j] for j, unit in units.items() if is_date(unit) == are_dates):
-            table.note(f"read {names} as {kind}.")
+            table.note(f"read {names} as {kind}. Name any codes in --categorical.")
     guesses = _guess_roles(table, [j for j in columns if j not in units], kept)
     if not {*roles.values(), *(role for role, _ in guesses.values())} & set(FEATURES):
         guesses |= _last_resort(table, [j for j, (role, _) in guesses.items() if role == "id"])
@@ -66,9 +66,9 @@ def assign_roles(table: Table, options: Options) -> tuple[dict[int, Role], dict[
 
 
 def _worded(table: Table, columns: list[int]) -> list[int]:
-    """Those that are mostly no plain numbers, unless the file declares them categories."""
+    """Those that, but for zeros, are mostly no plain numbers, unless the file declares them categories."""
     own = [j for j in columns if j in table.cells and j not in table.declared]
-    return [j for j in own if 2 * np.isinf(table.matrix[:, j]).sum() > (~np.isnan(table.matrix[:, j])).sum()]
+    return [j for j in own if 2 * np.isinf(table.matrix[:, j]).sum() > (np.abs(table.matrix[:, j]) > 0).sum()]
 
 
 def known_categories(table: Table, column: int, match_case: bool) -> list[str]:
@@ -174,7 +174,12 @@ def _lists_images(table: Table, column: int) -> bool:
     """Whether its cells name images that are there, from the table's own folder."""
     cells = list(filter(None, table.distinct(column)[0]))
     is_named = all(cell.lower().endswith(IMAGES) for cell in cells)
-    return is_named and any(os.path.isfile(table.path.parent / cell) for cell in cells[:20])
+    is_found = is_named and any(os.path.isfile(table.path.parent / cell) for cell in cells[:20])
+    if is_named and not is_found:
+        table.note(
+            f"left out the images in {quoted(table.names[column])}, whose paths must lead from its folder."
+        )
+    return is_found
 
 
 def is_prose(table: Table, column: int) -> bool:

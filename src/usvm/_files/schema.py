@@ -21,6 +21,9 @@ from usvm._types import Array, RawRows
 
 _STORED: dict[str, Any] = {"width": int, "columns": list, "layout": list, "label": str | None}
 _STORED |= {"named": bool, "gaps": bool, "index_base": int, "indexed": bool, "match_case": bool}
+# With the format that each calls for. A reader that passes over those of format 1 predicts the same.
+_OPTIONAL = {"label_columns": (list, 1), "headerless": (bool, 1), "decimal": (str, 1), "delimiter": (str, 1)}
+_OPTIONAL |= {"encoded": (dict, 2), "ids": (list, 2), "units": (dict, 3), "encoding": (str, 3)}
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,9 @@ class Schema:
     index_base: int = 1  # the LIBSVM index of the first feature
     match_case: bool = False
     units: dict[str, str] = field(default_factory=dict)  # by column, as in `units`
-    label_columns: list[str] = field(
-        default_factory=list
-    )  # one of 0 and 1 for each class, in place of a label
+    label_columns: list[str] = field(default_factory=list)  # one of 0 and 1 for each class
     decimal: str | None = None
+    delimiter: str | None = None
     encoding: str | None = None
     headerless: bool = False  # whether the training table was text with no header
 
@@ -67,6 +69,7 @@ class Schema:
             optional=self.columns if self.gaps or self.categories or self.encoded else (),
             width=len(self.layout),
             usual_decimal=self.decimal,
+            usual_delimiter=self.delimiter,
             headerless=self.headerless,
             numbered_classes=any(isinstance(name, int) for name in self.classes),
         )
@@ -151,7 +154,7 @@ class Schema:
                 elif name in self.encoded:
                     X[:, at] = table.typed(found[name])
                 if self.encoded.get(name) == "image" and not table.declared.get(found[name]):
-                    X[:, at] = [str(table.path.parent / image) for image in X[:, at]]
+                    X[:, at] = _image_paths(table, found[name])
         elif not self.gaps and np.isnan(X).any():
             row, at = np.argwhere(np.isnan(X))[0]
             name = quoted(table.names[numeric[at]])
@@ -167,52 +170,32 @@ class Schema:
 
     def __usvm_state__(self) -> State:
         about = {name: getattr(self, name) for name in _STORED} | {"text": list(self.categories)}
-        newer = {name: getattr(self, name) for name in ("encoded", "ids") if getattr(self, name)}
         # The first format's reader takes every number for its value, and so would miss a code such as 007.
         codes = [one for known in self.categories.values() for one in known if is_number(one)]
         has_codes = any(one != repr(float(one)).removesuffix(".0") for one in codes)
-        newest = {
-            name: getattr(self, name) for name in ("units", "decimal", "encoding") if getattr(self, name)
-        }
-        # A reader that passes over these two predicts the same, so they call for no newer format.
-        hints = {name: getattr(self, name) for name in ("label_columns", "headerless") if getattr(self, name)}
         has_words = not MISSING.isdisjoint(word(one) for known in self.categories.values() for one in known)
-        version = 3 if newest or has_words else 2 if newer or has_codes else 1
-        return State(about | newer | newest | hints, version=version)
+        given = {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name)}
+        versions = [_OPTIONAL[name][1] for name in given]
+        return State(
+            about | given, version=max(1, 2 * has_codes, 3 * (has_words or self.decimal == ","), *versions)
+        )
 
     @classmethod
     def __usvm_restore__(cls, state: State) -> Self:
         """The model adds its ``classes``, and the ``categories`` of each column by position."""
-        about: dict[str, Any] = {
-            "encoded": {},
-            "ids": [],
-            "units": {},
-            "label_columns": [],
-            "headerless": False,
-        }
-        about |= {"decimal": None, "encoding": None} | state.about
-        kinds = _STORED | {
-            "encoded": dict,
-            "ids": list,
-            "classes": list,
-            "units": dict,
-            "label_columns": list,
-        }
-        kinds |= {"decimal": str | None, "encoding": str | None, "headerless": bool}
+        about = state.about
+        kinds = _STORED | {"classes": list} | {name: _OPTIONAL[name][0] for name in _OPTIONAL.keys() & about}
         for name, kind in kinds.items():
             require(isinstance(about[name], kind), name)
         columns = about["columns"]
-        require(len(columns) in (0, about["width"]) and about["index_base"] in (0, 1), "width")
-        names = [*about["layout"], *about["ids"], *about["label_columns"], *about["units"].values()]
-        require(
-            all(isinstance(name, str) for name in names) and about["decimal"] in (None, ".", ","), "layout"
-        )
-        require(
-            {*about["text"], *about["encoded"], *about["units"]} <= set(columns) <= set(about["layout"]),
-            "columns",
-        )
+        require(set(about["text"]) <= set(columns) <= set(about["layout"]), "columns")
         categories = {name: about["categories"].get(columns.index(name), []) for name in about["text"]}
-        return cls(categories=categories, **{name: about[name] for name in kinds})
+        schema = cls(categories=categories, **{name: about[name] for name in kinds})
+        require(len(columns) in (0, schema.width) and schema.index_base in (0, 1), "width")
+        names = [*schema.layout, *schema.ids, *schema.label_columns, *schema.units.values()]
+        require(all(isinstance(name, str) for name in names) and schema.decimal in (None, ".", ","), "layout")
+        require({*schema.encoded, *schema.units} <= set(columns), "columns")
+        return schema
 
     @cached_property
     def _numeric(self) -> list[int]:
@@ -271,3 +254,12 @@ class Schema:
     def _wrong_width(self, table: Table) -> FileError:
         has, needs = counted(table.matrix.shape[1], "column"), counted(self.width, "feature")
         return FileError(table.path, f"has {has}, but the training data has {needs}.")
+
+
+def _image_paths(table: Table, column: int) -> list[str]:
+    """They lead from the table's own folder."""
+    cells = table.typed(column)
+    if not all(cells):
+        problem = f"names no image in {quoted(table.names[column])}. Fill it in, or train with --drop."
+        raise table.error(int(np.argmax(cells == "")), problem)
+    return [str(table.path.parent / cell) for cell in cells]

@@ -37,6 +37,7 @@ class Table:
     unit: str = "row"
     indexed: bool = False  # whether a column is a LIBSVM index as written, so that there is no fixed width
     decimal: str | None = None
+    delimiter: str | None = None  # of text
     declared: dict[int, Role] = field(default_factory=dict)  # the roles that the format states
     literal: set[int] = field(
         default_factory=set

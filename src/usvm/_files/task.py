@@ -251,7 +251,8 @@ def _own_schema(table: Table, roles: dict[int, Role], units: dict[str, str], opt
         match_case=options.match_case,
         units=units,
         label_columns=labels if LABELS in table.cells else [],
-        decimal=options.decimal or ("," if table.decimal == "," else None),
+        decimal=options.decimal or table.decimal,
+        delimiter=table.delimiter,
         encoding=options.encoding,
         headerless=bool(table.names) and not table.named and table.unit == "line",
     )

@@ -58,6 +58,14 @@ def read_pieces(path: Path, *, whole: bool, encoding: str | None = None) -> Iter
         line += piece.count("\n")
 
 
+def shows_utf8(path: Path) -> bool:
+    """Whether it starts as UTF-8 beyond ASCII, which text in another encoding all but never does."""
+    try:
+        return not next(read_pieces(path, whole=False, encoding="utf-8"), "").isascii()
+    except FileError:
+        return False
+
+
 def read_lines(path: Path, *, whole: bool, encoding: str | None = None) -> Iterator[str]:
     """Yield the file's lines."""
     for piece in read_pieces(path, whole=whole, encoding=encoding):

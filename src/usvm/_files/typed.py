@@ -70,12 +70,21 @@ def read_parquet(path: Path, options: Options) -> Table:
 
 
 def read_stata(path: Path, options: Options) -> Table:
-    """Read a Stata file. Numbers that all have value labels become those; pandas would mix the two."""
+    """Numbers become their value labels if all have one, or if they are categories anyway."""
     with reading(path, "a Stata file"), warnings.catch_warnings(action="ignore"):
         frame, numbers = (pd.read_stata(path, convert_categoricals=labels) for labels in (True, False))
         labelled = [name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
-        named = [name for name in labelled if all(isinstance(one, str) for one in frame[name].cat.categories)]
-        table = _of_arrow(path, pa.table(numbers.assign(**{name: frame[name] for name in named})), options)
+        worded = set(
+            map(word, [*options.categorical, *[options.label or ""] * (not options.numbered_classes)])
+        )
+        named = [
+            name
+            for name in labelled
+            if word(name) in worded
+            or (not options.known and all(isinstance(one, str) for one in frame[name].cat.categories))
+        ]
+        words = {name: frame[name].cat.rename_categories(lambda one: _text(one, None)) for name in named}
+        table = _of_arrow(path, pa.table(numbers.assign(**words)), options)
     table.declared |= {table.find(name): "category" for name in named}
     return table
 

@@ -30,16 +30,21 @@ def unit_of(table: Table, column: int) -> str | None:
     """That of a column of words, if it has one."""
     is_filled = ~np.isnan(table.matrix[:, column])
     cells = pc.utf8_trim_whitespace(table.text(column).filter(is_filled)).unique().to_pylist()
+    cells = [cell for cell in cells if cell != "0"] or cells  # which is often written with no mark
     cells = cells[:: len(cells) // _SAMPLE + 1]
     for mark in (mark for mark in UNIT_MARKS if 2 * sum(mark in cell for cell in cells) > len(cells)):
         if (
             np.mean(
-                [re.fullmatch(r"[-−(\s\d.,']*\d[)\s]*", cell.replace(mark, "")) is not None for cell in cells]
+                [
+                    re.fullmatch(r"[-+−(\s\d.,']*\d[)\s]*", cell.replace(mark, "")) is not None
+                    for cell in cells
+                ]
             )
             > 0.5
         ):
             return mark
-    if np.mean(np.isfinite(iso_seconds(cells))) >= _DATED:
+    has_days = any(len(cell) > len("2024-12") for cell in cells)  # or else it may be a season, as 2012-13 is
+    if np.mean(np.isfinite(iso_seconds(cells))) >= (_DATED if has_days else 1):
         return ISO
     forms = _formats(next((cell for cell in cells if _MAY_BE_DATE.fullmatch(cell)), ""))
     shares = {form: float(np.isfinite(_seconds(cells, form)).mean()) for form in forms}
@@ -59,20 +64,26 @@ def numbers_in(table: Table, column: int, unit: str) -> Array:
     if is_date(unit):
         values = iso_seconds(cells)
         values = values if unit == ISO else np.where(np.isfinite(values), values, _seconds(cells, unit))
-        values = np.where(np.isfinite(plain) & (not table.named), plain, values)  # an array holds seconds
+        is_array = not table.named and table.unit == "row"  # which holds seconds
+        values = np.where(np.isfinite(plain) & is_array, plain, values)
         wanted = "a date such as 2024-12-31" + f", or of the form {unit}" * (unit != ISO)
     else:
         bare = [re.sub(r"^\((.*)\)$", r"-\1", "".join(cell.replace(unit, "").split())) for cell in cells]
         values = floats_of(strings(bare), table.decimal or ("." if unit in "$£" else None))
-        wanted = f"a number in {unit}. If its decimal mark is unclear, give it with --decimal"
+        if unit == "€" and not table.decimal and column in table.cells:  # 1.320 may be a thousand and more
+            values = np.where(
+                [bool(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", one)) for one in bare], np.inf, values
+            )
+        wanted = f"a number in {unit}, or its decimal mark needs --decimal"
         if (np.isfinite(plain) & (plain != 0)).any():
             table.note(
                 f"{quoted(table.names[column])} has numbers with no {unit}, which are taken as if they had."
             )
     if (wrong := ~np.isfinite(values) & ~np.isnan(plain)).any():
         row = int(wrong[codes].argmax())
+        cell = f"{quoted(cells[codes[row]])} in column {quoted(table.names[column])}"
         raise table.error(
-            row, f"{quoted(cells[codes[row]])} in column {quoted(table.names[column])} is not {wanted}."
+            row, f"{cell} is not {wanted}. Correct it, or name the column in --drop or --categorical."
         )
     return np.asarray(np.where(np.isnan(plain), np.nan, values)[codes])
 
@@ -93,7 +104,9 @@ def _seconds(cells: list[str], form: str) -> Array:
 
 def _formats(cell: str) -> list[str]:
     """Those that a date may have: with the day first, or the month."""
-    short = re.match(r"(\d\d?([/.])\d\d?\2)(\d\d\b.*)", cell)  # pandas guesses no year of two digits
+    short = re.match(
+        r"(\d\d?([-/.])(?:\d\d?|[A-Za-z]{3})\2)(\d\d\b.*)", cell
+    )  # pandas guesses no year of two digits
     with warnings.catch_warnings(action="ignore"):
         example = f"{short[1]}20{short[3]}" if short else cell
         form = pd.tseries.api.guess_datetime_format(example) or ""

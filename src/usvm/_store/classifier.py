@@ -80,7 +80,11 @@ class FileClassifier(Wrapper):
 
     def _read(self, X: RawRows) -> tuple[RawRows, Array]:
         model = model_of(self.estimator_)
-        features, unseen = features_for(model, self.schema, *located(X, self.schema))
+        table, found = located(X, self.schema)
+        features, unseen = features_for(model, self.schema, table, found)
+        for name in self.schema.units.keys() & found.keys():
+            if self.schema.units[name] == "%" and table.named and found[name] not in table.cells:
+                warn(UserWarning(f"{quoted(name)} was in per cent, so 52 is taken for 52%, and 0.52 is not."))
         if self.schema.categories:
             for sentence in _on_categories(model.transformers[0].columns_, self.schema.frame(features)):
                 warn(UserWarning(sentence))
