@@ -7,7 +7,7 @@ from usvm._files.table import Role, Table
 from usvm._types import Array
 
 MIN_ROWS = 20  # in fewer, a column looks like anything by chance
-MAX_CELLS = 2**20  # of a larger table, a sample of the rows is searched
+MAX_CELLS = 2**18  # of a larger table, a sample of the rows is searched
 _SLIPS = 0.05  # of the errors of knowing nothing, that a column may leave and still give the label
 _FEWEST_MARKED = 5  # rows with a value, and without it
 

@@ -167,14 +167,14 @@ def frame_table(X: Any, decimal: str | None = None) -> Table:
     """Take a data frame or an array from a caller in Python."""
     names: list[Any] = X.columns.tolist() if isinstance(X, pd.DataFrame) else [None]
     header = names if set(map(type, names)) <= {str, np.str_} else [""] * X.shape[1]
-    table, frame = (
-        Table(Path("X"), range(1, len(X) + 1), header, decimal=decimal),
-        pd.DataFrame(X).infer_objects(),
-    )
-    numeric = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], dtype=bool)
-    table.matrix[:, numeric] = (frame if numeric.all() else frame.loc[:, numeric]).to_numpy(
-        float, na_value=np.nan
-    )
+    table = Table(Path("X"), range(1, len(X) + 1), header, decimal=decimal)
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, copy=False)
+    if "O" in (kinds := [dtype.kind for dtype in frame.dtypes.array]):
+        frame = frame.infer_objects()
+        kinds = [dtype.kind for dtype in frame.dtypes.array]
+    numeric = np.array([kind in "iuf" for kind in kinds], dtype=bool)
+    numbers = frame if numeric.all() else frame.take(np.flatnonzero(numeric), axis=1)
+    table.matrix[:, numeric] = numbers.to_numpy(float, na_value=np.nan)
     columns = ((j, frame.iloc[:, j].tolist()) for j in np.flatnonzero(~numeric).tolist())
     return table.fill(
         (j, ["" if pd.isna(cell) is True else _text(cell, decimal) for cell in cells]) for j, cells in columns
