@@ -335,9 +335,13 @@ def test_a_graph_that_disagrees_is_not_written(monkeypatch):
 def test_the_command_predicts_a_table_without_the_libraries_of_training():
     X, y = table(40, 0)
     X.assign(label=y).to_csv("train.csv", index=False)
-    assert main(["train", "train.csv", "--reject-rate", "0.1", "-o", "model"]) == 0
+    assert main(["train", "train.csv", "--kernel", "adaptive", "--reject-rate", "0.1", "-o", "model"]) == 0
     arguments = ["predict", "model", "train.csv", "--top", "2", "--explain", "-o", "answers.csv"]
     code = f"import sys; from usvm._cli import main; assert main({arguments}) == 0; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
-    assert not {"sklearn", "numba", "matplotlib", "joblib", "PIL", "scipy.stats"} & set(modules.split())
-    assert pd.read_csv("answers.csv")["label"].tolist() == load("model").predict(X).tolist()
+    assert not {"sklearn", "numba", "matplotlib", "joblib", "PIL", "scipy.stats", "scipy.spatial"} & set(
+        modules.split()
+    )
+    answers, model = pd.read_csv("answers.csv"), load("model")
+    assert answers["label"].tolist() == model.predict(X).tolist()
+    assert_allclose(answers["confidence"], model.predict_proba(X).max(axis=1), atol=1e-4)

@@ -3,6 +3,7 @@
 docs/mathematics.md has the formula. Plain NumPy and SciPy.
 """
 
+import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -18,6 +19,8 @@ from usvm._types import Array, Rows, is_sparse
 SQUASH = 4  # no standard score is further out
 MOST_SPARSE_COLUMNS = 5000  # since the rows are made dense
 _KNOTS = 65  # quantiles of a column, between which its rank is interpolated
+_WORTH_AN_IMPORT = 2**25  # absolute differences
+_gaps_summed = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,14 +143,26 @@ class Weighting:
         return [coordinates.take(places, axis=1) * factors for places, factors in parts]
 
     def distances(self, left: list[Array], right: list[Array]) -> list[Array]:
-        from scipy.spatial.distance import cdist  # late: it is slow to import
-
-        both = [squared_gaps(left[1], right[1]), cdist(left[2], right[2], "cityblock")]
+        both = [squared_gaps(left[1], right[1]), _absolute_gaps(left[2], right[2])]
         shared = squared_gaps(left[0], right[0]) if left[0].shape[1] else 0.0
         for distances, mean in zip(both, self.means, strict=True):
             distances += shared
             distances /= mean
         return both
+
+
+def _absolute_gaps(left: Array, right: Array) -> Array:
+    """SciPy sums them five times as fast, but importing it takes longer than a small prediction does."""
+    global _gaps_summed
+    _gaps_summed += left.size * len(right)
+    if _gaps_summed > _WORTH_AN_IMPORT or "scipy.spatial.distance" in sys.modules:
+        from scipy.spatial.distance import cdist
+
+        return np.asarray(cdist(left, right, "cityblock"))
+    sums, gaps = np.zeros((2, len(left), len(right)))
+    for own, other in zip(left.T, right.T.copy(), strict=True):
+        sums += np.abs(np.subtract(own[:, None], other, out=gaps), out=gaps)
+    return np.asarray(sums)
 
 
 def squared_gaps(left: Array, right: Array) -> Array:
