@@ -121,7 +121,7 @@ class _Body:
             if following is None and last <= line + filled.count("\n"):
                 raise FileError(self.path, "a quotation mark is never closed.", f"line {last}")
             if following is not None:
-                count = line + filled.count("\n") + 1 - last
+                count = line + filled.count("\n") + 1 - last if '"' in text else 1  # of the last row's lines
                 waiting, line = "\n".join(filled.rsplit("\n", count)[-count:]) + text[len(filled) :], last
             yield columns, lines, following is None
 

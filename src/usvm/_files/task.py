@@ -164,13 +164,14 @@ class _Sorter:
             if (ungrouped := (rows.groups == "") & (classes >= 0)).any():
                 problem = f"the group in column {quoted(name)} is missing. Fill it in."
                 raise table.error(int(ungrouped.argmax()), problem)
-        self._note_blanks(table, rows, piling)
+        self._note_blanks(table, rows, classes, piling)
         if inner := self.divided(rows, classes)[1]:
             table.note(f"the Universum has the {_summary(inner)}.")
 
     def divided(self, rows: Examples, classes: Array) -> tuple[Examples, Examples | None]:
         """Return the rows of a class, and those with another label."""
-        other = (classes < 0) & pd.notna(rows.y)
+        other = classes < 0
+        other[other] = pd.notna(rows.y[other])
         labelled = replace(rows, y=np.array(self.schema.classes)[classes]).where(classes >= 0)
         return labelled, rows.where(other) if other.any() else None
 
@@ -178,7 +179,7 @@ class _Sorter:
         rows, classes = self.examples(title, table := self.tables[title])
         if classes.max() < 0:
             raise FileError(table.path, f"has no row labelled {listed(self.schema.classes)}.")
-        self._note_blanks(table, rows, piling=False)
+        self._note_blanks(table, rows, classes, piling=False)
         labelled, other = self.divided(rows, classes)
         if other and not (is_test and self.options.rejecting):
             for label, number in zip(other.y, other.numbers, strict=True):
@@ -200,8 +201,9 @@ class _Sorter:
             table.note(f"has no column {quoted(self.options.groups)}, so its rows are in no group.")
         return rows
 
-    def _note_blanks(self, table: Table, rows: Examples, piling: bool) -> None:
-        if (blank := np.flatnonzero(pd.isna(rows.y))).size:
+    def _note_blanks(self, table: Table, rows: Examples, classes: Array, piling: bool) -> None:
+        others = np.flatnonzero(classes < 0)
+        if (blank := others[pd.isna(rows.y[others])]).size:
             note_unlabelled(table, _label_column(table, self.schema), blank, piling)
 
 
