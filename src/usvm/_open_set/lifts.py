@@ -24,7 +24,9 @@ def lifted(held_out: Callable[[Array], Array], rows: Examples, judged: Array) ->
 
     def low_among(members: Array) -> float:
         members = members & judged
-        return float(np.quantile(scores[members], _LOW, weights=rows.weights[members], method="inverted_cdf"))
+        order = np.argsort(own := scores[members])
+        below = np.cumsum(rows.weights[members][order])
+        return float(own[order][np.searchsorted(below / below[-1], _LOW)])
 
     is_low, wronged = scores <= low_among(judged), []
     for code in np.unique(rows.codes[judged]):
