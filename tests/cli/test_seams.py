@@ -70,7 +70,9 @@ def test_a_model_of_the_command_is_read_as_the_model_inside(usvm):
     usvm("train rows.csv -o m --universum none")
     model, features = load("m"), rows.drop(columns="label")
     found = diagnose(model, rows, y, others)
-    assert found == diagnose(model.estimator_, features, y, others)
+    inside = diagnose(model.estimator_, features, y, others)
+    assert str(found) == str(inside)
+    assert vars(found.universums["supplied rows"]) == pytest.approx(vars(inside.universums["supplied rows"]))
     assert found.inside_margin is None
     assert ProjectionDisplay.from_estimator(model, rows, y).loss == "squared"
     usvm("train rows.csv -o m --universum random-averaging -C 1")

@@ -4,6 +4,7 @@ import json
 import runpy
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import numpy as np
@@ -72,8 +73,8 @@ def run(X):
     return dict(zip([one.name for one in session.get_outputs()], session.run(None, inputs), strict=True))
 
 
-def run_alone(packages, *arguments):
-    done = subprocess.run([sys.executable, "-c", ALONE, packages, *arguments], capture_output=True, text=True)
+def run_alone(packages, *arguments, python=sys.executable):
+    done = subprocess.run([python, "-c", ALONE, packages, *arguments], capture_output=True, text=True)
     assert not done.stderr
     found = pd.DataFrame(map(json.loads, done.stdout.splitlines()))
     if "probabilities" in found:
@@ -284,7 +285,10 @@ def test_a_text_router_with_rejection():
         {"text": [*pd.read_csv(folder / "test.csv")["text"][::8], "Größe 今日 🙂", "long " * 600]}
     )
     new.to_csv("new.csv", index=False)
-    assert_agrees(run_alone("tokenizers", "new.csv"), load("model"), new, 1e-4)
+    venv.create("bare", with_pip=True)  # with the newest releases, as a server would have
+    subprocess.run(["bare/bin/pip", "install", "-q", "onnxruntime", "numpy", "tokenizers"], check=True)
+    for python in sys.executable, "bare/bin/python":
+        assert_agrees(run_alone("tokenizers", "new.csv", python=python), load("model"), new, 1e-4)
     assert str(Path(sys.prefix)).encode() not in Path("out/model.onnx").read_bytes()
 
 

@@ -35,7 +35,8 @@ class Model:
         if any(column["kind"] == "text" for column in self.columns):
             from tokenizers import Tokenizer
 
-            self.tokenizer = Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
+            tokenizer = Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
+            self.tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # from 1.0
 
     def predict(self, rows: Any) -> list[dict[str, Any]]:
         """For each row its "label" and, if the model has them, "probabilities" by class and a "score"."""
