@@ -66,7 +66,7 @@ def read_json(path: Path, text: str, options: Options) -> Table:
 
 def _records(path: Path, text: str, options: Options) -> tuple[list[int], list[Any], str]:
     """Their places, the records, and the unit of those places."""
-    decoder = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=lambda _: None)
+    decoder = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=_constant)
     values, lines, line, start, end = [], [], 1, 0, 0
     while (end := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line, start = line + text.count("\n", start, end), end
@@ -92,6 +92,10 @@ def _records(path: Path, text: str, options: Options) -> tuple[list[int], list[A
 
 class _Number(str):
     """As it is written, so that a long id keeps its digits."""
+
+
+def _constant(name: str) -> _Number | None:
+    return None if name == "NaN" else _Number(name)
 
 
 def _cells(record: dict[str, Any], prefix: str, whole: set[str]) -> Iterator[tuple[str, str]]:
