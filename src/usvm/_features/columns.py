@@ -156,7 +156,7 @@ class Columns:
             raise InputError(f"X has {table.shape[1]} features, but the training rows had {width}.")
         names = names_of(table)
         if names and self.names and names != self.names:
-            if sorted(names) == sorted(set(self.names)):
+            if len(set(names) & set(self.names)) == width:
                 return table[self.names]
             raise InputError(
                 f"X has the feature names {listed(names)}, but training had {listed(self.names)}."
