@@ -150,6 +150,7 @@ def test_a_rare_class_that_is_missed_is_named_with_the_flag_that_catches_it(usvm
 
 
 @pytest.mark.parametrize("kinds", [("$a", "b$"), ("ant", "bee", "cat")])
+@pytest.mark.slow
 def test_figures_for_a_paper(usvm, kinds):
     write_table("animals.csv", 60, 0, kinds)
     result = json.loads(usvm("compare animals.csv --universum none --figures out/paper --json").out)

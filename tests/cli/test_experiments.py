@@ -63,6 +63,7 @@ def test_labels_are_never_markup(usvm):
     assert "U-SVM" in printed.out
 
 
+@pytest.mark.slow
 def test_demo(usvm, monkeypatch):
     monkeypatch.setattr(compare, "DEMO_DRAWS", 1)
     printed = usvm("demo --json")

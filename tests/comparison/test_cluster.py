@@ -82,6 +82,7 @@ def test_a_search_sends_its_data_to_each_worker_once(tmp_path):
 
 
 @pytest.mark.usefixtures("client")
+@pytest.mark.slow
 def test_a_comparison_survives_the_death_of_a_worker(tmp_path):
     with parallel_config("dask"):
         spread = comparison(witness(tmp_path, fatal=True), -1)

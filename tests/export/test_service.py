@@ -17,6 +17,7 @@ SERVE = Path(__file__).parents[2] / "examples/serve.py"
 
 @pytest.mark.parametrize("form", ["model.usvm", "shipped"])
 @pytest.mark.usefixtures("_empty_folder")
+@pytest.mark.slow
 def test_the_service_answers_as_the_model_does(form):
     iris = load_iris(as_frame=True)
     iris.data.assign(label=iris.target_names[iris.target])[::3].to_csv("iris.csv", index=False)

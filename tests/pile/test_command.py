@@ -88,6 +88,7 @@ def test_with_no_strangers_to_test_on_it_says_so(capsys):
     assert "line " in Path("report.html").read_text("utf-8").partition("<h2>The pile")[2]
 
 
+@pytest.mark.slow
 def test_a_useless_pile_leaves_the_train_line(capsys):
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(120, 3)), columns=list("abc"))

@@ -64,6 +64,7 @@ def keys(value, prefix):
 @pytest.mark.parametrize(
     "flags", [[], ["--search", "published", "-C", "1", "--gamma", "0.3", "--epsilon", "0"]]
 )
+@pytest.mark.slow
 def test_json_keys(flags, tmp_path, capsys):
     X, y, U = blobs(60)
     data, others, model = (str(tmp_path / name) for name in ("data.csv", "others.csv", "model"))

@@ -19,6 +19,7 @@ from usvm._runtime.tasks import Workers
 
 
 @pytest.mark.parametrize("backend", ["multiprocessing", "loky", "threading"])
+@pytest.mark.slow
 def test_every_backend_runs_the_tasks_under_the_callers_settings(backend):
     told = []
     with parallel_config(backend), config_context(working_memory=7), listening(lambda *a: told.append(a)):

@@ -124,6 +124,7 @@ def test_newton_does_not_overshoot_on_a_kernel_of_rank_one():
 
 
 @pytest.mark.parametrize("loss", ["hinge", "squared"])
+@pytest.mark.slow
 def test_a_slice_of_the_campaign(loss):
     outcomes = {seed: campaign.outcome(seed, loss) for seed in range(200)}
     assert {seed for seed, outcome in outcomes.items() if outcome in campaign.FAILURES} == set()

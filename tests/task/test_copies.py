@@ -169,6 +169,7 @@ HONEST = {
 @pytest.mark.parametrize("name", HONEST)
 @settings(max_examples=5)
 @given(seed=st.integers(0, 10**6))
+@pytest.mark.slow
 def test_honest_rows_are_split_as_scikit_learn_splits_them(name, seed):
     X, y = HONEST[name](np.random.default_rng(seed)), np.arange(300) % 2
     one = {"Cs": [1], "gammas": ["scale"], "loss": "squared", "scoring": "roc_auc"}
