@@ -68,7 +68,7 @@ class Encoders:
 
 
 def _of_pixels(pixels: Pixels) -> dict[str, Any]:
-    steps = {"decoded": 4 * max(pixels.size), "size": pixels.size, "crop": None, "resample": 2}
+    steps = {"decoded": pixels.decoded_side, "size": pixels.size, "crop": None, "resample": 2}
     return steps | {"grey": pixels.grey, "mean": [0.0], "deviation": [255.0]}
 
 

@@ -1,6 +1,7 @@
 """An ONNX graph that is written as formulas are."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -121,8 +122,8 @@ class Graph:
         return Value(self, graph.output[0].name)
 
     def serialised(self, metadata: dict[str, str]) -> bytes:
-        names = [one.name for one in (*self._inputs, *self._outputs)]
-        if taken := [name for name in names if names.count(name) > 1]:
+        names = Counter(one.name for one in (*self._inputs, *self._outputs))
+        if taken := [name for name, count in names.items() if count > 1]:
             raise InputError(
                 f"The graph needs the name {taken[0]!r} for itself. Rename that column, and retrain."
             )

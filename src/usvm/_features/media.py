@@ -13,11 +13,12 @@ from usvm._features.pictures import as_picture, digest
 from usvm._features.pixels import BATCH, Pixels
 from usvm._features.pretrained import Medium
 from usvm._features.tfidf import Tfidf
+from usvm._files.spelling import encodable
 
 
 def _as_text(item: Any) -> str:
     if isinstance(item, str):
-        return item.encode(errors="replace").decode().strip()  # half an emoji has no UTF-8 form
+        return encodable(item).strip()
     if isinstance(item, bytes) or not pd.api.types.is_scalar(item):
         raise InputError(f"X must hold one text for each example; it holds a {type(item).__name__}.")
     return "" if pd.isna(item) else str(item)

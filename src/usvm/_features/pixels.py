@@ -37,6 +37,11 @@ class Pixels:
     def width(self) -> int:
         return self.size[0] * self.size[1] * (1 if self.grey else 3)
 
+    @property
+    def decoded_side(self) -> int:
+        """To which a JPEG may shrink while it is decoded."""
+        return 4 * max(self.size)
+
     def encode(self, items: list[Picture]) -> Rows:
         rows = [
             (_file_values if isinstance(picture, ImageFile) else _values)(picture, self)
@@ -64,7 +69,7 @@ class Pixels:
 
 
 def _values(picture: Picture, pixels: Pixels) -> Array:
-    image = open_image(picture, 4 * max(pixels.size)).resize(pixels.size, Image.Resampling.BILINEAR)
+    image = open_image(picture, pixels.decoded_side).resize(pixels.size, Image.Resampling.BILINEAR)
     return np.asarray(image.convert("L") if pixels.grey else image).ravel()
 
 

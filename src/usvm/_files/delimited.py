@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from usvm._files import dialect
-from usvm._files.errors import FileError, counted
-from usvm._files.layout import Grid, Record, grid_table, refuse_totals
+from usvm._files.errors import FileError
+from usvm._files.layout import Grid, Record, grid_table, on_width, refuse_totals
 from usvm._files.options import Options
 from usvm._files.spelling import LABEL_NAMES, MISSING, word
 from usvm._files.table import Table, joined
@@ -208,8 +208,7 @@ class _Body:
         return ~_are_blank(columns) | self.keeps_blanks
 
     def _wrong_width(self, cells: int, line: int, advice: str = "") -> FileError:
-        has, needs = counted(cells - self.used.start, "cell"), counted(len(self.used), "column")
-        return FileError(self.path, f"has {has}, but the table has {needs}.{advice}", f"line {line}")
+        return FileError(self.path, on_width(cells, self.used) + advice, f"line {line}")
 
 
 def _is_text(column: Any) -> bool:

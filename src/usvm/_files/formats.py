@@ -23,7 +23,6 @@ from usvm._files.text import extension, read_pieces, shows_utf8
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 WITH_PARTS = (*WORKBOOKS, ".npz", ".mat")
 BINARY = (*WITH_PARTS, ".npy", ".parquet", ".pq", ".dta")
-_TABLES = (".csv", ".tsv")
 _AS_CSV = "Export the table as CSV, Excel or Parquet."
 _NOT_READ = {  # the extensions of each, and the way round
     "an SPSS file": ("sav zsav por", "Export it from SPSS as CSV, Excel or Stata."),
@@ -108,7 +107,7 @@ def _read_text(
         options = replace(options, encoding="utf-8")
     pieces = read_pieces(path, whole=whole or options.examples_in == "columns", encoding=options.encoding)
     first = next(pieces, "")
-    lines, is_table = first_lines(first), kind in _TABLES
+    lines, is_table = first_lines(first), kind in items.TABLES
     texts = [name for name, role in schema.encoded.items() if role == "text"] if schema else []
     if kind in (".json", ".jsonl", ".ndjson") or records.is_json(lines):
         text = "".join(read_pieces(path, whole=True, encoding=options.encoding or "utf-8"))
@@ -136,7 +135,9 @@ def _read_texts(
     lines, kind = first_lines(first), extension(path)
     header = items.heads_texts(lines[0], name, kind) if options.header is None else options.header
     if items.is_plain_text(lines, kind, name, width):
-        tables = items.read_plain_text(path, chain([first], pieces), header, keeps_blanks=kind in _TABLES)
+        tables = items.read_plain_text(
+            path, chain([first], pieces), header, keeps_blanks=kind in items.TABLES
+        )
     else:
         tables = read_delimited(path, first, pieces, replace(options, header=header), one_column=True)
     for table in tables:

@@ -11,6 +11,7 @@ from usvm._files.spelling import TEXT_NAME, word
 from usvm._files.table import LABELS, Role, Table, strings
 from usvm._files.text import read_pieces
 
+TABLES = (".csv", ".tsv")
 IMAGES = tuple(".jpg .jpeg .jfif .png .bmp .gif .tif .tiff .webp .avif .ppm .pgm .pbm".split())  # noqa: SIM905
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
@@ -27,8 +28,8 @@ def is_plain_text(lines: list[str], kind: str, name: str, width: int) -> bool:
     rows = [[word(cell.strip('" ')) for cell in re.split("[\t,;|]", line)] for line in lines[:5]]
     if any(word(name) in row and len(row) > 1 for row in rows):
         return False
-    marks = "\t,;" if kind in (".csv", ".tsv") or width > 1 else "\t"
-    has_quotes = kind in (".csv", ".tsv") and any(line.startswith('"') for line in lines)
+    marks = "\t,;" if kind in TABLES or width > 1 else "\t"
+    has_quotes = kind in TABLES and any(line.startswith('"') for line in lines)
     return not has_quotes and all(sum(mark in line for line in lines) <= 0.9 * len(lines) for mark in marks)
 
 
@@ -40,7 +41,7 @@ def is_one_column(lines: list[str]) -> bool:
 def heads_texts(line: str, name: str, kind: str) -> bool:
     """Whether the first line of a file of texts is a header: a usual name, or in CSV any single word."""
     title = word(line.strip('" '))
-    is_word = kind in (".csv", ".tsv") and re.fullmatch(r"\w+", title, re.ASCII) is not None
+    is_word = kind in TABLES and re.fullmatch(r"\w+", title, re.ASCII) is not None
     return title == word(name) or is_word or TEXT_NAME.fullmatch(title.replace(" ", "?")) is not None
 
 

@@ -59,8 +59,8 @@ class Grid:
     def of_records(self, records: list[Record]) -> Table:
         for number, cells in records:
             if len(cells) < self.right or filled(cells[: self.left] + cells[self.right :]):
-                has, needs = counted(len(cells) - self.left, "cell"), counted(len(self.header), "column")
-                raise FileError(self.path, f"has {has}, but the table has {needs}.", f"{self.unit} {number}")
+                problem = on_width(len(cells), range(self.left, self.right))
+                raise FileError(self.path, problem, f"{self.unit} {number}")
         columns = zip(*(cells[self.left : self.right] for _, cells in records), strict=True)
         refuse_totals(table := self.of_columns(columns, [number for number, _ in records]))
         return table
@@ -69,6 +69,11 @@ class Grid:
         table = Table(self.path, lines, self.header, unit=self.unit, decimal=self.decimal)
         table.declared, table.notes = dict(self.declared), table.notes + self.notes
         return table.fill(enumerate(columns))
+
+
+def on_width(cells: int, used: range) -> str:
+    """The fault of a row of so many cells, in a table that uses these of each row's places."""
+    return f"has {counted(cells - used.start, 'cell')}, but the table has {counted(len(used), 'column')}."
 
 
 def refuse_totals(table: Table) -> None:

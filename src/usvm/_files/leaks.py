@@ -19,10 +19,10 @@ def note_leaks(table: Table, roles: dict[int, Role], classes: Array) -> None:
     if len(table) < MIN_ROWS or not len(columns):
         return
     n = min(len(table), max(1000, MAX_CELLS // len(columns)))
+    codes = [table.distinct(j)[1] for j in columns[len(numeric) :]]
 
     def values_in(rows: Array) -> Array:
-        codes = (table.distinct(j)[1][rows] for j in columns[len(numeric) :])
-        return np.vstack([table.matrix[rows].T[numeric], *codes])
+        return np.vstack([table.matrix[rows].T[numeric], *(one[rows] for one in codes)])
 
     suspects = {
         "may only number the rows. If so, name it in --id.": _number_rows(values_in(np.arange(n)), columns)

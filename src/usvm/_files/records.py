@@ -10,7 +10,7 @@ from usvm._files import limits
 from usvm._files.errors import FileError, reading
 from usvm._files.items import items_table
 from usvm._files.options import Options
-from usvm._files.spelling import LABEL_NAMES, word
+from usvm._files.spelling import LABEL_NAMES, encodable, word
 from usvm._files.table import LABELS, Table, strings
 from usvm._files.text import extension
 
@@ -102,9 +102,7 @@ def _cells(record: dict[str, Any], prefix: str, whole: set[str]) -> Iterator[tup
     """The values of the keys in `whole` are not taken apart."""
     for key, value in record.items():
         name = prefix + key
-        if value is None and word(name) not in whole:
-            yield name, ""
-        elif isinstance(value, dict) and word(name) not in whole:
+        if isinstance(value, dict) and word(name) not in whole:
             yield from _cells(value, f"{name}.", whole)
         elif _is_vector(value) and word(name) not in whole:
             yield from ((f"{name} {place}", _text(one)) for place, one in enumerate(value, 1))
@@ -120,9 +118,7 @@ def _text(value: Any) -> str:
     if isinstance(value, list) and len(value) < 2:
         value = next(iter(value), None)
     text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return (
-        text if text.isascii() else text.encode(errors="replace").decode()
-    )  # half an emoji has no UTF-8 form
+    return encodable(text)
 
 
 def fasttext_tables(path: Path, pieces: Iterator[str]) -> Iterator[Table]:

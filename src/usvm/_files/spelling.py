@@ -25,6 +25,11 @@ def word(text: str, match_case: bool = False) -> str:
     return " ".join((text if match_case else text.casefold()).split())
 
 
+def encodable(text: str) -> str:
+    """With a question mark for half an emoji, which has no UTF-8 form."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 def spelling(value: object, decimal: str | None = None, match_case: bool = False) -> str:
     """Return the one spelling of a label or category: 1, +1 and 1.0 are "1", but 01 and 1.10 are codes."""
     text = word(str(value), match_case)

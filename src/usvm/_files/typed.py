@@ -15,7 +15,7 @@ from usvm._files import limits
 from usvm._files.errors import FileError, listed, quoted, reading
 from usvm._files.layout import grid_table
 from usvm._files.options import Options
-from usvm._files.spelling import LABEL_NAMES, is_number, word
+from usvm._files.spelling import LABEL_NAMES, encodable, is_number, word
 from usvm._files.table import Table, strings
 
 _SHOWN = 200  # characters of a record or of bytes, as an id
@@ -184,4 +184,4 @@ def frame_table(X: Any, decimal: str | None = None) -> Table:
 def _text(value: object, decimal: str | None) -> str:
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0").replace(".", decimal or ".")
-    return str(value).encode(errors="replace").decode()  # half an emoji has no UTF-8 form
+    return encodable(str(value))
