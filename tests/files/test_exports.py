@@ -224,14 +224,14 @@ def test_arff_and_orange_are_read_as_they_declare(write):
 
 
 @pytest.mark.parametrize("size", [3000, 10**6])
-def test_stray_quotation_marks_and_times_in_tab_separated_texts(write, monkeypatch, size):
+@pytest.mark.parametrize("spare", ["", "\t"])
+def test_stray_quotation_marks_and_times_in_tab_separated_texts(write, monkeypatch, size, spare):
     monkeypatch.setattr("usvm._files.text.PIECE_CHARACTERS", size)
     monkeypatch.setattr("usvm._files.text.PIECE_LINES", 0)
     texts = [*TEXTS]
     texts[1], texts[20], texts[120] = "10:30 is fine for me", '"call me now', 'he said no"'
-    task = read_task(
-        write("a.txt", "".join(f"{'ab'[n % 2]}\t{text}\n" for n, text in enumerate(texts)) + "\n")
-    )
+    lines = [f"{'ab'[n % 2]}\t{text}{spare * (n == 30)}\n" for n, text in enumerate(texts)]
+    task = read_task(write("a.txt", "".join(lines) + "\n"))
     assert task.train.X.iloc[:, 0].tolist() == texts
 
 

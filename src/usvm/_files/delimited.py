@@ -54,9 +54,8 @@ def read_delimited(
     body = _Body(
         path, delimiter, _column_types(grid, width, options), range(grid.left, grid.right), keeps_blanks
     )
-    for columns, lines, is_last in body.read(
-        first, pieces, grid.line + 1 if keeps_blanks else grid.body[0][0]
-    ):
+    line = grid.line + 1 if keeps_blanks else grid.body[0][0]
+    for columns, lines, is_last in body.read(first, pieces, line):
         table = grid.of_columns(columns, lines)
         table.delimiter = delimiter
         if is_last:
@@ -116,14 +115,15 @@ class _Body:
         waiting = ""
         for piece, following in pairwise(chain([first.split("\n", line - 1)[-1]], pieces, [None])):
             text = waiting + (piece or "")
-            filled = text.rstrip("\n")
-            columns, lines, last = self._rows(filled + "\n" * (1 + (following is None)), line)
-            if following is None and last <= line + filled.count("\n"):
+            end = _before_blanks(text)
+            columns, lines, last = self._rows(text[: end + 1] if following else text[:end] + "\n\n", line)
+            height = line + text.count("\n", 0, end) + 1 - last if '"' in text else int(bool(following))
+            if height and not following:
                 raise FileError(self.path, "a quotation mark is never closed.", f"line {last}")
-            if following is not None:
-                count = line + filled.count("\n") + 1 - last if '"' in text else 1  # of the last row's lines
-                waiting, line = "\n".join(filled.rsplit("\n", count)[-count:]) + text[len(filled) :], last
-            yield columns, lines, following is None
+            for _ in range(height):  # the last row's lines
+                end = text.rfind("\n", 0, end)
+            waiting, line = text[end + 1 :], last
+            yield columns, lines, not following
 
     def _rows(self, text: str, line: int) -> tuple[list[Any], Array, int]:
         """The used columns and the lines of all rows but the last, and the line on which that starts."""
@@ -209,6 +209,11 @@ class _Body:
 
     def _wrong_width(self, cells: int, line: int, advice: str = "") -> FileError:
         return FileError(self.path, on_width(cells, self.used) + advice, f"line {line}")
+
+
+def _before_blanks(text: str) -> int:
+    """Its length without the line ends at its end. `rstrip` would copy megabytes."""
+    return len(text) - 1 if text[-1:] == "\n" != text[-2:-1] else len(text.rstrip("\n"))
 
 
 def _is_text(column: Any) -> bool:

@@ -27,7 +27,8 @@ def note_leaks(table: Table, roles: dict[int, Role], classes: Array) -> None:
     suspects = {
         "may only number the rows. If so, name it in --id.": _number_rows(values_in(np.arange(n)), columns)
     }
-    labelled = np.random.default_rng(0).permutation(np.flatnonzero(classes >= 0))[:n]
+    labelled = np.flatnonzero(classes >= 0)
+    labelled = np.random.default_rng(0).choice(labelled, min(n, len(labelled)), replace=False)
     if len(labelled) >= MIN_ROWS and np.ptp(classes[labelled]):
         values, classes = values_in(labelled), classes[labelled]
         by_values, by_ranges, many = _give_label(values, classes)

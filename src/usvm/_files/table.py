@@ -31,17 +31,13 @@ class Table:
     lines: Sequence[int] | Array  # each row's number in the file, counted in `unit`
     header: Sequence[str]  # blank for a column with no name; empty for sparse rows
     matrix: Any = None  # every column, dense or CSR, with NaN for a missing value and infinity for a word
-    cells: dict[int, Any] = field(
-        default_factory=dict
-    )  # by position, the columns that came as text, in Arrow
+    cells: dict[int, Any] = field(default_factory=dict)  # by position, Arrow's columns of text
     unit: str = "row"
     indexed: bool = False  # whether a column is a LIBSVM index as written, so that there is no fixed width
     decimal: str | None = None
     delimiter: str | None = None  # of text
     declared: dict[int, Role] = field(default_factory=dict)  # the roles that the format states
-    literal: set[int] = field(
-        default_factory=set
-    )  # the columns in which only a blank is missing, and NA a word
+    literal: set[int] = field(default_factory=set)  # the columns in which NA is a word, not a gap
     notes: list[str] = field(default_factory=list)
     is_sheet: bool = False  # from `usvm suggest`
 

@@ -7,6 +7,8 @@ import io
 import lzma
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +34,15 @@ def read_pieces(path: Path, *, whole: bool, encoding: str | None = None) -> Iter
 
     With no encoding and no byte-order mark, the text is all UTF-8, or all Windows-1252.
     """
-    line, has_utf8, first_other = 1, False, 0
-    for piece in _decoded(path, whole, _checked(encoding)):
+    decoded = partial(_decoded, path, whole, _checked(encoding))
+
+    def error(problem: str, number: int, before: str) -> FileError:
+        """In the piece of this number. Lines are counted only now, which spares sound files the time."""
+        line = 1 + sum(text.count("\n") for text in chain(islice(decoded(), number), [before]))
+        return FileError(path, problem, f"line {line}")
+
+    has_utf8, first_other = False, None
+    for number, piece in enumerate(decoded()):
         if "\0" in piece:
             raise FileError(
                 path, f"holds zero bytes where text should be. Is its extension right? {_NAME_IT}"
@@ -41,21 +50,17 @@ def read_pieces(path: Path, *, whole: bool, encoding: str | None = None) -> Iter
         if encoding is None and not piece.isascii():
             has_utf8 = has_utf8 or bool(_READ.search(piece))
             if found := _UNREAD.search(piece):
-                first_other = first_other or line + piece.count("\n", 0, found.start())
+                first_other = first_other or (number, piece[: found.start()])
                 piece = piece.encode(errors="surrogateescape").decode("cp1252", errors="surrogateescape")
             if has_utf8 and first_other:
                 problem = f"is not UTF-8, though other text in the file is. Correct it. Or else: {_NAME_IT}"
-                raise FileError(path, problem, f"line {first_other}")
+                raise error(problem, *first_other)
         if not piece.isascii() and (found := _UNREAD.search(piece)):
-            line += piece.count("\n", 0, found.start())
-            raise FileError(
-                path, f"is not text in {encoding or 'UTF-8 or Windows-1252'}. {_NAME_IT}", f"line {line}"
-            )
+            problem = f"is not text in {encoding or 'UTF-8 or Windows-1252'}. {_NAME_IT}"
+            raise error(problem, number, piece[: found.start()])
         if len(piece) - piece.rfind("\n", 0, -1) > limits.MAX_LINE + 2:
-            line += piece.count("\n", 0, -1)
-            raise FileError(path, f"is over the limit of {limits.MAX_LINE:,} characters.", f"line {line}")
+            raise error(f"is over the limit of {limits.MAX_LINE:,} characters.", number, piece[:-1])
         yield piece
-        line += piece.count("\n")
 
 
 def shows_utf8(path: Path) -> bool:
