@@ -29,6 +29,10 @@ class InputError(Advice, ValueError):
     """A mistake in the data or the settings, which the user can put right."""
 
 
+class CutTextsWarning(UserWarning):
+    """Texts are longer than the encoder reads."""
+
+
 @contextmanager
 def checking_input() -> Iterator[None]:
     """Around a library's validation of the user's data: what it refuses is the user's to put right."""

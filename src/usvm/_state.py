@@ -20,9 +20,7 @@ class State:
     parts: dict[str, Any] = field(default_factory=dict)  # storable objects; within the store, their states
     version: int = 1  # the oldest model format that can hold it
     kind: str = ""  # the name of the object's class, which the store sets
-    plain: Any = (
-        None  # for `__usvm_restore__`: the object as plain data, which the store has read and checked
-    )
+    plain: Any = None  # for `__usvm_restore__`: the object as plain data, read and checked by the store
 
     def floats(self, name: str, *shape: int) -> Array:
         array = self.arrays[name]

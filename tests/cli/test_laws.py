@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from tests.export.test_export import assert_agrees, run_alone
-from usvm import UniversumSVCCV, compare, load
+from usvm import UniversumSVCCV, compare, export_onnx, load, save
 from usvm._cli import main
 
 RANDOM, SIZE = np.random.default_rng(0), 40
@@ -150,6 +150,65 @@ def test_frames_in_python_are_matched_by_name_and_value():
 def test_dates_in_python_are_numbers(form):
     X, search = pd.DataFrame({"day": form(TABLE["day"]), "size": RANDOM.normal(size=SIZE)}), UniversumSVCCV()
     assert compare(X, TABLE["day"] > "2020-09-01", estimator=search, random_state=0).svm.test_error <= 0.1
+
+
+WRITTEN = pd.DataFrame(
+    {
+        "day": TABLE["day"].dt.strftime("%d/%m/%Y"),
+        "share": [f"{n * 7 % SIZE}%" for n in range(SIZE)],
+        "cost": [f"${997 * (n * 11 % SIZE):,}" for n in range(SIZE)],
+    }
+)
+
+
+def test_dates_and_amounts_of_a_model_from_python(usvm):
+    seconds = [day.timestamp() for day in TABLE["day"]]
+    plain = pd.DataFrame(
+        {"day": seconds, "share": np.arange(SIZE) * 7 % SIZE, "cost": 997 * (np.arange(SIZE) * 11 % SIZE)}
+    )
+    model, twin = (
+        UniversumSVCCV(preprocessor="auto", random_state=0).fit(X, plain["share"] > 15)
+        for X in (WRITTEN, plain)
+    )
+    expected = twin.decision_function(plain)
+    assert_allclose([model.decision_function(WRITTEN[n : n + 1])[0] for n in range(SIZE)], expected)
+    save(model, "model")
+    WRITTEN.to_csv("new.csv", index=False)
+    assert_allclose(by_command("model", "new.csv"), expected, atol=1e-5)
+    export_onnx(load("model"), "out", X=WRITTEN)
+    assert_agrees(run_alone("", "new.csv"), model, WRITTEN)
+    with pytest.raises(ValueError, match="'free' in column 'cost'"):
+        model.predict(WRITTEN.assign(cost="free"))
+
+
+def test_amounts_among_words_are_categories_in_python():
+    X = WRITTEN.assign(share=["5%", "10%", "20%", "none"] * 10)
+    with pytest.warns(UserWarning, match="'share' is taken as categories"):
+        assert (
+            UniversumSVCCV(preprocessor="auto").fit(X, X["share"] == "none").score(X, X["share"] == "none")
+            == 1
+        )
+
+
+def test_dates_that_are_named_as_categories_stay_so(usvm):
+    days = ["2020-01-01", "2020-01-02", "2020-01-03", "2020-01-04"]
+    pd.DataFrame({"day": days * 10, "label": [0, 1] * 20}).to_csv("train.csv", index=False)
+    usvm("train train.csv --categorical day --kernel linear -C 1 -o model")
+    assert load("model").predict(pd.DataFrame({"day": days})).tolist() == [0, 1, 0, 1]
+
+
+def test_nested_records_in_a_data_frame(usvm):
+    numbers = np.random.default_rng(0).normal(size=(SIZE, 3)).round(3)
+    frame = pd.DataFrame(
+        [
+            {"user": {"age": a, "town": "xy"[int(b > 0)]}, "v": [b, c], "label": int(a > c)}
+            for a, b, c in numbers
+        ]
+    )
+    frame.to_json("train.jsonl", orient="records", lines=True)
+    usvm("train train.jsonl -C 1 -o model")
+    for X in pd.read_json("train.jsonl", lines=True), pa.table(frame):
+        assert_allclose(load("model").decision_function(X), by_command("model", "train.jsonl"), atol=1e-5)
 
 
 def test_the_decimal_mark_of_training_holds_for_its_delimiter_alone(usvm, models):

@@ -108,6 +108,8 @@ def test_refusals_name_the_cause(write, monkeypatch, name, content, message, in_
         "%m/%d/%y",
         "%d-%b-%Y",
         "%B %d, %Y",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%a %b %d %H:%M:%S +0000 %Y",
         "xlsx",
         "parquet",
         "dta",
@@ -136,6 +138,7 @@ def test_dates_that_could_be_read_two_ways_are_not_guessed(write):
     [
         (["$1,243.56", "-$2", "($3.50)"], ",", [1243.56, -2, -3.5]),
         (["$1,243", "$2", "$1,000,000"], ",", [1243, 2, 1e6]),
+        (["$ 5.00", "$ -", "$ (3.50)"], ",", [5, 0, -3.5]),
         (["52%", "3.5 %", "0%"], ",", [52, 3.5, 0]),
         (["1.243,56 €", "2,00 €", "-3,50 €"], ";", [1243.56, 2, -3.5]),
     ],
@@ -273,3 +276,48 @@ def test_more_ways_to_write_a_number(write, cells, numbers):
 def test_euros_whose_point_may_mark_thousands_are_refused(write):
     with pytest.raises(FileError, match=r"'1\.320 €'.*--decimal"):
         read_task(write("a.csv", "price,label\n" + "1.320 €,no\n900 €,yes\n" * 10))
+
+
+def test_hours_after_noon(write):
+    times = DAYS + pd.Timedelta(hours=15)
+    content = TABLE.assign(day=times).to_csv(index=False, date_format="%m/%d/%Y %I:%M %p")
+    assert_allclose(read_task(write("a.csv", content)).train.X["day"], [one.timestamp() for one in times])
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_lists_of_different_lengths_are_left_out(tmp_path, name):
+    table, path = TABLE.assign(tokens=[[7] * (n % 4) for n in range(30)]), tmp_path / name
+    table.to_parquet(path) if name == "a.parquet" else table.to_json(path, orient="records", lines=True)
+    assert_is_the_table(task := read_task(path))
+    assert "left out 'tokens'" in " ".join(task.notes)
+
+
+def test_stata_with_one_label_for_two_numbers(tmp_path):
+    table = TABLE.assign(vote=[1, 8, 9] * 10)
+    labels = {"vote": {1: "yes", 8: "unsure", 9: "unsure"}}
+    table.to_stata(tmp_path / "a.dta", write_index=False, version=118, value_labels=labels)
+    task = read_task(tmp_path / "a.dta")
+    assert task.train.X["vote"].tolist() == table["vote"].tolist()
+    assert "--categorical" in " ".join(task.notes)
+
+
+@pytest.mark.parametrize("label", [None, "insult"])
+def test_further_labels_of_zeros_and_ones_get_a_note(write, label):
+    flags = pd.DataFrame(
+        np.random.default_rng(0).integers(2, size=(30, 3)), columns=["rude", "insult", "spam"]
+    )
+    path = write("a.csv", flags.assign(text=TEXTS[:30]).iloc[:, [3, 0, 1, 2]].to_csv(index=False))
+    assert "further labels" in " ".join(read_task(path, options=Options(label=label)).notes)
+    silenced = Options(label="spam", keep=["rude", "insult"])
+    assert "further labels" not in " ".join(read_task(path, options=silenced).notes)
+
+
+def test_later_files_of_a_model_with_a_column_for_each_class(write, pieces):
+    table = TABLE[["size"]].join(pd.get_dummies(TABLE["town"], dtype=int))
+    schema = read_task(write("a.csv", table.to_csv(index=False))).schema
+    for content, labels in [
+        ("size,bonn,köln,ulm\n1,1,1,1\n2,0,0,1\n", [None, "ulm"]),
+        ("size,label\n1,bonn\n2,ulm\n", ["bonn", "ulm"]),
+    ]:
+        ((X, y),) = pieces(write("b.csv", content), schema)
+        assert (X.tolist(), y.tolist()) == ([[1], [2]], labels)

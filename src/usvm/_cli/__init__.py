@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from usvm._cli import terminal
 from usvm._cli.app import app
-from usvm._errors import InputError
+from usvm._errors import CutTextsWarning, InputError
 from usvm._runtime.signals import terminating_cleanly
 
 __all__ = ["main"]
@@ -27,9 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), terminating_cleanly():
             warnings.showwarning = terminal.show_warning
-            warnings.filterwarnings(
-                "ignore", ".* tokens that the encoder reads"
-            )  # a note counts them for each file
+            warnings.simplefilter("ignore", CutTextsWarning)  # a note counts them for each file
             command = shlex.join(["usvm", *arguments])
             return app(arguments, prog_name="usvm", standalone_mode=False, obj=command) or 0
     except KeyboardInterrupt:

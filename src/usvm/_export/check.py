@@ -11,7 +11,7 @@ from usvm._export import predict
 from usvm._export.answers import labels_of
 from usvm._export.features import takes_array
 from usvm._export.kernels import dense
-from usvm._features.cells import as_table, names_of
+from usvm._features.cells import as_table, in_numbers, names_of
 from usvm._features.columns import Columns
 from usvm._features.media import MEDIA
 from usvm._files.errors import listed
@@ -70,7 +70,8 @@ def _of_features(stored: Stored, X: RawRows) -> Check:
     if table.shape[1] != stored.schema.width:
         raise InputError(f"X has {table.shape[1]} features, but the model takes {stored.schema.width}.")
     named = pd.DataFrame(table).set_axis(stored.names, axis=1) if stored.names else table
-    return Check(_script_rows(stored, table, {}), stored.model.answer(named))
+    cells = in_numbers(table, stored.units) if takes_array(stored) else table
+    return Check(_script_rows(stored, cells, {}), stored.model.answer(named))
 
 
 def _script_rows(stored: Stored, features: Any, typed: dict[str, Array]) -> Any:

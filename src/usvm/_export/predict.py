@@ -105,6 +105,7 @@ def number(cell: Any, unit: str, decimal: str) -> float:
     bare, thousands = word.replace("−", "-"), r"[,'\s]" if decimal == "." else r"[.'\s]"
     if len(unit) == 1:
         bare = re.sub(r"^\((.*)\)$", r"-\1", "".join(bare.replace(unit, "").split()))
+        bare = "0" if bare == "-" and unit in word else bare
     if re.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({thousands}\d{{3}})+([{decimal}]\d*)?", bare):
         bare = re.sub(thousands, "", bare)
     with suppress(ValueError):

@@ -1,6 +1,5 @@
 """A caller's table, checked and split into numbers and other cells."""
 
-import re
 from datetime import timedelta
 from typing import Any
 
@@ -9,7 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from usvm._errors import InputError
-from usvm._files.units import iso_seconds
+from usvm._files.errors import FileError, quoted
+from usvm._files.typed import frame_table
+from usvm._files.units import numbers_in, units_of
 from usvm._types import Array, RawRows, Rows, from_arrow, is_sparse
 
 
@@ -36,12 +37,42 @@ def names_of(table: Any) -> list[str] | None:
 
 
 def worded_columns(table: Any) -> list[int]:
-    """The positions of the columns that hold neither numbers nor dates."""
+    """The positions of the columns that hold neither plain numbers nor durations."""
     if not isinstance(table, pd.DataFrame) and table.dtype != object:
         return []
-    frame = pd.DataFrame(table).infer_objects()
-    others = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind not in "biufc"]
-    return [j for j in others if _seconds(frame.iloc[:, j].to_numpy(object)) is None]
+    return [
+        j for j, dtype in enumerate(pd.DataFrame(table).infer_objects().dtypes) if dtype.kind not in "biufcm"
+    ]
+
+
+def column_units(table: Any, columns: list[int]) -> tuple[dict[int, str], list[str]]:
+    """The units of those in which every cell is a date or an amount, and a note on each that comes close."""
+    if not columns:
+        return {}, []
+    frame = pd.DataFrame(table)
+    columns = [j for j in columns if not isinstance(frame.dtypes.iloc[j], pd.CategoricalDtype)]
+    cells, units = frame_table(frame.iloc[:, columns]), {}
+    for k, unit in units_of(cells, range(len(columns))).items():
+        try:
+            numbers_in(cells, k, unit)
+            units[columns[k]] = unit
+        except FileError:
+            cells.note(
+                f"{quoted(cells.names[k])} is taken as categories, since not all its cells are numbers."
+            )
+    return units, cells.notes
+
+
+def in_numbers(table: Any, units: dict[int, str]) -> Any:
+    """With numbers for the dates and amounts in these columns, unless they are numbers already."""
+    worded = [j for j in worded_columns(table) if j in units] if units else []
+    if not worded:
+        return table
+    frame = pd.DataFrame(table).copy(deep=False)
+    cells = frame_table(frame.iloc[:, worded])
+    for k, j in enumerate(worded):
+        frame.isetitem(j, numbers_in(cells, k, units[j]))
+    return frame
 
 
 def split(table: Any, others: list[int]) -> tuple[Rows, Array]:
@@ -54,18 +85,6 @@ def split(table: Any, others: list[int]) -> tuple[Rows, Array]:
     if isinstance(table, pd.DataFrame):
         return _numbers(table.iloc[:, numeric]), table.iloc[:, others].astype(object).to_numpy()
     return _numbers(table[:, numeric]), table[:, others].astype(object, copy=False)
-
-
-def _seconds(cells: Array) -> Array | None:
-    """Those of a column of dates or durations; None for any other."""
-    is_filled = ~pd.isna(cells)
-    first = cells[is_filled.argmax()]
-    if isinstance(first, timedelta):
-        return np.asarray(pd.to_timedelta(cells).total_seconds())
-    if not re.match(r"\d{4}-\d\d-\d\d", str(first)):
-        return None
-    seconds = iso_seconds(list(map(str, cells)))
-    return seconds if np.isfinite(seconds[is_filled]).all() else None
 
 
 def _numbers(table: Any) -> Rows:
@@ -85,8 +104,8 @@ def _numbers(table: Any) -> Rows:
     if values.dtype == object:
         values = np.where(pd.isna(values), np.nan, values)
         for column in values.T if len(values) else ():
-            if (seconds := _seconds(column)) is not None:
-                column[:] = seconds
+            if isinstance(column[pd.isna(column).argmin()], timedelta):
+                column[:] = pd.to_timedelta(column).total_seconds()
     try:
         numbers = np.asarray(values, dtype=np.float64)
     except (ValueError, TypeError) as error:

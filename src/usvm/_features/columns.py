@@ -9,7 +9,7 @@ from scipy import sparse
 
 from usvm._errors import InputError
 from usvm._features.categories import Categories
-from usvm._features.cells import as_table, names_of, split
+from usvm._features.cells import as_table, in_numbers, names_of, split
 from usvm._features.numbers import Numbers
 from usvm._files.errors import counted, listed, quoted
 from usvm._state import State, require
@@ -26,6 +26,7 @@ class Columns:
     encoders: dict[int, Any]  # `Items`, by position
     weights: Array  # of each encoder's features
     names: list[str] | None
+    units: dict[int, str]  # of the columns of dates and amounts, by position
 
     @property
     def others(self) -> list[int]:
@@ -120,7 +121,7 @@ class Columns:
 
     def blocks(self, table: Any) -> tuple[list[Any], list[Any]]:
         """The features of the numbers and categories, and those of each encoder, unweighted."""
-        numbers, cells = split(table, self.others)
+        numbers, cells = split(in_numbers(table, self.units), self.others)
         count = len(self.categories.known)
         plain = [self.numbers.apply(numbers)]
         if count:
@@ -137,17 +138,24 @@ class Columns:
         }
         if self.encoders:
             state.arrays["weights"] = self.weights
+        if self.units:
+            state.about["units"], state.version = list(self.units.items()), 3
         return state
 
     @classmethod
     def restore(cls, state: State) -> Self:
         encoders, names = {int(j): one for j, one in state.parts.items()}, state.about.get("feature_names")
         weights = state.floats("weights", len(encoders)) if encoders else np.ones(0)
-        dense = not state.about.get("sparse")
-        columns = cls(Numbers.restore(state), Categories.restore(state), dense, encoders, weights, names)
+        dense, units = not state.about.get("sparse"), dict(state.about.get("units", ()))
+        columns = cls(
+            Numbers.restore(state), Categories.restore(state), dense, encoders, weights, names, units
+        )
         others, width = columns.others, columns.n_features_in_
         require(len({j for j in others if type(j) is int and 0 <= j < width}) == len(others), "categories")
         require(names is None or np.shape(names) == (width,), "feature_names")
+        require(
+            set(units) <= set(range(width)) - set(others) and all(map(str.strip, units.values())), "units"
+        )
         return columns
 
     def _checked(self, X: RawRows) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from usvm._features.cells import worded_columns
+from usvm._features.cells import column_units
 from usvm._features.encoder import ImageEncoder, TextEncoder
 from usvm._features.table import TablePreprocessor
 from usvm._files.items import IMAGES
@@ -21,11 +21,8 @@ def guessed_encoders(frame: Any) -> dict[int, Any]:
     encoders: dict[int, Any] = {}
     for j, dtype in enumerate(frame.dtypes):
         cells = [] if dtype.kind != "O" else frame.iloc[:, j].dropna().tolist()
-        if (
-            not cells
-            or not worded_columns(frame.iloc[:, [j]])
-            or not all(isinstance(cell, str | os.PathLike) for cell in cells)
-        ):
+        is_text = bool(cells) and all(isinstance(cell, str | os.PathLike) for cell in cells)
+        if not is_text or column_units(frame, [j])[0]:
             continue
         if all(str(cell).lower().endswith(IMAGES) and os.path.isfile(cell) for cell in cells):
             encoders[j] = ImageEncoder()

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol, Self, cast
 import numpy as np
 import pandas as pd
 
-from usvm._errors import InputError, warn
+from usvm._errors import CutTextsWarning, InputError, warn
 from usvm._features.media import MEDIA
 from usvm._features.pictures import USUAL, Picture, open_image, tones_of, with_tones
 from usvm._features.pretrained import Pretrained
@@ -51,7 +51,7 @@ class Items:
             raise InputError(f"{model!r} does not encode {kind}s. Use {medium.built_in.name!r}.")
         fitted = cls(kind, Pretrained.find(medium, os.fspath(model)), tones)
         for sentence in fitted.describe_cuts(items):
-            warn(UserWarning(sentence))
+            warn(CutTextsWarning(sentence))
         return fitted
 
     @classmethod

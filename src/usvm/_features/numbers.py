@@ -33,9 +33,7 @@ class Numbers:
         width, gaps = X.shape[1], np.isnan(X)
         share = gaps.mean(axis=0)
         partly = (share > 0) & (share < 1)
-        medians = np.sort(X, axis=0)[[(len(X) - 1) // 2, len(X) // 2]].mean(
-            axis=0
-        )  # quicker than `np.median`
+        medians = np.sort(X, axis=0)[[(len(X) - 1) // 2, len(X) // 2]].mean(axis=0)  # beats `np.median`
         fill = np.where(share == 0, medians, 0.0)
         if partly.any():
             fill[partly] = np.nanmedian(X[:, partly], axis=0)

@@ -1,5 +1,6 @@
 """From a table with categories, gaps, texts and images to rows of numbers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -9,9 +10,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from usvm._errors import InputError
+from usvm._errors import InputError, warn
 from usvm._features.categories import Categories
-from usvm._features.cells import as_table, names_of, split, worded_columns
+from usvm._features.cells import as_table, column_units, in_numbers, names_of, split, worded_columns
 from usvm._features.columns import Columns
 from usvm._features.numbers import Numbers
 from usvm._files.errors import counted
@@ -25,6 +26,8 @@ _MANY_CATEGORIES = 500  # from which the output is sparse, unless numbers fill m
 class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Fill and scale numbers, code categories one-hot, and encode texts and images.
 
+    Dates become seconds since 1970, and percentages and amounts of money lose their marks.
+
     The output has the numeric columns in their order, a 0/1 feature for each of them that is often blank, one
     for each category, and then each encoder's features. A missing or new category is zero in all of its
     column's features. The output is sparse if the input is, with TF-IDF, or with hundreds of categories.
@@ -36,6 +39,8 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Encoded columns are left alone. A search tries both for ``"auto"``; fitted directly, it scales.
     encoders : dict, default=None
         A `TextEncoder` or an `ImageEncoder` for each column of raw texts or images, by position.
+    categorical : sequence of int, default=()
+        The positions of columns of words that are categories, even if they look like dates or amounts.
 
     Attributes
     ----------
@@ -51,16 +56,22 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     ignores_labels = True
 
-    def __init__(self, scale: bool | Literal["auto"] = False, encoders: dict[int, Any] | None = None) -> None:
+    def __init__(
+        self,
+        scale: bool | Literal["auto"] = False,
+        encoders: dict[int, Any] | None = None,
+        categorical: Sequence[int] = (),
+    ) -> None:
         self.scale = scale
         self.encoders = encoders
+        self.categorical = categorical
 
     def scalings(self, X: RawRows) -> list[bool]:
         """The values of `scale` that are worth trying on these rows."""
         if self.scale != "auto":
             return [bool(self.scale)]
         table = as_table(X)
-        has_numbers = len({*worded_columns(table), *(self.encoders or {})}) < table.shape[1]
+        has_numbers = len(self._kinds(table)[0]) + len(self.encoders or {}) < table.shape[1]
         return [False, True] if has_numbers else [False]
 
     def fit(self, X: RawRows, y: object = None) -> Self:
@@ -72,14 +83,16 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"X needs at least one row and one feature; its shape is {table.shape}.")
         if not all(j in range(table.shape[1]) for j in encoders):
             raise InputError(f"encoders must go by column positions from 0 to {table.shape[1] - 1}.")
-        worded = [j for j in worded_columns(table) if j not in encoders]
-        numbers, cells = split(table, [*worded, *encoders])
+        worded, units, notes = self._kinds(table)
+        for note in notes:
+            warn(UserWarning(note))
+        numbers, cells = split(in_numbers(table, units), [*worded, *encoders])
         words, items = cells[:, : len(worded)], cells[:, len(worded) :].T
         filled, categories = Numbers.fit(numbers, bool(self.scale)), Categories.fit(worded, words)
         dense = categories.n_features_out < max(_MANY_CATEGORIES, 4 * filled.width)
         fitted = {j: clone(encoders[j]).fit(one) for j, one in zip(encoders, items, strict=True)}
         plain = {j: encoder._items for j, encoder in fitted.items()}
-        columns = Columns(filled, categories, dense, plain, np.ones(len(encoders)), names_of(table))
+        columns = Columns(filled, categories, dense, plain, np.ones(len(encoders)), names_of(table), units)
         if encoders and table.shape[1] > 1:
             columns = replace(columns, weights=_balance(*columns.blocks(table)))
         return self._hold(columns, fitted)
@@ -124,8 +137,15 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     @classmethod
     def __usvm_restore__(cls, state: State) -> Self:
         encoders = {int(j): encoder for j, encoder in state.parts.items()}
-        table = cls(bool(state.about["scaled"]), {j: clone(one) for j, one in encoders.items()} or None)
+        unfitted = {j: clone(one) for j, one in encoders.items()} or None
+        table = cls(bool(state.about["scaled"]), unfitted, tuple(state.plain.categories.known))
         return table._hold(state.plain, encoders)
+
+    def _kinds(self, table: Any) -> tuple[list[int], dict[int, str], list[str]]:
+        """The columns of categories, the units of dates and amounts, and notes on any doubts."""
+        worded = [j for j in worded_columns(table) if j not in (self.encoders or {})]
+        units, notes = column_units(table, [j for j in worded if j not in self.categorical])
+        return [j for j in worded if j not in units], units, notes
 
     def _hold(self, columns: Columns, encoders: dict[int, Any]) -> Self:
         self.columns_, self.categories_ = columns, columns.categories.known

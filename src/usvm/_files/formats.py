@@ -24,6 +24,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 WITH_PARTS = (*WORKBOOKS, ".npz", ".mat")
 BINARY = (*WITH_PARTS, ".npy", ".parquet", ".pq", ".dta")
 _AS_CSV = "Export the table as CSV, Excel or Parquet."
+_RENAME = "If it is in fact delimited text, rename it to .csv."
 _NOT_READ = {  # the extensions of each, and the way round
     "an SPSS file": ("sav zsav por", "Export it from SPSS as CSV, Excel or Stata."),
     "a SAS file": ("sas7bdat xpt", _AS_CSV),
@@ -84,7 +85,7 @@ def _read(source: FilePath, options: Options, schema: Schema | None, whole: bool
         return
     for name, (extensions, advice) in _NOT_READ.items():
         if kind[1:] in extensions.split():
-            raise FileError(path, f"is {name}, which usvm does not read. {advice}")
+            raise FileError(path, f"is {name}, which usvm does not read. {advice} {_RENAME}")
     if kind not in BINARY:
         yield from _read_text(path, kind, options, schema, whole)
         return
@@ -109,6 +110,7 @@ def _read_text(
     first = next(pieces, "")
     lines, is_table = first_lines(first), kind in items.TABLES
     texts = [name for name, role in schema.encoded.items() if role == "text"] if schema else []
+    is_plain = bool(schema and len(texts) == 1 and items.is_plain_text(lines, kind, texts[0], schema.width))
     if kind in (".json", ".jsonl", ".ndjson") or records.is_json(lines):
         text = "".join(read_pieces(path, whole=True, encoding=options.encoding or "utf-8"))
         yield _turned(records.read_json(path, text, options), options)
@@ -116,12 +118,8 @@ def _read_text(
         yield _turned(read_arff(path, options.encoding), options)
     elif records.is_fasttext(lines, is_table):
         yield from records.fasttext_tables(path, chain([first], pieces))
-    elif (
-        schema
-        and len(texts) == 1
-        and (items.is_plain_text(lines, kind, texts[0], schema.width) or items.is_one_column(lines))
-    ):
-        yield from _read_texts(path, first, pieces, options, texts[0], schema.width)
+    elif is_plain or (len(texts) == 1 and items.is_one_column(lines)):
+        yield from _read_texts(path, first, pieces, options, texts[0], is_plain)
     elif kind in (".libsvm", ".svm") or (not is_table and is_libsvm(lines)):
         yield from libsvm_tables(path, chain([first], pieces))
     else:
@@ -129,12 +127,12 @@ def _read_text(
 
 
 def _read_texts(
-    path: Path, first: str, pieces: Iterator[str], options: Options, name: str, width: int
+    path: Path, first: str, pieces: Iterator[str], options: Options, name: str, is_plain: bool
 ) -> Iterator[Table]:
-    """A file of texts alone, for the column of this name in a model of so many features."""
+    """A file of texts alone, for the column of this name: one on each line, or else quoted as in CSV."""
     lines, kind = first_lines(first), extension(path)
     header = items.heads_texts(lines[0], name, kind) if options.header is None else options.header
-    if items.is_plain_text(lines, kind, name, width):
+    if is_plain:
         tables = items.read_plain_text(
             path, chain([first], pieces), header, keeps_blanks=kind in items.TABLES
         )

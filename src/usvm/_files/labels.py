@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 
 from usvm._files.errors import FileError, counted, listed, quoted
 from usvm._files.options import Options
-from usvm._files.spelling import meant, respellings, spelling
+from usvm._files.spelling import LABEL_NAMES, meant, respellings, spelling, word
 from usvm._files.table import LABELS, Table, strings
 from usvm._types import Array
 
@@ -86,17 +87,30 @@ def _written(table: Table, column: int, options: Options, known: Iterable[str]) 
 
 def one_hot_columns(table: Table, label: int) -> list[int]:
     """The run of 0/1 columns around the label's, in which nearly every row has just one 1; or none."""
-
-    def is_flag(j: int) -> bool:
-        return 0 <= j < len(table.names) and bool(np.isin(_flags(table, j), (0, 1)).all())
-
-    for step in (-1, 1) if table.named and is_flag(label) else ():
+    for step in (-1, 1) if _is_flag(table, label) else ():
         run, ones = [label], _flags(table, label)
-        while is_flag(j := run[-1] + step) and np.mean(ones + _flags(table, j) > 1) < _SLIPS:
+        while _is_flag(table, j := run[-1] + step) and np.mean(ones + _flags(table, j) > 1) < _SLIPS:
             run, ones = [*run, j], ones + _flags(table, j)
         if len(run) > 1 and ones.mean() > 0.9:
             return sorted(run)
     return []
+
+
+def note_further_labels(table: Table, label: int, features: set[int]) -> None:
+    """Where a row can have several labels, each has a 0/1 column, and they stand together."""
+    if word(table.names[label]) in LABEL_NAMES or not _is_flag(table, label):
+        return
+    sides = range(label - 1, -1, -1), range(label + 1, len(table.names))
+    run = [j for side in sides for j in takewhile(lambda j: j in features and _is_flag(table, j), side)]
+    if len(run) > 1:
+        table.note(
+            f"kept {listed(table.names[j] for j in sorted(run))}, which hold 0 and 1 as the label beside "
+            "them does. If they are further labels, name them in --drop."
+        )
+
+
+def _is_flag(table: Table, j: int) -> bool:
+    return table.named and 0 <= j < len(table.names) and bool(np.isin(_flags(table, j), (0, 1)).all())
 
 
 def _flags(table: Table, column: int) -> Array:
@@ -109,15 +123,13 @@ def _flags(table: Table, column: int) -> Array:
 
 
 def set_one_hot_labels(table: Table, columns: list[int]) -> None:
-    """A row's label is the name of the column that has its 1. With no 1 it has none."""
+    """A row's label is the name of the column that has its only 1. Any other row has none."""
     ones = np.column_stack([_flags(table, j) for j in columns]) == 1
-    if (several := ones.sum(axis=1) > 1).any():
-        raise table.error(
-            int(several.argmax()),
-            "has a 1 for several classes. Correct it, or choose one column with --label.",
-        )
+    if (several := np.flatnonzero(ones.sum(axis=1) > 1)).size:
+        first = f"{table.unit} {table.lines[several[0]]}"
+        table.note(f"a row with a 1 for several classes, as on {first}, has no label.")
     names = np.array([table.names[j] for j in columns], dtype=object)
-    table.cells[LABELS] = strings(np.where(ones.any(axis=1), names[ones.argmax(axis=1)], "").tolist())
+    table.cells[LABELS] = strings(np.where(ones.sum(axis=1) == 1, names[ones.argmax(axis=1)], "").tolist())
     table.literal.add(LABELS)
 
 

@@ -2,12 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from usvm._files import limits
-from usvm._files.errors import FileError, reading
+from usvm._files.errors import FileError, quoted, reading
 from usvm._files.items import items_table
 from usvm._files.options import Options
 from usvm._files.spelling import LABEL_NAMES, encodable, word
@@ -43,25 +48,38 @@ def read_json(path: Path, text: str, options: Options) -> Table:
             if not isinstance(record, dict):
                 problem = 'is no record, such as {"text": "hello", "label": "greeting"}.'
                 raise FileError(path, problem, f"{unit} {line}")
-        whole = set(
-            map(
-                word,
-                [
-                    *options.drop,
-                    *options.id,
-                    *options.categorical,
-                    *([options.label] if options.label else LABEL_NAMES),
-                ],
-            )
-        )
-        rows = [dict(_cells(record, "", whole)) for record in records]
+        labels = [options.label] if options.label else LABEL_NAMES
+        whole = set(map(word, [*options.drop, *options.id, *options.categorical, *labels]))
+        rows = [dict(_unnested(record, "", whole)) for record in records]
+        ragged = [name for name in _ragged(rows) if word(f"{name} 1") not in options.known]
+        rows = [dict(_spread(row, whole | set(map(word, ragged)))) for row in rows]
     names = list(dict.fromkeys(name for row in rows for name in row))
     if not set(options.known).isdisjoint(map(word, names)):  # a record leaves out the keys that have no value
         names += [name for name in options.optional if word(name) not in map(word, names)]
     limits.check_size(path, 8 * len(names) * len(rows))
     table = Table(path, lines if names else [], list(map(_text, names)), unit=unit, decimal=".")
     table.literal = set(range(len(names)))
-    return table.fill((j, [row.get(name, "") for row in rows]) for j, name in enumerate(names))
+    for name in (name for name in ragged if word(name) not in whole):
+        table.declared[names.index(name)] = "id"
+        table.note(f"left out {quoted(name)}, which holds lists of different lengths.")
+    with reading(path, "JSON"):
+        return table.fill((j, [_text(row.get(name)) for row in rows]) for j, name in enumerate(names))
+
+
+def flattened(frame: pd.DataFrame, known: Collection[str]) -> pd.DataFrame:
+    """A caller's columns of records or lists, taken apart where the `known` names come from that."""
+    others = [name for name in frame.columns.tolist() if isinstance(name, str) and word(name) not in known]
+    nested = [
+        name for name in others if any(one.startswith(word(name) + mark) for one in known for mark in ". ")
+    ]
+    nested = [
+        name for name in nested if any(isinstance(cell, dict) or _is_vector(cell) for cell in frame[name])
+    ]
+    if not nested:
+        return frame
+    rows = [dict(_spread(dict(_unnested(one, "", known)), known)) for one in frame[nested].to_dict("records")]
+    parts = pd.DataFrame(rows, index=frame.index).drop(columns=nested, errors="ignore")
+    return pd.concat([frame.drop(columns=nested), parts], axis=1)
 
 
 def _records(path: Path, text: str, options: Options) -> tuple[list[int], list[Any], str]:
@@ -98,20 +116,33 @@ def _constant(name: str) -> _Number | None:
     return None if name == "NaN" else _Number(name)
 
 
-def _cells(record: dict[str, Any], prefix: str, whole: set[str]) -> Iterator[tuple[str, str]]:
-    """The values of the keys in `whole` are not taken apart."""
+def _unnested(record: dict[str, Any], prefix: str, whole: Collection[str]) -> Iterator[tuple[str, Any]]:
+    """The values of the keys in `whole` are not taken apart, here or in `_spread`."""
     for key, value in record.items():
-        name = prefix + key
-        if isinstance(value, dict) and word(name) not in whole:
-            yield from _cells(value, f"{name}.", whole)
-        elif _is_vector(value) and word(name) not in whole:
-            yield from ((f"{name} {place}", _text(one)) for place, one in enumerate(value, 1))
+        if isinstance(value, dict) and word(f"{prefix}{key}") not in whole:
+            yield from _unnested(value, f"{prefix}{key}.", whole)
         else:
-            yield name, _text(value)
+            yield f"{prefix}{key}", value
+
+
+def _spread(row: dict[str, Any], whole: Collection[str]) -> Iterator[tuple[str, Any]]:
+    for name, value in row.items():
+        if _is_vector(value) and len(value) and word(name) not in whole:
+            yield from ((f"{name} {place}", one) for place, one in enumerate(value, 1))
+        else:
+            yield name, value
+
+
+def _ragged(rows: list[dict[str, Any]]) -> list[str]:
+    """The keys whose lists of numbers differ in length."""
+    lengths = {(name, len(value)) for row in rows for name, value in row.items() if _is_vector(value)}
+    return sorted(name for name, count in Counter(name for name, _ in lengths).items() if count > 1)
 
 
 def _is_vector(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(one, _Number | None) for one in value)
+    return isinstance(value, list | np.ndarray) and all(
+        isinstance(one, _Number | Real | None) and not isinstance(one, bool) for one in value
+    )
 
 
 def _text(value: Any) -> str:

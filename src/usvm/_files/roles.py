@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from usvm._errors import InputError
 from usvm._files.errors import FileError, listed, quoted
 from usvm._files.items import IMAGES
-from usvm._files.labels import one_hot_columns, set_one_hot_labels
+from usvm._files.labels import note_further_labels, one_hot_columns, set_one_hot_labels
 from usvm._files.options import Options
 from usvm._files.spelling import LABEL_NAMES, NUMBER_LIKE, TEXT_NAME, WITH_UNIT, word
 from usvm._files.table import LABELS, Role, Table
-from usvm._files.units import is_date, numbers_in, unit_of
+from usvm._files.units import is_date, units_of
 
 FEATURES = ("feature", "category", "text", "image")
 ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|rownames|unnamed: 0|__index_\w+|column 1)|.*[a-z]I[dD]")
@@ -49,9 +49,10 @@ def assign_roles(table: Table, options: Options) -> tuple[dict[int, Role], dict[
         table.note(f"took the labels from {names}. Choose another column with --label.")
         roles |= dict.fromkeys(labels or [label], "label")
         columns = [j for j in columns if j not in roles]
-    units = {j: unit for j in _worded(table, columns) if (unit := unit_of(table, j))}
-    for j, unit in units.items():
-        table.matrix[:, j], roles[j] = numbers_in(table, j, unit), "feature"
+    for label in (j for j, role in roles.items() if role == "label" and LABELS not in table.cells):
+        note_further_labels(table, label, set(columns) - kept)
+    units = units_of(table, (j for j in columns if j not in table.declared))
+    roles |= dict.fromkeys(units, "feature")
     for kind, are_dates in ("dates, in seconds since 1970", True), ("numbers, without their marks", False):
         if names := listed(table.names[j] for j, unit in units.items() if is_date(unit) == are_dates):
             table.note(f"read {names} as {kind}. Name any codes in --categorical.")
@@ -63,12 +64,6 @@ def assign_roles(table: Table, options: Options) -> tuple[dict[int, Role], dict[
         if reason:
             table.note(f"left out {quoted(table.names[j])}, which {reason}")
     return dict(sorted(roles.items())), {table.names[j]: unit for j, unit in units.items()}
-
-
-def _worded(table: Table, columns: list[int]) -> list[int]:
-    """Those that, but for zeros, are mostly no plain numbers, unless the file declares them categories."""
-    own = [j for j in columns if j in table.cells and j not in table.declared]
-    return [j for j in own if 2 * np.isinf(table.matrix[:, j]).sum() > (np.abs(table.matrix[:, j]) > 0).sum()]
 
 
 def known_categories(table: Table, column: int, match_case: bool) -> list[str]:
@@ -173,12 +168,11 @@ def _is_varied(table: Table, column: int, is_words: bool) -> bool:
 def _lists_images(table: Table, column: int) -> bool:
     """Whether its cells name images that are there, from the table's own folder."""
     cells = list(filter(None, table.distinct(column)[0]))
-    is_named = all(cell.lower().endswith(IMAGES) for cell in cells)
+    is_named = bool(cells) and all(cell.lower().endswith(IMAGES) for cell in cells)
     is_found = is_named and any(os.path.isfile(table.path.parent / cell) for cell in cells[:20])
     if is_named and not is_found:
-        table.note(
-            f"left out the images in {quoted(table.names[column])}, whose paths must lead from its folder."
-        )
+        name = quoted(table.names[column])
+        table.note(f"did not find the images in {name}, whose paths must lead from its folder.")
     return is_found
 
 

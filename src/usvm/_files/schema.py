@@ -98,12 +98,12 @@ class Schema:
 
     def locate(self, table: Table, label: int | None = None) -> tuple[dict[str, int], int | None]:
         """Return where a table has the training table's columns, and its labels unless `label` says so."""
-        if (
-            self.label_columns
-            and LABELS not in table.cells
-            and table.positions.keys() >= set(map(word, self.label_columns))
-        ):
-            set_one_hot_labels(table, list(map(table.find, self.label_columns)))
+        if self.label_columns and label is None and LABELS not in table.cells:
+            if table.positions.keys() >= set(map(word, self.label_columns)):
+                set_one_hot_labels(table, list(map(table.find, self.label_columns)))
+            else:
+                names = (name for name in LABEL_NAMES if name not in self.positions)
+                label = next((table.positions[name] for name in names if name in table.positions), None)
         label = LABELS if label is None and LABELS in table.cells else label
         others = [j for j in range(len(table.names)) if j != label]
         items = {role: j for j, role in table.declared.items() if role in ("text", "image")}

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -72,7 +73,9 @@ def read_parquet(path: Path, options: Options) -> Table:
 def read_stata(path: Path, options: Options) -> Table:
     """Numbers become their value labels if all have one, or if they are categories anyway."""
     with reading(path, "a Stata file"), warnings.catch_warnings(action="ignore"):
-        frame, numbers = (pd.read_stata(path, convert_categoricals=labels) for labels in (True, False))
+        numbers = frame = pd.read_stata(path, convert_categoricals=False)
+        with suppress(ValueError):  # pandas refuses two numbers with one label
+            frame = pd.read_stata(path)
         labelled = [name for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
         worded = set(
             map(word, [*options.categorical, *[options.label or ""] * (not options.numbered_classes)])
@@ -86,6 +89,8 @@ def read_stata(path: Path, options: Options) -> Table:
         words = {name: frame[name].cat.rename_categories(lambda one: _text(one, None)) for name in named}
         table = _of_arrow(path, pa.table(numbers.assign(**words)), options)
     table.declared |= {table.find(name): "category" for name in named}
+    if frame is numbers:
+        table.note("gives two numbers one value label, so none is used. Name any codes in --categorical.")
     return table
 
 

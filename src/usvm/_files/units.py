@@ -5,6 +5,7 @@ A column's *unit* is its mark, such as "%" or "$"; or for dates `ISO`, or else t
 
 import re
 import warnings
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,9 @@ from usvm._types import Array
 
 ISO = "ISO8601"
 _IS_ISO = r"^\d{4}-\d\d(-\d\d([ T]\d\d:\d\d.*)?)?$"
-_MAY_BE_DATE = re.compile(r"\d{1,4}([-/.]) ?\w{1,9}\1 ?\d{1,4}\b.*|.*\b[A-Za-z]{3,9}\.? (\d\d?, )?\d{4}\b.*")
+_MAY_BE_DATE = re.compile(r"\d{1,4}([-/.]) ?\w{1,9}\1 ?\d{1,4}\b.*|.*\b[A-Za-z]{3,9}\.? (\d\d?,? )?\d{4}\b.*")
+_IS_AMOUNT = re.compile(r"[-+−]?[\d.,']*\d")
+_OF_TWEETS = "%a %b %d %H:%M:%S %z %Y"  # which pandas does not guess
 _SAMPLE = 2000  # cells of a column that decide its unit
 _DATED = 0.9  # the share of them that must fit; the others are then mistakes
 
@@ -26,29 +29,30 @@ def is_date(unit: str) -> bool:
     return unit not in UNIT_MARKS
 
 
-def unit_of(table: Table, column: int) -> str | None:
-    """That of a column of words, if it has one."""
+def units_of(table: Table, columns: Iterable[int]) -> dict[int, str]:
+    """Those of the columns that, but for zeros, are mostly no plain numbers."""
+    X = table.matrix
+    worded = [
+        j for j in columns if j in table.cells and 2 * np.isinf(X[:, j]).sum() > (abs(X[:, j]) > 0).sum()
+    ]
+    return {j: unit for j in worded if (unit := _unit_of(table, j))}
+
+
+def _unit_of(table: Table, column: int) -> str | None:
     is_filled = ~np.isnan(table.matrix[:, column])
     cells = pc.utf8_trim_whitespace(table.text(column).filter(is_filled)).unique().to_pylist()
     cells = [cell for cell in cells if cell != "0"] or cells  # which is often written with no mark
     cells = cells[:: len(cells) // _SAMPLE + 1]
-    for mark in (mark for mark in UNIT_MARKS if 2 * sum(mark in cell for cell in cells) > len(cells)):
-        if (
-            np.mean(
-                [
-                    re.fullmatch(r"[-+−(\s\d.,']*\d[)\s]*", cell.replace(mark, "")) is not None
-                    for cell in cells
-                ]
-            )
-            > 0.5
-        ):
+    for mark in UNIT_MARKS:
+        amounts = [cell for cell in cells if mark in cell and _IS_AMOUNT.fullmatch(_bare(cell, mark))]
+        if 2 * len(amounts) > len(cells):
             return mark
     has_days = any(len(cell) > len("2024-12") for cell in cells)  # or else it may be a season, as 2012-13 is
-    if np.mean(np.isfinite(iso_seconds(cells))) >= (_DATED if has_days else 1):
+    if np.mean(np.isfinite(_iso_seconds(cells))) >= (_DATED if has_days else 1):
         return ISO
     forms = _formats(next((cell for cell in cells if _MAY_BE_DATE.fullmatch(cell)), ""))
-    shares = {form: float(np.isfinite(_seconds(cells, form)).mean()) for form in forms}
-    best = [form for form in forms if shares[form] == max(shares.values()) >= _DATED]
+    shares = {form: float(np.isfinite(_seconds(cells, form)).mean()) for form in forms or [_OF_TWEETS]}
+    best = [form for form in shares if shares[form] == max(shares.values()) >= _DATED]
     if len(best) > 1:
         table.note(
             f"{quoted(table.names[column])} is not read as dates, since {quoted(cells[0])} may have the "
@@ -62,13 +66,13 @@ def numbers_in(table: Table, column: int, unit: str) -> Array:
     cells, codes = table.distinct(column)
     plain = floats_of(strings(cells), table.decimal)
     if is_date(unit):
-        values = iso_seconds(cells)
+        values = _iso_seconds(cells)
         values = values if unit == ISO else np.where(np.isfinite(values), values, _seconds(cells, unit))
         is_array = not table.named and table.unit == "row"  # which holds seconds
         values = np.where(np.isfinite(plain) & is_array, plain, values)
         wanted = "a date such as 2024-12-31" + f", or of the form {unit}" * (unit != ISO)
     else:
-        bare = [re.sub(r"^\((.*)\)$", r"-\1", "".join(cell.replace(unit, "").split())) for cell in cells]
+        bare = [_bare(cell, unit) for cell in cells]
         values = floats_of(strings(bare), table.decimal or ("." if unit in "$£" else None))
         if unit == "€" and not table.decimal and column in table.cells:  # 1.320 may be a thousand and more
             values = np.where(
@@ -88,7 +92,13 @@ def numbers_in(table: Table, column: int, unit: str) -> Array:
     return np.asarray(np.where(np.isnan(plain), np.nan, values)[codes])
 
 
-def iso_seconds(cells: list[str]) -> Array:
+def _bare(amount: str, mark: str) -> str:
+    """Accountants write a loss in brackets, and zero as a dash."""
+    bare = re.sub(r"^\((.*)\)$", r"-\1", "".join(amount.replace(mark, "").split()))
+    return "0" if bare == "-" and mark in amount else bare
+
+
+def _iso_seconds(cells: list[str]) -> Array:
     """Since 1970, or NaN. A time with no zone is in UTC."""
     is_iso = np.asarray(pc.match_substring_regex(strings(cells), _IS_ISO))
     return _seconds([cell if fits else "" for cell, fits in zip(cells, is_iso, strict=True)], ISO)
@@ -104,9 +114,9 @@ def _seconds(cells: list[str], form: str) -> Array:
 
 def _formats(cell: str) -> list[str]:
     """Those that a date may have: with the day first, or the month."""
-    short = re.match(
-        r"(\d\d?([-/.])(?:\d\d?|[A-Za-z]{3})\2)(\d\d\b.*)", cell
-    )  # pandas guesses no year of two digits
+    # pandas guesses no year of two digits, and an hour of twelve only if the other clock agrees.
+    cell = re.sub(r"(?i)\d\d?(:[\d:.]+ ?)[AP]M", r"11\1AM", cell)
+    short = re.match(r"(\d\d?([-/.])(?:\d\d?|[A-Za-z]{3})\2)(\d\d\b.*)", cell)
     with warnings.catch_warnings(action="ignore"):
         example = f"{short[1]}20{short[3]}" if short else cell
         form = pd.tseries.api.guess_datetime_format(example) or ""

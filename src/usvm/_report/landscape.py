@@ -84,9 +84,8 @@ def _slice(search: Any, trials: list[int]) -> Slice:
     merits = 1 - (results["rank_test_score"] - 1) / len(scores)
     chosen = search.best_index_ if universum else search.svm_index_
     grid, merit = np.full((2, *(np.max([cell(trial) for trial in trials], axis=0) + 1)), np.nan)
-    for trial in sorted(
-        trials, key=lambda trial: (trial == chosen, scores[trial])
-    ):  # the last of a cell stays
+    # The last trial of a cell stays.
+    for trial in sorted(trials, key=lambda trial: (trial == chosen, scores[trial])):
         grid[cell(trial)], merit[cell(trial)] = values[trial], merits[trial]
 
     others = [*_kind(results, first), *(_held(name, levels[name]) for name in names if name not in shown)]

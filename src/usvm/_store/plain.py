@@ -59,6 +59,11 @@ class Stored(NamedTuple):
     def categories(self) -> dict[int, list[str]]:
         return {} if self.columns is None else self.columns.categories.known
 
+    @property
+    def units(self) -> dict[int, str]:
+        """Those that a preprocessor found. The command's are in its schema."""
+        return {} if self.columns is None else self.columns.units
+
 
 def read_model(path: FilePath) -> Stored:
     flat = read_archive(path)
@@ -212,5 +217,6 @@ def _implied_schema(stored: Stored) -> Schema:
         named=bool(stored.names) or is_item,
         gaps=stored.columns is not None or bool(kinds),
         indexed=indexed,
+        units={columns[j]: unit for j, unit in stored.units.items()},
         match_case=bool(categories) or len(set(map(spelling, classes))) < len(classes),
     )

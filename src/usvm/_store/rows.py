@@ -11,6 +11,7 @@ from scipy import sparse
 from usvm._errors import InputError
 from usvm._files.errors import quoted
 from usvm._files.items import items_table
+from usvm._files.records import flattened
 from usvm._files.schema import Schema
 from usvm._files.table import LABELS, Role, Table
 from usvm._files.typed import frame_table
@@ -53,4 +54,4 @@ def _table_of(X: RawRows, schema: Schema) -> Table:
         return items_table(Path("X"), ["" if pd.isna(item) else str(item) for item in X], cast(Role, role))
     if X.ndim != 2:
         raise InputError(f"X must have two dimensions, a row for each example; got {X.ndim}.")
-    return frame_table(X, schema.decimal)
+    return frame_table(flattened(X, schema.positions) if isinstance(X, pd.DataFrame) else X, schema.decimal)

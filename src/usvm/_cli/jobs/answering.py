@@ -13,10 +13,10 @@ from usvm._model.model import Answers, Model
 from usvm._store.plain import Stored
 from usvm._types import Array
 
-Columns: TypeAlias = list[tuple[str, Array]]
+NamedColumns: TypeAlias = list[tuple[str, Array]]
 
 
-def answering(stored: Stored, flags: Predicting) -> tuple[Model, Callable[[Answers], Columns]]:
+def answering(stored: Stored, flags: Predicting) -> tuple[Model, Callable[[Answers], NamedColumns]]:
     """The model with the threshold that is asked for, and the way from its answers to the columns."""
     model = stored.model
     if (flags.probabilities or flags.top) and model.calibration is None:
@@ -29,7 +29,7 @@ def answering(stored: Stored, flags: Predicting) -> tuple[Model, Callable[[Answe
     features = _features_by_column(stored) if flags.explain else {}
     explainer = _explainer(model, features, flags.model) if flags.explain else None
 
-    def columns_for(answers: Answers) -> Columns:
+    def columns_for(answers: Answers) -> NamedColumns:
         classes, columns = model.classes, [("label", answers.labels)]
         if flags.top:
             columns += _ranked(answers, classes, flags.top)
@@ -65,7 +65,7 @@ def _at_rate(model: Model, rate: float, path: str) -> Model:
     return model._replace(threshold=float(np.interp(rate, rates, thresholds)))
 
 
-def _ranked(answers: Answers, classes: Array, count: int) -> Columns:
+def _ranked(answers: Answers, classes: Array, count: int) -> NamedColumns:
     """The best class comes first, even where a threshold or costs have made another more probable."""
     probabilities, rows = answers.probabilities, np.arange(len(answers.best))
     is_best = np.arange(len(classes)) == answers.best[:, None]

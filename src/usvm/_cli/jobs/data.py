@@ -48,9 +48,7 @@ class Inputs:
     flags: Learning
     task: Task
     files: TaskFiles
-    preprocessor: (
-        TablePreprocessor | None
-    )  # fitted on the labelled rows and the pile; a search fits clones of it
+    preprocessor: TablePreprocessor | None  # fitted on the labelled rows and the pile; a search clones it
     automatic: bool  # whether the search is to try generated rows too
     notes: list[str]  # what the user has been told
 
@@ -193,7 +191,7 @@ def _preprocessor(files: TaskFiles, flags: Learning, search_chooses: bool) -> Ta
     elif search_chooses and others < schema.width:
         scale = "auto"
     if scale or isinstance(files.train.X, pd.DataFrame):
-        return TablePreprocessor(scale=scale, encoders=encoders or None)
+        return TablePreprocessor(scale, encoders or None, tuple(map(schema.columns.index, schema.categories)))
     return None
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from usvm._cli import terminal
 from usvm._cli.flags import Predicting
-from usvm._cli.jobs.answering import Columns, answering
+from usvm._cli.jobs.answering import NamedColumns, answering
 from usvm._cli.jobs.outputs import check_outputs, table_writer
 from usvm._cli.jobs.tally import Tally
 from usvm._files.errors import abridged, counted, listed
@@ -76,7 +76,7 @@ def _with_text_names(table: Table, schema: Schema, options: Options) -> Table:
 
 def _copied(
     table: Table, schema: Schema, found: dict[str, int], label: int | None, flags: Predicting, taken: set[str]
-) -> Columns:
+) -> NamedColumns:
     """The input's ids. With ``--top``, also its other columns that are no features, and then its texts."""
     ids = schema.id_columns(table, found, schema.ids)
     if absent := [name for name in schema.ids if name not in ids]:
