@@ -29,7 +29,7 @@ Json = Annotated[bool, flag("Print the result as JSON.", "--json")]
 Output = Annotated[
     str | None, flag("Write CSV or TSV here, not to standard output.", "--output", "-o", metavar="FILE")
 ]
-Seed = Annotated[int, flag("Seeds everything random.", metavar="N", min=0)]
+Seed = Annotated[int, flag("Seeds the splits, the search and generated rows.", metavar="N", min=0)]
 Label = Annotated[str | None, _file("The label column, by name or position.", metavar="COLUMN")]
 Decimal = Annotated[Literal[".", ","] | None, _file("The decimal mark in tables.")]
 ExamplesIn = Annotated[Literal["rows", "columns"] | None, _file("How a table or matrix lies.")]

@@ -45,7 +45,8 @@ class UniversumSVCCV(Classifier):
         choose among. "auto" tries the supplied rows, generated rows, and their union.
     preprocessor : transformer or "auto", default=None
         Fitted to the labelled rows, and applied to the Universum, the held-out rows and new rows. Your own is
-        refitted on each split. With "auto" the search chooses whether to standardise.
+        refitted on each split. With "auto" a table's gaps, categories, dates and amounts become numbers, and
+        the search chooses whether to standardise.
     loss, universum_loss : str, default=None
         As in `UniversumSVC`. With None the auto search chooses, and the others use its defaults.
     cv : int, splitter or iterable, default=5
