@@ -5,6 +5,7 @@ batch, nor on whether it came through Python or the command.
 """
 
 import io
+import json
 import warnings
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
@@ -177,8 +178,31 @@ def test_dates_and_amounts_of_a_model_from_python(usvm):
     assert_allclose(by_command("model", "new.csv"), expected, atol=1e-5)
     export_onnx(load("model"), "out", X=WRITTEN)
     assert_agrees(run_alone("", "new.csv"), model, WRITTEN)
-    with pytest.raises(ValueError, match="'free' in column 'cost'"):
-        model.predict(WRITTEN.assign(cost="free"))
+    with pytest.warns(UserWarning, match="'cost' has 'free'.*missing"):
+        found = model.decision_function(WRITTEN.assign(cost="free"))
+    assert_allclose(found, twin.decision_function(plain.assign(cost=np.nan)))
+
+
+@pytest.mark.parametrize("unit", ["ns", "us", "s"])
+def test_an_array_of_dates_is_as_its_frame(unit):
+    X = TABLE[["day"]]
+    model = UniversumSVCCV(preprocessor="auto").fit(X, X["day"] > "2020-09-01")
+    assert_allclose(model.decision_function(X.to_numpy(f"M8[{unit}]")), model.decision_function(X))
+
+
+def test_null_and_absent_keys_of_nested_records(usvm):
+    records = [
+        {"user": {"age": n % 9, "plan": "xy"[n % 2]}, "order": {"sum": n % 5}, "label": n % 2}
+        for n in range(20)
+    ]
+    records[3]["user"] = None
+    del records[4]["user"]["plan"]
+    Path("train.json").write_text(json.dumps(records))
+    usvm("train train.json -C 1 -o model")
+    expected, model = by_command("model", "train.json"), load("model")
+    assert_allclose([model.decision_function(pd.DataFrame([one]))[0] for one in records], expected, atol=1e-5)
+    Path("one.json").write_text(json.dumps({key: records[0][key] for key in ("user", "order")}))
+    assert_allclose(by_command("model", "one.json"), expected[:1])
 
 
 def test_amounts_among_words_are_categories_in_python():
@@ -188,6 +212,13 @@ def test_amounts_among_words_are_categories_in_python():
             UniversumSVCCV(preprocessor="auto").fit(X, X["share"] == "none").score(X, X["share"] == "none")
             == 1
         )
+
+
+@pytest.mark.parametrize("codes", [["2.14.10", "3.1.12", "3.13.11"], ["4010-01", "5200-01", "4010-02"]])
+def test_versions_and_accounts_are_categories_in_python(codes):
+    X = pd.DataFrame({"code": codes * 10})
+    model = UniversumSVCCV(preprocessor="auto", kernel="linear").fit(X, X["code"] == codes[2])
+    assert model.best_estimator_[0].categories_ == {0: sorted(codes)}
 
 
 def test_dates_that_are_named_as_categories_stay_so(usvm):

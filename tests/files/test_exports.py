@@ -264,6 +264,7 @@ def test_one_hot_labels_as_pandas_writes_them(write):
     ("cells", "numbers"),
     [
         (["+13.2%", "-4%", "+1%"], [13.2, -4, 1]),
+        (["01-May-1970", "01-Jan-1970", "02-Jan-1970"], [120 * 86400, 0, 86400]),
         (["0", "0", "4%"], [0, 0, 4]),
         (["24-Feb-22", "01-Jan-70", "02-Jan-70"], [1645660800, 0, 86400]),
     ],
@@ -321,3 +322,25 @@ def test_later_files_of_a_model_with_a_column_for_each_class(write, pieces):
     ]:
         ((X, y),) = pieces(write("b.csv", content), schema)
         assert (X.tolist(), y.tolist()) == ([[1], [2]], labels)
+
+
+def test_a_rare_label_beside_a_common_flag_is_no_class_of_two(write):
+    rows = np.arange(400)
+    table = pd.DataFrame({"age": rows % 37, "has_phone": 1 * (rows % 20 > 0), "fraud": 1 * (rows % 67 == 0)})
+    task = read_task(write("a.csv", table.to_csv(index=False)))
+    assert task.train.y.tolist() == table["fraud"].tolist()
+
+
+@pytest.mark.parametrize("kind", ["Int64", "boolean"])
+def test_one_hot_labels_beside_a_rare_flag_and_rows_with_none(write, kind):
+    flags = pd.get_dummies(TABLE["town"][:20]).astype(kind)
+    table = TABLE[["size"]].assign(blurry=1 * (np.arange(30) == 3)).join(flags)
+    task = read_task(write("a.csv", table.to_csv(index=False)), unlabelled=[])
+    assert (task.schema.columns, len(task.pile)) == (["size", "blurry"], 10)
+    assert task.train.y.tolist() == TABLE["town"][:20].tolist()
+
+
+def test_a_quoted_tab_before_an_empty_cell(write):
+    table = pd.DataFrame({"text": ["good\tday", *TEXTS[:29]], "label": [None, *TABLE["label"][1:]]})
+    task = read_task(write("a.tsv", table.to_csv(index=False, sep="\t")), unlabelled=[])
+    assert task.pile.X["text"].tolist() == ["good\tday"]

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from usvm._errors import InputError
-from usvm._files.errors import FileError, quoted
+from usvm._errors import InputError, warn
+from usvm._files.errors import listed, quoted
 from usvm._files.typed import frame_table
 from usvm._files.units import numbers_in, units_of
 from usvm._types import Array, RawRows, Rows, from_arrow, is_sparse
@@ -23,7 +23,9 @@ def as_table(X: RawRows) -> Any:
             array = np.asarray(X)
         except ValueError as error:
             raise InputError("The rows of X differ in length.") from error
-        X = array if array.dtype.kind in "biufc" else np.asarray(X, dtype=object)
+        X = array if array.dtype.kind in "biufcmM" else np.asarray(X, dtype=object)
+        if X.dtype.kind in "mM" and X.ndim == 2:  # as objects, NumPy's nanoseconds would be bare numbers
+            X = pd.DataFrame(X)
     if X.ndim != 2:
         raise InputError(f"X must have two dimensions, a row for each example; got {X.ndim}.")
     return X
@@ -53,13 +55,12 @@ def column_units(table: Any, columns: list[int]) -> tuple[dict[int, str], list[s
     columns = [j for j in columns if not isinstance(frame.dtypes.iloc[j], pd.CategoricalDtype)]
     cells, units = frame_table(frame.iloc[:, columns]), {}
     for k, unit in units_of(cells, range(len(columns))).items():
-        try:
-            numbers_in(cells, k, unit)
-            units[columns[k]] = unit
-        except FileError:
+        if np.isinf(numbers_in(cells, k, unit)).any():
             cells.note(
                 f"{quoted(cells.names[k])} is taken as categories, since not all its cells are numbers."
             )
+        else:
+            units[columns[k]] = unit
     return units, cells.notes
 
 
@@ -71,7 +72,11 @@ def in_numbers(table: Any, units: dict[int, str]) -> Any:
     frame = pd.DataFrame(table).copy(deep=False)
     cells = frame_table(frame.iloc[:, worded])
     for k, j in enumerate(worded):
-        frame.isetitem(j, numbers_in(cells, k, units[j]))
+        values = numbers_in(cells, k, units[j])
+        if (is_wrong := np.isinf(values)).any():
+            found = f"{quoted(frame.columns[j])} has {listed(dict.fromkeys(cells.typed(k)[is_wrong]))}"
+            warn(UserWarning(f"{found}, unlike the dates or amounts of training, and taken as missing."))
+        frame.isetitem(j, np.where(is_wrong, np.nan, values))
     return frame
 
 

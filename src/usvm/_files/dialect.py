@@ -52,13 +52,13 @@ def without_padding(text: str, delimiter: str) -> str:
 def is_unquoted(text: str, delimiter: str) -> bool:
     """Many programs write tab-separated text with no quoting. Then every line is one full row.
 
-    Some lines may end in empty cells more.
+    A line with no quotation mark may end in spare tabs.
     """
     if delimiter != "\t":
         return False
     lines = list(filter(str.strip, text.split("\n")))
     tabs = min((line.count("\t") for line in lines), default=0)
-    return tabs > 0 and all(line.rstrip().count("\t") <= tabs for line in lines)
+    return tabs > 0 and all((line if '"' in line else line.rstrip()).count("\t") <= tabs for line in lines)
 
 
 def first_records(path: Path, text: str, delimiter: str) -> list[Record]:

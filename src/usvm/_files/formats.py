@@ -142,6 +142,8 @@ def _read_texts(
         table.declared[0] = "text"
         if header and options.header is None and word(lines[0].strip('" ')) != word(name):
             table.note(f"took {quoted(lines[0])} for a header. If it is a text, add --no-header.")
+        elif not header and options.header is None and kind in items.TABLES:
+            table.note(f"took {quoted(lines[0])} for a text. If it is a header, add --header.")
         yield table
 
 

@@ -86,12 +86,16 @@ def _written(table: Table, column: int, options: Options, known: Iterable[str]) 
 
 
 def one_hot_columns(table: Table, label: int) -> list[int]:
-    """The run of 0/1 columns around the label's, in which nearly every row has just one 1; or none."""
+    """The run of 0/1 columns around the label's, in which nearly every labelled row has just one 1."""
+
+    def are_apart(ones: Array, others: Array) -> bool:
+        return bool((ones & others).sum() <= min(_SLIPS * len(table), ones.sum() / 4, others.sum() / 4))
+
     for step in (-1, 1) if _is_flag(table, label) else ():
-        run, ones = [label], _flags(table, label)
-        while _is_flag(table, j := run[-1] + step) and np.mean(ones + _flags(table, j) > 1) < _SLIPS:
-            run, ones = [*run, j], ones + _flags(table, j)
-        if len(run) > 1 and ones.mean() > 0.9:
+        run, ones = [label], _flags(table, label) == 1
+        while _is_flag(table, j := run[-1] + step) and are_apart(ones, _flags(table, j) == 1):
+            run, ones = [*run, j], ones | (_flags(table, j) == 1)
+        if len(run) > 1 and ones[~np.isnan(_flags(table, label))].mean() > 0.9:
             return sorted(run)
     return []
 
@@ -109,17 +113,19 @@ def note_further_labels(table: Table, label: int, features: set[int]) -> None:
         )
 
 
-def _is_flag(table: Table, j: int) -> bool:
-    return table.named and 0 <= j < len(table.names) and bool(np.isin(_flags(table, j), (0, 1)).all())
+def _is_flag(table: Table, column: int) -> bool:
+    values = _flags(table, column) if table.named and 0 <= column < len(table.names) else np.empty(0)
+    return set(np.unique(values[~np.isnan(values)])) in ({0}, {1}, {0, 1})
 
 
 def _flags(table: Table, column: int) -> Array:
     """Its numbers, with 1 for true and 0 for false."""
     values: Array = table.matrix[:, column]
-    if not np.isinf(values).all():
+    if np.isfinite(values).any():
         return values
     cells, codes = table.distinct(column)
-    return np.array([{"true": 1, "false": 0}.get(cell.lower(), np.inf) for cell in cells])[codes]
+    truths = np.array([{"true": 1, "false": 0}.get(cell.lower(), np.inf) for cell in cells])
+    return np.where(np.isnan(values), np.nan, truths[codes])
 
 
 def set_one_hot_labels(table: Table, columns: list[int]) -> None:

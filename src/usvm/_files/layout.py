@@ -78,7 +78,7 @@ def on_width(cells: int, used: range) -> str:
 
 def refuse_totals(table: Table) -> None:
     """Refuse a last row that alone starts with a word such as Total."""
-    for j in np.flatnonzero(~np.isnan(table.matrix[-1:]))[:1]:
+    for j in np.flatnonzero(~np.isnan(table.matrix[-1:]))[:1] if len(table.names) > 1 else ():
         cells = table.text(j)
         if word(str(cells[-1])).rstrip(":") in TOTALS and cells.index(cells[-1]).as_py() == len(table) - 1:
             raise table.error(-1, "is a row of totals, not an example. Remove it.")

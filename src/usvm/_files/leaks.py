@@ -32,14 +32,10 @@ def note_leaks(table: Table, roles: dict[int, Role], classes: Array) -> None:
     if len(labelled) >= MIN_ROWS and np.ptp(classes[labelled]):
         values, classes = values_in(labelled), classes[labelled]
         by_values, by_ranges, many = _give_label(values, classes)
-        is_telling = (
-            by_values
-            | _mark_classes(values, classes)
-            | (by_ranges & (np.arange(len(columns)) < len(numeric)))
-        )
-        suspects["looks like groups, with one label for each value. If so, name it in --groups."] = (
-            by_values & many
-        )
+        marks = _mark_classes(values, classes)
+        are_groups = by_values & many & ~marks
+        is_telling = by_values | marks | (by_ranges & (np.arange(len(columns)) < len(numeric)))
+        suspects["looks like groups, with one label for each value. If so, name it in --groups."] = are_groups
         suspects["all but gives the label. If it would not be known beforehand, name it in --drop."] = (
             is_telling
         )

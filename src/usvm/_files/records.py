@@ -54,6 +54,8 @@ def read_json(path: Path, text: str, options: Options) -> Table:
         ragged = [name for name in _ragged(rows) if word(f"{name} 1") not in options.known]
         rows = [dict(_spread(row, whole | set(map(word, ragged)))) for row in rows]
     names = list(dict.fromkeys(name for row in rows for name in row))
+    filled = {name for row in rows for name, value in row.items() if value is not None}
+    names = [name for name in names if name in filled or not _parts_of(name, names)]
     if not set(options.known).isdisjoint(map(word, names)):  # a record leaves out the keys that have no value
         names += [name for name in options.optional if word(name) not in map(word, names)]
     limits.check_size(path, 8 * len(names) * len(rows))
@@ -66,20 +68,24 @@ def read_json(path: Path, text: str, options: Options) -> Table:
         return table.fill((j, [_text(row.get(name)) for row in rows]) for j, name in enumerate(names))
 
 
-def flattened(frame: pd.DataFrame, known: Collection[str]) -> pd.DataFrame:
-    """A caller's columns of records or lists, taken apart where the `known` names come from that."""
+def flattened(frame: pd.DataFrame, known: Collection[str], layout: list[str]) -> pd.DataFrame:
+    """A caller's columns of records or lists, taken apart where the training table's names come from that."""
     others = [name for name in frame.columns.tolist() if isinstance(name, str) and word(name) not in known]
     nested = [
-        name for name in others if any(one.startswith(word(name) + mark) for one in known for mark in ". ")
-    ]
-    nested = [
-        name for name in nested if any(isinstance(cell, dict) or _is_vector(cell) for cell in frame[name])
+        name
+        for name in others
+        if _parts_of(name, layout)
+        and all(isinstance(one, dict) or _is_vector(one) for one in frame[name].dropna())
     ]
     if not nested:
         return frame
     rows = [dict(_spread(dict(_unnested(one, "", known)), known)) for one in frame[nested].to_dict("records")]
-    parts = pd.DataFrame(rows, index=frame.index).drop(columns=nested, errors="ignore")
-    return pd.concat([frame.drop(columns=nested), parts], axis=1)
+    wanted = [part for name in nested for part in _parts_of(name, layout) if part not in frame]
+    return pd.concat([frame.drop(columns=nested), pd.DataFrame(rows, frame.index, wanted)], axis=1)
+
+
+def _parts_of(name: str, names: list[str]) -> list[str]:
+    return list(filter(re.compile(rf"{re.escape(name)}(\..+| \d+)").fullmatch, names))
 
 
 def _records(path: Path, text: str, options: Options) -> tuple[list[int], list[Any], str]:
@@ -95,8 +101,11 @@ def _records(path: Path, text: str, options: Options) -> tuple[list[int], list[A
         values.append(value)
         lines.append(line)
     only = values[0] if len(values) == 1 and extension(path) not in (".jsonl", ".ndjson") else None
+    cells = (
+        dict(_spread(dict(_unnested(only, "", ())), ())) if isinstance(only, dict) and options.known else {}
+    )
     if isinstance(only, dict) and not any(
-        word(key) in options.known and not isinstance(only[key], dict | list) for key in only
+        word(key) in options.known and not isinstance(cells[key], list) for key in cells
     ):
         lists = [one for one in only.values() if isinstance(one, list) and one and isinstance(one[0], dict)]
         if len(lists) == 1:  # such as {"data": [...]}

@@ -15,7 +15,7 @@ from usvm._files.labels import set_one_hot_labels
 from usvm._files.options import Options
 from usvm._files.spelling import LABEL_NAMES, MISSING, is_number, meant, respellings, spelling, word
 from usvm._files.table import LABELS, Table
-from usvm._files.units import numbers_in
+from usvm._files.units import checked_numbers_in
 from usvm._state import State, require
 from usvm._types import Array, RawRows
 
@@ -143,7 +143,7 @@ class Schema:
             return sparse.csr_matrix(table.numbers(list(found.values()))), np.zeros(len(table))
         numeric = [found[self.columns[at]] for at in self._numeric if self.columns[at] in found]
         for name in self.units.keys() & found.keys():
-            table.matrix[:, found[name]] = numbers_in(table, found[name], self.units[name])
+            table.matrix[:, found[name]] = checked_numbers_in(table, found[name], self.units[name])
         X = numbers = table.numbers(numeric)
         if self.categories or self.encoded:
             X = np.full((len(table), self.width), np.nan, dtype=object)

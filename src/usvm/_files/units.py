@@ -19,6 +19,7 @@ from usvm._types import Array
 ISO = "ISO8601"
 _IS_ISO = r"^\d{4}-\d\d(-\d\d([ T]\d\d:\d\d.*)?)?$"
 _MAY_BE_DATE = re.compile(r"\d{1,4}([-/.]) ?\w{1,9}\1 ?\d{1,4}\b.*|.*\b[A-Za-z]{3,9}\.? (\d\d?,? )?\d{4}\b.*")
+_IS_MONTH = re.compile(r"(19|20)\d\d-(0[1-9]|1[0-2])")
 _IS_AMOUNT = re.compile(r"[-+−]?[\d.,']*\d")
 _OF_TWEETS = "%a %b %d %H:%M:%S %z %Y"  # which pandas does not guess
 _SAMPLE = 2000  # cells of a column that decide its unit
@@ -47,22 +48,29 @@ def _unit_of(table: Table, column: int) -> str | None:
         amounts = [cell for cell in cells if mark in cell and _IS_AMOUNT.fullmatch(_bare(cell, mark))]
         if 2 * len(amounts) > len(cells):
             return mark
-    has_days = any(len(cell) > len("2024-12") for cell in cells)  # or else it may be a season, as 2012-13 is
-    if np.mean(np.isfinite(_iso_seconds(cells))) >= (_DATED if has_days else 1):
-        return ISO
-    forms = _formats(next((cell for cell in cells if _MAY_BE_DATE.fullmatch(cell)), ""))
-    shares = {form: float(np.isfinite(_seconds(cells, form)).mean()) for form in forms or [_OF_TWEETS]}
-    best = [form for form in shares if shares[form] == max(shares.values()) >= _DATED]
+    if np.isfinite(_iso_seconds(cells)).mean() >= _DATED:
+        # With no day, they may be seasons, as 2012-13 is, or codes, as 4010-01 is.
+        has_days = any(len(cell) > len("2024-12") for cell in cells)
+        return ISO if has_days or all(map(_IS_MONTH.fullmatch, cells)) else None
+    # May does not show whether the months' names are cut short.
+    example = min(filter(_MAY_BE_DATE.fullmatch, cells), key=lambda cell: "may" in cell.lower(), default="")
+    shares = {
+        form: float(np.isfinite(_seconds(cells, form)).mean()) for form in _formats(example) or [_OF_TWEETS]
+    }
+    best, name = (
+        [form for form in shares if shares[form] == max(shares.values()) >= _DATED],
+        quoted(table.names[column]),
+    )
     if len(best) > 1:
-        table.note(
-            f"{quoted(table.names[column])} is not read as dates, since {quoted(cells[0])} may have the "
-            "day or the month first. Write them as 2024-12-31."
-        )
+        doubt = f"{quoted(cells[0])} may have the day or the month first"
+        table.note(f"{name} is not read as dates, since {doubt}. Write them as 2024-12-31.")
+    elif best and "%y" in best[0]:
+        table.note(f"took the years in {name} for 1969 to 2068. Write any others with four digits.")
     return best[0] if len(best) == 1 else None
 
 
 def numbers_in(table: Table, column: int, unit: str) -> Array:
-    """As written without the mark, or as seconds since 1970; NaN for a gap. A wrong cell is refused."""
+    """As written without the mark, or as seconds since 1970; NaN for a gap, and infinity for a wrong cell."""
     cells, codes = table.distinct(column)
     plain = floats_of(strings(cells), table.decimal)
     if is_date(unit):
@@ -70,7 +78,6 @@ def numbers_in(table: Table, column: int, unit: str) -> Array:
         values = values if unit == ISO else np.where(np.isfinite(values), values, _seconds(cells, unit))
         is_array = not table.named and table.unit == "row"  # which holds seconds
         values = np.where(np.isfinite(plain) & is_array, plain, values)
-        wanted = "a date such as 2024-12-31" + f", or of the form {unit}" * (unit != ISO)
     else:
         bare = [_bare(cell, unit) for cell in cells]
         values = floats_of(strings(bare), table.decimal or ("." if unit in "$£" else None))
@@ -78,18 +85,24 @@ def numbers_in(table: Table, column: int, unit: str) -> Array:
             values = np.where(
                 [bool(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", one)) for one in bare], np.inf, values
             )
-        wanted = f"a number in {unit}, or its decimal mark needs --decimal"
         if (np.isfinite(plain) & (plain != 0)).any():
             table.note(
                 f"{quoted(table.names[column])} has numbers with no {unit}, which are taken as if they had."
             )
-    if (wrong := ~np.isfinite(values) & ~np.isnan(plain)).any():
-        row = int(wrong[codes].argmax())
-        cell = f"{quoted(cells[codes[row]])} in column {quoted(table.names[column])}"
-        raise table.error(
-            row, f"{cell} is not {wanted}. Correct it, or name the column in --drop or --categorical."
-        )
-    return np.asarray(np.where(np.isnan(plain), np.nan, values)[codes])
+    return np.asarray(np.where(np.isnan(plain), np.nan, np.where(np.isfinite(values), values, np.inf))[codes])
+
+
+def checked_numbers_in(table: Table, column: int, unit: str) -> Array:
+    """The same, but a wrong cell is refused."""
+    values = numbers_in(table, column, unit)
+    for row in np.flatnonzero(np.isinf(values))[:1].tolist():
+        cell = f"{quoted(table.typed(column)[row])} in column {quoted(table.names[column])}"
+        wanted = f"a number in {unit}, or its decimal mark needs --decimal"
+        if is_date(unit):
+            wanted = "a date such as 2024-12-31" + f", or of the form {unit}" * (unit != ISO)
+        advice = "Correct it, or name the column in --drop or --categorical."
+        raise table.error(row, f"{cell} is not {wanted}. {advice}")
+    return values
 
 
 def _bare(amount: str, mark: str) -> str:
@@ -116,6 +129,8 @@ def _formats(cell: str) -> list[str]:
     """Those that a date may have: with the day first, or the month."""
     # pandas guesses no year of two digits, and an hour of twelve only if the other clock agrees.
     cell = re.sub(r"(?i)\d\d?(:[\d:.]+ ?)[AP]M", r"11\1AM", cell)
+    if re.fullmatch(r"(\d\.\d+|\d+\.\d)\.\d\d", cell):  # a version, as 3.1.12 is
+        return []
     short = re.match(r"(\d\d?([-/.])(?:\d\d?|[A-Za-z]{3})\2)(\d\d\b.*)", cell)
     with warnings.catch_warnings(action="ignore"):
         example = f"{short[1]}20{short[3]}" if short else cell

@@ -54,4 +54,6 @@ def _table_of(X: RawRows, schema: Schema) -> Table:
         return items_table(Path("X"), ["" if pd.isna(item) else str(item) for item in X], cast(Role, role))
     if X.ndim != 2:
         raise InputError(f"X must have two dimensions, a row for each example; got {X.ndim}.")
-    return frame_table(flattened(X, schema.positions) if isinstance(X, pd.DataFrame) else X, schema.decimal)
+    return frame_table(
+        flattened(X, schema.positions, schema.layout) if isinstance(X, pd.DataFrame) else X, schema.decimal
+    )
