@@ -21,6 +21,7 @@ SPEED = [
     "encoding",
     "reading",
     "shipping",
+    "pile_time",
     "rejection_time",
     "rejection_campaign",
 ]
@@ -49,6 +50,7 @@ parser.add_argument(
 )
 parser.add_argument("--rivals", choices=["all", "quick", "none"], default="all", help="for speed and tables")
 parser.add_argument("--only", default="", help="run the rows of a table whose names contain this")
+parser.add_argument("--skip", nargs="*", default=[], metavar="TABLE", help="for tables")
 
 if __name__ == "__main__":
     options = parser.parse_args()

@@ -1,7 +1,6 @@
 """What a pile gives, beside scikit-learn's semi-supervised tools. docs/results/pile.md explains."""
 
 import os
-import resource
 import warnings
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
-from benchmarks.common import duration, heading, mnist, row, timed
+from benchmarks.common import heading, row
 from benchmarks.pile_tasks import REPORTED, source
 from usvm import OpenSetClassifier, UniversumSVCCV
 
@@ -142,29 +141,7 @@ def all_intents(options):
             row(data.upper(), each, *shares(np.mean(scores, axis=0)))
 
 
-def cost(options):
-    X, y = mnist().X_train / 255, mnist().y_train
-    few = np.concatenate([np.flatnonzero(y == digit)[:5] for digit in range(6)])
-    piles = {
-        "a pile of 3,000": X[-3000:],
-        "a pile of 100,000": np.vstack([X[10_000:], np.roll(X[10_000:], 1, 1)]),
-    }
-    UniversumSVCCV().fit(X[:300], y[:300])  # so that no time below includes compilation
-    heading("MNIST", "time")
-    row(
-        "the search on 3,000 labelled rows",
-        duration(timed(lambda: UniversumSVCCV().fit(X[:3000], y[:3000]), 1)[0]),
-    )
-    for name, pile in piles.items():
-        for model in UniversumSVCCV(), OpenSetClassifier(reject_rate=RATE):
-            seconds = timed(lambda model=model, pile=pile: model.fit(X[few], y[few], X_unlabelled=pile), 1)[0]
-            row(f"`{type(model).__name__}`, 30 labels and {name}", duration(seconds))
-    print(
-        f"\nPeak memory, with the data: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GB"
-    )
-
-
 def run(options):
-    for table in cost, main_tables, other_piles, all_intents:
+    for table in main_tables, other_piles, all_intents:
         table(options)
         print()

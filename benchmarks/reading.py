@@ -57,6 +57,12 @@ def run(options):
             contest(
                 name, lambda path=path: read_task(path), lambda path=path: pd.read_csv(path), options.runs
             )
+        contest(
+            "Arrow's parser alone, on the first",
+            lambda: csv.read_csv(paths[0]),
+            lambda: pd.read_csv(paths[0]),
+            options.runs,
+        )
 
         train = write(folder / "train.csv", TRAINING_ROWS, SHAPES[0][1])
         command("-m", "usvm", "train", train, "-o", folder / "model", "-C", 1)

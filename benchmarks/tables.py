@@ -75,7 +75,7 @@ def run(options):
     for size in SIZES:
         heading(f"up to {size} rows", *models)
         means = []
-        for name in (name for name in REPORTED if options.only in name):
+        for name in (name for name in REPORTED if options.only in name and name not in options.skip):
             draws = [
                 [measure(one, name, size, seed) for one in models.values()] for seed in range(options.draws)
             ]
