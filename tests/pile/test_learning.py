@@ -20,6 +20,7 @@ from usvm._examples import Examples
 from usvm._pile.sorting import Sorter
 from usvm._task.task import Task, pile_of
 from usvm._universum import Candidates
+from usvm.encoders import TextEncoder
 
 DIGITS, LABELS = load_digits(return_X_y=True)
 pytestmark = [
@@ -59,6 +60,18 @@ def test_a_pile_cuts_errors_and_strangers_and_keeps_the_rate():
     assert (piled[:2] < 0.75 * plain[:2]).all()
     assert piled[2] == pytest.approx(0.1, abs=0.04)
     assert abs(np.mean(misses)) < 0.1
+
+
+@pytest.mark.slow
+def test_a_pile_helps_many_classes_that_suit_the_logistic_loss(data_dir):
+    table = pd.read_csv(data_dir / "banking77.csv").sample(frac=1, random_state=0)
+    table = table[table["label"].isin(sorted(set(table["label"]))[::2])]
+    X, y = TextEncoder("pretrained").fit_transform(table["text"]), table["label"].to_numpy(str)
+    place = table.groupby("label").cumcount().to_numpy()
+    few, pile, test = place < 5, (place >= 5) & (place < 65), place >= 65
+    search = UniversumSVCCV(random_state=0).fit(X[few], y[few], X_unlabelled=X[pile])
+    assert search.svm_.loss == "logistic"
+    assert search.score(X[test], y[test]) > search.svm_.score(X[test], y[test]) + 0.01
 
 
 @pytest.mark.parametrize("kind", ["strangers", "known", "noise", "three rows"])

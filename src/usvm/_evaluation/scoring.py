@@ -305,8 +305,9 @@ class Score:
     def mean(self) -> float:
         return float(self.splits.mean())
 
-    def gain_over(self, other: "Score") -> tuple[float, float]:
-        """By how much the log loss is lower, and the standard error of that."""
-        shares, gains = self.scorer.shares, other.losses - self.losses
+    def gain_over(self, other: "Score", in_error: bool = False) -> tuple[float, float]:
+        """By how much the log loss, or else the error, is lower; and the standard error of that."""
+        shares = self.scorer.shares
+        gains = 1.0 * other.missed - self.missed if in_error else other.losses - self.losses
         gain = float(shares @ gains)
         return gain, float(np.linalg.norm(shares * (gains - gain) / np.sqrt(self.scorer.counts)))

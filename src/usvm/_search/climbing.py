@@ -24,13 +24,15 @@ SOME = Proof(gain=0.005, standard_errors=0.5)
 CLEAR = Proof(gain=0.02, standard_errors=1.5)
 
 
-def beats(new: Trial, old: Trial, proof: Proof) -> bool:
-    """Whether `new` is better: in the user's score, or else in the log loss."""
+def beats(new: Trial, old: Trial, proof: Proof, in_error: bool = False) -> bool:
+    """Whether `new` is better: in the user's score, or else in the log loss or the error."""
     scorer = new.score.scorer
     if scorer.scoring is not None and abs(new.score.mean - old.score.mean) > 1e-12:
         return new.score.mean > old.score.mean
-    gain, error = new.score.gain_over(old.score)
-    return gain > max(proof.gain * old.score.loss, proof.standard_errors * error, 1e-9)
+    gain, error = new.score.gain_over(old.score, in_error)
+    return gain > max(
+        proof.gain * (old.score.error if in_error else old.score.loss), proof.standard_errors * error, 1e-9
+    )
 
 
 def challenged(leader: Trial, rivals: Sequence[Trial], proof: Proof) -> Trial:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from usvm._evaluation.choice import Choice
-from usvm._search.climbing import CLEAR, SOME, challenged, rounded
+from usvm._search.climbing import CLEAR, SOME, beats, challenged, rounded
 from usvm._search.grids import Grids
 from usvm._search.trials import Trial, Trials
 
@@ -42,5 +42,7 @@ def tune_pile(trials: Trials, grids: Grids, leader: Trial) -> Trial:
     guessing = 1 - np.bincount(trials.scorer.codes, trials.scorer.shares).max()
     is_ample = share > _TRUSTED_SHARE and share * len(encoding.pile) > len(labelled)
     if is_ample and with_pile.score.error <= _TRUSTED_ERROR * guessing:
-        return challenged(with_pile, [leader], CLEAR)
+        # The logistic loss aims at the log loss, and wins in that whatever the pile gives least squares.
+        errs_less = found.loss != loss and beats(with_pile, leader, SOME, in_error=True)
+        return with_pile if errs_less else challenged(with_pile, [leader], CLEAR)
     return challenged(leader, [with_pile], SOME)
