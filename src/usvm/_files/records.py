@@ -70,11 +70,14 @@ def read_json(path: Path, text: str, options: Options) -> Table:
 
 def flattened(frame: pd.DataFrame, known: Collection[str], layout: list[str]) -> pd.DataFrame:
     """A caller's columns of records or lists, taken apart where the training table's names come from that."""
-    others = [name for name in frame.columns.tolist() if isinstance(name, str) and word(name) not in known]
+    others = set(frame.columns.tolist()).difference(layout)
     nested = [
         name
-        for name in others
-        if _parts_of(name, layout)
+        for name, dtype in (frame.dtypes.items() if others else ())
+        if dtype == np.object_
+        and isinstance(name, str)
+        and word(name) not in known
+        and _parts_of(name, layout)
         and all(isinstance(one, dict) or _is_vector(one) for one in frame[name].dropna())
     ]
     if not nested:
