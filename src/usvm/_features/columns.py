@@ -154,7 +154,8 @@ class Columns:
         require(len({j for j in others if type(j) is int and 0 <= j < width}) == len(others), "categories")
         require(names is None or np.shape(names) == (width,), "feature_names")
         require(
-            set(units) <= set(range(width)) - set(others) and all(map(str.strip, units.values())), "units"
+            all(type(j) is int and 0 <= j < width and j not in others and units[j].strip() for j in units),
+            "units",
         )
         return columns
 
