@@ -52,7 +52,8 @@ def read_json(path: Path, text: str, options: Options) -> Table:
         whole = set(map(word, [*options.drop, *options.id, *options.categorical, *labels]))
         rows = [dict(_unnested(record, "", whole)) for record in records]
         ragged = [name for name in _ragged(rows) if word(f"{name} 1") not in options.known]
-        rows = [dict(_spread(row, whole | set(map(word, ragged)))) for row in rows]
+        unspread = whole | set(map(word, ragged))
+        rows = [dict(_spread(row, unspread)) for row in rows]
     names = list(dict.fromkeys(name for row in rows for name in row))
     filled = {name for row in rows for name, value in row.items() if value is not None}
     names = [name for name in names if name in filled or not _parts_of(name, names)]

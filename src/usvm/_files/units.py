@@ -57,10 +57,8 @@ def _unit_of(table: Table, column: int) -> str | None:
     shares = {
         form: float(np.isfinite(_seconds(cells, form)).mean()) for form in _formats(example) or [_OF_TWEETS]
     }
-    best, name = (
-        [form for form in shares if shares[form] == max(shares.values()) >= _DATED],
-        quoted(table.names[column]),
-    )
+    best = [form for form in shares if shares[form] == max(shares.values()) >= _DATED]
+    name = quoted(table.names[column])
     if len(best) > 1:
         doubt = f"{quoted(cells[0])} may have the day or the month first"
         table.note(f"{name} is not read as dates, since {doubt}. Write them as 2024-12-31.")
