@@ -53,6 +53,10 @@ class Schema:
     def spellings(self) -> list[str]:
         return [spelling(name, None, self.match_case) for name in self.classes]
 
+    @property
+    def takes_gaps(self) -> bool:
+        return bool(self.gaps or self.verbatim or self.encoded)
+
     def read(self, source: FilePath, options: Options) -> Table:
         """All of a later file."""
         return read_table(source, self._settling(options))
@@ -69,7 +73,7 @@ class Schema:
             categorical=[*self.verbatim, *self.ids],
             encoding=options.encoding or self.encoding,
             known=self.positions if self.named else (),
-            takes_gaps=self._takes_gaps,
+            takes_gaps=self.takes_gaps,
             width=len(self.layout),
             n_features=self.width,
             texts=[name for name, kind in self.encoded.items() if kind == "text"],
@@ -171,7 +175,7 @@ class Schema:
             self.require(table, found, self.columns)
         places = {j: found[name] for j, name in zip(parser.used, self.columns, strict=True) if name in found}
         cells = parser.parse(table, places)
-        if not self._takes_gaps and (gaps := np.isnan(np.asarray(cells.numbers))).any():
+        if not self.takes_gaps and (gaps := np.isnan(np.asarray(cells.numbers))).any():
             row, column = np.argwhere(gaps)[0]
             name = quoted(table.names[found[self.columns[column]]])
             problem = f"column {name} is empty, and the training data had no gaps."
@@ -180,16 +184,12 @@ class Schema:
 
     def rows(self, cells: Cells, parser: Parser) -> RawRows:
         """As a task holds them: a data frame where a preprocessor is needed, and otherwise plain numbers."""
-        return parser.frame(cells) if self.columns and (self._takes_gaps or parser.units) else cells.numbers
+        return parser.frame(cells) if self.columns and (self.takes_gaps or parser.units) else cells.numbers
 
     def check(self) -> None:
         require({*self.verbatim, *self.encoded} <= set(self.columns) <= set(self.layout), "columns")
         require(len(self.columns) in (0, self.width) and self.index_base in (0, 1), "width")
         require(self.decimal in (None, ".", ","), "decimal")
-
-    @property
-    def _takes_gaps(self) -> bool:
-        return bool(self.gaps or self.verbatim or self.encoded)
 
     def _by_name(self, table: Table, columns: list[int]) -> dict[str, int]:
         shared = self.positions.keys() & table.positions.keys()

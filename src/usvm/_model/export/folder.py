@@ -27,7 +27,7 @@ def write_folder(model: Model, folder: FilePath, given: check.Check | None) -> t
     add_answers(model, X)
     about = {"classes": labels_of(model).tolist()[: len(model.classes)], "columns": columns}
     schema, parser = schema_of(model), parser_of(model)
-    about |= {"decimal": schema.decimal, "delimiter": schema.delimiter}
+    about |= {"decimal": schema.decimal, "delimiter": schema.delimiter, "gaps": schema.takes_gaps}
     about["units"] = {parser.used.index(j): unit for j, unit in parser.units.items()}
     files = {"predict.py": script, "model.onnx": graph.serialised({"usvm": json.dumps(about)})}
     if encoders.tokenizer is not None:

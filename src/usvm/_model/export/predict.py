@@ -28,7 +28,10 @@ TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 DOUBTFUL = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # its mark may be a decimal one, or a thousands mark
 ISO_DATE = r"\d{4}-\d\d(-\d\d([ T]\d\d:\d\d.*)?)?"
-HEAD_ROWS = 200  # that show a file's decimal mark
+# A spreadsheet saves ISO's dates in its own form.
+SAVED_DAYS = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m.%d.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%d %b %Y"]
+SAVED_DATES = [day + time for day in SAVED_DAYS for time in ("", " %H:%M", " %H:%M:%S")]
+HEAD_ROWS = 200  # that show a file's header and decimal mark
 
 
 class Model:
@@ -39,6 +42,7 @@ class Model:
         about = json.loads(self.session.get_modelmeta().custom_metadata_map["usvm"])
         self.classes, self.columns = about["classes"], about["columns"]
         self.decimal, self.delimiter = about["decimal"], about["delimiter"]  # of the training file
+        self.takes_gaps = about.get("gaps", True)
         self.names = [column["name"] for column in self.columns]
         self.kinds = [column["kind"] for column in self.columns]
         self.kinds = self.kinds or ["number"] * self.session.get_inputs()[0].shape[1]
@@ -53,7 +57,11 @@ class Model:
         """For each row its "label" and, if the model has them, "probabilities" by class and a "score"."""
         if isinstance(rows, str | dict):
             raise ValueError("predict takes a list of rows.")
-        rows = [self.values(self.cells(row), self.decimal) for row in rows]
+        rows = [self.values(self.cells(row), self.decimal, self.units) for row in rows]
+        if not self.takes_gaps and rows and (gaps := np.argwhere(np.isnan(rows))).size:
+            row, place = gaps[0]
+            column = repr(self.names[place]) if self.names else f"column {place + 1}"
+            raise ValueError(f"In row {row + 1}, {column} is empty, and the training data had no gaps.")
         names = [output.name for output in self.session.get_outputs()]
         answers: list[dict[str, Any]] = [{} for _ in rows]
         for batch in self.batches(rows):
@@ -67,22 +75,30 @@ class Model:
         return answers
 
     def read(self, path: str | Path) -> list[list[Any]]:
-        """The rows of a CSV file with commas or semicolons, as `predict` takes them."""
-        records, delimiter = records_in(
-            Path(path), ";" if self.decimal == "," and "text" not in self.kinds else ","
-        )
+        """The rows of a CSV file with commas, semicolons or tabs, as `predict` takes them."""
+        usual = ";" if self.decimal == "," and "text" not in self.kinds else ","
+        wanted = list(map(plain, self.names))
+        records, delimiter = records_in(Path(path), usual, wanted)
+        while not self.takes_gaps and len(records) > 1 and not "".join(records[-1]).strip():
+            records.pop()  # spreadsheets leave empty rows at the end
         decimal = self.decimal if delimiter == self.delimiter or len(records[0]) == 1 else None
         decimal = decimal or decimal_mark(records, delimiter)
         if self.names:
-            header = [" ".join(name.casefold().split()) for name in records.pop(0)]
-            wanted = [" ".join(name.casefold().split()) for name in self.names]
-            if any(header.count(name) != 1 for name in wanted):
-                raise ValueError(f"The first line of {path} must name each of {self.names} once.")
+            header = list(map(plain, records.pop(0)))
+            if unclear := [name for name in self.names if header.count(plain(name)) != 1]:
+                raise ValueError(f"The header of {path} must name each of {unclear} once.")
+            if not records:
+                raise ValueError(f"{path} has no rows.")
             places = list(map(header.index, wanted))
             records = [[cells[place] for place in places] for cells in records]
         elif len(records[0]) > 3 and records[0] == list(map(str, range(len(records[0])))):
             raise ValueError(f"The first line of {path} looks like a header. Remove it.")
-        rows = [self.values(self.cells(cells), decimal) for cells in records]
+        rows = list(map(self.cells, records))
+        units = [
+            saved_form([row[place] for row in rows]) if unit == "ISO8601" else unit
+            for place, unit in enumerate(self.units)
+        ]
+        rows = [self.values(row, decimal, units) for row in rows]
         for place in (place for place, kind in enumerate(self.kinds) if kind == "image"):
             for row in rows:
                 row[place] = Path(path).parent / row[place]
@@ -107,9 +123,9 @@ class Model:
             raise ValueError(f"A row has {len(cells)} cells, but needs {len(self.kinds)}.")
         return cells
 
-    def values(self, cells: list[Any], decimal: str | None) -> list[Any]:
+    def values(self, cells: list[Any], decimal: str | None, units: list[str]) -> list[Any]:
         values: list[Any] = []
-        for cell, kind, unit in zip(cells, self.kinds, self.units, strict=True):
+        for cell, kind, unit in zip(cells, self.kinds, units, strict=True):
             if kind == "number":
                 values.append(number(cell, unit, decimal))
             elif kind == "category":
@@ -156,11 +172,29 @@ def is_csv(path: str) -> bool:
     return path.lower().endswith(".csv")
 
 
-def records_in(path: Path, usual: str) -> tuple[list[list[str]], str]:
-    """A file's rows, each as long as the first, and its delimiter: the `usual` one for one column."""
-    content = path.read_text("utf-8-sig").rstrip("\n")
-    first_line = re.sub('"[^"]*"', "", content.partition("\n")[0])
-    delimiter = next((mark for mark in ";," if mark in first_line), usual)
+def plain(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def title_height(lines: list[str], names: list[str]) -> int:
+    """The number of lines above the header. In a file of one column, none is taken for a title."""
+    for height, line in enumerate(lines):
+        cells = [plain(cell.strip('" ')) for cell in re.split("[\t;,]", line)]
+        if set(names) <= set(cells) and (len(cells) > 1 or not height):
+            return height
+    return 0
+
+
+def records_in(path: Path, usual: str, names: list[str]) -> tuple[list[list[str]], str]:
+    """A file's rows below any title, all equally long, and its delimiter: the `usual` one for one column."""
+    try:
+        lines = path.read_text("utf-8-sig").rstrip("\n").split("\n", HEAD_ROWS)
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not in UTF-8. Save it as CSV UTF-8.") from None
+    start = title_height(lines[:HEAD_ROWS], names)
+    content = "\n".join(lines[start:])
+    first_line = re.sub('"[^"]*"', "", lines[start])
+    delimiter = next((mark for mark in "\t;," if mark in first_line), usual)
     csv.field_size_limit(max(len(content), csv.field_size_limit()))
     reader = csv.reader(io.StringIO(content), delimiter=delimiter, skipinitialspace=True, strict=True)
     records: list[list[str]] = []
@@ -172,8 +206,10 @@ def records_in(path: Path, usual: str) -> tuple[list[list[str]], str]:
             records.append(cells or [""])
             if len(records[-1]) != width:
                 raise csv.Error(f"it has {len(cells)} cells, but the first line has {width}")
+            if delimiter == "\t" and "\n" in "".join(cells):  # between tabs, quotation marks may be text
+                raise csv.Error("a quotation spans several lines. Save the file with commas")
     except csv.Error as error:
-        raise ValueError(f"{path}, line {reader.line_num}: {error}.") from None
+        raise ValueError(f"{path}, line {start + reader.line_num}: {error}.") from None
     if not records:
         raise ValueError(f"{path} has no rows.")
     return records, delimiter
@@ -188,7 +224,7 @@ def decimal_mark(records: list[list[str]], delimiter: str) -> str | None:
             doubtful.append(cell)
         elif found and cell.count(found[1]) == 1:
             marks.add(found[1])
-    if len(marks) > 1 or (delimiter == ";" and doubtful and not marks):
+    if len(marks) > 1 or (delimiter != "," and doubtful and not marks):
         raise ValueError("The file's decimal mark is unclear. Save it with commas between cells, and points.")
     return marks.pop() if marks else None
 
@@ -234,6 +270,18 @@ def number(cell: Any, unit: str, decimal: str | None) -> float:
             f"{cell!r} may be a share or a percentage. Write it with its % sign, as in training."
         )
     return float(bare)
+
+
+def saved_form(cells: list[str]) -> str:
+    """The only form in which all these dates can be read, or else ISO's."""
+    words = {cell.strip() for cell in cells if cell.strip().lower() not in GAPS}
+    fitting = []
+    for form in SAVED_DATES:
+        with suppress(ValueError):
+            for word in words:
+                datetime.strptime(word, form)
+            fitting.append(form)
+    return fitting[0] if len(fitting) == 1 else "ISO8601"
 
 
 def seconds(word: str, form: str) -> float:
