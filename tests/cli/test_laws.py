@@ -172,8 +172,9 @@ def test_dates_and_amounts_of_a_model_from_python(usvm):
     plain = pd.DataFrame(
         {"day": seconds, "share": np.arange(SIZE) * 7 % SIZE, "cost": 997 * (np.arange(SIZE) * 11 % SIZE)}
     )
+    preprocessor = TablePreprocessor(keep=["share"])  # without its mark it looks like row numbers
     model, twin = (
-        UniversumSVCCV(preprocessor="auto", random_state=0).fit(X, plain["share"] > 15)
+        UniversumSVCCV(preprocessor=preprocessor, random_state=0).fit(X, plain["share"] > 15)
         for X in (WRITTEN, plain)
     )
     expected = twin.decision_function(plain)

@@ -254,16 +254,20 @@ def test_a_column_that_all_but_gives_the_label_gets_a_note(write, leak):
     assert any("kept 'leak', but it all but gives the label" in note for note in notes)
 
 
+@pytest.mark.parametrize("labels", [["a;b", "b;a", "c"], ["a", "b", "a, b"], ["1", "2", "1|2"]])
+def test_labels_that_are_lists_are_refused_unless_they_are_named_as_classes(write, labels):
+    path = write("a.csv", TABLE.assign(label=labels * 10).to_csv(index=False))
+    with pytest.raises(FileError, match=r"has several labels.*--classes"):
+        read_task(path)
+    assert read_task(path, options=Options(classes=labels)).schema.classes == sorted(labels)
+
+
 @pytest.mark.parametrize(
-    ("labels", "are_several"),
-    [
-        (["a;b", "b;a", "c"], True),
-        (["C#", "C++", "no, thanks"], False),
-    ],
+    "labels", [["C#", "C++", "no, thanks"], ["no", "no, thanks", "yes"], ["[0,10)", "[10,20)", "[20,30]"]]
 )
-def test_labels_that_are_lists_get_a_note(write, labels, are_several):
-    notes = read_task(write("a.csv", TABLE.assign(label=labels * 10).to_csv(index=False))).notes
-    assert ("several labels" in " ".join(notes)) == are_several
+def test_labels_that_only_look_like_lists_are_classes(write, labels):
+    path = write("a.csv", TABLE.assign(label=labels * 10).to_csv(index=False))
+    assert read_task(path).schema.classes == labels
 
 
 def test_parquet_is_read_as_it_declares(tmp_path):
@@ -377,12 +381,17 @@ def test_stata_with_one_label_for_two_numbers(tmp_path):
 
 
 @pytest.mark.parametrize("label", [None, "insult"])
-def test_further_labels_of_zeros_and_ones_get_a_note(write, label):
+def test_further_labels_of_zeros_and_ones_beside_a_text_are_refused(write, label):
     flags = pd.DataFrame(
         np.random.default_rng(0).integers(2, size=(30, 3)), columns=["rude", "insult", "spam"]
     )
     path = write("a.csv", flags.assign(text=TEXTS[:30]).iloc[:, [3, 0, 1, 2]].to_csv(index=False))
-    assert "further labels" in " ".join(read_task(path, options=Options(label=label)).notes)
+    with pytest.raises(FileError, match=r"further labels.*--drop.*--keep"):
+        read_task(path, options=Options(label=label))
+    dropped = Options(label="spam", drop=["rude", "insult"])
+    assert read_task(path, options=dropped).schema.columns == ["text"]
+    answers = write("b.csv", flags.to_csv(index=False))
+    assert "further labels" in " ".join(read_task(answers, options=Options(label=label)).notes)
     silenced = Options(label="spam", keep=["rude", "insult"])
     assert "further labels" not in " ".join(read_task(path, options=silenced).notes)
 

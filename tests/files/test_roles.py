@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from usvm import UniversumSVCCV
 from usvm._files.errors import FileError
 from usvm._files.options import Options
 from usvm._learn.task.files import read_task
@@ -39,11 +40,49 @@ def test_a_counting_column_is_left_out_unless_it_is_kept(table, read):
 
 @pytest.mark.parametrize("dose", [np.arange(80) * 2.5, np.arange(80) * 10, np.arange(80) ** 2])
 def test_a_sorted_or_unique_measurement_stays(table, read, dose):
+    table["label"] = ["no", "yes"] * 40
     task, notes = read(table.assign(dose=dose))
     assert_array_equal(task.train.X[:, -1], dose)
     assert "kept 'dose'" in notes
     assert "--id" in notes
     assert read(table.assign(dose=dose), id=["dose"])[0].schema.ids == ["dose"]
+
+
+@pytest.mark.parametrize("order", [np.sort, np.asarray, lambda numbers: -np.sort(-numbers)])
+def test_row_numbers_with_gaps_are_left_out_in_any_order(table, read, order):
+    table.insert(2, "ref", order(500 + np.random.default_rng(0).permutation(90)[:80]))
+    task, notes = read(table)
+    assert task.schema.columns == list("abcd")
+    assert "left out 'ref'" in notes
+    assert "ref" in read(table, keep=["ref"])[0].schema.columns
+    X = table.drop(columns="label")
+    with pytest.warns(UserWarning, match="left out 'ref'"):
+        model = UniversumSVCCV(preprocessor="auto", random_state=0).fit(X, table["label"])
+    assert_array_equal(model.decision_function(X.assign(ref=9000)), model.decision_function(X))
+
+
+@pytest.mark.parametrize(
+    "entry", [1000 + np.arange(80) ** 2, (np.datetime64("2024-01-01") + np.arange(80) // 4).astype(str)]
+)
+def test_classes_that_were_collected_in_turn_stop_at_a_serial_number_or_a_date(table, read, entry):
+    table.insert(2, "entry", entry)
+    with pytest.raises(FileError, match=r"'entry' all but gives the label.*--drop.*--keep"):
+        read(table)
+    assert read(table, drop=["entry"])[0].schema.columns == list("abcd")
+    assert "entry" in read(table, keep=["entry"])[0].schema.columns
+
+
+def test_dates_that_can_be_read_in_two_ways_are_left_out_beside_a_text(table, read):
+    table = table.assign(day=[f"{1 + row % 12:02}/03/2024" for row in range(80)])
+    with pytest.raises(FileError, match="--date-format"):
+        read(table)
+    table = table.assign(text=[f"where is my order number {row}" for row in range(80)])
+    task, notes = read(table)
+    assert "day" not in task.schema.columns
+    assert "--date-format" in notes
+    assert "day" in read(table, date_format="%d/%m/%Y")[0].schema.columns
+    with pytest.raises(FileError, match="--date-format"):
+        read(table, keep=["day"])
 
 
 def test_honest_columns_get_no_note(table, read):

@@ -4,13 +4,15 @@ Everywhere `classes` numbers each row's class from 0, and is −1 for the other 
 """
 
 from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
 
-from usvm._features.units import numbers_in
+from usvm._features.units import is_date, numbers_in
+from usvm._files.errors import FileError
 from usvm._files.spelling import LABEL_NAMES
 from usvm._files.table import Role, Table
-from usvm._runtime.errors import listed
+from usvm._runtime.errors import listed, quoted
 from usvm._runtime.types import Array
 
 MIN_ROWS = 20  # in fewer, a column looks like anything by chance
@@ -19,6 +21,7 @@ _SLIPS = 0.1  # of the errors of knowing nothing, that a column may leave and st
 _FEWEST_MARKED = 5  # rows with a value, and without it
 _FEWEST_OUTSIDE = 15  # rows outside the largest class; with fewer, only its name tells a copy
 _BEYOND_CHANCE = 75  # rows outside the largest class, among which even a strong measurement errs once
+_SPREAD = 1.2  # the range of row numbers over their count, once some rows are deleted
 _FEW_VISITS = 10  # rows for each value on average, above which an id may be a category, such as a shop's
 
 
@@ -54,6 +57,19 @@ def label_copies(table: Table, columns: list[int], classes: Array) -> list[int]:
 
     following = [j for j in columns if is_possible[j] and follows_label(j)]
     return list(filter(is_copy, following))
+
+
+def row_numbers(table: Table, columns: list[int]) -> list[int]:
+    """Those of the columns that hold nearly every whole number of a range once, in any order."""
+    n = len(table)
+    if n < MIN_ROWS:
+        return []
+    is_possible = _are_whole_and_unique(table.matrix[:MIN_ROWS].T[columns], share=0.75)
+    return [
+        j
+        for j in compress(columns, is_possible)
+        if _are_whole_and_unique(table.matrix[:, j]) and np.ptp(table.matrix[:, j]) < _SPREAD * n
+    ]
 
 
 def repeated_id(table: Table, named: Collection[int], varied: Collection[int], classes: Array) -> int | None:
@@ -97,12 +113,40 @@ def telling_columns(table: Table, roles: dict[int, Role], units: dict[int, str],
     return sorted(np.array(columns)[is_telling].tolist())
 
 
+def refuse_telling_order(
+    table: Table, telling: list[int], roles: dict[int, Role], units: dict[int, str]
+) -> None:
+    """Stop if a serial number or a date gives the label and the rows are in its order.
+
+    If the classes were collected in turn, every later row would get the last. But the table may as well be
+    sorted by a dose, or by a date of birth. Beside a text or an image, the views pass over such a date.
+    """
+    features = [role for role in roles.values() if role in ("feature", "category", "text", "image")]
+    for j in telling if len(features) > 1 else ():
+        if j not in units:
+            is_order = bool(_are_sorted(table.matrix[:, j]) & _are_whole_and_unique(table.matrix[:, j]))
+        elif is_date(units[j]) and not {"text", "image"} & set(features):
+            seconds = numbers_in(table, j, units[j])
+            steps = np.diff(seconds[~np.isnan(seconds)])
+            is_order = bool((steps >= 0).all() or (steps <= 0).all())
+        else:
+            continue
+        if is_order:
+            raise FileError(
+                table.path,
+                f"{quoted(table.names[j])} all but gives the label, but may only show the order in which the "
+                "rows were collected. If so, name it in --drop; if it is a real feature, in --keep.",
+            )
+
+
 def note_leaks(table: Table, roles: dict[int, Role], telling: list[int]) -> None:
     """Point at the features that are in doubt."""
     numeric = np.array([j for j, role in roles.items() if role == "feature"], dtype=int)
     numbering: list[int] = []
     if len(table) >= MIN_ROWS and len(numeric):
-        numbering = numeric[_number_rows(table.matrix[: _sample_size(numeric)].T[numeric], numeric)].tolist()
+        values = table.matrix[: _sample_size(numeric)].T[numeric]
+        is_first_id = (numeric == 0) & _are_whole_and_unique(values[0])
+        numbering = numeric[_are_sorted(values) | is_first_id].tolist()
     if names := listed(table.names[j] for j in numbering):
         table.note(f"kept {names}, but it may only number the rows. If so, name it in --id.")
     if names := listed(table.names[j] for j in telling if j not in numbering):
@@ -114,16 +158,17 @@ def _sample_size(columns: Collection[int]) -> int:
     return max(1000, MAX_CELLS // len(columns))
 
 
-def _number_rows(values: Array, columns: Array) -> Array:
-    """Whether each column is in order, or holds nearly unique whole numbers that leave few gaps."""
-    values = np.where(np.isinf(values), np.nan, values)  # dates and amounts number nothing
-    n, steps = values.shape[1], np.diff(values, axis=1)
-    found = np.asarray((steps > 0).all(axis=1) | (steps < 0).all(axis=1))
-    whole = np.flatnonzero(((values == values.round()) | np.isnan(values)).all(axis=1))
-    ranked = np.sort(values[whole], axis=1)
-    is_unique = (np.diff(ranked, axis=1) > 0).sum(axis=1) + 1 > 0.9 * n
-    found[whole] |= is_unique & ((columns[whole] == 0) | (ranked[:, -1] - ranked[:, 0] < 1.2 * n))
-    return found
+def _are_sorted(values: Array) -> Array:
+    """Whether each column is in order, with no ties."""
+    earlier, later = values[..., :-1], values[..., 1:]
+    return np.asarray((earlier < later).all(axis=-1) | (earlier > later).all(axis=-1))
+
+
+def _are_whole_and_unique(values: Array, share: float = 0.9) -> Array:
+    """Whether each column holds whole numbers, with more different ones than this share of its rows."""
+    ranked = np.sort(values)
+    n_different = (ranked[..., :-1] < ranked[..., 1:]).sum(axis=-1) + 1
+    return np.asarray((values == values.round()).all(axis=-1) & (n_different > share * values.shape[-1]))
 
 
 def _values_give_label(values: Array, classes: Array) -> Array:

@@ -15,7 +15,14 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from usvm._features.leaks import label_copies, note_leaks, repeated_id, telling_columns
+from usvm._features.leaks import (
+    label_copies,
+    note_leaks,
+    refuse_telling_order,
+    repeated_id,
+    row_numbers,
+    telling_columns,
+)
 from usvm._features.parser import Parser, in_python_terms
 from usvm._features.units import units_of
 from usvm._files.errors import FileError
@@ -28,7 +35,7 @@ from usvm._files.frames import (
     names_of,
 )
 from usvm._files.items import IMAGES
-from usvm._files.labels import note_further_labels, one_hot_columns, set_one_hot_labels
+from usvm._files.labels import check_further_labels, one_hot_columns, set_one_hot_labels
 from usvm._files.options import Options
 from usvm._files.spelling import (
     LABEL_NAMES,
@@ -82,7 +89,12 @@ def assign_roles(table: Table, options: Options) -> AssignedRoles:
     parser = _parser(table, features, roles, units, options)
     _note_readings(table, parser, features, options)
     unkept = _unkept(table, roles, options)
+    if LABELS not in table.cells:
+        label = next(j for j, role in roles.items() if role == "label")
+        guessed = (unkept.keys() & features) - set(map(table.find, options.categorical))
+        check_further_labels(table, label, guessed, has_items=bool(parser.encoded))
     telling = telling_columns(table, unkept, units, classes)
+    refuse_telling_order(table, telling, roles, units)
     note_leaks(table, unkept, telling)
     return AssignedRoles(roles, parser, {features.index(j): table.names[j] for j in telling})
 
@@ -125,7 +137,12 @@ def assign_roles_to_rows(
     classes = np.full(len(table), -1) if classes is None else classes
     with in_python_terms(table):
         roles = _stated_roles(table, options)
-        if not roles and is_list_of_items(X) and not units_of(table, [0]) and not _holds_numbers(table, 0):
+        if (
+            not roles
+            and is_list_of_items(X)
+            and not any(units_of(table, [0]))
+            and not _holds_numbers(table, 0)
+        ):
             roles = {0: "image" if _lists_images(table, 0) else "text"}
         roles, units = _feature_roles(table, roles, options, classes)
         parser = _parser(table, list(roles), roles, units, options)
@@ -172,9 +189,6 @@ def _label_roles(table: Table, stated: dict[int, Role], options: Options) -> dic
         else:
             labels, source = [label], quoted(table.names[label])
         table.note(f"took the labels from {source}. Choose another column with --label.")
-    if LABELS not in table.cells:
-        for label in labels:
-            note_further_labels(table, label, unkept - set(labels))
     return dict.fromkeys(labels, "label")
 
 
@@ -195,9 +209,15 @@ def _feature_roles(
 ) -> tuple[dict[int, Role], dict[int, str]]:
     """Add the roles of the remaining columns. Also return the units of those that hold dates or amounts."""
     free = [j for j in range(len(table.names)) if j not in settled]
-    units = units_of(table, (j for j in free if j not in table.declared))
+    kept = set(map(table.find, options.keep))
+    units, unclear = units_of(table, (j for j in free if j not in table.declared))
     roles: dict[int, Role] = {**settled, **dict.fromkeys(units, "feature")}
-    guesses = _guess(table, [j for j in free if j not in units], set(map(table.find, options.keep)))
+    guesses = _guess(table, [j for j in free if j not in units and j not in unclear], kept)
+    has_items = {*roles.values(), *(role for role, _ in guesses.values())} & {"text", "image"}
+    for j, error in unclear.items():
+        if j in kept or not has_items:  # beside a text or an image, a date is seldom used
+            raise error
+        guesses[j] = "dropped", "has dates that can be read in two ways. Use it with --date-format."
     if not {*roles.values(), *(role for role, _ in guesses.values())} & set(FEATURES):
         guesses |= _last_resort(table, [j for j, (role, _) in guesses.items() if role == "id"])
     guessed: dict[int, Role] = {j: role for j, (role, _) in guesses.items()}
@@ -212,7 +232,7 @@ def _feature_roles(
 def _leak_roles(
     table: Table, roles: dict[int, Role], options: Options, classes: Array
 ) -> dict[int, tuple[Role, str]]:
-    """The roles that the labels show: copies of the label, and a repeated id. The last feature stays one."""
+    """Copies of the label, row numbers and a repeated id. The last feature stays one."""
     if classes.max(initial=-1) < 0:
         return {}
     open_roles = _unkept(table, roles, options)
@@ -220,6 +240,8 @@ def _leak_roles(
     found: dict[int, tuple[Role, str]] = dict.fromkeys(
         label_copies(table, features, classes), ("dropped", "is a copy of the label. Use it with --keep.")
     )
+    numeric = [j for j, role in open_roles.items() if role == "feature"]
+    found |= dict.fromkeys(row_numbers(table, numeric), ("id", "numbers the rows. Use it with --keep."))
     stated = {*map(table.find, options.categorical), *found}
     named = list(map(table.find, options.id))
     varied = [j for j, role in open_roles.items() if role == "id"]

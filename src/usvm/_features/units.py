@@ -35,13 +35,20 @@ def is_date(unit: str) -> bool:
     return unit not in UNIT_MARKS
 
 
-def units_of(table: Table, columns: Iterable[int]) -> dict[int, str]:
-    """Those of the columns that, but for zeros, are mostly no plain numbers."""
+def units_of(table: Table, columns: Iterable[int]) -> tuple[dict[int, str], dict[int, FileError]]:
+    """The units of the columns that have one, and the error for each whose dates can be read in two ways."""
     X = table.matrix
     worded = [
         j for j in columns if j in table.cells and 2 * np.isinf(X[:, j]).sum() > (abs(X[:, j]) > 0).sum()
     ]
-    return {j: unit for j in worded if (unit := _unit_of(table, j))}
+    units, unclear = {}, {}
+    for j in worded:
+        try:
+            if unit := _unit_of(table, j):
+                units[j] = unit
+        except FileError as error:
+            unclear[j] = error
+    return units, unclear
 
 
 def _unit_of(table: Table, column: int) -> str | None:

@@ -80,10 +80,6 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
         if lone := [label for counter in firsts for label in counter if counter.total() == 1]:
             doubt = "Is it a measurement, not a class?" if len(lone) > 10 else "Is it mistyped?"
             source.note(f"only one row each has the label {listed(lone)}. {doubt}")
-    if not options.classes and (several := _several_in_one(classes[:1000])):
-        table.note(
-            f"rows seem to have several labels, as in {listed(several)}. Each such list counts as one class."
-        )
     for counter in counts:
         if len(counter) > 1 and not options.merge_case:
             table.note(f"took {listed(counter)} for one label. Keep them apart with --match-case.")
@@ -127,17 +123,12 @@ def _refuse_doubtful_labels(
     if options.classes:
         return
     cells, codes = table.distinct(column)
-    known = set(cells)
+    lists = _lists_of_labels(cells, table.decimal)
     has_codes = any(
         re.fullmatch("[A-Z]{2,5}", cell) and cell.lower() not in {*MISSING, *TRUTH} for cell in cells
     )
     for code, cell in enumerate(cells):
-        if _is_list(cell) or (
-            "#" in cell
-            and all(parts := cell.split("#"))
-            and not known.isdisjoint(parts)
-            and not any(map(is_number, parts))
-        ):
+        if cell in lists:
             problem = f"has several labels, {quoted(cell)}, and a row can have only one class."
             advice = "Keep one, or list the classes in --classes."
         elif "na" not in map(word, written) and (cell == "Na" or (cell == "NA" and has_codes)):
@@ -176,17 +167,23 @@ def one_hot_columns(table: Table, label: int) -> list[int]:
     return []
 
 
-def note_further_labels(table: Table, label: int, features: set[int]) -> None:
-    """Where a row can have several labels, each has a 0/1 column, and they stand together."""
+def check_further_labels(table: Table, label: int, features: set[int], has_items: bool) -> None:
+    """Where a row can have several labels, each has a 0/1 column, and they stand together.
+
+    Beside a text or an image that is the usual meaning of such columns. In other tables they are most often
+    answers of yes or no, or the dummies of a category.
+    """
     if word(table.names[label]) in LABEL_NAMES or not _is_flag(table, label):
         return
     sides = range(label - 1, -1, -1), range(label + 1, len(table.names))
     run = [j for side in sides for j in takewhile(lambda j: j in features and _is_flag(table, j), side)]
-    if len(run) > 1:
-        table.note(
-            f"kept {listed(table.names[j] for j in sorted(run))}, which hold 0 and 1 as the label beside "
-            "them does. If they are further labels, name them in --drop."
-        )
+    if len(run) < 2:
+        return
+    doubt = f"{listed(table.names[j] for j in sorted(run))}, which hold 0 and 1 as the label beside them does"
+    advice = "If they are further labels, name them in --drop"
+    if has_items:
+        raise FileError(table.path, f"has {doubt}. {advice}; if they are features, in --keep.")
+    table.note(f"kept {doubt}. {advice}.")
 
 
 def _is_flag(table: Table, column: int) -> bool:
@@ -215,19 +212,23 @@ def set_one_hot_labels(table: Table, columns: list[int]) -> None:
     table.literal.add(LABELS)
 
 
-def _several_in_one(labels: list[str]) -> list[str]:
-    """The labels that seem to be lists of others."""
+def _lists_of_labels(cells: list[str], decimal: str | None) -> set[str]:
+    """The cells that name several labels. ``a;b`` does if both are labels, or if ``b;a`` occurs too."""
+    known = set(cells)
     parts = {
-        label: frozenset(re.split(r"""['"]?\s*[#|;,+]\s*['"]?""", label.strip("[]'\" "))) for label in labels
+        cell: tuple(re.split(r"\s*[|;,+]\s*", spelling(cell, decimal, True).strip("[]"))) for cell in cells
     }
-    times = Counter(parts.values())
-    return [
-        label
-        for label, own in parts.items()
-        if len(own) > 1
-        and "" not in own
-        and (times[own] > 1 or label[0] == "[" or any({part} in parts.values() for part in own))
-    ]
+    orders = Counter(map(frozenset, set(parts.values())))
+
+    def is_joined(own: tuple[str, ...]) -> bool:
+        return len(set(own)) > 1 and all(own) and (known.issuperset(own) or orders[frozenset(own)] > 1)
+
+    def is_doccanos(own: list[str]) -> bool:
+        return len(own) > 1 and all(own) and not known.isdisjoint(own) and not any(map(is_number, own))
+
+    return {
+        cell for cell in cells if _is_list(cell) or is_joined(parts[cell]) or is_doccanos(cell.split("#"))
+    }
 
 
 def note_unlabelled(table: Table, column: int, rows: Array, piling: bool) -> None:
