@@ -22,8 +22,15 @@ from usvm._solver.kernels.features import narrowed, stack
 _TRIED = 48  # rows of a set
 _FEWEST = 5  # of them that must be mixtures
 _OVER_CHANCE = 8  # and how many more for each row of a control that seems to be one
-_DIMENSIONS = 4  # of the random projection in which lines are looked for
+_DIMENSIONS = 32  # of the random projection in which lines are looked for
+_EXACT_DIMENSIONS = 4  # of them, which are enough where nothing was rounded
 _STRAIGHT = 1e-5  # radians
+_FEWEST_ROUNDED = 10  # of the rows tried that must be rounded averages, which are less sure
+_NEAREST = 16  # parents that are tried as one end of a line that rounding has bent
+_LEAST_LEAD = 0.3  # of the straightest such line; see `_lead`
+_OVER_CONTROLS = 1.25  # times the largest lead of any row of a control
+_EVENED = 0.02  # of the variance; a direction with less is not stretched, as its rounding errors would be
+_COARSER = 3  # times fewer values in a column that rounding has wiped out, than it had and most others have
 _PARENTS = 5  # that are tried for a row of categories: those that agree with it most
 
 
@@ -39,8 +46,11 @@ def refuse_averages(task: Task, preprocessor: Any) -> None:
             return
         numbers, words = zip(*parts, strict=True)
         size = len(task.labelled)
-        if _are_mixed(_projected(stack(numbers), size), size, _lies_between) or _are_mixed(
-            _coded(np.vstack(words)), size, _is_crossed
+        points = _projected(stack(numbers), size)
+        if (
+            _are_mixed(points[:, :_EXACT_DIMENSIONS], size, _lies_between)
+            or _are_rounded_averages(_evened(points, size), size)
+            or _are_mixed(_coded(np.vstack(words)), size, _is_crossed)
         ):
             raise InputError(
                 f"{rows.origin.title} holds averages of the labelled rows, which give away the labels of "
@@ -50,18 +60,38 @@ def refuse_averages(task: Task, preprocessor: Any) -> None:
 
 
 def _are_mixed(rows: Array, size: int, is_mixture: Callable[[Array, Array], bool]) -> bool:
-    """Whether the rows after the first `size` are mixtures of those, far more often than by chance.
-
-    In a few coarse columns any row seems to be one. Two controls show that: labelled rows, and these rows
-    with each column shuffled.
-    """
-    parents, tried = rows[:size], rows[size:]
-    if rows.shape[1] < 2 or (found := sum(is_mixture(row, parents) for row in tried)) < _FEWEST:
+    """Whether the rows after the first `size` are mixtures of those, far more often than by chance."""
+    if rows.shape[1] < 2:
         return False
-    random = np.random.default_rng(0)
-    controls = random.permutation(parents)[:_TRIED], random.permuted(tried, axis=0)
-    by_chance = max(sum(is_mixture(row, parents) for row in control) for control in controls)
+    parents, tried = _distinct(rows[:size]), _distinct(rows[size:])
+    if (found := sum(is_mixture(row, parents) for row in tried)) < _FEWEST:
+        return False
+    by_chance = max(sum(is_mixture(row, parents) for row in control) for control in _controls(parents, tried))
     return found >= _FEWEST + _OVER_CHANCE * by_chance
+
+
+def _are_rounded_averages(rows: Array, size: int) -> bool:
+    """No angle is fixed, since any is met by chance in a few columns, or between two distant clusters."""
+    if rows.shape[1] < 2:
+        return False
+    parents, tried = _distinct(rows[:size]), _distinct(rows[size:])
+    if min(len(parents), len(tried)) < _FEWEST_ROUNDED:
+        return False
+    lead = sorted(_lead(row, parents) for row in tried)[-_FEWEST_ROUNDED]
+    by_chance = (_lead(row, parents) for control in _controls(parents, tried) for row in control)
+    return lead > _LEAST_LEAD and all(lead > _OVER_CONTROLS * other for other in by_chance)
+
+
+def _controls(parents: Array, tried: Array) -> list[Array]:
+    """Rows that are no mixtures, though in a few coarse columns any row seems to be one.
+
+    They are labelled rows; the tried rows with each column shuffled; and those mirrored in their most
+    central one, which keeps them on their grid and their columns' relations.
+    """
+    random = np.random.default_rng(0)
+    centre = np.argmin(np.abs(tried - tried.mean(axis=0)).sum(axis=1))
+    mirrored = 2 * tried[centre] - np.delete(tried, centre, axis=0)
+    return [random.permutation(parents)[:_TRIED], random.permuted(tried, axis=0), mirrored]
 
 
 def _lies_between(row: Array, parents: Array) -> bool:
@@ -69,11 +99,46 @@ def _lies_between(row: Array, parents: Array) -> bool:
     offsets = parents - row
     lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
     directions = offsets / np.where(lengths > 1e-9, lengths, np.nan)[:, None]
-    keys = np.abs(directions @ np.sqrt(np.arange(2, 2 + len(row))))  # opposite directions share theirs
+    keys = np.abs(_keys(directions))  # opposite directions share theirs
     order = np.argsort(keys)
     close = np.flatnonzero(np.diff(keys[order]) < _STRAIGHT)
     sums = directions[order[close]] + directions[order[close + 1]]
     return bool((np.abs(sums).max(axis=1) < _STRAIGHT).any())
+
+
+def _lead(row: Array, parents: Array) -> float:
+    """How much straighter one line between two parents runs through it than any other, as a log ratio.
+
+    One of the two is among the nearest: a parent that is lost among other rows has no label to give away.
+    """
+    offsets = parents - row
+    lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+    lengths[lengths < 1e-9] = np.inf
+    nearest = np.argpartition(lengths, min(_NEAREST, len(parents) - 1))[:_NEAREST]
+    offsets /= lengths[:, None]
+    cosines = offsets[nearest] @ offsets.T
+    cosines[:, nearest] = np.triu(cosines[:, nearest])  # each pair once
+    best = cosines.min()
+    cosines.flat[cosines.argmin()] = 0
+    bends = np.maximum([1 + best, 1 + cosines.min()], _STRAIGHT**2)  # half the squares of the angles
+    return float(np.log(bends[1] / bends[0]))
+
+
+def _distinct(rows: Array) -> Array:
+    """A copy is no further evidence, and a parent's would give a second line as straight as the first."""
+    return rows[np.sort(np.unique(_keys(rows), return_index=True)[1])]
+
+
+def _keys(rows: Array) -> Array:
+    """A number for each row, which different rows do not share."""
+    return np.asarray(np.einsum("ij,j->i", rows, np.log(np.arange(rows.shape[1]) + np.pi)))
+
+
+def _evened(points: Array, size: int) -> Array:
+    """With the widest directions shrunk, so that distant classes do not hide a parent behind nearer rows."""
+    centred = points - points[:size].mean(axis=0)
+    squares, axes = np.linalg.eigh(centred[:size].T @ centred[:size])
+    return np.asarray(centred @ (axes / np.sqrt(np.maximum(squares, _EVENED * squares.sum() + 1e-300))))
 
 
 def _is_crossed(row: Array, parents: Array) -> bool:
@@ -105,9 +170,18 @@ def _projected(numbers: Rows, size: int) -> Array:
         if np.isnan(numbers).any():
             frame = pd.DataFrame(numbers)
             numbers = frame.fillna(frame[:size].median()).fillna(0).to_numpy()
-        spreads = np.ptp(np.asarray(numbers[:size]), axis=0)
+        parents, tried = np.asarray(numbers[:size]), np.asarray(numbers[size:])
+        n_values = _n_values(tried)
+        is_wiped_out = _COARSER * n_values < np.minimum(_n_values(parents[: len(tried)]), np.median(n_values))
+        spreads = np.where(is_wiped_out, 0, np.ptp(parents, axis=0))
     weights = 1 / np.where(spreads > 0, spreads, np.inf)
-    if len(weights) <= _DIMENSIONS:
-        return np.asarray(numbers @ np.diag(weights))
     directions = np.random.default_rng(0).normal(size=(len(weights), _DIMENSIONS))
-    return np.asarray(numbers @ (weights[:, None] * directions))
+    if len(weights) <= _DIMENSIONS:  # a rotation, which keeps the angles too
+        directions = np.linalg.qr(directions[:, : len(weights)])[0]
+    directions *= weights[:, None]
+    return np.asarray(numbers @ directions)
+
+
+def _n_values(rows: Array) -> Array:
+    """In each column."""
+    return np.asarray(1 + np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0))
