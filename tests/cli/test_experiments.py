@@ -136,11 +136,17 @@ def test_the_json_of_train_rebuilds_the_model(usvm, rows, noise):
     assert usvm("predict rebuilt own.csv").out == usvm("predict tuned own.csv").out
 
 
-def test_a_validation_file_that_repeats_the_training_rows_is_noted(usvm):
-    result = json.loads(usvm("train table.csv --validation table.csv --groups site -C 1 -o m --json").out)
-    notes = " ".join(result["notes"])
-    assert "40 of the 40 validation rows are also among the training rows" in notes
-    assert "10 of the 10 groups of the validation rows" in notes
+def test_validation_rows_of_a_training_group_are_not_scored(usvm, rows):
+    table = pd.DataFrame(rows.X, columns=list("abc")).assign(site=np.arange(40) // 4, label=rows.y)
+    table[:22].to_csv("t.csv", index=False)
+    table[22:].to_csv("v.csv", index=False)
+    table[24:].to_csv("new.csv", index=False)
+    result, expected = (
+        json.loads(usvm(f"train t.csv --validation {name} --groups site -C 1 -o m --json").out)
+        for name in ("v.csv", "new.csv")
+    )
+    assert result["validation_error"] == expected["validation_error"]
+    assert "Left out 2 of the 18 validation rows" in " ".join(result["notes"])
 
 
 @pytest.mark.parametrize(("sites", "kept"), [(np.arange(12) // 2 + 4, 4), (9, 0)])

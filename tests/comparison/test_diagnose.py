@@ -56,9 +56,10 @@ def test_errors_name_their_cause():
 @pytest.mark.parametrize("wrap", [lambda model: model, lambda model: make_pipeline(StandardScaler(), model)])
 def test_a_u_svm_is_refused_inside_any_wrapper(wrap):
     X, y, U = blobs()
-    for model in WithUniversum(wrap(UniversumSVC()), U), wrap(WithUniversum(UniversumSVC(), U)):
+    model = WithUniversum(wrap(UniversumSVC()), U).fit(X, y)
+    for wrapped in model, make_pipeline(model):
         with pytest.raises(ValueError, match="trained with a Universum"):
-            diagnose(model.fit(X, y), X, y, U)
+            diagnose(wrapped, X, y, U)
 
 
 def test_a_wrapped_search_is_read_through_its_plain_svm():

@@ -46,9 +46,32 @@ def test_test_rows_that_are_copies_are_left_out():
     assert result.predictions()["row"].tolist() == list(range(10, 20))
     assert result.notes[0] in str(result)
     test["groups_test"] = np.arange(20) + 7  # the user says that all but the first are new cases
-    notes = compare(X[:40], y[:40], groups=groups[:40] // 5, estimator=QUICK, **test).notes
-    assert notes[0].startswith("9 of the 19 test rows are also among the training rows")
+    result = compare(X[:40], y[:40], groups=groups[:40] // 5, estimator=QUICK, **test)
+    assert result.predictions()["row"].tolist() == list(range(1, 20))
+    result = compare(X[:40], y[:40], estimator=QUICK, **test)  # groups of the test rows alone part nothing
+    assert result.predictions()["row"].tolist() == list(range(10, 20))
     assert not compare(X[:30], y[:30], X_test=X[30:], y_test=y[30:], estimator=QUICK).notes
+
+
+def test_test_rows_of_a_training_group_are_left_out():
+    X, y, _ = noise(60, 1)
+    given = {"groups": np.arange(40) // 4, "X_test": X[40:], "y_test": y[40:], "estimator": QUICK}
+    result = compare(X[:40], y[:40], groups_test=np.arange(20) // 4 + 8, **given)
+    assert result.predictions()["row"].tolist() == list(range(8, 20))
+    with pytest.raises(ValueError, match=r"in their groups, so none is left.*no groups_test"):
+        compare(X[:40], y[:40], groups_test=np.arange(20) // 4, **given)
+
+
+@pytest.mark.filterwarnings("ignore:The model is no better")
+def test_validation_rows_that_are_copies_are_left_out():
+    X, y, _ = noise(80, 1)
+    expected = UniversumSVCCV().fit(X[:40], y[:40], X_val=X[40:], y_val=y[40:])
+    with pytest.warns(UserWarning, match="Left out 40 of the 80 validation rows"):
+        search = UniversumSVCCV().fit(X[:40], y[:40], X_val=X, y_val=y)
+    assert search.best_score_ == pytest.approx(expected.best_score_)
+    assert search.best_params_ == expected.best_params_
+    with pytest.raises(ValueError, match="All rows of X_val are copies"):
+        UniversumSVCCV().fit(X, y, X_val=X, y_val=y)
 
 
 @pytest.mark.parametrize("design", [{}, {"train_size": 24, "val_size": 12, "repeats": 3}])

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.datasets import load_breast_cancer
 
 from usvm import UniversumSVC, UniversumSVCCV, compare
 from usvm._cli import main
@@ -63,6 +64,11 @@ def check_chance(leak, n_classes, spell, seed):
     elif leak == "test":
         pd.concat([table, noise(random, n_classes, width=30)]).to_csv("test.csv", index=False)
         flags = "--test test.csv"
+    elif leak == "test ids":
+        table = visits(random, n_classes, spell)
+        new = visits(random, n_classes, lambda number: spell(number + 1), times=2)
+        pd.concat([table[150:], new]).to_csv("test.csv", index=False)
+        table, flags = table[:150], "--test test.csv"
     table.to_csv("train.csv", index=False)
     if leak == "averages":
         generator = ["random-averaging", "mean-of-closest", "random-averaging:300,weight=0.3"][seed % 3]
@@ -76,13 +82,13 @@ def check_chance(leak, n_classes, spell, seed):
         assert min(result["svm"]["test_error"], result["usvm"]["test_error"]) > 0.6 * (1 - 1 / n_classes)
 
 
-@pytest.mark.parametrize("leak", ["id", "label", "test", "averages"])
+@pytest.mark.parametrize("leak", ["id", "label", "test", "test ids", "averages"])
 def test_each_leak(leak):
     check_chance(leak, 2, "P{}".format, 0)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("leak", ["id", "label", "test", "averages"])
+@pytest.mark.parametrize("leak", ["id", "label", "test", "test ids", "averages"])
 @settings(max_examples=8)
 @given(st.integers(2, 3), st.sampled_from([int, "P{}".format, "{}@mail.org".format]), st.integers(0, 1000))
 def test_noise_stays_at_chance_or_is_refused(leak, n_classes, spell, seed):
@@ -143,6 +149,39 @@ def test_averages_are_refused_in_python(form, generator):
             fit(X, y, X_universum=U)
     UniversumSVC().fit(X, y, X_universum=U)
     UniversumSVCCV().fit(X, y, X_universum=FeatureResampling(60).generate(X, y, random_state=0))
+
+
+@pytest.mark.parametrize("decimals", [2, 3, 4])
+@pytest.mark.parametrize("width", [8, 30, 200])
+def test_rounded_averages_are_refused(width, decimals):
+    noise(np.random.default_rng(0), width=width).to_csv("train.csv", index=False)
+    usvm("generate train.csv -o made.csv")
+    (pd.read_csv("made.csv").round(decimals)).to_csv("rounded.csv", index=False)
+    assert "--universum random-averaging" in usvm(f"compare train.csv --universum rounded.csv {QUICK}")[1]
+
+
+def test_averages_that_are_rounded_to_half_their_spread_are_refused():
+    X, y = np.random.default_rng(0).normal(scale=0.02, size=(120, 30)), np.arange(120) % 2
+    with pytest.raises(ValueError, match="holds averages"):
+        compare(X, y, X_universum=RandomAveraging().generate(X, y, random_state=0).round(2))
+
+
+def test_rounded_averages_of_distant_classes_in_uneven_columns_are_refused():
+    X, y = load_breast_cancer(return_X_y=True)
+    with pytest.raises(ValueError, match="holds averages"):
+        UniversumSVCCV().fit(X, y, X_universum=RandomAveraging().generate(X, y, random_state=0).round(2))
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 2])
+@pytest.mark.parametrize("width", [2, 3, 4, 8])
+def test_real_rows_between_the_classes_of_a_narrow_table_are_no_averages(width, decimals):
+    random, y = np.random.default_rng(0), np.arange(100) % 2
+    for distance in 0, 3, 20:
+        X = (random.normal(size=(100, width)) + distance * (2 * y - 1)[:, None]).round(decimals)
+        U = random.normal(size=(60, width)).round(decimals)
+        UniversumSVCCV(search="published", Cs=[1], gammas=[1], ratios=[1], epsilons=[0], cv=2).fit(
+            X, y, X_universum=U
+        )
 
 
 def test_real_rows_between_the_classes_of_a_coarse_grid_are_no_averages():

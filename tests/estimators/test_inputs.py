@@ -11,7 +11,8 @@ from sklearn.exceptions import NotFittedError
 
 from tests.reference import kernel_matrix
 from tests.solver.samples import Recorder, blobs
-from usvm import UniversumSVC
+from usvm import OpenSetClassifier, RampUniversumSVC, UniversumSVC, UniversumSVCCV
+from usvm.encoders import TablePreprocessor
 
 kernels = pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
 
@@ -132,11 +133,49 @@ def test_a_weight_removes_or_repeats_a_row(kernel, container, class_weight):
 
 
 @pytest.mark.parametrize("dtype", [object, str])
-def test_minus_one_beside_words_is_not_learnt_as_a_class(dtype):
+@pytest.mark.parametrize("kind", [OpenSetClassifier, RampUniversumSVC, UniversumSVC, UniversumSVCCV])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_minus_one_beside_words_is_the_pile(dtype, kind):
+    X, y, _ = blobs(60)
+    names, is_marked = np.where(y == y[0], "ant", "bee").astype(object), np.arange(60) % 3 == 0
+    marked = np.where(is_marked, -1, names).astype(dtype)
+    expected = kind(random_state=0).fit(X[~is_marked], names[~is_marked], X_unlabelled=X[is_marked])
+    whole = kind(random_state=0).fit(X, marked)
+    in_two = kind(random_state=0).fit(X[:57], marked[:57], X_unlabelled=X[57:58])
+    assert whole.classes_.tolist() == ["ant", "bee"]
+    assert_allclose(whole.decision_function(X), expected.decision_function(X))
+    expected.fit(X[:57][~is_marked[:57]], names[:57][~is_marked[:57]], X_unlabelled=X[is_marked])
+    assert_allclose(in_two.decision_function(X), expected.decision_function(X))
+
+
+def test_minus_one_is_a_class_beside_numbers_and_no_label_to_validate_on():
     X = np.arange(12.0)[:, None]
-    with pytest.raises(ValueError, match="X_unlabelled"):
-        UniversumSVC().fit(X, np.array(["ant", "bee", -1] * 4, dtype))
     assert UniversumSVC().fit(X, ["0", "1", "-1"] * 4).classes_.tolist() == ["-1", "0", "1"]
+    with pytest.raises(ValueError, match="X_val have -1 beside words"):
+        UniversumSVCCV().fit(X, ["ant", "bee"] * 6, X_val=X + 0.5, y_val=["ant", "bee", "-1"] * 4)
+
+
+@pytest.mark.parametrize("name", ["X_universum", "X_unlabelled"])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_other_rows_may_lack_the_columns_that_the_model_does_not_use(name):
+    random, y = np.random.default_rng(0), np.arange(60) % 2
+    words = np.array([["refund", "money", "invoice", "charge"], ["crash", "error", "frozen", "broken"]])
+    texts = [
+        f"please help with my {' '.join(random.choice(words[code], 3))} of day {n}"
+        for n, code in enumerate(y)
+    ]
+    X = pd.DataFrame({"text": texts, "lead_time": random.random(60), "desk": random.choice(list("abc"), 60)})
+    others = pd.DataFrame({"text": [f"what is the weather like in town {n}" for n in range(20)]})
+    search = UniversumSVCCV(preprocessor="auto", random_state=0).fit(X, y, **{name: others})
+    assert search.score(X[["text"]], y) == 1
+    with pytest.raises(ValueError, match=f"{name} lacks 'text'"):
+        search.fit(X, y, **{name: X[["lead_time", "desk"]]})
+    with pytest.raises(ValueError, match=f"{name} lacks 'lead_time'"):
+        search.set_params(preprocessor=TablePreprocessor(keep=["lead_time"])).fit(X, y, **{name: others})
+    table = frame(blobs()[0])
+    for model in UniversumSVC(), RampUniversumSVC(), UniversumSVCCV(preprocessor="auto"):
+        with pytest.raises(ValueError, match=f"{name} lacks 'x2'"):
+            model.fit(table, blobs()[1], **{name: table[["x0", "x1"]]})
 
 
 def test_the_universum_does_not_change_the_kernel():

@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, normalize
 
-from usvm import OpenSetClassifier, RampUniversumSVC, UniversumSVC, UniversumSVCCV
+from usvm import OpenSetClassifier, RampUniversumSVC, UniversumSVC, UniversumSVCCV, WithUniversum, load, save
 
 y = np.arange(30) % 2
 X = np.random.default_rng(0).normal(size=(30, 3)) + 4 * np.eye(3)[y]
@@ -36,6 +36,32 @@ def test_rows_by_step_by_alias_or_through_a_search_are_refused():
             make_pipeline(Normalizer(), UniversumSVC().set_fit_request(X_universum="U")).fit(X, y, U=OTHERS)
         with pytest.raises(ValueError, match="but not X_universum"):
             make_pipeline(Normalizer(), GridSearchCV(UniversumSVC(), {})).fit(X, y, X_universum=OTHERS)
+
+
+@pytest.mark.parametrize("around", [lambda pipeline: pipeline, OpenSetClassifier])
+@pytest.mark.parametrize(
+    "last",
+    [
+        WithUniversum(UniversumSVC(), OTHERS),
+        GridSearchCV(WithUniversum(UniversumSVC(), OTHERS), {}),
+        OpenSetClassifier(WithUniversum(UniversumSVC(), OTHERS)),
+        UniversumSVCCV(universum={"others": OTHERS}),
+    ],
+)
+def test_rows_that_an_estimator_holds_behind_a_transformer_are_refused(last, around):
+    with pytest.raises(ValueError, match="whole pipeline inside WithUniversum"):
+        around(make_pipeline(Normalizer(), last)).fit(X, y)
+
+
+@pytest.mark.parametrize("kind", [OpenSetClassifier, UniversumSVC])
+def test_a_loaded_pipeline_is_fitted_again_with_a_universum(kind, tmp_path):
+    save(
+        make_pipeline(Normalizer(), kind(UniversumSVC()) if kind is OpenSetClassifier else kind()).fit(X, y),
+        tmp_path / "model",
+    )
+    refitted = load(tmp_path / "model").fit(X, y, X_universum=OTHERS)
+    expected = UniversumSVC().fit(normalize(X), y, X_universum=normalize(OTHERS))
+    assert_allclose(refitted.decision_function(X), expected.decision_function(normalize(X)))
 
 
 def test_a_pipeline_with_no_transformer_hands_them_on():

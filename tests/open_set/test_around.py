@@ -58,7 +58,7 @@ def test_the_whole_universum_reaches_an_svm_inside_a_search_or_a_calibrator(scal
 def test_a_universum_that_cannot_get_through_is_announced():
     with pytest.warns(UserWarning, match="OneVsRestClassifier cannot pass it on"):
         scores(OneVsRestClassifier(UniversumSVC()), X_universum=U)
-    with pytest.warns(UserWarning, match="from inside a pipeline"):
+    with pytest.raises(ValueError, match="whole pipeline inside WithUniversum"):
         scores(make_pipeline(StandardScaler(), UniversumSVCCV(universum={"u": U})))
 
 

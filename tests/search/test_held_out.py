@@ -142,16 +142,18 @@ def test_the_reported_error_is_not_the_tilt_of_folds_that_hold_one_class():
 def test_log_loss_on_a_validation_set_that_lacks_a_class():
     X, y, _ = blobs(30, 1, classes=3)
     seen = y != y[0]
-    search = UniversumSVCCV(scoring="neg_log_loss", **ONE).fit(X, y, X_val=X[seen], y_val=y[seen])
-    expected = log_loss(y[seen], search.predict_proba(X[seen]), labels=search.classes_)
+    new = X[seen] + 0.1
+    search = UniversumSVCCV(scoring="neg_log_loss", **ONE).fit(X, y, X_val=new, y_val=y[seen])
+    expected = log_loss(y[seen], search.predict_proba(new), labels=search.classes_)
     assert search.best_score_ == pytest.approx(-expected)
 
 
 def test_brier_score_of_text_labels():
     X, y, _ = blobs(30, 1)
     y = np.where(y == y[0], "sick", "well")
-    search = UniversumSVCCV(scoring="neg_brier_score", **ONE).fit(X, y, X_val=X, y_val=y)
-    assert search.best_score_ == pytest.approx(-np.mean((search.predict_proba(X)[:, 1] - (y == "well")) ** 2))
+    search = UniversumSVCCV(scoring="neg_brier_score", **ONE).fit(X, y, X_val=X + 0.1, y_val=y)
+    errors = search.predict_proba(X + 0.1)[:, 1] - (y == "well")
+    assert search.best_score_ == pytest.approx(-np.mean(errors**2))
 
 
 @pytest.mark.parametrize(

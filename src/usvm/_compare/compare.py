@@ -19,7 +19,7 @@ from usvm._learn.settings import as_seed
 from usvm._learn.task.candidates import Candidates, for_each_row
 from usvm._learn.task.examples import Examples, Origin, with_weight
 from usvm._learn.task.frames import has_doubtful_columns
-from usvm._learn.task.task import Task, held_out_rows, pile_of
+from usvm._learn.task.task import Task, held_out_rows, labelled_and_pile, pile_of
 from usvm._runtime.errors import InputError
 from usvm._runtime.rows import count
 from usvm._runtime.tasks import Workers
@@ -60,6 +60,7 @@ def compare(
     X, y : rows and labels
         The labelled rows. Words, gaps, texts and images get the command's preprocessing, unless the
         estimator has its own. So does a data frame with an id, or a column that gives away the label.
+        Beside labels that are words, -1 marks a row of the pile.
     X_universum : rows or dict, default=None
         Real Universum rows, or named candidates to choose among.
     estimator : UniversumSVCCV, default=None
@@ -77,7 +78,7 @@ def compare(
     groups_universum : array or dict, default=None
         The groups of the Universum's rows, which are held out with their group; a dict beside a dict.
     groups_test : array, default=None
-        The groups of the rows of ``X_test``.
+        The groups of the rows of ``X_test``. A row whose group has training rows is not tested.
     positive : label, default=None
         With two classes, the one that sensitivity, probabilities and a scoring such as "f1" refer to. By
         default the estimator's, or else the second in sorted order.
@@ -126,7 +127,7 @@ def compare(
         raise InputError("Give X_val or val_size, not both.")
     if X_outside is not None and reject_rate is None:
         raise InputError("X_outside needs reject_rate.")
-    labelled = Examples.labelled("X", X, y, groups=groups)
+    labelled, pile = labelled_and_pile(X, y, groups=groups, pile=pile_of(X_unlabelled, groups_unlabelled))
     test = held_out_rows("test", X_test, y_test, groups_test)
     strangers = None
     if estimator.preprocessor is None:
@@ -147,7 +148,7 @@ def compare(
         validation=held_out_rows("val", X_val, y_val),
         test=test,
         strangers=strangers,
-        pile=pile_of(X_unlabelled, groups_unlabelled),
+        pile=pile,
     )
     rejects = reject_rate is not None
     experiment = Experiment(
@@ -167,7 +168,7 @@ def compare(
 
 def run_experiment(experiment: Experiment) -> Comparison:
     """Where a few columns all but give the label, the plain SVM is measured again without them."""
-    experiment = experiment.checked().without_test_copies()
+    experiment = experiment.checked()
     result = _measured(experiment)
     labelled, parser = experiment.task.labelled, parser_in(experiment.prepared.scalings[-1])
     if not labelled.telling or len(labelled.telling) == (len(parser.used) if parser else labelled.X.shape[1]):

@@ -132,12 +132,6 @@ def _largest_class(experiment: Experiment, truth: Array) -> int:
 
 def _notes(experiment: Experiment, measurements: list[Measurement]) -> list[str]:
     notes = notes_on(experiment.task)
-    if experiment.n_copies:
-        given = len(experiment.tested) + experiment.n_copies
-        notes.append(
-            f"Left out {experiment.n_copies:,} of the {given:,} test rows, as copies of training or "
-            "validation rows."
-        )
     notes += next((measurement.notes for measurement in measurements if measurement.notes), [])
     if experiment.prepared.given_pile is not None and experiment.task.pile is None:
         notes.append(on_pile(experiment.prepared.given_pile, None))

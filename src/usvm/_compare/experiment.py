@@ -19,7 +19,7 @@ from usvm._learn.task.averages import refuse_averages
 from usvm._learn.task.candidates import Candidates
 from usvm._learn.task.examples import Examples, costs_of
 from usvm._learn.task.splits import FOLDS, Split, split_rows
-from usvm._learn.task.task import Task, joined
+from usvm._learn.task.task import Task
 from usvm._runtime.errors import InputError
 from usvm._runtime.types import Array
 
@@ -51,7 +51,6 @@ class Experiment:
     unknown: Any = None  # the answer for a row that is turned away
     rivals: bool | Mapping[str, Any] = False
     n_jobs: int | None = None
-    n_copies: int = 0  # of other rows, that were left out of the test rows
 
     @property
     def task(self) -> Task:
@@ -105,22 +104,6 @@ class Experiment:
         if estimator.positive not in (None, positive):
             raise InputError(f"positive is {positive!r}, but the estimator's is {estimator.positive!r}.")
         return replace(self, positive=positive_class(positive, self.prepared.labelled, estimator.sensitivity))
-
-    def without_test_copies(self) -> Self:
-        """Without the test rows that repeat a training or validation row, unless named groups part them."""
-        if (test := self.task.test) is None:
-            return self
-        seen = self.task.of_classes[:-1]
-        is_copy = np.isin(test.copies, joined(seen, "copies"))
-        if test.group_names is not None:
-            is_copy &= np.isin(test.groups, joined(seen, "groups"))
-        if is_copy.all():
-            raise InputError(
-                f"All rows of {test.origin.title} are copies of training or validation rows, so none is left "
-                "to test on. Give new rows, or no test set."
-            )
-        prepared = self.prepared.for_task(replace(self.task, test=test.where(~is_copy)))
-        return replace(self, prepared=prepared, n_copies=int(is_copy.sum()))
 
     def without_telling_columns(self) -> Self:
         """The plain SVM alone, on rows in which the columns that all but give the label have one value."""

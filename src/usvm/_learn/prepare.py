@@ -32,8 +32,9 @@ def prepare(
 ) -> "Prepared":
     """Settle the columns' roles, sample the pile and take each of its rows once, and group the other copies.
 
-    Only a caller that holds rows out needs `finds_copies`. One that `tests_strangers` holds out Universum
-    rows too. The `seed` draws the sample of a large pile.
+    Only a caller that holds rows out needs `finds_copies`, which also leaves out the validation and test rows
+    that are not new. One that `tests_strangers` holds out Universum rows too. The `seed` draws the sample of
+    a large pile.
     """
     check_parameters({"preprocessor": preprocessor, "class_weight": class_weight})
     given_pile = task.pile
@@ -49,7 +50,9 @@ def prepare(
         task = task.without_groups(task.validation.groups)
     task = replace(task, pile=task.pile and task.pile.sample(PILE_ROWS, seed))
     prepared = Prepared(task, preprocessor, scalings, class_weight, given_pile)
+    prepared._require_columns(has_views=False)
     if task.pile is None and not finds_copies:
+        prepared._require_columns(has_views=True)
         return prepared
     from usvm._learn.task import copies  # late: a plain fit needs none of its libraries
 
@@ -57,7 +60,7 @@ def prepare(
     reader = copies.ContentReader.of(scalings[-1], shared, task)
     pile_copies = 0.0, 0.0
     if finds_copies:
-        task = copies.with_copies_grouped(task, reader, tests_strangers)
+        task = copies.with_copies_grouped(task, reader, tests_strangers).without_seen_rows()
     if task.pile is not None:
         # Any row that may be tested on must be missed by none; of the others a sample will do.
         pools = [pool.sample(PILE_ROWS, seed=0) for pool in task.pools]
@@ -69,6 +72,7 @@ def prepare(
     if shared is not None:  # the texts or images that were searched for copies are not encoded again
         key = len(scalings) - 1, task.pile is not None
         prepared._encodings.get(key, lambda: shared.for_rows(prepared.labelled, task.pile))
+    prepared._require_columns(has_views=True)
     return prepared
 
 
@@ -138,6 +142,25 @@ class Prepared:
         return [
             f"The model does not use {listed(unused)}, as {they} showed no gain, so new rows may lack {them}."
         ]
+
+    def _require_columns(self, has_views: bool) -> None:
+        """Refuse a caller's frame that lacks one which the model uses.
+
+        Until it `has_views`, only the images among a text's or an image's columns are sure to be read.
+        """
+        if not any(rows.absent for rows in self.task.sets):
+            return
+        from usvm._features.table import parser_in  # late, as above
+
+        if (parser := parser_in(self.scalings[-1])) is None:
+            self.task.require_columns()
+            return
+        used = parser.used
+        if self.has_items and has_views:
+            used = self.encoding().preprocessor.columns_.parser.used
+        elif self.has_items:
+            used = [j for j, kind in parser.encoded.items() if kind == "image"]
+        self.task.require_columns([parser.name(j) for j in used])
 
     def _of_all_columns(self, scaling: int = -1, on_pile: bool = False) -> Encoding:
         """By the scaling at this place, fitted to the labelled rows, and with `on_pile` to the pile too.

@@ -61,6 +61,7 @@ def _data_names(result: Comparison) -> list[str]:
     task = result.experiment.task
     of_estimator = Candidates.of(None, result.experiment.estimator.universum)
     outside = task.strangers if task.strangers and task.strangers.origin.name == "X_outside" else None
+    pile = task.pile if task.pile and task.pile.origin.name != "X" else None  # or else y marks its rows
     is_given = {
         "X_universum": task.candidates.union.name != of_estimator.union.name,
         "X_val": task.validation is not None,
@@ -71,8 +72,8 @@ def _data_names(result: Comparison) -> list[str]:
         "y_outside": outside is not None and outside.y[0] is not None,
         "groups": task.labelled.group_names is not None,
         "groups_universum": any(pool.group_names is not None for pool in task.pools),
-        "X_unlabelled": task.pile is not None,
-        "groups_unlabelled": task.pile is not None and task.pile.group_names is not None,
+        "X_unlabelled": pile is not None,
+        "groups_unlabelled": pile is not None and pile.group_names is not None,
         "groups_test": task.test is not None and task.test.group_names is not None,
     }
     return [name for name in is_given if is_given[name]]

@@ -14,12 +14,13 @@ from sklearn.utils import check_consistent_length, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from usvm._learn.task.candidates import Candidates
 from usvm._model.model import Answers, Model
 from usvm._runtime.errors import InputError, checking_input
 from usvm._runtime.rows import ROW_FORM
 from usvm._runtime.types import Array, RawRows
 
-_OTHER_ROWS = "X_universum", "X_unlabelled", "X_val"
+OTHER_ROWS = "X_universum", "X_unlabelled", "X_val"
 _PIPELINE_FIT = inspect.unwrap(Pipeline.fit).__code__
 
 
@@ -70,6 +71,26 @@ def _pipelines_being_fitted() -> Iterator[tuple[Pipeline, dict[str, Any]]]:
             yield frame.f_locals["self"], frame.f_locals["params"]
 
 
+def refuse_held_universum(pipeline: Pipeline) -> None:
+    """Real rows among the parameters of its last step never meet its transformers."""
+    last = pipeline.steps[-1][1]
+    if not transformers_of(pipeline) or not isinstance(last, BaseEstimator):
+        return
+    parts = [last, *last.get_params().values()]
+    frozen = {id(part.estimator) for part in parts if isinstance(part, FrozenEstimator)}
+    for part in parts:
+        if isinstance(part, Classifier) and id(part) not in frozen and part._holds_universum():
+            raise InputError(
+                f"X is transformed before it reaches {type(part).__name__}, but the Universum that it holds "
+                "is not, so the two would not match. Put the whole pipeline inside WithUniversum, and give "
+                "the rows to that."
+            )
+
+
+def transformers_of(pipeline: Pipeline) -> list[str]:
+    return [name for name, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
+
+
 def _if_offered(method: Any) -> Any:
     return available_if(lambda classifier: classifier._offers(method.__name__))(method)
 
@@ -95,6 +116,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _offers(self, method: str) -> bool:
         return True
+
+    def _holds_universum(self) -> bool:
+        """Whether real rows are among its parameters."""
+        return bool(Candidates.of(getattr(self, "X_universum", None), getattr(self, "universum", None)).pools)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -179,11 +204,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _refuse_untransformed(self) -> None:
         """A pipeline transforms X, but hands on other rows as they are, unless in its `transform_input`."""
         for pipeline, params in _pipelines_being_fitted():
-            transformers = [name for name, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
+            refuse_held_universum(pipeline)
+            transformers = transformers_of(pipeline)
             if not (transformers and params):
                 continue
             aliases = self.get_metadata_routing().fit.requests
-            names_of_rows = {*_OTHER_ROWS, *map(aliases.get, _OTHER_ROWS)}
+            names_of_rows = {*OTHER_ROWS, *map(aliases.get, OTHER_ROWS)}
             for key in params.keys() - set(pipeline.transform_input or ()):
                 path = key.split("__")
                 if path[-1] in names_of_rows and path[0] != transformers[0] and params[key] is not None:

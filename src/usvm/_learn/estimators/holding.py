@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from usvm._learn.estimators.wrapper import UniversumPipeline
 from usvm._model.model import Model
 from usvm._model.store.storable import live_parameter
 
@@ -44,7 +45,7 @@ def _pipeline(model: Model, n_front: int) -> Pipeline:
         model, n_features=n_features, feature_names=names, transformers=rest, n_outer_transformers=0
     )
     step_names = ["preprocessor", *(f"preprocessor_{place + 1}" for place in range(1, n_front)), "svc"]
-    return Pipeline(
+    return UniversumPipeline(
         list(zip(step_names, [*map(transformer_of, front), estimator_holding(last)], strict=True))
     )
 

@@ -12,10 +12,10 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from usvm._features.table import TablePreprocessor
-from usvm._learn.estimators.classifier import model_of, unwrapped
+from usvm._learn.estimators.classifier import model_of, transformers_of, unwrapped
 from usvm._learn.estimators.search import UniversumSVCCV
 from usvm._learn.estimators.svc import UniversumSVC
-from usvm._learn.estimators.wrapper import WithUniversum, fit_through, last_of
+from usvm._learn.estimators.wrapper import UniversumPipeline, WithUniversum, fit_through, last_of
 from usvm._learn.prepare import Prepared
 from usvm._learn.rejector_fit import thinned
 from usvm._learn.task.candidates import Candidates
@@ -52,7 +52,7 @@ def assembled(estimator: Any, preprocessor: Any, seed: int) -> Any:
 
 def settings_of(estimator: Any) -> UniversumSVC | UniversumSVCCV | None:
     """The SVM or the search, if `train` can fit all of this estimator. Any other has its own `fit`."""
-    if type(estimator) is Pipeline and list(estimator.named_steps) == _STEPS:
+    if type(estimator) in (Pipeline, UniversumPipeline) and list(estimator.named_steps) == _STEPS:
         return estimator[-1] if type(estimator[-1]) is UniversumSVC else None
     return estimator if type(estimator) in (UniversumSVC, UniversumSVCCV) else None
 
@@ -80,15 +80,10 @@ def model_around(fitted: Any, prepared: Prepared) -> Model:
 def candidates_for(estimator: Any, X_universum: Any, groups_universum: Any) -> Candidates:
     """The Universum that was given to `fit`, and any that the estimator holds itself."""
     of_search = None
-    for inner, takes_raw_rows in _nested(estimator):
-        own_rows = inner.X_universum if isinstance(inner, WithUniversum) else None
-        own_candidates = inner.universum if isinstance(inner, UniversumSVCCV) else None
-        if takes_raw_rows:
-            X_universum = own_rows if X_universum is None else X_universum
-            of_search = own_candidates
-        elif Candidates.of(own_rows, own_candidates).pools:
-            message = "Rejection cannot use a Universum from inside a pipeline: give it to fit instead."
-            warn(UserWarning(message))
+    for inner in _taking_raw_rows(estimator):
+        if isinstance(inner, WithUniversum) and X_universum is None:
+            X_universum = inner.X_universum
+        of_search = inner.universum if isinstance(inner, UniversumSVCCV) else None
     return Candidates.of(X_universum, of_search, groups_universum)
 
 
@@ -125,7 +120,7 @@ def _universum_for(estimator: Any, task: Task) -> dict[str, Any]:
     return {}
 
 
-class _UniversumPipeline(Pipeline):  # type: ignore[misc]
+class _SearchedPipeline(Pipeline):  # type: ignore[misc]
     """Takes the Universum through its transformers, and keeps the names of its parameters for a search."""
 
     def fit(self, X: Any, y: Any, X_universum: Any = None, **params: Any) -> Any:
@@ -142,16 +137,18 @@ def _pass_universum_through(estimator: Any) -> bool:
     if not _pass_universum_through(last_of(inner)):
         return False
     if isinstance(inner, Pipeline):
-        estimator.estimator = _UniversumPipeline(**inner.get_params(deep=False))
+        estimator.estimator = _SearchedPipeline(**inner.get_params(deep=False))
     return True
 
 
-def _nested(estimator: Any, takes_raw_rows: bool = True) -> Iterator[tuple[Any, bool]]:
-    yield estimator, takes_raw_rows
+def _taking_raw_rows(estimator: Any) -> Iterator[Any]:
+    """The estimator, and those inside it that stand behind no transformer."""
+    yield estimator
     if isinstance(estimator, Pipeline):
-        yield from _nested(estimator[-1], takes_raw_rows and len(estimator) == 1)
+        if not transformers_of(estimator):
+            yield from _taking_raw_rows(estimator[-1])
     elif getattr(estimator, "estimator", None) is not None:
-        yield from _nested(estimator.estimator, takes_raw_rows)
+        yield from _taking_raw_rows(estimator.estimator)
 
 
 def _takes_groups(estimator: Any) -> bool:

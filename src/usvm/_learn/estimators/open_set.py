@@ -14,8 +14,7 @@ from usvm._learn.estimators.wrapper import WithUniversum
 from usvm._learn.prepare import prepare
 from usvm._learn.screening import UniversumWarning
 from usvm._learn.settings import RejectionSettings, as_seed, check_parameters
-from usvm._learn.task.examples import Examples
-from usvm._learn.task.task import Task, pile_of
+from usvm._learn.task.task import Task, labelled_and_pile, pile_of
 from usvm._learn.train import train
 from usvm._model.model import Model
 from usvm._runtime.errors import warn
@@ -103,7 +102,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         X : array, sparse matrix, data frame, or what the preprocessor takes
             The labelled rows.
         y : array
-            Their labels, of one class or more.
+            Their labels, of one class or more. Beside words, -1 marks a row of the pile.
         X_universum : rows or dict, default=None
             Rows of no class. Rejection uses all real rows, also those that the estimator holds itself.
         groups : array, default=None
@@ -123,12 +122,14 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         """
         with self._fitting():
             check_parameters(self.get_params(deep=False))
-            seed, labelled = as_seed(self.random_state), Examples.labelled("X", X, y, groups=groups)
+            seed = as_seed(self.random_state)
+            pile = pile_of(X_unlabelled, groups_unlabelled)
+            labelled, pile = labelled_and_pile(X, y, groups=groups, pile=pile, fewest_classes=1)
             estimator = inner.assembled(self.estimator, self.preprocessor, seed)
             if X_universum is None and isinstance(self.estimator, WithUniversum):
                 X_universum = self.estimator.X_universum
             candidates = inner.candidates_for(estimator, X_universum, groups_universum)
-            task = Task.of(labelled, candidates, pile=pile_of(X_unlabelled, groups_unlabelled))
+            task = Task.of(labelled, candidates, pile=pile)
             settings = inner.settings_of(estimator)
             prepared = prepare(
                 task, inner.preprocessor_in(estimator), getattr(settings, "class_weight", None)

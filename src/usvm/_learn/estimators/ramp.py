@@ -9,6 +9,7 @@ from usvm._learn.estimators.svc import KernelClassifier, task_of
 from usvm._learn.prepare import prepare
 from usvm._learn.settings import KernelSettings, SvmSettings, as_seed, check_parameters, values_of
 from usvm._learn.svm import SvmProblem, check_precomputed, check_two_classes
+from usvm._learn.task.examples import Examples
 from usvm._runtime.rows import as_rows_like
 from usvm._runtime.types import Array, RawRows
 from usvm._solver.engine.reporting import warn_of
@@ -117,6 +118,7 @@ class RampUniversumSVC(KernelClassifier, KernelSettings):
             unlabelled = as_rows_like(task.pile and task.pile.X, labelled.X, "X_unlabelled")
             check_two_classes(labelled)
             if self.kernel == "precomputed":
+                Examples.labelled("X", X, y)  # refuses rows marked -1, whose columns would not come last
                 check_precomputed(labelled, universum, unlabelled.shape[0])
             problem = SvmProblem(
                 settings, labelled, universum, as_seed(self.random_state), transductive=[unlabelled]

@@ -11,8 +11,8 @@ from usvm._learn.estimators.holding import estimator_holding
 from usvm._learn.prepare import prepare
 from usvm._learn.settings import SearchSettings
 from usvm._learn.task.candidates import Candidates
-from usvm._learn.task.examples import Examples
-from usvm._learn.task.task import Task, held_out_rows, pile_of
+from usvm._learn.task.notes import on_seen_rows
+from usvm._learn.task.task import Task, held_out_rows, labelled_and_pile, pile_of
 from usvm._learn.train import Trained, train
 from usvm._model.model import Model
 from usvm._runtime.errors import warn
@@ -127,13 +127,14 @@ class UniversumSVCCV(Classifier, SearchSettings):
         X : array, sparse matrix or data frame of shape (n, n_features)
             The labelled rows, or whatever the preprocessor takes.
         y : array of shape (n,)
-            Their labels.
+            Their labels. Beside words, -1 marks a row of the pile.
         sample_weight : array of shape (n,), default=None
             Multiplies ``C`` for each row, and weighs it where it is held out.
         X_universum : rows or dict, default=None
             Real Universum rows, or named candidates.
         X_val, y_val : rows and labels, default=None
-            A validation set to use in place of ``cv``.
+            A validation set to use in place of ``cv``. Its copies of rows of X are left out, with a warning;
+            but "published" scores every row, as the manual does.
         groups : array of shape (n,), default=None
             Goes to the splitter.
         groups_universum : array or dict, default=None
@@ -151,21 +152,25 @@ class UniversumSVCCV(Classifier, SearchSettings):
             This estimator, fitted.
         """
         with self._fitting():
+            pile = pile_of(X_unlabelled, groups_unlabelled)
+            labelled, pile = labelled_and_pile(X, y, sample_weight, groups, pile)
             task = Task.of(
-                Examples.labelled("X", X, y, sample_weight, groups),
+                labelled,
                 Candidates.of(X_universum, self.universum, groups_universum),
                 validation=held_out_rows("val", X_val, y_val),
-                pile=pile_of(X_unlabelled, groups_unlabelled),
+                pile=pile,
             )
             makes_folds = X_val is None and groups is None and isinstance(self.cv, Integral)
-            finds_copies = makes_folds or self.sensitivity is not None
+            # The published search is the manual's, which scores a validation set as it is given.
+            checks_validation = X_val is not None and self.search != "published"
+            finds_copies = makes_folds or checks_validation or self.sensitivity is not None
             prepared = prepare(task, self.preprocessor, self.class_weight, finds_copies=finds_copies)
             if X_val is None and not finds_copies:  # the folds are the user's, and leak as any others do
                 from usvm._learn.task.averages import refuse_averages  # late: it loads the readers
 
                 refuse_averages(prepared.task, prepared.scalings[-1])
             trained = train(prepared, self)
-            for note in trained.notes:
+            for note in [*map(UserWarning, on_seen_rows(prepared.task)), *trained.notes]:
                 warn(note)
             return self._hold_search(trained)
 

@@ -8,8 +8,7 @@ from usvm._learn.estimators.classifier import Classifier
 from usvm._learn.prepare import prepare
 from usvm._learn.settings import SvmSettings
 from usvm._learn.task.candidates import Candidates, is_generator
-from usvm._learn.task.examples import Examples
-from usvm._learn.task.task import Task, pile_of
+from usvm._learn.task.task import Task, labelled_and_pile, pile_of
 from usvm._learn.train import train
 from usvm._model.model import Model
 from usvm._model.rule import shifted
@@ -180,7 +179,7 @@ class UniversumSVC(KernelClassifier, SvmSettings):
         X : array, sparse matrix or data frame of shape (n, n_features)
             The labelled rows.
         y : array of shape (n,)
-            Their labels: any two or more, numbers or text.
+            Their labels: any two or more, numbers or text. Beside words, -1 marks a row of the pile.
         sample_weight : array of shape (n,), default=None
             Multiplies ``C`` for each row. Weight 0 removes a row. Weight 2 counts its loss twice, but
             generators see it once.
@@ -198,6 +197,7 @@ class UniversumSVC(KernelClassifier, SvmSettings):
         """
         with self._fitting():
             task = task_of(X, y, sample_weight, X_universum, X_unlabelled if self.C_unlabelled else None)
+            task = task if self.C_unlabelled else replace(task, pile=None)
             prepared = prepare(task, class_weight=self.class_weight, finds_copies=False)
             trained = train(prepared, self, starts=getattr(self, "_solutions", ()) if self.warm_start else ())
             self._solutions = trained.solutions
@@ -213,6 +213,7 @@ def task_of(X: RawRows, y: Any, sample_weight: Any, X_universum: RawRows, X_unla
             )
         if is_generator(rows):
             raise InputError(f"{name} takes rows: pass a generator as universum= to the estimator.")
-    return Task.of(
-        Examples.labelled("X", X, y, sample_weight), Candidates.of(X_universum), pile=pile_of(X_unlabelled)
-    )
+    labelled, pile = labelled_and_pile(X, y, sample_weight, pile=pile_of(X_unlabelled))
+    task = Task.of(labelled, Candidates.of(X_universum), pile=pile)
+    task.require_columns()
+    return task

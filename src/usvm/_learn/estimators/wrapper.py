@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import has_fit_parameter
 
-from usvm._learn.estimators.classifier import Wrapper, model_of
+from usvm._learn.estimators.classifier import OTHER_ROWS, Wrapper, model_of, refuse_held_universum
 from usvm._learn.task.candidates import is_generator
 from usvm._runtime.errors import InputError
 from usvm._runtime.rows import aligned, unwrap
@@ -21,7 +21,7 @@ class WithUniversum(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
 
     Cross-validation slices any fit parameter that is as long as X, and a pipeline does not transform one.
     This wrapper holds the rows itself, fits the transformers on the labelled rows alone, and sends the
-    Universum through them, whole, in every fit.
+    Universum through them, whole, in every fit. It is refused behind the transformers of another pipeline.
 
     Parameters
     ----------
@@ -105,6 +105,16 @@ class WithUniversum(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             return self._hold_around(model_of(fitted), fitted)
 
 
+class UniversumPipeline(Pipeline):  # type: ignore[misc]
+    """A pipeline that takes the Universum, the pile and the validation rows through its transformers."""
+
+    def fit(self, X: RawRows, y: Any = None, **params: Any) -> Any:
+        """As any pipeline's, but with such rows all parameters go by their bare names to the last step."""
+        if self.transform_input or params.keys().isdisjoint(OTHER_ROWS):
+            return super().fit(X, y, **params)
+        return fit_through(self, X, y, **params)
+
+
 def last_of(estimator: Any) -> Any:
     """What `fit_through` gives the parameters to."""
     return last_of(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
@@ -114,6 +124,7 @@ def fit_through(estimator: Any, X: RawRows, y: Any, **fit_params: Any) -> Any:
     """Fit an estimator, or a pipeline's last step. The rows among the parameters pass its transformers."""
     if not isinstance(estimator, Pipeline):
         return estimator.fit(X, y, **fit_params)
+    refuse_held_universum(estimator)
     if len(estimator) > 1:
         front, given = estimator[:-1], X
         X = front.fit_transform(X, y)

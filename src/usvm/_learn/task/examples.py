@@ -49,6 +49,7 @@ class Examples:
     group_names: Array | None = None  # as the user gave them; a blank one is no group
     kept_classes: Array | None = None  # those of a larger set, which these rows need not all have
     cases: Array | None = None  # the cells of an id that repeats, with None for a blank
+    absent: tuple[str, ...] = ()  # the labelled rows' columns that a caller's frame lacked: all gaps here
     telling: dict[int, str] = field(default_factory=dict)  # the columns of X that all but give the label
 
     @classmethod
@@ -61,12 +62,31 @@ class Examples:
     @classmethod
     def labelled(cls, name: str, X: RawRows, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """A caller's arguments, checked but for the values in X. `name` is that of X."""
+        rows, marked = cls.divided(name, X, y, sample_weight, groups)
+        if marked is not None:
+            raise InputError(
+                f"The labels of {name} have -1 beside words, which marks a row with no label. Leave those "
+                "rows out here. If -1 is a class, give it another name."
+            )
+        return rows
+
+    @classmethod
+    def divided(
+        cls, name: str, X: RawRows, y: Any, sample_weight: Any, groups: Any, fewest_classes: int = 2
+    ) -> tuple[Self, Self | None]:
+        """The same, and apart from them the rows that -1 marks as unlabelled, beside labels in words."""
         X, y = indexable(X), _as_labels(y)
         groups = None if groups is None else np.asarray(groups).ravel()
         with checking_input():
             check_consistent_length(X, y, groups)
         rows = cls.of(Origin(name, name, range(count(X))), X, y, groups)
-        return replace(rows, weights=_as_weights(sample_weight, len(y)))
+        rows = replace(rows, weights=_as_weights(sample_weight, len(y)))
+        is_marked = np.zeros(len(y), bool)
+        if y.dtype.kind in "OU" and has_unlabelled_mark(set(map(str, y.tolist())), fewest_classes):
+            is_marked = y.astype(str) == "-1"
+        with checking_input():
+            check_classification_targets(y[~is_marked])
+        return rows.where(~is_marked), rows.where(is_marked) if is_marked.any() else None
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -75,6 +95,11 @@ class Examples:
     def columns(self) -> Any:
         """A data frame's names for them, or None."""
         return getattr(self.X, "columns", None)
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether the user, or an id that repeats, names any."""
+        return self.group_names is not None or self.cases is not None
 
     @cached_property
     def classes(self) -> Array:
@@ -162,12 +187,6 @@ def _as_labels(y: Any) -> Array:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     with checking_input():
         labels: Array = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-        if labels.dtype.kind in "OU" and has_unlabelled_mark(set(map(str, labels.tolist()))):
-            raise InputError(
-                "y has -1 beside labels that are words. If those rows have no label, give them as "
-                "X_unlabelled. If -1 is a class, give it another name."
-            )
-        check_classification_targets(labels)
     return labels
 
 

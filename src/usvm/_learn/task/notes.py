@@ -19,12 +19,16 @@ def notes_on(task: Task) -> list[str]:
             "Rows from 'usvm suggest' are no random sample, so errors on held-out labelled rows come out too "
             "high. For a fair figure, give 'usvm compare' a --test file."
         )
-    trained = {"training": task.labelled}
-    for role, held in ("validation", task.validation), ("test", task.test):
-        if held is not None:
-            notes += _on_overlap(role, held, trained)
-            trained[role] = held
-    return notes
+    return notes + on_seen_rows(task)
+
+
+def on_seen_rows(task: Task) -> list[str]:
+    return [
+        f"Left out {count:,} of the {count + len(getattr(task, role)):,} {role} rows, as "
+        f"{task.how_seen(role)}."
+        for role, count in task.n_seen.items()
+        if count
+    ]
 
 
 def on_pile(pile: Examples, share: float | None) -> str:
@@ -68,20 +72,3 @@ def _on_labels(rows: Examples) -> list[str]:
         shown.append(f"and {len(clashes) - _SHOWN:,} more")
     start = f"Copies of {counted(len(clashes), 'row')} have different labels"
     return [f"{start}: {'; '.join(shown)}."] if clashes else []
-
-
-def _on_overlap(role: str, held: Examples, others: dict[str, Examples]) -> list[str]:
-    notes = [
-        f"{shared:,} of the {len(held):,} {role} rows are also among the {name} rows. If they are copies of "
-        f"the same cases, the {role} error is too low."
-        for name, other in others.items()
-        if (shared := np.isin(held.copies, other.copies).sum())
-    ]
-    groups = np.unique(held.groups)
-    has_groups = held.group_names is not None or held.cases is not None
-    if has_groups and (shared := np.isin(groups, others["training"].groups).sum()):
-        notes.append(
-            f"{shared:,} of the {len(groups):,} groups of the {role} rows have training rows too, so the "
-            f"{role} error does not hold for new groups."
-        )
-    return notes

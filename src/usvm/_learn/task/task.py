@@ -1,6 +1,6 @@
 """All the rows of a task, and their groups: the rows that stay on one side of every split."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -10,11 +10,15 @@ from scipy import sparse
 
 from usvm._learn.task.candidates import Candidates, for_each_row
 from usvm._learn.task.examples import Examples, Origin
-from usvm._runtime.errors import InputError
-from usvm._runtime.rows import aligned, count, unwrap
+from usvm._runtime.errors import InputError, listed
+from usvm._runtime.rows import aligned, concatenated, count, unwrap
 from usvm._runtime.types import Array, RawRows
 
 _NAMED_SETS = "labelled", "validation", "test", "strangers", "pile"
+_TO_SCORE_GROUPS = (
+    " To score new rows of known groups, name the groups' column in --drop and not in --groups. In Python "
+    "that is TablePreprocessor(drop=...), and no groups_test."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +29,13 @@ class Task:
     test: Examples | None = None
     strangers: Examples | None = None  # test rows of no class
     pile: Examples | None = None
+    n_seen: dict[str, int] = field(default_factory=dict)  # the rows left out of "validation" and of "test"
 
     @classmethod
-    def of(cls, labelled: Examples, candidates: Candidates | None = None, **sets: Examples | None) -> Self:
+    def of(cls, labelled: Examples, candidates: Candidates | None = None, **sets: Any) -> Self:
         """Put all rows in the labelled rows' columns, and number their groups. No row is a copy yet."""
         task = cls(labelled, candidates or Candidates(), **sets)
-        task = task.mapped(lambda rows: replace(rows, X=aligned(rows.X, labelled.X, rows.origin.title)))
+        task = task.mapped(lambda rows: _in_columns_of(labelled, rows))
         return task.with_copies(np.arange(sum(map(len, task.sets))))
 
     @property
@@ -63,6 +68,15 @@ class Task:
             if others - own:
                 raise InputError("Some groups are named by text and others are not, so none can match.")
 
+    def require_columns(self, names: Collection[str] | None = None) -> None:
+        """That no set of rows lacked any of these columns; by default, any at all."""
+        for rows in self.sets:
+            if absent := [name for name in rows.absent if names is None or name in names]:
+                raise InputError(
+                    f"{rows.origin.title} lacks {listed(absent)}, which the model uses. Add what it lacks, "
+                    "or leave that out of X."
+                )
+
     def mapped(self, change: Callable[[Examples], Examples]) -> Self:
         """With each set of rows changed."""
         sets = {name: getattr(self, name) for name in _NAMED_SETS}
@@ -90,6 +104,28 @@ class Task:
         return replace(
             self, candidates=self.candidates.mapped(lambda pool: pool.without(groups)), pile=pile or None
         )
+
+    def without_seen_rows(self) -> Self:
+        """Without the validation and test rows that a model will have seen: as a copy, or by their group."""
+        task, seen = self, [self.labelled]
+        for role in "validation", "test":
+            if (held := getattr(self, role)) is None:
+                continue
+            is_seen = np.any([_is_among(held, rows) for rows in seen], axis=0)
+            if is_seen.all():
+                raise InputError(
+                    f"All rows of {held.origin.title} are {self.how_seen(role)}, so none is left to score. "
+                    f"Give other rows, or no {role} set.{_TO_SCORE_GROUPS if held.has_groups else ''}"
+                )
+            kept = {role: held.where(~is_seen)}
+            task = replace(task, n_seen=task.n_seen | {role: int(is_seen.sum())}, **kept)
+            seen.append(kept[role])
+        return task
+
+    def how_seen(self, role: str) -> str:
+        """What the rows are that `without_seen_rows` leaves out of "validation" or "test"."""
+        others = "training or validation" if role == "test" else "training"
+        return f"copies of {others} rows{', or in their groups' if getattr(self, role).has_groups else ''}"
 
     def part(self, train: Array, validation: Examples | None = None, test: Examples | None = None) -> Self:
         """The labelled rows at these positions, with other rows to hold out."""
@@ -123,6 +159,27 @@ def pile_of(X: RawRows, groups: Any = None) -> Examples | None:
     return Examples.of(origin, rows, group_names=for_each_row(origin, groups, "groups_unlabelled"))
 
 
+def labelled_and_pile(
+    X: RawRows,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    pile: Examples | None = None,
+    fewest_classes: int = 2,
+) -> tuple[Examples, Examples | None]:
+    """A caller's labelled rows. Those marked -1 beside labels in words go before the rows of any `pile`."""
+    labelled, marked = Examples.divided("X", X, y, sample_weight, groups, fewest_classes)
+    if marked is None or not marked.weights.any():
+        return labelled, pile
+    sets = [_in_columns_of(labelled, rows) for rows in (marked.where(marked.weights > 0), pile) if rows]
+    names = None
+    if any(rows.group_names is not None for rows in sets):
+        names = np.concatenate([np.full(len(rows), rows.group_names, object) for rows in sets])
+    origin = Origin(sets[-1].origin.name, "the pile", range(sum(map(len, sets))))
+    pile = Examples.of(origin, concatenated([rows.X for rows in sets]), group_names=names)
+    return labelled, replace(pile, absent=sets[-1].absent)
+
+
 def joined(sets: Sequence[Examples], column: str) -> Array:
     """Something that each row has, such as its group, for one set after another."""
     return np.concatenate([getattr(rows, column) for rows in sets] or [np.zeros(0, int)])
@@ -133,6 +190,28 @@ def folds_of_groups(groups: Array, folds: Array, others: Array) -> Array:
     found = np.full(max(groups.max(), others.max(initial=0)) + 1, -1)
     found[groups] = folds
     return np.asarray(found[others])
+
+
+def _in_columns_of(labelled: Examples, rows: Examples) -> Examples:
+    """Which columns a frame may lack is not known until `prepare` has seen what the model uses."""
+    if isinstance(rows.X, pd.DataFrame) and isinstance(labelled.X, pd.DataFrame):
+        names, own = list(labelled.X.columns), list(rows.X.columns)
+        if (
+            set(own) < set(names)
+            and len(set(own)) == len(own)
+            and all(isinstance(name, str) for name in names)
+        ):
+            absent = tuple(name for name in names if name not in own)
+            return replace(rows, X=rows.X.reindex(columns=names), absent=absent)
+    return replace(rows, X=aligned(rows.X, labelled.X, rows.origin.title))
+
+
+def _is_among(held: Examples, others: Examples) -> Array:
+    """Equal rows that the user has put in different groups are different cases."""
+    is_copy = np.isin(held.copies, others.copies)
+    if others.group_names is not None:
+        is_copy &= _named_groups([held]) < 0
+    return np.asarray(is_copy | np.isin(held.groups, others.groups))
 
 
 def _with_cases(copies: Array, sets: Sequence[Examples]) -> Array:
