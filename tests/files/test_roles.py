@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from usvm import UniversumSVCCV
+from usvm import UniversumSVCCV, compare
 from usvm._files.errors import FileError
 from usvm._files.options import Options
 from usvm._learn.task.files import read_task
@@ -68,6 +68,9 @@ def test_classes_that_were_collected_in_turn_stop_at_a_serial_number_or_a_date(t
     table.insert(2, "entry", entry)
     with pytest.raises(FileError, match=r"'entry' all but gives the label.*--drop.*--keep"):
         read(table)
+    for job in UniversumSVCCV(preprocessor="auto").fit, compare:
+        with pytest.raises(ValueError, match=r"'entry' all but gives the label.*keep="):
+            job(table.drop(columns="label"), table["label"])
     assert read(table, drop=["entry"])[0].schema.columns == list("abcd")
     assert "entry" in read(table, keep=["entry"])[0].schema.columns
 

@@ -25,6 +25,10 @@ _SPREAD = 1.2  # the range of row numbers over their count, once some rows are d
 _FEW_VISITS = 10  # rows for each value on average, above which an id may be a category, such as a shop's
 
 
+class TellingOrderError(FileError):
+    """A column gives the label, but may only show when each row was collected."""
+
+
 def label_copies(table: Table, columns: list[int], classes: Array) -> list[int]:
     """Those of the columns that have one value for each class, and another for every other.
 
@@ -132,10 +136,13 @@ def refuse_telling_order(
         else:
             continue
         if is_order:
-            raise FileError(
+            drop, keep = (
+                ("TablePreprocessor(drop=...)", "keep=") if table.is_callers else ("--drop", "--keep")
+            )
+            raise TellingOrderError(
                 table.path,
                 f"{quoted(table.names[j])} all but gives the label, but may only show the order in which the "
-                "rows were collected. If so, name it in --drop; if it is a real feature, in --keep.",
+                f"rows were collected. If so, name it in {drop}; if it is a real feature, in {keep}.",
             )
 
 

@@ -148,6 +148,7 @@ def assign_roles_to_rows(
         parser = _parser(table, list(roles), roles, units, options)
         _check_merged_cases(table, parser, list(roles))
     telling = telling_columns(table, _unkept(table, roles, options), units, classes)
+    refuse_telling_order(table, telling, roles, units)
     return AssignedRoles(roles, replace(parser, names=names), {j: table.names[j] for j in telling})
 
 

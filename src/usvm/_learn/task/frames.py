@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from usvm._features.leaks import TellingOrderError
 from usvm._features.parser import is_parsed
 from usvm._features.table import TablePreprocessor, parser_in, roles_for, with_parser
 from usvm._files.frames import as_table, frame_table, names_of
@@ -38,6 +39,9 @@ def has_doubtful_columns(rows: Examples) -> bool:
     """Whether a data frame has an id, or a column that gives away the label."""
     if names_of(rows.X) is not None:
         with suppress(InputError), warnings.catch_warnings(action="ignore"):
-            roles, _, telling = roles_for(TablePreprocessor(), rows.X, rows.codes)
+            try:
+                roles, _, telling = roles_for(TablePreprocessor(), rows.X, rows.codes)
+            except TellingOrderError:
+                return True
             return bool(telling) or set(roles.values()) != {"feature"}
     return False
