@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.preprocessing import OneHotEncoder
 
-from usvm import UniversumSVCCV, load
+from usvm import UniversumSVCCV, compare, load
 from usvm._cli import main
 
 pytestmark = pytest.mark.usefixtures("_empty_folder")
@@ -67,7 +68,13 @@ def test_a_western_file_with_one_sign_is_not_taken_for_chinese():
 
 
 @pytest.mark.parametrize(
-    ("labels", "n_classes"), [(["Y", "y", "N"], 2), (["Billing", "Billing#2", "Other"], 3)]
+    ("labels", "n_classes"),
+    [
+        (["Y", "y", "N"], 2),
+        (["Billing", "Billing#2", "Other"], 3),
+        (["A", "B", "A+B"], 3),
+        (["3+3", "3+4", "4+3"], 3),
+    ],
 )
 def test_ordinary_labels_get_no_question(labels, n_classes):
     Path("rows.csv").write_text(
@@ -75,3 +82,50 @@ def test_ordinary_labels_get_no_question(labels, n_classes):
     )
     assert main(["train", "rows.csv", "-o", "model.usvm"]) == 0
     assert len(load("model.usvm").classes_) == n_classes
+
+
+@pytest.mark.parametrize("names", [["class_rank"], ["Year"], ["maths", "art", "music"]])
+def test_ranks_are_no_row_numbers(names):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({name: random.permutation(60) + 1 for name in names}).assign(size=random.random(60))
+    labels = (table[names[0]] > 30) ^ (random.random(60) < 0.1)
+    assert list(trained(table.assign(label=labels)).feature_names_in_) == [*names, "size"]
+
+
+def votes(size, seed):
+    """Each member follows a party, but for a few votes."""
+    random, parties = np.random.default_rng(seed), np.arange(size) % 2
+    return (parties[:, None] ^ (random.random((size, 16)) < 0.1)) * 1.0, parties
+
+
+def n_tested(X, y, X_test, y_test):
+    estimator = UniversumSVCCV(search="published", Cs=[1], gammas=[1], ratios=[1], epsilons=[0], cv=2)
+    return compare(X, y, X_test=X_test, y_test=y_test, estimator=estimator).settings["n_test"]
+
+
+@pytest.mark.parametrize("form", [np.asarray, OneHotEncoder().fit_transform])
+def test_members_who_vote_alike_are_no_copies(form):
+    X, y = votes(300, 0)
+    X = form(X)
+    assert n_tested(X[:200], y[:200], X[200:], y[200:]) == 100
+    with pytest.raises(ValueError, match="are copies"):
+        n_tested(X[:200], y[:200], X[:100], y[:100])
+
+
+def test_copies_are_told_from_replicates_on_a_grid():
+    X = np.random.default_rng(0).permutation(np.indices([4] * 4).reshape(4, -1).T)
+    y = X.sum(axis=1) > 6
+    assert n_tested(X[:100], y[:100], X[50:150], y[50:150]) == 50
+    assert n_tested(X, y, X[:100], y[:100]) == 100
+
+
+@pytest.mark.filterwarnings("ignore:The model is no better", "error::RuntimeWarning")
+def test_real_rows_of_related_categories_are_no_averages():
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        kinds = random.integers(3, size=(8, 30))[random.integers(8, size=120)]
+        X = pd.DataFrame(np.array(list("pqrs"))[np.where(random.random(kinds.shape) < 0.06, 3, kinds)])
+        search = UniversumSVCCV(
+            preprocessor="auto", search="published", Cs=[1], gammas=[1], ratios=[1], epsilons=[0], cv=2
+        )
+        search.fit(X[:20], np.arange(20) % 2, X_universum=X[20:])

@@ -137,7 +137,8 @@ def test_the_json_of_train_rebuilds_the_model(usvm, rows, noise):
 
 
 def test_validation_rows_of_a_training_group_are_not_scored(usvm, rows):
-    table = pd.DataFrame(rows.X, columns=list("abc")).assign(site=np.arange(40) // 4, label=rows.y)
+    table = pd.DataFrame(rows.X, columns=list("abc")).assign(site=np.arange(40) // 4)
+    table["label"] = table["site"] % 2
     table[:22].to_csv("t.csv", index=False)
     table[22:].to_csv("v.csv", index=False)
     table[24:].to_csv("new.csv", index=False)

@@ -53,8 +53,16 @@ def test_test_rows_that_are_copies_are_left_out():
     assert not compare(X[:30], y[:30], X_test=X[30:], y_test=y[30:], estimator=QUICK).notes
 
 
-def test_test_rows_of_a_training_group_are_left_out():
+def test_later_rows_of_groups_whose_labels_vary_are_scored():
     X, y, _ = noise(60, 1)
+    given = {"groups": np.arange(40) % 5, "estimator": QUICK}
+    result = compare(X[:40], y[:40], X_test=X[35:], y_test=y[35:], groups_test=np.arange(35, 60) % 5, **given)
+    assert result.predictions()["row"].tolist() == list(range(5, 25))
+    assert "known groups" in " ".join(result.notes)
+
+
+def test_test_rows_of_a_training_group_with_one_label_are_left_out():
+    X, y = noise(60, 1)[0], np.arange(60) // 4 % 2
     given = {"groups": np.arange(40) // 4, "X_test": X[40:], "y_test": y[40:], "estimator": QUICK}
     result = compare(X[:40], y[:40], groups_test=np.arange(20) // 4 + 8, **given)
     assert result.predictions()["row"].tolist() == list(range(8, 20))

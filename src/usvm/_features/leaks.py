@@ -3,6 +3,7 @@
 Everywhere `classes` numbers each row's class from 0, and is −1 for the other rows.
 """
 
+import re
 from collections.abc import Collection
 from itertools import compress
 
@@ -22,6 +23,10 @@ _FEWEST_MARKED = 5  # rows with a value, and without it
 _FEWEST_OUTSIDE = 15  # rows outside the largest class; with fewer, only its name tells a copy
 _BEYOND_CHANCE = 75  # rows outside the largest class, among which even a strong measurement errs once
 _SPREAD = 1.2  # the range of row numbers over their count, once some rows are deleted
+_MOST_IDS = 2  # such columns; more are ranks, or the levels of a design
+_MEASURE = re.compile(
+    r"(?i)(?<![a-z])(rank(ing)?|place|position|percentile|score|age|year|week|day)s?(?![a-z])"
+)
 _FEW_VISITS = 10  # rows for each value on average, above which an id may be a category, such as a shop's
 
 
@@ -64,16 +69,20 @@ def label_copies(table: Table, columns: list[int], classes: Array) -> list[int]:
 
 
 def row_numbers(table: Table, columns: list[int]) -> list[int]:
-    """Those of the columns that hold nearly every whole number of a range once, in any order."""
+    """Those of the columns that hold nearly every whole number of a range once, in any order.
+
+    So does a rank or a year, which is told by its name, or by others of its kind.
+    """
     n = len(table)
     if n < MIN_ROWS:
         return []
     is_possible = _are_whole_and_unique(table.matrix[:MIN_ROWS].T[columns], share=0.75)
-    return [
+    found = [
         j
         for j in compress(columns, is_possible)
         if _are_whole_and_unique(table.matrix[:, j]) and np.ptp(table.matrix[:, j]) < _SPREAD * n
     ]
+    return [j for j in found if len(found) <= _MOST_IDS and not _MEASURE.search(table.names[j])]
 
 
 def repeated_id(table: Table, named: Collection[int], varied: Collection[int], classes: Array) -> int | None:

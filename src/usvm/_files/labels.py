@@ -216,7 +216,7 @@ def _lists_of_labels(cells: list[str], decimal: str | None) -> set[str]:
     """The cells that name several labels. ``a;b`` does if both are labels, or if ``b;a`` occurs too."""
     known = set(cells)
     parts = {
-        cell: tuple(re.split(r"\s*[|;,+]\s*", spelling(cell, decimal, True).strip("[]"))) for cell in cells
+        cell: tuple(re.split(r"\s*[|;,]\s*", spelling(cell, decimal, True).strip("[]"))) for cell in cells
     }
     orders = Counter(map(frozenset, set(parts.values())))
 

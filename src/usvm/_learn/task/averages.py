@@ -21,6 +21,7 @@ from usvm._solver.kernels.features import narrowed, stack
 
 _TRIED = 48  # rows of a set
 _FEWEST = 5  # of them that must be mixtures
+_FEWEST_CROSSED = 20  # or crosses of two rows' categories, which real rows of related columns often are
 _OVER_CHANCE = 8  # and how many more for each row of a control that seems to be one
 _DIMENSIONS = 32  # of the random projection in which lines are looked for
 _EXACT_DIMENSIONS = 4  # of them, which are enough where nothing was rounded
@@ -48,9 +49,9 @@ def refuse_averages(task: Task, preprocessor: Any) -> None:
         size = len(task.labelled)
         points = _projected(stack(numbers), size)
         if (
-            _are_mixed(points[:, :_EXACT_DIMENSIONS], size, _lies_between)
+            _are_mixed(points[:, :_EXACT_DIMENSIONS], size, _lies_between, _FEWEST)
             or _are_rounded_averages(_evened(points, size), size)
-            or _are_mixed(_coded(np.vstack(words)), size, _is_crossed)
+            or _are_mixed(_coded(np.vstack(words)), size, _is_crossed, _FEWEST_CROSSED)
         ):
             raise InputError(
                 f"{rows.origin.title} holds averages of the labelled rows, which give away the labels of "
@@ -59,12 +60,12 @@ def refuse_averages(task: Task, preprocessor: Any) -> None:
             )
 
 
-def _are_mixed(rows: Array, size: int, is_mixture: Callable[[Array, Array], bool]) -> bool:
+def _are_mixed(rows: Array, size: int, is_mixture: Callable[[Array, Array], bool], fewest: int) -> bool:
     """Whether the rows after the first `size` are mixtures of those, far more often than by chance."""
     if rows.shape[1] < 2:
         return False
     parents, tried = _distinct(rows[:size]), _distinct(rows[size:])
-    if (found := sum(is_mixture(row, parents) for row in tried)) < _FEWEST:
+    if (found := sum(is_mixture(row, parents) for row in tried)) < fewest:
         return False
     by_chance = max(sum(is_mixture(row, parents) for row in control) for control in _controls(parents, tried))
     return found >= _FEWEST + _OVER_CHANCE * by_chance
@@ -163,6 +164,8 @@ def _coded(words: Array) -> Array:
 
 def _projected(numbers: Rows, size: int) -> Array:
     """In a few dimensions, which keeps lines straight. A gap is filled as it is for a generator."""
+    if not numbers.shape[1]:
+        return np.empty(numbers.shape)
     if is_sparse(numbers):
         numbers = narrowed(sparse.csr_matrix(numbers))[1]
         spreads = np.ones(numbers.shape[1])

@@ -4,6 +4,7 @@ Equal rows are found in any data. Near copies are looked for only in texts and i
 among other numbers they cannot be told from tight clusters.
 """
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.spatial.distance import pdist
 
 from usvm._features.steps import steps_of
 from usvm._features.table import TablePreprocessor, encoders_of, needed_preprocessor, parser_in, settled
@@ -29,6 +31,8 @@ from usvm._solver.kernels.features import squared_norms, stack
 
 _CHANCE = 0.2  # equal rows are coincidences if independent columns would give this share of them
 _VARIED = 20  # distinct values, from which a column is not coarse
+_SURE = 4  # standard errors
+_COMPARED = 1000  # rows, and columns, at most, where each pair of rows is compared
 _RECURRING = 5  # times on average, above which a column's values are categories and tell no case
 _FEWEST_MEASURED = 3  # numeric columns, in which two cases will not agree by chance
 _WIDE = 100  # columns, from which rows of unit length are taken for the vectors of texts or images
@@ -112,9 +116,13 @@ def _originals(sets: Sequence[Examples], reader: ContentReader, first: int = 0) 
         classes = pd.factorize(labels, use_na_sentinel=False)[0]
         judged = np.searchsorted(distinct, np.unique(originals[first:]))
         near = near_copies(content.points[distinct], classes[distinct], judged)
-    if near is None:
-        return originals if _exceed_chance(content, originals) else own
-    return first_linked(len(own), np.hstack([[own, originals], distinct[near]]))
+    if near is not None:
+        return first_linked(len(own), np.hstack([[own, originals], distinct[near]]))
+    are_copies = _exceed_chance(content, originals)
+    if first:  # the rows before show how often different cases coincide, also where the columns are related
+        are_copies = are_copies and not content.is_crowded(first)
+        are_copies = are_copies or _exceed_repeats(content, originals, first)
+    return originals if are_copies else own
 
 
 def _exceed_chance(content: "_Content", originals: Array) -> bool:
@@ -133,6 +141,19 @@ def _exceed_chance(content: "_Content", originals: Array) -> bool:
     return bool(
         len(sizes) >= _VARIED and expected < observed and np.gcd.reduce(sizes) == np.median(sizes) > 1
     )
+
+
+def _exceed_repeats(content: "_Content", originals: Array, first: int) -> bool:
+    """Whether the rows from `first` on equal an earlier one clearly more often than those equal each other.
+
+    They must, if the earlier rows are most of the possible ones, as in a factorial design.
+    """
+    sizes = np.bincount(originals[:first])
+    is_repeat = np.append(sizes[originals[:first]] > 1, originals[first:] < first)
+    excess = is_repeat[first:].mean() - is_repeat[:first].mean()
+    error = is_repeat.std() * math.sqrt(1 / first + 1 / (len(originals) - first))
+    n_distinct = int(np.count_nonzero(sizes))
+    return bool(excess > _SURE * error) and math.prod(map(len, content.value_counts())) > 2 * n_distinct
 
 
 def _share_of_equal_pairs(counts: Array) -> float:
@@ -196,6 +217,19 @@ class _Content:
         first: dict[tuple[int, ...], int] = {}
         keys = zip(_hashes(self.numbers), *(codes.tolist() for codes in self.codes), strict=True)
         return np.array([first.setdefault(key, number) for number, key in enumerate(keys)])
+
+    def is_crowded(self, size: int) -> bool:
+        """Whether all columns are coarse, and more of the first rows differ in just one than in none.
+
+        One-hot rows differ in two columns for each category, and so more often in two than in three.
+        """
+        numbers = self.numbers[:size][:_COMPARED]
+        if numbers.shape[1] > _COMPARED or any(len(counts) >= _VARIED for counts in self.value_counts()):
+            return False
+        dense = numbers.toarray() if is_sparse(numbers) else numbers
+        cells = np.column_stack([dense, *(codes[: len(dense)] for codes in self.codes)])
+        n_pairs = np.bincount(np.round(pdist(cells, "hamming") * cells.shape[1]).astype(int), minlength=4)
+        return bool(0 < n_pairs[0] < n_pairs[2 if n_pairs[2] > n_pairs[3] else 1])
 
     def value_counts(self) -> Iterator[Array]:
         """How often each value occurs, column by column."""

@@ -19,6 +19,12 @@ def notes_on(task: Task) -> list[str]:
             "Rows from 'usvm suggest' are no random sample, so errors on held-out labelled rows come out too "
             "high. For a fair figure, give 'usvm compare' a --test file."
         )
+    for role, held in ("validation", task.validation), ("test", task.test):
+        if held is not None and (shared := np.isin(held.groups, task.labelled.groups).sum()):
+            notes.append(
+                f"{shared:,} of the {len(held):,} {role} rows are in groups that have training rows too, "
+                f"so the {role} error is for new rows of known groups."
+            )
     return notes + on_seen_rows(task)
 
 

@@ -15,6 +15,7 @@ from usvm._runtime.rows import aligned, concatenated, count, unwrap
 from usvm._runtime.types import Array, RawRows
 
 _NAMED_SETS = "labelled", "validation", "test", "strangers", "pile"
+_SLIPS = 0.1  # of the errors of guessing, that groups may leave and still give the label
 _TO_SCORE_GROUPS = (
     " To score new rows of known groups, name the groups' column in --drop and not in --groups. In Python "
     "that is TablePreprocessor(drop=...), and no groups_test."
@@ -106,7 +107,7 @@ class Task:
         )
 
     def without_seen_rows(self) -> Self:
-        """Without the validation and test rows that a model will have seen: as a copy, or by their group."""
+        """Without the validation and test rows whose labels a copy, or their group, gives away."""
         task, seen = self, [self.labelled]
         for role in "validation", "test":
             if (held := getattr(self, role)) is None:
@@ -207,11 +208,27 @@ def _in_columns_of(labelled: Examples, rows: Examples) -> Examples:
 
 
 def _is_among(held: Examples, others: Examples) -> Array:
-    """Equal rows that the user has put in different groups are different cases."""
+    """Equal rows that the user has put in different groups are different cases.
+
+    A group counts only if it gives the label. Otherwise its later rows are a fair test.
+    """
     is_copy = np.isin(held.copies, others.copies)
+    shares_group = np.isin(held.groups, others.groups)
     if others.group_names is not None:
-        is_copy &= _named_groups([held]) < 0
-    return np.asarray(is_copy | np.isin(held.groups, others.groups))
+        is_copy &= shares_group | (_named_groups([held]) < 0)
+    if shares_group.any() and _groups_give_label([held, others]):
+        return np.asarray(is_copy | shares_group)
+    return is_copy
+
+
+def _groups_give_label(sets: Sequence[Examples]) -> bool:
+    """Whether all but all rows of a group have its commonest label."""
+    labels = pd.factorize(np.concatenate([rows.y.astype(object) for rows in sets]))[0]
+    groups = pd.factorize(joined(sets, "groups"))[0]
+    counts = sparse.csr_matrix((np.ones(len(labels)), (groups, labels)))
+    guessing = 1 - np.bincount(labels).max() / len(labels)
+    n_repeats = len(labels) - counts.shape[0]
+    return bool(len(labels) - counts.max(axis=1).sum() <= _SLIPS * guessing * n_repeats)
 
 
 def _with_cases(copies: Array, sets: Sequence[Examples]) -> Array:
