@@ -2,5 +2,6 @@
 
 from usvm._features.encoder import ImageEncoder, TextEncoder
 from usvm._features.table import TablePreprocessor
+from usvm._runtime.errors import NoEncoderWarning
 
-__all__ = ["ImageEncoder", "TablePreprocessor", "TextEncoder"]
+__all__ = ["ImageEncoder", "NoEncoderWarning", "TablePreprocessor", "TextEncoder"]

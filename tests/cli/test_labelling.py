@@ -59,7 +59,8 @@ def folders(suffix):
             path.write_text(TEXTS[row])
         else:
             Image.new("RGB", (4, 4), tuple((60 + 15 * X[row]).astype(int).tolist())).save(path)
-    return "few", "pile", lambda sheet: sheet["file"].map(lambda name: int(Path(name).stem))
+    train = "few" if suffix == "txt" else "few --encoder pixels"
+    return train, "pile", lambda sheet: sheet["file"].map(lambda name: int(Path(name).stem))
 
 
 @pytest.mark.parametrize(
@@ -194,7 +195,7 @@ def test_check_names_the_file_line_and_text_and_train_and_compare_point_to_it(us
 
 def test_check_on_folders_with_a_universum(usvm):
     folders("png")
-    usvm("check few --universum pile -o doubts.csv")
+    usvm("check few --encoder pixels --universum pile -o doubts.csv")
     universum = pd.read_csv("doubts.csv").query("source == 'universum'")
     rows = universum["file"].map(lambda name: int(Path(name).stem))
     assert universum["file"].map(lambda name: Path(name).exists()).all()

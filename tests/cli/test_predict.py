@@ -142,9 +142,9 @@ def test_images(usvm):
         Image.new("L", (8, 8 + shade // 50), shade).save(path)
     Path("photos/NA/.DS_Store").write_text("")
     Path("photos/notes.txt").write_text("")
-    notes = usvm("train photos -o m -C 9 --universum flat").err
+    assert "--encoder pixels" in usvm("train photos -o m", 1).err  # their sizes differ
+    notes = usvm("train photos -o m -C 9 --universum flat --encoder pixels").err
     assert "skipped 1 file of another kind: 'notes.txt'" in notes
-    assert "--encoder pretrained" in notes
     printed = usvm("predict m photos")
     assert (written(printed).file.tolist(), "Accuracy 100" in printed.err) == (files, True)
     assert written(usvm("predict m flat")).drop(columns="decision").to_numpy().tolist() == [
@@ -156,7 +156,7 @@ def test_images(usvm):
     assert "subfolder" in usvm("train flat -o m", 1).err
     assert "holds only images" in usvm("train train -o m --universum flat", 1).err
     Path("flat/a.png").write_text("no image")
-    assert "a.png" in usvm("train photos -o m --universum flat", 1).err.splitlines()[-1]
+    assert "a.png" in usvm("train photos -o m --universum flat --encoder pixels", 1).err.splitlines()[-1]
 
 
 @pytest.mark.slow

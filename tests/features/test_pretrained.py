@@ -2,7 +2,6 @@
 
 import shutil
 import sqlite3
-import sys
 from contextlib import closing
 from dataclasses import replace
 
@@ -121,6 +120,7 @@ def test_pickled_weights_are_refused(folder):
 
 
 def test_a_missing_extra_gets_one_line(monkeypatch):
-    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    monkeypatch.setattr(hub, "_LIBRARIES", ["a-library-that-is-not-installed"])
+    hub._versions.cache_clear()
     with pytest.raises(InputError, match=r"^[^\n]*pip install '\.\[pretrained\]'$"):
-        TextEncoder("pretrained").fit(TEXTS)
+        TextEncoder("intfloat/e5-small-v2").fit(TEXTS)

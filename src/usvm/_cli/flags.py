@@ -72,11 +72,12 @@ class Reading:
     ] = None
     text: Text = None
     encoder: Annotated[
-        str | None,
+        str,
         _file(
-            "For texts or images: tfidf or pixels, pretrained, a model's name or a folder.", metavar="NAME"
+            "For texts or images: auto, tfidf, pixels, pretrained, a model's name or a folder.",
+            metavar="NAME",
         ),
-    ] = None
+    ] = "auto"
     header: Header = None
     decimal: Decimal = None
     examples_in: ExamplesIn = None

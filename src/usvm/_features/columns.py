@@ -1,6 +1,6 @@
 """A fitted encoding of a table, as plain data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, cast
@@ -188,7 +188,7 @@ class Columns:
     @property
     def is_dense(self) -> bool:
         """Whether the features of dense rows are."""
-        has_tfidf = any(items.model == "tfidf" for items in self.encoders.values())
+        has_tfidf = any(items.is_sparse for items in self.encoders.values())
         return not has_tfidf and (self.dense or not self.parser.categories)
 
     def of_views(self, weights: Mapping[int, float]) -> Self:
@@ -201,6 +201,11 @@ class Columns:
             encoders=encoders,
             weights=np.array([weights[j] for j in encoders], float),
         )
+
+    def with_shares(self, shares: Mapping[int, Sequence[float]]) -> Self:
+        """As `Items.with_shares`, for the texts and images at these positions."""
+        changed = {j: self.encoders[j].with_shares(shares[j]) for j in shares}
+        return replace(self, encoders=self.encoders | changed)
 
     def compact(self) -> Self:
         """For a table that lacks the columns which are left out."""

@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from usvm._features.items import Items
-from usvm._features.tfidf import Tfidf
+from usvm._features.items import Items, TextViews
 from usvm._runtime.types import Array, RawRows, Rows
 
 
@@ -20,6 +19,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     model: str | os.PathLike[str]
     _items: Items
+    _shares: tuple[float, ...] | None = None  # of a text's views, if they are settled. Clones keep them
 
     def fit(self, X: RawRows, y: object = None) -> Self:
         """Learn from the training items, or find the pretrained model.
@@ -36,7 +36,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self
             The fitted encoder.
         """
-        return self._hold(Items.fit(self.kind, self.model, X))
+        return self._hold(Items.fit(self.kind, self.model, X, self._shares))
 
     def transform(self, X: RawRows) -> Rows:
         """Encode items.
@@ -49,7 +49,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray or sparse matrix
-            A row for each item. Only TF-IDF is sparse.
+            A row for each item. Rows with TF-IDF are sparse.
         """
         check_is_fitted(self)
         return self._items.transform(X)
@@ -81,6 +81,12 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self._items.method.describe()
 
+    def __sklearn_clone__(self) -> Self:
+        copy: Self = super().__sklearn_clone__()
+        if self._shares is not None:
+            copy._shares = self._shares
+        return copy
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_items")
 
@@ -91,7 +97,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _hold(self, items: Items) -> Self:
-        if isinstance(items.method, Tfidf):  # no data frame holds its rows, whatever scikit-learn is set to
+        if items.is_sparse:  # no data frame holds its rows, whatever scikit-learn is set to
             self.set_output(transform="default")
         self._items = items
         self.n_features_in_ = 1
@@ -108,9 +114,10 @@ class TextEncoder(Encoder):
     ----------
     model : str or path-like, default="tfidf"
         ``"tfidf"`` weighs words, pairs of words and runs of 1 to 5 characters. It needs no download and
-        works in any script. ``"pretrained"`` is sentence-transformers/all-MiniLM-L6-v2, for English. Anything
-        else is a model's name on Hugging Face, or its folder. Those need the ``pretrained`` extra, and keep
-        their vectors in a cache on disk.
+        works in any script. ``"pretrained"`` is sentence-transformers/all-MiniLM-L6-v2, for English, which is
+        downloaded once. ``"auto"`` gives the features of both, or with a `NoEncoderWarning` those of TF-IDF
+        if the download fails. Anything else is a model's name on Hugging Face, or its folder, and needs the
+        ``pretrained`` extra. Pretrained vectors are kept in a cache on disk.
 
     Attributes
     ----------
@@ -147,7 +154,8 @@ class ImageEncoder(Encoder):
         ``"pixels"`` gives values from 0 to 1. Training images of one size, up to 64 × 64, keep it; others
         become 32 × 32. ``"pretrained"`` is facebook/dinov2-small, which photographs need. Anything else is a
         model's name on Hugging Face, or its folder. Those give rows of unit length, need the ``pretrained``
-        extra, and keep their vectors in a cache on disk.
+        extra, and keep their vectors in a cache on disk. ``"auto"`` is ``"pixels"`` for small grey images of
+        one size, and otherwise ``"pretrained"``.
 
     Attributes
     ----------
@@ -170,5 +178,8 @@ class ImageEncoder(Encoder):
 
 
 def encoder_holding(items: Items) -> Encoder:
-    """A fitted encoder, around what an earlier fit learnt."""
-    return (TextEncoder if items.kind == "text" else ImageEncoder)(items.model)._hold(items)
+    """A fitted encoder, around what an earlier fit learnt. Its clones get the same views and shares."""
+    encoder = (TextEncoder if items.kind == "text" else ImageEncoder)(items.model)
+    if isinstance(items.method, TextViews):
+        encoder._shares = items.method.shares
+    return encoder._hold(items)

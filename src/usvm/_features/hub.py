@@ -2,11 +2,17 @@
 
 import hashlib
 import json
+import sys
+import threading
+from collections import Counter
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from usvm._runtime.errors import InputError
 
@@ -23,8 +29,59 @@ _LIMITS = {
 
 def missing_extra() -> InputError:
     return InputError(
-        "A pretrained encoder needs the extra usvm[pretrained]. In a checkout: pip install '.[pretrained]'"
+        "This encoder needs the extra usvm[pretrained]. In a checkout: pip install '.[pretrained]'"
     )
+
+
+def cached_folder(name: str, revision: str) -> Path:
+    """Where Hugging Face's cache keeps a revision. Asking its client would import all of that."""
+    from huggingface_hub import constants
+
+    return Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots", revision)
+
+
+def require_answer(name: str, revision: str, file: str, wait: float) -> None:
+    """That a file's download starts within `wait` seconds. The client itself would retry for minutes."""
+    from huggingface_hub import constants
+
+    if constants.HF_HUB_OFFLINE:
+        raise OSError("HF_HUB_OFFLINE is set")
+    from huggingface_hub import get_session, hf_hub_url
+    from huggingface_hub.utils import build_hf_headers
+
+    url = hf_hub_url(name, file, revision=revision)
+    status: Future[int] = Future()
+
+    def ask() -> None:
+        try:
+            with get_session().stream("GET", url, headers=build_hf_headers(), timeout=2 * wait) as response:
+                next(response.iter_bytes(), None)
+            status.set_result(response.status_code)
+        except Exception as error:
+            status.set_exception(error)
+
+    thread = threading.Thread(target=ask, daemon=True)  # no timeout covers the look-up of a host's name
+    thread.start()
+    thread.join(wait)
+    if not status.done():
+        raise OSError(f"no answer in {wait:g} s")
+    if status.result() != 200:
+        raise OSError(f"HTTP status {status.result()}")
+
+
+def announce(what: str) -> None:
+    from huggingface_hub import constants
+
+    if not constants.HF_HUB_OFFLINE and sys.stderr is not None:
+        print(f"Downloading {what} to {constants.HF_HUB_CACHE}, once.", file=sys.stderr, flush=True)
+
+
+def download(name: str, revision: str, file: str) -> None:
+    """Into the `cached_folder`, in place of any copy that is there."""
+    from huggingface_hub import hf_hub_download
+
+    is_damaged = (cached_folder(name, revision) / file).exists()
+    hf_hub_download(name, file, revision=revision, force_download=is_damaged)
 
 
 def snapshot(name: str, revision: str | None, whole: bool = True) -> Path:
@@ -32,11 +89,8 @@ def snapshot(name: str, revision: str | None, whole: bool = True) -> Path:
 
     Unless it must be `whole`, any part of it that has the weights will do.
     """
-    try:
-        from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
-    except ImportError as error:
-        raise missing_extra() from error
     _versions()  # before a download that could not be used
+    from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 
     def fetch(offline: bool) -> Path:
         patterns = {"allow_patterns": _PATTERNS, "ignore_patterns": _OTHER_RUNTIMES}
@@ -52,6 +106,7 @@ def snapshot(name: str, revision: str | None, whole: bool = True) -> Path:
             folder = fetch(offline=True)
             if any(folder.rglob("*.safetensors")) and (not whole or is_whole(folder)):
                 return folder
+        announce(f"the encoder {name}")
         folder = fetch(offline=False)  # which gives the same part again if there is no network
         if revision is None and not is_whole(folder):
             raise FileNotFoundError(_MODULES)
@@ -92,14 +147,22 @@ def fingerprint(folder: Path) -> str:
         raise InputError(f"The encoder in {folder} has no safetensors weights, the only kind that is loaded.")
     total = hashlib.sha256(_versions().encode())
     for file in files:
-        status = file.stat()
         total.update(file.relative_to(folder).as_posix().encode())
-        total.update(_file_digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        total.update(_digest(file))
     return total.hexdigest()[:32]
 
 
+def has_digest(file: Path, sha256: str) -> bool:
+    return file.is_file() and _digest(file).hex() == sha256
+
+
+def _digest(file: Path) -> bytes:
+    status = file.stat()
+    return _stamped_digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
 @lru_cache(maxsize=1024)
-def _file_digest(file: Path, *stamp: int) -> bytes:
+def _stamped_digest(file: Path, *stamp: int) -> bytes:
     with file.open("rb") as content:
         return hashlib.file_digest(content, "sha256").digest()
 
@@ -112,23 +175,49 @@ def _versions() -> str:
         raise missing_extra() from error
 
 
-def count_cut(folder: Path, texts: list[str]) -> tuple[int, int]:
-    """The number of texts that have more tokens than are read, and that limit."""
-    tokenizer, limit = _tokenizer(folder)
-    long = [text for text in texts if len(text) > limit // 4] if tokenizer else []
-    return sum(len(tokens.ids) > limit for tokens in tokenizer.encode_batch(long)) if long else 0, limit
+def read_tokenizer(file: Path) -> Any:
+    """One that neither cuts nor pads."""
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(file))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer
+
+
+class Unread(NamedTuple):
+    """How many texts an encoder cannot read in full."""
+
+    cut: int  # that have more tokens than its limit
+    unknown: int  # most of whose characters are in unknown tokens
+
+
+def count_unread(folder: Path, limit: int, texts: list[str]) -> Unread:
+    doubtful = Counter(text for text in texts if len(text) > limit // 4 or not text.isascii())
+    if not (doubtful and limit and (folder / "tokenizer.json").is_file()):
+        return Unread(0, 0)
+    tokenizer, unknown_id = _tokenizer(folder / "tokenizer.json")
+    cut = unknown = 0
+    for text, copies in doubtful.items():
+        tokens = tokenizer.encode(text)
+        sizes = np.array([end - start for start, end in tokens.offsets])
+        if len(tokens) > limit:
+            cut += copies
+        if 2 * sizes[np.array(tokens.ids) == unknown_id].sum() > sizes.sum():
+            unknown += copies
+    return Unread(cut, unknown)
 
 
 @lru_cache(maxsize=4)
-def _tokenizer(folder: Path) -> tuple[Any, int]:
+def _tokenizer(file: Path) -> tuple[Any, int | None]:
+    """Also the id of its unknown token, if it has one."""
+    tokenizer, model = read_tokenizer(file), json.loads(file.read_bytes())["model"]
+    return tokenizer, model.get("unk_id", tokenizer.token_to_id(model.get("unk_token") or ""))
+
+
+def token_limit(folder: Path) -> int:
+    """How many tokens of a text the model reads; 0 if its files do not say."""
     files = {name: json.loads((folder / name).read_bytes()) for name in _LIMITS if (folder / name).is_file()}
     limits = [int(about[_LIMITS[name]]) for name, about in files.items() if about.get(_LIMITS[name])]
-    if not limits or not (folder / "tokenizer.json").is_file():
-        return None, 0
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
     is_stated = "max_seq_length" in files.get("sentence_bert_config.json", ())
-    return tokenizer, limits[0] if is_stated else min(limits)
+    return limits[0] if is_stated and limits else min(limits, default=0)

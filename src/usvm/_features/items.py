@@ -1,14 +1,26 @@
 """A fitted encoding of texts or images, as plain data."""
 
 import os
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self, cast
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from usvm._features import minilm
 from usvm._features.media import MEDIA
-from usvm._features.pictures import USUAL, Picture, Pixels, Tones, open_image, tones_of, with_tones
+from usvm._features.pictures import (
+    USUAL,
+    Picture,
+    Pixels,
+    Tones,
+    open_image,
+    suit_pixels,
+    tones_of,
+    with_tones,
+)
 from usvm._features.pretrained import Pretrained
 from usvm._features.tfidf import Tfidf
 from usvm._runtime.checks import require
@@ -16,6 +28,50 @@ from usvm._runtime.errors import CutTextsWarning, InputError, warn
 from usvm._runtime.types import RawRows, Rows, is_sparse
 
 _GLANCE = 32  # pixels of a side, at which images are compared
+_SHARES = 1 / 3, 2 / 3  # of a text's pretrained vector and its TF-IDF, until held-out rows choose others
+
+
+class View(NamedTuple):
+    """A run of an item's features."""
+
+    width: int
+    factor: float  # that its vectors are multiplied by
+
+
+@dataclass(frozen=True, eq=False)
+class TextViews:
+    """A text's pretrained vector and then its TF-IDF, in one sparse row of unit length."""
+
+    pretrained: Pretrained
+    tfidf: Tfidf
+    shares: tuple[float, ...]  # of the row's squared length
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        widths = self.pretrained.width, self.tfidf.width
+        return tuple(View(width, share**0.5) for width, share in zip(widths, self.shares, strict=True))
+
+    @property
+    def width(self) -> int:
+        return self.pretrained.width + self.tfidf.width
+
+    def encode(self, items: list[str]) -> Rows:
+        parts = [sparse.csr_matrix(method.encode(items)) for method in (self.pretrained, self.tfidf)]
+        weighted = [view.factor * part for view, part in zip(self.views, parts, strict=True)]
+        rows: Rows = sparse.hstack(weighted, format="csr")
+        return rows
+
+    def describe(self) -> list[str]:
+        return [
+            f"Encoded the texts with {self.pretrained.name} and by TF-IDF of words and characters, "
+            f"as {self.pretrained.width:,} and {self.tfidf.width:,} features."
+        ]
+
+    def check(self) -> None:
+        require(self.pretrained.kind == "text", "kind")
+        require(len(self.shares) == 2 and min(self.shares) > 0 and np.isclose(sum(self.shares), 1), "shares")
+        self.pretrained.check()
+        self.tfidf.check()
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +80,13 @@ class Items:
 
     n_features_in_: ClassVar = 1
     kind: str
-    model: str  # as the encoder was given it
-    method: Tfidf | Pixels | Pretrained
+    model: str  # what an encoder is given to get this method. So it is "auto" only for `TextViews`
+    method: Tfidf | Pixels | Pretrained | TextViews
     tones: Tones = USUAL  # of images
 
     @classmethod
-    def fit(cls, kind: str, model: Any, X: RawRows) -> Self:
+    def fit(cls, kind: str, model: Any, X: RawRows, shares: tuple[float, ...] | None = None) -> Self:
+        """With the `shares` of an earlier fit, "auto" has both views of a text or fails."""
         if not isinstance(model, str | os.PathLike):
             raise InputError(f"model must be a name or a folder; got {model!r}.")
         model, medium = os.fspath(model), MEDIA[kind]
@@ -38,36 +95,75 @@ class Items:
             tones = tones_of(items)
             items = [with_tones(picture, tones) for picture in items]
             _warn_if_alike(items)
+        if model == "auto":
+            if kind == "text" and (shares or minilm.is_available()):
+                both = TextViews(Pretrained.find(kind, "pretrained"), Tfidf.fit(items), shares or _SHARES)
+                return cls(kind, model, both)
+            if kind == "image" and not suit_pixels(items):
+                return cls(kind, "pretrained", _encoder_of_photographs(), tones)
+            model = medium.built_in.name
         if model == medium.built_in.name:
             return cls(kind, model, medium.built_in.fit(items), tones)
         if model in (other.built_in.name for other in MEDIA.values()):
             raise InputError(f"{model!r} does not encode {kind}s. Use {medium.built_in.name!r}.")
-        fitted = cls(kind, model, Pretrained.find(kind, model), tones)
-        for sentence in fitted.describe_cuts(items):
-            warn(CutTextsWarning(sentence))
-        return fitted
+        return cls(kind, model, Pretrained.find(kind, model), tones)
 
     @property
     def n_features_out_(self) -> int:
         return self.method.width
 
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.method, Tfidf | TextViews)
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        """In the order of their features."""
+        return self.method.views if isinstance(self.method, TextViews) else (View(self.method.width, 1.0),)
+
+    def with_shares(self, shares: Sequence[float]) -> Self:
+        """With these shares of the squared length, one for each view. A view of share 0 is dropped."""
+        require(len(shares) == len(self.views) and min(shares) >= 0 and np.isclose(sum(shares), 1), "shares")
+        if not isinstance(both := self.method, TextViews):
+            return self
+        if not shares[0]:
+            return replace(self, model=Tfidf.name, method=both.tfidf)
+        if not shares[1]:
+            return replace(self, model="pretrained", method=both.pretrained)
+        return replace(self, method=replace(both, shares=tuple(map(float, shares))))
+
     def transform(self, X: RawRows) -> Rows:
         items = _items(self.kind, X)
         if self.tones != USUAL:
             items[:] = [with_tones(picture, self.tones) for picture in items]
+        for sentence in self.describe_cuts(items):
+            warn(CutTextsWarning(sentence))
         return self.method.encode(items)
 
     def describe_cuts(self, X: RawRows) -> list[str]:
-        """A sentence, if the encoder reads only the start of some texts."""
-        is_limited = self.kind == "text" and isinstance(self.method, Pretrained)
-        return cast(Pretrained, self.method).describe_cuts(_items(self.kind, X)) if is_limited else []
+        """Sentences on the texts that a pretrained encoder cannot read, unless TF-IDF is beside it."""
+        if self.kind == "text" and isinstance(self.method, Pretrained):
+            return self.method.describe_unread(_items(self.kind, X))
+        return []
 
     def check(self) -> None:
-        require(isinstance(self.method, MEDIA[self.kind].built_in | Pretrained), "method")
+        is_both = self.kind == "text" and isinstance(self.method, TextViews)
+        require(is_both or isinstance(self.method, MEDIA[self.kind].built_in | Pretrained), "method")
         require(getattr(self.method, "kind", self.kind) == self.kind, "kind")
         require(self.kind == "image" or self.tones == USUAL, "tones")
         self.method.check()
         self.tones.check()
+
+
+def _encoder_of_photographs() -> Pretrained:
+    try:
+        return Pretrained.find("image", "pretrained")
+    except InputError as error:
+        raise InputError(
+            "Images that are not small, grey and of one size get a pretrained encoder. "
+            f"{str(error).rstrip('.')}. Or choose --encoder pixels (in Python, encoder='pixels'), "
+            "which is far less accurate for photographs."
+        ) from error
 
 
 def _warn_if_alike(pictures: list[Picture]) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from usvm._features import minilm
 from usvm._features.networks import ImageNetwork, Network, TextNetwork
 from usvm._features.pictures import BATCH, Pixels, as_picture, digest
 from usvm._features.tfidf import Tfidf
@@ -66,11 +67,11 @@ MEDIA = {
         kind="text",
         checked=_as_text,
         built_in=Tfidf,
-        default="sentence-transformers/all-MiniLM-L6-v2",
+        default=minilm.NAME,
         load=TextNetwork,
         digest=_text_digest,
         probes=_text_probes,
-        batch=256,
+        batch=512,
         length=len,
     ),
     "image": Medium(

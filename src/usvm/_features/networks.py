@@ -1,4 +1,4 @@
-"""Pretrained networks, loaded from a folder. PyTorch is imported only when one is."""
+"""Pretrained networks in PyTorch, which is imported only when one is loaded from its folder."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

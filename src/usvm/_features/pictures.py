@@ -170,6 +170,16 @@ def is_grey(picture: Picture) -> bool:
     return Image.getmodebase(picture.mode) == "L" and picture.mode != "P"
 
 
+def suit_pixels(pictures: list[Picture]) -> bool:
+    """Whether they are small, grey and of one size, as digits are. Grey may be saved as colour."""
+    sizes = {picture.size for picture in pictures}
+    width, height = sizes.pop()
+    if sizes or width * height > _MOST_PIXELS:
+        return False
+    in_colour = (open_image(picture, max(width, height)) for picture in pictures if not is_grey(picture))
+    return not any(np.ptp(np.asarray(image), axis=2).any() for image in in_colour)
+
+
 def open_image(item: Any, side: int) -> Image.Image:
     """Decode an image, upright and in RGB. A JPEG may shrink, but not below `side` pixels."""
     picture = as_picture(item)
@@ -281,10 +291,8 @@ class Pixels:
         return np.asarray(np.array(rows) / 255)
 
     def describe(self) -> list[str]:
-        return [
-            f"Took each image as {self.size[0]} × {self.size[1]} {'grey' if self.grey else 'colour'} pixels. "
-            "Photographs do far better with --encoder pretrained."
-        ]
+        width, height = self.size
+        return [f"Took each image as {width} × {height} {'grey' if self.grey else 'colour'} pixels."]
 
     def check(self) -> None:
         width, height = self.size

@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 from platformdirs import user_cache_path
 
-from usvm._features import hub as hub
+from usvm._features import hub, minilm
 from usvm._features.media import MEDIA, Medium
 from usvm._features.networks import Network
 from usvm._runtime import progress
@@ -91,15 +91,17 @@ def _read(database: sqlite3.Connection, keys: list[bytes]) -> Iterator[tuple[byt
 
 
 class CachedNetwork:
-    """A network behind its cache. It is loaded only when an item is new."""
+    """A network behind its cache. It is loaded only when an item is new. With no folder it is MiniLM."""
 
-    def __init__(self, medium: Medium, folder: Path, cache: Path) -> None:
-        self._medium, self._folder, self._cache = medium, folder, VectorCache(cache)
+    def __init__(self, medium: Medium, folder: Path | None, cache: Path) -> None:
+        self.folder = folder
+        self._medium = medium
+        self._cache = VectorCache(cache)
         self._lock = threading.Lock()
 
     @cached_property
     def loaded(self) -> Network:
-        return self._medium.load(self._folder)
+        return minilm.MiniLM() if self.folder is None else self._medium.load(self.folder)
 
     def vectors(self, items: list[Any], vetting: bool = False) -> Array:
         """With `vetting`, a network whose vectors would mean nothing is refused before any is kept."""
@@ -110,7 +112,7 @@ class CachedNetwork:
             found = self._cache.get(distinct)
             new = [key for key in distinct if key not in found]
             if new and vetting and (fault := getattr(self.loaded, "fault", None)):
-                raise InputError(f"The encoder in {self._folder} cannot be used: {fault}. Choose another.")
+                raise InputError(f"The encoder in {self.folder} cannot be used: {fault}. Choose another.")
             if medium.length is not None:
                 lengths = {key: medium.length(distinct[key]) for key in new}
                 new.sort(key=lengths.__getitem__)
@@ -124,15 +126,16 @@ class CachedNetwork:
         vectors = self.loaded(items)
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         if not np.isfinite(lengths).all():
-            raise InputError(f"The encoder in {self._folder} gives vectors that are not finite.")
+            raise InputError(f"The encoder in {self.folder} gives vectors that are not finite.")
         return np.asarray(vectors / np.where(lengths > 0, lengths, 1), dtype=np.float32)
 
 
 _shared_network = lru_cache(maxsize=4)(CachedNetwork)  # among all clones
 
 
-def _open(medium: Medium, folder: Path) -> CachedNetwork:
-    return _shared_network(medium, folder, cache_folder() / f"{medium.kind}-{hub.fingerprint(folder)}.sqlite")
+def _open(medium: Medium, folder: Path | None) -> CachedNetwork:
+    fingerprint = minilm.fingerprint() if folder is None else hub.fingerprint(folder)
+    return _shared_network(medium, folder, cache_folder() / f"{medium.kind}-{fingerprint}.sqlite")
 
 
 @dataclass(eq=False)
@@ -151,6 +154,8 @@ class Pretrained:
         medium = MEDIA[kind]
         name = medium.default if model == "pretrained" else model
         local = model != "pretrained" and os.path.isdir(name)
+        if (kind, name) == ("text", minilm.NAME) and not local:
+            return cls(kind, name, minilm.REVISION, None, _open(medium, None).vectors(medium.probes()))
         folder = Path(name).resolve() if local else hub.snapshot(name, None)
         probe = _open(medium, folder).vectors(medium.probes(), vetting=True)
         prefix = "query: " if medium.kind == "text" and _WANTS_PREFIX.search(Path(name).name) else ""
@@ -167,7 +172,7 @@ class Pretrained:
 
     @property
     def loaded(self) -> Any:
-        """The network itself."""
+        """The network itself: a `MiniLM`, a `TextNetwork` or an `ImageNetwork`."""
         return self._network.loaded
 
     def encode(self, items: list[Any]) -> Array:
@@ -176,13 +181,26 @@ class Pretrained:
     def describe(self) -> list[str]:
         return [f"Encoded the {self.medium.kind}s with {self.name}, as {self.width:,} features."]
 
-    def describe_cuts(self, texts: list[str]) -> list[str]:
-        count, limit = hub.count_cut(self._locate(), [self.prefix + text for text in texts])
-        sentence = (
-            f"{count:,} of {counted(len(texts), 'text')} {'is' if count == 1 else 'are'} longer than the "
-            f"{limit:,} tokens that the encoder reads, so only the start counts. TF-IDF reads it all."
-        )
-        return [sentence] if count else []
+    def describe_unread(self, texts: list[str]) -> list[str]:
+        """A sentence for each way in which it cannot read some of these texts."""
+        if (folder := self._network.folder) is None:
+            folder, limit = minilm.fetch(), minilm.LIMIT
+        else:
+            limit = hub.token_limit(folder)
+        unread = hub.count_unread(folder, limit, [self.prefix + text for text in texts])
+        problems = [
+            (
+                unread.cut,
+                f"longer than the {limit:,} tokens that the encoder reads",
+            ),
+            (unread.unknown, "mostly in characters that the encoder does not know"),
+        ]
+        return [
+            f"{count:,} of {counted(len(texts), 'text')} {'is' if count == 1 else 'are'} {problem}. "
+            "TF-IDF reads any text in full."
+            for count, problem in problems
+            if count
+        ]
 
     def check(self) -> None:
         require((self.revision is None) != (self.folder is None), "revision")
@@ -190,8 +208,8 @@ class Pretrained:
 
     @cached_property
     def _network(self) -> CachedNetwork:
-        for whole in False, True:  # a model may have been trained on the part of an encoder that was there
-            network = _open(self.medium, self._locate(whole))
+        for folder in self._folders():
+            network = _open(self.medium, folder)
             probe = network.vectors(self.medium.probes())
             if (
                 probe.shape == self.probe.shape
@@ -203,10 +221,22 @@ class Pretrained:
             "Put back the encoder and the libraries of that time, or train again."
         )
 
-    def _locate(self, whole: bool = False) -> Path:
-        if self.folder is None:
-            return hub.snapshot(self.name, self.revision, whole)
-        for folder in self.folder, self.name:  # a relative name survives the move of a whole project
+    def _folders(self) -> Iterator[Path | None]:
+        """Where the encoder may be, the cheapest first. None stands for MiniLM's graph."""
+        if self.folder is not None:
+            yield self._local_folder(self.folder)
+            return
+        if (self.kind, self.name) == ("text", minilm.NAME):
+            yield None  # also for a model that was trained with the same weights in PyTorch
+        if self.revision != minilm.REVISION:
+            for whole in (
+                False,
+                True,
+            ):  # training may have used the part of an encoder that was there
+                yield hub.snapshot(self.name, self.revision, whole)
+
+    def _local_folder(self, path: str) -> Path:
+        for folder in path, self.name:  # a relative name survives the move of a whole project
             if os.path.isdir(folder):
                 return Path(folder).resolve()
         raise InputError(

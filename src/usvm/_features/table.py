@@ -13,8 +13,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from usvm._features import minilm
 from usvm._features.columns import Columns, Numbers
-from usvm._features.encoder import ImageEncoder, TextEncoder, encoder_holding
+from usvm._features.encoder import Encoder, ImageEncoder, TextEncoder, encoder_holding
 from usvm._features.items import Items
 from usvm._features.parser import Cells, Parser, is_parsed
 from usvm._features.roles import AssignedRoles, assign_roles_to_rows
@@ -59,9 +60,10 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Columns to use, though they look like ids, or show no gain beside a text or an image.
     text : list of columns, default=()
         Columns of free text.
-    encoder : str or path-like, default=None
-        The ``model`` of the `TextEncoder` or `ImageEncoder`, such as ``"pretrained"``. By default TF-IDF for
-        texts, and pixels for images.
+    encoder : str or path-like, default="auto"
+        The ``model`` of the `TextEncoder` or `ImageEncoder`. ``"auto"``, or None, gives a text both its
+        pretrained vector and its TF-IDF. It gives small grey images of one size their pixels, and other
+        images their pretrained vectors.
     scale : bool, "auto" or None, default="auto"
         Give dense numeric columns mean 0 and standard deviation 1, or divide sparse ones by their range.
         With ``"auto"`` a search tries both, unless there are texts or images, and anything else scales. None
@@ -98,9 +100,11 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     ignores_labels = True
-    # Unless they are left to `fit`: the roles, and the weights of the texts and images. Clones keep them.
+    # Unless they are left to `fit`: the roles, and the weights and encoders of the texts and images.
+    # Clones keep them.
     _settled: Parser | None = None
     _weights: Array | None = None
+    _encoders: dict[int, Encoder] | None = None  # unfitted, by position
 
     def __init__(
         self,
@@ -110,7 +114,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         id: _Names = (),
         keep: _Names = (),
         text: _Names = (),
-        encoder: str | os.PathLike[str] | None = None,
+        encoder: str | os.PathLike[str] | None = "auto",
         scale: bool | Literal["auto"] | None = "auto",
         decimal: str | None = None,
         date_format: str | None = None,
@@ -246,6 +250,8 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """
         if params.keys() - {"scale", "encoder"}:
             self._settled = None
+        if params.keys() - {"scale"}:
+            self._encoders = None
         if params:
             self._weights = None
         super().set_params(**params)
@@ -253,7 +259,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_clone__(self) -> Self:
         copy: Self = super().__sklearn_clone__()
-        return copy if self._settled is None else copy._settle(self._settled, self._weights)
+        return copy if self._settled is None else copy._settle(self._settled, self._weights, self._encoders)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "columns_")
@@ -263,10 +269,11 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 
-    def _settle(self, parser: Parser, weights: Array | None = None) -> Self:
+    def _settle(self, parser: Parser, weights: Array | None, encoders: dict[int, Encoder] | None) -> Self:
         """Keep these in every later fit to the same columns, whichever rows it gets."""
         self._settled = parser
         self._weights = weights
+        self._encoders = encoders
         return self
 
     def _has_weights_for(self, parser: Parser) -> bool:
@@ -298,15 +305,15 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _learn(self, X: RawRows, n_labelled: int | None = None) -> tuple[Columns, Cells]:
         """All but the encoders' weights, and the parsed rows."""
         parser = self._parser_for(X)
-        if self.encoder is not None and not parser.encoded:
+        if self.encoder not in (None, "auto") and not parser.encoded:
             raise InputError("encoder needs free text or images. Name a column of free text in text.")
         cells, is_scaled = parser.read(X), self._scalings(parser)[-1]
         seen = {j: set(cells.others[j]) for j in parser.categories}
         known = {j: sorted(word for word in words if isinstance(word, str)) for j, words in seen.items()}
         dense = sum(map(len, known.values())) < max(_MANY_CATEGORIES, 4 * parser.n_numbers)
         encoders = {
-            j: Items.fit(kind, self._encoder_of(kind).model, cells.others[j])
-            for j, kind in parser.encoded.items()
+            j: Items.fit(encoder.kind, encoder.model, cells.others[j], encoder._shares)
+            for j, encoder in self._encoders_for(parser).items()
         }
         numbers = Numbers.fit(cells.numbers, is_scaled, _periods(parser, cells.numbers, n_labelled))
         weights = np.array(self._weights) if self._has_weights_for(parser) else np.ones(len(encoders))
@@ -315,8 +322,12 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self.set_output(transform="default")  # no data frame holds sparse rows
         return columns, cells
 
-    def _encoder_of(self, kind: str) -> Any:
-        return _ENCODERS[kind]() if self.encoder is None else _ENCODERS[kind](self.encoder)
+    def _encoders_for(self, parser: Parser) -> dict[int, Encoder]:
+        """An unfitted one for each text and image."""
+        if self._encoders is not None and parser.encoded == getattr(self._settled, "encoded", None):
+            return self._encoders
+        model = "auto" if self.encoder is None else self.encoder
+        return {j: _ENCODERS[kind](model) for j, kind in parser.encoded.items()}
 
     def _hold(self, columns: Columns) -> Self:
         self.columns_, self.categories_ = columns, columns.parser.categories
@@ -355,15 +366,28 @@ def scalings_of(preprocessor: Any, X: RawRows) -> list[Any]:
     if not isinstance(form, TablePreprocessor):
         return [form]
     parser = form._parser_for(X)
+    # Whether the download fails is found here, so that no worker waits for it, warns, or finds otherwise.
+    encoders = {
+        j: TextEncoder("tfidf") if _lacks_download(encoder) else encoder
+        for j, encoder in form._encoders_for(parser).items()
+    }
     return [
-        clone(form).set_params(scale=scale)._settle(parser, form._weights) for scale in form._scalings(parser)
+        clone(form).set_params(scale=scale)._settle(parser, form._weights, encoders)
+        for scale in form._scalings(parser)
     ]
 
 
 def with_parser(preprocessor: TablePreprocessor, parser: Parser) -> TablePreprocessor:
     """A clone that keeps these roles."""
-    weights = preprocessor._weights if parser is preprocessor._settled else None
-    return preprocessor.__sklearn_clone__()._settle(parser, weights)
+    copy = preprocessor.__sklearn_clone__()
+    return copy if parser is preprocessor._settled else copy._settle(parser, None, None)
+
+
+def with_built_in_encoders(X: RawRows) -> TablePreprocessor:
+    """A `settled` one with TF-IDF and pixels, which download nothing and refuse no image."""
+    preprocessor = TablePreprocessor()
+    parser = preprocessor._parser_for(X)
+    return preprocessor._settle(parser, None, {j: _ENCODERS[kind]() for j, kind in parser.encoded.items()})
 
 
 def has_open_views(preprocessor: Any) -> bool:
@@ -397,23 +421,24 @@ def parser_in(preprocessor: Any) -> Parser | None:
 
 
 def preprocessor_holding(columns: Columns) -> TablePreprocessor:
-    """A fitted one, around what an earlier fit learnt."""
+    """A fitted one, around what an earlier fit learnt. Its clones keep the roles, views and weights."""
     parser = columns.parser
 
     def named(positions: Any) -> Any:
         return [parser.names[j] if parser.names else j for j in positions] or ()
 
-    chosen = [items.model for items in columns.encoders.values() if items.model not in ("tfidf", "pixels")]
+    models = {items.model for items in columns.encoders.values()}
     preprocessor = TablePreprocessor(
         drop=named(parser.left_out),
         categorical=named(parser.categories),
         text=named(j for j, kind in parser.encoded.items() if kind == "text"),
-        encoder=next(iter(chosen), None),
+        encoder=models.pop() if len(models) == 1 else "auto",
         scale=columns.scaled,
         decimal=parser.decimal,
         match_case=parser.match_case,
     )
-    return preprocessor._settle(parser, columns.weights)._hold(columns)
+    encoders = {j: clone(encoder_holding(items)) for j, items in columns.encoders.items()}
+    return preprocessor._settle(parser, columns.weights, encoders)._hold(columns)
 
 
 def encoders_of(preprocessor: Any) -> dict[int, Any]:
@@ -422,7 +447,7 @@ def encoders_of(preprocessor: Any) -> dict[int, Any]:
     if parser is None:
         return {0: first} if getattr(first, "kind", None) in _ENCODERS else {}
     fitted = getattr(first, "encoders_", None)
-    return dict(fitted or {j: first._encoder_of(kind) for j, kind in parser.encoded.items()})
+    return dict(fitted or first._encoders_for(parser))
 
 
 def needed_preprocessor(X: RawRows) -> Literal["auto"] | None:
@@ -460,6 +485,11 @@ def _periods(parser: Parser, numbers: Rows, n_labelled: int | None) -> dict[int,
             dates = pd.Series(numbers[:n_labelled, place]).dropna().tolist() or [0.0]
             periods[place] = min(dates), max(dates)
     return periods
+
+
+def _lacks_download(encoder: Encoder) -> bool:
+    is_open = encoder.kind == "text" and encoder.model == "auto" and encoder._shares is None
+    return is_open and not minilm.is_available()
 
 
 def _has_views(parser: Parser) -> bool:

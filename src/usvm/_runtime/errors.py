@@ -34,7 +34,20 @@ class InputError(Advice, ValueError):
 
 
 class CutTextsWarning(UserWarning):
-    """Texts are longer than the encoder reads."""
+    """The encoder reads only the start of some texts, or does not know their characters."""
+
+
+class NoEncoderWarning(UserWarning):
+    """The default encoder of texts could not be downloaded, so TF-IDF serves alone.
+
+    Examples
+    --------
+    To stop instead:
+
+    >>> import warnings
+    >>> from usvm.encoders import NoEncoderWarning
+    >>> warnings.simplefilter("error", NoEncoderWarning)
+    """
 
 
 @contextmanager

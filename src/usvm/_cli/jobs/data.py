@@ -190,7 +190,7 @@ def _account(train: str, files: TaskFiles) -> list[str]:
 
 def _preprocessor(files: TaskFiles, flags: Learning, search_chooses: bool) -> TablePreprocessor | None:
     """With the roles that the training file has settled. Its arguments would give a data frame the same."""
-    if flags.encoder is not None and not files.parser.encoded:
+    if flags.encoder != "auto" and not files.parser.encoded:
         raise InputError("--encoder needs free text or images. Name a column of free text with --text.")
     scale: Any = "auto" if flags.scale is None and search_chooses else flags.scale
     if not (scale or isinstance(files.train.X, pd.DataFrame)):

@@ -18,7 +18,13 @@ from scipy import sparse
 from scipy.spatial.distance import pdist
 
 from usvm._features.steps import steps_of
-from usvm._features.table import TablePreprocessor, encoders_of, needed_preprocessor, parser_in, settled
+from usvm._features.table import (
+    TablePreprocessor,
+    encoders_of,
+    needed_preprocessor,
+    parser_in,
+    with_built_in_encoders,
+)
 from usvm._features.tfidf import words_of
 from usvm._learn.encoding import Encoding, is_own, parsed
 from usvm._learn.task.averages import refuse_averages
@@ -55,7 +61,7 @@ class ContentReader:
         # The user's preprocessor may read a file or a cell that usvm cannot, or not need it.
         with suppress(InputError), warnings.catch_warnings(action="ignore"):
             if not is_own(own):
-                own = settled(TablePreprocessor(), X) if needed_preprocessor(X) else None
+                own = with_built_in_encoders(X) if needed_preprocessor(X) else None
             if encoders_of(own):
                 for rows in task.sets:
                     parsed(own, rows)

@@ -39,7 +39,7 @@ _STORED = {
     "_features.columns": ["Columns", "Numbers"],
     "_features.parser": ["Parser"],
     "_features.scalers": ["Scaler"],
-    "_features.items": ["Items"],
+    "_features.items": ["Items", "TextViews"],
     "_features.tfidf": ["Tfidf", "Vocabulary"],
     "_features.pictures": ["Pixels", "Tones"],
     "_features.pretrained": ["Pretrained"],
