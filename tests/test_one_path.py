@@ -116,15 +116,14 @@ def check_one_path(kinds, n_classes, has_pile, rejects, seed):
     usvm("predict python.usvm new.csv --probabilities -o python.csv")
     pd.testing.assert_frame_equal(pd.read_csv("python.csv"), expected, atol=1e-8)
 
-    if "message" not in kinds:  # TF-IDF cannot be exported
-        for name in "command", "python":
-            usvm(f"export {name}.usvm -o {name}")
-            found = run_script(name, "new.csv")
-            assert_array_equal(found["label"], expected["label"])
-            probabilities = pd.DataFrame(list(found["probabilities"]))
-            assert_allclose(probabilities, expected.filter(like="probability"), atol=1e-6)
-            if rejects:
-                assert_allclose(found["score"], expected["score"], atol=1e-4)
+    for name in "command", "python":
+        usvm(f"export {name}.usvm -o {name}")
+        found = run_script(name, "new.csv")
+        assert_array_equal(found["label"], expected["label"])
+        probabilities = pd.DataFrame(list(found["probabilities"]))
+        assert_allclose(probabilities, expected.filter(like="probability"), atol=1e-6)
+        if rejects:
+            assert_allclose(found["score"], expected["score"], atol=1e-4)
 
 
 def assert_same_arrays(command, python):

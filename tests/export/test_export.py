@@ -380,7 +380,6 @@ def test_a_gap_that_the_model_refuses_makes_the_graph_fail():
 @pytest.mark.parametrize(
     ("model", "X", "message"),
     [
-        (make_pipeline(TextEncoder(), UniversumSVC()), list("abcdef"), "TF-IDF .* --encoder pretrained"),
         (make_pipeline(PCA(2), UniversumSVC()), rows(6)[0], "PCA"),
         (UniversumSVC(kernel=rbf_kernel), rows(6)[0], "rbf_kernel"),
         (UniversumSVC(), pd.DataFrame({"label": range(6)}), "the name 'label'"),

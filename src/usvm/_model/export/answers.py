@@ -1,40 +1,34 @@
 """What `Answers` computes from rows of numbers, kernels and all, as the outputs of a graph."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from usvm._model.calibration import Calibration
+from usvm._model.export.blocks import Block, products, squared_distances, squared_gaps, whole
 from usvm._model.export.graph import DOUBLE, INT64, STRING, Value
 from usvm._model.model import Model
 from usvm._model.rejector import REMOTE, RIDGE, TINY, Rejector
-from usvm._runtime.errors import InputError
-from usvm._runtime.types import Array, Rows, is_sparse
+from usvm._runtime.types import Array, Rows
 from usvm._solver.kernels.expansion import Expansion
 from usvm._solver.kernels.metric import SQUASH, Metric, Weighting
 
-_MOST_ENTRIES = 10**8  # of sparse rows, once they are dense
 
-
-def add_answers(model: Model, X: Value) -> None:
-    graph, count = X.graph, len(model.classes)
+def add_answers(model: Model, X: Sequence[Block]) -> None:
+    graph, count = X[0].values.graph, len(model.classes)
     rule, rejector = model.rule, model.rejector
     expansion = model.svm.expansion if model.svm else None
-    sets = {"rejector": rejector.rows} if rejector and not len(rejector.ignored) else {}
-    if expansion is not None and expansion.kernel.kind == "rbf" and expansion.coefficients.size:
-        sets["support"] = expansion.support
-    distances = dict(zip(sets, _squared_distances(X, list(sets.values())), strict=True)) if sets else {}
-    if rejector and len(rejector.ignored):
-        seen = X * dense(rejector.seen_in(np.ones((1, rejector.rows.shape[1]))))
-        (distances["rejector"],) = _squared_distances(seen, [rejector.rows])
+    distances = _distances_from(X, expansion, rejector)
     # Where usvm refuses a row, the graph must fail too: it looks for a label that is not there.
-    faults = X.over_columns("Sum") * 0.0
+    faults = zeros = reduce(add, (block.values.over_columns("Sum") for block in X)) * 0.0
     best: Any = 0
     probabilities = scores = None
     if expansion is not None:
         signs = np.array([-1.0, 1.0]) if count == 2 else np.ones(count)  # for a column for each class
-        outputs = _decision(expansion, X, distances.get("support")) * signs
+        outputs = (_sums(expansion, X, distances.get("support"), zeros) + expansion.intercept) * signs
         decisions = outputs if rule.shift is None else outputs + rule.shift * signs
         best, faults = decisions.op("ArgMax", axis=1), faults + outputs.over_columns("Sum") * 0.0
         if rule.calibration is not None:
@@ -85,10 +79,10 @@ def _scores(rejector: Rejector, class_lifts: Array, distances: Value) -> Value:
 
     def with_class(place: Value, scores: Value) -> Value:
         code = needed.op("Gather", place).op("Unsqueeze", [0])
-        products, lift = kernel.columns(_part(members, code)), lifts.op("Gather", code)
-        size = products.op("Shape", start=1)
+        own, lift = kernel.columns(_part(members, code)), lifts.op("Gather", code)
+        size = own.op("Shape", start=1)
         root = _part(roots, code).op("Reshape", graph.op("Concat", size, size, axis=0))
-        from_span = (1.0 - (products @ root).over_columns("SumSquare")).op("Max", TINY)
+        from_span = (1.0 - (own @ root).over_columns("SumSquare")).op("Max", TINY)
         higher = scores.op("Max", outputs.columns(code) + lift - from_span.op("Log"))
         return graph.op("Where", best.op("Equal", code).op("Or", lift.op("Greater", 0.0)), higher, scores)
 
@@ -105,48 +99,44 @@ def _part(parts: list[Array], place: Value) -> Value:
     )
 
 
-def _decision(expansion: Expansion, X: Value, distances: Value | None) -> Value:
-    """An RBF kernel takes the squared distances from its support rows."""
+def _distances_from(
+    X: Sequence[Block], expansion: Expansion | None, rejector: Rejector | None
+) -> dict[str, Value]:
+    """The squared ones from the rows of the "rejector", and from the "support" rows of an RBF kernel."""
+    sets = {"rejector": rejector.rows} if rejector else {}
+    if expansion is not None and expansion.kernel.kind == "rbf" and expansion.coefficients.size:
+        sets["support"] = expansion.support
+    if rejector is None or not len(rejector.ignored):
+        return dict(zip(sets, squared_distances(X, list(sets.values())), strict=True)) if sets else {}
+    # The dates, which are in the first block, count only for the support rows.
+    dates, (first, *rest) = rejector.ignored, X
+    undated = [first * (1.0 * ~np.isin(np.arange(first.width), dates)), *rest]
+    distances = dict(
+        zip(sets, squared_distances(undated, list(map(rejector.seen_in, sets.values()))), strict=True)
+    )
+    if "support" in sets:
+        own = Block(first.values.columns(dates), len(dates))
+        distances["support"] += squared_distances([own], [sets["support"][:, dates]])[0]
+    return distances
+
+
+def _sums(expansion: Expansion, X: Sequence[Block], distances: Value | None, zeros: Value) -> Value:
+    """Its functions without their intercepts. An RBF kernel takes the squared distances."""
     kernel = expansion.kernel
     if expansion.weights is not None:
-        return X @ dense(expansion.weights).T + expansion.intercept
+        return products(X, expansion.weights)
     if not expansion.coefficients.size:
-        return X.over_columns("Max") * 0.0 + expansion.intercept
+        return zeros
     if expansion.columns is not None:
-        values = X.columns(expansion.columns)
+        values = whole(X).columns(expansion.columns)
     elif kernel.metric is not None:
-        values = _adaptive(kernel.metric, kernel.gamma, X, expansion.support)
+        values = _adaptive(kernel.metric, kernel.gamma, whole(X), expansion.support)
     elif distances is not None:
         values = (distances * -kernel.gamma).op("Exp")
     else:
-        values = X @ dense(expansion.support).T * kernel.gamma + kernel.coef0
+        values = products(X, expansion.support) * kernel.gamma + kernel.coef0
         values = values.op("Tanh") if kernel.kind == "sigmoid" else values.op("Pow", float(kernel.degree))
-    return values @ expansion.coefficients.T + expansion.intercept
-
-
-def _squared_distances(X: Value, sets: Sequence[Rows]) -> list[Value]:
-    """From the rows of each set. The sets mostly hold the same rows, whose products are computed once."""
-    rows, places = np.unique(np.vstack(list(map(dense, sets))), axis=0, return_inverse=True)
-    centre = np.median(rows, axis=0)  # about which the products lose the fewest digits
-    distances = _squared_gaps(X - centre, rows - centre)
-    ends = np.cumsum([members.shape[0] for members in sets])
-    return [distances.columns(own) for own in np.split(places.ravel(), ends[:-1])]
-
-
-def dense(rows: Rows) -> Array:
-    if not is_sparse(rows):
-        return rows
-    if rows.shape[0] * rows.shape[1] > _MOST_ENTRIES:
-        raise InputError(
-            f"A graph is dense, and the model's {rows.shape[0]:,} sparse rows of {rows.shape[1]:,} features "
-            "are too large for one. Use the linear kernel and no rejection, or serve it with usvm.load."
-        )
-    return rows.toarray()
-
-
-def _squared_gaps(left: Value, right: Array) -> Value:
-    squares: Value = left @ (-2 * right.T) + left.over_columns("SumSquare") + np.square(right).sum(axis=1)
-    return squares.op("Max", 0.0)
+    return values @ expansion.coefficients.T
 
 
 def _adaptive(metric: Metric, gamma: float, X: Value, support: Rows) -> Value:
@@ -178,7 +168,7 @@ def _distances(weighting: Weighting, own: Value, others: Array) -> list[Value]:
         for places, factors in zip(weighting.places, weighting.factors, strict=True)
     ]
     if rights[0].shape[1]:
-        shared = _squared_gaps(lefts[0], rights[0])
+        shared = squared_gaps(lefts[0], rights[0])
     if not rights[1].shape[1]:
         return [shared, shared]
     ranks = graph.constant(rights[2].T)
@@ -187,4 +177,4 @@ def _distances(weighting: Weighting, own: Value, others: Array) -> list[Value]:
         """One at a time, since all at once would take rows × support rows × columns of memory."""
         return total + (lefts[2].columns(column).op("Unsqueeze", [1]) - ranks.op("Gather", column)).op("Abs")
 
-    return [shared + _squared_gaps(lefts[1], rights[1]), graph.loop(rights[2].shape[1], shared, add_column)]
+    return [shared + squared_gaps(lefts[1], rights[1]), graph.loop(rights[2].shape[1], shared, add_column)]

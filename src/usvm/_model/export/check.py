@@ -1,10 +1,12 @@
 """Rows on which an export is tried, and whether it answers them as the model does."""
 
+import runpy
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from usvm._features.columns import Columns
 from usvm._features.media import MEDIA
@@ -15,16 +17,18 @@ from usvm._files.options import Options
 from usvm._files.table import Table
 from usvm._model.calibration import by_class
 from usvm._model.export import predict
-from usvm._model.export.answers import dense, labels_of
+from usvm._model.export.answers import labels_of
+from usvm._model.export.blocks import dense
 from usvm._model.export.features import takes_array
 from usvm._model.inputs import answer_cells, encoders_in, held_rows, located, parser_of, schema_of, table_step
 from usvm._model.model import Answers, Model
 from usvm._runtime.errors import InputError, listed
-from usvm._runtime.types import Array, RawRows, from_arrow
+from usvm._runtime.types import Array, RawRows, Rows, from_arrow, is_sparse
 
 TOLERANCE = 1e-4
 _CHECKED_ROWS = 500  # of those that are given, at most
 _MADE_UP_ROWS = 24
+_MOST_ENTRIES = 10**8  # of the rows that are tried
 
 
 class Check(NamedTuple):
@@ -94,7 +98,7 @@ def of_rows(model: Model, X: RawRows) -> Check:
 
 def _check(model: Model, cells: Cells, typed: dict[int, Array], unseen: Array | None = None) -> Check:
     """The script gets each category, date and amount as it was `typed`."""
-    rows, parser = dense(cells.numbers), parser_of(model)
+    rows, parser = _as_input(cells.numbers), parser_of(model)
     if not takes_array(model):
         columns = dict(zip(parser.numeric, rows.T, strict=True)) | cells.others | typed
         rows = np.column_stack([columns[j].astype(object) for j in parser.used])
@@ -105,13 +109,15 @@ def made_up(model: Model, scratch: Path) -> Check:
     """Mixtures of the model's own rows, with gaps, new categories, and texts and images of no meaning."""
     schema, parser = schema_of(model), parser_of(model)
     own, random = held_rows(model), np.random.default_rng(0)
-    numbers = random.normal(size=(_MADE_UP_ROWS, schema.width))
     if own.shape[0]:
-        first, second = (dense(own[random.integers(own.shape[0], size=_MADE_UP_ROWS)]) for _ in range(2))
-        numbers = first + random.random((_MADE_UP_ROWS, 1)) ** 3 * (second - first)
+        first, second = (own[random.integers(own.shape[0], size=_MADE_UP_ROWS)] for _ in range(2))
+        shares = random.random(_MADE_UP_ROWS) ** 3
+        mixtures = sparse.diags(1 - shares) @ first + sparse.diags(shares) @ second
         for step in model.transformers[::-1]:
-            numbers = _undone(step, numbers)
-    numbers = numbers[:, : parser.n_numbers]
+            mixtures = _undone(step, mixtures)
+        numbers = _as_input(mixtures[:, : parser.n_numbers])
+    else:
+        numbers = random.normal(size=(_MADE_UP_ROWS, parser.n_numbers))
     if table_step(model) is not None and schema.gaps and not takes_array(model):
         numbers[random.random(numbers.shape) < 0.05] = np.nan
     choices: dict[int, list[Any]] = {j: _items(kind, scratch) for j, kind in parser.encoded.items()}
@@ -134,7 +140,7 @@ def verify(folder: Path, model: Model, check: Check) -> float:
     """Run the folder's own script, and return the largest difference of a probability or a score."""
     expected = check.expected
     try:
-        script = predict.Model(folder)
+        script = runpy.run_path(str(folder / "predict.py"))["Model"](folder)
         found = pd.DataFrame(script.predict(_rows_for(script, check)))
     except ValueError as error:
         raise InputError(f"Nothing was written: predict.py cannot read these rows. {error}") from error
@@ -167,13 +173,20 @@ def _rows_for(script: predict.Model, check: Check) -> Any:
     return [rows[place] for place in np.asarray(check.places)]
 
 
-def _undone(step: Any, rows: Array) -> Array:
+def _as_input(rows: Rows) -> Array:
+    if is_sparse(rows) and rows.shape[0] * rows.shape[1] > _MOST_ENTRIES:
+        raise InputError(
+            f"The graph takes numbers as dense rows, and {rows.shape[0]:,} rows of {rows.shape[1]:,} "
+            "features are too large to try. Check it on fewer rows, or serve the model with usvm.load."
+        )
+    return dense(rows)
+
+
+def _undone(step: Any, rows: Rows) -> Rows:
     """Rows that a transformer would turn into these: of a table its numeric columns, and of items none."""
     if isinstance(step, Columns):
-        return dense(step.numbers.undo(rows[:, : step.numbers.n_features_out]))
+        return step.numbers.undo(_as_input(rows[:, : step.numbers.n_features_out]))
     scaler = getattr(step, "fitted", None)
-    return (
-        np.asarray(scaler.inverse_transform(rows))
-        if scaler and hasattr(scaler, "inverse_transform")
-        else rows
-    )
+    if not hasattr(scaler, "inverse_transform"):
+        return rows
+    return np.asarray(cast(Any, scaler).inverse_transform(_as_input(rows)))

@@ -1,9 +1,10 @@
 """A graph's inputs, how predict.py is to prepare them, and the way from them to rows of numbers."""
 
+import io
 import logging
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from usvm._features.items import Items
 from usvm._features.networks import DECODED_SIDE
 from usvm._features.pictures import Pixels
 from usvm._features.pretrained import Pretrained
-from usvm._model.export.graph import DOUBLE, FLOAT, OPSET, ROWS, STRING, Graph, Value
+from usvm._features.tfidf import Tfidf
+from usvm._model.export.blocks import Block, whole
+from usvm._model.export.graph import DOUBLE, FLOAT, INT64, OPSET, ROWS, STRING, Graph, Value
 from usvm._model.export.patterns import patterns_for
 from usvm._model.inputs import encoders_in, parser_of, schema_of, table_step
 from usvm._model.model import Model
 from usvm._runtime.errors import InputError
+from usvm._runtime.types import Array
 
 
 class Encoders:
@@ -24,27 +28,48 @@ class Encoders:
 
     def __init__(self, graph: Graph, several: bool) -> None:
         self._graph, self._several = graph, several
-        self.tokenizer: str | None = None  # as JSON
+        self._tokenizer: str | None = None  # as JSON
+        self._vocabularies: dict[str, Array] = {}
 
-    def add(self, items: Items, column: str) -> tuple[Value, dict[str, Any]]:
-        """The vectors, and the column as predict.py reads it."""
-        method = items.method
+    def add(self, items: Items, column: str) -> tuple[list[Block], dict[str, Any]]:
+        """The features of each view, and the column as predict.py reads it."""
         prefix = f"{column}/" if self._several else ""
         about = {"name": column, "kind": items.kind, "prefix": prefix}
         if items.kind == "image":
             about |= vars(items.tones)
+        block, own = self._view(items.method, prefix)
+        return [block], about | own
+
+    def files(self) -> dict[str, bytes]:
+        """Those that predict.py needs to prepare the inputs."""
+        files = {} if self._tokenizer is None else {"tokenizer.json": self._tokenizer.encode()}
+        if self._vocabularies:
+            np.savez(content := io.BytesIO(), **cast(Any, self._vocabularies))
+            files["tfidf.npz"] = content.getvalue()
+        return files
+
+    def _view(self, method: Pixels | Pretrained | Tfidf, prefix: str) -> tuple[Block, dict[str, Any]]:
+        if isinstance(method, Tfidf):
+            return self._terms(method, prefix)
         if isinstance(method, Pixels):
             shape = 1 if method.grey else 3, *method.size[::-1]
             values = self._graph.input(f"{prefix}pixel_values", FLOAT, *shape).as_double()
-            return values.op("Transpose", perm=[0, 2, 3, 1]).op("Flatten"), about | _of_pixels(method)
-        if not isinstance(method, Pretrained):
-            raise InputError(
-                "TF-IDF cannot be exported exactly: ONNX has no way to normalise and hash a text's terms. "
-                "Train with --encoder pretrained, or serve this model with usvm.load."
-            )
-        network, own = (self._text if items.kind == "text" else _image)(method)
+            values = values.op("Transpose", perm=[0, 2, 3, 1]).op("Flatten")
+            return Block(values, method.width), _of_pixels(method)
+        network, about = (self._text if method.kind == "text" else _image)(method)
         vectors = self._graph.network(network, prefix).as_double()
-        return vectors / vectors.over_columns("L2").op("Max", 1e-300), about | own
+        return Block(vectors / vectors.over_columns("L2").op("Max", 1e-300), method.width), about
+
+    def _terms(self, tfidf: Tfidf, prefix: str) -> tuple[Block, dict[str, Any]]:
+        """ONNX can neither normalise nor hash a text, so the graph takes its row of TF-IDF."""
+        names: dict[str, list[str]] = {}
+        for kind, vocabulary in tfidf.vocabularies.items():
+            names[kind] = [f"{part}{len(self._vocabularies) // 2}" for part in ("terms", "idf")]
+            self._vocabularies |= zip(names[kind], (vocabulary.terms, vocabulary.idf), strict=True)
+        entries = f"{prefix}entries"
+        columns = self._graph.input(f"{prefix}tfidf_columns", INT64, entries)
+        values = self._graph.input(f"{prefix}tfidf_values", DOUBLE, entries)
+        return Block(values, tfidf.width, columns), {"tfidf": names}
 
     def _text(self, method: Pretrained) -> tuple[Any, dict[str, Any]]:
         network = method.loaded
@@ -60,9 +85,9 @@ class Encoders:
             pad_id=model.tokenizer.pad_token_id,
             pad_token=model.tokenizer.pad_token,
         )
-        if self.tokenizer not in (None, tokenizer.to_str()):
+        if self._tokenizer not in (None, tokenizer.to_str()):
             raise InputError("An export has one tokenizer. Train with the same encoder for every text.")
-        self.tokenizer = tokenizer.to_str()
+        self._tokenizer = tokenizer.to_str()
 
         def vectors(*inputs: Any) -> Any:
             return model(dict(zip(example, inputs, strict=True)))["sentence_embedding"][:, : method.width]
@@ -135,7 +160,7 @@ def takes_array(model: Model) -> bool:
     return not (schema_of(model).named or parser_of(model).others)
 
 
-def add_features(model: Model, graph: Graph, encoders: Encoders) -> tuple[Value, list[dict[str, Any]]]:
+def add_features(model: Model, graph: Graph, encoders: Encoders) -> tuple[list[Block], list[dict[str, Any]]]:
     """Also each column as predict.py reads it: none for an array."""
     schema, parser, table = schema_of(model), parser_of(model), table_step(model)
     about, numbers, categories, items = [], [], [], []
@@ -144,21 +169,25 @@ def add_features(model: Model, graph: Graph, encoders: Encoders) -> tuple[Value,
     for j, name in [] if numbers else zip(parser.used, schema.columns, strict=True):
         about.append({"name": name, "kind": "category" if j in parser.categories else "number"})
         if j in encoders_in(model):
-            vectors, about[-1] = encoders.add(encoders_in(model)[j], name)
-            items.append(vectors)
+            views, about[-1] = encoders.add(encoders_in(model)[j], name)
+            items.append(views)
         elif j in parser.categories:
             cells, known = graph.input(name, STRING, 1), parser.categories[j]
             patterns = patterns_for(known, parser)
             categories += [cells.op("RegexFullMatch", pattern=pattern).as_double() for pattern in patterns]
         else:
             numbers.append(graph.input(name, DOUBLE, 1))
+    width, weights = schema.width, np.ones(len(items))
     if table is not None:
         numbers = _filled(table.numbers, graph.joined(numbers)) if numbers else []
-        items = [vectors * weight for vectors, weight in zip(items, table.weights, strict=True)]
-    X = graph.joined([*numbers, *categories, *items])
+        width, weights = table.numbers.n_features_out + table.n_categories, table.weights
+    blocks = [Block(graph.joined([*numbers, *categories]), width)] if numbers or categories else []
+    blocks += [view * weight for views, weight in zip(items, weights, strict=True) for view in views]
     for step in model.transformers[bool(table or items) :]:
+        X = whole(blocks)
         X = graph.joined(_filled(step.numbers, X)) if isinstance(step, Columns) else _scaled(step.fitted, X)
-    return X, about
+        blocks = [Block(X, step.n_features_out_)]
+    return blocks, about
 
 
 def _filled(numbers: Numbers, X: Value) -> list[Value]:

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import re
 import tempfile
 from pathlib import Path
 
+from usvm._features import terms
 from usvm._files.atomic import atomic_write, make_folder, would_lose_work
 from usvm._files.errors import FileError, FilePath
 from usvm._model.export import check, predict
@@ -20,7 +22,7 @@ _EARLIER_SCRIPT = "9c32393069a9d3e1b739f96176ad1422b683988f4f2aee33115a286834627
 
 def write_folder(model: Model, folder: FilePath, given: check.Check | None) -> tuple[list[str], int, float]:
     """Return the files' names, the rows that were tried, and the largest difference on those."""
-    script, graph = Path(predict.__file__).read_bytes(), Graph()
+    script, graph = _script(), Graph()
     _refuse_to_replace(Path(folder), script)
     encoders = Encoders(graph, several=len(encoders_in(model)) > 1)
     X, columns = add_features(model, graph, encoders)
@@ -30,8 +32,7 @@ def write_folder(model: Model, folder: FilePath, given: check.Check | None) -> t
     about |= {"decimal": schema.decimal, "delimiter": schema.delimiter, "gaps": schema.takes_gaps}
     about["units"] = {parser.used.index(j): unit for j, unit in parser.units.items()}
     files = {"predict.py": script, "model.onnx": graph.serialised({"usvm": json.dumps(about)})}
-    if encoders.tokenizer is not None:
-        files["tokenizer.json"] = encoders.tokenizer.encode()
+    files |= encoders.files()
     with tempfile.TemporaryDirectory() as draft:
         for name, content in files.items():
             Path(draft, name).write_bytes(content)
@@ -44,13 +45,20 @@ def write_folder(model: Model, folder: FilePath, given: check.Check | None) -> t
     return list(files), len(tried.rows), difference
 
 
+def _script() -> bytes:
+    """predict.py, with the source of the one module of usvm's that it imports."""
+    before, after = re.split(rb"from usvm\..*", Path(predict.__file__).read_bytes())
+    _, _, source = Path(terms.__file__).read_bytes().split(b'"""', 2)  # after its docstring
+    return before + b"# The terms of texts, and their TF-IDF weights." + source + b"\n\n# The model." + after
+
+
 def _refuse_to_replace(folder: Path, script: bytes) -> None:
     """Unless the files are an earlier export, as it was written or in a copy whose script is unedited."""
     there = folder / "predict.py"
     content = there.read_bytes() if there.is_file() else b""
     if content == script or hashlib.sha256(content).hexdigest() == _EARLIER_SCRIPT:
         return
-    for name in "predict.py", "model.onnx", "tokenizer.json":
+    for name in "predict.py", "model.onnx", "tokenizer.json", "tfidf.npz":
         if would_lose_work(folder / name):
             raise FileError(
                 folder / name,

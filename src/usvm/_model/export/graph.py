@@ -93,21 +93,31 @@ class Graph:
         """Side by side."""
         return self.op("Concat", *blocks, axis=1)
 
+    def take(self, vector: Any, places: Value) -> Value:
+        """Its entries at a vector of places. Gather does the same, far more slowly."""
+        return self.op("GatherElements", vector, places)
+
     def loop(self, count: Any, start: Value, step: Callable[[Value, Value], Value]) -> Value:
         """A matrix after so many steps, each of which is given its number and the matrix so far."""
+        return self.op("Loop", count, True, start, body=self._body(step, [[None, None]], [None, None]))
+
+    def stacked(self, count: Value, row: Callable[[Value], Value]) -> Value:
+        """A matrix of so many rows, each of which is computed from its number."""
+        return self.op("Loop", count, True, body=self._body(row, [], [None]))
+
+    def _body(self, step: Callable[..., Value], carried: list[list[None]], result: list[None]) -> Any:
+        """Of a loop. `carried` has the shapes of what a step is given besides its number."""
         outer, self._nodes = self._nodes, []
-        number, going, state = (Value(self, next(self._names)) for _ in range(3))
-        results = going.op("Identity"), step(number, state)
-        kinds: list[Any] = [(INT64, []), (TensorProto.BOOL, []), (DOUBLE, [None, None])]
-        inputs, outputs = (
-            [
-                helper.make_tensor_value_info(value.name, *kind)
-                for value, kind in zip(values, own, strict=True)
-            ]
-            for values, own in (((number, going, state), kinds), (results, kinds[1:]))
-        )
+        number, going, *states = (Value(self, next(self._names)) for _ in range(2 + len(carried)))
+        about, truth = helper.make_tensor_value_info, TensorProto.BOOL
+        inputs = [about(number.name, INT64, []), about(going.name, truth, [])]
+        inputs += [about(state.name, DOUBLE, shape) for state, shape in zip(states, carried, strict=True)]
+        outputs = [
+            about(going.op("Identity").name, truth, []),
+            about(step(number, *states).name, DOUBLE, result),
+        ]
         body, self._nodes = helper.make_graph(self._nodes, number.name, inputs, outputs), outer
-        return self.op("Loop", count, True, start, body=body)
+        return body
 
     def network(self, model: Any, prefix: str) -> Value:
         """Take in another model, with `prefix` before the names of its inputs. It has one output."""

@@ -1,4 +1,6 @@
-"""Run the model in this folder. It needs onnxruntime and numpy, and tokenizers for text or pillow for images.
+"""Run the model in this folder.
+
+It needs onnxruntime and numpy; tokenizers if the folder has a tokenizer.json; and pillow for images.
 
     python predict.py rows.csv      # in UTF-8, with a header, unless the model takes an array
     python predict.py "a text" ...  # or paths of images, if that is all the model takes
@@ -21,6 +23,8 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+
+from usvm._features.terms import tfidf_entries  # an export has that module's source in place of this line
 
 BATCH = 64
 GAPS = {"", "na", "n/a", "nan", "null", "?", ".", "#n/a", "<na>", "\\n"}
@@ -47,7 +51,10 @@ class Model:
         self.kinds = [column["kind"] for column in self.columns]
         self.kinds = self.kinds or ["number"] * self.session.get_inputs()[0].shape[1]
         self.units = [about["units"].get(str(place), "") for place in range(len(self.kinds))]
-        if "text" in self.kinds:
+        if any("tfidf" in column for column in self.columns):
+            with np.load(Path(folder, "tfidf.npz")) as arrays:
+                self.vocabularies = dict(arrays)
+        if any("inputs" in column for column in self.columns):
             from tokenizers import Tokenizer
 
             tokenizer = Tokenizer.from_file(str(Path(folder, "tokenizer.json")))
@@ -130,8 +137,10 @@ class Model:
                 values.append(number(cell, unit, decimal))
             elif kind == "category":
                 values.append(category(cell, decimal))
+            elif kind == "text":  # half an emoji has no UTF-8 form
+                values.append(text(cell).encode(errors="replace").decode().strip())
             else:
-                values.append(text(cell).strip() if kind == "text" else cell)
+                values.append(cell)
         return values
 
     def batches(self, rows: list[list[Any]]) -> list[list[int]]:
@@ -148,7 +157,10 @@ class Model:
         inputs: dict[str, Any] = {}
         for column, cells in zip(self.columns, zip(*rows, strict=True), strict=True):
             if column["kind"] == "text":
-                inputs |= self.tokens([column["prompt"] + cell for cell in cells], column)
+                if "inputs" in column:
+                    inputs |= self.tokens([column["prompt"] + cell for cell in cells], column)
+                if "tfidf" in column:
+                    inputs |= self.terms(list(cells), column)
             elif column["kind"] == "image":
                 inputs[column["prefix"] + "pixel_values"] = np.array([pixels(cell, column) for cell in cells])
             else:
@@ -158,13 +170,28 @@ class Model:
         return inputs
 
     def tokens(self, texts: list[str], column: dict[str, Any]) -> dict[str, Any]:
-        encoded = self.tokenizer.encode_batch([words.encode(errors="replace").decode() for words in texts])
+        encoded = self.tokenizer.encode_batch(texts)
         fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
         return {
             column["prefix"] + name: np.array(
                 [getattr(tokens, fields[name]) for tokens in encoded], dtype=np.int64
             )
             for name in column["inputs"]
+        }
+
+    def terms(self, texts: list[str], column: dict[str, Any]) -> dict[str, Any]:
+        """The entries of each text's row of TF-IDF, padded with zeros."""
+        vocabularies = {
+            kind: (self.vocabularies[terms], self.vocabularies[idf])
+            for kind, (terms, idf) in column["tfidf"].items()
+        }
+        sizes, columns, values = tfidf_entries(texts, vocabularies)
+        is_entry = np.arange(sizes.max()) < sizes[:, None]
+        padded_columns, padded_values = np.zeros(is_entry.shape, np.int64), np.zeros(is_entry.shape)
+        padded_columns[is_entry], padded_values[is_entry] = columns, values
+        return {
+            column["prefix"] + "tfidf_columns": padded_columns,
+            column["prefix"] + "tfidf_values": padded_values,
         }
 
 
