@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from huggingface_hub import hf_hub_download
 
 from benchmarks.common import duration, heading, row, shared
+from usvm._features.minilm import MiniLM
 
 ROUTERS = {"15 intents × 20 requests": (15, 20), "150 intents × 10 requests": (150, 10)}
 # Each sets `answer`, a function of one text. The first argument is a folder.
@@ -54,7 +54,7 @@ print(ready, statistics.median(times))
 
 def measured(way, folder, texts):
     """Seconds from the start of a process to its first answer, and for each later one. No text is cached."""
-    encoder, start = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), time.time()
+    encoder, start = MiniLM().graph, time.time()
     with tempfile.TemporaryDirectory() as cache:
         command = [sys.executable, "-c", TIMING.format(way=way), folder, encoder]
         printed = subprocess.check_output(
@@ -67,15 +67,18 @@ def measured(way, folder, texts):
 def run(options):
     requests = pd.read_csv(shared("clinc150.csv")).query("label != 'oos'")
     texts = requests.query("split == 'test'")["text"][::20].tolist()
-    heading("router", "served by", "ready in", "one message")
+    heading("router", "served by", "ready in", "one message", "size")
     for name, (classes, each) in ROUTERS.items():
         few = requests[requests["label"].isin(requests["label"].unique()[:classes])].query("split == 'train'")
         with tempfile.TemporaryDirectory() as folder:
             train, model, out = (str(Path(folder, name)) for name in ("train.csv", "model", "out"))
             few.groupby("label").head(each)[["text", "label"]].to_csv(train, index=False)
-            flags = ["--encoder", "pretrained", "--reject-rate", "0.1", "-o", model]
+            flags = ["--reject-rate", "0.1", "-o", model]
             for arguments in ["train", train, *flags], ["export", model, "-o", out]:
                 subprocess.run([sys.executable, "-m", "usvm", *arguments], check=True, capture_output=True)
+            graph = MiniLM().graph
+            files = dict(zip(WAYS, ([graph], Path(out).iterdir(), [graph, Path(model)]), strict=True))
             for title, way in WAYS.items():
                 runs = zip(*(measured(way, folder, texts) for _ in range(options.runs)), strict=True)
-                row(name, title, *(duration(statistics.median(one)) for one in runs))
+                times = [duration(statistics.median(seconds)) for seconds in runs]
+                row(name, title, *times, f"{sum(path.stat().st_size for path in files[title]) / 1e6:.0f} MB")

@@ -1,6 +1,8 @@
 """Exports of text, and of other sparse rows, against the estimators."""
 
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -71,17 +73,52 @@ def tickets(size, seed):
     )
 
 
-def test_two_texts_beside_numbers_dates_and_categories():
+@pytest.mark.usefixtures("tiny_encoder")
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("encoder", ["auto", "pretrained"])
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
+def test_the_default_encoder_needs_no_pytorch(encoder, kernel, monkeypatch):
+    model = OpenSetClassifier(UniversumSVC(kernel=kernel), preprocessor=TextEncoder(encoder), reject_rate=0.2)
+    model.fit(FEW["text"], FEW["label"])
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "torch", None)
+        export_onnx(model, "out")
+    assert Path("out/tokenizer.json").exists()
+    assert Path("out/tfidf.npz").exists() == (encoder == "auto")
+    assert_agrees(answers(NEW), model, NEW, 1e-4)
+
+
+@pytest.mark.slow
+def test_the_default_model_runs_with_three_packages():
+    flags = ["--unlabelled", str(REQUESTS / "export.csv"), "--reject-rate", "0.1", "-o", "model"]
+    assert main(["train", str(REQUESTS / "few.csv"), *flags]) == 0
+    code = (
+        "import sys; from usvm._cli import main; assert not main(sys.argv[1:]) and 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, "export", "model", "-o", "out"], check=True)
+    assert {path.name for path in Path("out").iterdir()} == {
+        "model.onnx",
+        "predict.py",
+        "tfidf.npz",
+        "tokenizer.json",
+    }
+    new = pd.DataFrame({"text": [text for text in NEW if text and "emoji" not in text]})
+    new.to_csv("new.csv", index=False)
+    assert_agrees(run_alone("tokenizers", "new.csv"), load("model"), new, 1e-4)
+
+
+@pytest.mark.usefixtures("tiny_encoder")
+@pytest.mark.parametrize(("encoder", "package"), [("tfidf", ""), ("auto", "tokenizers")])
+def test_two_texts_beside_numbers_dates_and_categories(encoder, package):
     tickets(45, 0).to_csv("train.csv", index=False)
     (new := tickets(70, 1).drop(columns="label")).to_csv("new.csv", index=False)
-    flags = ["--encoder", "tfidf", "--reject-rate", "0.1", "--kernel", "rbf", "-C", "10", "-o", "model"]
+    flags = ["--encoder", encoder, "--reject-rate", "0.1", "--kernel", "rbf", "-C", "10", "-o", "model"]
     assert main(["train", "train.csv", *(word for name in new for word in ("--keep", name)), *flags]) == 0
     assert main(["export", "model", "-o", "out"]) == 0
     assert main(["export", "model", "-o", "out", "--check", "new.csv"]) == 0
-    assert sorted(path.name for path in Path("out").iterdir()) == ["model.onnx", "predict.py", "tfidf.npz"]
     model = load("model")
     assert len(model._model.rejector.ignored) == 1
-    assert_agrees(run_alone("", "new.csv"), model, new)
+    assert_agrees(run_alone(package, "new.csv"), model, new, 1e-4)
 
 
 def test_sparse_rows_stay_sparse():

@@ -7,9 +7,12 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
+import onnx
 
 from usvm._features.columns import Columns, Numbers
-from usvm._features.items import Items
+from usvm._features.hub import read_tokenizer
+from usvm._features.items import Items, TextViews
+from usvm._features.minilm import MiniLM
 from usvm._features.networks import DECODED_SIDE
 from usvm._features.pictures import Pixels
 from usvm._features.pretrained import Pretrained
@@ -37,8 +40,13 @@ class Encoders:
         about = {"name": column, "kind": items.kind, "prefix": prefix}
         if items.kind == "image":
             about |= vars(items.tones)
-        block, own = self._view(items.method, prefix)
-        return [block], about | own
+        method, blocks = items.method, []
+        parts: list[Any] = [method.pretrained, method.tfidf] if isinstance(method, TextViews) else [method]
+        for part, view in zip(parts, items.views, strict=True):
+            block, own = self._view(part, prefix)
+            blocks.append(block * view.factor)
+            about |= own
+        return blocks, about
 
     def files(self) -> dict[str, bytes]:
         """Those that predict.py needs to prepare the inputs."""
@@ -56,8 +64,11 @@ class Encoders:
             values = self._graph.input(f"{prefix}pixel_values", FLOAT, *shape).as_double()
             values = values.op("Transpose", perm=[0, 2, 3, 1]).op("Flatten")
             return Block(values, method.width), _of_pixels(method)
-        network, about = (self._text if method.kind == "text" else _image)(method)
-        vectors = self._graph.network(network, prefix).as_double()
+        if isinstance(method.loaded, MiniLM):
+            vectors, about = self._minilm(method.loaded, prefix)
+        else:
+            network, about = (self._text if method.kind == "text" else _image)(method)
+            vectors = self._graph.network(network, prefix).as_double()
         return Block(vectors / vectors.over_columns("L2").op("Max", 1e-300), method.width), about
 
     def _terms(self, tfidf: Tfidf, prefix: str) -> tuple[Block, dict[str, Any]]:
@@ -70,6 +81,23 @@ class Encoders:
         columns = self._graph.input(f"{prefix}tfidf_columns", INT64, entries)
         values = self._graph.input(f"{prefix}tfidf_values", DOUBLE, entries)
         return Block(values, tfidf.width, columns), {"tfidf": names}
+
+    def _minilm(self, network: MiniLM, prefix: str) -> tuple[Value, dict[str, Any]]:
+        """The sum over a text's own tokens, which has the direction of their mean."""
+        tokenizer = read_tokenizer(network.tokenizer)
+        tokenizer.enable_truncation(network.limit)
+        tokenizer.enable_padding()
+        self._keep(tokenizer)
+        model = onnx.version_converter.convert_version(onnx.load(network.graph), OPSET)
+        about = {"inputs": [given.name for given in model.graph.input], "prompt": ""}
+        tokens = self._graph.network(model, prefix)
+        mask = Value(self._graph, f"{prefix}attention_mask").op("Cast", to=FLOAT).op("Unsqueeze", [1])
+        return (mask @ tokens).op("Squeeze", [1]).as_double(), about
+
+    def _keep(self, tokenizer: Any) -> None:
+        if self._tokenizer not in (None, tokenizer.to_str()):
+            raise InputError("An export has one tokenizer. Train with the same encoder for every text.")
+        self._tokenizer = tokenizer.to_str()
 
     def _text(self, method: Pretrained) -> tuple[Any, dict[str, Any]]:
         network = method.loaded
@@ -85,9 +113,7 @@ class Encoders:
             pad_id=model.tokenizer.pad_token_id,
             pad_token=model.tokenizer.pad_token,
         )
-        if self._tokenizer not in (None, tokenizer.to_str()):
-            raise InputError("An export has one tokenizer. Train with the same encoder for every text.")
-        self._tokenizer = tokenizer.to_str()
+        self._keep(tokenizer)
 
         def vectors(*inputs: Any) -> Any:
             return model(dict(zip(example, inputs, strict=True)))["sentence_embedding"][:, : method.width]
