@@ -60,17 +60,17 @@ def run(options):
         folder = Path(temporary)
         texts = list(draw_requests("clinc150", 0)[1].text.unique()[:3000])
         photographs = write_photographs("cifar10", 0, folder)[0][1][:96]
-        heading("work", "usvm", "the library", "ratio")
+        heading("work", "usvm", "the library", "times as fast")
         for name, encoder, directly, items in (
             ("3,000 requests", TextEncoder, texts_directly, texts),
             ("96 photographs", ImageEncoder, images_directly, photographs),
         ):
             ours, theirs = race(encoder("pretrained"), directly(), items, folder, options.runs)
-            row(name, duration(ours), duration(theirs), f"{ours / theirs:.2f}")
+            row(name, duration(ours), duration(theirs), f"{theirs / ours:.2f}")
         print()
         heading("`usvm train`, 150 classes of 10 requests", "whole command")
         train = write_requests("clinc150", 0, folder)[0][0]
-        for model in "tfidf", "pretrained":
+        for model in "tfidf", "pretrained", "auto":
             command = "train", train, "--encoder", model, "-o", folder / "model.usvm"
             usvm(*command)  # fills the caches
             row(model, duration(timed(lambda command=command: usvm(*command), 1)[0]))

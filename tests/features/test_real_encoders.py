@@ -7,18 +7,20 @@ import sys
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from sklearn.pipeline import make_pipeline
 
 from usvm import UniversumSVC, load, save
 from usvm._cli import main
+from usvm._features.minilm import MiniLM
 from usvm._runtime.errors import InputError
 from usvm.encoders import ImageEncoder, TextEncoder
 
 pytestmark = pytest.mark.slow
 
 MINILM, DINO = "sentence-transformers/all-MiniLM-L6-v2", "facebook/dinov2-small"
+DEEPER = "sentence-transformers/all-MiniLM-L12-v2"  # which, unlike the default, runs in PyTorch
 TEXTS = ["my card is lost", "someone stole my wallet", "will it rain today", "is it sunny outside"]
 LABELS = ["bank", "bank", "weather", "weather"]
 
@@ -35,16 +37,60 @@ def python(*arguments, **variables):
     return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
 
 
-def test_texts_match_the_library_and_a_second_run_needs_no_pytorch():
+def test_the_default_matches_the_library_and_no_vector_depends_on_its_batch():
+    from sentence_transformers import SentenceTransformer
+
+    texts = [*TEXTS, "", "Größe: 42 €, 今日 บัตร 😀", "a [SEP] b\0", "word " * 200, "a long text " * 120]
+    texts += [f"order {number} is {'very ' * (number % 3)}late" for number in range(300)]
+    with pytest.warns(UserWarning, match="1 of 309 texts is longer than the 256 tokens"):
+        assert_allclose(
+            TextEncoder(MINILM).fit_transform(texts), SentenceTransformer(MINILM).encode(texts), atol=1e-5
+        )
+    network = MiniLM()
+    assert_array_equal(network(texts), np.vstack([network([text]) for text in texts]))
+
+
+def test_the_default_is_downloaded_once_and_needs_no_pytorch(tmp_path):
+    code = f"""
+import sys, usvm
+usvm.save(usvm.UniversumSVCCV(preprocessor="auto").fit({TEXTS * 2}, {LABELS * 2}), "model.usvm")
+print("torch" in sys.modules)
+"""
+    hub = str(tmp_path / "hub")
+    first = python("-c", code, HF_HUB_CACHE=hub)
+    assert (first.stdout, first.stderr.count("Downloading the text encoder")) == ("False\n", 1)
+    new = ["forecast for the weekend", "block the debit account"]
+    code = f"""
+import sys, usvm
+print(*usvm.load("model.usvm").predict({new}))
+print(*{{"torch", "onnxruntime", "huggingface_hub"}} & set(sys.modules))
+"""
+    words = python("-c", code, HF_HUB_CACHE=hub, HF_HUB_OFFLINE="1").stdout.split()
+    assert (words[:2], set(words[2:])) == (["weather", "bank"], {"onnxruntime", "huggingface_hub"})
+    assert python("-c", code, HF_HUB_CACHE=hub).stdout.split() == ["weather", "bank"]  # all from the cache
+
+
+@pytest.mark.parametrize("text", ["บัตรของฉันหาย", "😀 🎉"])
+def test_the_default_counts_texts_of_unknown_tokens(text):
+    with pytest.warns(UserWarning, match="1 of 3 texts is mostly in characters"):
+        TextEncoder("pretrained").fit_transform([text, "naïve café", "a fine day 😀"])
+
+
+def test_another_model_matches_the_library_and_a_second_run_needs_no_pytorch():
     from sentence_transformers import SentenceTransformer
 
     new = ["forecast for the weekend", "block the debit account"]
-    model = make_pipeline(TextEncoder("pretrained"), UniversumSVC()).fit(TEXTS, LABELS)
-    assert_allclose(model[0].transform(TEXTS), SentenceTransformer(MINILM).encode(TEXTS), atol=1e-5)
+    model = make_pipeline(TextEncoder(DEEPER), UniversumSVC()).fit(TEXTS, LABELS)
+    assert_allclose(model[0].transform(TEXTS), SentenceTransformer(DEEPER).encode(TEXTS), atol=1e-5)
     assert pickle.loads(pickle.dumps(model)).predict(new).tolist() == ["weather", "bank"]
     save(model, "model.usvm")
     code = f"import sys, usvm; print(*usvm.load('model.usvm').predict({new}), 'torch' in sys.modules)"
     assert python("-c", code, HF_HUB_OFFLINE="1").stdout.split() == ["weather", "bank", "False"]
+
+
+def test_photographs_get_the_pretrained_encoder():
+    images = [Image.new("RGB", (32, 32), colour) for colour in ("red", "blue")]
+    assert_array_equal(ImageEncoder("auto").fit_transform(images), ImageEncoder(DINO).fit_transform(images))
 
 
 def test_images_match_the_library():
@@ -111,12 +157,12 @@ def test_an_encoder_with_no_pooling_files_works_offline_after_one_download(tmp_p
 def test_a_part_that_transformers_has_fetched_is_completed(tmp_path):
     code = f"""
 import numpy as np, transformers, usvm.encoders
-transformers.AutoModel.from_pretrained({MINILM!r}), transformers.AutoTokenizer.from_pretrained({MINILM!r})
-np.save("vectors.npy", usvm.encoders.TextEncoder("pretrained").fit_transform(["a long text " * 120]))
+transformers.AutoModel.from_pretrained({DEEPER!r}), transformers.AutoTokenizer.from_pretrained({DEEPER!r})
+np.save("vectors.npy", usvm.encoders.TextEncoder({DEEPER!r}).fit_transform(["a long text " * 120]))
 """
     assert not python("-c", code, HF_HUB_CACHE=str(tmp_path / "hub"), USVM_CACHE="other").returncode
-    with pytest.warns(UserWarning, match="1 of 1 text is longer than the 256 tokens"):
-        expected = TextEncoder("pretrained").fit_transform(["a long text " * 120])
+    with pytest.warns(UserWarning, match="1 of 1 text is longer than the 128 tokens"):
+        expected = TextEncoder(DEEPER).fit_transform(["a long text " * 120])
     assert_allclose(np.load("vectors.npy"), expected, atol=1e-5)
 
 
