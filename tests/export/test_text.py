@@ -153,3 +153,14 @@ def test_vocabularies_of_the_users_own_are_not_replaced():
     with pytest.raises(ValueError, match="is not from an export"):
         export_onnx(make_pipeline(TextEncoder("tfidf"), UniversumSVC()).fit(["a", "b"], [0, 1]), ".")
     assert Path("tfidf.npz").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["text", "pile", pytest.param("pretrained", marks=pytest.mark.slow)])
+def test_released_models(name, data_dir):
+    texts = pd.read_csv(data_dir / "requests.csv")["text"]
+    for model in (data_dir.resolve().parent / "released").glob(f"*/{name}.usvm"):
+        assert main(["export", str(model), "-o", "out"]) == 0
+        expected = pd.read_csv(model.with_suffix(".csv"))
+        found = answers(texts[: len(expected)].tolist())
+        assert found["label"].tolist() == expected["label"].tolist()
+        assert "score" not in expected or np.allclose(found["score"], expected["score"], atol=1e-3)
