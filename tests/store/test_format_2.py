@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -62,6 +63,17 @@ def test_loading_imports_only_what_the_file_holds():
     modules = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
     unused = "numba torch usvm._learn.rejection usvm._learn.search"
     assert not set(unused.split()) & set(modules.split())
+
+
+@pytest.mark.slow
+def test_a_model_of_minilm_in_pytorch_predicts_without_pytorch(tmp_path):
+    path = str(HERE / "format2/pretrained.usvm")
+    code = f"import sys, usvm; usvm.load({path!r}).predict(['a']); print(*sys.modules)"
+    empty_cache = os.environ | {"USVM_CACHE": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=empty_cache, check=True, capture_output=True, text=True
+    )
+    assert {"onnxruntime", "torch"} & set(done.stdout.split()) == {"onnxruntime"}
 
 
 ODD_VALUES = [
