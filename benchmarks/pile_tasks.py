@@ -1,6 +1,6 @@
 """Tasks with a pile: a few labels a class, and unlabelled rows of unequal classes mixed with strangers.
 
-Both lists were fixed before the method was designed, and it was designed on `DESIGN` alone.
+The lists were fixed before the methods were designed, and those were designed on the `DESIGN` lists alone.
 """
 
 import os
@@ -18,18 +18,22 @@ from sklearn.datasets import load_digits
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from benchmarks.common import mnist
+from benchmarks.texts import STRANGER, collection
 from usvm.datasets import load_emnist
 from usvm.encoders import ImageEncoder, TextEncoder
 
 STRANGERS = 0.4  # of a pile
 UNEVEN = 4  # the largest class in a pile, over the smallest
 TEST_ROWS = 600  # of the classes, and as many strangers, at most
+FEWEST_ROWS = 20  # of a class; the rows of a smaller one are strangers
 
 
 @cache
 def source(name):
     """Rows and labels. The words after the first name a part of the data, and an encoder."""
     folder, (data, *how) = Path(os.environ["USVM_DATA"]), name.split()
+    if data == "raw":
+        return collection(*how)
     if data == "mnist":
         return mnist().X_test / 255, mnist().y_test
     if data == "digits":
@@ -89,7 +93,9 @@ class Task:
     def draw(self, seed, each=5):
         X, y = source(self.source)
         random = np.random.default_rng(seed)
-        known, order = random.permutation(np.unique(y))[: self.classes], random.permutation(len(y))
+        labels, sizes = np.unique(y, return_counts=True)
+        labels = labels[(sizes >= FEWEST_ROWS) & (labels.astype(str) != STRANGER)]
+        known, order = random.permutation(labels)[: self.classes], random.permutation(len(y))
         members = [order[y[order] == label] for label in known]
         shares = np.geomspace(1, UNEVEN, self.classes)
         shares /= shares.sum()
@@ -132,4 +138,18 @@ REPORTED = {
     "CLINC150, odd intents, TF-IDF, 30": Task("clinc150 tfidf 1", 30, 3000),
     "20 Newsgroups, odd groups, 5": Task("newsgroups20 1", 5, 2500),
     "RCV1 news, 8": Task("rcv1", 8, 2500),
+}
+DESIGN_TEXTS = {
+    "CLINC150, even intents, 20": Task("raw requests clinc150 0", 20, 2000),
+    "A mattress shop's chatbot, 12": Task("raw chatbot sofmattress", 12, 600),
+    "20 Newsgroups, even groups, 5": Task("raw posts", 5, 1200),
+    "Programs' messages in Ukrainian, 6": Task("raw messages uk", 6, 2000),
+}
+REPORTED_TEXTS = {
+    "BANKING77, 20": Task("raw requests banking77", 20, 2000),
+    "CLINC150, odd intents, 30": Task("raw requests clinc150 1", 30, 2000),
+    "A health shop's chatbot, 12": Task("raw chatbot curekart", 12, 1000),
+    "Reuters stories, long, 6": Task("raw reuters", 6, 800),
+    "Programs' messages in Japanese, 6": Task("raw messages ja", 6, 2000),
+    "Aphorisms in Russian, 6": Task("raw aphorisms", 6, 2000),
 }
