@@ -13,10 +13,13 @@ from benchmarks.common import shared
 STRANGER = "NO_NODES_DETECTED"  # the label of a row that is never of a class
 LONG_TEXTS = 200  # of a class, at most
 PROGRAMS = {
-    "uk": "appstream bash binutils gettext-tools gnupg2 gtk20-properties procps-ng psql-15 tar xkeyboard-config",
+    "uk": "appstream bash binutils gettext-tools gnupg2 gtk20-properties procps-ng psql-15 tar "
+    "xkeyboard-config",
     "ja": "apt coreutils dpkg elfutils glib20 make net-tools pg_dump-15 shadow system-config-printer wget",
 }
-APHORISMS = "art book computer education friendship future ill knowledge love polit time truth war wealth work"
+APHORISMS = (
+    "art book computer education friendship future ill knowledge love polit time truth war wealth work"
+)
 
 
 def requests(data, half=None):

@@ -26,7 +26,7 @@ from sklearn.preprocessing import OneHotEncoder
 from usvm import OpenSetClassifier, UniversumSVC, UniversumSVCCV, compare, load, save
 from usvm._cli import main
 from usvm._features.tfidf import Tfidf
-from usvm._learn import pile as sorting
+from usvm._learn.pile import sorting
 from usvm._learn.prepare import prepare
 from usvm._learn.task.examples import Examples
 from usvm._learn.task.task import Task, pile_of
@@ -403,10 +403,10 @@ def test_a_worker_gets_the_encoded_rows_and_the_graph():
         Examples.labelled("X", requests.text[:60], requests.label[:60]), pile=pile_of(requests.text[60:])
     )
     prepared = prepare(task, "auto")
-    share = prepared.encoding().sorter.share
+    share = prepared.sorter(prepared.encoding()).share
     with mock.patch.object(Tfidf, "encode") as encode, mock.patch.object(sorting, "likeness") as likeness:
         sent = pickle.loads(pickle.dumps(prepared))
-        assert sent.encoding().sorter.share == share
+        assert sent.sorter(sent.encoding()).share == share
         assert sent.encoding()(sent.task.pile).X.shape[0] == len(prepared.task.pile)
     assert not encode.called
     assert not likeness.called

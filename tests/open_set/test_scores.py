@@ -71,7 +71,7 @@ def test_held_out_scores_equal_refits(units, monkeypatch):
     if units == "thinned":
         monkeypatch.setattr(rejector_fit, "SYSTEM_ROWS", 12)
     task = Task.of(Examples.labelled("X", X, y, groups=groups), Candidates.of(U, None, of_universum))
-    task = rejector_fit.thinned(prepare(task).task, {}, 0)
+    task = rejector_fit.thinned(prepare(task), 0)
     fit, rows = RejectorFit(task, Encoding(None, task.labelled), Formula()), task.labelled
     assert (len(rows), len(fit.scored)) == ((18, 12) if units == "thinned" else (len(y), len(y)))
     X, y, groups, system, expected = rows.X, rows.y, rows.group_names, rows.weights > 0, []

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 import usvm
 from usvm import OpenSetClassifier, UniversumSVC, UniversumSVCCV
-from usvm._learn.pile import Sorter
+from usvm._learn.pile.sorting import Sorter
 from usvm._learn.task.candidates import Candidates
 from usvm._learn.task.examples import Examples
 from usvm._learn.task.task import Task, pile_of
@@ -144,8 +144,8 @@ def test_least_squares_on_a_pile_is_kernel_ridge_on_the_expected_targets():
     parameters = {"C": 4, "C_unlabelled": 0.5, "gamma": 1e-3, "loss": "squared", "fit_intercept": False}
     model = UniversumSVC(**parameters).fit(X, y, X_unlabelled=rows)
     labelled = Task.of(Examples.labelled("X", X, y), Candidates()).labelled
-    pile = Sorter(labelled, pile_of(rows[model.unlabelled_support_])).sort(labelled)
-    targets = np.append(2 * labelled.codes - 1, pile.chances * (pile.probabilities @ [-1, 1]))
+    pile = Sorter(labelled, pile_of(rows[model.unlabelled_support_])).sort(labelled.numbers)
+    targets = np.append(2 * labelled.codes - 1, pile.targets @ [-1, 1])
     costs = np.append(np.full(len(X), 4), np.full(len(pile.rows), 0.5))
     ridge = KernelRidge(0.5, kernel="rbf", gamma=1e-3).fit(np.vstack([X, pile.rows.X]), targets, costs)
     assert_allclose(model.decision_function(DIGITS), ridge.predict(DIGITS), atol=1e-6)

@@ -97,7 +97,8 @@ def test_each_text_is_encoded_once(monkeypatch):
     (X, y), (pile, _), (others, _) = with_amount(90, 0), with_amount(60, 1), with_amount(20, 2)
     X, pile, others = (rows.drop(columns="notes") for rows in (X, pile, others))
     OpenSetClassifier(preprocessor="auto", reject_rate=0.1).fit(X, y, X_unlabelled=pile, X_universum=others)
-    assert times == Counter(pd.concat([X, pile, others])["text"])
+    assert set(times.values()) == {1}
+    assert times.keys() >= {*X["text"], *pile["text"], *others["text"]}
 
 
 @pytest.mark.parametrize("flags", ["", "-C 10", "--reject-rate 0.1"])

@@ -89,6 +89,7 @@ def suggest(
     train: Train,
     reading: Reading,
     unlabelled: flags.Unlabelled = None,
+    class_names: flags.ClassNames = None,
     n: Annotated[int, flag("How many rows to choose.", "-n", metavar="N", min=1)] = 20,
     output: flags.Output = None,
     universum: flags.Strangers = None,
@@ -98,7 +99,9 @@ def suggest(
     """Choose the rows of a pile that are most worth labelling, as a sheet to fill in and train on."""
     from usvm._cli.jobs.suggest import run
 
-    given = Learning(train=train, universum=universum, groups=groups, seed=seed, **vars(reading))
+    given = Learning(
+        train=train, class_names=class_names, universum=universum, groups=groups, seed=seed, **vars(reading)
+    )
     run(given, flags.piles_in(unlabelled), n, output)
 
 

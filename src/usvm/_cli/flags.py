@@ -43,6 +43,13 @@ Groups = Annotated[str | None, _search("Rows that agree in this column stay toge
 Strangers = Annotated[
     list[str] | None, _universum("A file or folder of rows of no class. Repeat it for more.", metavar="FILE")
 ]
+ClassNames = Annotated[
+    str | None,
+    _file(
+        "Beside texts: a table of the classes' names and descriptions; 'none' ignores the names.",
+        metavar="FILE",
+    ),
+]
 Unlabelled = Annotated[
     list[str] | None,
     _universum(
@@ -115,6 +122,7 @@ class Learning(Reading):
     """What every command that fits a model takes."""
 
     train: Train
+    class_names: ClassNames = None
     universum: Annotated[
         list[str] | None,
         _universum(

@@ -152,7 +152,13 @@ def compare(
     )
     rejects = reject_rate is not None
     experiment = Experiment(
-        prepare(task, estimator.preprocessor, estimator.class_weight, tests_strangers=rejects),
+        prepare(
+            task,
+            estimator.preprocessor,
+            estimator.class_weight,
+            class_names=estimator.class_names,
+            tests_strangers=rejects,
+        ),
         estimator,
         seed=as_seed(estimator.random_state if random_state is None else random_state),
         train_size=train_size,

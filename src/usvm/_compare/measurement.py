@@ -155,5 +155,6 @@ def _sorted_pile(search: Search) -> SortedPile:
     prepared = search.evaluation.prepared
     assert prepared.task.pile is not None
     encoding = prepared.encoding(search.chosen.choice.scaling, on_pile=True)
-    codes = encoding.sorter.sort(encoding.labelled).probabilities.argmax(axis=1)
-    return SortedPile(prepared.task.pile, encoding.sorter.look_known(), encoding.labelled.classes[codes])
+    sorter = prepared.sorter(encoding)
+    codes = sorter.whole.probabilities.argmax(axis=1)
+    return SortedPile(prepared.task.pile, sorter.look_known(), encoding.labelled.classes[codes])

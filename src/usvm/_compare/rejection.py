@@ -14,7 +14,7 @@ from usvm._compare.outcome import MODELS
 from usvm._learn.decision import rejection_rule
 from usvm._learn.prepare import Prepared
 from usvm._learn.rejection import RejectorScores, with_rejection
-from usvm._learn.rejector_fit import Formula, thinned
+from usvm._learn.rejector_fit import Formula
 from usvm._learn.settings import RejectionSettings
 from usvm._learn.task.examples import Examples
 from usvm._learn.task.task import Task, joined
@@ -138,11 +138,11 @@ def try_rejection(
         scores = np.concatenate([Answers(model, X).scores for X in parts])
         return Scores(labels, scores, known.threshold(rates)), known.interval(settings.reject_rate)
 
-    plain, interval = scores_of(svm, prepared.for_task(Task(task.labelled)))
+    without_pile = prepared.without_pile()
+    plain, interval = scores_of(svm, without_pile.without_universum())
     methods = {"without_universum": plain}
     if task.pools:
-        without_pile = thinned(replace(task, pile=None), prepared.suspects, settings.random_state)
-        other = RejectorScores(without_pile, svm.encoding, _OTHER_CLASS)
+        other = RejectorScores(without_pile, svm.encoding, settings.random_state, _OTHER_CLASS)
         rule, known = rejection_rule(other, settings.reject_rate, None)
         scores = np.concatenate([other.fit.scores(svm.encoding(rows).X, rule.lifts) for rows in tested])
         methods["other_class"] = Scores(plain.labels, scores, known.threshold(rates))

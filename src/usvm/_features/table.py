@@ -315,7 +315,8 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             j: Items.fit(encoder.kind, encoder.model, cells.others[j], encoder._shares)
             for j, encoder in self._encoders_for(parser).items()
         }
-        numbers = Numbers.fit(cells.numbers, is_scaled, _periods(parser, cells.numbers, n_labelled))
+        periods = _periods(parser, cells.numbers, n_labelled)
+        numbers = Numbers.fit(_tamed(cells.numbers, n_labelled), is_scaled, periods)
         weights = np.array(self._weights) if self._has_weights_for(parser) else np.ones(len(encoders))
         columns = Columns(replace(parser, categories=known), numbers, dense, encoders, weights, is_scaled)
         if not columns.is_dense or is_sparse(cells.numbers):
@@ -391,10 +392,12 @@ def with_built_in_encoders(X: RawRows) -> TablePreprocessor:
 
 
 def has_open_views(preprocessor: Any) -> bool:
-    """Whether it is `settled`, with a text or an image and other columns, whose weights are not."""
+    """Whether it is `settled`, with several views whose weights are not."""
     if not isinstance(preprocessor, TablePreprocessor) or (parser := preprocessor._settled) is None:
         return False
-    return _has_views(parser) and preprocessor._weights is None
+    encoders = preprocessor._encoders_for(parser).values()
+    has_two = any(encoder.kind == "text" and encoder.model == "auto" for encoder in encoders)
+    return (has_two or _has_views(parser)) and preprocessor._weights is None
 
 
 def kept_columns(preprocessor: TablePreprocessor) -> list[int]:
@@ -490,6 +493,16 @@ def _periods(parser: Parser, numbers: Rows, n_labelled: int | None) -> dict[int,
 def _lacks_download(encoder: Encoder) -> bool:
     is_open = encoder.kind == "text" and encoder.model == "auto" and encoder._shares is None
     return is_open and not minilm.is_available()
+
+
+def _tamed(numbers: Rows, n_labelled: int | None) -> Rows:
+    """The rows to take scales from. Nobody has looked at a pile, so its wild cells count as milder ones."""
+    if n_labelled is None or is_sparse(numbers):
+        return numbers[:n_labelled]
+    own = pd.DataFrame(numbers[:n_labelled])
+    first, third = pd.DataFrame(numbers).quantile([0.25, 0.75]).to_numpy()
+    low, high = np.fmin(own.min().to_numpy(), first), np.fmax(own.max().to_numpy(), third)
+    return np.asarray(numbers.clip(low - (high - low), high + (high - low)))
 
 
 def _has_views(parser: Parser) -> bool:

@@ -1,5 +1,6 @@
 """From rows as the caller gave them to rows of numbers, each row once."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from threading import RLock
@@ -13,12 +14,14 @@ from usvm._learn.task.examples import Examples, Origin
 from usvm._runtime.memo import Memo
 from usvm._runtime.rows import as_rows, as_rows_like, concatenated
 from usvm._runtime.types import Array, RawRows, Rows, canonical, is_sparse
+from usvm._solver.kernels.distances import median_distance
 from usvm._solver.kernels.features import stack
 
 if TYPE_CHECKING:
-    from usvm._learn.pile import Sorter
+    from usvm._learn.pile.sorting import Sorter
 
 _LOCK = RLock()  # so that two threads do not encode the same rows
+_REACH = 100  # typical distances between labelled rows
 
 
 class FeatureMap(NamedTuple):
@@ -100,14 +103,16 @@ class Encoding:
     def pile(self) -> Examples:
         pile = self._pile
         assert pile is not None
-        return self._memo.get("pile", lambda: self(pile))
+        return self._memo.get("pile", lambda: _within_reach(self(pile), self.labelled.X))
 
-    @property
-    def sorter(self) -> "Sorter":
-        """It holds the graph of the labelled rows and the pile."""
-        from usvm._learn.pile import Sorter  # late: it needs SciPy's statistics
+    def sorter(self, names: Examples | None, universum: Sequence[Examples]) -> "Sorter":
+        """It holds the graph of the labelled rows, the pile and these rows. Ask `Prepared` for it."""
+        from usvm._learn.pile.sorting import Sorter  # late: a plain fit needs none of its libraries
 
-        return self._memo.get("sorter", lambda: Sorter(self.labelled, self.pile))
+        return self._memo.get(
+            (names, *universum),
+            lambda: Sorter(self.labelled, self.pile, names and self(names), list(map(self, universum))),
+        )
 
     @property
     def steps(self) -> tuple[Any, ...]:
@@ -161,6 +166,20 @@ class _EncodedRows:
     def take(self, numbers: Array) -> Rows:
         places = self.places(numbers)
         return self._X if np.array_equal(places, np.arange(self._X.shape[0])) else self._X[places]
+
+
+def _within_reach(pile: Examples, labelled: Rows) -> Examples:
+    """A wild cell is cut down to a value that still sets its row far apart, but swamps no sum."""
+
+    def values_in(X: Rows) -> Array:
+        return X.data if is_sparse(X) else X
+
+    limit = np.abs(values_in(labelled)).max(initial=0) + _REACH * np.sqrt(median_distance(labelled))
+    if -limit <= values_in(pile.X).min(initial=0) and values_in(pile.X).max(initial=0) <= limit:
+        return pile
+    X = pile.X.copy()
+    values_in(X)[:] = values_in(X).clip(-limit, limit)
+    return replace(pile, X=X)
 
 
 def parsed(preprocessor: Any, rows: Examples) -> RawRows:

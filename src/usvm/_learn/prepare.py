@@ -1,8 +1,11 @@
 """`prepare`: all that is done to a task's rows once, whatever is then trained on them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from usvm._learn.encoding import Encoding, is_own
 from usvm._learn.settings import check_parameters
@@ -10,15 +13,17 @@ from usvm._learn.task.candidates import Candidates
 from usvm._learn.task.examples import Examples, with_weight
 from usvm._learn.task.task import Task
 from usvm._model.model import Model, Svm
-from usvm._runtime.errors import listed
+from usvm._runtime.errors import InputError, listed
 from usvm._runtime.memo import Memo
 from usvm._runtime.rows import features_of
-from usvm._runtime.types import Array
 
 if TYPE_CHECKING:
+    from usvm._learn.pile.sorting import Sorter
     from usvm._learn.screening import Suspect
 
-PILE_ROWS = 5000  # that are used, at most
+PILE_ROWS = 50_000  # distinct ones that are used, at most
+_POOL_ROWS = 5000  # of a Universum, whose copies are looked for in the pile
+_SORTING_ROWS = 500  # of all Universums, that help to sort the pile
 
 
 def prepare(
@@ -26,17 +31,19 @@ def prepare(
     preprocessor: Any = None,
     class_weight: Any = None,
     *,
+    class_names: bool | Mapping[Any, str] = True,
     finds_copies: bool = True,
     tests_strangers: bool = False,
+    pile_rows: int = PILE_ROWS,
     seed: int = 0,
 ) -> "Prepared":
-    """Settle the columns' roles, sample the pile and take each of its rows once, and group the other copies.
+    """Settle the columns' roles, take each of the pile's rows once, and group the other copies.
 
     Only a caller that holds rows out needs `finds_copies`, which also leaves out the validation and test rows
-    that are not new. One that `tests_strangers` holds out Universum rows too. The `seed` draws the sample of
-    a large pile.
+    that are not new. One that `tests_strangers` holds out Universum rows too. The `seed` draws the
+    `pile_rows` of a larger pile.
     """
-    check_parameters({"preprocessor": preprocessor, "class_weight": class_weight})
+    check_parameters({"preprocessor": preprocessor, "class_weight": class_weight, "class_names": class_names})
     given_pile = task.pile
     scalings = [preprocessor]
     if preprocessor is not None:
@@ -48,8 +55,13 @@ def prepare(
         scalings = scalings_of(preprocessor, task.labelled.X)
     if task.validation is not None:
         task = task.without_groups(task.validation.groups)
-    task = replace(task, pile=task.pile and task.pile.sample(PILE_ROWS, seed))
-    prepared = Prepared(task, preprocessor, scalings, class_weight, given_pile)
+    if task.pile is not None:
+        from usvm._learn.pile.repeats import sample_of  # late, as above
+
+        task = replace(task, pile=sample_of(task.pile, scalings[-1], pile_rows, seed) or None)
+    prepared = Prepared(task, preprocessor, scalings, class_weight, class_names, given_pile)
+    if isinstance(class_names, Mapping) and not prepared.has_items:
+        raise InputError("class_names describes classes in words, so it needs raw texts.", "class_names")
     prepared._require_columns(has_views=False)
     if task.pile is None and not finds_copies:
         prepared._require_columns(has_views=True)
@@ -63,12 +75,12 @@ def prepare(
         task = copies.with_copies_grouped(task, reader, tests_strangers).without_seen_rows()
     if task.pile is not None:
         # Any row that may be tested on must be missed by none; of the others a sample will do.
-        pools = [pool.sample(PILE_ROWS, seed=0) for pool in task.pools]
+        pools = [pool.sample(_POOL_ROWS, seed=0) for pool in task.pools]
         if tests_strangers:
             pools = [*pools, task.strangers] if task.strangers else task.pools
         pile, pile_copies = copies.distinct_pile(task.pile, task.of_classes, pools, reader)
         task = replace(task, pile=pile or None)
-    prepared = Prepared(task, preprocessor, scalings, class_weight, given_pile, pile_copies)
+    prepared = replace(prepared.for_task(task), pile_copies=pile_copies)
     if shared is not None:  # the texts or images that were searched for copies are not encoded again
         key = len(scalings) - 1, task.pile is not None
         prepared._encodings.get(key, lambda: shared.for_rows(prepared.labelled, task.pile))
@@ -84,6 +96,7 @@ class Prepared:
     preprocessor: Any  # unfitted, or None
     scalings: list[Any]  # the forms of it to choose among. Of two, the first leaves a table in its own units
     class_weight: Any
+    class_names: bool | Mapping[Any, str]
     given_pile: Examples | None  # before it was sampled and its copies were left out
     pile_copies: tuple[float, float] = (0, 0)  # left out of it: copies of a class's rows, and of any rows
     _encodings: Memo = field(default_factory=lambda: Memo(travels=True))
@@ -95,6 +108,13 @@ class Prepared:
     def without_universum(self) -> Self:
         """The same labelled rows and pile, with their encodings."""
         return replace(self, task=replace(self.task, candidates=Candidates()))
+
+    def without_pile(self) -> Self:
+        """The same labelled rows and Universum. Texts keep the encoding that the pile has shaped."""
+        other = replace(self, task=replace(self.task, pile=None))
+        if self.has_items:
+            self._encodings.get((len(self.scalings) - 1, False), self._of_all_columns)
+        return other
 
     @cached_property
     def labelled(self) -> Examples:
@@ -179,12 +199,39 @@ class Prepared:
 
         return self._encodings.get((scaling, on_pile), fit)
 
-    @cached_property
+    @property
+    def names(self) -> Examples | None:
+        """Beside texts, a training row for each class that holds its name or description."""
+        if self.class_names is False or not self.has_items:
+            return None
+        from usvm._learn.class_names import names_for  # late, as above
+
+        return self._encodings.get(
+            "names", lambda: names_for(self.encoding(), self.scalings[-1], self.class_names)
+        )
+
+    @property
     def suspects(self) -> dict[str, "Suspect"]:
         """The pools of the Universum that seem to hold rows of the classes, by their names."""
         from usvm._learn.screening import suspects_among  # late: it needs SciPy's statistics
 
-        return suspects_among(self.task.pools, self.encoding)
+        pools = self.task.pools
+        return self._encodings.get(("suspects", *pools), lambda: suspects_among(pools, self.encoding))
+
+    def without_suspects(self, pool: Examples) -> Examples:
+        """The rows of a pool that do not seem to be of a class."""
+        suspect = self.suspects.get(pool.origin.name)
+        return pool if suspect is None else pool.where(np.isin(pool.numbers, suspect.clean))
+
+    def sorter(self, encoding: Encoding) -> "Sorter":
+        """The one sorting of the pile, for naming classes and for rejection."""
+        pools = self.task.pools
+
+        def strangers() -> list[Examples]:
+            size = _SORTING_ROWS // max(len(pools), 1) + 1
+            return list(filter(None, (self.without_suspects(pool).sample(size, seed=0) for pool in pools)))
+
+        return encoding.sorter(self.names, self._encodings.get(("strangers", *pools), strangers))
 
     def model(self, encoding: Encoding, svm: Svm | None = None) -> Model:
         """The model that takes rows like these, through this encoding. It has no decision rule yet."""
@@ -193,8 +240,8 @@ class Prepared:
             svm = replace(svm, feature_names=names)
         return Model(self.labelled.classes, width, names, encoding.steps, svm)
 
-    def pile_share(self, is_known: Array) -> float:
-        """Of all rows of the pile that are of the classes, given which of its distinct rows are."""
+    def pile_share(self, encoding: Encoding) -> float:
+        """The estimated share of all rows of the pile, copies too, that are of the classes."""
         assert self.task.pile is not None
         (known, total), weights = self.pile_copies, self.task.pile.weights
-        return float((known + weights @ is_known) / (total + weights.sum()))
+        return float((known + weights @ self.sorter(encoding).look_known()) / (total + weights.sum()))

@@ -12,7 +12,7 @@ from usvm._learn.decision import rejection_rule
 from usvm._learn.encoding import Encoding, is_own
 from usvm._learn.held_out import KnownScores
 from usvm._learn.prepare import Prepared
-from usvm._learn.rejector_fit import Formula, PileFit, RejectorFit, thinned
+from usvm._learn.rejector_fit import Formula, RejectorFit, thinned
 from usvm._learn.settings import RejectionSettings, as_seed
 from usvm._learn.task.splits import folds_of
 from usvm._learn.task.task import Task
@@ -38,11 +38,9 @@ def with_rejection(
             f"The estimator's classes are {model.classes.tolist()}, but the labels are {labels.tolist()}. "
             "A frozen estimator needs its own classes, and rows of a class of weight zero must be left out."
         )
-    scores = RejectorScores(
-        thinned(prepared.task, prepared.suspects, as_seed(settings.random_state)), encoding
-    )
+    scores = RejectorScores(prepared, encoding, as_seed(settings.random_state))
     rejection, known = rejection_rule(scores, settings.reject_rate, unknown_label(labels, settings.unknown))
-    share = prepared.pile_share(scores.fit.sorter.look_known()) if isinstance(scores.fit, PileFit) else None
+    share = None if prepared.task.pile is None else prepared.pile_share(_without_dates(encoding))
     rejector = replace(scores.fit.rejector, pile_share=share, parameters=dict(vars(settings)))
     return replace(model, rejector=rejector, rule=replace(model.rule, rejection=rejection)), known
 
@@ -51,10 +49,10 @@ def best_encoding(prepared: Prepared) -> Encoding:
     """For one class: the scaling that sets the Universum furthest apart; without one, standard scores."""
     if len(prepared.scalings) == 1 or not any(map(len, prepared.task.pools)):
         return prepared.encoding(on_pile=True)
-    task = thinned(prepared.task, prepared.suspects, seed=0)
+    task = thinned(prepared, seed=0)
 
     def separation(encoding: Encoding) -> float:
-        scores = RejectorScores(Task(task.labelled), encoding)
+        scores = RejectorScores(prepared.for_task(Task(prepared.task.labelled)), encoding, seed=0)
         rejection, known = rejection_rule(scores, 0.5, None)
         of_universum = [
             scores.fit.scores(encoding(pool).X, rejection.lifts) for pool in task.pools if len(pool)
@@ -70,11 +68,12 @@ def best_encoding(prepared: Prepared) -> Encoding:
 
 
 class RejectorScores:
-    """Fits a rejector to a thinned task. Its `rows` are the labelled ones that get a held-out score."""
+    """Fits a rejector to the thinned task. Its `rows` are the labelled ones that get a held-out score."""
 
-    def __init__(self, task: Task, encoding: Encoding, formula: Formula = _USUAL) -> None:
-        self._task, self._preprocessor, self._formula = task, encoding.preprocessor, formula
-        self.fit = _fit(task, encoding, formula)
+    def __init__(self, prepared: Prepared, encoding: Encoding, seed: int, formula: Formula = _USUAL) -> None:
+        self._prepared, self._task = prepared, thinned(prepared, seed)
+        self._preprocessor, self._formula = encoding.preprocessor, formula
+        self.fit = self._fit(self._task, encoding)
         self.rows = self.fit.scored
         # Without its class's only group, a row would stand for a stranger.
         self.is_judged = self.rows.groups_of_class > 1
@@ -125,19 +124,21 @@ class RejectorScores:
         for number, (held, fold) in enumerate(folds_of(self._task)):
             encoding = Encoding.fit(self._preprocessor, fold.labelled, fold.pile)
             own_lifts = lifts[np.isin(labelled.classes, fold.labelled.classes)]
-            refitted[held] = _fit(fold, encoding, self._formula).scores(
-                encoding(labelled.take(held)).X, own_lifts
-            )
+            refitted[held] = self._fit(fold, encoding).scores(encoding(labelled.take(held)).X, own_lifts)
             folds[held] = number
         return np.asarray(self.fit.held_out(folds, lifts) - refitted[labelled.weights > 0])
 
+    def _fit(self, task: Task, encoding: Encoding) -> RejectorFit:
+        undated = _without_dates(encoding)
+        sorter = None if task.pile is None else self._prepared.sorter(undated)
+        fit = RejectorFit(task, undated, self._formula, self._prepared.names, sorter)
+        fit.rejector = replace(fit.rejector, ignored=date_features(encoding.preprocessor))
+        return fit
 
-def _fit(task: Task, encoding: Encoding, formula: Formula) -> RejectorFit | PileFit:
+
+def _without_dates(encoding: Encoding) -> Encoding:
     """New rows come at new times, so no date makes a row a stranger."""
-    dates = date_features(encoding.preprocessor)
-    fit = (RejectorFit if task.pile is None else PileFit)(task, encoding.blind_to(dates), formula)
-    fit.rejector = replace(fit.rejector, ignored=dates)
-    return fit
+    return encoding.blind_to(date_features(encoding.preprocessor))
 
 
 def _learns_from_rows(preprocessor: Any, n_rows: int) -> bool:

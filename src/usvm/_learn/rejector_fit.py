@@ -1,6 +1,5 @@
 """From a thinned task to a rejector, and to the scores that its rows get when they are left out."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,27 +7,24 @@ import numpy as np
 from scipy import sparse
 
 from usvm._learn.encoding import Encoding
-from usvm._learn.pile import SortedPile, Sorter
-from usvm._learn.screening import Suspect
+from usvm._learn.pile.sorting import Sorter
+from usvm._learn.prepare import Prepared
 from usvm._learn.task.candidates import Candidates
 from usvm._learn.task.examples import Examples
 from usvm._learn.task.task import Task, folds_of_groups, joined
 from usvm._model.rejector import RIDGE, SYSTEM_ROWS, UNIVERSUM, Rejector, combined
+from usvm._runtime.memo import Memo
 from usvm._runtime.sampling import capped, places_in_class, turns
 from usvm._runtime.types import Array, Rows
 from usvm._solver.engine.engine import Engine
-from usvm._solver.engine.least_squares import System
 from usvm._solver.engine.settings import Limits, Setting, TrainingSet
 from usvm._solver.kernels.distances import median_distance
 from usvm._solver.kernels.features import stack
 from usvm._solver.kernels.kernel import Kernel
-from usvm._solver.optimisers.cholesky import Cholesky
 from usvm._solver.optimisers.solution import coefficients_of
 
 _COST = 0.1  # of a pile row, against a labelled one
-_SURE = 0.7  # the chance from which a pile row joins its class's span
-_SPAN_ROWS = 300  # that a span is filled up to
-_FOLDS = 10
+_TURNS = 10  # in which the labelled rows are held out, at most, since each sorts the pile anew
 _UNIVERSUM_ROWS = 400, 1000  # beside few labelled rows, and many: more hardly help against new kinds
 
 
@@ -41,63 +37,94 @@ class Formula(NamedTuple):
 
 
 class RejectorFit:
-    """The labelled rows that have any weight are *scored*: they enter the least squares."""
+    """One least squares on the *scored* rows, any names of classes, the sorted pile and the Universum.
 
-    def __init__(self, task: Task, encoding: Encoding, formula: Formula) -> None:
+    The scored rows are the labelled ones that have any weight. The others serve their class's span alone.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        encoding: Encoding,
+        formula: Formula,
+        names: Examples | None = None,
+        sorter: Sorter | None = None,
+    ) -> None:
         labelled, pools = encoding(task.labelled), [encoding(pool) for pool in task.pools if len(pool)]
-        self._groups, self._pool_groups = labelled.groups, joined(pools, "groups")
-        self._is_scored = labelled.weights > 0
-        self.scored = labelled.where(self._is_scored)
-        targets = np.eye(len(labelled.classes))[labelled.codes[self._is_scored]] + formula.base
-        universum, costs = [pool.X for pool in pools], np.ones(len(targets))
-        self._system, kernel = system_of(self.scored.X, targets, costs, universum, self.scored, formula)
-        codes = np.append(labelled.codes, np.full(len(self._pool_groups), UNIVERSUM))
-        in_system = np.append(self._is_scored, np.ones(len(self._pool_groups), bool))
-        self.rejector = rejector_of(self._system, kernel, stack([labelled.X, *universum]), codes, in_system)
-        self._has_spans = formula.spans
+        named, piled = [encoding(names)] if names else [], [sorter.fitted] if sorter else []
+        self._formula, self._sorter, self._is_scored = formula, sorter, labelled.weights > 0
+        self.scored = scored = labelled.where(self._is_scored)
+        self._groups, self._other_groups = labelled.groups, joined([*piled, *pools], "groups")
+        self._n_names = len(names or ())
+        self._own_targets = np.eye(len(labelled.classes))[joined([scored, *named], "codes")]
+        costs = np.append(np.ones(len(self._own_targets)), np.full(sum(map(len, piled)), _COST))
+        X, universum = stack([rows.X for rows in (scored, *named, *piled)]), tuple(pool.X for pool in pools)
+        training = TrainingSet(X, self._targets(labelled.numbers), costs, universum, intercept=False)
+        kernel = Kernel("rbf", formula.width / median_distance(scored.X))
+        setting = Setting(kernel, 0.5 / RIDGE, 0.5 / RIDGE, loss="squared", universum_loss="squared")
+        self._system = Engine(training, Limits()).system(setting)
+        self._resorted = Memo()
+        n_own, n_others = len(scored), len(self._other_groups)
+        mean = (np.arange(len(self._system.K)) < n_own) / n_own
+        self.rejector = Rejector(
+            rows=stack([rows.X for rows in (labelled, *named, *piled, *pools)]),
+            codes=np.append(joined([labelled, *named], "codes"), np.full(n_others, UNIVERSUM)),
+            in_system=np.append(self._is_scored, np.ones(self._n_names + n_others, bool)),
+            gamma=kernel.gamma,
+            coefficients=np.vstack([coefficients_of(self._system.solve(Limits.tol))[0].T, mean]),
+            centre=float(self._system.K[:n_own, :n_own].mean()),
+        )
 
     def scores(self, X: Rows, lifts: Array) -> Array:
         """Of any rows."""
-        if not self._has_spans:
+        if not self._formula.spans:
             return np.asarray(self.rejector.outputs.decision(self.rejector.seen_in(X))[:, :-1].max(axis=1))
         return self.rejector.scores(X, lifts)
 
     def held_out(self, folds: Array, lifts: Array) -> Array:
         """The score of each scored row, from the model without its fold.
 
-        Each labelled row has a fold. A Universum row leaves with the labelled rows of its group, if any.
+        Each labelled row has a fold. Another row leaves with the labelled rows of its group, if any.
         """
         rejector, own = self.rejector, folds[self._is_scored]
-        outputs = self._system.leave_out(
-            np.append(own, folds_of_groups(self._groups, folds, self._pool_groups))
-        )
-        if not self._has_spans:
+        if self._sorter is None:
+            outputs = self._system.leave_out(self._of_system(folds))[: len(own)]
+        else:
+            outputs = self._resorted.get(folds.tobytes(), lambda: self._outputs_with_pile(folds))
+        if not self._formula.spans:
             return np.asarray(outputs.max(axis=1))
+        of_spans = np.append(folds, np.full(self._n_names, -1))
 
         def explained(code: int, rows: Array) -> Array:
-            members = folds[rejector.codes[: len(folds)] == code]
+            members = of_spans[rejector.codes[: len(of_spans)] == code]
             return rejector.spans[code].explained_without(self.scored.X[rows], own[rows], members)
 
         return combined(
             outputs, explained, *_centres_without(self._system.K[: len(own), : len(own)], own), lifts
         )
 
+    def _outputs_with_pile(self, folds: Array) -> Array:
+        """Each turn's rows are held out together, and the pile is sorted without their labels."""
+        of_labelled = turns(self.rejector.codes[: len(folds)], folds, _TURNS)
+        of_rows, own = self._of_system(of_labelled), of_labelled[self._is_scored]
+        refit = self._resorted.get("refit", lambda: self._system.refits(of_rows >= 0))
+        outputs = np.empty((len(own), self._own_targets.shape[1]))
+        for turn in np.unique(own):
+            targets = self._targets(self.scored.numbers[own != turn])
+            outputs[own == turn] = refit(targets, of_rows == turn)[: len(own)][own == turn]
+        return outputs
 
-def system_of(
-    X: Rows, targets: Array, costs: Array, universum: list[Rows], labelled: Examples, formula: Formula
-) -> tuple[System, Kernel]:
-    """The least squares that gives the outputs, and its kernel."""
-    kernel = Kernel("rbf", formula.width / median_distance(labelled.X))
-    setting = Setting(kernel, 0.5 / RIDGE, 0.5 / RIDGE, loss="squared", universum_loss="squared")
-    training = TrainingSet(X, targets, costs, tuple(universum), intercept=False)
-    return Engine(training, Limits()).system(setting), kernel
+    def _of_system(self, folds: Array) -> Array:
+        """From the labelled rows' folds to those of the system's rows, with −1 for a row that stays."""
+        others = folds_of_groups(self._groups, folds, self._other_groups)
+        return np.concatenate([folds[self._is_scored], np.full(self._n_names, -1), others])
 
-
-def rejector_of(system: System, kernel: Kernel, rows: Rows, codes: Array, in_system: Array) -> Rejector:
-    of_classes = codes[in_system] != UNIVERSUM
-    mean = of_classes / of_classes.sum()
-    coefficients = np.vstack([coefficients_of(system.solve(Limits.tol))[0].T, mean])
-    return Rejector(rows, codes, in_system, kernel.gamma, coefficients, float(mean @ system.K @ mean))
+    def _targets(self, taught: Array) -> Array:
+        """With the pile as the labelled rows of these numbers sort it."""
+        targets = self._own_targets
+        if self._sorter is not None:
+            targets = np.vstack([targets, self._sorter.sort(taught).targets])
+        return np.asarray(targets + self._formula.base * targets.sum(axis=1, keepdims=True))
 
 
 def _centres_without(K: Array, groups: Array) -> tuple[Array, Array]:
@@ -111,76 +138,9 @@ def _centres_without(K: Array, groups: Array) -> tuple[Array, Array]:
     return (with_all - with_own) / others, (with_all.sum() - lost) / others**2
 
 
-class PileFit:
-    """As `RejectorFit`. The system's rows are the scored ones, the pile's, and the Universum's."""
-
-    def __init__(self, task: Task, encoding: Encoding, formula: Formula) -> None:
-        labelled, pile = encoding(task.labelled), encoding.pile
-        pools = [encoding(pool) for pool in task.pools if len(pool)]
-        self._is_scored, self._base = labelled.weights > 0, formula.base
-        self.scored = scored = labelled.where(self._is_scored)
-        X, universum = stack([scored.X, pile.X]), [pool.X for pool in pools]
-        # A Universum's rows tell which of the pile's are strangers, so they join the graph.
-        self.sorter = Sorter(scored, pile, universum) if universum else encoding.sorter
-        self._groups = joined([scored, pile, *pools], "groups")
-        sorted_pile = self.sorter.sort(scored)
-        costs = np.append(np.ones(len(scored)), np.full(len(pile), _COST))
-        self._system, kernel = system_of(X, self._targets(sorted_pile), costs, universum, scored, formula)
-        every = np.ones(len(self._groups), bool)
-        codes = self._codes(sorted_pile, every)
-        self.rejector = rejector_of(self._system, kernel, stack([X, *universum]), codes, every)
-
-    def scores(self, X: Rows, lifts: Array) -> Array:
-        return self.rejector.scores(X, lifts)
-
-    def held_out(self, folds: Array, lifts: Array) -> Array:
-        """The score of each scored row, with the pile sorted anew and the model fitted without its fold."""
-        turn = turns(self.scored.codes, folds[self._is_scored], _FOLDS)
-        scores = np.empty(len(self.scored))
-        for number in np.unique(turn):
-            scores[turn == number] = self._without(np.flatnonzero(turn == number), lifts)
-        return scores
-
-    def _without(self, held: Array, lifts: Array) -> Array:
-        scored, K = self.scored, self._system.K
-        stays = ~np.isin(self._groups, scored.groups[held])
-        pile = self.sorter.sort(scored.where(stays[: len(scored)]))
-        outputs = self._system.leave_out(np.where(stays, -1, 0), self._targets(pile))[held]
-        codes = self._codes(pile, stays)
-
-        def explained(code: int, rows: Array) -> Array:
-            members = np.flatnonzero(codes == code)
-            products, span = K[np.ix_(members, held[rows])], Cholesky(K[np.ix_(members, members)], RIDGE)
-            return np.asarray((products * span.solve(products)).sum(axis=0))
-
-        mean = (codes != UNIVERSUM) / max(np.sum(codes != UNIVERSUM), 1)
-        towards_centre = K @ mean
-        return combined(outputs, explained, towards_centre[held], mean @ towards_centre, lifts)
-
-    def _targets(self, pile: SortedPile) -> Array:
-        own = np.eye(len(self.scored.classes))[self.scored.codes] + self._base
-        return np.vstack([own, pile.chances[:, None] * (pile.probabilities + self._base)])
-
-    def _codes(self, pile: SortedPile, stays: Array) -> Array:
-        """For each row of the system, the class whose span it serves."""
-        codes, first = np.full(len(stays), UNIVERSUM), len(self.scored)
-        codes[:first] = self.scored.codes
-        sure = np.flatnonzero(pile.chances > _SURE)
-        classes = pile.probabilities[sure].argmax(axis=1)
-        room = _SPAN_ROWS - np.bincount(self.scored.codes)
-        fits = places_in_class(classes, np.random.default_rng(0)) < room[classes]
-        codes[first + sure[fits]] = classes[fits]
-        return np.where(stays, codes, UNIVERSUM)
-
-
-def thinned(task: Task, suspects: Mapping[str, Suspect], seed: int) -> Task:
+def thinned(prepared: Prepared, seed: int) -> Task:
     """Also without the Universum's rows that seem to be of a class."""
-
-    def clean(pool: Examples) -> Examples:
-        suspect = suspects.get(pool.origin.name)
-        return pool if suspect is None else pool.where(np.isin(pool.numbers, suspect.clean))
-
-    task = replace(task, candidates=task.candidates.mapped(clean))
+    task = replace(prepared.task, candidates=prepared.task.candidates.mapped(prepared.without_suspects))
     return replace(task, labelled=_labelled(task.labelled, seed), candidates=_universum(task, seed))
 
 

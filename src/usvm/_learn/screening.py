@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import betaincinv
 
 from usvm._learn.encoding import Encoding
-from usvm._learn.pile import Sorter
+from usvm._learn.pile.sorting import Sorter
 from usvm._learn.task.examples import Examples
 from usvm._runtime.errors import Advice, listed
 from usvm._runtime.sampling import within_cap
@@ -75,7 +75,7 @@ def _samples(pool: Examples, encoding: Encoding) -> tuple[Examples, Examples]:
 def _suspect(pool: Examples, encoding: Encoding) -> Suspect | None:
     labelled, sample = _samples(pool, encoding)
     test = _Test(labelled, sample)
-    if test.is_mixed and (sorter := Sorter(labelled, sample)).estimate(_REACH) > _PILE:
+    if test.is_mixed and (sorter := Sorter(labelled, sample)).cautious_share(_REACH) > _PILE:
         clean, found, share, rows = pool.numbers[:0], test.likely > 0, sorter.share, "any of it"
     elif (found := test.is_clear).any():
         sample, share = pool.sample(_SCREENED, seed=0), test.likely[found].sum()

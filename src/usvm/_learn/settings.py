@@ -54,7 +54,7 @@ class SvmSettings(KernelSettings):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SearchSettings:
-    """A search, as `UniversumSVCCV` runs it. Its `preprocessor` goes to `prepare`."""
+    """A search, as `UniversumSVCCV` runs it. Its `preprocessor` and `class_names` go to `prepare`."""
 
     search: str = "auto"
     kernel: Any = "auto"
@@ -82,6 +82,7 @@ class SearchSettings:
     verbose: bool = False
     sensitivity: float | None = None
     positive: Any = None
+    class_names: Any = True
 
 
 @dataclass(frozen=True)
@@ -154,6 +155,10 @@ _WEIGHTS: Rule = (
     "a dict of finite weights of at least 0",
     lambda value: isinstance(value, Mapping) and all(map(_NOT_NEGATIVE[1], value.values())),
 )
+_DESCRIPTIONS: Rule = (
+    "a dict of texts by label",
+    lambda value: isinstance(value, Mapping) and all(isinstance(text, str) for text in value.values()),
+)
 
 _RULES: dict[str, Rule] = {
     "C": _POSITIVE,
@@ -201,6 +206,7 @@ _RULES: dict[str, Rule] = {
     "scoring": _either(_NONE, ("the name of a scorer", lambda value: isinstance(value, str)), _CALLABLE),
     "reject_rate": _share(0.05),
     "sensitivity": (_share(0.9)[0], _either(_NONE, _share(0.9))[1]),
+    "class_names": _either(("True, False", _FLAG[1]), _DESCRIPTIONS),
     "n": _integer(1),
     "repeats": _either(_NONE, _integer(1)),
     "rivals": _either(("True, False", _FLAG[1]), ("a dict of classifiers by name", _are_named_classifiers)),

@@ -1,6 +1,6 @@
 """One SVM: from labelled rows and settings to the engine's problem, and from its solution to an `Svm`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from usvm._model.model import Model, Svm
 from usvm._runtime.errors import InputError
 from usvm._runtime.sampling import weight_sample
 from usvm._runtime.types import Array, Rows
-from usvm._solver.engine.engine import Engine, Fit
+from usvm._solver.engine.engine import Engine, Fit, Outputs
 from usvm._solver.engine.settings import Limits, Setting, TrainingSet
 from usvm._solver.kernels.features import stack, variance
 from usvm._solver.kernels.kernel import Kernel, parameters_of
@@ -22,7 +22,7 @@ from usvm._solver.kernels.metric import Metric
 from usvm._solver.optimisers.column_weights import learn_metric
 
 if TYPE_CHECKING:
-    from usvm._learn.pile import SortedPile
+    from usvm._learn.pile.sorting import SortedPile
 
 
 class SvmProblem:
@@ -35,6 +35,7 @@ class SvmProblem:
         universum: Universum,
         seed: int,
         *,
+        names: Examples | None = None,
         pile: "SortedPile | None" = None,
         transductive: Sequence[Rows] = (),
         held_out: Rows | None = None,
@@ -43,9 +44,11 @@ class SvmProblem:
     ) -> None:
         """`transductive` are a ramp loss's unlabelled rows. `metric` is `metric_for(labelled)`, if known."""
         self.labelled = labelled
-        self._pile = pile
+        self._pile, self._n_names = pile, len(names or ())
         self._metric = metric or (metric_for(labelled) if settings.kernel == "adaptive" else None)
         self.training = _training(settings, labelled, universum, seed, transductive)
+        if names is not None:
+            self.training = _with_names(self.training, labelled, names, settings)
         if pile is not None:
             self.training = _with_pile(self.training, labelled, pile, settings)
         used = self.training if uses_universum else replace(self.training, universum=(), own_universums=())
@@ -68,6 +71,37 @@ class SvmProblem:
             stacked=settings.multi_class == "stacked" and len(self.labelled.classes) > 2,
         )
 
+    def leave_out(
+        self, path: Sequence[SvmSettings], folds: Array, sort: Callable[[int], "SortedPile"]
+    ) -> list[Outputs] | None:
+        """The outputs on the labelled rows, each without its fold; None unless that takes no refits.
+
+        `folds` are those of the labelled rows, the pile's and the Universum's, with −1 for none. `sort` gives
+        the pile as the labels outside a fold sort it.
+        """
+        settings, size = list(map(self.setting, path)), len(self.labelled)
+        if not self.engine.is_direct(settings):
+            return None
+        own = folds[:size]
+        folds = np.concatenate([own, np.full(self._n_names, own.max() + 1), folds[size:]])
+        if self._pile is None:
+            return self.engine.leave_out(settings, folds)
+        first, costs = size + self._n_names, self.training.costs[:size]
+        of_classes = _targets(len(self.labelled.classes), "squared", joint=False)
+        piles = {fold: sort(fold).targets @ of_classes for fold in np.unique(own).tolist()}
+
+        def outputs(setting: Setting) -> Outputs:
+            refit = self.engine.system(setting).refits(folds >= 0)
+            values, levels = np.empty((2, size, of_classes.shape[1]))
+            for fold, of_pile in piles.items():
+                fitted = refit(np.vstack([self.training.targets[:first], of_pile]), folds == fold)[:size]
+                is_held = own == fold
+                values[is_held] = fitted[is_held]
+                levels[is_held] = np.average(fitted[~is_held], axis=0, weights=costs[~is_held])
+            return Outputs.of(values, levels, [None])
+
+        return list(map(outputs, settings))
+
     def svm(self, fit: Fit, settings: SvmSettings) -> Svm:
         """The engine's fit, with the support rows told apart by where they came from."""
         labelled, training = self.labelled, self.training
@@ -79,7 +113,8 @@ class SvmProblem:
         )
         unlabelled_support = of_transductive - starts[2] if training.unlabelled else None
         if self._pile is not None:
-            unlabelled_support = self._pile.rows.numbers[of_pile - starts[0]]
+            first = len(labelled) + self._n_names
+            unlabelled_support = self._pile.rows.numbers[of_pile[of_pile >= first] - first]
         return Svm(
             fit.expansion,
             n_features=labelled.X.shape[1],
@@ -190,30 +225,46 @@ def _training(
     )
 
 
+def _with_names(
+    training: TrainingSet, labelled: Examples, names: Examples, settings: SvmSettings
+) -> TrainingSet:
+    """With the classes' names after the labelled rows. Each costs as a row of weight 1 does, or less."""
+    targets = _targets(len(labelled.classes), settings.loss, training.joint)[names.codes]
+    costs = _class_costs(training, labelled)[names.codes] * min(labelled.weights.mean(), 1)
+    return _with_rows(training, names.X, targets, costs)
+
+
 def _with_pile(
     training: TrainingSet, labelled: Examples, pile: "SortedPile", settings: SvmSettings
 ) -> TrainingSet:
-    """With the pile's rows after the labelled ones.
+    """With the pile's rows after the others.
 
     In least squares a row's target is what it is expected to be, which for a stranger is the Universum's 0.
     The other losses need a class, and cost less as that is less sure.
     """
-    n_classes = len(labelled.classes)
-    shares = pile.chances[:, None] * pile.probabilities
-    targets = _targets(n_classes, settings.loss, training.joint)
-    class_weights = np.bincount(labelled.codes, labelled.weights, n_classes)
-    class_costs = np.bincount(labelled.codes, training.costs, n_classes) / np.maximum(class_weights, 1e-300)
-    costs = settings.C_unlabelled / settings.C * (pile.probabilities @ class_costs)
+    targets = _targets(len(labelled.classes), settings.loss, training.joint)
+    costs = settings.C_unlabelled / settings.C * (pile.probabilities @ _class_costs(training, labelled))
     if settings.loss == "squared":
-        targets = shares @ targets
-    else:
-        targets = targets[shares.argmax(axis=1)]
-        costs = costs * shares.max(axis=1) ** 2
+        return _with_rows(training, pile.rows.X, pile.targets @ targets, costs)
+    sureness = pile.targets.max(axis=1).clip(0, 1)
+    return _with_rows(training, pile.rows.X, targets[pile.targets.argmax(axis=1)], costs * sureness**2)
+
+
+def _with_rows(training: TrainingSet, X: Rows, targets: Array, costs: Array) -> TrainingSet:
     return replace(
         training,
-        X=stack([training.X, pile.rows.X]),
+        X=stack([training.X, X]),
         targets=np.vstack([training.targets, targets]),
         costs=np.append(training.costs, costs),
+    )
+
+
+def _class_costs(training: TrainingSet, labelled: Examples) -> Array:
+    """Of a row of weight 1."""
+    size = len(labelled.classes)
+    weights = np.bincount(labelled.codes, labelled.weights, size)
+    return np.asarray(
+        np.bincount(labelled.codes, training.costs[: len(labelled)], size) / np.maximum(weights, 1e-300)
     )
 
 

@@ -92,9 +92,14 @@ def _one_svm(prepared: Prepared, settings: SvmSettings, starts: Sequence[Array])
     universum = prepared.task.candidates.real_with(settings.universum).mapped(encoding)
     if settings.kernel == "precomputed":
         check_precomputed(encoding.labelled, universum)
-    pile = encoding.sorter.sort(encoding.labelled, settings.unlabelled_share) if has_pile else None
+    pile = None
+    if has_pile:
+        pile = prepared.sorter(encoding).sort(encoding.labelled.numbers, settings.unlabelled_share)
+    names = prepared.names and encoding(prepared.names)
     seed, is_used = as_seed(settings.random_state), bool(settings.C_universum)
-    problem = SvmProblem(settings, encoding.labelled, universum, seed, pile=pile, uses_universum=is_used)
+    problem = SvmProblem(
+        settings, encoding.labelled, universum, seed, names=names, pile=pile, uses_universum=is_used
+    )
     fit = problem.engine.fit(problem.setting(settings), starts)
     warn_of(fit.failures)
     model = prepared.model(encoding, problem.svm(fit, settings))

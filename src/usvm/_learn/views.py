@@ -1,7 +1,8 @@
-"""Which columns count beside a text or an image, and how much. docs/methods/search.md has the rule in words.
+"""Which views of a row count, and how much. docs/methods/search.md has the rule in words.
 
-Each column is a *view* of the row. The squared distance of two rows is a weighted sum of their views', so a
-trial of some weights is one small least-squares fit, and encodes nothing.
+Each column is a *view*, and a text may have two: its pretrained vector and its TF-IDF. The squared distance
+of two rows is a weighted sum of their views', so a trial of some weights is one small least-squares fit, and
+encodes nothing.
 """
 
 from collections.abc import Mapping
@@ -45,26 +46,45 @@ class Weighting(NamedTuple):
         return {j: unit / spreads[j] for j in self.main} | dict.fromkeys(self.side, 1.0)
 
 
+class Shares(NamedTuple):
+    """Of the squared length of a text's row."""
+
+    pretrained: float
+    tfidf: float
+
+    def factors(self, spreads: Mapping[int, float]) -> dict[int, float]:
+        return dict(enumerate(self))
+
+
+_USUAL, _MOSTLY_TFIDF = Shares(2 / 3, 1 / 3), Shares(1 / 5, 4 / 5)
+_PRETRAINED_ALONE, _TFIDF_ALONE = Shares(1, 0), Shares(0, 1)
+_SHARES_ERRORS = 0.5  # standard errors that a gain from other shares must reach
+
+
 def with_chosen_views(whole: Encoding, labelled: Examples, class_weight: Any) -> Encoding:
     """From the encoding of all columns to that of the model. `labelled` are its rows as they were given."""
+    keep = kept_columns(whole.preprocessor)
+    for j, items in whole.preprocessor.columns_.encoders.items():
+        if len(items.views) > 1:
+            whole = _with_chosen_shares(whole, j, class_weight)
     columns: Columns = whole.preprocessor.columns_
     features, used = columns.features_by_column(), columns.parser.used
+    if len(used) == 1:
+        return whole
     given = dict.fromkeys(used, 1.0) | dict(zip(columns.encoders, columns.weights, strict=True))
-    rows = whole.labelled.typical()
-    rows = rows.where(rows.codes < _CLASSES)
-    rows = rows.where(within_cap(rows.codes, _ROWS))
+    rows = _tried_rows(whole)
     views = {j: rows.X[:, features[j]] / given[j] for j in used}
     trials = _Trials(rows, views, class_weight, turns(rows.codes, rows.groups, FOLDS))
     main = _main_views(columns, labelled)
-    kept = tuple(j for j in kept_columns(whole.preprocessor) if j in used and j not in main)
+    kept = tuple(j for j in keep if j not in main)
     chosen = Weighting(main, kept, _WEIGHTS[-1] if kept else _WEIGHTS[0])
     if trials.are_possible:
         others = [j for j in trials.varied if j not in main + kept]
         dates = [j for j in others if columns.parser.role(j) == "date"]
         misleading = [j for j in dates if not _helps_later_rows(j, chosen, rows, views, class_weight)]
-        if not trials.beats_guessing(chosen):  # there is nothing for a side view to drown
-            trials.standard_errors = 0.0
-        chosen = _chosen(trials, chosen, [j for j in others if j not in misleading])
+        # Beside a text that tells nothing, there is nothing for a side view to drown.
+        standard_errors = _STANDARD_ERRORS if trials.beats_guessing(chosen) else 0.0
+        chosen = _chosen(trials, chosen, [j for j in others if j not in misleading], standard_errors)
     weights = {j: factor**0.5 for j, factor in chosen.factors(trials.spreads).items()}
     narrower = columns.of_views(weights)
     factors = np.zeros(columns.n_features_out_)
@@ -74,6 +94,38 @@ def with_chosen_views(whole: Encoding, labelled: Examples, class_weight: Any) ->
     return whole.derived(
         preprocessor_holding(narrower), FeatureMap(places, factors[places], narrower.is_dense)
     )
+
+
+def _with_chosen_shares(whole: Encoding, text: int, class_weight: Any) -> Encoding:
+    """For the text at this position."""
+    columns: Columns = whole.preprocessor.columns_
+    first, second = columns.encoders[text].views
+    parts = np.split(columns.features_by_column()[text], [first.width])
+    rows = _tried_rows(whole)
+    views = {0: rows.X[:, parts[0]] / first.factor, 1: rows.X[:, parts[1]] / second.factor}
+    trials = _Trials(rows, views, class_weight, turns(rows.codes, rows.groups, FOLDS))
+    chosen = _chosen_shares(trials) if trials.are_possible else _USUAL
+    factors = np.ones(columns.n_features_out_)
+    for part, view, share in zip(parts, (first, second), chosen, strict=True):
+        factors[part] = share**0.5 / view.factor
+    places = np.flatnonzero(factors)
+    preprocessor = preprocessor_holding(columns.with_shares({text: chosen}))
+    return whole.derived(preprocessor, FeatureMap(places, factors[places], is_dense=False))
+
+
+def _chosen_shares(trials: "_Trials") -> Shares:
+    """Few labels may share their words, where new rows will not. So an encoder that can read them stays."""
+    if trials.beats(_TFIDF_ALONE, _PRETRAINED_ALONE, _STANDARD_ERRORS) and not trials.beats_guessing(
+        _PRETRAINED_ALONE
+    ):
+        return _TFIDF_ALONE
+    return _MOSTLY_TFIDF if trials.beats(_MOSTLY_TFIDF, _USUAL, _SHARES_ERRORS, least=0.0) else _USUAL
+
+
+def _tried_rows(encoding: Encoding) -> Examples:
+    rows = encoding.labelled.typical()
+    rows = rows.where(rows.codes < _CLASSES)
+    return rows.where(within_cap(rows.codes, _ROWS))
 
 
 def _main_views(columns: Columns, labelled: Examples) -> tuple[int, ...]:
@@ -101,10 +153,10 @@ def _helps_later_rows(
         return False
     clipped = np.minimum(times, times[~is_later].max())
     trials = _Trials(rows, views | {date: clipped}, class_weight, np.where(is_later, 0, -1))
-    return trials.shows_gain(start._replace(side=(*start.side, date)), start)
+    return trials.shows_gain(start._replace(side=(*start.side, date)), start, _STANDARD_ERRORS)
 
 
-def _chosen(trials: "_Trials", start: Weighting, others: list[int]) -> Weighting:
+def _chosen(trials: "_Trials", start: Weighting, others: list[int], standard_errors: float) -> Weighting:
     """Drop a main view for any gain, and take side views, singly or all at once, for a clear one."""
     leader = start
     for j in start.main:
@@ -118,7 +170,7 @@ def _chosen(trials: "_Trials", start: Weighting, others: list[int]) -> Weighting
         rival = leader._replace(side=tuple(sorted({*leader.side, *added})))
         if rival == leader or trials.loss(rival) >= trials.loss(leader):
             return leader
-        return at_best_weight(rival) if trials.shows_gain(rival, leader) else leader
+        return at_best_weight(rival) if trials.shows_gain(rival, leader, standard_errors) else leader
 
     if leader.side:
         leader = at_best_weight(leader)
@@ -138,32 +190,37 @@ class _Trials:
         self._ridges = _RIDGE * costs.mean() / costs
         self._shares = costs[folds >= 0] / costs[folds >= 0].sum()
         self._distances: dict[int, Array] = {}
-        self._losses: dict[Weighting, Array] = {}
+        self._losses: dict[Weighting | Shares, Array] = {}
         spreads = {j: spread(view) if view.shape[1] else 0 for j, view in views.items()}
         self.varied = [j for j in views if spreads[j]]
         self.spreads = {j: spreads[j] or 1.0 for j in views}
-        self.standard_errors = _STANDARD_ERRORS  # that a gain must reach
         self.are_possible = bool(self._codes.any() and self._folds.any())
 
     def loss(self, weighting: Weighting) -> float:
         return float(self._shares @ self._losses_of(weighting))
 
-    def beats_guessing(self, weighting: Weighting) -> bool:
+    def beats_guessing(self, weighting: Weighting | Shares) -> bool:
         """Whether its loss is clearly below that of answering with the classes' shares."""
         codes = self._codes[self._folds >= 0]
         gains = -np.log(np.bincount(codes, self._shares)[codes]) - self._losses_of(weighting)
-        return self._is_clear(gains)
+        return self._is_clear(gains, _STANDARD_ERRORS, _LEAST_GAIN)
 
-    def shows_gain(self, new: Weighting, old: Weighting) -> bool:
-        """Whether `new` is clearly better at any of the weights."""
-        rivals = (new._replace(weight=weight) for weight in _WEIGHTS)
-        return any(self._is_clear(self._losses_of(old) - self._losses_of(rival)) for rival in rivals)
+    def shows_gain(self, new: Weighting, old: Weighting, standard_errors: float) -> bool:
+        """Whether `new` is better at any of the weights."""
+        return any(self.beats(new._replace(weight=weight), old, standard_errors) for weight in _WEIGHTS)
 
-    def _is_clear(self, gains: Array) -> bool:
+    def beats(
+        self,
+        new: Weighting | Shares,
+        old: Weighting | Shares,
+        standard_errors: float,
+        least: float = _LEAST_GAIN,
+    ) -> bool:
+        return self._is_clear(self._losses_of(old) - self._losses_of(new), standard_errors, least)
+
+    def _is_clear(self, gains: Array, standard_errors: float, least: float) -> bool:
         gain = self._shares @ gains
-        return bool(
-            gain > max(_LEAST_GAIN, self.standard_errors * np.linalg.norm(self._shares * (gains - gain)))
-        )
+        return bool(gain > max(least, standard_errors * np.linalg.norm(self._shares * (gains - gain))))
 
     def contrast(self, view: int) -> float:
         """How far the classes' means lie apart in it, in units of its spread."""
@@ -171,13 +228,13 @@ class _Trials:
         members = sparse.csr_matrix((1 / sizes[self._codes], (self._codes, np.arange(len(self._codes)))))
         return spread(members @ self._views[view], sizes) / self.spreads[view]
 
-    def _losses_of(self, weighting: Weighting) -> Array:
+    def _losses_of(self, weighting: Weighting | Shares) -> Array:
         if weighting not in self._losses:
             factors = weighting.factors(self.spreads)
             distances = np.zeros((len(self._codes), len(self._codes)))
             for j in factors.keys() & self.varied:
                 distances += factors[j] * self._distances_in(j)
-            width = sum(factor * self.spreads[j] for j, factor in factors.items())
+            width = sum(factors[j] * self.spreads[j] for j in factors.keys() & self.varied) or 1.0
             kernel = np.exp(-distances / width)
             targets = np.eye(self._codes.max() + 1)[self._codes]
             outputs = LeastSquares(kernel, self._ridges, intercept=True).held_out(targets, self._folds)

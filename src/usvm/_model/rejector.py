@@ -26,7 +26,7 @@ class Rejector:
     """A row's score is its best class's output, plus the log of how much nearer it is to that class's span
     than to that of the labelled rows' centre."""
 
-    rows: Rows  # labelled, then any pile's, then the Universum's
+    rows: Rows  # labelled, then any names of classes, the pile's and the Universum's
     codes: Array  # of each row, the class whose span it serves
     in_system: Array  # whether each row is in the least squares
     gamma: float  # of the RBF kernel

@@ -1,6 +1,7 @@
 """Callers' rows: counted, cut, and checked into the one form that the engine takes."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.utils import _safe_indexing, check_array
 from sklearn.utils.validation import validate_data
 
 from usvm._runtime.errors import InputError, checking_input
-from usvm._runtime.types import Array, RawRows, Rows, canonical, from_arrow
+from usvm._runtime.types import Array, RawRows, Rows, canonical, from_arrow, is_sparse
 
 ROW_FORM: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
@@ -111,3 +112,10 @@ def as_rows_like(U: RawRows, like: RawRows, title: str) -> Rows:
         return np.empty((0, like.shape[1]))
     rows: Rows = aligned(as_rows(aligned(U, like, title), title), like, title)
     return rows
+
+
+def row_hashes(X: Rows) -> list[int]:
+    """Equal for equal rows, within one process."""
+    if is_sparse(X):
+        return [hash((X.indices[a:b].tobytes(), X.data[a:b].tobytes())) for a, b in pairwise(X.indptr)]
+    return [hash((row + 0.0).tobytes()) for row in X]  # −0.0 becomes 0.0

@@ -13,8 +13,11 @@ from usvm._cli.jobs import generators
 from usvm._cli.jobs.outputs import check_outputs
 from usvm._features.schema import Schema
 from usvm._features.table import TablePreprocessor, with_parser
+from usvm._files.class_names import read_class_names
 from usvm._files.errors import FileError
 from usvm._files.formats import locate
+from usvm._files.spelling import LABEL_NAMES
+from usvm._learn.class_names import words_in
 from usvm._learn.prepare import Prepared, prepare
 from usvm._learn.task.candidates import Candidates
 from usvm._learn.task.files import TaskFiles, read_task
@@ -76,7 +79,8 @@ def read_inputs(
     With `rejecting`, one class is enough, and the test file may have strangers.
     """
     sources = _UniversumSources.of(flags.universum)
-    check_outputs(outputs, [*flags.train, flags.validation, test, *sources.paths, *(piles or ())])
+    of_names = None if flags.class_names == "none" else flags.class_names
+    check_outputs(outputs, [*flags.train, flags.validation, test, of_names, *sources.paths, *(piles or ())])
     with terminal.progress("Reading"):
         files = read_task(
             *flags.train,
@@ -91,8 +95,11 @@ def read_inputs(
     chooses = fits and flags.is_tuned and flags.search in (None, "auto") and flags.gamma is None
     preprocessor = _preprocessor(files, flags, chooses)
     class_weight = _class_weight(flags.class_weight, files.schema)
+    class_names = (
+        flags.class_names is None if of_names is None else _descriptions(of_names, flags, files.schema)
+    )
     with terminal.progress("Preparing the rows"):
-        prepared = prepare(task, preprocessor, class_weight, **preparing)
+        prepared = prepare(task, preprocessor, class_weight, class_names=class_names, **preparing)
         _check_needed_columns(prepared, files)
         remarks = [] if preprocessor is None else _on_encoding(prepared, files.schema)
     may_scale = preprocessor is not None and prepared.scalings[-1].scale
@@ -216,6 +223,22 @@ def _is_uneven(X: RawRows) -> bool:
         numbers = pd.DataFrame(X).select_dtypes("number")
         ranges = (numbers.max() - numbers.min()).fillna(0).to_numpy()
     return bool(ranges.any() and ranges.max() > _UNEVEN * np.median(ranges[ranges > 0]))
+
+
+def _descriptions(path: str, flags: Learning, schema: Schema) -> dict[Any, str]:
+    """By class. A name may be written as the label is, or in the label's words."""
+    rows = read_class_names(path, flags.encoding)
+    by_words = {words_in(label) or str(label): label for label in schema.classes}
+    if rows and words_in(rows[0][0]) in {*LABEL_NAMES, "name", "class name"} - set(by_words):
+        del rows[0]
+    if not rows:
+        raise FileError(path, "names no class.")
+    descriptions: dict[Any, str] = {}
+    for name, description in rows:
+        is_in_words = name not in schema.spellings and words_in(name) in by_words
+        label = by_words[words_in(name)] if is_in_words else schema.find_class(name, "--class-names")
+        descriptions[label] = f"{descriptions.get(label, '')} {description}".strip()
+    return descriptions
 
 
 def _class_weight(text: str | None, schema: Schema) -> Any:

@@ -59,6 +59,7 @@ def search_settings(data: Inputs, sensitivity: float | None = None) -> SearchSet
         search=flags.search or "auto",
         universum="auto" if data.automatic else None,
         preprocessor=data.prepared.preprocessor,
+        class_names=data.prepared.class_names,
         sensitivity=sensitivity,
         cv=flags.cv,
         scoring=flags.scoring,

@@ -8,13 +8,13 @@ from usvm._cli.jobs.data import read_inputs
 from usvm._cli.jobs.outputs import table_writer
 from usvm._files.writers import check_text, columns_of, write_sheet
 from usvm._learn.labelling.sheet import sheet_of
-from usvm._learn.labelling.suggestion import suggested
+from usvm._learn.labelling.suggestion import OFFERED_ROWS, suggested
 from usvm._runtime.errors import InputError, counted, quoted
 
 
 def run(flags: Learning, piles: list[str] | None, n: int, output: str | None) -> None:
     check_text(output)
-    data = read_inputs(flags, [output], piles=piles, rejecting=True, seed=flags.seed)
+    data = read_inputs(flags, [output], piles=piles, rejecting=True, pile_rows=OFFERED_ROWS, seed=flags.seed)
     data.refuse_generators()
     if data.prepared.given_pile is None:
         raise InputError("There is no pile to choose from: name a file or folder with --unlabelled.")

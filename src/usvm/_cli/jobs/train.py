@@ -162,7 +162,7 @@ def _of_rejection(trained: Trained, data: Inputs) -> dict[str, Any] | None:
         "interval": list(rejection.interval),
         "threshold": rejection.threshold,
         "unknown": rejection.unknown,
-        "n_universum": sum(map(len, thinned(prepared.task, prepared.suspects, data.flags.seed).pools)),
+        "n_universum": sum(map(len, thinned(prepared, data.flags.seed).pools)),
         "class_rates": trained.known_scores.lost_by_class(rejection.rate),
     }
 

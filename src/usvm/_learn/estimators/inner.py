@@ -102,7 +102,7 @@ def fitted(estimator: Any, prepared: Prepared, seed: int, X_universum: Any, grou
         arguments |= {"X_universum": X_universum, "groups_universum": groups_universum}
         arguments["groups_unlabelled"] = pile and pile.group_names
     elif X_universum is not None:
-        arguments |= _universum_for(last, thinned(task, prepared.suspects, seed))
+        arguments |= _universum_for(last, thinned(prepared, seed))
     return fit_through(estimator, rows.X, rows.y, **arguments)
 
 

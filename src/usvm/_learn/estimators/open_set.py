@@ -44,6 +44,10 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         whether to standardise a table; with one class the Universum does.
     random_state : int, RandomState or None, default=None
         Seeds the thinning of many rows, and an estimator that has no seed of its own.
+    class_names : bool or dict, default=True
+        Beside raw texts, each label's own words are one more training row of its class, unless the labelled
+        rows show the names to mean nothing. A dict gives a description for any of the labels, and is always
+        used.
 
     Attributes
     ----------
@@ -83,6 +87,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
     unknown: Any = None
     preprocessor: Any = None
     random_state: Any = None
+    class_names: Any = True
 
     def fit(
         self,
@@ -131,8 +136,12 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             candidates = inner.candidates_for(estimator, X_universum, groups_universum)
             task = Task.of(labelled, candidates, pile=pile)
             settings = inner.settings_of(estimator)
+            names = getattr(settings, "class_names", True) if self.class_names is True else self.class_names
             prepared = prepare(
-                task, inner.preprocessor_in(estimator), getattr(settings, "class_weight", None)
+                task,
+                inner.preprocessor_in(estimator),
+                getattr(settings, "class_weight", None),
+                class_names=names,
             )
             rejection = RejectionSettings(self.reject_rate, self.unknown, self.random_state)
             if len(labelled.classes) == 1:

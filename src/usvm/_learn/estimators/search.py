@@ -64,6 +64,10 @@ class UniversumSVCCV(Classifier, SearchSettings):
         The solver, as in `UniversumSVC`. The limits apply to each fit.
     random_state : int, RandomState or None, default=None
         Seeds the generators and whatever else the search draws.
+    class_names : bool or dict, default=True
+        Beside raw texts, each label's own words are one more training row of its class, unless the labelled
+        rows show the names to mean nothing. A dict gives a description for any of the labels, and is always
+        used.
 
     Attributes
     ----------
@@ -164,7 +168,13 @@ class UniversumSVCCV(Classifier, SearchSettings):
             # The published search is the manual's, which scores a validation set as it is given.
             checks_validation = X_val is not None and self.search != "published"
             finds_copies = makes_folds or checks_validation or self.sensitivity is not None
-            prepared = prepare(task, self.preprocessor, self.class_weight, finds_copies=finds_copies)
+            prepared = prepare(
+                task,
+                self.preprocessor,
+                self.class_weight,
+                class_names=self.class_names,
+                finds_copies=finds_copies,
+            )
             if X_val is None and not finds_copies:  # the folds are the user's, and leak as any others do
                 from usvm._learn.task.averages import refuse_averages  # late: it loads the readers
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from usvm._learn.pile import Sorter, likeness, shares_of
-from usvm._learn.prepare import PILE_ROWS, Prepared, prepare
+from usvm._learn.pile.sorting import SortedPile
+from usvm._learn.prepare import Prepared, prepare
 from usvm._learn.search.search import Search
 from usvm._learn.settings import SearchSettings, as_seed, check_parameters
 from usvm._learn.task.candidates import real_candidates
@@ -21,9 +21,8 @@ from usvm._solver.kernels.kernel import Kernel
 from usvm._solver.optimisers.cholesky import Cholesky
 
 _LABELLED_ROWS, _UNIVERSUM_ROWS = 1500, 500  # that count as known, at most
-_OF_THE_GRAPH = 0.1  # its part in the kernel, beside the RBF
+OFFERED_ROWS = 5000  # of the pile, that are chosen among
 _STRANGER, _SURE = 0.15, 0.1  # what such a row is still worth, against one of a class and in doubt
-_RIDGE = 0.05
 NOISE = 0.1  # the variance of a label, where a row's own is 1
 
 
@@ -83,7 +82,7 @@ def suggest(
     task = Task.of(labelled, real_candidates(X_universum), pile=pile)
     check_parameters({"n": n})
     seed = as_seed(random_state)
-    rows, guesses = suggested(prepare(task, preprocessor, seed=seed), n, seed)
+    rows, guesses = suggested(prepare(task, preprocessor, pile_rows=OFFERED_ROWS, seed=seed), n, seed)
     return pd.DataFrame({"row": rows.numbers, "guess": guesses})
 
 
@@ -94,30 +93,23 @@ def suggested(prepared: Prepared, n: int, seed: int) -> tuple[Examples, Array]:
         raise InputError("There is nothing left to label: every row of the pile is a copy of a known one.")
     if n > len(task.pile):
         left = counted(len(task.pile), "different row")
-        warn(UserWarning(f"The pile offers only {left} (of at most {PILE_ROWS:,} at a time), not {n:,}."))
+        warn(UserWarning(f"The pile offers only {left} (of at most {OFFERED_ROWS:,} at a time), not {n:,}."))
     encoding = prepared.encoding(_best_scaling(prepared, seed), on_pile=True)
     labelled = encoding.labelled.where(within_cap(encoding.labelled.codes, _LABELLED_ROWS))
     pools = [encoding(pool.sample(_UNIVERSUM_ROWS // len(task.pools) + 1, seed)).X for pool in task.pools]
-    picks, codes = _picks(labelled, pools, encoding.pile, min(n, len(task.pile)))
-    return task.pile.take(picks), labelled.classes[codes]
+    pile = prepared.sorter(encoding).whole
+    picks = _picks([labelled.X, *pools], pile, min(n, len(task.pile)))
+    return task.pile.take(picks), labelled.classes[pile.probabilities[picks].argmax(axis=1)]
 
 
-def _picks(labelled: Examples, universum: list[Rows], pile: Examples, count: int) -> tuple[Array, Array]:
-    """Positions in the pile, and the place of the class that each is most like."""
-    rows = stack([labelled.X, *universum, pile.X])
-    known, graph, features = rows.shape[0] - len(pile), likeness(rows, rows.shape[0]), centred(rows)
+def _picks(known: list[Rows], pile: SortedPile, count: int) -> Array:
+    """Positions in the pile."""
+    rows = stack([*known, pile.rows.X])
+    features = centred(rows)
     kernel = Kernel("rbf", 1 / median_distance(rows)).transform(features.all_products(), features, features)
-    sorted_pile = Sorter(labelled, pile, universum=universum, graph=graph).sort(labelled)
-    narrower = kernel[:, :known] ** 2  # twice the gamma, which names the classes better
-    probabilities = (sorted_pile.probabilities + _by_ridge(narrower, labelled)) / 2
-    second, best = np.sort(np.pad(probabilities, [(0, 0), (1, 0)]), axis=1)[:, -2:].T
-    worth = (sorted_pile.chances + _STRANGER) * (1 - (best - second) + _SURE) * pile.weights
-    graph -= kernel  # in place, since each is large
-    graph *= _OF_THE_GRAPH
-    kernel += graph
-    del graph
-    picks = most_telling(kernel, worth, pile.groups, count)
-    return picks, probabilities[picks].argmax(axis=1)
+    second, best = np.sort(np.pad(pile.probabilities, [(0, 0), (1, 0)]), axis=1)[:, -2:].T
+    worth = (pile.chances + _STRANGER) * (1 - (best - second) + _SURE)
+    return most_telling(kernel, worth, pile.rows.groups, count)
 
 
 def _best_scaling(prepared: Prepared, seed: int) -> int:
@@ -126,14 +118,6 @@ def _best_scaling(prepared: Prepared, seed: int) -> int:
         return -1
     settings = SearchSettings(kernel="rbf", loss="squared", random_state=seed)
     return Search(prepared.for_task(Task(prepared.labelled)), settings).chosen.choice.scaling
-
-
-def _by_ridge(kernel: Array, labelled: Examples) -> Array:
-    """The pile's class probabilities, from the kernel of all rows with the known ones."""
-    known, piled = np.split(kernel, [kernel.shape[1]])
-    targets = np.zeros((len(known), len(labelled.classes)))  # which stay 0 for the Universum
-    targets[np.arange(len(labelled)), labelled.codes] = 1
-    return shares_of(piled @ Cholesky(known, _RIDGE).solve(targets))
 
 
 def most_telling(kernel: Array, worth: Array, groups: Array, count: int) -> Array:

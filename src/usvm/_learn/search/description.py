@@ -54,6 +54,8 @@ def describe(search: Search) -> str:
             sentences.append(
                 "The pile did not improve held-out accuracy, so it is not used to choose the class."
             )
+    if prepared.names is not None:
+        sentences.append("Each class's name or description served as one more training text.")
     if sensitivity := Sensitivity.of(search.final(chosen).held_out):
         sentences.append(str(sensitivity))
     elif chosen.shift is not None:
@@ -74,7 +76,9 @@ def best_params(search: Search) -> dict[str, Any]:
     choice = search.chosen.choice
     params = _all_params(search.evaluation, choice)
     if choice.pile:
-        params["unlabelled_share"] = search.evaluation.encoding(choice).sorter.share
+        params["unlabelled_share"] = search.evaluation.prepared.sorter(
+            search.evaluation.encoding(choice)
+        ).share
     return params
 
 

@@ -15,7 +15,7 @@ from usvm._learn.search.grids import Choice
 from usvm._learn.search.sizes import landmarks_for
 from usvm._learn.settings import SearchSettings, SvmSettings
 from usvm._learn.svm import SvmProblem, metric_for
-from usvm._learn.task.candidates import Candidates, Universum
+from usvm._learn.task.candidates import Candidates
 from usvm._learn.task.examples import Examples
 from usvm._learn.task.splits import Split
 from usvm._learn.task.task import folds_of_groups, joined
@@ -137,23 +137,26 @@ class Evaluation:
 
     def without_refits(self, batch: Sequence[Choice]) -> list[Outputs] | None:
         """All folds' decisions from one factorisation for each choice, if that gives what refits would."""
-        universum = self.candidates[batch[0].universum]
-        if (
-            self.fixed.class_weight == "balanced"
-            or not self.shares_encoding
-            or needs_model(self.search.scoring)
-        ):
+        choice, class_weight = batch[0], self.fixed.class_weight
+        universum = self.candidates[choice.universum]
+        has_fixed_costs = not class_weight or (class_weight != "balanced" and not choice.pile)
+        if not (has_fixed_costs and self.shares_encoding) or needs_model(self.search.scoring):
             return None
         if universum.generators or not all(map(_is_one_system, batch)):
             return None
-        if (folds := self._folds_of_rows(universum)) is None:
+        encoding = self.encoding(choice)
+        pile = [self.prepared.sorter(encoding).fitted] if choice.pile else []
+        if (folds := self._folds_of_rows([*pile, *universum.pools])) is None:
             return None
-        _, problem = self._problem(self._searched, batch[0])
-        path = [problem.setting(self._settings(choice, self._searched)) for choice in batch]
-        if (outputs := problem.engine.leave_out(path, folds)) is None:
-            return None
+        outputs = self._problem(self._searched, choice)[1].leave_out(
+            [self._settings(choice, self._searched) for choice in batch],
+            folds,
+            lambda fold: self.prepared.sorter(encoding).sort(self.weighted.numbers[self.splits[fold][0]]),
+        )
         order = np.searchsorted(self.searched, np.concatenate([held for _, held in self.splits]))
-        return [replace(own, values=own.values[order], levels=own.levels[order]) for own in outputs]
+        return outputs and [
+            replace(own, values=own.values[order], levels=own.levels[order]) for own in outputs
+        ]
 
     def fit(self, choice: Choice) -> tuple[Model, list[str | None]]:
         """Fitted to all labelled rows, with no decision rule yet; and the failures of its solves."""
@@ -189,7 +192,7 @@ class Evaluation:
     ) -> tuple[Model, list[str | None]]:
         settings = self._settings(choice, fold)
         if choice.pile:
-            settings = replace(settings, unlabelled_share=encoding.sorter.share)
+            settings = replace(settings, unlabelled_share=self.prepared.sorter(encoding).share)
         fit = problem.engine.fit(problem.setting(settings))
         return self.prepared.model(encoding, problem.svm(fit, settings)), fit.failures
 
@@ -202,14 +205,21 @@ class Evaluation:
             if choice.kernel == "adaptive":
                 metric = fold.metrics.get((choice.scaling, bool(choice.pile)), lambda: metric_for(train))
             universum = self.candidates[choice.universum].mapped(encoding)
-            pile = encoding.sorter.sort(train) if choice.pile else None
+            pile = self.prepared.sorter(encoding).sort(train.numbers) if choice.pile else None
             if held is not None:
                 universum = universum.mapped(lambda pool: pool.without(held.groups))
                 pile = pile and pile.without(held.groups)
             settings, seed = self._settings(choice, fold), self.fixed.random_state
-            held_out = None if held is None else held.X
+            held_out, names = None if held is None else held.X, self.prepared.names
             return encoding, SvmProblem(
-                settings, train, universum, seed, pile=pile, held_out=held_out, metric=metric
+                settings,
+                train,
+                universum,
+                seed,
+                names=names and encoding(names),
+                pile=pile,
+                held_out=held_out,
+                metric=metric,
             )
 
         is_large = len(self.splits) > _KEPT_FOLDS or self.is_bulky or choice.pile
@@ -237,12 +247,12 @@ class Evaluation:
         is_kept = len(self.splits) <= _KEPT_FOLDS
         return fold.encodings.get((choice.scaling, bool(choice.pile)), refit) if is_kept else refit()
 
-    def _folds_of_rows(self, universum: Universum) -> Array | None:
-        """The one fold that holds out each searched and each real row, or −1; None if there is no such."""
+    def _folds_of_rows(self, sets: Sequence[Examples]) -> Array | None:
+        """The one fold that holds out each searched row and each of these, or −1; None if several do."""
         if (own := self._folds_of_searched) is None:
             return None
-        groups, others = self.prepared.labelled.groups[self.searched], joined(universum.pools, "groups")
-        # A splitter of the user's may part a group, whose Universum rows are then held out in several folds.
+        groups, others = self.prepared.labelled.groups[self.searched], joined(sets, "groups")
+        # A splitter of the user's may part a group, whose other rows are then held out in several folds.
         is_parted = folds_of_groups(groups, own, groups) != own
         if np.isin(groups[is_parted], others).any():
             return None
@@ -260,6 +270,6 @@ class Evaluation:
 
 
 def _is_one_system(choice: Choice) -> bool:
-    """Whether it is least squares, with the same kernel and targets whichever rows are held out."""
-    is_fixed = not (isinstance(choice.gamma, str) or choice.kernel == "adaptive" or choice.pile)
+    """Whether it is least squares, with the same kernel whichever rows are held out."""
+    is_fixed = not (isinstance(choice.gamma, str) or choice.kernel == "adaptive")
     return choice.loss == "squared" and not choice.stacked and is_fixed

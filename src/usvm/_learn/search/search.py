@@ -60,9 +60,7 @@ class Search:
         if not self._tries_pile:
             return None
         prepared = self.evaluation.prepared
-        return prepared.pile_share(
-            prepared.encoding(self.chosen.choice.scaling, on_pile=True).sorter.look_known()
-        )
+        return prepared.pile_share(prepared.encoding(self.chosen.choice.scaling, on_pile=True))
 
     def best_with(self, name: str) -> Trial:
         """A candidate's best trial with the plain SVM's loss. One that was skipped is tried now."""

@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -32,6 +31,7 @@ from usvm._learn.task.examples import Examples
 from usvm._learn.task.near import far_closer, near_copies
 from usvm._learn.task.task import Task, first_linked
 from usvm._runtime.errors import InputError
+from usvm._runtime.rows import row_hashes
 from usvm._runtime.types import Array, RawRows, Rows, canonical, is_finite, is_sparse
 from usvm._solver.kernels.features import squared_norms, stack
 
@@ -87,7 +87,7 @@ def with_copies_grouped(task: Task, reader: ContentReader, among_strangers: bool
 def distinct_pile(
     pile: Examples, of_classes: Sequence[Examples], of_no_class: Sequence[Examples], reader: ContentReader
 ) -> tuple[Examples, tuple[float, float]]:
-    """Each row of the pile once, with its number of copies as its weight.
+    """Each row of the pile once, with the weights of all its copies.
 
     Copies of the other sets' rows are left out, since any of those may be held out. Also return how many rows
     that was: of those of the classes, and in all. Here near copies count among numbers too, since leaving
@@ -102,9 +102,10 @@ def distinct_pile(
         near = far_closer(points[distinct], distinct >= first)
         original_of[distinct[distinct >= first][near >= 0]] = distinct[near[near >= 0]]
         originals = original_of[originals]
-    rows, times = np.unique(originals[first:], return_counts=True)
+    rows, places = np.unique(originals[first:], return_inverse=True)
+    times = np.bincount(places, pile.weights)
     is_kept, is_of_class = rows >= first, rows < sum(map(len, of_classes))
-    kept = replace(pile.take(rows[is_kept] - first), weights=times[is_kept].astype(float))
+    kept = replace(pile.take(rows[is_kept] - first), weights=times[is_kept])
     return kept, (float(times[is_of_class].sum()), float(times[~is_kept].sum()))
 
 
@@ -197,7 +198,7 @@ class _Content:
             own = _features_of(items.preprocessor, j)
             is_text = encoder.kind == "text"
             codes[j] = _codes(
-                [words_of(str(cell)) for cell in frame[j]] if is_text else _hashes(encoded[:, own])
+                [words_of(str(cell)) for cell in frame[j]] if is_text else row_hashes(encoded[:, own])
             )
             if codes[j].max() + 1 >= len(frame) / _RECURRING:
                 weights[own] = _ITEM_WEIGHT
@@ -221,7 +222,7 @@ class _Content:
     def originals(self) -> Array:
         """For each row, the number of the first that equals it."""
         first: dict[tuple[int, ...], int] = {}
-        keys = zip(_hashes(self.numbers), *(codes.tolist() for codes in self.codes), strict=True)
+        keys = zip(row_hashes(self.numbers), *(codes.tolist() for codes in self.codes), strict=True)
         return np.array([first.setdefault(key, number) for number, key in enumerate(keys)])
 
     def is_crowded(self, size: int) -> bool:
@@ -254,7 +255,9 @@ def _standardised(numbers: Rows) -> Rows:
     if is_sparse(numbers) or numbers.shape[1] >= _WIDE:
         return numbers
     numbers = numbers / np.abs(numbers).max(axis=0, initial=1e-300)  # so that no square overflows
-    return np.asarray(numbers / np.maximum(numbers.std(axis=0), 1e-12))
+    low, high = np.quantile(numbers, [0.01, 0.99], axis=0)  # a wild cell must not set its column's unit
+    spread = numbers.clip(low, high).std(axis=0)
+    return np.asarray(numbers / np.maximum(np.where(high > low, spread, numbers.std(axis=0)), 1e-12))
 
 
 def _features_of(preprocessor: Any, column: int) -> Array | slice:
@@ -298,10 +301,3 @@ def _finite(numbers: Any) -> Rows:
         )
     gapped = pd.DataFrame(rows).where(np.isfinite(rows))
     return canonical(gapped.fillna(gapped.median()).fillna(0).to_numpy())
-
-
-def _hashes(X: Rows) -> list[int]:
-    """Equal for equal rows, within one process."""
-    if is_sparse(X):
-        return [hash((X.indices[a:b].tobytes(), X.data[a:b].tobytes())) for a, b in pairwise(X.indptr)]
-    return [hash((row + 0.0).tobytes()) for row in X]  # −0.0 becomes 0.0

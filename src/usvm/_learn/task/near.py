@@ -62,12 +62,26 @@ def near_copies(points: Rows, classes: Array, judged: Array) -> Array | None:
 
 
 def far_closer(points: Rows, is_asking: Array) -> Array:
-    """For each asking row, one that does not ask and is far closer than its other neighbours; or −1."""
-    rows, asking, found = centred(points), np.flatnonzero(is_asking), np.full(is_asking.sum(), -1)
-    for part in chunks(len(asking), len(rows), BLOCK_ENTRIES):
-        neighbours, distances = _nearest(rows, asking[part], min(_AROUND, len(rows) // _FEWEST_SETS + 1))
-        is_close = ~is_asking[neighbours] & (distances < _FAR_CLOSER * distances[:, -1:])
-        found[part] = np.where(is_close, neighbours, -1).max(axis=1)
+    """For each asking row, one that does not ask and is far closer than its other neighbours; or −1.
+
+    A row that has none among a sample of the asking rows has none among all, which spares most of the work.
+    """
+    rows, asking = centred(points), np.flatnonzero(is_asking)
+    count = min(_AROUND, len(rows) // _FEWEST_SETS + 1)
+    sample = np.union1d(np.flatnonzero(~is_asking), asking[:: len(asking) // _PROBES + 1])
+
+    def closer(asking: Array, among: Array) -> Array:
+        others, found = rows[among], np.full(len(asking), -1)
+        for part in chunks(len(asking), len(among), BLOCK_ENTRIES):
+            squares = squared_distances(rows[asking[part]], others)
+            squares[asking[part, None] == among] = np.inf
+            places, squares = nearest(squares, count)
+            is_close = ~is_asking[among[places]] & (squares < _FAR_CLOSER**2 * squares[:, -1:])
+            found[part] = np.where(is_close, among[places], -1).max(axis=1)
+        return found
+
+    found = closer(asking, sample)
+    found[found >= 0] = closer(asking[found >= 0], np.arange(len(rows)))
     return found
 
 

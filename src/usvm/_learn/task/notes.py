@@ -43,7 +43,7 @@ def on_pile(pile: Examples, share: float | None) -> str:
     if share is None:
         return f"The pile was not used: its {size:,} rows are copies of other rows, or in held-out groups."
     about = round(share * size, min(2 - len(str(size)), 0))
-    sample = f", to judge by the sample of {PILE_ROWS:,} that is used" if size > PILE_ROWS else ""
+    sample = f", to judge by a sample of at most {PILE_ROWS:,} distinct rows" if size > PILE_ROWS else ""
     return (
         f"About {min(about, size):,.0f} of the pile's {counted(size, 'row')} look like your classes{sample}."
     )

@@ -118,19 +118,20 @@ class Engine:
         return [self._from_solved(setting, parts) for setting, *parts in zip(path, *solved, strict=True)]
 
     @serial_blas()
-    def leave_out(self, path: Sequence[Setting], folds: Array) -> list[Outputs] | None:
-        """Each setting's exact outputs on each labelled row, from the fit without that row's fold.
-
-        None unless every setting is one linear system.
-        """
-        subproblem = next(self._subproblems(path))
-        if any(setting.stacked or setting.landmarks or not subproblem.is_direct(setting) for setting in path):
-            return None
+    def leave_out(self, path: Sequence[Setting], folds: Array) -> list[Outputs]:
+        """Each direct setting's exact outputs on each row of X, from the fit without that row's fold."""
 
         def leave_out(K: Array, setting: Setting) -> Outputs:
             return Outputs.of(*System(self._training, K, setting).leave_out_with_levels(folds), [None])
 
-        return subproblem.with_matrices(leave_out, path)
+        return next(self._subproblems(path)).with_matrices(leave_out, path)
+
+    def is_direct(self, path: Sequence[Setting]) -> bool:
+        """Whether every setting is one linear system."""
+        subproblem = next(self._subproblems(path))
+        return all(
+            subproblem.is_direct(setting) and not (setting.stacked or setting.landmarks) for setting in path
+        )
 
     @serial_blas()
     def system(self, setting: Setting) -> System:

@@ -4,15 +4,19 @@ One factorisation serves all functions, and gives the outputs of left-out rows w
 Nothing here is compiled, so it does not load Numba.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from usvm._runtime.errors import InputError
+from usvm._runtime.threads import chunks, in_threads
 from usvm._runtime.types import Array
 from usvm._solver.engine.settings import Setting, TrainingSet
 from usvm._solver.optimisers.cholesky import Cholesky
 from usvm._solver.optimisers.solution import Solution
+
+_SOLVED_COLUMNS = 256  # for one thread at a time
 
 
 def costs_and_targets(training: TrainingSet, size: int, setting: Setting) -> tuple[Array, Array]:
@@ -69,14 +73,39 @@ class System:
             for k in range(targets.shape[1])
         ]
 
-    def leave_out(self, groups: Array, targets: Array | None = None) -> Array:
-        """For each row of X, the outputs of the fit without its group, to the training's or other targets.
+    def leave_out(self, groups: Array) -> Array:
+        """For each row of X, the outputs of the fit without its group.
 
-        `groups` has a number from 0 for every row, or −1 for a Universum row that always stays.
+        `groups` has a number from 0 for every row, or −1 for a row that always stays.
         """
-        n = len(self._costs)
-        targets = self._targets if targets is None else np.vstack([targets, self._targets[n:]])
-        return self._factored.held_out(targets, groups[: len(self._ridge)])[:n]
+        return self._factored.held_out(self._targets, groups[: len(self._ridge)])[: len(self._costs)]
+
+    def refits(self, may_leave: Array) -> Callable[[Array, Array], Array]:
+        """For fits that also change the targets of X, and lack some of the rows that this mask picks.
+
+        The result takes such targets and the mask of the rows that leave. It gives the fit's outputs on the
+        rows that may leave, and NaN on the others.
+        """
+        size, n = len(self._ridge), len(self._costs)
+        rows = np.flatnonzero(may_leave[:size])
+        columns = chunks(len(rows), 1, _SOLVED_COLUMNS)
+        inverse = np.hstack(
+            in_threads(
+                lambda part: self._factored.solve(1.0 * (np.arange(size)[:, None] == rows[part]))[0], columns
+            )
+        )
+
+        def outputs(targets: Array, leaving: Array) -> Array:
+            targets, left = np.vstack([targets, self._targets[n:]]), np.flatnonzero(leaving[rows])
+            beta = inverse.T @ targets
+            residuals = np.linalg.solve(inverse[np.ix_(rows[left], left)], beta[left])
+            beta -= inverse[np.ix_(rows, left)] @ residuals
+            values = np.full(targets.shape, np.nan)
+            values[rows] = targets[rows] - self._ridge[rows, None] * beta
+            values[rows[left]] = targets[rows[left]] - residuals
+            return values
+
+        return outputs
 
     def leave_out_with_levels(self, groups: Array) -> tuple[Array, Array]:
         """The same, and the level of each of those fits: its mean output on its own labelled rows."""

@@ -1,0 +1,212 @@
+"""Sorting the pile: each row's chance of being of a class, and of which."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri, softmax
+
+from usvm._learn.pile.graph import likeness
+from usvm._learn.task.examples import Examples
+from usvm._learn.task.task import joined
+from usvm._runtime.memo import Memo
+from usvm._runtime.sampling import turns, within_cap
+from usvm._runtime.types import Array
+from usvm._solver.kernels.distances import centred, median_distance
+from usvm._solver.kernels.expansion import Expansion
+from usvm._solver.kernels.features import stack
+from usvm._solver.kernels.kernel import Kernel
+from usvm._solver.optimisers.cholesky import Cholesky
+
+FITTED_ROWS = 2000  # of the pile, that a model is fitted to. The others help to sort those
+_LABELLED_ROWS = 3000  # that sort, at most
+_GRAPH_ENTRIES = 10**8  # labelled rows times the pile's, at most
+_FEW_ROWS = 300  # up to which a held-out row would move the estimates enough to flatter itself
+_GRAPH_RIDGE, _RBF_RIDGE = 0.3, 0.03
+_TURNS = 5
+_REACH = 0.9  # with less the estimate is noisier, and with more it counts more strangers
+_SLOPE = 5
+_FIRMNESS = 1.25  # of a chance's probit, against the normal score of the row's rank
+_EVENING, _EVENING_ROUNDS = 0.7, 10  # 1 would make the classes equally large
+_ONE_SIDED = 0.22, 0.42  # the skews between which the graph goes from all to no weight
+_PRIOR_ROWS = 5  # of each class, that steady the skew of a small pile
+
+
+class SortedPile(NamedTuple):
+    rows: Examples
+    chances: Array  # that each row is of a class
+    probabilities: Array  # of each class, if it is
+    targets: Array  # what a model is to give for each class: 1 in a sure row of it, and 0 in a stranger
+
+    def without(self, groups: Array) -> "SortedPile":
+        kept = ~np.isin(self.rows.groups, groups)
+        return SortedPile(
+            self.rows.where(kept), self.chances[kept], self.probabilities[kept], self.targets[kept]
+        )
+
+
+class _Estimates(NamedTuple):
+    share: float  # of the pile that is of the classes
+    trust: float  # the graph's part in the targets, from 0 to 1. The rest is what the labels alone give
+
+
+class Sorter:
+    """Sorts a pile by any part of the labelled rows. The others stay in the graph, without their labels.
+
+    The *known* rows are the labelled ones, any `names` of classes, and the Universum's. Two ridge regressions
+    on them give every row an output for each class: one along the graph, and one with an RBF kernel.
+    """
+
+    def __init__(
+        self,
+        labelled: Examples,
+        pile: Examples,
+        names: Examples | None = None,
+        universum: Sequence[Examples] = (),
+    ) -> None:
+        most = min(_LABELLED_ROWS, _GRAPH_ENTRIES // len(pile))
+        self._labelled, self._pile = labelled.where(within_cap(labelled.codes, most)), pile
+        of_classes = [self._labelled, names] if names else [self._labelled]
+        known = [*of_classes, *universum]
+        self._groups, self._known = joined(known, "groups"), stack([rows.X for rows in known])
+        n_classes, size = len(labelled.classes), len(self._groups)
+        codes = np.append(joined(of_classes, "codes"), np.full(sum(map(len, universum)), n_classes))
+        self._targets = np.eye(n_classes + 1)[codes]  # the last output is the Universum's
+        drawn = np.sort(np.random.default_rng(0).permutation(len(pile))[:FITTED_ROWS])
+        self.fitted = pile.take(drawn)
+        self._kernel = Kernel("rbf", 1 / median_distance(self._labelled.X))
+        self._along_graph = likeness(stack([self._known, pile.X]), size)
+        rows = centred(stack([self._known, self.fitted.X]))
+        self._graph = _Regression(self._along_graph[np.r_[:size, size + drawn]], self._targets, _GRAPH_RIDGE)
+        values = self._kernel.transform(rows.products(rows[:size]), rows, rows[:size])
+        self._rbf = _Regression(values, self._targets, _RBF_RIDGE)
+        self._every = np.ones(size, bool)
+        self._estimated = Memo(travels=True)
+
+    @property
+    def share(self) -> float:
+        """The estimated share of the pile's distinct rows that are of the classes."""
+        return self._estimates(self._every).share
+
+    def sort(self, by: Array, share: float | None = None) -> SortedPile:
+        """The `fitted` rows, by the labelled rows of these numbers. The share is estimated, unless given."""
+        is_held = ~np.isin(self._labelled.numbers, by)
+        taught = ~np.isin(self._groups, self._labelled.groups[is_held])  # as the Universum's rows leave
+        taught[: len(is_held)] = ~is_held
+        estimates = self._estimates(taught if len(is_held) <= _FEW_ROWS else self._every)
+        if share is not None:
+            estimates = estimates._replace(share=share)
+        along_graph, by_rbf = (own.outputs(taught)[len(taught) :] for own in (self._graph, self._rbf))
+        return _sorted(self.fitted, along_graph, by_rbf, estimates)
+
+    @cached_property
+    def whole(self) -> SortedPile:
+        """All of the pile, by all labels."""
+        every = self._every
+        along_graph = self._along_graph[len(every) :] @ self._graph.coefficients(every).astype(np.float32)
+        coefficients = self._rbf.coefficients(every).T
+        rbf = Expansion(self._kernel, self._known, coefficients, np.zeros(len(coefficients)))
+        return _sorted(
+            self._pile, along_graph.astype(float), rbf.decision(self._pile.X), self._estimates(every)
+        )
+
+    def look_known(self) -> Array:
+        """Picks the pile's likeliest rows, as many as are thought to be of the classes."""
+        return np.asarray(_places(-self.whole.chances) < round(self.share * len(self._pile)))
+
+    def cautious_share(self, reach: float) -> float:
+        """By the graph alone. A lower `reach` counts fewer of the strangers that lie close to a class."""
+        return self._share(self._graph, self._every, reach)
+
+    def _estimates(self, taught: Array) -> _Estimates:
+        """A class that fills most of the pile draws the other classes' labels into its own cluster.
+
+        The graph then takes most of that class for strangers. The RBF kernel does not depend on the pile, so
+        it shows the *skew*: how much of the pile looks known, times how far its classes' shares are from the
+        labelled rows'.
+        """
+
+        def estimate() -> _Estimates:
+            counts = self._targets[taught, :-1].sum(axis=0)
+            expected = counts / counts.sum()
+            best = self._rbf.outputs(taught)[len(taught) :, :-1].argmax(axis=1)
+            found = np.bincount(best, minlength=len(counts)) + _PRIOR_ROWS * len(counts) * expected
+            gap = np.abs(found / found.sum() - expected).sum() / 2 / max(1 - expected.min(), 0.5)
+            by_graph, by_rbf = (self._share(own, taught, _REACH) for own in (self._graph, self._rbf))
+            trust = float(np.interp(by_rbf * gap, _ONE_SIDED, [1, 0]))
+            return _Estimates(trust * by_graph + (1 - trust) * by_rbf, trust)
+
+        return self._estimated.get(taught.tobytes(), estimate)
+
+    def _share(self, regression: "_Regression", taught: Array, reach: float) -> float:
+        """From how much of the pile outscores each held-out labelled row.
+
+        If few strangers outscore the better half of the classes' rows, the share is twice the part of the
+        pile that does. That is averaged over such parts, of up to `reach` of those rows.
+        """
+        codes, above = self._labelled.codes, list[float]()
+        rows = np.flatnonzero(taught[: len(codes)])
+        turn = turns(codes[rows], self._labelled.groups[rows], _TURNS)
+        for held in (rows[turn == number] for number in np.unique(turn)):
+            rest = taught.copy()
+            rest[held] = False
+            judged = held[np.isin(codes[held], codes[rest[: len(codes)]])]
+            best = regression.outputs(rest)[:, :-1].max(axis=1)
+            piled = np.sort(best[len(taught) :])
+            above += list(1 - np.searchsorted(piled, best[judged], side="right") / len(piled))
+        if not above:  # no class has a row to spare
+            return 0.5
+        levels = np.linspace(reach / 3, reach, 15)
+        return float(min(np.quantile(above, levels, method="weibull").mean() / levels.mean(), 1))
+
+
+class _Regression:
+    """Ridge regression on any of the known rows. The `kernel` is of those and then others with them."""
+
+    def __init__(self, kernel: Array, targets: Array, ridge: float) -> None:
+        self._kernel, self._targets, self._ridge = kernel.astype(float), targets, ridge
+
+    def coefficients(self, taught: Array) -> Array:
+        coefficients, rows = np.zeros(self._targets.shape), np.flatnonzero(taught)
+        coefficients[rows] = Cholesky(self._kernel[np.ix_(rows, rows)], self._ridge).solve(
+            self._targets[rows]
+        )
+        return coefficients
+
+    def outputs(self, taught: Array) -> Array:
+        return np.asarray(self._kernel @ self.coefficients(taught))
+
+
+def _sorted(rows: Examples, along_graph: Array, by_rbf: Array, estimates: _Estimates) -> SortedPile:
+    """From both regressions' outputs, of which the last is the Universum's."""
+    (along_graph, towards_universum), by_rbf = np.hsplit(along_graph, [-1]), by_rbf[:, :-1]
+    best = along_graph.max(axis=1)
+    standings = ndtri((_places(best) + 1) / (len(best) + 1))
+    # The offset makes the mean chance the share.
+    chances = ndtr(_FIRMNESS * standings + np.hypot(1, _FIRMNESS) * ndtri(estimates.share))
+    if towards_universum.any():
+        chances *= softmax(_logits(np.column_stack([best, towards_universum])), axis=1)[:, 0]
+    logits = estimates.trust * _logits(along_graph) + (1 - estimates.trust / 2) * _logits(by_rbf)
+    probabilities = _evened(softmax(logits, axis=1), chances)
+    targets = estimates.trust * chances[:, None] * probabilities + (1 - estimates.trust) * by_rbf
+    return SortedPile(rows, chances, probabilities, targets)
+
+
+def _logits(outputs: Array) -> Array:
+    """Each row's outputs, in units of its best one."""
+    return np.asarray(_SLOPE * outputs / (abs(outputs.max(axis=1, keepdims=True)) + 1e-12))
+
+
+def _evened(probabilities: Array, chances: Array) -> Array:
+    """Part of the way to equal classes, since a class with lucky labels takes rows from its neighbours."""
+    factors = np.ones(probabilities.shape[1])
+    for _ in range(_EVENING_ROUNDS):
+        sizes = factors * ((chances / (probabilities @ factors)) @ probabilities) + 1
+        factors = (factors * sizes.mean() / sizes) ** _EVENING
+    return np.asarray(probabilities * factors / (probabilities @ factors)[:, None])
+
+
+def _places(values: Array) -> Array:
+    """Of each value, from 0, in ascending order."""
+    return np.argsort(np.argsort(values, kind="stable"))
