@@ -79,9 +79,9 @@ def load(path: FilePath) -> Any:
 def export_onnx(model: Any, folder: FilePath, *, X: RawRows = None) -> None:
     """Write a model as an ONNX graph, which runs without usvm.
 
-    The folder gets ``model.onnx``, a ``predict.py`` that runs it, and for text ``tokenizer.json``. The graph
-    is run first, and nothing is written unless it answers as the model does. The graph holds the support
-    rows, from which those training rows can be recovered.
+    The folder gets ``model.onnx``, a ``predict.py`` that runs it, and for text ``tokenizer.json``,
+    ``tfidf.npz`` or both. The graph is run first, and nothing is written unless it answers as the model does.
+    The graph holds the support rows, from which those training rows can be recovered.
 
     Parameters
     ----------
@@ -96,7 +96,7 @@ def export_onnx(model: Any, folder: FilePath, *, X: RawRows = None) -> None:
     Raises
     ------
     ValueError
-        If a part of the model cannot be exported, such as TF-IDF, or the graph disagrees with it.
+        If a part of the model cannot be exported, such as a callable kernel, or the graph disagrees with it.
 
     Examples
     --------
