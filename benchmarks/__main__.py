@@ -37,6 +37,8 @@ ACCURACY = [
     "views",
     "rejection",
     "pile",
+    "text_pile",
+    "intents",
     "labelling",
 ]
 
@@ -47,7 +49,7 @@ parser.add_argument("--runs", type=int, default=3, help="timings to take the med
 parser.add_argument("--draws", type=int, default=10, help="of each accuracy experiment")
 parser.add_argument("--problems", type=int, default=10_000, help="in the campaign")
 parser.add_argument(
-    "--baseline", metavar="FOLDER", help="another checkout, for speed and commands to time too"
+    "--baseline", metavar="FOLDER", help="another checkout, for the benchmarks that run on both"
 )
 parser.add_argument("--rivals", choices=["all", "quick", "none"], default="all", help="for speed and tables")
 parser.add_argument("--only", default="", help="run the rows of a table whose names contain this")

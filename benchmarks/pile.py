@@ -1,11 +1,8 @@
 """What a pile gives, beside scikit-learn's semi-supervised tools. docs/results/pile.md explains."""
 
-import os
 import warnings
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
@@ -13,8 +10,8 @@ from sklearn.preprocessing import normalize
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
 from benchmarks.common import heading, row
-from benchmarks.pile_tasks import REPORTED, source
-from usvm import OpenSetClassifier, UniversumSVCCV
+from benchmarks.pile_tasks import REPORTED
+from usvm import OpenSetClassifier
 
 RATE = 0.1
 RIVALS = ["logistic", "self-training", "label spreading"]
@@ -73,14 +70,16 @@ def with_and_without(draw):
 
 
 def odd(draw):
-    """With no pile, and with one of strangers, of known rows, and of rows whose columns are shuffled."""
+    """With no pile, and with one of strangers, of known rows, of noise, and mostly of one class."""
     random, noise = np.random.default_rng(0), draw.pile[:1000].copy()
     if sparse.issparse(noise):
         noise.indices = random.permutation(noise.indices)
         noise.has_canonical_format = noise.has_sorted_indices = False
     else:
         noise = random.permuted(noise, axis=0)
-    piles = draw.pile[~draw.is_known], draw.pile[draw.is_known], noise
+    labels, sizes = np.unique(draw.y_pile[draw.is_known], return_counts=True)
+    is_one_sided = (draw.y_pile == labels[sizes.argmax()]) | (np.arange(len(draw.y_pile)) % 25 == 0)
+    piles = draw.pile[~draw.is_known], draw.pile[draw.is_known], noise, draw.pile[is_one_sided]
     return [of_usvm(draw), *(of_usvm(draw, X_unlabelled=pile) for pile in piles)]
 
 
@@ -116,32 +115,11 @@ def other_piles(options):
         mean = np.mean([one for _, one in measured(with_and_without, options, each, draws)], axis=(0, 1))
         row(f"{each} labels a class", *shares(mean[:, :2].T.ravel()))
     mean = np.mean([one for _, one in measured(odd, options, 5, draws)], axis=(0, 1))
-    for place, name in enumerate(["only strangers", "only known rows", "noise"], 1):
+    for place, name in enumerate(["only strangers", "only known rows", "noise", "mostly one class"], 1):
         row(f"5 labels, a pile of {name}", *shares(mean[[0, place], :2].T.ravel()))
 
 
-def all_intents(options):
-    heading("accuracy, %", "labels a class", "logistic", "usvm, no pile", "usvm with the pile")
-    for data in "banking77", "clinc150":
-        X, y = source(f"{data} pretrained")
-        split = (
-            pd.read_csv(Path(os.environ["USVM_DATA"], f"{data}.csv")).query("label != 'oos'").split.to_numpy()
-        )
-        for each in 5, 10:
-            scores = []
-            for seed in range(3):
-                order = np.random.default_rng(seed).permutation(np.flatnonzero(split == "train"))
-                is_labelled = pd.Series(y[order]).groupby(y[order]).cumcount().to_numpy() < each
-                few, pile = (X[order[is_labelled]], y[order[is_labelled]]), X[order[~is_labelled]]
-                models = [LogisticRegression(C=100).fit(*few)]
-                models += [
-                    UniversumSVCCV(random_state=0).fit(*few, X_unlabelled=rows) for rows in (None, pile)
-                ]
-                scores.append([model.score(X[split == "test"], y[split == "test"]) for model in models])
-            row(data.upper(), each, *shares(np.mean(scores, axis=0)))
-
-
 def run(options):
-    for table in main_tables, other_piles, all_intents:
+    for table in main_tables, other_piles:
         table(options)
         print()

@@ -137,7 +137,7 @@ class Engine:
     def system(self, setting: Setting) -> System:
         """The equations of a setting whose losses are squared, to be asked more than one thing."""
         (subproblem,) = self._subproblems([setting])
-        return subproblem.with_matrices(lambda K, _: System(self._training, K, setting), [setting])[0]
+        return subproblem.system(setting)
 
     def _from_solved(self, setting: Setting, parts: list[Solved]) -> Outputs:
         costs = self._training.costs

@@ -57,6 +57,7 @@ class Subproblem:
         self._functions = functions
         self._limits = limits
         self._last_matrix: tuple[Kernel, Array] | None = None
+        self._last_system: dict[Setting, System] = {}
 
     def solve(
         self, path: Sequence[Setting], predict: bool, clock: Clock | None = None, starts: Sequence[Array] = ()
@@ -86,6 +87,12 @@ class Subproblem:
             and not (self.points.keeps_weights and size > _WEIGHTS_ABOVE)
             and 16 * size**2 <= self._limits.cache_size * 2**20
         )
+
+    def system(self, setting: Setting) -> System:
+        """Of a setting whose losses are squared. It is kept for a fit at that setting."""
+        (system,) = self.with_matrices(lambda K, _: System(self._training, K, setting), [setting])
+        self._last_matrix, self._last_system = (setting.kernel, system.K), {setting: system}
+        return system
 
     def with_matrices(self, function: Callable[[Array, Setting], _T], path: Sequence[Setting]) -> list[_T]:
         """Map over the settings, each with its whole kernel matrix. The last is kept for the next call."""
@@ -142,7 +149,8 @@ class Subproblem:
             monitor = (clock or Clock(self._limits)).monitor()
             solutions = solve_logistic(self._training, K, setting, self._limits.tol, monitor)
         else:
-            solutions = System(self._training, K, setting).solve(self._limits.tol)
+            system = self._last_system.get(setting) or System(self._training, K, setting)
+            solutions = system.solve(self._limits.tol)
         if not predict:
             return Solved(solutions, None)
         coefficients, intercepts = coefficients_of(solutions)
