@@ -19,7 +19,8 @@ from usvm._solver.kernels.features import stack
 from usvm._solver.kernels.kernel import Kernel
 from usvm._solver.optimisers.cholesky import Cholesky
 
-FITTED_ROWS = 2000  # of the pile, that a model is fitted to. The others help to sort those
+_FITTED_ROWS = 2000, 6000  # of the pile, that a model is fitted to. The others help to sort those
+_FITTED_OF_A_CLASS = 40  # within those bounds
 _LABELLED_ROWS = 3000  # that sort, at most
 _GRAPH_ENTRIES = 10**8  # labelled rows times the pile's, at most
 _FEW_ROWS = 300  # up to which a held-out row would move the estimates enough to flatter itself
@@ -73,7 +74,8 @@ class Sorter:
         n_classes, size = len(labelled.classes), len(self._groups)
         codes = np.append(joined(of_classes, "codes"), np.full(sum(map(len, universum)), n_classes))
         self._targets = np.eye(n_classes + 1)[codes]  # the last output is the Universum's
-        drawn = np.sort(np.random.default_rng(0).permutation(len(pile))[:FITTED_ROWS])
+        n_fitted = np.clip(_FITTED_OF_A_CLASS * n_classes, *_FITTED_ROWS)
+        drawn = np.sort(np.random.default_rng(0).permutation(len(pile))[:n_fitted])
         self.fitted = pile.take(drawn)
         self._kernel = Kernel("rbf", 1 / median_distance(self._labelled.X))
         self._along_graph = likeness(stack([self._known, pile.X]), size)

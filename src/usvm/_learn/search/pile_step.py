@@ -1,7 +1,7 @@
 """The last step of every search: whether to learn from the pile, as in docs/methods/pile.md."""
 
 from usvm._learn.search.grids import Grids
-from usvm._learn.search.trials import ANY, SOME, Trial, Trials, beats, best, challenged, rounded
+from usvm._learn.search.trials import SOME, Trial, Trials, beats, best, rounded
 
 _C, _OF_A_PILE_ROW = 10, 1  # costs, in their scale
 
@@ -29,5 +29,4 @@ def tune_pile(trials: Trials, grids: Grids, leader: Trial) -> Trial:
         )
     )
     # The logistic loss aims at the log loss, and wins in that whatever the pile gives least squares.
-    errs_less = beats(with_pile, leader, ANY, in_error=True)
-    return with_pile if errs_less else challenged(with_pile, [leader], SOME)
+    return leader if beats(leader, with_pile, SOME, in_error=found.loss != loss) else with_pile
