@@ -26,7 +26,7 @@ _SCREENED = 20_000  # of a pool that holds rows of a class, at most
 _FEWEST_ROWS = 50  # of a pool that is tested
 _FEWEST_GROUPS, _FEWEST_ABOVE = 8, 4  # to name a class: of it, and of the pool above its best quarter
 _LEAST_SHARE = 0.015  # of the pool that must be of it
-_MIXED, _PILE = 0.12, 1 / 3  # shares of all classes, by this test and by sorting, that make a pool a pile
+_MIXED, _PILE = 0.12, 0.4  # shares of all classes, by this test and by sorting, that make a pool a pile
 _REACH = 0.7  # of that estimate: less than for a pile, since a Universum lies close to the classes
 _MARGIN = 2  # rows to leave out for each that is of a class
 
