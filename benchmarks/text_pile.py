@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -81,4 +82,7 @@ def run(options):
 
 
 if __name__ == "__main__":
-    print(json.dumps(measured(of_usvm, int(sys.argv[1])).tolist()))
+    # For a release whose default was TF-IDF, and whose "auto" took no list of texts.
+    print(
+        json.dumps(measured(partial(of_usvm, preprocessor=encoders.TextEncoder()), int(sys.argv[1])).tolist())
+    )

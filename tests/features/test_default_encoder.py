@@ -114,14 +114,13 @@ def test_a_stored_model_needs_the_encoder_only_if_it_has_that_view(tiny_encoder)
 
 @pytest.mark.usefixtures("tiny_encoder")
 def test_the_command_has_both_views_by_default(capsys):
-    few = pd.DataFrame({"text": TEXTS, "label": LABELS})[3:7]  # more would show that the tiny one cannot read
-    few.to_csv("a.csv", index=False)
+    pd.DataFrame({"text": TEXTS, "label": LABELS}).to_csv("a.csv", index=False)
     pd.DataFrame({"text": UNREAD[:-1]}).to_csv("new.csv", index=False)
     assert main(["train", "a.csv", "-C", "1", "-o", "model"]) == main(["predict", "model", "new.csv"]) == 0
     said = capsys.readouterr().err
     assert f"with {minilm.NAME} and by TF-IDF" in said
     assert "the encoder" not in said
-    assert load("model").predict(few[["text"]]).tolist() == LABELS[3:7]
+    assert load("model").predict(pd.DataFrame({"text": TEXTS})).tolist() == LABELS
     assert main(["train", "a.csv", "-C", "1", "-o", "alone", "--encoder", "pretrained"]) == 0
     assert main(["predict", "alone", "new.csv"]) == 0
     assert capsys.readouterr().err.count("2 of 5 texts are mostly in characters") == 1

@@ -58,6 +58,7 @@ class Shares(NamedTuple):
 
 _USUAL, _MOSTLY_TFIDF = Shares(2 / 3, 1 / 3), Shares(1 / 5, 4 / 5)
 _PRETRAINED_ALONE, _TFIDF_ALONE = Shares(1, 0), Shares(0, 1)
+_FEWEST_TO_DROP = 20  # labelled rows, that can show the encoder to be of no use
 _SHARES_ERRORS = 0.5  # standard errors that a gain from other shares must reach
 
 
@@ -104,7 +105,7 @@ def _with_chosen_shares(whole: Encoding, text: int, class_weight: Any) -> Encodi
     rows = _tried_rows(whole)
     views = {0: rows.X[:, parts[0]] / first.factor, 1: rows.X[:, parts[1]] / second.factor}
     trials = _Trials(rows, views, class_weight, turns(rows.codes, rows.groups, FOLDS))
-    chosen = _chosen_shares(trials) if trials.are_possible else _USUAL
+    chosen = _chosen_shares(trials, len(rows)) if trials.are_possible else _USUAL
     factors = np.ones(columns.n_features_out_)
     for part, view, share in zip(parts, (first, second), chosen, strict=True):
         factors[part] = share**0.5 / view.factor
@@ -113,11 +114,10 @@ def _with_chosen_shares(whole: Encoding, text: int, class_weight: Any) -> Encodi
     return whole.derived(preprocessor, FeatureMap(places, factors[places], is_dense=False))
 
 
-def _chosen_shares(trials: "_Trials") -> Shares:
+def _chosen_shares(trials: "_Trials", n_rows: int) -> Shares:
     """Few labels may share their words, where new rows will not. So an encoder that can read them stays."""
-    if trials.beats(_TFIDF_ALONE, _PRETRAINED_ALONE, _STANDARD_ERRORS) and not trials.beats_guessing(
-        _PRETRAINED_ALONE
-    ):
+    is_unread = n_rows >= _FEWEST_TO_DROP and not trials.beats_guessing(_PRETRAINED_ALONE)
+    if is_unread and trials.beats(_TFIDF_ALONE, _PRETRAINED_ALONE, _STANDARD_ERRORS):
         return _TFIDF_ALONE
     return _MOSTLY_TFIDF if trials.beats(_MOSTLY_TFIDF, _USUAL, _SHARES_ERRORS, least=0.0) else _USUAL
 
