@@ -1,6 +1,7 @@
 """From a thinned task to a rejector, and to the scores that its rows get when they are left out."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +22,11 @@ from usvm._solver.engine.settings import Limits, Setting, TrainingSet
 from usvm._solver.kernels.distances import median_distance
 from usvm._solver.kernels.features import stack
 from usvm._solver.kernels.kernel import Kernel
+from usvm._solver.optimisers.cholesky import Cholesky
 from usvm._solver.optimisers.solution import coefficients_of
 
 _COST = 0.1  # of a pile row, against a labelled one
+_SPAN_ROWS = 300  # that the pile's sure rows fill a span up to
 _TURNS = 10  # in which the labelled rows are held out, at most, since each sorts the pile anew
 _UNIVERSUM_ROWS = 400, 1000  # beside few labelled rows, and many: more hardly help against new kinds
 
@@ -36,10 +39,18 @@ class Formula(NamedTuple):
     spans: bool = True
 
 
+class _Turn(NamedTuple):
+    """The fit without some scored rows, for which the pile is sorted without their labels."""
+
+    is_held: Array
+    outputs: Array  # of the rows that are held out
+    codes: Array  # of each row of the system, the class whose span it serves
+
+
 class RejectorFit:
     """One least squares on the *scored* rows, any names of classes, the sorted pile and the Universum.
 
-    The scored rows are the labelled ones that have any weight. The others serve their class's span alone.
+    The scored rows are the labelled ones that have any weight. Without a pile, the others serve in the spans.
     """
 
     def __init__(
@@ -54,25 +65,26 @@ class RejectorFit:
         named, piled = [encoding(names)] if names else [], [sorter.fitted] if sorter else []
         self._formula, self._sorter, self._is_scored = formula, sorter, labelled.weights > 0
         self.scored = scored = labelled.where(self._is_scored)
-        self._groups, self._other_groups = labelled.groups, joined([*piled, *pools], "groups")
-        self._n_names = len(names or ())
-        self._own_targets = np.eye(len(labelled.classes))[joined([scored, *named], "codes")]
-        costs = np.append(np.ones(len(self._own_targets)), np.full(sum(map(len, piled)), _COST))
+        self._labelled, self._other_groups = labelled, joined([*piled, *pools], "groups")
+        self._n_names, self._own_codes = len(names or ()), joined([scored, *named], "codes")
+        costs = np.append(np.ones(len(self._own_codes)), np.full(sum(map(len, piled)), _COST))
         X, universum = stack([rows.X for rows in (scored, *named, *piled)]), tuple(pool.X for pool in pools)
-        training = TrainingSet(X, self._targets(labelled.numbers), costs, universum, intercept=False)
+        targets, codes = self._targets_and_codes(labelled.numbers)
         kernel = Kernel("rbf", formula.width / median_distance(scored.X))
         setting = Setting(kernel, 0.5 / RIDGE, 0.5 / RIDGE, loss="squared", universum_loss="squared")
-        self._system = Engine(training, Limits()).system(setting)
-        self._resorted = Memo()
-        n_own, n_others = len(scored), len(self._other_groups)
-        mean = (np.arange(len(self._system.K)) < n_own) / n_own
+        self._system = Engine(TrainingSet(X, targets, costs, universum, intercept=False), Limits()).system(
+            setting
+        )
+        self._memo = Memo()
+        kept, size = scored if sorter else labelled, len(scored)
+        mean = (np.arange(len(codes)) < size) / size
         self.rejector = Rejector(
-            rows=stack([rows.X for rows in (labelled, *named, *piled, *pools)]),
-            codes=np.append(joined([labelled, *named], "codes"), np.full(n_others, UNIVERSUM)),
-            in_system=np.append(self._is_scored, np.ones(self._n_names + n_others, bool)),
+            rows=stack([rows.X for rows in (kept, *named, *piled, *pools)]),
+            codes=np.append(kept.codes, codes[size:]),
+            in_system=np.append(kept.weights > 0, np.ones(len(codes) - size, bool)),
             gamma=kernel.gamma,
             coefficients=np.vstack([coefficients_of(self._system.solve(Limits.tol))[0].T, mean]),
-            centre=float(self._system.K[:n_own, :n_own].mean()),
+            centre=float(self._system.K[:size, :size].mean()),
         )
 
     def scores(self, X: Rows, lifts: Array) -> Array:
@@ -86,45 +98,62 @@ class RejectorFit:
 
         Each labelled row has a fold. Another row leaves with the labelled rows of its group, if any.
         """
-        rejector, own = self.rejector, folds[self._is_scored]
-        if self._sorter is None:
-            outputs = self._system.leave_out(self._of_system(folds))[: len(own)]
-        else:
-            outputs = self._resorted.get(folds.tobytes(), lambda: self._outputs_with_pile(folds))
+        own = folds[self._is_scored]
+        centres = _centres_without(self._system.K[: len(own), : len(own)], own)
+        if self._sorter is not None:
+            scores = np.empty(len(own))
+            for turn in self._memo.get(folds.tobytes(), lambda: self._turns(folds)):
+                towards_centre, centre = (values[turn.is_held] for values in centres)
+                explained = partial(self._explained_in, turn)
+                scores[turn.is_held] = combined(turn.outputs, explained, towards_centre, centre, lifts)
+            return scores
+        outputs = self._system.leave_out(self._of_system(folds))[: len(own)]
         if not self._formula.spans:
             return np.asarray(outputs.max(axis=1))
+        return combined(outputs, partial(self._explained_without, folds), *centres, lifts)
+
+    def _explained_without(self, folds: Array, code: int, rows: Array) -> Array:
         of_spans = np.append(folds, np.full(self._n_names, -1))
-
-        def explained(code: int, rows: Array) -> Array:
-            members = of_spans[rejector.codes[: len(of_spans)] == code]
-            return rejector.spans[code].explained_without(self.scored.X[rows], own[rows], members)
-
-        return combined(
-            outputs, explained, *_centres_without(self._system.K[: len(own), : len(own)], own), lifts
+        members = of_spans[self.rejector.codes[: len(of_spans)] == code]
+        return self.rejector.spans[code].explained_without(
+            self.scored.X[rows], folds[self._is_scored][rows], members
         )
 
-    def _outputs_with_pile(self, folds: Array) -> Array:
-        """Each turn's rows are held out together, and the pile is sorted without their labels."""
-        of_labelled = turns(self.rejector.codes[: len(folds)], folds, _TURNS)
-        of_rows, own = self._of_system(of_labelled), of_labelled[self._is_scored]
-        refit = self._resorted.get("refit", lambda: self._system.refits(of_rows >= 0))
-        outputs = np.empty((len(own), self._own_targets.shape[1]))
-        for turn in np.unique(own):
-            targets = self._targets(self.scored.numbers[own != turn])
-            outputs[own == turn] = refit(targets, of_rows == turn)[: len(own)][own == turn]
-        return outputs
+    def _explained_in(self, turn: _Turn, code: int, rows: Array) -> Array:
+        K, members = self._system.K, np.flatnonzero(turn.codes == code)
+        products = K[np.ix_(members, np.flatnonzero(turn.is_held)[rows])]
+        return np.asarray(
+            (products * Cholesky(K[np.ix_(members, members)], RIDGE).solve(products)).sum(axis=0)
+        )
+
+    def _turns(self, folds: Array) -> list[_Turn]:
+        of_rows = self._of_system(turns(self._labelled.codes, folds, _TURNS))
+        refit = self._memo.get("refit", lambda: self._system.refits(of_rows >= 0))
+        own, found = of_rows[: len(self.scored)], []
+        for number in np.unique(own):
+            is_held, leaving = own == number, of_rows == number
+            targets, codes = self._targets_and_codes(self.scored.numbers[~is_held])
+            outputs = refit(targets, leaving)[: len(own)]
+            found.append(_Turn(is_held, outputs[is_held], np.where(leaving, UNIVERSUM, codes)))
+        return found
 
     def _of_system(self, folds: Array) -> Array:
         """From the labelled rows' folds to those of the system's rows, with −1 for a row that stays."""
-        others = folds_of_groups(self._groups, folds, self._other_groups)
+        others = folds_of_groups(self._labelled.groups, folds, self._other_groups)
         return np.concatenate([folds[self._is_scored], np.full(self._n_names, -1), others])
 
-    def _targets(self, taught: Array) -> Array:
-        """With the pile as the labelled rows of these numbers sort it."""
-        targets = self._own_targets
+    def _targets_and_codes(self, taught: Array) -> tuple[Array, Array]:
+        """With the pile as the labelled rows of these numbers sort it. The Universum has no targets."""
+        targets = np.eye(len(self.scored.classes))[self._own_codes]
+        codes = np.append(self._own_codes, np.full(len(self._other_groups), UNIVERSUM))
         if self._sorter is not None:
-            targets = np.vstack([targets, self._sorter.sort(taught).targets])
-        return np.asarray(targets + self._formula.base * targets.sum(axis=1, keepdims=True))
+            pile = self._sorter.sort(taught)
+            sure = np.flatnonzero(pile.is_sure)
+            classes, room = pile.probabilities[sure].argmax(axis=1), _SPAN_ROWS - np.bincount(self._own_codes)
+            fits = places_in_class(classes, np.random.default_rng(0)) < room[classes]
+            codes[len(targets) + sure[fits]] = classes[fits]
+            targets = np.vstack([targets, pile.targets])
+        return targets + self._formula.base * targets.sum(axis=1, keepdims=True), codes
 
 
 def _centres_without(K: Array, groups: Array) -> tuple[Array, Array]:

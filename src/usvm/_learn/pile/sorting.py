@@ -31,6 +31,8 @@ _SLOPE = 5
 _FIRMNESS = 1.25  # of a chance's probit, against the normal score of the row's rank
 _EVENING, _EVENING_ROUNDS = 0.7, 10  # 1 would make the classes equally large
 _ONE_SIDED = 0.22, 0.42  # the skews between which the graph goes from all to no weight
+_HALF_TRUSTED = 25  # rows of the pile for each class, with which the graph has half of the weight
+_SURE = 0.7  # the chance of a row's likeliest class
 _PRIOR_ROWS = 5  # of each class, that steady the skew of a small pile
 
 
@@ -39,17 +41,16 @@ class SortedPile(NamedTuple):
     chances: Array  # that each row is of a class
     probabilities: Array  # of each class, if it is
     targets: Array  # what a model is to give for each class: 1 in a sure row of it, and 0 in a stranger
+    is_sure: Array  # of its class
 
     def without(self, groups: Array) -> "SortedPile":
         kept = ~np.isin(self.rows.groups, groups)
-        return SortedPile(
-            self.rows.where(kept), self.chances[kept], self.probabilities[kept], self.targets[kept]
-        )
+        return SortedPile(self.rows.where(kept), *(values[kept] for values in self[1:]))
 
 
 class _Estimates(NamedTuple):
     share: float  # of the pile that is of the classes
-    trust: float  # the graph's part in the targets, from 0 to 1. The rest is what the labels alone give
+    trust: float  # in the graph, from 0 to 1
 
 
 class Sorter:
@@ -100,7 +101,7 @@ class Sorter:
         if share is not None:
             estimates = estimates._replace(share=share)
         along_graph, by_rbf = (own.outputs(taught)[len(taught) :] for own in (self._graph, self._rbf))
-        return _sorted(self.fitted, along_graph, by_rbf, estimates)
+        return self._sorted(self.fitted, along_graph, by_rbf, estimates)
 
     @cached_property
     def whole(self) -> SortedPile:
@@ -109,7 +110,7 @@ class Sorter:
         along_graph = self._along_graph[len(every) :] @ self._graph.coefficients(every).astype(np.float32)
         coefficients = self._rbf.coefficients(every).T
         rbf = Expansion(self._kernel, self._known, coefficients, np.zeros(len(coefficients)))
-        return _sorted(
+        return self._sorted(
             self._pile, along_graph.astype(float), rbf.decision(self._pile.X), self._estimates(every)
         )
 
@@ -120,6 +121,22 @@ class Sorter:
     def cautious_share(self, reach: float) -> float:
         """By the graph alone. A lower `reach` counts fewer of the strangers that lie close to a class."""
         return self._share(self._graph, self._every, reach)
+
+    def _sorted(self, rows: Examples, along_graph: Array, by_rbf: Array, estimates: _Estimates) -> SortedPile:
+        """From both regressions' outputs, of which the last is the Universum's."""
+        (along_graph, towards_universum), by_rbf = np.hsplit(along_graph, [-1]), by_rbf[:, :-1]
+        best = along_graph.max(axis=1)
+        standings = ndtri((_places(best) + 1) / (len(best) + 1))
+        # The offset makes the mean chance the share.
+        chances = ndtr(_FIRMNESS * standings + np.hypot(1, _FIRMNESS) * ndtri(estimates.share))
+        if towards_universum.any():
+            chances *= softmax(_logits(np.column_stack([best, towards_universum])), axis=1)[:, 0]
+        weight = estimates.trust * len(self._pile) / (len(self._pile) + _HALF_TRUSTED * by_rbf.shape[1])
+        logits = weight * _logits(along_graph) + (1 - weight / 2) * _logits(by_rbf)
+        probabilities = _evened(softmax(logits, axis=1), chances)
+        targets = weight * chances[:, None] * probabilities + (1 - weight) * by_rbf
+        is_sure = estimates.trust * chances * probabilities.max(axis=1) > _SURE
+        return SortedPile(rows, chances, probabilities, targets, is_sure)
 
     def _estimates(self, taught: Array) -> _Estimates:
         """A class that fills most of the pile draws the other classes' labels into its own cluster.
@@ -178,21 +195,6 @@ class _Regression:
 
     def outputs(self, taught: Array) -> Array:
         return np.asarray(self._kernel @ self.coefficients(taught))
-
-
-def _sorted(rows: Examples, along_graph: Array, by_rbf: Array, estimates: _Estimates) -> SortedPile:
-    """From both regressions' outputs, of which the last is the Universum's."""
-    (along_graph, towards_universum), by_rbf = np.hsplit(along_graph, [-1]), by_rbf[:, :-1]
-    best = along_graph.max(axis=1)
-    standings = ndtri((_places(best) + 1) / (len(best) + 1))
-    # The offset makes the mean chance the share.
-    chances = ndtr(_FIRMNESS * standings + np.hypot(1, _FIRMNESS) * ndtri(estimates.share))
-    if towards_universum.any():
-        chances *= softmax(_logits(np.column_stack([best, towards_universum])), axis=1)[:, 0]
-    logits = estimates.trust * _logits(along_graph) + (1 - estimates.trust / 2) * _logits(by_rbf)
-    probabilities = _evened(softmax(logits, axis=1), chances)
-    targets = estimates.trust * chances[:, None] * probabilities + (1 - estimates.trust) * by_rbf
-    return SortedPile(rows, chances, probabilities, targets)
 
 
 def _logits(outputs: Array) -> Array:
