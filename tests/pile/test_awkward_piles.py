@@ -6,12 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from sklearn.base import clone
 
 from tests.pile.test_learning import DIGITS, LABELS, digits, measures
 from usvm import OpenSetClassifier, UniversumSVC, UniversumSVCCV, suggest
 from usvm._learn.pile import graph
 from usvm._solver.kernels.distances import centred
+from usvm.encoders import TablePreprocessor
 
 pytestmark = pytest.mark.filterwarnings("ignore:Too few labelled rows")
 TOPICS = {
@@ -72,6 +74,23 @@ def test_a_flood_counts_once_beside_other_columns():
 
     chosen = suggest(table(X), Y, table(PILE + ["thanks a lot"] * 500), n=len(PILE) // 2)
     assert np.sum(chosen["row"] >= len(PILE)) <= 1
+
+
+@pytest.mark.parametrize("note", ["sent in by post", "sample {} sent in by post"])
+def test_a_note_that_recurs_does_not_make_rows_the_same(note):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(110, 3)), columns=list("abc"))
+    table["note"] = list(map(note.format, range(110)))
+    chosen = suggest(table[:10], Y, table[10:], n=80, preprocessor=TablePreprocessor(text=["note"]))
+    assert len(chosen) == 80
+
+
+def test_one_caption_does_not_make_images_the_same(tmp_path):
+    paths = [str(tmp_path / f"{number}.png") for number in range(30)]
+    for path, digit in zip(paths, DIGITS, strict=False):
+        Image.fromarray(np.uint8(255 * digit / DIGITS.max()).reshape(8, 8)).save(path)
+    table = pd.DataFrame({"scan": paths, "caption": X + ["no caption was given"] * 20})
+    chosen = suggest(table[:10], Y, table[10:], n=15, preprocessor=TablePreprocessor(text=["caption"]))
+    assert len(chosen) == 15
 
 
 def test_suggestions_pass_over_a_template_and_an_empty_text():

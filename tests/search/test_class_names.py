@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from PIL import Image
 from sklearn.kernel_ridge import KernelRidge
 
 from usvm import OpenSetClassifier, UniversumSVCCV, compare, load
 from usvm._cli import main
-from usvm.encoders import TextEncoder
+from usvm.encoders import ImageEncoder, TextEncoder
 
 pytestmark = [
     pytest.mark.usefixtures("_empty_folder"),
@@ -107,7 +108,32 @@ def test_the_command_turns_names_off_and_names_a_mistake(capsys):
     assert "'close account', but the classes are" in capsys.readouterr().err
 
 
+def test_a_described_class_may_have_no_weight():
+    fitted = search(class_names=DESCRIBED, class_weight={"z9": 0}).fit(X, CODES)
+    assert fitted.predict(BY_NAME[:2]).tolist() == ["k7", "q2"]
+
+
+def test_a_description_serves_a_lone_class():
+    described, plain = (
+        OpenSetClassifier(preprocessor="auto", class_names=names).fit(X[:4], CODES[:4])
+        for names in ({"k7": "lost plastic"}, False)
+    )
+    assert described.predict(["lost plastic"]).tolist() == ["k7"]
+    assert described.score_samples(["lost plastic"]) > plain.score_samples(["lost plastic"])
+
+
+def test_the_command_passes_over_a_heading_and_the_labels_of_the_universum():
+    pd.DataFrame({"text": X, "topic": CODES}).to_csv("few.csv", index=False)
+    pd.DataFrame(DESCRIBED.items(), columns=["topic", "meaning"]).to_csv("names.csv", index=False)
+    flags = ["--label", "topic", "--classes", "k7,q2", "--class-names", "names.csv"]
+    assert main(["train", "few.csv", *flags, "-o", "model"]) == 0
+    assert load("model").predict(BY_NAME[:2]).tolist() == ["k7", "q2"]
+
+
 def test_mistakes_are_named():
+    images = [Image.new("L", (4, 4), 20 * shade) for shade in range(12)]
+    with pytest.raises(ValueError, match="needs raw texts, and no images"):
+        UniversumSVCCV(preprocessor=ImageEncoder(), class_names=DESCRIBED).fit(images, CODES)
     with pytest.raises(ValueError, match="'k8', but the classes are"):
         search(class_names={"k8": "words"}).fit(X, CODES)
     with pytest.raises(ValueError, match="needs raw texts"):

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from usvm._features.parser import Cells
-from usvm._features.table import encoders_of, parser_in
+from usvm._features.table import parser_in
 from usvm._learn.encoding import Encoding
 from usvm._learn.task.examples import Examples, Origin
-from usvm._runtime.errors import InputError, listed
 from usvm._runtime.sampling import within_cap
 from usvm._solver.kernels.distances import centred, squared_distances
 from usvm._solver.kernels.features import stack
@@ -27,15 +26,9 @@ def names_for(
     """As the `preprocessor` of all columns takes them. Without a dict, they must seem to mean something."""
     classes = encoding.labelled.classes
     described = class_names if isinstance(class_names, Mapping) else {}
-    if unknown := [label for label in described if label not in classes.tolist()]:
-        raise InputError(
-            f"class_names has {listed(unknown)}, but the classes are {listed(classes.tolist())}.",
-            "class_names",
-        )
-    kinds = {encoder.kind for encoder in encoders_of(preprocessor).values()}
     texts = {label: described.get(label) or words_in(label) for label in classes.tolist()}
     is_named = np.array(list(map(bool, texts.values())))
-    if kinds != {"text"} or len(classes) < 2 or not is_named.any():
+    if not is_named.any():
         return None
     origin = Origin("class_names", "class_names", classes[is_named], "name")
     rows = _as_rows(list(filter(None, texts.values())), preprocessor)

@@ -58,10 +58,9 @@ def prepare(
     if task.pile is not None:
         from usvm._learn.pile.repeats import sample_of  # late, as above
 
-        task = replace(task, pile=sample_of(task.pile, scalings[-1], pile_rows, seed) or None)
+        task = replace(task, pile=sample_of(task.pile, task.labelled, scalings[-1], pile_rows, seed) or None)
     prepared = Prepared(task, preprocessor, scalings, class_weight, class_names, given_pile)
-    if isinstance(class_names, Mapping) and not prepared.has_items:
-        raise InputError("class_names describes classes in words, so it needs raw texts.", "class_names")
+    prepared._check_descriptions()
     prepared._require_columns(has_views=False)
     if task.pile is None and not finds_copies:
         prepared._require_columns(has_views=True)
@@ -121,14 +120,18 @@ class Prepared:
         """The labelled rows that have any weight."""
         return with_weight(self.task.labelled, self.class_weight)
 
-    @cached_property
+    @property
     def has_items(self) -> bool:
         """Whether the preprocessor is one of usvm's, and encodes texts or images."""
+        return bool(self._kinds_of_items)
+
+    @cached_property
+    def _kinds_of_items(self) -> set[str]:
         if not is_own(self.scalings[-1]):
-            return False
+            return set()
         from usvm._features.table import encoders_of  # late, as above
 
-        return bool(encoders_of(self.scalings[-1]))
+        return {encoder.kind for encoder in encoders_of(self.scalings[-1]).values()}
 
     @property
     def is_table(self) -> bool:
@@ -162,6 +165,19 @@ class Prepared:
         return [
             f"The model does not use {listed(unused)}, as {they} showed no gain, so new rows may lack {them}."
         ]
+
+    def _check_descriptions(self) -> None:
+        if not isinstance(self.class_names, Mapping):
+            return
+        if self._kinds_of_items != {"text"}:
+            raise InputError(
+                "class_names describes classes in words, so it needs raw texts, and no images.", "class_names"
+            )
+        classes = self.task.labelled.classes.tolist()
+        if unknown := [label for label in self.class_names if label not in classes]:
+            raise InputError(
+                f"class_names has {listed(unknown)}, but the classes are {listed(classes)}.", "class_names"
+            )
 
     def _require_columns(self, has_views: bool) -> None:
         """Refuse a caller's frame that lacks one which the model uses.
@@ -202,7 +218,7 @@ class Prepared:
     @property
     def names(self) -> Examples | None:
         """Beside texts, a training row for each class that holds its name or description."""
-        if self.class_names is False or not self.has_items:
+        if self.class_names is False or self._kinds_of_items != {"text"}:
             return None
         from usvm._learn.class_names import names_for  # late, as above
 

@@ -95,9 +95,7 @@ def read_inputs(
     chooses = fits and flags.is_tuned and flags.search in (None, "auto") and flags.gamma is None
     preprocessor = _preprocessor(files, flags, chooses)
     class_weight = _class_weight(flags.class_weight, files.schema)
-    class_names = (
-        flags.class_names is None if of_names is None else _descriptions(of_names, flags, files.schema)
-    )
+    class_names = flags.class_names is None if of_names is None else _descriptions(of_names, flags, files)
     with terminal.progress("Preparing the rows"):
         prepared = prepare(task, preprocessor, class_weight, class_names=class_names, **preparing)
         _check_needed_columns(prepared, files)
@@ -225,12 +223,16 @@ def _is_uneven(X: RawRows) -> bool:
     return bool(ranges.any() and ranges.max() > _UNEVEN * np.median(ranges[ranges > 0]))
 
 
-def _descriptions(path: str, flags: Learning, schema: Schema) -> dict[Any, str]:
-    """By class. A name may be written as the label is, or in the label's words."""
-    rows = read_class_names(path, flags.encoding)
+def _descriptions(path: str, flags: Learning, files: TaskFiles) -> dict[Any, str]:
+    """By class. A name may be written as the label is, or in its words. The Universum's are passed over."""
+    rows, schema = read_class_names(path, flags.encoding), files.schema
     by_words = {words_in(label) or str(label): label for label in schema.classes}
-    if rows and words_in(rows[0][0]) in {*LABEL_NAMES, "name", "class name"} - set(by_words):
+    headings = {*LABEL_NAMES, "name", "class name", words_in(schema.label or "label")}
+    if rows and words_in(rows[0][0]) in headings - set(by_words):
         del rows[0]
+    of_universum = set(files.universum.y) if files.universum else set()
+    passed_over = {words_in(label) or str(label) for label in of_universum} - set(by_words)
+    rows = [row for row in rows if (words_in(row[0]) or row[0]) not in passed_over]
     if not rows:
         raise FileError(path, "names no class.")
     descriptions: dict[Any, str] = {}

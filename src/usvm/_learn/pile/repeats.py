@@ -1,5 +1,6 @@
 """Each row of a pile once, before any is encoded: an export is often flooded with a few messages."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -20,13 +21,16 @@ _FEWEST_TEXTS = 50  # that are left of a pile which holds little but templates
 _CHARACTERS = 20_000_000  # of all its texts, at most
 
 
-def sample_of(pile: Examples, preprocessor: Any, size: int, seed: int) -> Examples:
+def sample_of(pile: Examples, labelled: Examples, preprocessor: Any, size: int, seed: int) -> Examples:
     """At most `size` distinct rows. Each one's weight is the number of rows that it stands for.
 
-    Rows with texts are the same if those are, whatever else they hold. A row with nothing in it is left out.
+    Rows are the same if their texts are, where those tell rows apart. A row with nothing in it is left out.
     """
     X = parsed(preprocessor, pile) if is_own(preprocessor) else pile.X
     texts = _texts(X, preprocessor)
+    is_only_text = bool(texts) and len(texts) == (X.shape[1] if isinstance(X, pd.DataFrame) else 1)
+    if texts and not is_only_text and not _texts_tell_rows_apart(labelled, preprocessor):
+        texts = []
     keys, lengths = np.zeros(len(pile), int), np.zeros(len(pile))
     for column in texts:
         keys = pd.factorize(keys * len(pile) + _templates(column))[0]
@@ -34,7 +38,6 @@ def sample_of(pile: Examples, preprocessor: Any, size: int, seed: int) -> Exampl
     if not lengths.all():
         keys = np.where(lengths > 0, keys, len(pile) + pd.factorize(_contents(X, len(pile)))[0])
     firsts, counts = np.unique(keys, return_index=True, return_counts=True)[1:]
-    is_only_text = bool(texts) and len(texts) == (X.shape[1] if isinstance(X, pd.DataFrame) else 1)
     order = np.random.default_rng(seed).permutation(
         np.flatnonzero((lengths[firsts] > 0) | (not is_only_text))
     )
@@ -52,6 +55,15 @@ def _texts(X: Any, preprocessor: Any) -> list[list[str]]:
         ["" if pd.isna(cell) is True else str(cell).strip() for cell in pd.DataFrame(X).iloc[:, place]]
         for place in places
     ]
+
+
+def _texts_tell_rows_apart(labelled: Examples, preprocessor: Any) -> bool:
+    """An image's caption does not, and nor does a note that recurs but for its numbers."""
+    if any(encoder.kind == "image" for encoder in encoders_of(preprocessor).values()):
+        return False
+    rows = zip(*_texts(parsed(preprocessor, labelled), preprocessor), strict=True)
+    wordings = [re.sub(r"\d", "", " ".join(row)) for row in rows if any(row)]
+    return 2 * len(set(wordings)) >= len(wordings)
 
 
 def _templates(texts: list[str]) -> Array:
