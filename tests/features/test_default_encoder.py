@@ -78,11 +78,11 @@ def test_a_text_has_both_views(encoder):
 def test_clones_keep_the_views_and_shares_of_each_column():
     table = pd.DataFrame(dict.fromkeys("abc", TEXTS))
     columns = TablePreprocessor(text=list("abc")).fit(table).columns_
-    changed = columns.with_shares({0: (0.8, 0.2), 1: (0, 1), 2: (1, 0)})
+    changed = columns.with_shares({0: (0.8, 0.2), 1: (0, 1)})
     width = TextEncoder().fit(TEXTS).n_features_out_
     assert_allclose(changed.encoders[0].views, [(tiny.WIDTH, 0.8**0.5), (width, 0.2**0.5)])
     assert changed.encoders[1].views == ((width, 1),)
-    blocks = both_views(TEXTS, 0.8), both_views(TEXTS, 0)[:, tiny.WIDTH :], tiny_vectors(TEXTS)
+    blocks = both_views(TEXTS, 0.8), both_views(TEXTS, 0)[:, tiny.WIDTH :], both_views(TEXTS, 1 / 3)
     expected = np.hstack([weight * block for weight, block in zip(columns.weights, blocks, strict=True)])
     held = preprocessor_holding(changed)
     for preprocessor in held, clone(held).fit(table), clone(scalings_of(held, table)[0]).fit(table):

@@ -93,6 +93,11 @@ def test_one_caption_does_not_make_images_the_same(tmp_path):
     assert len(chosen) == 15
 
 
+def test_a_pile_of_blank_texts_is_said_to_be_unused():
+    search = UniversumSVCCV(preprocessor="auto").fit(X, Y, X_unlabelled=["", " ", None])
+    assert "its 3 rows are blank" in search.choice_
+
+
 def test_suggestions_pass_over_a_template_and_an_empty_text():
     pile = ["", " ", *TICKETS, *PILE]
     chosen = [pile[row] for row in suggest(X, Y, pile, n=100)["row"]]

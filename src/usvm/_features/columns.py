@@ -203,7 +203,7 @@ class Columns:
         )
 
     def with_shares(self, shares: Mapping[int, Sequence[float]]) -> Self:
-        """As `Items.with_shares`, for the texts and images at these positions."""
+        """As `Items.with_shares`, for the texts at these positions."""
         changed = {j: self.encoders[j].with_shares(shares[j]) for j in shares}
         return replace(self, encoders=self.encoders | changed)
 

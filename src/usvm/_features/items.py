@@ -122,14 +122,11 @@ class Items:
         return self.method.views if isinstance(self.method, TextViews) else (View(self.method.width, 1.0),)
 
     def with_shares(self, shares: Sequence[float]) -> Self:
-        """With these shares of the squared length, one for each view. A view of share 0 is dropped."""
-        require(len(shares) == len(self.views) and min(shares) >= 0 and np.isclose(sum(shares), 1), "shares")
-        if not isinstance(both := self.method, TextViews):
-            return self
+        """With these shares of the squared length, for a text's two views. The first is dropped at 0."""
+        both = self.method
+        assert isinstance(both, TextViews)
         if not shares[0]:
             return replace(self, model=Tfidf.name, method=both.tfidf)
-        if not shares[1]:
-            return replace(self, model="pretrained", method=both.pretrained)
         return replace(self, method=replace(both, shares=tuple(map(float, shares))))
 
     def transform(self, X: RawRows) -> Rows:

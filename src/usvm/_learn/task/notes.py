@@ -41,7 +41,7 @@ def on_pile(pile: Examples, share: float | None) -> str:
     """What was found in the pile. It has no share if none of its rows was left to sort."""
     size = len(pile.origin.places)
     if share is None:
-        return "The pile was not used: each of its rows is blank, a copy of another, or in a held-out group."
+        return f"The pile was not used: its {size:,} rows are blank, copies of others, or in held-out groups."
     about = round(share * size, min(2 - len(str(size)), 0))
     sample = f", to judge by a sample of at most {PILE_ROWS:,} distinct rows" if size > PILE_ROWS else ""
     return (
