@@ -143,8 +143,8 @@ def test_the_tutorial_on_a_pile(tmp_path, capsys):
     page = TUTORIALS / "pile.md"
     names = run_python(page)
     assert names.examples.tolist() == ["routing", "unknown"]
-    assert names.router.unlabelled_share_ == pytest.approx(0.7, abs=0.05)
-    assert names.let_through.to_numpy().ravel() == pytest.approx([0.95, 0.95, 0.11, 0.21], abs=0.02)
+    assert names.router.unlabelled_share_ == pytest.approx(0.6, abs=0.05)
+    assert names.let_through.to_numpy().ravel() == pytest.approx([0.93, 0.93, 0.05, 0.07], abs=0.02)
     known = names.checked.query("label != 'other'")
     right = [one.estimator_.score(known["text"], known["label"]) for one in (names.router, names.plain)]
     assert right[0] == pytest.approx(right[1], abs=0.025)

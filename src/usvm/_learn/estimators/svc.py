@@ -140,7 +140,7 @@ class UniversumSVC(KernelClassifier, SvmSettings):
     unlabelled_support_ : ndarray
         With a pile, the numbers of its rows that are support vectors.
     support_vectors_ : ndarray or sparse matrix
-        The labelled support vectors, then the pile's, then the Universum's.
+        The labelled support vectors, then any names of classes, the pile's and the Universum's.
     dual_coef_ : ndarray of shape (1 or n_classes, n_support_vectors)
         ``k(X, support_vectors_) @ dual_coef_.T + intercept_`` is the decision function.
     intercept_ : ndarray of shape (1 or n_classes,)
