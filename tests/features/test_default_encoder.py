@@ -71,7 +71,7 @@ def test_a_text_has_both_views(encoder):
     texts = [*TEXTS, "some new words", "go " * 100 + "up " * 100, ""]
     rows = clone(encoder).fit(TEXTS).transform(texts)
     assert rows.format == "csr"
-    assert_allclose(rows.toarray(), both_views(texts, 1 / 3), atol=1e-6)
+    assert_allclose(rows.toarray(), both_views(texts, 2 / 3), atol=1e-6)
 
 
 @pytest.mark.usefixtures("tiny_encoder")
@@ -82,7 +82,7 @@ def test_clones_keep_the_views_and_shares_of_each_column():
     width = TextEncoder().fit(TEXTS).n_features_out_
     assert_allclose(changed.encoders[0].views, [(tiny.WIDTH, 0.8**0.5), (width, 0.2**0.5)])
     assert changed.encoders[1].views == ((width, 1),)
-    blocks = both_views(TEXTS, 0.8), both_views(TEXTS, 0)[:, tiny.WIDTH :], both_views(TEXTS, 1 / 3)
+    blocks = both_views(TEXTS, 0.8), both_views(TEXTS, 0)[:, tiny.WIDTH :], both_views(TEXTS, 2 / 3)
     expected = np.hstack([weight * block for weight, block in zip(columns.weights, blocks, strict=True)])
     held = preprocessor_holding(changed)
     for preprocessor in held, clone(held).fit(table), clone(scalings_of(held, table)[0]).fit(table):
@@ -190,7 +190,7 @@ def served(tiny_encoder, monkeypatch):
 def test_the_download_is_announced_once_and_a_damaged_file_is_replaced(served, tiny_encoder, capsys):
     for _ in range(2):
         assert_allclose(
-            TextEncoder("auto").fit_transform(TEXTS).toarray(), both_views(TEXTS, 1 / 3), atol=1e-6
+            TextEncoder("auto").fit_transform(TEXTS).toarray(), both_views(TEXTS, 2 / 3), atol=1e-6
         )
     assert capsys.readouterr().err.count("Downloading the text encoder") == 1
     (tiny_encoder / minilm.GRAPH).write_bytes(b"cut short")

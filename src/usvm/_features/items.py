@@ -28,7 +28,7 @@ from usvm._runtime.errors import CutTextsWarning, InputError, warn
 from usvm._runtime.types import RawRows, Rows, is_sparse
 
 _GLANCE = 32  # pixels of a side, at which images are compared
-_SHARES = 1 / 3, 2 / 3  # of a text's pretrained vector and its TF-IDF, until held-out rows choose others
+USUAL_SHARES = 2 / 3, 1 / 3  # of a text's pretrained vector and its TF-IDF, unless labels choose others
 
 
 class View(NamedTuple):
@@ -97,7 +97,9 @@ class Items:
             _warn_if_alike(items)
         if model == "auto":
             if kind == "text" and (shares or minilm.is_available()):
-                both = TextViews(Pretrained.find(kind, "pretrained"), Tfidf.fit(items), shares or _SHARES)
+                both = TextViews(
+                    Pretrained.find(kind, "pretrained"), Tfidf.fit(items), shares or USUAL_SHARES
+                )
                 return cls(kind, model, both)
             if kind == "image" and not suit_pixels(items):
                 return cls(kind, "pretrained", _encoder_of_photographs(), tones)

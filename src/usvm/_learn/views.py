@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from usvm._features.columns import Columns
+from usvm._features.items import USUAL_SHARES
 from usvm._features.table import kept_columns, preprocessor_holding
 from usvm._learn.encoding import Encoding, FeatureMap
 from usvm._learn.held_out import log_losses
@@ -56,7 +57,7 @@ class Shares(NamedTuple):
         return dict(enumerate(self))
 
 
-_USUAL, _MOSTLY_TFIDF = Shares(2 / 3, 1 / 3), Shares(1 / 5, 4 / 5)
+_USUAL, _MOSTLY_TFIDF = Shares(*USUAL_SHARES), Shares(1 / 5, 4 / 5)
 _PRETRAINED_ALONE, _TFIDF_ALONE = Shares(1, 0), Shares(0, 1)
 _FEWEST_TO_DROP = 20  # labelled rows, that can show the encoder to be of no use
 _SHARES_ERRORS = 0.5  # standard errors that a gain from other shares must reach
