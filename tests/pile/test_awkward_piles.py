@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from scipy import sparse
 from sklearn.base import clone
+from sklearn.feature_extraction.text import TfidfTransformer
 
 from tests.pile.test_learning import DIGITS, LABELS, digits, measures
 from usvm import OpenSetClassifier, UniversumSVC, UniversumSVCCV, suggest
@@ -172,3 +174,16 @@ def test_a_pile_of_fifty_thousand_rows_is_sorted_whole():
     model = UniversumSVC(C=10, gamma=5, loss="squared", C_unlabelled=1).fit(X, y, X_unlabelled=pile)
     assert model.unlabelled_support_.max() > 45_000
     assert_array_equal(model.predict(pile[:2000]), truth[:2000])
+
+
+@pytest.mark.slow
+def test_unequal_labels_do_not_make_an_even_pile_seem_one_sided(data_dir):
+    X = TfidfTransformer(sublinear_tf=True).fit_transform(sparse.load_npz(data_dir / "newsgroups20.npz"))
+    y = np.load(data_dir / "newsgroups20.npz")["y"]
+    members = [np.random.default_rng(0).permutation(np.flatnonzero(y == group)) for group in (6, 8, 10, 14)]
+    few = np.concatenate([rows[:size] for rows, size in zip(members, (5, 6, 8, 14), strict=True)])
+    pile, test = (
+        np.concatenate([rows[part] for rows in members]) for part in (slice(20, 400), slice(400, 550))
+    )
+    search = UniversumSVCCV().fit(X[few], y[few], X_unlabelled=X[pile])
+    assert search.score(X[test], y[test]) > search.svm_.score(X[test], y[test]) + 0.1

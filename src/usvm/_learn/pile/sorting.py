@@ -23,7 +23,7 @@ _FITTED_ROWS = 2000, 6000  # of the pile, that a model is fitted to. The others 
 _FITTED_OF_A_CLASS = 40  # within those bounds
 _LABELLED_ROWS = 3000  # that sort, at most
 _GRAPH_ENTRIES = 10**8  # labelled rows times the pile's, at most
-_FEW_ROWS = 300  # up to which a held-out row would move the estimates enough to flatter itself
+_FEW_ROWS = 300  # up to which a held-out row would move the share enough to flatter itself
 _GRAPH_RIDGE, _RBF_RIDGE = 0.3, 0.03
 _TURNS = 5
 _REACH = 0.9  # with less the estimate is noisier, and with more it counts more strangers
@@ -46,11 +46,6 @@ class SortedPile(NamedTuple):
     def without(self, groups: Array) -> "SortedPile":
         kept = ~np.isin(self.rows.groups, groups)
         return SortedPile(self.rows.where(kept), *(values[kept] for values in self[1:]))
-
-
-class _Estimates(NamedTuple):
-    share: float  # of the pile that is of the classes
-    trust: float  # in the graph, from 0 to 1
 
 
 class Sorter:
@@ -85,23 +80,23 @@ class Sorter:
         values = self._kernel.transform(rows.products(rows[:size]), rows, rows[:size])
         self._rbf = _Regression(values, self._targets, _RBF_RIDGE)
         self._every = np.ones(size, bool)
-        self._estimated = Memo(travels=True)
+        self._trust = self._estimated_trust()
+        self._shares = Memo(travels=True)
 
     @property
     def share(self) -> float:
         """The estimated share of the pile's distinct rows that are of the classes."""
-        return self._estimates(self._every).share
+        return self._share(self._every)
 
     def sort(self, by: Array, share: float | None = None) -> SortedPile:
         """The `fitted` rows, by the labelled rows of these numbers. The share is estimated, unless given."""
         is_held = ~np.isin(self._labelled.numbers, by)
         taught = ~np.isin(self._groups, self._labelled.groups[is_held])  # as the Universum's rows leave
         taught[: len(is_held)] = ~is_held
-        estimates = self._estimates(taught if len(is_held) <= _FEW_ROWS else self._every)
-        if share is not None:
-            estimates = estimates._replace(share=share)
+        if share is None:
+            share = self._share(taught if len(is_held) <= _FEW_ROWS else self._every)
         along_graph, by_rbf = (own.outputs(taught)[len(taught) :] for own in (self._graph, self._rbf))
-        return self._sorted(self.fitted, along_graph, by_rbf, estimates)
+        return self._sorted(self.fitted, along_graph, by_rbf, share)
 
     @cached_property
     def whole(self) -> SortedPile:
@@ -110,9 +105,7 @@ class Sorter:
         along_graph = self._along_graph[len(every) :] @ self._graph.coefficients(every).astype(np.float32)
         coefficients = self._rbf.coefficients(every).T
         rbf = Expansion(self._kernel, self._known, coefficients, np.zeros(len(coefficients)))
-        return self._sorted(
-            self._pile, along_graph.astype(float), rbf.decision(self._pile.X), self._estimates(every)
-        )
+        return self._sorted(self._pile, along_graph.astype(float), rbf.decision(self._pile.X), self.share)
 
     def look_known(self) -> Array:
         """Picks the pile's likeliest rows, as many as are thought to be of the classes."""
@@ -120,45 +113,51 @@ class Sorter:
 
     def cautious_share(self, reach: float) -> float:
         """By the graph alone. A lower `reach` counts fewer of the strangers that lie close to a class."""
-        return self._share(self._graph, self._every, reach)
+        return self._share_by(self._graph, self._every, reach)
 
-    def _sorted(self, rows: Examples, along_graph: Array, by_rbf: Array, estimates: _Estimates) -> SortedPile:
+    def _sorted(self, rows: Examples, along_graph: Array, by_rbf: Array, share: float) -> SortedPile:
         """From both regressions' outputs, of which the last is the Universum's."""
         (along_graph, towards_universum), by_rbf = np.hsplit(along_graph, [-1]), by_rbf[:, :-1]
         best = along_graph.max(axis=1)
         standings = ndtri((_places(best) + 1) / (len(best) + 1))
         # The offset makes the mean chance the share.
-        chances = ndtr(_FIRMNESS * standings + np.hypot(1, _FIRMNESS) * ndtri(estimates.share))
+        chances = ndtr(_FIRMNESS * standings + np.hypot(1, _FIRMNESS) * ndtri(share))
         if towards_universum.any():
             chances *= softmax(_logits(np.column_stack([best, towards_universum])), axis=1)[:, 0]
-        weight = estimates.trust * len(self._pile) / (len(self._pile) + _HALF_TRUSTED * by_rbf.shape[1])
+        weight = self._trust * len(self._pile) / (len(self._pile) + _HALF_TRUSTED * by_rbf.shape[1])
         logits = weight * _logits(along_graph) + (1 - weight / 2) * _logits(by_rbf)
         probabilities = _evened(softmax(logits, axis=1), chances)
         targets = weight * chances[:, None] * probabilities + (1 - weight) * by_rbf
-        is_sure = estimates.trust * chances * probabilities.max(axis=1) > _SURE
+        is_sure = self._trust * chances * probabilities.max(axis=1) > _SURE
         return SortedPile(rows, chances, probabilities, targets, is_sure)
 
-    def _estimates(self, taught: Array) -> _Estimates:
-        """A class that fills most of the pile draws the other classes' labels into its own cluster.
+    def _estimated_trust(self) -> float:
+        """How far to go by the graph, from 0 to 1. All folds share it, or their scores would jump.
 
-        The graph then takes most of that class for strangers. The RBF kernel does not depend on the pile, so
-        it shows the *skew*: how much of the pile looks known, times how far its classes' shares are from the
+        A class that fills most of the pile draws the other classes' labels into its own cluster, and the
+        graph then takes most of that class for strangers. The RBF kernel does not depend on the pile, so it
+        shows the *skew*: how much of the pile looks known, times how far its classes' shares are from the
         labelled rows'.
         """
+        every, counts = self._every, self._targets[:, :-1].sum(axis=0)
+        expected = counts / counts.sum()
+        outputs = self._rbf.outputs(every)[len(every) :, :-1]
+        # What all rows have in common would speak for the class with the most labels.
+        best = (outputs - expected * outputs.sum(axis=1, keepdims=True)).argmax(axis=1)
+        found = np.bincount(best, minlength=len(counts)) + _PRIOR_ROWS * len(counts) * expected
+        gap = np.abs(found / found.sum() - expected).sum() / 2 / max(1 - expected.min(), 0.5)
+        return float(np.interp(self._share_by(self._rbf, every, _REACH) * gap, _ONE_SIDED, [1, 0]))
 
-        def estimate() -> _Estimates:
-            counts = self._targets[taught, :-1].sum(axis=0)
-            expected = counts / counts.sum()
-            best = self._rbf.outputs(taught)[len(taught) :, :-1].argmax(axis=1)
-            found = np.bincount(best, minlength=len(counts)) + _PRIOR_ROWS * len(counts) * expected
-            gap = np.abs(found / found.sum() - expected).sum() / 2 / max(1 - expected.min(), 0.5)
-            by_graph, by_rbf = (self._share(own, taught, _REACH) for own in (self._graph, self._rbf))
-            trust = float(np.interp(by_rbf * gap, _ONE_SIDED, [1, 0]))
-            return _Estimates(trust * by_graph + (1 - trust) * by_rbf, trust)
+    def _share(self, taught: Array) -> float:
+        parts = (self._graph, self._trust), (self._rbf, 1 - self._trust)
+        return self._shares.get(
+            taught.tobytes(),
+            lambda: sum(
+                part * self._share_by(regression, taught, _REACH) for regression, part in parts if part
+            ),
+        )
 
-        return self._estimated.get(taught.tobytes(), estimate)
-
-    def _share(self, regression: "_Regression", taught: Array, reach: float) -> float:
+    def _share_by(self, regression: "_Regression", taught: Array, reach: float) -> float:
         """From how much of the pile outscores each held-out labelled row.
 
         If few strangers outscore the better half of the classes' rows, the share is twice the part of the
