@@ -107,8 +107,7 @@ def _picks(known: list[Rows], pile: SortedPile, count: int) -> Array:
     rows = stack([*known, pile.rows.X])
     features = centred(rows)
     kernel = Kernel("rbf", 1 / median_distance(rows)).transform(features.all_products(), features, features)
-    second, best = np.sort(np.pad(pile.probabilities, [(0, 0), (1, 0)]), axis=1)[:, -2:].T
-    worth = (pile.chances + _STRANGER) * (1 - (best - second) + _SURE)
+    worth = (pile.chances + _STRANGER) * (pile.doubts + _SURE)
     return most_telling(kernel, worth, pile.rows.groups, count)
 
 

@@ -42,6 +42,7 @@ class SortedPile(NamedTuple):
     probabilities: Array  # of each class, if it is
     targets: Array  # what a model is to give for each class: 1 in a sure row of it, and 0 in a stranger
     is_sure: Array  # of its class
+    doubts: Array  # from 0 to 1: high between two classes, and where the two regressions disagree
 
     def without(self, groups: Array) -> "SortedPile":
         kept = ~np.isin(self.rows.groups, groups)
@@ -129,7 +130,9 @@ class Sorter:
         probabilities = _evened(softmax(logits, axis=1), chances)
         targets = weight * chances[:, None] * probabilities + (1 - weight) * by_rbf
         is_sure = self._trust * chances * probabilities.max(axis=1) > _SURE
-        return SortedPile(rows, chances, probabilities, targets, is_sure)
+        mean = (softmax(_logits(along_graph), axis=1) + softmax(_logits(by_rbf), axis=1)) / 2
+        second, first = np.sort(np.pad(mean, [(0, 0), (1, 0)]), axis=1)[:, -2:].T
+        return SortedPile(rows, chances, probabilities, targets, is_sure, 1 - (first - second))
 
     def _estimated_trust(self) -> float:
         """How far to go by the graph, from 0 to 1. All folds share it, or their scores would jump.
