@@ -181,7 +181,9 @@ def test_the_first_command_encodes_each_row_once_and_builds_one_graph():
         files = [str(folder / "few.csv"), "--unlabelled", str(folder / "export.csv")]
         assert main(["train", *files, "--reject-rate", "0.1", "-o", "model.usvm"]) == 0
     rows = pd.concat([pd.read_csv(folder / name)["text"] for name in ("few.csv", "export.csv")])
-    assert Counter(text for call in encode.call_args_list for text in call.args[1]) == Counter(rows)
+    names = pd.read_csv(folder / "few.csv")["label"].drop_duplicates().str.replace("_", " ")
+    encoded = Counter(text for call in encode.call_args_list for text in call.args[1])
+    assert encoded == Counter([*rows, *names])
     assert (fit.call_count, likeness.call_count) == (1, 1)
 
 
