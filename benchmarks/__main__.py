@@ -40,6 +40,7 @@ ACCURACY = [
     "text_pile",
     "intents",
     "labelling",
+    "traffic",
 ]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -53,7 +54,10 @@ parser.add_argument(
 )
 parser.add_argument("--rivals", choices=["all", "quick", "none"], default="all", help="for speed and tables")
 parser.add_argument("--only", default="", help="run the rows of a table whose names contain this")
-parser.add_argument("--skip", nargs="*", default=[], metavar="TABLE", help="for tables")
+parser.add_argument("--skip", nargs="*", default=[], metavar="TABLE", help="of a benchmark that has several")
+parser.add_argument(
+    "--design", action="store_true", help="for traffic: use the tasks that it was designed on"
+)
 
 if __name__ == "__main__":
     options = parser.parse_args()

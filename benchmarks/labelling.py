@@ -43,16 +43,15 @@ def labelled_by(choose, draw):
 
 
 def after_labelling(draw, seed):
-    """For random rows and suggested ones: test error, strangers through, real rate, and held-out error."""
+    """For random rows and suggested ones: the test error, the strangers through, and the held-out error."""
     random = np.random.default_rng(seed)
 
     def at_random(X, y, strangers, taken, n):
         return random.choice(np.setdiff1d(np.arange(len(draw.y_pile)), taken), n, replace=False)
 
     def as_suggested(X, y, strangers, taken, n):
-        return suggest(X, y, draw.pile, X_universum=strangers, n=n, preprocessor=None, random_state=seed)[
-            "row"
-        ]
+        chosen = suggest(X, y, draw.pile, X_universum=strangers, n=n, preprocessor=None, random_state=seed)
+        return chosen["row"]
 
     found = []
     for choose in at_random, as_suggested:
@@ -63,7 +62,7 @@ def after_labelling(draw, seed):
             known, others = map(model.score_samples, (draw.X_test, draw.strangers))
             held_out = search.cv_results_["mean_test_error"][search.best_index_]
             error = 1 - search.score(draw.X_test, draw.y_test)
-            found.append([error, through(known, others), np.mean(known < model.threshold_), held_out])
+            found.append([error, through(known, others), held_out])
     return np.array(found)[[0, 2, 1, 3]]
 
 
@@ -77,9 +76,7 @@ def suggestions(options, tasks=pile_tasks.REPORTED):
     }
     found["mean"] = np.mean(list(found.values()), axis=0)
     ways = "random", "suggested", "random, with the pile", "suggested, with the pile"
-    for measure, title in enumerate(
-        ["error", "strangers let through", "real rate, asked 10%", "held-out error"]
-    ):
+    for measure, title in enumerate(["error", "strangers let through", "held-out error"]):
         heading(f"{title}, %", *ways)
         for name, values in found.items():
             row(name, *shares(values[:, measure]))
@@ -179,5 +176,6 @@ def sensitivities(options):
 
 def run(options):
     for table in suggestions, new_kinds, checks, sensitivities:
-        table(options)
-        print()
+        if table.__name__ not in options.skip:
+            table(options)
+            print()

@@ -91,6 +91,16 @@ def suggest(
     unlabelled: flags.Unlabelled = None,
     class_names: flags.ClassNames = None,
     n: Annotated[int, flag("How many rows to choose.", "-n", metavar="N", min=1)] = 20,
+    random_share: Annotated[
+        float,
+        flag(
+            "The share of them to draw at random, for validation.",
+            metavar="SHARE",
+            min=0,
+            max=1,
+            show_default="1/3",
+        ),
+    ] = 1 / 3,
     output: flags.Output = None,
     universum: flags.Strangers = None,
     groups: flags.Groups = None,
@@ -102,7 +112,7 @@ def suggest(
     given = Learning(
         train=train, class_names=class_names, universum=universum, groups=groups, seed=seed, **vars(reading)
     )
-    run(given, flags.piles_in(unlabelled), n, output)
+    run(given, flags.piles_in(unlabelled), n, random_share, output)
 
 
 @app.command()

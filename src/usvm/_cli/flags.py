@@ -18,6 +18,13 @@ def flag(text: str, *names: str, metavar: str | None = None, panel: str | None =
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **more)
 
 
+def _share_or_auto(text: str) -> float | str:
+    try:
+        return text if text == "auto" else float(text)
+    except ValueError as error:
+        raise typer.BadParameter(f"{text!r} is neither a share, such as 0.1, nor auto.") from error
+
+
 _file = functools.partial(flag, panel="Reading files")
 _universum = functools.partial(flag, panel="Universum")
 _model = functools.partial(flag, panel="Model")
@@ -141,7 +148,12 @@ class Learning(Reading):
         _search("auto (the default), published or grid.", metavar="NAME"),
     ] = None
     validation: Annotated[
-        str | None, _search("Choose on this file instead of cross-validating.", metavar="FILE")
+        str | None,
+        _search(
+            "Labelled rows drawn at random from your traffic. They take the place of cross-validation, and "
+            "set the thresholds and probabilities.",
+            metavar="FILE",
+        ),
     ] = None
     cv: Annotated[int, _search("Folds of cross-validation.", metavar="N", min=2)] = 5
     groups: Groups = None
@@ -205,8 +217,12 @@ class Training(Learning):
     ] = None
     unlabelled: Unlabelled = None
     reject_rate: Annotated[
-        float | None,
-        _universum('Answer "none of these"; turn away this share of known rows.', metavar="SHARE"),
+        Any,
+        _universum(
+            'Answer "none of these", and lose this share of known rows. auto makes the fewest mistakes.',
+            metavar="SHARE",
+            parser=_share_or_auto,
+        ),
     ] = None
     unknown: Annotated[str | None, _universum("The label of a row turned away.", metavar="LABEL")] = None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import clone
@@ -19,7 +19,7 @@ from usvm._learn.settings import as_seed
 from usvm._learn.task.candidates import Candidates, for_each_row
 from usvm._learn.task.examples import Examples, Origin, with_weight
 from usvm._learn.task.frames import has_doubtful_columns
-from usvm._learn.task.task import Task, held_out_rows, labelled_and_pile, pile_of
+from usvm._learn.task.task import Task, held_out_rows, labelled_and_pile, pile_of, validation_sets
 from usvm._runtime.errors import InputError
 from usvm._runtime.rows import count
 from usvm._runtime.tasks import Workers
@@ -40,7 +40,7 @@ def compare(
     groups_universum: Any = None,
     groups_test: Any = None,
     positive: Any = None,
-    reject_rate: float | None = None,
+    reject_rate: float | Literal["auto"] | None = None,
     y_universum: Any = None,
     X_outside: RawRows = None,
     y_outside: Any = None,
@@ -82,7 +82,7 @@ def compare(
     positive : label, default=None
         With two classes, the one that sensitivity, probabilities and a scoring such as "f1" refer to. By
         default the estimator's, or else the second in sorted order.
-    reject_rate : float, default=None
+    reject_rate : float or "auto", default=None
         Also measure answering "none of these", as an `OpenSetClassifier` that turns away this share of known
         rows would. It is tried on the test rows whose label is no class, or else on held-out Universum rows.
     y_universum : array or dict, default=None
@@ -142,15 +142,16 @@ def compare(
     if count(X_outside):
         origin = Origin("X_outside", "X_outside", range(count(X_outside)))
         strangers = Examples.of(origin, X_outside, for_each_row(origin, y_outside, "y_outside"))
+    rejects = reject_rate is not None
+    validation = held_out_rows("val", X_val, y_val, has_strangers=rejects)
     task = Task.of(
         labelled,
         Candidates.of(X_universum, estimator.universum, groups_universum, y_universum),
-        validation=held_out_rows("val", X_val, y_val),
+        **(validation_sets(validation, labelled.classes) if rejects else {"validation": validation}),
         test=test,
         strangers=strangers,
         pile=pile,
     )
-    rejects = reject_rate is not None
     experiment = Experiment(
         prepare(
             task,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from usvm._learn.task.candidates import Candidates
 from usvm._learn.task.examples import Examples, costs_of
 from usvm._learn.task.splits import FOLDS, Split, split_rows
 from usvm._learn.task.task import Task
+from usvm._learn.train import check_auto_rate
 from usvm._runtime.errors import InputError
 from usvm._runtime.types import Array
 
@@ -47,7 +48,7 @@ class Experiment:
     val_size: float | None = None
     repeats: int | None = None
     positive: Any = None
-    reject_rate: float | None = None
+    reject_rate: float | Literal["auto"] | None = None
     unknown: Any = None  # the answer for a row that is turned away
     rivals: bool | Mapping[str, Any] = False
     n_jobs: int | None = None
@@ -97,6 +98,7 @@ class Experiment:
                 "test rows whose label is no class.",
                 "reject_rate",
             )
+        check_auto_rate(self.reject_rate, task)
         check_two_classes(self.prepared.labelled)
         if task.validation is not None and task.test is None:  # `prepare` took no labelled row for held out
             refuse_averages(task, self.prepared.scalings[-1])

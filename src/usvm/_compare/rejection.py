@@ -20,6 +20,7 @@ from usvm._learn.task.examples import Examples
 from usvm._learn.task.task import Task, joined
 from usvm._learn.train import Trained
 from usvm._model.model import Answers
+from usvm._model.rule import Rejection as Rule
 from usvm._model.rule import with_unknown
 from usvm._runtime.types import Array
 
@@ -100,6 +101,7 @@ class RejectionTest(NamedTuple):
     truth: Array  # of the test rows
     strangers: Strangers
     methods: dict[str, Scores]
+    rate: float  # that the thresholds aim at
     interval: tuple[float, float]  # of the real rate
 
     def of_model(self, model: str) -> Scores:
@@ -127,28 +129,34 @@ def try_rejection(
     task = prepared.task
     assert task.test is not None
     tested = [task.test, *strangers.sets]
-    rates = np.append(settings.reject_rate, _CURVE)
 
-    def scores_of(trained: Trained, learnt_from: Prepared) -> tuple[Scores, tuple[float, float]]:
+    def scores_of(trained: Trained, learnt_from: Prepared, rate: Any) -> tuple[Scores, Rule]:
         # To the rejector a class of weight zero is still known, though the classifier never names it.
         classifier = replace(trained.model, classes=task.labelled.classes)
-        model, known = with_rejection(classifier, trained.encoding, learnt_from, settings)
+        own = replace(settings, reject_rate=rate)
+        model, traffic = with_rejection(classifier, trained.encoding, learnt_from, own)
+        assert model.rule.rejection is not None
         parts = [trained.encoding(rows).X for rows in tested]
         labels = np.concatenate([Answers(trained.model, X).labels for X in parts])
         scores = np.concatenate([Answers(model, X).scores for X in parts])
-        return Scores(labels, scores, known.threshold(rates)), known.interval(settings.reject_rate)
+        thresholds = np.append(model.rule.rejection.threshold, traffic.known.threshold(_CURVE))
+        return Scores(labels, scores, thresholds), model.rule.rejection
 
-    without_pile = prepared.without_pile()
-    plain, interval = scores_of(svm, without_pile.without_universum())
-    methods = {"without_universum": plain}
+    # With "auto", the model that has all rows chooses the rate for the others.
+    has_extra = bool(task.pools or task.pile)
+    main, rule = scores_of(usvm if has_extra else svm, prepared, settings.reject_rate)
+    methods, without_pile = {"without_universum": main}, prepared.without_pile()
+    if has_extra:
+        methods["without_universum"] = scores_of(svm, without_pile.without_universum(), rule.rate)[0]
     if task.pools:
         other = RejectorScores(without_pile, svm.encoding, settings.random_state, _OTHER_CLASS)
-        rule, known = rejection_rule(other, settings.reject_rate, None)
-        scores = np.concatenate([other.fit.scores(svm.encoding(rows).X, rule.lifts) for rows in tested])
-        methods["other_class"] = Scores(plain.labels, scores, known.threshold(rates))
-    if task.pools or task.pile:
-        methods["with_universum"], interval = scores_of(usvm, prepared)
-    return RejectionTest(task.test.y, strangers, methods, interval)
+        own, traffic = rejection_rule(other, rule.rate, None)
+        scores = np.concatenate([other.fit.scores(svm.encoding(rows).X, own.lifts) for rows in tested])
+        thresholds = traffic.known.threshold(np.append(rule.rate, _CURVE))
+        methods["other_class"] = Scores(methods["without_universum"].labels, scores, thresholds)
+    if has_extra:
+        methods["with_universum"] = main
+    return RejectionTest(task.test.y, strangers, methods, rule.rate, rule.interval)
 
 
 @dataclass(frozen=True)
@@ -181,7 +189,7 @@ class Rejection:
     draws: list[RejectionTest] = field(repr=False, compare=False)
 
     @classmethod
-    def of(cls, reject_rate: float, draws: list[RejectionTest], design: Design) -> Self:
+    def of(cls, reject_rate: float | str, draws: list[RejectionTest], design: Design) -> Self:
         """`design` is that of the test rows of the classes."""
         methods = [method for method in draws[0].methods if all(method in draw.methods for draw in draws)]
         rates, curves = {}, {}
@@ -196,7 +204,9 @@ class Rejection:
             curves[method] = {name: values[1:] for name, values in shares.items()}
         low, high = np.mean([draw.interval for draw in draws], axis=0).tolist()
         return cls(
-            reject_rate=reject_rate,
+            reject_rate=float(
+                np.mean([draw.rate for draw in draws]) if reject_rate == "auto" else reject_rate
+            ),
             interval=(low, high),
             with_universum=rates.get("with_universum"),
             without_universum=rates["without_universum"],

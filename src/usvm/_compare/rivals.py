@@ -14,7 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from usvm._learn.held_out import Aim, KnownScores
+from usvm._learn.held_out import Aim
+from usvm._learn.known_scores import KnownScores
 from usvm._learn.task.examples import Examples, costs_of
 from usvm._learn.task.splits import FOLDS, split_rows
 from usvm._model.calibration import by_class

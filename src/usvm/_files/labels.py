@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
@@ -25,6 +26,7 @@ from usvm._files.table import LABELS, Table, strings
 from usvm._runtime.errors import counted, listed, quoted
 from usvm._runtime.types import Array
 
+NO_CLASS = "none"  # the label of a stranger in a sheet
 _SLIPS = 0.02  # the share of rows with several 1s that may be mistakes among one-hot labels
 # Two or more labels as JSON, Python or Label Studio's CSV writes them.
 _is_list = re.compile(r"""(\{"choices": ?)?\[(["']).*\2, ?["'].*\]\}?""").fullmatch
@@ -33,6 +35,8 @@ _is_list = re.compile(r"""(\{"choices": ?)?\[(["']).*\2, ?["'].*\]\}?""").fullma
 def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[list[Any], list[str]]:
     """Return the classes as the files most often write them, and the spellings that mark the Universum."""
     table = columns[0][0]
+    if options.universum_label is None and _sheets_mark_strangers(columns, options):
+        options = replace(options, universum_label=NO_CLASS)
     _blank_minus_ones(columns, options)
     written: dict[str, Counter[str]] = {}
     found_in: dict[str, Table] = {}
@@ -58,7 +62,7 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
     outside: set[str] = set()
     # A round of labelling may have met no stranger.
     if marker is not None and (
-        meant(marker, written, options.match_case) or not any(source.is_sheet for source, _ in columns)
+        meant(marker, written, options.match_case) or all(source.picked is None for source, _ in columns)
     ):
         outside = {find(marker)}
     if options.classes:
@@ -85,6 +89,13 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
             table.note(f"took {listed(counter)} for one label. Keep them apart with --match-case.")
     whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in classes)
     return sorted(map(int, classes)) if whole else classes, sorted(outside)
+
+
+def _sheets_mark_strangers(columns: list[tuple[Table, int]], options: Options) -> bool:
+    """Whether sheets have the label for them, and no other file makes a class of it."""
+    having = [table for table, column in columns if NO_CLASS in map(word, table.distinct(column)[0])]
+    is_class = NO_CLASS in map(word, options.classes) or any(table.picked is None for table in having)
+    return bool(having) and not is_class
 
 
 def _blank_minus_ones(columns: list[tuple[Table, int]], options: Options) -> None:

@@ -44,7 +44,7 @@ class Table:
     declared: dict[int, Role] = field(default_factory=dict)  # the roles that the format states
     literal: set[int] = field(default_factory=set)  # the columns in which NA is a word, not a gap
     notes: list[str] = field(default_factory=list)
-    is_sheet: bool = False  # from `usvm suggest`
+    picked: Array | None = None  # how each row was, if it is a sheet to label
     is_callers: bool = False  # a data frame or an array, and no file
     objects: dict[int, Array] = field(default_factory=dict)  # by position, a caller's cells as given
     durations: dict[int, float] = field(
@@ -90,6 +90,7 @@ class Table:
             cells={j: column.take(rows) for j, column in self.cells.items()},
             shown={j: column.take(rows) for j, column in self.shown.items()},
             objects={j: column[rows] for j, column in self.objects.items()},
+            picked=None if self.picked is None else self.picked[rows],
             notes=[],
         )
 

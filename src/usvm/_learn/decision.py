@@ -1,12 +1,12 @@
 """From held-out outputs to the decision rule, which `Answers` applies and the export writes."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from scipy.stats import binom
 
-from usvm._learn.held_out import HeldOut, KnownScores, ThresholdWarning
+from usvm._learn.held_out import HeldOut, ThresholdWarning
 from usvm._learn.scorers import needs_model
 from usvm._learn.task.examples import Examples
 from usvm._model.rule import DecisionRule, Rejection
@@ -15,6 +15,7 @@ from usvm._runtime.types import Array
 
 if TYPE_CHECKING:
     from usvm._learn.rejection import RejectorScores
+    from usvm._learn.traffic import Traffic
 
 _ROUNDING = 1e-9  # of a decision value, so that rows that equal the one on the threshold are caught
 # For a shift that suits a score:
@@ -25,6 +26,8 @@ _WORTH_A_SHIFT = 0.01  # of the score
 _LOW = 0.1  # the share of all rows that count as low
 _TOLERATED = 0.25  # the share of one class's rows that may be low
 _DOUBT = 0.02  # shared out among the classes
+_RARE, _FEWEST = 1 / 3, 5  # a rare class has at most this share of the largest one's rows, and so many groups
+_DOUBT_IF_RARE = 0.1  # that it has no more low rows than others do
 _ROUNDS = 4  # a lift also raises other classes' rows that lie near, so the gap closes step by step
 
 
@@ -34,13 +37,22 @@ def class_rule(held_out: HeldOut) -> DecisionRule:
     return DecisionRule(shift, calibration if shift is None else replace(calibration, agrees=False))
 
 
-def rejection_rule(scores: "RejectorScores", rate: float, unknown: Any) -> tuple[Rejection, KnownScores]:
-    """Which rows to turn away; and the scores that new rows of the classes can expect."""
+def rejection_rule(
+    scores: "RejectorScores", rate: float | Literal["auto"], unknown: Any
+) -> tuple[Rejection, "Traffic"]:
+    """Which rows to turn away; and what the model will meet."""
+    traffic = traffic_of(scores)
+    known = traffic.known
+    threshold = traffic.best_threshold if rate == "auto" else float(known.threshold(rate))
+    rate = float(known.rate(threshold)) if rate == "auto" else rate
+    return Rejection(rate, threshold, known.interval(rate), known.curve, traffic.lifts, unknown), traffic
+
+
+def traffic_of(scores: "RejectorScores") -> "Traffic":
+    from usvm._learn.traffic import Traffic  # late: a search needs none of its libraries
+
     lifts, held_out = _lifts(scores)
-    known = scores.of_new_rows(held_out, lifts)
-    return Rejection(
-        rate, float(known.threshold(rate)), known.interval(rate), known.curve, lifts, unknown
-    ), known
+    return Traffic(scores, held_out, lifts)
 
 
 def shift_for(held_out: HeldOut) -> Array | None:
@@ -86,7 +98,7 @@ def _lifts(rejector: "RejectorScores") -> tuple[Array, Array]:
 
     Return what brings each such class level with the others, and the held-out scores with those lifts.
     """
-    rows, judged = rejector.rows, rejector.is_judged
+    rows, judged = rejector.rows, rejector.is_judged & rejector.rows.is_testable
     lifts = np.zeros(len(rows.classes))
     scores = rejector.held_out(lifts)
 
@@ -96,12 +108,15 @@ def _lifts(rejector: "RejectorScores") -> tuple[Array, Array]:
         below = np.cumsum(rows.weights[members][order])
         return float(own[order][np.searchsorted(below / below[-1], _LOW)])
 
+    sizes = np.bincount(rows.codes, rows.weights)
     is_low, low_classes = scores <= low_among(judged), []
     for code in np.unique(rows.codes[judged]):
-        own = rows.codes == code
+        own = judged & (rows.codes == code)
         n_groups = len(np.unique(rows.groups[own]))
-        by_chance = binom.sf(round(n_groups * is_low[own].mean()) - 1, n_groups, _TOLERATED)
-        if judged[~own].any() and by_chance < _DOUBT / len(lifts):
+        by_chance = binom.sf(round(n_groups * is_low[own].mean()) - 1, n_groups, [_TOLERATED, _LOW])
+        is_rare = n_groups >= _FEWEST and sizes[code] <= _RARE * sizes.max()
+        is_clear = by_chance[0] < _DOUBT / len(lifts) or (is_rare and by_chance[1] < _DOUBT_IF_RARE)
+        if judged[~own].any() and is_clear:
             low_classes.append(code)
     for _ in range(_ROUNDS if low_classes else 0):
         lifts[low_classes] += [

@@ -1,27 +1,24 @@
 """Decision values on rows that their model was not trained on. Choices and thresholds come from these."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import betaincinv
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from usvm._learn.known_scores import KnownScores, weighed
 from usvm._learn.scorers import call_scorer, scorer_for
-from usvm._learn.task.examples import Examples, costs_of
+from usvm._learn.task.examples import RANDOM, Examples, costs_of
 from usvm._learn.task.splits import Split
-from usvm._model.calibration import Calibration, doubt_of
+from usvm._model.calibration import Calibration, by_class, doubt_of
 from usvm._model.rule import best_class, shifted
 from usvm._runtime.errors import Advice, InputError
 from usvm._runtime.types import Array
 from usvm._solver.engine.engine import Outputs
 
 _SLOPE_STEPS = 30
-LEVEL = 0.95  # of a confidence interval
 
 
 class Aim(NamedTuple):
@@ -41,70 +38,6 @@ class Aim(NamedTuple):
 
 class ThresholdWarning(Advice, UserWarning):
     """The labelled rows cannot set the threshold that was asked for."""
-
-
-@dataclass(frozen=True, eq=False)
-class KnownScores:
-    """Held-out scores of rows that should pass: those of the classes, or of the positive one."""
-
-    scores: Array
-    weights: Array  # how many labelled rows each stands for
-    groups: Array  # numbers from 0; the rows of a group, or the copies of a row, share one
-    labels: Array
-
-    @cached_property
-    def independent(self) -> float:
-        """How many independent rows would tell as much: between the number of groups and that of rows.
-
-        The rows' number is divided by the design effect, the factor by which the likeness of a group's rows
-        widens the variance of their mean rank.
-        """
-        groups = np.unique(self.groups, return_inverse=True)[1]
-        shares = self.weights / self.weights.sum()
-        n_rows, n_groups = 1 / np.sum(shares**2), 1 / np.sum(np.bincount(groups, shares) ** 2)
-        ranks = np.searchsorted(np.sort(self.scores), self.scores)
-        deviations = shares * (ranks - shares @ ranks)
-        between = np.sum(np.bincount(groups, deviations) ** 2)
-        if n_groups <= 1 or between <= 0:
-            return float(n_groups)
-        effect = between / np.sum(deviations**2) * n_groups / (n_groups - 1)
-        return float(np.clip(n_rows / effect, n_groups, n_rows))
-
-    @cached_property
-    def curve(self) -> Array:
-        """Two lines: rising shares of new rows, and the scores that so many lie below, on average.
-
-        A new row falls below the k-th least of n scores with probability k / (n + 1), not k / n.
-        """
-        order = np.argsort(self.scores)
-        shares = self.weights[order] / self.weights.sum()
-        middles = np.cumsum(shares) - shares / 2
-        return np.array([(middles * self.independent + 0.5) / (self.independent + 1), self.scores[order]])
-
-    def threshold(self, rate: Array | float) -> Array:
-        return np.asarray(np.interp(rate, self.curve[0], self.curve[1]))
-
-    def reaches(self, rate: float) -> bool:
-        """Whether the rows are enough for so low a rate."""
-        return round(self.independent) >= rows_needed(rate)
-
-    def interval(self, rate: float) -> tuple[float, float]:
-        """Where the real rate lies, with probability `LEVEL`. It has the beta law of an order statistic."""
-        n = self.independent
-        rank = np.clip(rate * (n + 1), 1, n)
-        low, high = betaincinv(rank, n + 1 - rank, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-        return float(low), float(high)
-
-    def lost_by_class(self, rate: float) -> dict[str, float]:
-        """The share of each class's rows that lie below the threshold, the largest first."""
-        labels, codes = np.unique(self.labels, return_inverse=True)
-        lost = np.bincount(codes, self.scores < self.threshold(rate)) / np.bincount(codes)
-        return {str(labels[code]): float(lost[code]) for code in np.argsort(-lost, kind="stable")}
-
-
-def rows_needed(rate: float) -> int:
-    """To hold out, for a threshold with so low a rate."""
-    return math.ceil(round(1 / rate - 1, 6))
 
 
 class HeldOutRows:
@@ -128,6 +61,8 @@ class HeldOutRows:
             self.folds, self.is_learnt = np.zeros(len(validation), int), np.ones(len(validation), bool)
         examples, n_classes = self.examples, len(self.classes)
         self.codes, self.weights = examples.codes[self.positions], examples.weights[self.positions]
+        self.groups = examples.groups[self.positions]
+        self.picked = np.full(len(examples), RANDOM, object) if validation else examples.ways[self.positions]
         if aim.sensitivity is not None and self.positive not in self.codes[self.weights > 0]:
             raise InputError("sensitivity needs held-out rows of the positive class.", "sensitivity")
         costs = costs_of(self.classes[self.codes], self.weights, aim.class_weight)
@@ -156,8 +91,10 @@ class HeldOutRows:
 class HeldOut:
     """What one choice of settings gives on those rows. Each measure is computed when it is first needed."""
 
-    def __init__(self, rows: HeldOutRows, outputs: Outputs) -> None:
+    def __init__(self, rows: HeldOutRows, outputs: Outputs, others: "HeldOut | None" = None) -> None:
+        """Beside few validation rows, `others` are the labelled rows' own held-out outputs."""
         self.rows, self.outputs = rows, outputs
+        self._parts = [self] if others is None else [self, others]
 
     @cached_property
     def values(self) -> Array:
@@ -179,10 +116,10 @@ class HeldOut:
 
     @cached_property
     def positives(self) -> KnownScores:
-        rows = self.rows
-        own = (rows.codes == rows.positive) & (rows.weights > 0)
-        groups = rows.examples.groups[rows.positions[own]]
-        return KnownScores(self.towards_positive[own], rows.weights[own], groups, rows.codes[own])
+        """The values that new rows of the positive class can expect."""
+        rows = self._as_known(np.concatenate([part.towards_positive for part in self._parts]), "weights")
+        own = (rows.labels == self.rows.positive) & (rows.weights > 0)
+        return rows.where(own).for_traffic(self._of_parts("picked")[own])
 
     @cached_property
     def losses(self) -> Array:
@@ -193,10 +130,23 @@ class HeldOut:
 
     @cached_property
     def calibration(self) -> Calibration:
-        rows = self.rows
-        return Calibration.fit(
-            self.values, rows.codes, rows.counts, rows.class_shares, not rows.aim.class_weight
-        )
+        """Rows count as they do for a threshold, with the margin of a row's own class as its score."""
+        values = np.concatenate([part.values for part in self._parts])
+        codes, counts, picked = map(self._of_parts, ("codes", "counts", "picked"))
+        doubt = (
+            doubt_of(counts.sum()) / 2
+        )  # a held-out row errs more than a new one: its model had fewer labels
+        if picked.any():
+            margins = self._as_known(_margins(values, codes), "counts")
+            counts[counts > 0] = weighed(margins.where(counts > 0), picked[counts > 0]).weights
+        shares = self._parts[-1].rows.class_shares
+        return Calibration.fit(values, codes, counts, shares, not self.rows.aim.class_weight, doubt)
+
+    def _of_parts(self, column: str) -> Array:
+        return np.concatenate([getattr(part.rows, column) for part in self._parts])
+
+    def _as_known(self, scores: Array, weights: str) -> KnownScores:
+        return KnownScores(scores, self._of_parts(weights), self._of_parts("groups"), self._of_parts("codes"))
 
     def scored(self, shift: Array | None, among: Array | slice = slice(None)) -> float:
         """By the user's scorer, with the thresholds moved by this shift."""
@@ -222,6 +172,13 @@ class _OfDecisions(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Array) -> Array:
         return self._held_out.calibration.probabilities(X)
+
+
+def _margins(decisions: Array, codes: Array) -> Array:
+    """By how much each row's own class leads the best of the others."""
+    values = by_class(decisions)
+    is_own = codes[:, None] == np.arange(values.shape[1])
+    return np.asarray(values[is_own] - np.where(is_own, -np.inf, values).max(axis=1))
 
 
 def log_losses(decisions: Array, codes: Array, shares: Array, doubt: float) -> Array:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from usvm._learn.decision import shift_for
-from usvm._learn.held_out import HeldOut, KnownScores, ThresholdWarning, rows_needed
+from usvm._learn.held_out import HeldOut, ThresholdWarning
+from usvm._learn.known_scores import KnownScores, rows_needed
 from usvm._learn.task.examples import Examples, costs_of
 from usvm._model.rule import Rejection, shifted
 from usvm._runtime.errors import counted, quoted
@@ -95,12 +96,16 @@ def on_guessing(rows: Examples, error: float, class_weight: Any, is_held_out: bo
     return [UserWarning(message)]
 
 
-def on_rejection(rejection: Rejection, known: KnownScores, labelled: Examples) -> list[Warning]:
+def on_rejection(
+    rejection: Rejection, known: KnownScores, labelled: Examples, is_asked: bool
+) -> list[Warning]:
     """Where the share of known rows that are turned away will not be the one that was asked for."""
     notes: list[Warning] = []
-    if not known.reaches(rejection.rate):
+    if is_asked and not known.reaches(rejection.rate):
         there, (low, high) = f"{len(known.scores):,}", rejection.interval
-        if round(known.independent) < len(known.scores):
+        if known.basis == "validation":
+            there = f"{known.independent:.0f}, as they count beside the validation rows"
+        elif round(known.independent) < len(known.scores):
             there += f", so alike that they count as {known.independent:.0f}"
         message = (
             f"Too few labelled rows for a reject_rate of {rejection.rate:g}: it needs "

@@ -54,7 +54,7 @@ def prepare(
         task, preprocessor = with_roles(task, preprocessor)
         scalings = scalings_of(preprocessor, task.labelled.X)
     if task.validation is not None:
-        task = task.without_groups(task.validation.groups)
+        task = task.without_groups(task.validation_groups)
     if task.pile is not None:
         from usvm._learn.pile.repeats import sample_of  # late, as above
 
@@ -69,15 +69,16 @@ def prepare(
 
     shared = prepared._of_all_columns() if prepared.has_items else None
     reader = copies.ContentReader.of(scalings[-1], shared, task)
-    pile_copies = 0.0, 0.0
+    pile_copies: dict[Any, float] = {}
     if finds_copies:
-        task = copies.with_copies_grouped(task, reader, tests_strangers).without_seen_rows()
+        task = copies.with_copies_grouped(task, reader, tests_strangers or bool(task.validation_strangers))
+        task = task.with_validation_marked().without_seen_rows()
     if task.pile is not None:
         # Any row that may be tested on must be missed by none; of the others a sample will do.
-        pools = [pool.sample(_POOL_ROWS, seed=0) for pool in task.pools]
-        if tests_strangers:
-            pools = [*pools, task.strangers] if task.strangers else task.pools
-        pile, pile_copies = copies.distinct_pile(task.pile, task.of_classes, pools, reader)
+        may_be_tested = tests_strangers and task.strangers is None
+        pools = [pool if may_be_tested else pool.sample(_POOL_ROWS, seed=0) for pool in task.pools]
+        of_no_class = [*pools, *task.of_no_class[len(pools) :]]
+        pile, pile_copies = copies.distinct_pile(task.pile, task.of_classes, of_no_class, reader)
         task = replace(task, pile=pile or None)
     prepared = replace(prepared.for_task(task), pile_copies=pile_copies)
     if shared is not None:  # the texts or images that were searched for copies are not encoded again
@@ -97,7 +98,8 @@ class Prepared:
     class_weight: Any
     class_names: bool | Mapping[Any, str]
     given_pile: Examples | None  # before it was sampled and its copies were left out
-    pile_copies: tuple[float, float] = (0, 0)  # left out of it: copies of a class's rows, and of any rows
+    # How many of its rows were left out as copies of other rows: by class, and under None the strangers.
+    pile_copies: dict[Any, float] = field(default_factory=dict)
     _encodings: Memo = field(default_factory=lambda: Memo(travels=True))
 
     def for_task(self, task: Task) -> Self:
@@ -259,5 +261,6 @@ class Prepared:
     def pile_share(self, encoding: Encoding) -> float:
         """The estimated share of all rows of the pile, copies too, that are of the classes."""
         assert self.task.pile is not None
-        (known, total), weights = self.pile_copies, self.task.pile.weights
+        total, weights = sum(self.pile_copies.values()), self.task.pile.weights
+        known = total - self.pile_copies.get(None, 0)
         return float((known + weights @ self.sorter(encoding).look_known()) / (total + weights.sum()))

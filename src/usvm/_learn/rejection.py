@@ -1,5 +1,6 @@
 """From a model that names the class to one that also turns strangers away."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +11,13 @@ from sklearn.metrics import roc_auc_score
 from usvm._features.steps import date_features, steps_of
 from usvm._learn.decision import rejection_rule
 from usvm._learn.encoding import Encoding, is_own
-from usvm._learn.held_out import KnownScores
 from usvm._learn.prepare import Prepared
-from usvm._learn.rejector_fit import Formula, RejectorFit, thinned
+from usvm._learn.rejector_fit import Formula, RejectorFit, Scored, thinned
 from usvm._learn.settings import RejectionSettings, as_seed
+from usvm._learn.task.examples import Examples
 from usvm._learn.task.splits import folds_of
 from usvm._learn.task.task import Task
+from usvm._learn.traffic import Traffic
 from usvm._model.model import Model
 from usvm._model.rule import unknown_label
 from usvm._runtime.errors import InputError
@@ -30,8 +32,8 @@ _USUAL = Formula()
 
 def with_rejection(
     model: Model, encoding: Encoding, prepared: Prepared, settings: RejectionSettings
-) -> tuple[Model, KnownScores]:
-    """`encoding` is the model's. Also return the scores that new rows of the classes can expect."""
+) -> tuple[Model, Traffic]:
+    """`encoding` is the model's. Also return what the model will meet."""
     labels = prepared.task.labelled.classes
     if not np.array_equal(model.classes, labels):
         raise InputError(
@@ -39,10 +41,12 @@ def with_rejection(
             "A frozen estimator needs its own classes, and rows of a class of weight zero must be left out."
         )
     scores = RejectorScores(prepared, encoding, as_seed(settings.random_state))
-    rejection, known = rejection_rule(scores, settings.reject_rate, unknown_label(labels, settings.unknown))
+    rejection, traffic = rejection_rule(scores, settings.reject_rate, unknown_label(labels, settings.unknown))
     share = None if prepared.task.pile is None else prepared.pile_share(_without_dates(encoding))
+    if (counts := traffic.counts) is not None:
+        share = float(counts[:-1, 0].sum() / counts[:, 0].sum())
     rejector = replace(scores.fit.rejector, pile_share=share, parameters=dict(vars(settings)))
-    return replace(model, rejector=rejector, rule=replace(model.rule, rejection=rejection)), known
+    return replace(model, rejector=rejector, rule=replace(model.rule, rejection=rejection)), traffic
 
 
 def best_encoding(prepared: Prepared) -> Encoding:
@@ -53,7 +57,8 @@ def best_encoding(prepared: Prepared) -> Encoding:
 
     def separation(encoding: Encoding) -> float:
         scores = RejectorScores(prepared.for_task(Task(prepared.task.labelled)), encoding, seed=0)
-        rejection, known = rejection_rule(scores, 0.5, None)
+        rejection, traffic = rejection_rule(scores, 0.5, None)
+        known = traffic.known
         of_universum = [
             scores.fit.scores(encoding(pool).X, rejection.lifts) for pool in task.pools if len(pool)
         ]
@@ -71,10 +76,11 @@ class RejectorScores:
     """Fits a rejector to the thinned task. Its `rows` are the labelled ones that get a held-out score."""
 
     def __init__(self, prepared: Prepared, encoding: Encoding, seed: int, formula: Formula = _USUAL) -> None:
-        self._prepared, self._task = prepared, thinned(prepared, seed)
+        self.prepared, self._task = prepared, thinned(prepared, seed)
         self._preprocessor, self._formula = encoding.preprocessor, formula
+        self._encoding = _without_dates(encoding)
         self.fit = self._fit(self._task, encoding)
-        self.rows = self.fit.scored
+        self.rows, self.groups, self.universum = self.fit.scored, self._task.labelled.groups, self._task.pools
         # Without its class's only group, a row would stand for a stranger.
         self.is_judged = self.rows.groups_of_class > 1
         if not self.is_judged.any():
@@ -86,17 +92,37 @@ class RejectorScores:
 
     def held_out(self, lifts: Array) -> Array:
         """The score of each of the `rows`, from the rejector without its group."""
-        return self.fit.held_out(self._task.labelled.groups, lifts)
+        return self.fit.held_out(self.groups, lifts).scores
 
-    def of_new_rows(self, held_out: Array, lifts: Array) -> KnownScores:
-        """From the held-out scores with these lifts."""
+    def of_others(self, sets: Sequence[Examples], lifts: Array) -> Scored:
+        """Of any rows that are not labelled ones. Those that it has learnt from are held out."""
+        parts = [self._of_others(rows, lifts) for rows in sets if len(rows)]
+        return Scored(*map(np.concatenate, zip((np.zeros(0), np.zeros(0, int)), *parts, strict=True)))
+
+    def _of_others(self, rows: Examples, lifts: Array) -> Scored:
+        places, start = np.full(len(rows.origin.places), -1), 0  # among the fit's others
+        for others in self.fit.others:
+            if others.origin is rows.origin:
+                places[others.numbers] = start + np.arange(len(others))
+            start += len(others)
+        places = places[rows.numbers]
+        found, is_new = Scored(np.empty(len(rows)), np.empty(len(rows), int)), places < 0
+        if is_new.any():
+            found.scores[is_new], found.best[is_new] = self.fit.of_new(
+                self._encoding(rows.where(is_new)).X, lifts
+            )
+        if not is_new.all():
+            scores, best = self.fit.others_held_out(rows.groups[~is_new], lifts)
+            found.scores[~is_new], found.best[~is_new] = scores[places[~is_new]], best[places[~is_new]]
+        return found
+
+    def as_if_new(self, held_out: Array, lifts: Array) -> Array:
+        """The held-out scores with these lifts, corrected to those that the whole model would give."""
         scores = held_out + self._worth_of_a_group(held_out, lifts)
         if _learns_from_rows(self._preprocessor, len(self._task.labelled) + len(self._task.pile or ())):
             scores -= self._owed_to_preprocessor(lifts)
         # No correction may lift a row past its own fitted score, which its copies among new rows will get.
-        scores = np.minimum(scores, self.fit.scores(self.rows.X, lifts) - _ROUNDING)
-        judged = self.rows.where(self.is_judged)
-        return KnownScores(scores[self.is_judged], judged.weights, judged.groups, judged.y)
+        return np.asarray(np.minimum(scores, self.fit.scores(self.rows.X, lifts) - _ROUNDING))
 
     def _worth_of_a_group(self, scores: Array, lifts: Array) -> float:
         """How much higher the low scores are with the whole class than with one group held out.
@@ -111,7 +137,7 @@ class RejectorScores:
         for _ in range(int(np.clip(_PAIRED_ROWS // judged.sum(), 1, 5))):
             pairs = codes * len(codes) + places_in_class(codes, random) // 2
             pairs, sizes = np.unique(pairs, return_inverse=True, return_counts=True)[1:]
-            lower = self.fit.held_out(pairs[groups], lifts)
+            lower = self.fit.held_out(pairs[groups], lifts).scores
             is_low = scores + lower <= np.quantile((scores + lower)[judged], 0.25)
             used = judged & is_low & (sizes[pairs[groups]] == 2)[labelled.weights > 0]
             gains += list((scores - lower)[used] * (k[used] - 2) / (k[used] - 1))
@@ -126,12 +152,12 @@ class RejectorScores:
             own_lifts = lifts[np.isin(labelled.classes, fold.labelled.classes)]
             refitted[held] = self._fit(fold, encoding).scores(encoding(labelled.take(held)).X, own_lifts)
             folds[held] = number
-        return np.asarray(self.fit.held_out(folds, lifts) - refitted[labelled.weights > 0])
+        return np.asarray(self.fit.held_out(folds, lifts).scores - refitted[labelled.weights > 0])
 
     def _fit(self, task: Task, encoding: Encoding) -> RejectorFit:
         undated = _without_dates(encoding)
-        sorter = None if task.pile is None else self._prepared.sorter(undated)
-        fit = RejectorFit(task, undated, self._formula, self._prepared.names, sorter)
+        sorter = None if task.pile is None else self.prepared.sorter(undated)
+        fit = RejectorFit(task, undated, self._formula, self.prepared.names, sorter)
         fit.rejector = replace(fit.rejector, ignored=date_features(encoding.preprocessor))
         return fit
 

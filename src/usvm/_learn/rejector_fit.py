@@ -1,17 +1,19 @@
 """From a thinned task to a rejector, and to the scores that its rows get when they are left out."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from usvm._learn.encoding import Encoding
 from usvm._learn.pile.sorting import Sorter
 from usvm._learn.prepare import Prepared
 from usvm._learn.task.candidates import Candidates
-from usvm._learn.task.examples import Examples
+from usvm._learn.task.examples import RANDOM, Examples
 from usvm._learn.task.task import Task, folds_of_groups, joined
 from usvm._model.rejector import RIDGE, SYSTEM_ROWS, UNIVERSUM, Rejector, combined
 from usvm._runtime.memo import Memo
@@ -40,11 +42,18 @@ class Formula(NamedTuple):
 
 
 class _Turn(NamedTuple):
-    """The fit without some scored rows, for which the pile is sorted without their labels."""
+    """The fit without some rows of the system, for which the pile is sorted without their labels."""
 
     is_held: Array
     outputs: Array  # of the rows that are held out
     codes: Array  # of each row of the system, the class whose span it serves
+
+
+class Scored(NamedTuple):
+    """What a rejector says of some rows, of which it has learnt nothing."""
+
+    scores: Array
+    best: Array  # the place of the class that each is most like
 
 
 class RejectorFit:
@@ -65,11 +74,12 @@ class RejectorFit:
         named, piled = [encoding(names)] if names else [], [sorter.fitted] if sorter else []
         self._formula, self._sorter, self._is_scored = formula, sorter, labelled.weights > 0
         self.scored = scored = labelled.where(self._is_scored)
-        self._labelled, self._other_groups = labelled, joined([*piled, *pools], "groups")
+        self.others = [*piled, *pools]
+        self._labelled, self._other_groups = labelled, joined(self.others, "groups")
         self._n_names, self._own_codes = len(names or ()), joined([scored, *named], "codes")
         costs = np.append(np.ones(len(self._own_codes)), np.full(sum(map(len, piled)), _COST))
         X, universum = stack([rows.X for rows in (scored, *named, *piled)]), tuple(pool.X for pool in pools)
-        targets, codes = self._targets_and_codes(labelled.numbers)
+        targets, codes = self._targets_and_codes(labelled, np.arange(0))
         kernel = Kernel("rbf", formula.width / median_distance(scored.X))
         setting = Setting(kernel, 0.5 / RIDGE, 0.5 / RIDGE, loss="squared", universum_loss="squared")
         self._system = Engine(TrainingSet(X, targets, costs, universum, intercept=False), Limits()).system(
@@ -93,7 +103,11 @@ class RejectorFit:
             return np.asarray(self.rejector.outputs.decision(self.rejector.seen_in(X))[:, :-1].max(axis=1))
         return self.rejector.scores(X, lifts)
 
-    def held_out(self, folds: Array, lifts: Array) -> Array:
+    def of_new(self, X: Rows, lifts: Array) -> Scored:
+        outputs = self.rejector.outputs.decision(self.rejector.seen_in(X))
+        return Scored(self.scores(X, lifts), outputs[:, :-1].argmax(axis=1))
+
+    def held_out(self, folds: Array, lifts: Array) -> Scored:
         """The score of each scored row, from the model without its fold.
 
         Each labelled row has a fold. Another row leaves with the labelled rows of its group, if any.
@@ -101,16 +115,31 @@ class RejectorFit:
         own = folds[self._is_scored]
         centres = _centres_without(self._system.K[: len(own), : len(own)], own)
         if self._sorter is not None:
-            scores = np.empty(len(own))
-            for turn in self._memo.get(folds.tobytes(), lambda: self._turns(folds)):
-                towards_centre, centre = (values[turn.is_held] for values in centres)
-                explained = partial(self._explained_in, turn)
-                scores[turn.is_held] = combined(turn.outputs, explained, towards_centre, centre, lifts)
-            return scores
+            turns = self._memo.get(folds.tobytes(), lambda: self._turns_of_labelled(folds))
+            return self._in_turns(turns, *centres, lifts)
         outputs = self._system.leave_out(self._of_system(folds))[: len(own)]
         if not self._formula.spans:
-            return np.asarray(outputs.max(axis=1))
-        return combined(outputs, partial(self._explained_without, folds), *centres, lifts)
+            return Scored(outputs.max(axis=1), outputs.argmax(axis=1))
+        scores = combined(outputs, partial(self._explained_without, folds), *centres, lifts)
+        return Scored(scores, outputs.argmax(axis=1))
+
+    def others_held_out(self, groups: Array, lifts: Array) -> Scored:
+        """Of the `others`, from models that lack a tenth of them. Only rows of these groups get a score."""
+        size, first = len(self.scored), len(self._own_codes)
+        of_others = np.where(np.isin(self._other_groups, groups), pd.factorize(self._other_groups)[0], -1)
+        of_rows = np.append(np.full(first, -1), np.where(of_others < 0, -1, of_others % _TURNS))
+        turns = self._turns(of_rows, self._system.refits(of_rows >= 0), len(of_rows))
+        towards_centre = self._system.K[:, :size].mean(axis=1)
+        found = self._in_turns(turns, towards_centre, np.full(len(of_rows), self.rejector.centre), lifts)
+        return Scored(found.scores[first:], found.best[first:])
+
+    def _in_turns(self, turns: list[_Turn], towards_centre: Array, centres: Array, lifts: Array) -> Scored:
+        scores, best = np.full(len(centres), np.nan), np.zeros(len(centres), int)
+        for turn in turns:
+            held, explained = turn.is_held, partial(self._explained_in, turn)
+            scores[held] = combined(turn.outputs, explained, towards_centre[held], centres[held], lifts)
+            best[held] = turn.outputs.argmax(axis=1)
+        return Scored(scores, best)
 
     def _explained_without(self, folds: Array, code: int, rows: Array) -> Array:
         of_spans = np.append(folds, np.full(self._n_names, -1))
@@ -121,20 +150,28 @@ class RejectorFit:
 
     def _explained_in(self, turn: _Turn, code: int, rows: Array) -> Array:
         K, members = self._system.K, np.flatnonzero(turn.codes == code)
-        products = K[np.ix_(members, np.flatnonzero(turn.is_held)[rows])]
+        rows = np.flatnonzero(turn.is_held)[rows]
+        if self._sorter is None:  # the spans may have more rows than the system, and none of them leaves
+            return self.rejector.spans[code].explained(self.rejector.outputs.support[rows])
+        products = K[np.ix_(members, rows)]
         return np.asarray(
             (products * Cholesky(K[np.ix_(members, members)], RIDGE).solve(products)).sum(axis=0)
         )
 
-    def _turns(self, folds: Array) -> list[_Turn]:
+    def _turns_of_labelled(self, folds: Array) -> list[_Turn]:
         of_rows = self._of_system(turns(self._labelled.codes, folds, _TURNS))
         refit = self._memo.get("refit", lambda: self._system.refits(of_rows >= 0))
-        own, found = of_rows[: len(self.scored)], []
-        for number in np.unique(own):
-            is_held, leaving = own == number, of_rows == number
-            targets, codes = self._targets_and_codes(self.scored.numbers[~is_held])
-            outputs = refit(targets, leaving)[: len(own)]
-            found.append(_Turn(is_held, outputs[is_held], np.where(leaving, UNIVERSUM, codes)))
+        return self._turns(of_rows, refit, len(self.scored))
+
+    def _turns(self, of_rows: Array, refit: Callable[[Array, Array], Array], size: int) -> list[_Turn]:
+        """Each row of the system has a turn, or −1. Only the first `size` rows get outputs."""
+        found = []
+        for number in np.setdiff1d(of_rows[:size], -1):
+            leaving = of_rows == number
+            others = self._other_groups[leaving[len(self._own_codes) :]]
+            targets, codes = self._targets_and_codes(self.scored.where(~leaving[: len(self.scored)]), others)
+            outputs = refit(targets, leaving)[:size][leaving[:size]]
+            found.append(_Turn(leaving[:size], outputs, np.where(leaving, UNIVERSUM, codes)))
         return found
 
     def _of_system(self, folds: Array) -> Array:
@@ -142,12 +179,12 @@ class RejectorFit:
         others = folds_of_groups(self._labelled.groups, folds, self._other_groups)
         return np.concatenate([folds[self._is_scored], np.full(self._n_names, -1), others])
 
-    def _targets_and_codes(self, taught: Array) -> tuple[Array, Array]:
-        """With the pile as the labelled rows of these numbers sort it. The Universum has no targets."""
+    def _targets_and_codes(self, taught: Examples, held_groups: Array) -> tuple[Array, Array]:
+        """With the pile as these labelled rows sort it. The Universum has no targets."""
         targets = np.eye(len(self.scored.classes))[self._own_codes]
         codes = np.append(self._own_codes, np.full(len(self._other_groups), UNIVERSUM))
         if self._sorter is not None:
-            pile = self._sorter.sort(taught)
+            pile = self._sorter.sort(taught.numbers, without=held_groups)
             sure = np.flatnonzero(pile.is_sure)
             classes, room = pile.probabilities[sure].argmax(axis=1), _SPAN_ROWS - np.bincount(self._own_codes)
             fits = places_in_class(classes, np.random.default_rng(0)) < room[classes]
@@ -176,12 +213,13 @@ def thinned(prepared: Prepared, seed: int) -> Task:
 def _labelled(rows: Examples, seed: int) -> Examples:
     """A row weighs as many as it stands for. One of weight 0 serves its class's span alone."""
     codes, sizes = rows.codes, np.bincount(rows.codes)
-    place = places_in_class(codes, np.random.default_rng(seed))
+    is_random = rows.is_picked(RANDOM)  # a validation row is always scored, and stands for itself
+    place = np.where(is_random, 0, places_in_class(codes, np.random.default_rng(seed)))
     in_system = capped(sizes, SYSTEM_ROWS)
     # All the spans together may be as large as the system's matrix.
     in_span = np.sqrt(capped(sizes**2, SYSTEM_ROWS**2)).astype(int)
     weights = np.where(place < in_system[codes], (sizes / in_system)[codes], 0.0)
-    return replace(rows, weights=weights).where(place < in_span[codes])
+    return replace(rows, weights=np.where(is_random, 1.0, weights)).where(place < in_span[codes])
 
 
 def _universum(task: Task, seed: int) -> Candidates:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -89,7 +89,7 @@ class SearchSettings:
 class RejectionSettings:
     """Turning strangers away, as `OpenSetClassifier` does."""
 
-    reject_rate: float
+    reject_rate: float | Literal["auto"]
     unknown: Any = None
     random_state: Any = None
 
@@ -149,6 +149,7 @@ _CALLABLE: Rule = "a callable", callable
 _NUMBER: Rule = "a finite number", _is_number
 _POSITIVE: Rule = "a finite number above 0", lambda value: _is_number(value) and value > 0
 _NOT_NEGATIVE: Rule = "a finite number of at least 0", lambda value: _is_number(value) and value >= 0
+_FRACTION: Rule = "a share from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1
 _FLAG: Rule = "True or False", lambda value: isinstance(value, bool | np.bool_)
 _GAMMA = _either(_one_of("scale", "auto"), _NOT_NEGATIVE)
 _WEIGHTS: Rule = (
@@ -187,9 +188,7 @@ _RULES: dict[str, Rule] = {
     "labelled_cap": _either(_NONE, _POSITIVE),
     "unlabelled_cap": _POSITIVE,
     "C_unlabelled": _either(_NONE, _NOT_NEGATIVE),
-    "unlabelled_share": _either(
-        _NONE, ("a share from 0 to 1", lambda value: _NOT_NEGATIVE[1](value) and value <= 1)
-    ),
+    "unlabelled_share": _either(_NONE, _FRACTION),
     "balance": _either(_NONE, _one_of("auto"), _NUMBER),
     "start": _one_of("svm", "convex"),
     "max_rounds": _integer(1),
@@ -204,7 +203,8 @@ _RULES: dict[str, Rule] = {
         lambda value: not isinstance(value, str) or value == "auto",
     ),
     "scoring": _either(_NONE, ("the name of a scorer", lambda value: isinstance(value, str)), _CALLABLE),
-    "reject_rate": _share(0.05),
+    "reject_rate": _either(_one_of("auto"), _share(0.05)),
+    "random_share": _FRACTION,
     "sensitivity": (_share(0.9)[0], _either(_NONE, _share(0.9))[1]),
     "class_names": _either(("True, False", _FLAG[1]), _DESCRIPTIONS),
     "n": _integer(1),

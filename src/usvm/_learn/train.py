@@ -8,6 +8,7 @@ from usvm._learn.encoding import Encoding
 from usvm._learn.prepare import Prepared
 from usvm._learn.settings import RejectionSettings, SearchSettings, SvmSettings, as_seed, check_settings
 from usvm._learn.svm import SvmProblem, check_precomputed, check_two_classes
+from usvm._learn.task.task import Task
 from usvm._model.model import Model
 from usvm._model.rule import unknown_label
 from usvm._runtime.errors import InputError
@@ -16,8 +17,10 @@ from usvm._solver.engine.reporting import warn_of
 
 # The search and rejection are imported where they run: one SVM needs none of their libraries.
 if TYPE_CHECKING:
-    from usvm._learn.held_out import KnownScores
+    import pandas as pd
+
     from usvm._learn.search.search import Search
+    from usvm._learn.traffic import Traffic
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +32,21 @@ class Trained:
         default_factory=list
     )  # of a Universum that seems to hold rows of the classes
     search: "Search | None" = None  # with the held-out outputs of all that it tried
-    known_scores: "KnownScores | None" = None  # the held-out scores that set the threshold of rejection
+    traffic: "Traffic | None" = None  # what set the threshold of rejection
     solutions: Sequence[Array] = ()  # of one SVM, from which another fit can start
+
+    def trade_off(self) -> "pd.DataFrame | None":
+        rejection = self.model.rule.rejection
+        return self.traffic and rejection and self.traffic.trade_off(rejection.rate, rejection.threshold)
+
+    def pile_counts(self) -> "pd.DataFrame | None":
+        """By answer, the estimated rows of the pile and their interval, if validation rows tell them."""
+        import pandas as pd
+
+        if self.traffic is None or (counts := self.traffic.counts) is None:
+            return None
+        answers = self.model.answers
+        return pd.DataFrame(counts[: len(answers)], answers, ["estimate", "low", "high"])
 
 
 def train(
@@ -48,6 +64,7 @@ def train(
     """
     if rejection is not None:
         check_settings(rejection)
+        check_auto_rate(rejection.reject_rate, prepared.task)
         unknown_label(
             prepared.labelled.classes, rejection.unknown
         )  # a mistake shows before anything is fitted
@@ -68,6 +85,15 @@ def train(
     else:
         trained = _one_class(prepared)
     return trained if rejection is None else _with_rejection(trained, prepared, rejection)
+
+
+def check_auto_rate(rate: float | str | None, task: Task) -> None:
+    if rate == "auto" and task.pile is None and not task.has_validation_strangers:
+        raise InputError(
+            "reject_rate 'auto' must know how many strangers the traffic has. Give a pile, or validation "
+            "rows with strangers among them; or else give a share, such as 0.1.",
+            "reject_rate",
+        )
 
 
 def _searched(prepared: Prepared, settings: SearchSettings, fold_seed: int | None) -> Trained:
@@ -118,8 +144,11 @@ def _with_rejection(trained: Trained, prepared: Prepared, settings: RejectionSet
     from usvm._learn.model_notes import on_rejection
     from usvm._learn.rejection import with_rejection
 
-    model, known = with_rejection(trained.model, trained.encoding, prepared, settings)
+    model, traffic = with_rejection(trained.model, trained.encoding, prepared, settings)
     assert model.rule.rejection is not None
-    notes = trained.notes + on_rejection(model.rule.rejection, known, prepared.task.labelled)
+    is_asked = settings.reject_rate != "auto"
+    notes = trained.notes + on_rejection(
+        model.rule.rejection, traffic.known, prepared.task.labelled, is_asked
+    )
     suspicions = [suspect.note for suspect in prepared.suspects.values()]
-    return replace(trained, model=model, notes=notes, suspicions=suspicions, known_scores=known)
+    return replace(trained, model=model, notes=notes, suspicions=suspicions, traffic=traffic)

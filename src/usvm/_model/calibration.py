@@ -20,14 +20,16 @@ class Calibration:
     agrees: bool  # whether the class with the largest decision value is always made the most probable
 
     @classmethod
-    def fit(cls, decisions: Array, codes: Array, weights: Array, shares: Array, agrees: bool) -> Self:
+    def fit(
+        cls, decisions: Array, codes: Array, weights: Array, shares: Array, agrees: bool, doubt: float
+    ) -> Self:
         """Minimise the log loss of held-out decision values. Where they tell nothing, it gives the shares.
 
-        Each row counts as often as its weight says. `shares` are the classes', and none is 0.
+        Each row counts as often as its weight says, and its label is doubted by `doubt`. `shares` are the
+        classes', and none is 0.
         """
         values, rows = by_class(decisions), float(weights.sum())
         count, unit = values.shape[1], max(float(weights @ np.abs(values).mean(axis=1) / rows), 1e-12)
-        doubt = doubt_of(rows)
         values, truth = values / unit, (1 - doubt) * (codes[:, None] == np.arange(count)) + doubt * shares
         start = np.append(0.0, np.log(shares))
         pull = np.append(1e-6, np.full(count, _OFFSET_PULL))

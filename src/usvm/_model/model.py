@@ -81,6 +81,12 @@ class Model:
         loss = self.parameter("loss")
         return loss if loss in ("squared", "logistic") else "hinge"
 
+    @property
+    def answers(self) -> list[Any]:
+        """All that it can give: the classes, and last any label for strangers."""
+        rejection = self.rule.rejection
+        return [*self.classes.tolist(), *([] if rejection is None else [rejection.unknown])]
+
     def without_rejection(self) -> Self:
         return replace(self, rejector=None, rule=replace(self.rule, rejection=None), n_outer_transformers=0)
 

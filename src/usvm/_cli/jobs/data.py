@@ -145,10 +145,11 @@ def _task_of(files: TaskFiles, flags: Learning, sources: _UniversumSources) -> t
         validation=files.validation,
         test=files.test,
         strangers=files.strangers,
+        validation_strangers=files.validation_strangers,
         pile=files.pile,
     )
     for name, pool in task.candidates.pools.items():
-        if task.validation and (left_out := len(pool) - len(pool.without(task.validation.groups))):
+        if task.validation and (left_out := len(pool) - len(pool.without(task.validation_groups))):
             notes.append(
                 f"{name}: left out {counted(left_out, 'Universum row')} of the validation file's groups."
             )

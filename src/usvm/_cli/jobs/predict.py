@@ -1,5 +1,6 @@
 """``usvm predict``."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -155,7 +156,7 @@ def _ranked(answers: Answers, classes: Array, count: int) -> NamedColumns:
     columns = []
     for place, codes in enumerate(np.argsort(-probabilities - 2 * is_best, kind="stable").T[:count], 1):
         columns += [(f"label {place}", classes[codes]), (f"confidence {place}", probabilities[rows, codes])]
-    return [("confidence", columns[1][1]), *columns[2:]]
+    return [("best", columns[0][1]), ("confidence", columns[1][1]), *columns[2:]]
 
 
 def _explainer(model: Model, features: dict[str, Array], path: str) -> Explainer:
@@ -187,12 +188,14 @@ class Tally:
     def __init__(self, model: Model) -> None:
         self._classes, self._rejects = model.classes.tolist(), model.rejector is not None
         self.rows = self._rejected = self._routed = 0
+        self._counts = Counter[str](dict.fromkeys(map(str, model.answers), 0))
         # Of the scored rows, by class and last for strangers: those that are, that are said to be, and both.
         self._true, self._said, self._right = np.zeros((3, len(self._classes) + 1), int)
 
     def add(self, answers: Answers, truth: Array, scored: Array) -> None:
         """`truth` has the place of each row's class, or −1."""
         self.rows += len(truth)
+        self._counts.update(map(str, answers.labels.tolist()))
         self._rejected += int(answers.rejected.sum())
         self._routed += int(np.sum(answers.best == truth))
         stranger = len(self._classes)
@@ -208,6 +211,7 @@ class Tally:
             "n_scored": scored,
             "n_correct": right,
             "error": _share(scored - right, scored),
+            "counts": {answer: {"n_rows": count} for answer, count in self._counts.items()},
         }
         found["classes"] = self._by_class() if scored else None
         if self._rejects:

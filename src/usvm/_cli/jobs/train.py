@@ -7,12 +7,12 @@ import numpy as np
 
 from usvm._cli import terminal
 from usvm._cli.flags import Training, piles_in
+from usvm._cli.jobs import traffic
 from usvm._cli.jobs.data import Inputs, read_inputs
 from usvm._cli.jobs.fitting import classifier_settings, fitting, fixed_parameters, rejection_settings
 from usvm._compare.report.text_table import TextTable, aligned
 from usvm._learn.labelling.checking import on_doubts, standing_out
 from usvm._learn.model_notes import Sensitivity, on_guessing, on_missed_class
-from usvm._learn.rejector_fit import thinned
 from usvm._learn.search.description import describe
 from usvm._learn.search.trials import Trial
 from usvm._learn.svm import describe_params
@@ -22,13 +22,11 @@ from usvm._learn.train import Trained, train
 from usvm._model.inputs import with_schema
 from usvm._model.model import Answers, Exemplars, Model
 from usvm._model.store.file import write_model
-from usvm._runtime.errors import counted, quoted
 
 _BOTH = (
     "The sensitivity holds before any row is turned away. Positive rows that are turned away are not "
     "caught, and those of a rare class often are: have someone look at them."
 )
-_LOSING = 3  # classes that are named
 # With one class nothing names a class, and the keys that describe that model do not apply.
 _ONE_CLASS = dict.fromkeys(("params", "origins", "scaled", "train_error", "n_support", "n_universum_support"))
 
@@ -55,7 +53,7 @@ def run(flags: Training, output: str) -> None:
     if flags.as_json:
         terminal.say_json(result)
     else:
-        terminal.say(*_lines_of(result, trained, data))
+        terminal.say(*_lines_of(result, trained, data, flags))
     terminal.note(f"Wrote {output}.")
 
 
@@ -73,35 +71,42 @@ def _exemplars(model: Model, data: Inputs) -> Exemplars | None:
 
 def _result_of(trained: Trained, data: Inputs) -> dict[str, Any]:
     """The JSON, which docs/command-line.md defines."""
-    model, search, pile = trained.model, trained.search, data.prepared.given_pile
+    model, search = trained.model, trained.search
     sensitivity = search and Sensitivity.of(search.final(search.chosen).held_out)
-    share = search.pile_share if search else model.rejector and model.rejector.pile_share
     return {
         "classes": model.classes.tolist(),
         **(_ONE_CLASS if model.svm is None else _of_svm(trained, data)),
         "notes": data.notes,
-        "rejection": _of_rejection(trained, data),
-        "unlabelled": pile and {"share": share, "n_rows": len(pile)},
+        "rejection": traffic.of_rejection(trained, data),
+        "unlabelled": traffic.of_pile(trained, data),
         "n_doubtful": search and len(standing_out(search.chosen.held_out)),
         "sensitivity": sensitivity and sensitivity._asdict(),
     }
 
 
-def _lines_of(result: dict[str, Any], trained: Trained, data: Inputs) -> list[str]:
-    search, given_pile, pile = trained.search, data.prepared.given_pile, data.prepared.task.pile
+def _lines_of(result: dict[str, Any], trained: Trained, data: Inputs, flags: Training) -> list[str]:
+    search, task, rejection, pile = (
+        trained.search,
+        data.prepared.task,
+        result["rejection"],
+        result["unlabelled"],
+    )
+    counts = traffic.on_counts(pile, rejection and rejection["unknown"]) if pile else []
     if trained.model.svm is None:
         lines = ["There is one class, so the model only decides whether a row belongs to it."]
     elif search is None:
         lines = [*_table(result), "", "Nothing was tuned, as a cost was given. --search auto tunes the rest."]
     else:
-        lines = [*_table(result), "", describe(search)]
-    if given_pile and not search and (result["unlabelled"]["share"] is not None or pile is None):
-        lines.append(on_pile(given_pile, result["unlabelled"]["share"]))
-    if result["rejection"] is not None:
-        lines += _on_rejection(result["rejection"], has_pile=pile is not None)
+        lines = [*_table(result), "", describe(search, with_share=False)]
+    if (given := data.prepared.given_pile) and (
+        task.pile is None or (pile["share"] is not None and not counts)
+    ):
+        lines.append(on_pile(given, pile["share"]))
     if search is not None:
         lines += filter(None, [_on_missed(search.chosen), on_doubts(standing_out(search.chosen.held_out))])
-    return lines
+    if rejection is not None:
+        lines += traffic.on_rejection(rejection, flags.reject_rate == "auto", task)
+    return lines + counts
 
 
 def _of_svm(trained: Trained, data: Inputs) -> dict[str, Any]:
@@ -153,20 +158,6 @@ def _origins(params: dict[str, Any], data: Inputs, is_tuned: bool) -> dict[str, 
     return origins
 
 
-def _of_rejection(trained: Trained, data: Inputs) -> dict[str, Any] | None:
-    rejection, prepared = trained.model.rule.rejection, data.prepared
-    if rejection is None or trained.known_scores is None:
-        return None
-    return {
-        "reject_rate": rejection.rate,
-        "interval": list(rejection.interval),
-        "threshold": rejection.threshold,
-        "unknown": rejection.unknown,
-        "n_universum": sum(map(len, thinned(prepared, data.flags.seed).pools)),
-        "class_rates": trained.known_scores.lost_by_class(rejection.rate),
-    }
-
-
 def _table(result: dict[str, Any]) -> list[str]:
     params = result["params"]
     errors = {"train_error": "Training", "validation_error": "Validation", "cv_error": "Cross-validation"}
@@ -191,27 +182,6 @@ def _table(result: dict[str, Any]) -> list[str]:
         ),
     ]
     return aligned(TextTable(["", "Model", ""], rows)).split("\n")
-
-
-def _on_rejection(summary: dict[str, Any], has_pile: bool) -> list[str]:
-    (low, high), count, rates = summary["interval"], summary["n_universum"], summary["class_rates"]
-    sources = ["the pile"] if has_pile else []
-    if count:
-        sources.append(counted(count, "Universum row"))
-    learnt = f"It learnt what to turn away from {' and '.join(sources)}."
-    if not sources:
-        learnt = (
-            "Sure strangers (--universum) or unsorted rows (--unlabelled) would help it to turn more away."
-        )
-    lines = [
-        f"A row that scores below {summary['threshold']:.4g} is answered {quoted(summary['unknown'])}. That "
-        f"aims at {100 * summary['reject_rate']:g}% of new rows of the classes; the real share is "
-        f"{low:.1%} to {high:.1%} (95% interval). {learnt}"
-    ]
-    most = [f"{quoted(name)} {rate:.0%}" for name, rate in rates.items() if rate > summary["reject_rate"]]
-    if most and len(rates) > 1:
-        lines.append(f"The classes that lose most of their held-out rows: {', '.join(most[:_LOSING])}.")
-    return lines
 
 
 def _on_missed(trial: Trial) -> str:

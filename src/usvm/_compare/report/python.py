@@ -37,8 +37,7 @@ def fit_call(result: Comparison) -> str:
     code = _Code()
     model = code.value_or("estimator", search)
     if result.rejection is not None:
-        model = f"{code.name(OpenSetClassifier)}({model}, reject_rate={result.rejection.reject_rate})"
-        unused.append("_val")
+        model = f"{code.name(OpenSetClassifier)}({model}, reject_rate={result.experiment.reject_rate!r})"
     data = "".join(f", {name}={name}" for name in _data_names(result) if not name.endswith(tuple(unused)))
     return code.with_imports(f"{model}.fit(X, y{data})")
 

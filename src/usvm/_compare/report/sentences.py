@@ -188,9 +188,11 @@ def _rejecting(result: Comparison) -> str:
 
     rate = 1 - getattr(rejection, main).kept
     low, high = rejection.intervals[main]["kept"]
+    aim = f"Asked to turn away {100 * rejection.reject_rate:g}% of known rows"
+    if result.experiment.reject_rate == "auto":
+        aim = f"Aiming at the fewest mistakes, and so at losing {rejection.reject_rate:.0%} of known rows"
     text = (
-        f"Asked to turn away {100 * rejection.reject_rate:g}% of known rows, {model} turned away "
-        f"{rate:.1%} ({result.level:.0%} interval {1 - high:.1%} to {1 - low:.1%})"
+        f"{aim}, {model} turned away {rate:.1%} ({result.level:.0%} interval {1 - high:.1%} to {1 - low:.1%})"
     )
     if not rejection.n_outside:
         return f"{text}; no stranger could be held out."

@@ -101,6 +101,8 @@ def fitted(estimator: Any, prepared: Prepared, seed: int, X_universum: Any, grou
     if isinstance(last, UniversumSVCCV):  # it chooses among the Universums, and thins them, by itself
         arguments |= {"X_universum": X_universum, "groups_universum": groups_universum}
         arguments["groups_unlabelled"] = pile and pile.group_names
+        if task.validation is not None:
+            arguments |= {"X_val": task.validation.X, "y_val": task.validation.y}
     elif X_universum is not None:
         arguments |= _universum_for(last, thinned(prepared, seed))
     return fit_through(estimator, rows.X, rows.y, **arguments)

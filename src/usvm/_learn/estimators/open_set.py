@@ -1,7 +1,7 @@
 """`OpenSetClassifier`: an estimator names the class, and a rejector decides whether to."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from sklearn.base import MetaEstimatorMixin
 
@@ -14,7 +14,8 @@ from usvm._learn.estimators.wrapper import WithUniversum
 from usvm._learn.prepare import prepare
 from usvm._learn.screening import UniversumWarning
 from usvm._learn.settings import RejectionSettings, as_seed, check_parameters
-from usvm._learn.task.task import Task, labelled_and_pile, pile_of
+from usvm._learn.task.notes import on_seen_rows
+from usvm._learn.task.task import Task, held_out_rows, labelled_and_pile, pile_of, validation_sets
 from usvm._learn.train import train
 from usvm._model.model import Model
 from usvm._runtime.errors import warn
@@ -26,7 +27,8 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
     """A classifier that can answer "none of these".
 
     ``estimator`` names the class, and a least-squares model of the classes and the Universum decides whether
-    to. Its threshold comes from held-out scores of the labelled rows, so no validation set is needed.
+    to. Its threshold comes from held-out scores of the labelled rows. If the traffic is unlike those rows,
+    some dozens of validation rows put it right.
 
     Parameters
     ----------
@@ -34,8 +36,9 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         Any classifier, or a pipeline that ends in one. The default is ``UniversumSVCCV(universum="auto")``.
         Rejection sees the rows as its last step does. One that is fitted already goes in a
         ``sklearn.frozen.FrozenEstimator``.
-    reject_rate : float, default=0.05
-        The share of the known classes' rows that may be turned away, between 0 and 1.
+    reject_rate : float or "auto", default=0.05
+        The share of the known classes' rows that may be turned away, between 0 and 1. ``"auto"`` takes the
+        threshold that makes the fewest mistakes. It needs a pile, or validation rows with strangers.
     unknown : number or str, default=None
         The answer for a row that is turned away. By default -1 beside numbers (one below the least class if
         -1 is taken), and otherwise the first free one of ``"unknown"``, ``"unknown_"``, ...
@@ -57,8 +60,17 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         The answer for a row that is turned away.
     threshold_ : float
         A row is turned away if its score is below this.
+    reject_rate_ : float
+        The share of the known classes' rows that the threshold aims to turn away.
     reject_interval_ : tuple of float
-        A 95% interval for the share of new rows of the classes that this model really turns away.
+        A 95% interval for the share that it really turns away. Without validation rows, it holds for traffic
+        that is like the labelled rows, and is wider if the pile seems unlike them.
+    trade_off_ : pandas.DataFrame or None
+        For a few values of ``reject_rate``, the ``threshold`` and the share of strangers that it would
+        ``let_through``. None if no rows show what strangers score. It is not stored in a model file.
+    unlabelled_counts_ : pandas.DataFrame or None
+        For each class and for ``unknown_``, the ``estimate`` of its rows in the pile, and the ``low`` and
+        ``high`` ends of a 95% interval. None without validation rows. It is not stored in a model file.
     unlabelled_share_ : float or None
         The estimated share of the pile that is of the classes. None with no pile.
     estimator_ : classifier or None
@@ -83,7 +95,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
 
     estimator: Any = None
     _: KW_ONLY
-    reject_rate: float = 0.05
+    reject_rate: float | Literal["auto"] = 0.05
     unknown: Any = None
     preprocessor: Any = None
     random_state: Any = None
@@ -99,6 +111,8 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         groups_universum: Any = None,
         X_unlabelled: RawRows = None,
         groups_unlabelled: Any = None,
+        X_val: RawRows = None,
+        y_val: Any = None,
     ) -> Self:
         """Fit the estimator and the model that rejects, and set the threshold.
 
@@ -119,6 +133,10 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             sides, and so does an estimator of this package.
         groups_unlabelled : array, default=None
             The groups of the pile's rows.
+        X_val, y_val : rows and labels, default=None
+            Rows drawn at random from the traffic, in which a label that is no class marks a stranger. They
+            set the threshold, and a search's probabilities. To train on them too, give them in ``X`` and
+            ``X_universum`` as well: each is then scored by a model that has not seen it.
 
         Returns
         -------
@@ -134,7 +152,8 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             if X_universum is None and isinstance(self.estimator, WithUniversum):
                 X_universum = self.estimator.X_universum
             candidates = inner.candidates_for(estimator, X_universum, groups_universum)
-            task = Task.of(labelled, candidates, pile=pile)
+            validation = held_out_rows("val", X_val, y_val, has_strangers=True)
+            task = Task.of(labelled, candidates, pile=pile, **validation_sets(validation, labelled.classes))
             settings = inner.settings_of(estimator)
             names = getattr(settings, "class_names", True) if self.class_names is True else self.class_names
             prepared = prepare(
@@ -155,8 +174,10 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             else:
                 trained = train(prepared, settings, rejection)
                 fitted = estimator_holding(trained.model.without_rejection())
-            for note in [*map(UniversumWarning, trained.suspicions), *trained.notes]:
+            seen = map(UserWarning, on_seen_rows(prepared.task))
+            for note in [*seen, *map(UniversumWarning, trained.suspicions), *trained.notes]:
                 warn(note)
+            self.trade_off_, self.unlabelled_counts_ = trained.trade_off(), trained.pile_counts()
             return self._hold_around(trained.model, fitted)
 
     @property
@@ -182,5 +203,6 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         assert rejection is not None
         self.rejector_, self.unlabelled_share_ = rejector, rejector.pile_share
         self.unknown_, self.reject_interval_ = rejection.unknown, rejection.interval
+        self.reject_rate_ = rejection.rate
         self.preprocessor_ = preprocessor_of(model.transformers)
         return super()._hold(model)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,11 +22,11 @@ from usvm._files.libsvm import libsvm_tables, pairs_of
 from usvm._files.options import Options
 from usvm._files.spelling import word
 from usvm._files.table import LABELS, Table
-from usvm._learn.task.examples import Examples
+from usvm._learn.task.examples import RANDOM, USEFUL, Examples
 from usvm._runtime.errors import quoted
 from usvm._runtime.types import Array
 
-GUESS, _FILE, _EXCERPT, _ROW, _PAIRS = "guess", "file", "excerpt", "row", "features"
+GUESS, _PICKED, _FILE, _EXCERPT, _ROW, _PAIRS = "guess", "picked", "file", "excerpt", "row", "features"
 _EXCERPT_CHARACTERS = 500
 
 
@@ -61,7 +62,7 @@ def sheet_of(
         sheet[group] = ""
     if not schema.named:  # it will be matched by position
         sheet = sheet[[name for name in schema.layout if name in sheet] or [_PAIRS]].rename(columns=headings)
-    added = {GUESS: guesses, _label_name(schema): ""}
+    added: dict[str, Any] = {_PICKED: rows.ways, GUESS: guesses, _label_name(schema): ""}
     if not all(tables[title].named for title in titles):
         added = {_ROW: [rows.origin.places[number] for number in rows.numbers]} | added
     for name, values in added.items():
@@ -72,13 +73,13 @@ def sheet_of(
 
 
 def _own_cells(table: Table, schema: Schema, folder: Path) -> dict[str, Array]:
-    """All columns but the label, under the names that they have in training. An old guess is left out."""
+    """Under the names that they have in training, without the label and what an old sheet added."""
     found, label = schema.locate(table)
     names = {j: name for name, j in found.items()}
     cells = {
         names.get(j, name): table.typed(j)
         for j, name in enumerate(table.names)
-        if j != label
+        if j not in (label, _picked_column(table))
         and name not in schema.label_columns
         and (j in names or word(name) not in (GUESS, word(_label_name(schema))))
     }
@@ -121,11 +122,13 @@ def as_leading(table: Table, options: Options) -> Table:
     is_sheet = any(2 * len(guesses & own) >= min(len(guesses), len(own)) for own in labels)
     if not is_sheet or guess in map(table.find, options.keep):
         return table
-    if word(table.names[guess - 1]) in (_ROW, _EXCERPT):
+    picked = _picked_column(table)
+    if word(table.names[(picked or guess) - 1]) in (_ROW, _EXCERPT):
         problem = "is a sheet that lacks the form of the training data. Give the first training file too."
         raise FileError(table.path, problem)
     sheet = _as_typed(table, list(range(count)))
-    sheet.declared[guess], sheet.is_sheet = "dropped", True
+    sheet.declared |= {j: "dropped" for j in (picked, guess) if j is not None}
+    sheet.picked = _picked(table)
     sheet.note(
         f"is taken for a sheet from 'usvm suggest', so {quoted(GUESS)} is no feature. --keep makes it one."
     )
@@ -144,7 +147,8 @@ def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | No
         return None
     sheet = schema.read(source, own)
     label = sheet.find_label(_label_name(schema))
-    added = {label, sheet.positions[GUESS], None if _ROW in schema.positions else sheet.positions.get(_ROW)}
+    added = {label, sheet.positions[GUESS], _picked_column(sheet)}
+    added.add(None if _ROW in schema.positions else sheet.positions.get(_ROW))
     kept = [j for j in range(len(sheet.names)) if j not in added]
     if not schema.named:  # matched by position, so without any columns of the user's after the guess
         kept = [j for j in kept if j < sheet.positions[GUESS]]
@@ -164,8 +168,23 @@ def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | No
             sheet.path, sheet.path.parent, names, next(iter(schema.encoded.values())), options.encoding
         )
         table.lines, table.unit = sheet.lines, sheet.unit
-    table.cells[LABELS], table.is_sheet = sheet.text(label or 0), True
+    table.cells[LABELS], table.picked = sheet.text(label or 0), _picked(sheet)
     return table
+
+
+def _picked_column(table: Table) -> int | None:
+    """It stands before the guess. A user's own column of that name has other cells."""
+    j = table.positions.get(GUESS, 0) - 1
+    is_named = j >= 0 and word(table.names[j]).rstrip("_") == _PICKED
+    return j if is_named and set(table.words(j, False)) <= {RANDOM, USEFUL, None} else None
+
+
+def _picked(sheet: Table) -> Array:
+    """How each row was picked. A row that does not say so is not known to be random."""
+    j = _picked_column(sheet)
+    return np.where(
+        np.zeros(len(sheet), bool) if j is None else sheet.words(j, False) == RANDOM, RANDOM, USEFUL
+    )
 
 
 def _as_typed(table: Table, columns: list[int]) -> Table:

@@ -1,5 +1,6 @@
 """`suggest`: the rows of a pile that are most worth labelling. docs/methods/labelling.md has the method."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from usvm._learn.prepare import Prepared, prepare
 from usvm._learn.search.search import Search
 from usvm._learn.settings import SearchSettings, as_seed, check_parameters
 from usvm._learn.task.candidates import real_candidates
-from usvm._learn.task.examples import Examples
+from usvm._learn.task.examples import RANDOM, USEFUL, Examples
 from usvm._learn.task.task import Task, pile_of
 from usvm._runtime.errors import InputError, counted, warn
 from usvm._runtime.sampling import within_cap
@@ -23,6 +24,7 @@ from usvm._solver.optimisers.cholesky import Cholesky
 _LABELLED_ROWS, _UNIVERSUM_ROWS = 1500, 500  # that count as known, at most
 OFFERED_ROWS = 5000  # of the pile, that are chosen among
 _STRANGER, _SURE = 0.15, 0.1  # what such a row is still worth, against one of a class and in doubt
+_STRANGER_LABEL = 0.05  # what labelling a stranger is worth, against labelling a row of a class
 NOISE = 0.1  # the variance of a label, where a row's own is 1
 
 
@@ -34,13 +36,15 @@ def suggest(
     X_universum: RawRows = None,
     groups_unlabelled: Any = None,
     n: int = 20,
+    random_share: float = 1 / 3,
     preprocessor: Any = "auto",
     random_state: Any = None,
 ) -> pd.DataFrame:
     """Choose the rows of a pile whose labels would teach a model most.
 
-    They are typical of many rows that no label is near, or that are in doubt. Some will be strangers, or of a
-    class that has no label yet.
+    Most are *useful* rows: typical of many rows that no label is near, or that are in doubt. Some will be
+    strangers, or of a class that has no label yet. The rest are drawn at *random*. Train on all of them, and
+    give the random ones as ``X_val`` too, so that they set the thresholds and the probabilities.
 
     Parameters
     ----------
@@ -55,16 +59,18 @@ def suggest(
         The groups of the pile's rows. No group gives a second row before each has given one.
     n : int, default=20
         How many rows to choose. There are fewer, with a warning, if the pile runs out.
+    random_share : float, default=1/3
+        The share of them that is drawn at random, from 0 to 1.
     preprocessor : transformer, "auto" or None, default="auto"
         Turns the rows into numbers. "auto" does what the command would.
     random_state : int, RandomState or None, default=None
-        Seeds the sample that is taken of a large pile.
+        Seeds the random rows, and the sample that is taken of a large pile.
 
     Returns
     -------
     pandas.DataFrame
-        The most useful first: ``row`` (its position in ``X_unlabelled``, from 0) and ``guess``, the class
-        that it is most like.
+        The most useful first, and the random rows last: ``row`` (its position in ``X_unlabelled``, from 0),
+        ``guess`` (the class that it is most like) and ``picked`` ("useful" or "random").
 
     Examples
     --------
@@ -74,19 +80,20 @@ def suggest(
     >>> few = [0, 1, 2, 50, 51, 52]  # of two of the three species
     >>> chosen = suggest(X[few], y[few], X, n=5)
     >>> list(chosen), 2 in y[chosen["row"]]
-    (['row', 'guess'], True)
+    (['row', 'guess', 'picked'], True)
     """
     labelled = Examples.labelled("X", X, y)
     if (pile := pile_of(X_unlabelled, groups_unlabelled)) is None:
         raise InputError("X_unlabelled has no rows to choose from.")
     task = Task.of(labelled, real_candidates(X_universum), pile=pile)
-    check_parameters({"n": n})
+    check_parameters({"n": n, "random_share": random_share})
     seed = as_seed(random_state)
-    rows, guesses = suggested(prepare(task, preprocessor, pile_rows=OFFERED_ROWS, seed=seed), n, seed)
-    return pd.DataFrame({"row": rows.numbers, "guess": guesses})
+    prepared = prepare(task, preprocessor, pile_rows=OFFERED_ROWS, seed=seed)
+    rows, guesses = suggested(prepared, n, random_share, seed)
+    return pd.DataFrame({"row": rows.numbers, "guess": guesses, "picked": rows.picked})
 
 
-def suggested(prepared: Prepared, n: int, seed: int) -> tuple[Examples, Array]:
+def suggested(prepared: Prepared, n: int, random_share: float, seed: int) -> tuple[Examples, Array]:
     """Rows of the pile, and the class that each is most like."""
     task = prepared.task
     if task.pile is None:
@@ -98,17 +105,27 @@ def suggested(prepared: Prepared, n: int, seed: int) -> tuple[Examples, Array]:
     labelled = encoding.labelled.where(within_cap(encoding.labelled.codes, _LABELLED_ROWS))
     pools = [encoding(pool.sample(_UNIVERSUM_ROWS // len(task.pools) + 1, seed)).X for pool in task.pools]
     pile = prepared.sorter(encoding).whole
-    picks = _picks([labelled.X, *pools], pile, min(n, len(task.pile)))
-    return task.pile.take(picks), labelled.classes[pile.probabilities[picks].argmax(axis=1)]
+    n = min(n, len(task.pile))
+    drawn = _random_picks(task.pile, round(n * random_share), seed)
+    picks = np.append(_useful_picks([labelled.X, *pools], pile, n - len(drawn), drawn), drawn)
+    rows = replace(task.pile.take(picks), picked=np.repeat([USEFUL, RANDOM], [n - len(drawn), len(drawn)]))
+    return rows, labelled.classes[pile.probabilities[picks].argmax(axis=1)]
 
 
-def _picks(known: list[Rows], pile: SortedPile, count: int) -> Array:
-    """Positions in the pile."""
+def _random_picks(pile: Examples, count: int, seed: int) -> Array:
+    """Positions in the pile. A row is as likely as all its copies together, and the groups take turns."""
+    order = np.argsort(np.random.default_rng(seed).exponential(size=len(pile)) / pile.weights)
+    turns = pd.Series(order).groupby(pile.groups[order]).cumcount().to_numpy()
+    return np.asarray(order[np.argsort(turns, kind="stable")][:count])
+
+
+def _useful_picks(known: list[Rows], pile: SortedPile, count: int, drawn: Array) -> Array:
+    """Other positions than the `drawn` ones. Keeping away from those too would make them no fair test."""
     rows = stack([*known, pile.rows.X])
     features = centred(rows)
     kernel = Kernel("rbf", 1 / median_distance(rows)).transform(features.all_products(), features, features)
     worth = (pile.chances + _STRANGER) * (pile.doubts + _SURE)
-    return most_telling(kernel, worth, pile.rows.groups, count)
+    return most_telling(kernel, worth, pile.chances + _STRANGER_LABEL, pile.rows.groups, count, drawn)
 
 
 def _best_scaling(prepared: Prepared, seed: int) -> int:
@@ -119,12 +136,12 @@ def _best_scaling(prepared: Prepared, seed: int) -> int:
     return Search(prepared.for_task(Task(prepared.labelled)), settings).chosen.choice.scaling
 
 
-def most_telling(kernel: Array, worth: Array, groups: Array, count: int) -> Array:
+def most_telling(kernel: Array, worth: Array, own: Array, groups: Array, count: int, taken: Array) -> Array:
     """The rows whose labels most reduce what a Gaussian process does not know of the others.
 
     They are positions among the open rows, the last of the kernel, each the best given those before it.
-    A label at x takes Σⱼ worthⱼ cov(j, x)² / (var(x) + NOISE) from the open rows' weighted variance. The
-    kernel is written to.
+    A label at x takes Σⱼ worthⱼ cov(j, x)² / (var(x) + NOISE) from the open rows' weighted variance, and
+    that gain counts `own` times. No row that is `taken` is picked. The kernel is written to.
     """
     known = len(kernel) - len(worth)
     explained = kernel[known:, :known] @ Cholesky(kernel[:known, :known], NOISE).inverse_root()
@@ -132,9 +149,11 @@ def most_telling(kernel: Array, worth: Array, groups: Array, count: int) -> Arra
     covariance -= explained @ explained.T
     variances, reach = covariance.diagonal().copy(), np.einsum("ij,ij,j->i", covariance, covariance, worth)
     # The picks take stepsᵀ steps from the covariance, which is never formed anew.
-    steps, picks, turn = np.zeros((count, len(worth))), np.zeros(count, int), np.zeros(len(worth))
+    steps, picks = np.zeros((count, len(worth))), np.zeros(count, int)
+    turn = np.bincount(groups[taken], minlength=groups.max() + 1)[groups].astype(float)
+    turn[taken] = np.inf
     for place in range(count):
-        gains = np.where(turn == turn.min(), reach / (variances + NOISE), -np.inf)
+        gains = np.where(turn == turn.min(), own * reach / (variances + NOISE), -np.inf)
         pick, before = int(gains.argmax()), steps[:place]
         step = (covariance[pick] - before[:, pick] @ before) / np.sqrt(variances[pick] + NOISE)
         pulled = covariance @ (worth * step) - (before @ (worth * step)) @ before

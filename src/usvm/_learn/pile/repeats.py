@@ -43,7 +43,8 @@ def sample_of(pile: Examples, labelled: Examples, preprocessor: Any, size: int, 
     )
     drawn = order[:size][np.cumsum(lengths[firsts[order[:size]]]) <= _CHARACTERS]
     drawn = drawn[np.argsort(firsts[drawn])]
-    return replace(pile.take(firsts[drawn]), weights=counts[drawn].astype(float))
+    weights = counts[drawn] * counts[order].sum() / max(counts[drawn].sum(), 1)
+    return replace(pile.take(firsts[drawn]), weights=weights)
 
 
 def _texts(X: Any, preprocessor: Any) -> list[list[str]]:

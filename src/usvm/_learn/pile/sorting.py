@@ -89,10 +89,13 @@ class Sorter:
         """The estimated share of the pile's distinct rows that are of the classes."""
         return self._share(self._every)
 
-    def sort(self, by: Array, share: float | None = None) -> SortedPile:
-        """The `fitted` rows, by the labelled rows of these numbers. The share is estimated, unless given."""
+    def sort(self, by: Array, share: float | None = None, without: Sequence[int] | Array = ()) -> SortedPile:
+        """The `fitted` rows, by the labelled rows of these numbers. The share is estimated, unless given.
+
+        The Universum teaches too, `without` its rows of these groups and of the other labelled rows' groups.
+        """
         is_held = ~np.isin(self._labelled.numbers, by)
-        taught = ~np.isin(self._groups, self._labelled.groups[is_held])  # as the Universum's rows leave
+        taught = ~np.isin(self._groups, np.append(self._labelled.groups[is_held], without))
         taught[: len(is_held)] = ~is_held
         if share is None:
             share = self._share(taught if len(is_held) <= _FEW_ROWS else self._every)

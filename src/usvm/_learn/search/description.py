@@ -16,7 +16,8 @@ from usvm._learn.task.notes import on_pile
 _FIXED = "coef0", "fit_intercept", "class_weight", "multi_class"
 
 
-def describe(search: Search) -> str:
+def describe(search: Search, with_share: bool = True) -> str:
+    """What it chose; and `with_share`, how much of any pile looks like the classes."""
     evaluation, rows, chosen, choice = (
         search.evaluation,
         search.trials.rows,
@@ -48,12 +49,10 @@ def describe(search: Search) -> str:
     for pool in evaluation.candidates[choice.universum].pools:
         if len(pool) < (size := len(prepared.task.candidates.pools[pool.origin.name])):
             sentences.append(f"It took {len(pool):,} of the {size:,} rows of {pool.origin.name!r}.")
-    if prepared.given_pile is not None:
+    if prepared.given_pile is not None and with_share:
         sentences.append(on_pile(prepared.given_pile, search.pile_share))
-        if search.pile_share is not None and not choice.pile:
-            sentences.append(
-                "The pile did not improve held-out accuracy, so it is not used to choose the class."
-            )
+    if search.pile_share is not None and not choice.pile:
+        sentences.append("The pile did not improve held-out accuracy, so it is not used to choose the class.")
     if prepared.names is not None:
         sentences.append("Each class's name or description served as one more training text.")
     if sensitivity := Sensitivity.of(search.final(chosen).held_out):

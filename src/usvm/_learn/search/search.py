@@ -7,6 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from usvm._learn.decision import class_rule, positive_class
+from usvm._learn.held_out import HeldOut
 from usvm._learn.prepare import Prepared
 from usvm._learn.scorers import takes_weights
 from usvm._learn.search import sizes
@@ -20,13 +21,14 @@ from usvm._learn.settings import SearchSettings, SvmSettings, as_seed
 from usvm._learn.svm import check_precomputed
 from usvm._learn.task.candidates import Candidates, automatic_generators, is_automatic
 from usvm._learn.task.examples import Examples
-from usvm._learn.task.splits import Split, split_rows
+from usvm._learn.task.splits import FOLDS, Split, split_rows
 from usvm._model.model import Model
 from usvm._runtime.errors import InputError
 from usvm._runtime.sampling import class_sample
 from usvm._runtime.types import Array
 
 _RULES = {"auto": auto, "published": published, "grid": grid}
+_ENOUGH_VALIDATION_ROWS = 300  # to set the thresholds and probabilities alone
 _PASSED_ON = "coef0", "class_weight", "multi_class", "tol", "cache_size", "max_iter", "max_time"
 
 
@@ -41,6 +43,7 @@ class Search:
         self.trials, self._grids = Trials(self.evaluation), Grids.of(settings, prepared.is_table)
         self._models: dict[Trial, Model] = {}
         self._on_all_rows: dict[Trial, Trial] = {}
+        self._finals: dict[Trial, Trial] = {}
         self.is_tuned = bool(self.trials.rows.is_learnt.any())  # not if no class has a row to spare
         # The tuned plain SVM, the choice with any Universum, and the choice with the pile too.
         self.plain, self.without_pile = _RULES[settings.search](self.trials, self._grids)
@@ -85,8 +88,35 @@ class Search:
         return self._on_all_rows[trial]
 
     def final(self, trial: Trial) -> Trial:
-        """The trial that sets its decision rule. A sensitivity does not carry over from a sample."""
-        return trial if trial.rows.aim.sensitivity is None else self.on_all_rows(trial)
+        """The trial that sets its decision rule.
+
+        A sensitivity does not carry over from a sample, and few validation rows need the labelled rows' help.
+        """
+        if trial not in self._finals:
+            final = trial if trial.rows.aim.sensitivity is None else self.on_all_rows(trial)
+            if self._cross_validation is not None:
+                others = self._cross_validation.run([trial.choice])[0].held_out
+                final = Trial(
+                    trial.choice, HeldOut(final.rows, final.held_out.outputs, others), final.is_smooth
+                )
+            self._finals[trial] = final
+        return self._finals[trial]
+
+    @cached_property
+    def _cross_validation(self) -> Trials | None:
+        """Of the labelled rows, where the search has made do with few validation rows."""
+        evaluation, labelled = self.evaluation, self.evaluation.prepared.labelled
+        if (
+            evaluation.validation is None
+            or not evaluation.is_auto
+            or evaluation.search.kernel == "precomputed"
+        ):
+            return None
+        is_small = len(labelled) <= sizes.SEARCHED_ROWS and labelled.groups_of_class.min() > 1
+        if not is_small or len(evaluation.validation) >= _ENOUGH_VALIDATION_ROWS:
+            return None
+        splits = split_rows(FOLDS, labelled, seed=0)
+        return Trials(replace(evaluation, validation=None, splits=splits, all_splits=splits))
 
     def model(self, trial: Trial) -> Model:
         """Fitted to all labelled rows, when it is first asked for."""

@@ -6,6 +6,7 @@ among other numbers they cannot be told from tight clusters.
 
 import math
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -86,12 +87,12 @@ def with_copies_grouped(task: Task, reader: ContentReader, among_strangers: bool
 
 def distinct_pile(
     pile: Examples, of_classes: Sequence[Examples], of_no_class: Sequence[Examples], reader: ContentReader
-) -> tuple[Examples, tuple[float, float]]:
+) -> tuple[Examples, dict[Any, float]]:
     """Each row of the pile once, with the weights of all its copies.
 
     Copies of the other sets' rows are left out, since any of those may be held out. Also return how many rows
-    that was: of those of the classes, and in all. Here near copies count among numbers too, since leaving
-    out a row that is merely close to a labelled one costs little.
+    that was, by their class or None. Here near copies count among numbers too, since leaving out a row that
+    is merely close to a labelled one costs little.
     """
     content = _Content.of([*of_classes, *of_no_class, pile], reader)
     originals = content.originals()
@@ -104,9 +105,11 @@ def distinct_pile(
         originals = original_of[originals]
     rows, places = np.unique(originals[first:], return_inverse=True)
     times = np.bincount(places, pile.weights)
-    is_kept, is_of_class = rows >= first, rows < sum(map(len, of_classes))
-    kept = replace(pile.take(rows[is_kept] - first), weights=times[is_kept])
-    return kept, (float(times[is_of_class].sum()), float(times[~is_kept].sum()))
+    is_kept, copied = rows >= first, defaultdict[Any, float](float)
+    labels = [label for labelled in of_classes for label in labelled.y.tolist()]
+    for row, weight in zip(rows[~is_kept].tolist(), times[~is_kept].tolist(), strict=True):
+        copied[labels[row] if row < len(labels) else None] += weight
+    return replace(pile.take(rows[is_kept] - first), weights=times[is_kept]), dict(copied)
 
 
 def _originals(sets: Sequence[Examples], reader: ContentReader, first: int = 0) -> Array:

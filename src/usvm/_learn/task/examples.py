@@ -15,7 +15,8 @@ from usvm._runtime.rows import count, indexable, subset
 from usvm._runtime.sampling import weight_sample
 from usvm._runtime.types import Array, RawRows
 
-_OF_EACH_ROW = "y", "numbers", "weights", "copies", "groups", "group_names", "cases"
+_OF_EACH_ROW = "y", "numbers", "weights", "copies", "groups", "group_names", "cases", "picked"
+RANDOM, USEFUL = "random", "useful"  # how `suggest` picks a row
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,6 @@ class Origin:
     noun: str = "row"  # for such a place
     ids: dict[str, Array] = field(default_factory=dict)  # the columns that name each of its rows
     sources: Sequence[tuple["Origin", int]] = ()  # of each of its rows, if it joins those of others
-    is_sheet: bool = False  # whether `suggest` chose its rows
 
     def source(self, number: int) -> tuple["Origin", int]:
         """The one file or argument that a row came from, and its number there."""
@@ -49,6 +49,7 @@ class Examples:
     group_names: Array | None = None  # as the user gave them; a blank one is no group
     kept_classes: Array | None = None  # those of a larger set, which these rows need not all have
     cases: Array | None = None  # the cells of an id that repeats, with None for a blank
+    picked: Array | None = None  # RANDOM or USEFUL for a row of a sheet, and otherwise None
     absent: tuple[str, ...] = ()  # the labelled rows' columns that a caller's frame lacked: all gaps here
     telling: dict[int, str] = field(default_factory=dict)  # the columns of X that all but give the label
 
@@ -110,11 +111,19 @@ class Examples:
         """Each row's position among the classes."""
         return np.searchsorted(self.classes, self.y)
 
+    @property
+    def ways(self) -> Array:
+        """How each row was `picked`, also where none was."""
+        return np.full(len(self), self.picked, object)
+
+    def is_picked(self, way: str) -> Array:
+        return np.asarray(self.ways == way)
+
     @cached_property
     def is_testable(self) -> Array:
-        """Rows of a sheet are no random sample. They are tested only where a class has no others."""
-        is_random = np.array([not self.origin.source(number)[0].is_sheet for number in self.numbers.tolist()])
-        return np.asarray(is_random | (np.bincount(self.codes, is_random) < 2)[self.codes])
+        """Rows picked as useful are harder than most. They are tested only where a class has no others."""
+        is_fair = ~self.is_picked(USEFUL)
+        return np.asarray(is_fair | (np.bincount(self.codes, is_fair) < 2)[self.codes])
 
     @cached_property
     def groups_of_class(self) -> Array:

@@ -30,6 +30,7 @@ class TaskFiles:
 
     train: Examples
     validation: Examples | None
+    validation_strangers: Examples | None
     test: Examples | None
     strangers: Examples | None  # the test file's rows of no class
     universum: Examples | None  # the training files'
@@ -84,18 +85,19 @@ def read_task(
 
     parts = {name: sorter.examples(name, table) for name, table in training.items()}
     for name, table in training.items():
-        sorter.check_training(table, *parts[name], piling=unlabelled is not None and not table.is_sheet)
+        sorter.check_training(table, *parts[name], piling=unlabelled is not None and table.picked is None)
     sets, codes = zip(*parts.values(), strict=True)
     rows = _together(sets) if len(sets) > 1 else sets[0]
     labelled, inner = sorter.divided(rows, np.concatenate(codes))
     files = {name: sorter.whole(name, "are Universum") for name in map(str, universum)}
     pile = None if unlabelled is None else sorter.pile(sets, unlabelled)
-    held = sorter.held_out(str(validation), is_test=False)[0] if validation else None
+    held, held_strangers = sorter.held_out(str(validation), is_test=False) if validation else (None, None)
     tested, strangers = sorter.held_out(str(test), is_test=True) if test else (None, None)
     notes = abridged(note for table in (*training.values(), *tables.values()) for note in table.notes)
     return TaskFiles(
         train=replace(labelled, telling=telling),
         validation=held,
+        validation_strangers=held_strangers,
         test=tested,
         strangers=strangers,
         universum=inner,
@@ -172,8 +174,8 @@ class _Sorter:
         # Which columns are needed beside a text or an image is not known until the views are chosen.
         X = schema.rows(schema.features(table, found, self.parser, may_lack=True)[0], self.parser)
         places = table.typed(0) if table.unit == "file" else table.lines
-        origin = Origin(str(table.path), title, places, table.unit, ids, is_sheet=table.is_sheet)
-        return replace(Examples.of(origin, X, labels, groups), cases=cases), classes
+        origin = Origin(str(table.path), title, places, table.unit, ids)
+        return replace(Examples.of(origin, X, labels, groups), cases=cases, picked=table.picked), classes
 
     def check_training(self, table: Table, rows: Examples, classes: Array, piling: bool) -> None:
         """Refuse a labelled row with no group, and say what becomes of the rows of no class."""
@@ -200,17 +202,20 @@ class _Sorter:
             raise FileError(table.path, f"has no row labelled {listed(self.schema.classes)}.")
         self._note_blanks(table, rows, classes, piling=False)
         labelled, other = self.divided(rows, classes)
-        if other and not (is_test and self.options.rejecting):
+        if other and not self.options.rejecting:
             for label, number in zip(other.y, other.numbers, strict=True):
                 is_universum = spelling(label, None, self.schema.match_case) in self.markers
-                if not (self.options.classes or self.options.rejecting or is_universum):
+                if not (self.options.classes or is_universum):
                     problem = (
                         f"the label {quoted(label)} is not among the classes {listed(self.schema.classes)}."
                     )
-                    advice = " To test on strangers, add --reject-rate." if is_test else ""
-                    raise table.error(number, problem + advice)
-            table.note(f"left out {_summary(other)}.")
-            other = None
+                    advice = f"To {'test' if is_test else 'validate'} on strangers, add --reject-rate."
+                    raise table.error(number, f"{problem} {advice}")
+            if is_test:
+                table.note(f"left out {_summary(other)}.")
+                return labelled, None
+        if other and not is_test:
+            table.note(f"its strangers are the {_summary(other)}.")
         return labelled, other
 
     def whole(self, title: str, fate: str) -> Examples:
@@ -223,7 +228,7 @@ class _Sorter:
 
     def pile(self, training: Sequence[Examples], paths: Sequence[FilePath]) -> Examples | None:
         """The training files' rows that have no label, and all rows of these files."""
-        parts = [rows.where(pd.isna(rows.y)) for rows in training if not rows.origin.is_sheet]
+        parts = [rows.where(pd.isna(rows.y)) for rows in training if rows.picked is None]
         parts = [*filter(len, parts), *(self.whole(str(path), "join the pile") for path in paths)]
         return _together([replace(rows, y=np.full(len(rows), None)) for rows in parts]) if parts else None
 
@@ -254,7 +259,7 @@ def _together(sets: Sequence[Examples]) -> Examples:
 
     X, y = concatenated([rows.X for rows in sets]), np.concatenate([rows.y for rows in sets])
     rows = Examples.of(Origin(name, name, places, noun, ids, sources), X, y, filled("group_names"))
-    return replace(rows, cases=filled("cases"))
+    return replace(rows, cases=filled("cases"), picked=filled("picked"))
 
 
 def _summary(rows: Examples) -> str:

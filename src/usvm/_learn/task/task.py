@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import sparse
 
 from usvm._learn.task.candidates import Candidates, for_each_row
-from usvm._learn.task.examples import Examples, Origin
+from usvm._learn.task.examples import RANDOM, Examples, Origin
 from usvm._runtime.errors import InputError, listed
 from usvm._runtime.rows import aligned, concatenated, count, unwrap
 from usvm._runtime.types import Array, RawRows
 
-_NAMED_SETS = "labelled", "validation", "test", "strangers", "pile"
+_NAMED_SETS = "labelled", "validation", "test", "strangers", "validation_strangers", "pile"
 _SLIPS = 0.1  # of the errors of guessing, that groups may leave and still give the label
 _TO_SCORE_GROUPS = (
     " To score new rows of known groups, name the groups' column in --drop and not in --groups. In Python "
@@ -29,6 +29,7 @@ class Task:
     validation: Examples | None = None
     test: Examples | None = None
     strangers: Examples | None = None  # test rows of no class
+    validation_strangers: Examples | None = None
     pile: Examples | None = None
     n_seen: dict[str, int] = field(default_factory=dict)  # the rows left out of "validation" and of "test"
 
@@ -51,11 +52,25 @@ class Task:
 
     @property
     def of_no_class(self) -> list[Examples]:
-        return [*self.pools, *self._given("strangers")]
+        return [*self.pools, *self._given("strangers", "validation_strangers")]
 
     @property
     def sets(self) -> list[Examples]:
         return [*self.of_classes, *self.of_no_class, *self._given("pile")]
+
+    @property
+    def validation_groups(self) -> Array:
+        """Those of the rows that only validate. No row of them may be learnt from."""
+        return joined(self._given("validation", "validation_strangers"), "groups")
+
+    @property
+    def has_validation_rows(self) -> bool:
+        """Whether any rows of the classes, held out or not, were drawn at random from the traffic."""
+        return self.validation is not None or bool(self.labelled.is_picked(RANDOM).any())
+
+    @property
+    def has_validation_strangers(self) -> bool:
+        return bool(self.validation_strangers) or any(pool.is_picked(RANDOM).any() for pool in self.pools)
 
     def check_groups(self) -> None:
         """That splits can be made by them."""
@@ -106,6 +121,22 @@ class Task:
             self, candidates=self.candidates.mapped(lambda pool: pool.without(groups)), pile=pile or None
         )
 
+    def with_validation_marked(self) -> Self:
+        """Where the validation rows are some of the training rows, mark those, as a sheet marks its own."""
+
+        def marked(rows: Examples, validation: Examples) -> Examples:
+            return replace(rows, picked=np.where(np.isin(rows.copies, validation.copies), RANDOM, rows.ways))
+
+        task, known, strangers = self, self.validation, self.validation_strangers
+        if known and set(known.copies) < set(self.labelled.copies):
+            task = replace(task, labelled=marked(self.labelled, known), validation=None)
+        if strangers and (is_seen := np.isin(strangers.copies, joined(self.pools, "copies"))).any():
+            candidates = self.candidates.mapped(lambda pool: marked(pool, strangers))
+            task = replace(
+                task, candidates=candidates, validation_strangers=strangers.where(~is_seen) or None
+            )
+        return task
+
     def without_seen_rows(self) -> Self:
         """Without the validation and test rows whose labels a copy, or their group, gives away."""
         task, seen = self, [self.labelled]
@@ -137,13 +168,33 @@ class Task:
         return [rows for name in names if (rows := getattr(self, name)) is not None]
 
 
-def held_out_rows(role: str, X: RawRows, y: Any, groups: Any = None) -> Examples | None:
-    """A caller's "val" or "test" rows, if there are any."""
+def held_out_rows(
+    role: str, X: RawRows, y: Any, groups: Any = None, has_strangers: bool = False
+) -> Examples | None:
+    """A caller's "val" or "test" rows, if there are any. Strangers may have labels of any type, or none."""
     if (X is None) != (y is None):
         raise InputError(f"X_{role} and y_{role} go together: give both or neither.")
     if X is None and groups is not None:
         raise InputError(f"groups_{role} names the groups of the rows of X_{role}, which is not given.")
-    return None if X is None else Examples.labelled(f"X_{role}", X, y, groups=groups)
+    if X is None:
+        return None
+    if not has_strangers:
+        return Examples.labelled(f"X_{role}", X, y, groups=groups)
+    origin = Origin(f"X_{role}", f"X_{role}", range(count(X)))
+    return Examples.of(origin, X, for_each_row(origin, np.array(y, object), f"y_{role}"))
+
+
+def validation_sets(validation: Examples | None, classes: Array) -> dict[str, Examples | None]:
+    """As fields of a `Task`: the validation rows of these classes, and the others, which are strangers."""
+    if validation is None:
+        return {}
+    if not (is_known := pd.Index(validation.y, dtype=object).isin(classes.tolist())).any():
+        raise InputError(f"y_val has none of the labels of y, which are {classes.tolist()}.")
+    known = validation.where(is_known)
+    return {
+        "validation": replace(known, y=np.array(known.y.tolist(), classes.dtype)),
+        "validation_strangers": validation.where(~is_known) or None,
+    }
 
 
 def pile_of(X: RawRows, groups: Any = None) -> Examples | None:

@@ -48,9 +48,7 @@ def add_answers(model: Model, X: Sequence[Block]) -> None:
 
 def labels_of(model: Model) -> Array:
     """The classes and then any answer for a stranger: whole numbers if all are, and otherwise strings."""
-    labels: list[Any] = model.classes.tolist()
-    if model.rule.rejection is not None:
-        labels.append(model.rule.rejection.unknown)
+    labels = model.answers
     if all(type(label) in (int, float) and label == int(label) and abs(label) < 2**63 for label in labels):
         return np.array(list(map(int, labels)))
     return np.array(list(map(str, labels)))

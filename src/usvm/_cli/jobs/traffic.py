@@ -1,0 +1,162 @@
+"""What ``usvm train`` says of the traffic: the threshold, its trade-off, and the counts of the pile."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from usvm._cli.jobs.data import Inputs
+from usvm._compare.report.text_table import TextTable, aligned
+from usvm._learn.decision import traffic_of
+from usvm._learn.prepare import Prepared
+from usvm._learn.rejection import RejectorScores
+from usvm._learn.rejector_fit import thinned
+from usvm._learn.task.task import Task
+from usvm._learn.train import Trained
+from usvm._model.model import Answers
+from usvm._runtime.errors import counted, quoted
+
+_ANSWERED_ROWS = 20_000  # of the pile, at most
+_LOSING, _LISTED = 3, 20  # classes that are named, and answers that are listed
+
+
+def of_rejection(trained: Trained, data: Inputs) -> dict[str, Any] | None:
+    """The key ``rejection`` of the JSON."""
+    rejection, traffic = trained.model.rule.rejection, trained.traffic
+    if rejection is None or traffic is None:
+        return None
+    trade_off = trained.trade_off()
+    return {
+        "reject_rate": rejection.rate,
+        "interval": list(rejection.interval),
+        "basis": traffic.known.basis,
+        "threshold": rejection.threshold,
+        "unknown": rejection.unknown,
+        "n_universum": sum(map(len, thinned(data.prepared, data.flags.seed).pools)),
+        "n_validation": traffic.n_validation,
+        "class_rates": traffic.known.lost_by_class(rejection.threshold),
+        "trade_off": None if trade_off is None else trade_off.to_dict("records"),
+    }
+
+
+def of_pile(trained: Trained, data: Inputs) -> dict[str, Any] | None:
+    """The key ``unlabelled`` of the JSON."""
+    model, prepared, search = trained.model, data.prepared, trained.search
+    if (pile := prepared.given_pile) is None:
+        return None
+    sample = pile.sample(_ANSWERED_ROWS, seed=0)
+    answered = Counter(Answers(model, trained.encoding(sample).X).labels.tolist())
+    counts = {
+        answer: {"n_rows": round(answered[answer] * len(pile) / len(sample))} for answer in model.answers
+    }
+    share = search.pile_share if search else model.rejector and model.rejector.pile_share
+    if trained.traffic is None and _can_count(prepared):
+        trained = replace(trained, traffic=traffic_of(RejectorScores(prepared, trained.encoding, seed=0)))
+    if (estimated := trained.pile_counts()) is not None:
+        share = float(estimated["estimate"].iloc[: len(model.classes)].sum() / len(pile))
+        for answer, (estimate, *interval) in zip(
+            counts, estimated.to_numpy().round().astype(int).tolist(), strict=True
+        ):
+            counts[answer] |= {"estimate": estimate, "interval": interval}
+    return {
+        "share": share,
+        "n_rows": len(pile),
+        "counts": {str(answer): own for answer, own in counts.items()},
+    }
+
+
+def _can_count(prepared: Prepared) -> bool:
+    """Whether a rejector would tell the counts, for a model that has none."""
+    task = prepared.task
+    has_all_classes = len(prepared.labelled.classes) == len(task.labelled.classes)
+    return bool(
+        task.pile and task.has_validation_rows and has_all_classes and task.labelled.groups_of_class.max() > 1
+    )
+
+
+def on_rejection(rejection: dict[str, Any], is_auto: bool, task: Task) -> list[str]:
+    has_pile = task.pile is not None
+    rate, rates, count = rejection["reject_rate"], rejection["class_rates"], rejection["n_universum"]
+    aim = f"The threshold aims to lose {100 * rate:g}% of the rows of your classes."
+    if is_auto:
+        aim = f"The threshold aims at the fewest mistakes. It loses about {rate:.0%} of your classes' rows."
+    lines = [
+        "",
+        f"A row that scores below {rejection['threshold']:.4g} is answered {quoted(rejection['unknown'])}. "
+        f"{aim} {_on_real_rate(rejection, has_pile)}",
+    ]
+    most = [f"{quoted(name)} {own:.0%}" for name, own in rates.items() if own > rate]
+    if most and len(rates) > 1:
+        lines.append(f"The classes that lose most of their held-out rows: {', '.join(most[:_LOSING])}.")
+    sources = (["the pile"] if has_pile else []) + ([counted(count, "Universum row")] if count else [])
+    if sources:
+        lines.append(f"It learnt what to turn away from {' and '.join(sources)}.")
+    else:
+        lines.append(
+            "Sure strangers (--universum) or unsorted rows (--unlabelled) would help it to turn more away."
+        )
+    return lines + _trade_off(rejection, task)
+
+
+def _on_real_rate(rejection: dict[str, Any], has_pile: bool) -> str:
+    low, high = rejection["interval"]
+    interval = f"the real share is {low:.1%} to {high:.1%} (95% confidence interval)."
+    if rejection["basis"] == "validation":
+        return f"By the {counted(rejection['n_validation'], 'validation row')}, {interval}"
+    if rejection["basis"] == "labelled":
+        return f"If your traffic is like the labelled rows, {interval}"
+    allowed = ", and the threshold allows for that" if has_pile else ""
+    return f"The labelled rows are unlike your traffic{allowed}. They cannot tell the real share."
+
+
+def _trade_off(rejection: dict[str, Any], task: Task) -> list[str]:
+    if rejection["trade_off"] is None:
+        return []
+    rows = [
+        (
+            f"{row['reject_rate']:.0%}",
+            f"{row['let_through']:.0%}",
+            f"{row['threshold']:.4g}",
+            "this model" if row["threshold"] == rejection["threshold"] else "",
+        )
+        for row in rejection["trade_off"]
+    ]
+    table = TextTable(["Known rows lost", "Strangers let through", "Threshold", ""], rows)
+    source = "the pile, and are rough" if task.pile else "the Universum. Other kinds may pass more often"
+    if task.has_validation_strangers:
+        source = "the validation rows"
+    return [
+        "",
+        *aligned(table).split("\n"),
+        f"The strangers' figures come from {source}. 'usvm predict --reject-rate' takes any of these rates.",
+    ]
+
+
+def on_counts(pile: dict[str, Any], unknown: Any) -> list[str]:
+    """For a model that turns rows away, or counts that validation rows have corrected."""
+    counts, size = pile["counts"], pile["n_rows"]
+    is_corrected = all("estimate" in own for own in counts.values())
+    if unknown is None and not is_corrected:
+        return []
+    lines, about = [""], "about " if size > _ANSWERED_ROWS else ""
+    if unknown is not None:
+        away = counts[str(unknown)]["n_rows"]
+        lines.append(
+            f"The model turns away {away / size:.0%} of the pile: {about}{away:,} of {counted(size, 'row')}."
+        )
+    largest = sorted(counts, key=lambda answer: -counts[answer]["n_rows"])[:_LISTED]
+    rows = [[answer, f"{counts[answer]['n_rows']:,}"] for answer in largest]
+    header = ["Answer", "Rows of the pile"]
+    if is_corrected:
+        header += ["Estimated true count", "95% confidence interval"]
+        for row in rows:
+            row += [f"{counts[row[0]]['estimate']:,}", "{:,} to {:,}".format(*counts[row[0]]["interval"])]
+    lines += ["", *aligned(TextTable(header, rows)).split("\n")]
+    if len(counts) > _LISTED:
+        lines.append(f"--json has the other {counted(len(counts) - _LISTED, 'answer')}.")
+    if not is_corrected:
+        lines.append(
+            "These are the model's answers, mistakes included. To settle the threshold and estimate the "
+            "true counts, label 50 random rows of the pile, strangers too. 'usvm suggest -n 50 "
+            "--random-share 1' draws them."
+        )
+    return lines

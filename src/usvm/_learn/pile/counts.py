@@ -1,0 +1,58 @@
+"""How many rows of the pile each class has: its answers, corrected by the validation rows' mistakes.
+
+Answers and true classes are codes. The last code stands for the strangers.
+"""
+
+import numpy as np
+
+from usvm._learn.known_scores import LEVEL
+from usvm._runtime.types import Array
+
+# Rows that are imagined beside the validation rows, as those of a class and the others.
+_AMONG_ITS_ANSWERS, _AMONG_OTHER_ANSWERS = (1.0, 0.5), (0.35, 2.0)
+_POOLED_ROWS = 6  # of each answer, that are imagined to err as all answers do
+_DRAWS = 4000
+
+
+def corrected_counts(answered: Array, answers: Array, truth: Array) -> Array:
+    """For each code the estimate, and the ends of its interval.
+
+    The pile has `answered` rows of each code. The validation rows have these `answers`, and this `truth`.
+    """
+    confusion = np.zeros((len(answered), len(answered)))
+    np.add.at(confusion, (answers, truth), 1)
+    imagined = confusion + _POOLED_ROWS * _pooled(confusion, answered)
+    estimates = answered @ (imagined / imagined.sum(axis=1, keepdims=True))
+    low, high = _intervals(confusion, answered)
+    return np.column_stack(
+        [estimates, np.floor(np.minimum(low, estimates)), np.ceil(np.maximum(high, estimates))]
+    )
+
+
+def _pooled(confusion: Array, answered: Array) -> Array:
+    """For each answer the chance of each truth, if all classes were alike but for their sizes."""
+    passed, turned_away = confusion[:-1], confusion[-1]
+    right, strange = np.trace(passed), passed[:, -1].sum()
+    # Each count starts at what a fair model gives on two rows.
+    right, strange = np.array([right + 1.5, strange + 0.3]) / (passed.sum() + 2)
+    lost = (turned_away[:-1].sum() + 0.5) / (turned_away.sum() + 2)
+    sizes = (answered[:-1] + 1) / (answered[:-1] + 1).sum()
+    chances = np.empty(confusion.shape)
+    chances[:-1, :-1] = right * np.eye(len(sizes)) + (1 - right - strange) * sizes
+    chances[:-1, -1] = strange
+    chances[-1] = np.append(lost * sizes, 1 - lost)
+    return chances
+
+
+def _intervals(confusion: Array, answered: Array) -> Array:
+    """A class's rows are a share of its own answers and a share of the others. Each share has a beta law."""
+    right, random = confusion.diagonal(), np.random.default_rng(0)
+    wrong, missed = confusion.sum(axis=1) - right, confusion.sum(axis=0) - right
+    others = confusion.sum() - right - wrong - missed
+
+    def shares(members: Array, rest: Array, imagined: tuple[float, float]) -> Array:
+        return random.beta(members + imagined[0], rest + imagined[1], (_DRAWS, len(members)))
+
+    counts = answered * shares(right, wrong, _AMONG_ITS_ANSWERS)
+    counts += (answered.sum() - answered) * shares(missed, others, _AMONG_OTHER_ANSWERS)
+    return np.asarray(np.quantile(counts, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0))

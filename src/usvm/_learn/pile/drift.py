@@ -1,0 +1,54 @@
+"""Whether the pile's rows of the classes score lower than labelled rows do. See docs/methods/traffic.md."""
+
+import numpy as np
+
+from usvm._learn.known_scores import KnownScores
+from usvm._runtime.types import Array, Rows
+from usvm._solver.kernels.distances import centred, nearest, squared_distances
+from usvm._solver.kernels.features import stack
+
+_LOWEST = 0.2  # of the labelled rows' scores, among which strangers are too many to judge by
+_NEIGHBOURS = 10
+_MOST_ROWS = 150  # labelled ones that count in a standard error, so that a slight difference is no sign
+_FEWEST_ROWS = 50  # of the pile
+_SIGNS = 2.0, 5.0  # the sum of both, in standard errors, from no drift to a sure one
+_UPPER = 0.7  # the pile's quantile that meets the labelled rows' median if most of it is of the classes
+
+
+def drift_of(known: KnownScores, labelled: Rows, pile_scores: Array, pile: Rows) -> float:
+    """By how much. A pile also scores low if few of its rows are of the classes, so two more signs decide."""
+    if len(pile_scores) < _FEWEST_ROWS:
+        return 0.0
+    size = min(known.independent, _MOST_ROWS)
+    signs = _crowding(known, pile_scores, size) + _centrality(labelled, pile, size)
+    gap = max(known.threshold(0.5) - np.quantile(pile_scores, _UPPER), 0)
+    return float(np.interp(signs, _SIGNS, [0, 1]) * gap)
+
+
+def _crowding(known: KnownScores, pile_scores: Array, size: float) -> float:
+    """Without drift, the pile's upper scores would be spread evenly among those of the labelled rows."""
+    ranks = known.rate(pile_scores[pile_scores > known.threshold(_LOWEST)])
+    if not len(ranks):
+        return 0.0
+    evenness = (ranks.mean() - _LOWEST) / (1 - _LOWEST)
+    return _standard_errors(0.5 - evenness, len(ranks), (1 - _LOWEST) * size)
+
+
+def _centrality(labelled: Rows, pile: Rows, size: float) -> float:
+    """Rows that were written as examples lie in the middle of their neighbours in the pile.
+
+    A row's *outlier factor* is its distance from those neighbours, over their distance from their own.
+    """
+    rows, first = centred(stack([labelled, pile])), labelled.shape[0]
+    squares = squared_distances(rows, rows[first:])
+    np.fill_diagonal(squares[first:], np.inf)
+    neighbours, least = nearest(squares, _NEIGHBOURS)
+    radii = np.sqrt(np.maximum(least, 0)).mean(axis=1) + 1e-12
+    own, others = np.split(radii / radii[first:][neighbours].mean(axis=1), [first])
+    rank = np.searchsorted(np.sort(others), own).mean() / len(others)
+    return _standard_errors(0.5 - rank, len(others), size)
+
+
+def _standard_errors(gap: float, n_rows: float, n_others: float) -> float:
+    """Of a gap between the mean ranks of two samples, with ranks from 0 to 1."""
+    return float(gap / np.sqrt((1 / n_rows + 1 / n_others) / 12))

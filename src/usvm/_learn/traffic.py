@@ -1,0 +1,205 @@
+"""What a rejector will meet, to judge by the validation rows and the pile. See docs/methods/traffic.md."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from usvm._learn.known_scores import KnownScores
+from usvm._learn.pile.counts import corrected_counts
+from usvm._learn.pile.drift import drift_of
+from usvm._learn.task.examples import RANDOM, Examples
+from usvm._learn.task.task import joined
+from usvm._runtime.types import Array
+
+if TYPE_CHECKING:
+    from usvm._learn.rejection import RejectorScores
+
+_PILE_ROWS = 1000  # that are scored, unless the pile is to be counted
+_UNIVERSUM_ROWS = 300  # of each pool, that are scored
+_ALLOWED = 0.6  # of the drift, by a threshold: low scores drift less than typical ones
+_INSTABILITY, _INSTABILITY_WITH_PILE = 5, 10  # as `weighed` takes it
+_WORTH_OF_PILE = 10  # in validation rows
+_UPPER_PARTS = np.linspace(0.25, 0.75, 11)  # of the known rows, which few strangers are thought to outscore
+_MOST_KNOWN = 0.95  # of a pile
+_USUAL_CURVE, _PULL = (
+    np.array([3.0, 0.0]),
+    np.array([0.1, 0.01]),
+)  # a slope and an offset, and their penalties
+_FAR = 3  # standard deviations, beyond which all scores are alike
+_UNLIKELY = 0.01
+_TABLE_RATES = 0.02, 0.05, 0.1, 0.2, 0.4
+
+
+class _Validation(NamedTuple):
+    """All validation rows, as new rows. A stranger's `truth` is the code after the last class's."""
+
+    scores: Array
+    best: Array
+    truth: Array
+    copies: Array
+
+
+class Traffic:
+    """The rows of the classes score as `known` says. Each other part is computed when it is first needed."""
+
+    def __init__(self, rejector: "RejectorScores", held_out: Array, lifts: Array) -> None:
+        """`held_out` are the rejector's scores of its own rows, with these lifts."""
+        self._rejector, self._task, self.lifts = rejector, rejector.prepared.task, lifts
+        self._n_classes = len(rejector.rows.classes)
+        self._held_out = rejector.as_if_new(held_out, lifts)
+        rows = rejector.rows.where(rejector.is_judged)
+        self._labelled = KnownScores(self._held_out[rejector.is_judged], rows.weights, rows.groups, rows.y)
+        self._drift, instability = 0.0, _INSTABILITY
+        if self._task.pile is not None:
+            fair = rows.is_testable
+            pile = self._pile_sample
+            self._drift = drift_of(self._labelled.where(fair), rows.where(fair).X, self._pile_scores, pile.X)
+            instability = _INSTABILITY_WITH_PILE
+        every, picked = self._labelled, rows.ways
+        if (validation := self._task.validation) is not None:
+            scores = np.append(every.scores, rejector.of_others([validation], lifts).scores)
+            weights, groups, labels = (
+                joined([rows, validation], name) for name in ("weights", "groups", "y")
+            )
+            every = KnownScores(scores, weights, groups, labels)
+            picked = np.append(picked, np.full(len(validation), RANDOM))
+        self.known = every.for_traffic(picked, _ALLOWED * self._drift, instability)
+
+    @property
+    def n_validation(self) -> int:
+        return len(self._validation.scores)
+
+    @property
+    def best_threshold(self) -> float:
+        """The one that makes the fewest mistakes: there a row is as likely of a class as not."""
+        slope, offset = self._chance_curve
+        return float(self._centre - self._spread * np.clip(offset / slope, -_FAR, _FAR))
+
+    def trade_off(self, rate: float, threshold: float) -> pd.DataFrame | None:
+        """At this threshold and a few others, the shares of known rows lost and of strangers let through."""
+        if self._strangers is None:
+            return None
+        rates = [other for other in _TABLE_RATES if self.known.reaches(other) and abs(other - rate) > 0.01]
+        thresholds = np.append(self.known.threshold(np.array(rates)), threshold)
+        scores, weights = self._strangers
+        passing = np.average(scores >= thresholds[:, None], axis=1, weights=weights)
+        table = pd.DataFrame({"reject_rate": [*rates, rate], "threshold": thresholds, "let_through": passing})
+        return table.sort_values("reject_rate", ignore_index=True)
+
+    @cached_property
+    def counts(self) -> Array | None:
+        """For each class and last the strangers, its estimated rows in the pile and their interval."""
+        prepared, validation = self._rejector.prepared, self._validation
+        if self._task.pile is None or prepared.given_pile is None or not self._is_sample:
+            return None
+        threshold, stranger = self.best_threshold, self._n_classes
+        scores, best = self._rejector.of_others([self._task.pile], self.lifts)
+        answered = np.bincount(
+            np.where(scores < threshold, stranger, best), self._task.pile.weights, stranger + 1
+        )
+        # The copies of rows with a label are counted by that, so a row that recurs says nothing of the rest.
+        is_single = ~pd.Index(validation.copies).duplicated(keep=False)
+        answers = np.where(validation.scores < threshold, stranger, validation.best)
+        counts = corrected_counts(answered, answers[is_single], validation.truth[is_single])
+        copied = [prepared.pile_copies.get(label, 0) for label in self._rejector.rows.classes.tolist()]
+        blank_or_copied = len(prepared.given_pile) - answered.sum() - sum(copied)
+        return np.asarray(counts + np.append(copied, max(blank_or_copied, 0))[:, None])
+
+    @cached_property
+    def _pile_sample(self) -> Examples:
+        return self._rejector.fit.others[0].sample(_PILE_ROWS, seed=0)
+
+    @cached_property
+    def _pile_scores(self) -> Array:
+        return self._rejector.of_others([self._pile_sample], self.lifts).scores
+
+    @cached_property
+    def _validation(self) -> _Validation:
+        rejector, task = self._rejector, self._task
+        is_random = rejector.rows.is_picked(RANDOM)
+        trained_on, known = rejector.rows.where(is_random), list(filter(None, [task.validation]))
+        strangers = [pool.where(pool.is_picked(RANDOM)) for pool in task.pools]
+        strangers = list(filter(None, [*strangers, task.validation_strangers]))
+        scores, best = rejector.of_others([*known, *strangers], self.lifts)
+        if len(trained_on):
+            scores = np.append(self._held_out[is_random], scores)
+            best = np.append(rejector.fit.held_out(rejector.groups, self.lifts).best[is_random], best)
+        truth = np.full(len(scores), self._n_classes)
+        codes = np.searchsorted(rejector.rows.classes, joined([trained_on, *known], "y"))
+        truth[: len(codes)] = codes
+        return _Validation(scores, best, truth, joined([trained_on, *known, *strangers], "copies"))
+
+    @property
+    def _is_sample(self) -> bool:
+        """Whether there are validation rows, and nobody seems to have taken the strangers out of them."""
+        if not self.n_validation or self._task.has_validation_strangers:
+            return self.n_validation > 0
+        return self._task.pile is None or self._pile_share**self.n_validation > _UNLIKELY
+
+    @cached_property
+    def _pile_share(self) -> float:
+        """The share of the pile that is of the classes, from how much of it outscores their rows."""
+        bounds = self._drifted.threshold(1 - _UPPER_PARTS)
+        return float(min(np.mean(self._pile_scores > bounds[:, None]) / _UPPER_PARTS.mean(), _MOST_KNOWN))
+
+    @cached_property
+    def _drifted(self) -> KnownScores:
+        """The known rows' scores with all of the drift taken off."""
+        known = self.known
+        rest = known.allowance * (1 / _ALLOWED - 1)
+        return KnownScores(known.scores - rest, known.weights, known.groups, known.labels)
+
+    @property
+    def _centre(self) -> float:
+        return float(np.mean(self._validation.scores if self._task.pile is None else self._pile_scores))
+
+    @property
+    def _spread(self) -> float:
+        return float(np.std(self._validation.scores if self._task.pile is None else self._pile_scores)) or 1.0
+
+    def _standardised(self, scores: Array) -> Array:
+        return np.asarray(np.clip((scores - self._centre) / self._spread, -_FAR, _FAR))
+
+    @cached_property
+    def _chance_curve(self) -> tuple[float, float]:
+        """The slope and offset of a logistic regression from a standardised score to being of a class.
+
+        The pile enters as strangers. Its share of known rows is put right by the known scores, which count
+        for the classes and against the strangers.
+        """
+        parts: list[tuple[Array, Array | bool, Array | float]] = []
+        if self._is_sample:
+            parts.append((self._validation.scores, self._validation.truth < self._n_classes, 1.0))
+        if self._task.pile is not None:
+            known = self._drifted
+            weights = _WORTH_OF_PILE * self._pile_share * known.weights / known.weights.sum()
+            parts.append((self._pile_scores, False, _WORTH_OF_PILE / len(self._pile_scores)))
+            parts += [(known.scores, True, weights), (known.scores, False, -weights)]
+        scores, is_known, weights = np.hstack([np.broadcast_arrays(*part) for part in parts])
+        terms = np.column_stack([self._standardised(scores), np.ones(len(scores))])
+
+        def loss(point: Array) -> float:
+            logits = terms @ point
+            penalty = _PULL @ (point - _USUAL_CURVE) ** 2 / 2
+            return float(weights @ (np.logaddexp(0, logits) - is_known * logits) + penalty)
+
+        slope, offset = minimize(loss, _USUAL_CURVE, bounds=[(1e-3, None), (None, None)]).x
+        return float(slope), float(offset)
+
+    @cached_property
+    def _strangers(self) -> tuple[Array, Array] | None:
+        """Scores and weights: of the traffic's strangers if anything shows them, or else of the Universum."""
+        scores = self._validation.scores[self._validation.truth == self._n_classes]
+        if self._task.pile is not None:
+            slope, offset = self._chance_curve
+            chances = expit(-slope * self._standardised(self._pile_scores) - offset)
+            weights = _WORTH_OF_PILE * chances / len(chances)
+            return np.append(scores, self._pile_scores), np.append(np.ones(len(scores)), weights)
+        if not len(scores):
+            pools = [pool.sample(_UNIVERSUM_ROWS, seed=0) for pool in self._rejector.universum]
+            scores = self._rejector.of_others(pools, self.lifts).scores
+        return (scores, np.ones(len(scores))) if len(scores) else None
