@@ -46,7 +46,7 @@ def test_top_gives_the_models_probabilities_in_order_and_the_ids(usvm, animals):
     usvm("predict model new.csv --top 2 -o top.csv")
     top, model = pd.read_csv("top.csv"), load("model")
     probabilities = model.predict_proba(animals)
-    assert list(top) == ["label", "confidence", "label 2", "confidence 2", "score", "animal_id"]
+    assert list(top) == ["label", "best", "confidence", "label 2", "confidence 2", "score", "animal_id"]
     assert top["label"].tolist() == model.predict(animals).tolist()
     assert "unknown" in set(top["label"])
     assert top[["confidence 2", "confidence"]].to_numpy() == pytest.approx(np.sort(probabilities)[:, 1:])
@@ -109,7 +109,7 @@ def test_texts_are_copied_on_request_and_never_stored(usvm):
     assert b"parcel" not in Path("model").read_bytes()
     usvm("predict model t.csv --top 1 --explain -o why.csv")
     why = pd.read_csv("why.csv")
-    assert list(why) == ["label", "confidence", "nearest", "because", "text"]
+    assert list(why) == ["label", "best", "confidence", "nearest", "because", "text"]
     assert why["text"].tolist() == texts
     assert why["because"].str.startswith("text").all()
 

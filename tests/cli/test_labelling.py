@@ -85,20 +85,20 @@ def test_a_filled_sheet_is_a_training_file_and_its_rows_leave_the_pile(usvm, fil
     assert f"{10 + np.sum(KINDS[asked] < 2)} labelled rows" in printed.err
     assert "guess" not in printed.err
 
-    printed = usvm(f"train {train} work/1.csv work/2.tsv -o model")
-    assert "adds to the classes: 'none'" in printed.err
+    usvm(f"train {train} work/1.csv work/2.tsv -o model")
+    assert load("model").classes_.tolist() == ["ant", "bee"]
     usvm(f"predict model {pile} -o answers.csv")
-    assert np.mean(sheet_in("answers.csv")["label"] == NAMES[KINDS[20:]]) > 0.9
+    assert (sheet_in("answers.csv")["label"] == NAMES[KINDS[20:]])[KINDS[20:] < 2].mean() > 0.9
 
 
 def test_the_sheet_has_the_piles_cells_and_runs_no_formula(usvm):
     table()
     usvm("suggest few.csv --unlabelled pile.csv -n 40 -o next.csv")
     sheet, pile = sheet_in().sort_values("case_id"), pd.read_csv("pile.csv", sep=";", dtype=str)
-    assert list(sheet) == [*pile, "guess", "kind"]
+    assert list(sheet) == [*pile, "picked", "guess", "kind"]
     assert "-dark" not in set(sheet["shade"])
     assert (
-        sheet.iloc[:, :-2].map(lambda cell: cell.removeprefix("'")).to_numpy().tolist()
+        sheet.iloc[:, :-3].map(lambda cell: cell.removeprefix("'")).to_numpy().tolist()
         == pile.to_numpy().tolist()
     )
 
@@ -116,7 +116,7 @@ def test_the_guess_is_no_feature_even_if_the_sheet_comes_first(usvm, files):
     )
 
 
-def test_blank_labels_are_a_pile_and_compare_does_not_test_on_a_sheet(usvm):
+def test_blank_labels_are_a_pile_and_compare_tests_only_the_random_rows_of_a_sheet(usvm):
     frame = pd.DataFrame(X, columns=list("abc")).assign(label=np.where(np.arange(60) < 30, NAMES[KINDS], ""))
     frame.to_csv("all.csv", index=False)
     usvm("suggest all.csv -n 9 -o next.csv")
@@ -124,8 +124,8 @@ def test_blank_labels_are_a_pile_and_compare_does_not_test_on_a_sheet(usvm):
     assert set(sheet["a"].astype(float)) <= set(X[30:, 0])
     sheet.assign(label=[*sheet["guess"][:8], ""]).to_csv("next.csv", index=False)
     printed = usvm("compare all.csv next.csv --unlabelled none --no-rivals --predictions p.csv")
-    assert sorted(pd.read_csv("p.csv")["row"]) == list(range(1, 31))
-    assert "Rows from 'usvm suggest' are no random sample" in printed.err
+    assert sheet["picked"].tolist() == ["useful"] * 6 + ["random"] * 3
+    assert sorted(pd.read_csv("p.csv")["row"]) == [*range(1, 31), 67, 68]
     assert "usvm train all.csv next.csv" in printed.out
 
 

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from usvm import OpenSetClassifier, suggest
-from usvm._learn.labelling.suggestion import NOISE, most_telling
+from usvm._learn.labelling.suggestion import MEMBERS, NOISE, most_telling
 
 
 def clusters(sizes, seed=0):
@@ -24,16 +24,19 @@ def clusters(sizes, seed=0):
 def test_each_pick_is_the_one_that_a_refit_finds_best(seed, known):
     random = np.random.default_rng(seed)
     kernel, worth = rbf_kernel(random.normal(size=(known + 12, 2))), random.random(12)
+    chances = random.random(12)
 
     def variance(picks):
-        seen = [*range(known), *(known + np.array(picks))]
+        seen = [*range(known), *(known + np.array(picks, int))]
         solved = np.linalg.solve(kernel[np.ix_(seen, seen)] + NOISE * np.eye(len(seen)), kernel[seen])
         return worth @ np.diag(kernel - kernel[:, seen] @ solved)[known:]
 
     expected = []
     for _ in range(5):
-        expected.append(min(set(range(12)) - set(expected), key=lambda row: variance([*expected, row])))
-    assert most_telling(kernel.copy(), worth, np.arange(12), 5).tolist() == expected
+        power = 2 * (chances[expected].sum() < MEMBERS * (len(expected) - 1))
+        gains = {row: variance(expected) - variance([*expected, row]) for row in {*range(11)} - {*expected}}
+        expected.append(max(gains, key=lambda row: gains[row] * chances[row] ** power))
+    assert most_telling(kernel.copy(), worth, chances, np.arange(12), 5, np.array([11])).tolist() == expected
 
 
 def test_suggested_labels_teach_another_model_more_than_random_ones():
@@ -43,7 +46,7 @@ def test_suggested_labels_teach_another_model_more_than_random_ones():
         pile, test = np.split(np.random.default_rng(seed).permutation(len(y)), [800])
         few = np.concatenate([pile[y[pile] == digit][:3] for digit in range(10)])
         pile = pile[~np.isin(pile, few)]
-        ways = pile[suggest(X[few], y[few], X[pile], n=30)["row"]], pile[:30]
+        ways = pile[suggest(X[few], y[few], X[pile], n=30, random_state=seed)["row"]], pile[:30]
         models = [SVC(C=10).fit(X[np.r_[few, new]], y[np.r_[few, new]]) for new in ways]
         errors.append([1 - model.score(X[test], y[test]) for model in models])
     suggested, at_random = np.mean(errors, axis=0)
@@ -53,7 +56,7 @@ def test_suggested_labels_teach_another_model_more_than_random_ones():
 @pytest.mark.parametrize("classes", [1, 3])
 def test_a_frequent_kind_with_no_label_is_among_the_first(classes):
     (X, y), (pile, kinds) = clusters([5] * classes), clusters([100] * classes + [60], seed=1)
-    chosen = suggest(X, y, pile, n=classes + 1)
+    chosen = suggest(X, y, pile, n=classes + 1, random_share=0)
     assert classes in kinds[chosen["row"]]
     known = chosen[kinds[chosen["row"]] < classes]
     assert known["guess"].tolist() == kinds[known["row"]].tolist()
@@ -67,7 +70,7 @@ def test_known_strangers_and_copies_are_not_asked_about_again():
         rows = suggest(X, y, pile, X_universum=strangers, n=500)["row"]
     assert rows.is_unique
     assert set(rows) <= {*range(80), *range(90, 120)}
-    assert 2 not in kinds[rows[:6]]
+    assert 2 not in kinds[suggest(X, y, pile, X_universum=strangers, n=6, random_share=0)["row"]]
     with pytest.raises(ValueError, match="nothing left to label"):
         suggest(X, y, X)
 
@@ -80,6 +83,26 @@ def test_each_group_gives_a_row_before_any_gives_two():
     assert len(set(groups[rows[6:]])) == 3
 
 
+def test_random_rows_are_drawn_in_proportion_to_their_copies():
+    (X, y), (pile, kinds) = clusters([5, 5]), clusters([30, 30, 60], seed=1)
+    pile, kinds = np.vstack([pile, np.repeat(pile[:1], 120, axis=0)]), np.append(kinds, [0] * 120)
+    sheets = [suggest(X, y, pile, n=3, random_state=seed) for seed in range(120)]
+    assert all(sheet["picked"].tolist() == ["useful", "useful", "random"] for sheet in sheets)
+    drawn = np.array([sheet["row"].iloc[-1] for sheet in sheets])
+    assert np.mean(drawn == 0) == pytest.approx(0.5, abs=0.15)
+    assert np.mean(kinds[drawn] == 2) == pytest.approx(0.25, abs=0.12)
+
+
+def test_useful_rows_are_of_the_classes_where_those_are_rare():
+    X, y = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(y))
+    few = np.concatenate([order[y[order] == digit][:5] for digit in (2, 7)])
+    pile = order[~np.isin(order, few) & ((order % 3 > 0) | ~np.isin(y[order], [2, 7]))]
+    assert np.isin(y[pile], [2, 7]).mean() < 0.16
+    rows = suggest(X[few], y[few], X[pile], n=30, random_share=0)["row"]
+    assert np.isin(y[pile[rows]], [2, 7]).mean() > 0.4
+
+
 def test_tables_texts_and_sparse_rows():
     (X, y), (pile, kinds) = clusters([5, 5]), clusters([20, 20], seed=1)
     words = np.array(["red", "blue"])
@@ -90,7 +113,7 @@ def test_tables_texts_and_sparse_rows():
         lambda rows, kinds: [f"{texts[kind]} {row[5]:.4f}" for row, kind in zip(rows, kinds, strict=True)],
     ]
     for form in forms:
-        chosen = suggest(form(X, y), words[y], form(pile, kinds), n=4)
+        chosen = suggest(form(X, y), words[y], form(pile, kinds), n=4, random_state=0)
         assert np.sum(chosen["guess"] == words[kinds[chosen["row"]]]) >= 3
 
 
@@ -98,6 +121,7 @@ def test_tables_texts_and_sparse_rows():
     ("arguments", "message"),
     [
         ({"n": 0}, "n must be"),
+        ({"random_share": 2}, "random_share must be"),
         ({"X_universum": {"a": np.eye(8)}}, "no dict"),
         ({"preprocessor": "x"}, "auto"),
     ],

@@ -80,7 +80,7 @@ def test_held_out_scores_equal_refits(units, monkeypatch):
         rest = U if groups is None else U[of_universum != groups[row]]
         gamma = fit.rejector.outputs.kernel.gamma
         expected += [*by_scikit_learn(X[stay], y[stay], rest, gamma, X[[row]], system[stay])]
-    assert_allclose(fit.held_out(rows.groups, np.zeros(3)), expected, atol=1e-9)
+    assert_allclose(fit.held_out(rows.groups, np.zeros(3)).scores, expected, atol=1e-9)
 
 
 def test_features_past_the_last_column_count_as_distance():

@@ -43,7 +43,9 @@ def test_blank_labels_and_files_are_one_pile(capsys):
     first, *others = (run(capsys, f"train {line} -o model.usvm") for line in lines)
     assert first["params"]["C_unlabelled"] > 0
     for other in others:
-        assert other["unlabelled"] == pytest.approx(first["unlabelled"], abs=0.01)
+        assert other["unlabelled"] == first["unlabelled"] | {
+            "share": pytest.approx(first["unlabelled"]["share"], abs=0.01)
+        }
         assert other["params"] == first["params"]
         assert any("the pile takes" in note for note in other["notes"])
     without = run(capsys, "train all.csv --unlabelled none -o model.usvm")
@@ -118,7 +120,8 @@ def test_a_folder_of_images_is_a_pile(capsys):
         Path(folder).mkdir(parents=True, exist_ok=True)
         Image.fromarray((15 * row).reshape(8, 8).astype(np.uint8)).save(f"{folder}/{number}.png")
     result = run(capsys, "train few --unlabelled pile --reject-rate 0.1 -o model.usvm")
-    assert result["unlabelled"] == {"share": pytest.approx(is_known.mean(), abs=0.2), "n_rows": 250}
+    assert result["unlabelled"]["share"] == pytest.approx(is_known.mean(), abs=0.2)
+    assert result["unlabelled"]["n_rows"] == 250
     assert result["rejection"]["class_rates"].keys() == set(map(str, y))
 
 

@@ -143,7 +143,7 @@ def test_log_loss_on_a_validation_set_that_lacks_a_class():
     X, y, _ = blobs(30, 1, classes=3)
     seen = y != y[0]
     new = X[seen] + 0.1
-    search = UniversumSVCCV(scoring="neg_log_loss", **ONE).fit(X, y, X_val=new, y_val=y[seen])
+    search = UniversumSVCCV(scoring="neg_log_loss", search="grid", **ONE).fit(X, y, X_val=new, y_val=y[seen])
     expected = log_loss(y[seen], search.predict_proba(new), labels=search.classes_)
     assert search.best_score_ == pytest.approx(-expected)
 
@@ -151,7 +151,7 @@ def test_log_loss_on_a_validation_set_that_lacks_a_class():
 def test_brier_score_of_text_labels():
     X, y, _ = blobs(30, 1)
     y = np.where(y == y[0], "sick", "well")
-    search = UniversumSVCCV(scoring="neg_brier_score", **ONE).fit(X, y, X_val=X + 0.1, y_val=y)
+    search = UniversumSVCCV(scoring="neg_brier_score", search="grid", **ONE).fit(X, y, X_val=X + 0.1, y_val=y)
     errors = search.predict_proba(X + 0.1)[:, 1] - (y == "well")
     assert search.best_score_ == pytest.approx(-np.mean(errors**2))
 

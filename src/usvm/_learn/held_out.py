@@ -133,9 +133,7 @@ class HeldOut:
         """Rows count as they do for a threshold, with the margin of a row's own class as its score."""
         values = np.concatenate([part.values for part in self._parts])
         codes, counts, picked = map(self._of_parts, ("codes", "counts", "picked"))
-        doubt = (
-            doubt_of(counts.sum()) / 2
-        )  # a held-out row errs more than a new one: its model had fewer labels
+        doubt = doubt_of(counts.sum()) / 2  # a new row errs less than a held-out one, given more labels
         if picked.any():
             margins = self._as_known(_margins(values, codes), "counts")
             counts[counts > 0] = weighed(margins.where(counts > 0), picked[counts > 0]).weights

@@ -203,7 +203,7 @@ _RULES: dict[str, Rule] = {
         lambda value: not isinstance(value, str) or value == "auto",
     ),
     "scoring": _either(_NONE, ("the name of a scorer", lambda value: isinstance(value, str)), _CALLABLE),
-    "reject_rate": _either(_one_of("auto"), _share(0.05)),
+    "reject_rate": _either(_share(0.05), ("'auto'", _one_of("auto")[1])),
     "random_share": _FRACTION,
     "sensitivity": (_share(0.9)[0], _either(_NONE, _share(0.9))[1]),
     "class_names": _either(("True, False", _FLAG[1]), _DESCRIPTIONS),

@@ -24,7 +24,7 @@ from usvm._solver.optimisers.cholesky import Cholesky
 _LABELLED_ROWS, _UNIVERSUM_ROWS = 1500, 500  # that count as known, at most
 OFFERED_ROWS = 5000  # of the pile, that are chosen among
 _STRANGER, _SURE = 0.15, 0.1  # what such a row is still worth, against one of a class and in doubt
-_STRANGER_LABEL = 0.05  # what labelling a stranger is worth, against labelling a row of a class
+MEMBERS = 0.65  # the least share of the useful rows that should be of the classes
 NOISE = 0.1  # the variance of a label, where a row's own is 1
 
 
@@ -108,15 +108,21 @@ def suggested(prepared: Prepared, n: int, random_share: float, seed: int) -> tup
     n = min(n, len(task.pile))
     drawn = _random_picks(task.pile, round(n * random_share), seed)
     picks = np.append(_useful_picks([labelled.X, *pools], pile, n - len(drawn), drawn), drawn)
-    rows = replace(task.pile.take(picks), picked=np.repeat([USEFUL, RANDOM], [n - len(drawn), len(drawn)]))
-    return rows, labelled.classes[pile.probabilities[picks].argmax(axis=1)]
+    ways = np.repeat([USEFUL, RANDOM], [n - len(drawn), len(drawn)])
+    order = _taking_turns(task.pile.groups[picks])
+    rows = replace(task.pile.take(picks[order]), picked=ways[order])
+    return rows, labelled.classes[pile.probabilities[picks[order]].argmax(axis=1)]
 
 
 def _random_picks(pile: Examples, count: int, seed: int) -> Array:
-    """Positions in the pile. A row is as likely as all its copies together, and the groups take turns."""
+    """Positions in the pile. A row is as likely as all its copies together."""
     order = np.argsort(np.random.default_rng(seed).exponential(size=len(pile)) / pile.weights)
-    turns = pd.Series(order).groupby(pile.groups[order]).cumcount().to_numpy()
-    return np.asarray(order[np.argsort(turns, kind="stable")][:count])
+    return np.asarray(order[_taking_turns(pile.groups[order])][:count])
+
+
+def _taking_turns(groups: Array) -> Array:
+    """The order in which each group's first row comes before any second one, and so on."""
+    return np.argsort(pd.Series(groups).groupby(groups).cumcount().to_numpy(), kind="stable")
 
 
 def _useful_picks(known: list[Rows], pile: SortedPile, count: int, drawn: Array) -> Array:
@@ -125,7 +131,7 @@ def _useful_picks(known: list[Rows], pile: SortedPile, count: int, drawn: Array)
     features = centred(rows)
     kernel = Kernel("rbf", 1 / median_distance(rows)).transform(features.all_products(), features, features)
     worth = (pile.chances + _STRANGER) * (pile.doubts + _SURE)
-    return most_telling(kernel, worth, pile.chances + _STRANGER_LABEL, pile.rows.groups, count, drawn)
+    return most_telling(kernel, worth, pile.chances, pile.rows.groups, count, drawn)
 
 
 def _best_scaling(prepared: Prepared, seed: int) -> int:
@@ -136,12 +142,15 @@ def _best_scaling(prepared: Prepared, seed: int) -> int:
     return Search(prepared.for_task(Task(prepared.labelled)), settings).chosen.choice.scaling
 
 
-def most_telling(kernel: Array, worth: Array, own: Array, groups: Array, count: int, taken: Array) -> Array:
+def most_telling(
+    kernel: Array, worth: Array, chances: Array, groups: Array, count: int, taken: Array
+) -> Array:
     """The rows whose labels most reduce what a Gaussian process does not know of the others.
 
     They are positions among the open rows, the last of the kernel, each the best given those before it.
-    A label at x takes Σⱼ worthⱼ cov(j, x)² / (var(x) + NOISE) from the open rows' weighted variance, and
-    that gain counts `own` times. No row that is `taken` is picked. The kernel is written to.
+    A label at x takes Σⱼ worthⱼ cov(j, x)² / (var(x) + NOISE) from the open rows' weighted variance. While
+    the picks' `chances` of being of a class are too low, that gain counts by the square of the row's own. No
+    row that is `taken` is picked. The kernel is written to.
     """
     known = len(kernel) - len(worth)
     explained = kernel[known:, :known] @ Cholesky(kernel[:known, :known], NOISE).inverse_root()
@@ -153,7 +162,9 @@ def most_telling(kernel: Array, worth: Array, own: Array, groups: Array, count: 
     turn = np.bincount(groups[taken], minlength=groups.max() + 1)[groups].astype(float)
     turn[taken] = np.inf
     for place in range(count):
-        gains = np.where(turn == turn.min(), own * reach / (variances + NOISE), -np.inf)
+        lacks_members = chances[picks[:place]].sum() < MEMBERS * (place - 1)
+        gains = reach / (variances + NOISE) * (chances**2 if lacks_members else 1)
+        gains[turn > turn.min()] = -np.inf
         pick, before = int(gains.argmax()), steps[:place]
         step = (covariance[pick] - before[:, pick] @ before) / np.sqrt(variances[pick] + NOISE)
         pulled = covariance @ (worth * step) - (before @ (worth * step)) @ before

@@ -55,15 +55,17 @@ class Trial:
     def reported_error(self) -> float:
         """The error of the values that were scored; NaN if no class has a row to spare.
 
+        It passes over the rows that `suggest` picked as useful, which are harder than most.
         A choice made on levelled values may be a flat model, which its folds' tilt alone makes wrong.
         """
         scorer = self.rows.scorer
         if not self.rows.is_learnt.any():
             return np.nan
         by_accuracy = scorer == "accuracy" or (scorer is None and not self.is_smooth)
-        if (by_accuracy or needs_model(scorer)) and self.shift is None:
-            return self.error
-        return float(self.rows.shares @ self.missed)
+        is_of_folds = (by_accuracy or needs_model(scorer)) and self.shift is None
+        shares = self.rows.shares * self.rows.examples.is_testable[self.rows.positions]
+        missed = self._missed_in_folds if is_of_folds else self.missed
+        return float(np.average(missed, weights=shares if shares.any() else self.rows.shares))
 
     @property
     def loss(self) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from usvm._learn.prepare import PILE_ROWS
-from usvm._learn.task.examples import Examples
+from usvm._learn.task.examples import USEFUL, Examples
 from usvm._learn.task.task import Task
 from usvm._runtime.errors import counted, quoted
 
@@ -14,10 +14,10 @@ _SHOWN = 3  # sets of copies that have several labels, and labels of one
 def notes_on(task: Task) -> list[str]:
     """Of a task that has been through `prepare`."""
     notes = _on_copies(task.labelled) + _on_labels(task.labelled)
-    if task.test is None and not task.labelled.is_testable.all():
+    if task.test is None and (task.labelled.is_testable & task.labelled.is_picked(USEFUL)).any():
         notes.append(
-            "Rows from 'usvm suggest' are no random sample, so errors on held-out labelled rows come out too "
-            "high. For a fair figure, give 'usvm compare' a --test file."
+            "Some classes have few rows but those that 'usvm suggest' picked as useful. Those are harder "
+            "than most, so the error on held-out rows comes out too high."
         )
     for role, held in ("validation", task.validation), ("test", task.test):
         if held is not None and (shared := np.isin(held.groups, task.labelled.groups).sum()):
