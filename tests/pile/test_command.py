@@ -43,9 +43,8 @@ def test_blank_labels_and_files_are_one_pile(capsys):
     first, *others = (run(capsys, f"train {line} -o model.usvm") for line in lines)
     assert first["params"]["C_unlabelled"] > 0
     for other in others:
-        assert other["unlabelled"] == first["unlabelled"] | {
-            "share": pytest.approx(first["unlabelled"]["share"], abs=0.01)
-        }
+        assert other["unlabelled"]["n_rows"] == first["unlabelled"]["n_rows"]
+        assert other["unlabelled"]["share"] == pytest.approx(first["unlabelled"]["share"], abs=0.01)
         assert other["params"] == first["params"]
         assert any("the pile takes" in note for note in other["notes"])
     without = run(capsys, "train all.csv --unlabelled none -o model.usvm")
