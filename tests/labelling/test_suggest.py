@@ -78,7 +78,7 @@ def test_known_strangers_and_copies_are_not_asked_about_again():
 def test_each_group_gives_a_row_before_any_gives_two():
     (X, y), (pile, _) = clusters([5, 5]), clusters([30, 30], seed=1)
     groups = np.arange(60) // 10
-    rows = suggest(X, y, pile, groups_unlabelled=groups, n=9)["row"]
+    rows = suggest(X, y, pile, groups_unlabelled=groups, n=9, random_share=0)["row"]
     assert sorted(groups[rows[:6]]) == list(range(6))
     assert len(set(groups[rows[6:]])) == 3
 

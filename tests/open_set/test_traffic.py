@@ -128,6 +128,16 @@ def test_counts_hold_the_truth_and_are_narrower_than_the_sample_alone():
 def test_validation_rows_without_their_strangers_give_no_counts():
     pile = rows(400, 1, strangers=0.6)[0]
     assert fitted(0, X_unlabelled=pile, **as_validation(*rows(40, 2))).unlabelled_counts_ is None
+    counts = fitted(
+        0, spread=1, X_unlabelled=rows(300, 1)[0], **as_validation(*rows(120, 2))
+    ).unlabelled_counts_
+    assert counts["estimate"].tolist() == pytest.approx([100, 100, 100, 0], abs=10)
+
+
+def test_a_search_does_not_tune_on_a_handful_of_validation_rows():
+    X, y = rows(60, 0, spread=2)
+    alone, beside = (UniversumSVCCV().fit(X, y, **given) for given in ({}, as_validation(*rows(2, 1))))
+    assert beside.best_params_ == alone.best_params_
 
 
 @given(st.integers(0, 10**6), st.integers(1, 6), st.integers(0, 40))
@@ -227,9 +237,35 @@ def test_the_random_rows_of_a_sheet_validate_and_are_trained_on(usvm, rejection)
         low, high = result["unlabelled"]["counts"][name]["interval"]
         assert low <= count <= high
     if rejection:
-        assert (result["rejection"]["basis"], result["rejection"]["n_validation"]) == ("validation", 50)
+        assert result["rejection"]["basis"] == "validation"
+        assert result["rejection"]["n_validation"] == len(
+            sheet.query("picked == 'random' and label != 'none'")
+        )
         low, high = result["rejection"]["interval"]
         assert low < np.mean(load("model").predict(rows(1500, 999)[0]) == "unknown") < high
+
+
+def test_a_sheet_as_the_validation_file_gives_its_random_rows(usvm):
+    usvm("suggest few.csv --unlabelled pile.csv -n 60 -o next.csv")
+    truth = pd.read_csv("truth.csv").replace({"other": "none"})
+    sheet = pd.read_csv("next.csv").drop(columns="label").merge(truth)
+    sheet.to_csv("next.csv", index=False)
+    n_known = len(sheet.query("picked == 'random' and label != 'none'"))
+    for files in "--validation next.csv", "next.csv --validation next.csv", "next.csv --universum none":
+        result = usvm(f"train few.csv {files} --reject-rate auto -o model --json")
+        assert result["rejection"]["n_validation"] == n_known
+
+
+def test_the_piles_rows_in_the_validation_rows_groups_are_counted(usvm):
+    truth = pd.read_csv("truth.csv").assign(site=np.arange(500) // 10)
+    pd.read_csv("few.csv").assign(site=100 + np.arange(90) // 3).to_csv("few.csv", index=False)
+    truth.drop(columns="label").to_csv("pile.csv", index=False)
+    truth[:350:5].to_csv("val.csv", index=False)
+    files = "few.csv --groups site --unlabelled pile.csv --validation val.csv"
+    low, high = usvm(f"train {files} --reject-rate 0.1 -o model --json")["unlabelled"]["counts"]["unknown"][
+        "interval"
+    ]
+    assert low <= np.sum(truth["label"] == "other") <= high
 
 
 def test_the_command_takes_a_validation_file_as_python_does(usvm):

@@ -150,7 +150,7 @@ def test_held_out_values_with_a_pile_are_those_of_refits(classes):
 @given(seed=st.integers(0, 1000), size=st.integers(3, 200), width=st.integers(1, 5))
 def test_the_graph_kernel_is_the_inverse_of_its_formula(seed, size, width):
     rows, first = np.random.default_rng(seed).normal(size=(size, width)), min(size, 40)
-    weights = graph._weights(centred(rows)).toarray()
+    weights = graph.edge_weights(centred(rows)).toarray()
     roots = np.sqrt(weights.sum(axis=1))
     kernel = np.linalg.inv(np.eye(size) - 0.99 * weights / np.outer(roots, roots))
     kernel = (kernel - 90 * np.outer(roots, roots) / (roots @ roots))[:first, :first]

@@ -103,6 +103,7 @@ class RejectionTest(NamedTuple):
     methods: dict[str, Scores]
     rate: float  # that the thresholds aim at
     interval: tuple[float, float]  # of the real rate
+    is_guessed: bool  # whether that rests on a guess at the drift
 
     def of_model(self, model: str) -> Scores:
         """For "svm" or "usvm"."""
@@ -130,7 +131,7 @@ def try_rejection(
     assert task.test is not None
     tested = [task.test, *strangers.sets]
 
-    def scores_of(trained: Trained, learnt_from: Prepared, rate: Any) -> tuple[Scores, Rule]:
+    def scores_of(trained: Trained, learnt_from: Prepared, rate: Any) -> tuple[Scores, Rule, bool]:
         # To the rejector a class of weight zero is still known, though the classifier never names it.
         classifier = replace(trained.model, classes=task.labelled.classes)
         own = replace(settings, reject_rate=rate)
@@ -140,11 +141,11 @@ def try_rejection(
         labels = np.concatenate([Answers(trained.model, X).labels for X in parts])
         scores = np.concatenate([Answers(model, X).scores for X in parts])
         thresholds = np.append(model.rule.rejection.threshold, traffic.known.threshold(_CURVE))
-        return Scores(labels, scores, thresholds), model.rule.rejection
+        return Scores(labels, scores, thresholds), model.rule.rejection, traffic.known.basis == "guess"
 
     # With "auto", the model that has all rows chooses the rate for the others.
     has_extra = bool(task.pools or task.pile)
-    main, rule = scores_of(usvm if has_extra else svm, prepared, settings.reject_rate)
+    main, rule, is_guessed = scores_of(usvm if has_extra else svm, prepared, settings.reject_rate)
     methods, without_pile = {"without_universum": main}, prepared.without_pile()
     if has_extra:
         methods["without_universum"] = scores_of(svm, without_pile.without_universum(), rule.rate)[0]
@@ -156,7 +157,7 @@ def try_rejection(
         methods["other_class"] = Scores(methods["without_universum"].labels, scores, thresholds)
     if has_extra:
         methods["with_universum"] = main
-    return RejectionTest(task.test.y, strangers, methods, rule.rate, rule.interval)
+    return RejectionTest(task.test.y, strangers, methods, rule.rate, rule.interval, is_guessed)
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,9 @@ class HeldOutRows:
         examples, n_classes = self.examples, len(self.classes)
         self.codes, self.weights = examples.codes[self.positions], examples.weights[self.positions]
         self.groups = examples.groups[self.positions]
-        self.picked = np.full(len(examples), RANDOM, object) if validation else examples.ways[self.positions]
+        self.picked = (
+            np.full(len(examples), RANDOM, object) if validation else examples.picked[self.positions]
+        )
         if aim.sensitivity is not None and self.positive not in self.codes[self.weights > 0]:
             raise InputError("sensitivity needs held-out rows of the positive class.", "sensitivity")
         costs = costs_of(self.classes[self.codes], self.weights, aim.class_weight)
@@ -92,7 +94,7 @@ class HeldOut:
     """What one choice of settings gives on those rows. Each measure is computed when it is first needed."""
 
     def __init__(self, rows: HeldOutRows, outputs: Outputs, others: "HeldOut | None" = None) -> None:
-        """Beside few validation rows, `others` are the labelled rows' own held-out outputs."""
+        """Where validation rows are few, the outputs of those and of folds are each other's `others`."""
         self.rows, self.outputs = rows, outputs
         self._parts = [self] if others is None else [self, others]
 
@@ -137,7 +139,7 @@ class HeldOut:
         if picked.any():
             margins = self._as_known(_margins(values, codes), "counts")
             counts[counts > 0] = weighed(margins.where(counts > 0), picked[counts > 0]).weights
-        shares = self._parts[-1].rows.class_shares
+        shares = max(self._parts, key=lambda part: len(part.values)).rows.class_shares
         return Calibration.fit(values, codes, counts, shares, not self.rows.aim.class_weight, doubt)
 
     def _of_parts(self, column: str) -> Array:

@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import betaincinv
 
-from usvm._learn.task.examples import RANDOM, USEFUL
+from usvm._learn.task.examples import NAME, RANDOM, USEFUL
 from usvm._runtime.types import Array
 
 LEVEL = 0.95  # of a confidence interval
@@ -35,10 +35,10 @@ class KnownScores:
         columns = {name: getattr(self, name)[kept] for name in ("scores", "weights", "groups", "labels")}
         return replace(self, **columns)
 
-    def for_traffic(self, picked: Array, allowance: float = 0.0, instability: float = 0.0) -> Self:
+    def for_traffic(self, picked: Array, allowance: float = 0.0, instability: float = 0.0) -> "KnownScores":
         """The scores that matter, as `weighed` moves and weighs them."""
         moved = weighed(self, picked, allowance, instability)
-        return replace(self, **moved._asdict()).where(moved.weights > 0)
+        return moved.where(moved.weights > 0)
 
     @cached_property
     def independent(self) -> float:
@@ -105,17 +105,9 @@ def rows_needed(rate: float) -> int:
     return math.ceil(round(1 / rate - 1, 6))
 
 
-class Weighed(NamedTuple):
-    """Fields of `KnownScores`."""
-
-    scores: Array
-    weights: Array
-    worth: float
-    allowance: float
-    basis: Literal["validation", "labelled", "guess"]
-
-
-def weighed(rows: KnownScores, picked: Array, allowance: float = 0.0, instability: float = 0.0) -> Weighed:
+def weighed(
+    rows: KnownScores, picked: Array, allowance: float = 0.0, instability: float = 0.0
+) -> KnownScores:
     """Make held-out rows stand for the traffic, as in docs/methods/traffic.md.
 
     Those `picked` at RANDOM are validation rows, and count in full. The *others* are lowered by the
@@ -124,18 +116,19 @@ def weighed(rows: KnownScores, picked: Array, allowance: float = 0.0, instabilit
     of independent rows.
     """
     is_random, is_useful = picked == RANDOM, picked == USEFUL
-    is_other = ~is_random & ~is_useful
+    is_other = ~is_random & ~is_useful & (picked != NAME)
     is_biased = not is_other.any()
     is_other = is_useful if is_biased else is_other
     scores, weights = rows.scores - allowance * is_other, rows.weights * (is_other | is_random)
     if not is_other.any():
-        return Weighed(scores, weights, math.inf, 0.0, "validation")
+        return replace(rows, weights=weights, basis="validation")
     others = replace(rows, scores=scores).where(is_other)
     worth = others.independent / (1 + instability * len(np.unique(others.labels)) / others.independent)
     drift = allowance / max(others.scores.std(), 1e-12) / _CLEAR_DRIFT
     if not is_random.any():
         worth = min(worth, _WORTH_IF_UNLIKE) if is_biased else worth
-        return Weighed(scores, weights, worth, allowance, "guess" if is_biased or drift > 1 else "labelled")
+        lowered = replace(rows, scores=scores, weights=weights, worth=worth, allowance=allowance)
+        return replace(lowered, basis="guess") if is_biased or drift > 1 else lowered
     validation = rows.where(is_random)
     size = validation.independent
     gap = abs(others.rate(validation.scores).mean() - 0.5) / np.sqrt((1 / size + 1 / worth) / 12)
@@ -144,4 +137,4 @@ def weighed(rows: KnownScores, picked: Array, allowance: float = 0.0, instabilit
     move = (validation.threshold(_LOWER_HALF) - others.threshold(_LOWER_HALF)).mean()
     scores[is_other] += doubt * size / (size + 2) * move
     weights[is_other] *= worth / size * validation.weights.sum() / others.weights.sum()
-    return Weighed(scores, weights, size + worth, 0.0, "validation")
+    return replace(rows, scores=scores, weights=weights, worth=size + worth, basis="validation")

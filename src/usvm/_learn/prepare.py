@@ -53,13 +53,16 @@ def prepare(
         preprocessor = TablePreprocessor() if isinstance(preprocessor, str) else preprocessor
         task, preprocessor = with_roles(task, preprocessor)
         scalings = scalings_of(preprocessor, task.labelled.X)
+    held_pile = task.pile and task.pile.where(np.isin(task.pile.groups, task.validation_groups))
     if task.validation is not None:
         task = task.without_groups(task.validation_groups)
     if task.pile is not None:
         from usvm._learn.pile.repeats import sample_of  # late, as above
 
         task = replace(task, pile=sample_of(task.pile, task.labelled, scalings[-1], pile_rows, seed) or None)
-    prepared = Prepared(task, preprocessor, scalings, class_weight, class_names, given_pile)
+    prepared = Prepared(
+        task, preprocessor, scalings, class_weight, class_names, given_pile, held_pile or None
+    )
     prepared._check_descriptions()
     prepared._require_columns(has_views=False)
     if task.pile is None and not finds_copies:
@@ -98,6 +101,7 @@ class Prepared:
     class_weight: Any
     class_names: bool | Mapping[Any, str]
     given_pile: Examples | None  # before it was sampled and its copies were left out
+    held_pile: Examples | None  # its rows in the validation rows' groups, which are not learnt from
     # How many of its rows were left out as copies of other rows: by class, and under None the strangers.
     pile_copies: dict[Any, float] = field(default_factory=dict)
     _encodings: Memo = field(default_factory=lambda: Memo(travels=True))

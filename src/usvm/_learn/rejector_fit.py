@@ -213,7 +213,7 @@ def thinned(prepared: Prepared, seed: int) -> Task:
 def _labelled(rows: Examples, seed: int) -> Examples:
     """A row weighs as many as it stands for. One of weight 0 serves its class's span alone."""
     codes, sizes = rows.codes, np.bincount(rows.codes)
-    is_random = rows.is_picked(RANDOM)  # a validation row is always scored, and stands for itself
+    is_random = rows.picked == RANDOM  # a validation row is always scored, and stands for itself
     place = np.where(is_random, 0, places_in_class(codes, np.random.default_rng(seed)))
     in_system = capped(sizes, SYSTEM_ROWS)
     # All the spans together may be as large as the system's matrix.

@@ -1,5 +1,6 @@
 """What a rejector will meet, to judge by the validation rows and the pile. See docs/methods/traffic.md."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,17 +21,17 @@ if TYPE_CHECKING:
 
 _PILE_ROWS = 1000  # that are scored, unless the pile is to be counted
 _UNIVERSUM_ROWS = 300  # of each pool, that are scored
+_HELD_ROWS = 5000  # of the pile's rows in the validation rows' groups, that are scored
 _ALLOWED = 0.6  # of the drift, by a threshold: low scores drift less than typical ones
 _INSTABILITY, _INSTABILITY_WITH_PILE = 5, 10  # as `weighed` takes it
 _WORTH_OF_PILE = 10  # in validation rows
 _UPPER_PARTS = np.linspace(0.25, 0.75, 11)  # of the known rows, which few strangers are thought to outscore
 _MOST_KNOWN = 0.95  # of a pile
-_USUAL_CURVE, _PULL = (
-    np.array([3.0, 0.0]),
-    np.array([0.1, 0.01]),
-)  # a slope and an offset, and their penalties
+_USUAL_CURVE = np.array([3.0, 0.0])  # the slope and offset of the logistic regression
+_PULL = np.array([0.1, 0.01])  # the penalties on leaving those
 _FAR = 3  # standard deviations, beyond which all scores are alike
-_UNLIKELY = 0.01
+_SHARE_DOUBT = 0.25  # by which the pile's share of known rows may exceed its estimate
+_UNLIKELY = 0.01  # a chance of drawing no stranger
 _TABLE_RATES = 0.02, 0.05, 0.1, 0.2, 0.4
 
 
@@ -59,7 +60,7 @@ class Traffic:
             pile = self._pile_sample
             self._drift = drift_of(self._labelled.where(fair), rows.where(fair).X, self._pile_scores, pile.X)
             instability = _INSTABILITY_WITH_PILE
-        every, picked = self._labelled, rows.ways
+        every, picked = self._labelled, rows.picked
         if (validation := self._task.validation) is not None:
             scores = np.append(every.scores, rejector.of_others([validation], lifts).scores)
             weights, groups, labels = (
@@ -68,10 +69,6 @@ class Traffic:
             every = KnownScores(scores, weights, groups, labels)
             picked = np.append(picked, np.full(len(validation), RANDOM))
         self.known = every.for_traffic(picked, _ALLOWED * self._drift, instability)
-
-    @property
-    def n_validation(self) -> int:
-        return len(self._validation.scores)
 
     @property
     def best_threshold(self) -> float:
@@ -96,11 +93,13 @@ class Traffic:
         prepared, validation = self._rejector.prepared, self._validation
         if self._task.pile is None or prepared.given_pile is None or not self._is_sample:
             return None
-        threshold, stranger = self.best_threshold, self._n_classes
-        scores, best = self._rejector.of_others([self._task.pile], self.lifts)
-        answered = np.bincount(
-            np.where(scores < threshold, stranger, best), self._task.pile.weights, stranger + 1
-        )
+        threshold, stranger, sets = self.best_threshold, self._n_classes, [self._task.pile]
+        if (held := prepared.held_pile) is not None:
+            sample = held.sample(_HELD_ROWS, seed=0)
+            sets.append(replace(sample, weights=sample.weights * len(held) / len(sample)))
+        scores, best = self._rejector.of_others(sets, self.lifts)
+        answers = np.where(scores < threshold, stranger, best)
+        answered = np.bincount(answers, joined(sets, "weights"), stranger + 1)
         # The copies of rows with a label are counted by that, so a row that recurs says nothing of the rest.
         is_single = ~pd.Index(validation.copies).duplicated(keep=False)
         answers = np.where(validation.scores < threshold, stranger, validation.best)
@@ -120,9 +119,9 @@ class Traffic:
     @cached_property
     def _validation(self) -> _Validation:
         rejector, task = self._rejector, self._task
-        is_random = rejector.rows.is_picked(RANDOM)
+        is_random = rejector.rows.picked == RANDOM
         trained_on, known = rejector.rows.where(is_random), list(filter(None, [task.validation]))
-        strangers = [pool.where(pool.is_picked(RANDOM)) for pool in task.pools]
+        strangers = [pool.where(pool.picked == RANDOM) for pool in task.pools]
         strangers = list(filter(None, [*strangers, task.validation_strangers]))
         scores, best = rejector.of_others([*known, *strangers], self.lifts)
         if len(trained_on):
@@ -136,9 +135,10 @@ class Traffic:
     @property
     def _is_sample(self) -> bool:
         """Whether there are validation rows, and nobody seems to have taken the strangers out of them."""
-        if not self.n_validation or self._task.has_validation_strangers:
-            return self.n_validation > 0
-        return self._task.pile is None or self._pile_share**self.n_validation > _UNLIKELY
+        task = self._task
+        if task.n_validation_strangers or not task.n_validation or task.pile is None:
+            return task.n_validation + task.n_validation_strangers > 0
+        return min(self._pile_share + _SHARE_DOUBT, 1) ** task.n_validation > _UNLIKELY
 
     @cached_property
     def _pile_share(self) -> float:
@@ -149,9 +149,8 @@ class Traffic:
     @cached_property
     def _drifted(self) -> KnownScores:
         """The known rows' scores with all of the drift taken off."""
-        known = self.known
-        rest = known.allowance * (1 / _ALLOWED - 1)
-        return KnownScores(known.scores - rest, known.weights, known.groups, known.labels)
+        rest = 0 if self.known.basis == "validation" else (1 - _ALLOWED) * self._drift
+        return replace(self.known, scores=self.known.scores - rest)
 
     @property
     def _centre(self) -> float:

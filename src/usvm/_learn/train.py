@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from usvm._learn.search.search import Search
     from usvm._learn.traffic import Traffic
 
+_FEWEST = 3  # validation rows of each side, for the rate "auto"
+
 
 @dataclass(frozen=True, eq=False)
 class Trained:
@@ -37,16 +39,9 @@ class Trained:
 
     def trade_off(self) -> "pd.DataFrame | None":
         rejection = self.model.rule.rejection
-        return self.traffic and rejection and self.traffic.trade_off(rejection.rate, rejection.threshold)
-
-    def pile_counts(self) -> "pd.DataFrame | None":
-        """By answer, the estimated rows of the pile and their interval, if validation rows tell them."""
-        import pandas as pd
-
-        if self.traffic is None or (counts := self.traffic.counts) is None:
+        if self.traffic is None or rejection is None:
             return None
-        answers = self.model.answers
-        return pd.DataFrame(counts[: len(answers)], answers, ["estimate", "low", "high"])
+        return self.traffic.trade_off(rejection.rate, rejection.threshold)
 
 
 def train(
@@ -88,12 +83,35 @@ def train(
 
 
 def check_auto_rate(rate: float | str | None, task: Task) -> None:
-    if rate == "auto" and task.pile is None and not task.has_validation_strangers:
+    if rate == "auto" and task.pile is None and min(task.n_validation, task.n_validation_strangers) < _FEWEST:
         raise InputError(
             "reject_rate 'auto' must know how many strangers the traffic has. Give a pile, or validation "
-            "rows with strangers among them; or else give a share, such as 0.1.",
+            f"rows with at least {_FEWEST} strangers and {_FEWEST} rows of the classes; or else give a "
+            "share, such as 0.1.",
             "reject_rate",
         )
+
+
+def pile_counts(trained: Trained, prepared: Prepared) -> "pd.DataFrame | None":
+    """The estimated rows of the pile and their interval, by class and last for the strangers.
+
+    None unless validation rows tell them. They need a rejector, which is fitted now if the model has none.
+    """
+    task, traffic, classes = prepared.task, trained.traffic, trained.model.classes
+    if task.pile is None or not task.n_validation or len(classes) < len(task.labelled.classes):
+        return None
+    import pandas as pd
+
+    from usvm._learn.decision import traffic_of
+    from usvm._learn.rejection import RejectorScores
+
+    if traffic is None and (task.validation or task.labelled.groups_of_class.max() > 1):
+        traffic = traffic_of(RejectorScores(prepared, trained.encoding, seed=0))
+    if traffic is None or traffic.counts is None:
+        return None
+    rejection = trained.model.rule.rejection
+    unknown = unknown_label(classes, None) if rejection is None else rejection.unknown
+    return pd.DataFrame(traffic.counts, [*classes.tolist(), unknown], ["estimate", "low", "high"])
 
 
 def _searched(prepared: Prepared, settings: SearchSettings, fold_seed: int | None) -> Trained:

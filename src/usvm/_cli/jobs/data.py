@@ -20,6 +20,7 @@ from usvm._files.spelling import LABEL_NAMES
 from usvm._learn.class_names import words_in
 from usvm._learn.prepare import Prepared, prepare
 from usvm._learn.task.candidates import Candidates
+from usvm._learn.task.examples import RANDOM
 from usvm._learn.task.files import TaskFiles, read_task
 from usvm._learn.task.task import Task
 from usvm._runtime.errors import InputError, abridged, counted, listed, quoted
@@ -135,7 +136,9 @@ def _task_of(files: TaskFiles, flags: Learning, sources: _UniversumSources) -> t
     """Also the notes on what was read."""
     train = " + ".join(dict.fromkeys(flags.train))
     notes, real = [*_account(train, files), *files.notes], dict(files.universum_files)
+    strangers = files.validation_strangers
     if files.universum is not None and sources.is_none:
+        strangers = strangers or files.universum.where(files.universum.picked == RANDOM) or None
         notes.append(f"{train}: left out its Universum rows, as --universum is 'none'.")
     elif files.universum is not None:
         real = {f"rows in {flags.title}": files.universum, **real}
@@ -145,7 +148,7 @@ def _task_of(files: TaskFiles, flags: Learning, sources: _UniversumSources) -> t
         validation=files.validation,
         test=files.test,
         strangers=files.strangers,
-        validation_strangers=files.validation_strangers,
+        validation_strangers=strangers,
         pile=files.pile,
     )
     for name, pool in task.candidates.pools.items():

@@ -31,11 +31,12 @@ def run(flags: Learning, piles: list[str] | None, n: int, random_share: float, o
         write_sheet(output, sheet)
     destination = f" to {output}" if output else ""
     marker = stranger_label(data)
-    n_random = int(rows.is_picked(RANDOM).sum())
+    n_random = int((rows.picked == RANDOM).sum())
     flag = "" if marker == NO_CLASS else f", with --universum-label {quoted(marker)}"
+    sizes = {"most useful": len(sheet) - n_random, "random": n_random}
+    parts = [f"{size:,} {name}" for name, size in sizes.items() if size]
     terminal.note(
-        f"Wrote {counted(len(sheet), 'row')}{destination}: first the {len(sheet) - n_random:,} most useful, "
-        f"and then {n_random:,} drawn at random.",
+        f"Wrote {counted(len(sheet), 'row')}{destination}: {', and then '.join(parts)}.",
         f"Under {quoted(sheet.columns[-1])}, type each row's class, a new class, or {quoted(marker)} for a "
         f"stranger. Then give the sheet after TRAIN{flag}.",
     )

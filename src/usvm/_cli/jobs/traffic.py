@@ -1,17 +1,13 @@
 """What ``usvm train`` says of the traffic: the threshold, its trade-off, and the counts of the pile."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 from usvm._cli.jobs.data import Inputs
 from usvm._compare.report.text_table import TextTable, aligned
-from usvm._learn.decision import traffic_of
-from usvm._learn.prepare import Prepared
-from usvm._learn.rejection import RejectorScores
 from usvm._learn.rejector_fit import thinned
 from usvm._learn.task.task import Task
-from usvm._learn.train import Trained
+from usvm._learn.train import Trained, pile_counts
 from usvm._model.model import Answers
 from usvm._runtime.errors import counted, quoted
 
@@ -32,7 +28,7 @@ def of_rejection(trained: Trained, data: Inputs) -> dict[str, Any] | None:
         "threshold": rejection.threshold,
         "unknown": rejection.unknown,
         "n_universum": sum(map(len, thinned(data.prepared, data.flags.seed).pools)),
-        "n_validation": traffic.n_validation,
+        "n_validation": data.prepared.task.n_validation,
         "class_rates": traffic.known.lost_by_class(rejection.threshold),
         "trade_off": None if trade_off is None else trade_off.to_dict("records"),
     }
@@ -49,28 +45,13 @@ def of_pile(trained: Trained, data: Inputs) -> dict[str, Any] | None:
         answer: {"n_rows": round(answered[answer] * len(pile) / len(sample))} for answer in model.answers
     }
     share = search.pile_share if search else model.rejector and model.rejector.pile_share
-    if trained.traffic is None and _can_count(prepared):
-        trained = replace(trained, traffic=traffic_of(RejectorScores(prepared, trained.encoding, seed=0)))
-    if (estimated := trained.pile_counts()) is not None:
-        share = float(estimated["estimate"].iloc[: len(model.classes)].sum() / len(pile))
-        for answer, (estimate, *interval) in zip(
-            counts, estimated.to_numpy().round().astype(int).tolist(), strict=True
-        ):
-            counts[answer] |= {"estimate": estimate, "interval": interval}
-    return {
-        "share": share,
-        "n_rows": len(pile),
-        "counts": {str(answer): own for answer, own in counts.items()},
-    }
-
-
-def _can_count(prepared: Prepared) -> bool:
-    """Whether a rejector would tell the counts, for a model that has none."""
-    task = prepared.task
-    has_all_classes = len(prepared.labelled.classes) == len(task.labelled.classes)
-    return bool(
-        task.pile and task.has_validation_rows and has_all_classes and task.labelled.groups_of_class.max() > 1
-    )
+    found: dict[str, Any] = {"share": share, "n_rows": len(pile)}
+    if (table := pile_counts(trained, prepared)) is not None:
+        found["share"] = float(1 - table["estimate"].iloc[-1] / len(pile))
+        rounded = table.to_numpy().round().astype(int).tolist()
+        for answer, (estimate, *interval) in zip(table.index.tolist(), rounded, strict=True):
+            counts[answer] = counts.get(answer, {"n_rows": 0}) | {"estimate": estimate, "interval": interval}
+    return found | {"counts": {str(answer): own for answer, own in counts.items()}}
 
 
 def on_rejection(rejection: dict[str, Any], is_auto: bool, task: Task) -> list[str]:
@@ -101,7 +82,7 @@ def _on_real_rate(rejection: dict[str, Any], has_pile: bool) -> str:
     low, high = rejection["interval"]
     interval = f"the real share is {low:.1%} to {high:.1%} (95% confidence interval)."
     if rejection["basis"] == "validation":
-        return f"By the {counted(rejection['n_validation'], 'validation row')}, {interval}"
+        return f"By the {counted(rejection['n_validation'], 'validation row')} of the classes, {interval}"
     if rejection["basis"] == "labelled":
         return f"If your traffic is like the labelled rows, {interval}"
     allowed = ", and the threshold allows for that" if has_pile else ""
@@ -120,10 +101,12 @@ def _trade_off(rejection: dict[str, Any], task: Task) -> list[str]:
         )
         for row in rejection["trade_off"]
     ]
-    table = TextTable(["Known rows lost", "Strangers let through", "Threshold", ""], rows)
+    lost = "Reject rate" if rejection["basis"] == "guess" else "Known rows lost"
+    table = TextTable([lost, "Strangers let through", "Threshold", ""], rows)
     source = "the pile, and are rough" if task.pile else "the Universum. Other kinds may pass more often"
-    if task.has_validation_strangers:
-        source = "the validation rows"
+    if task.n_validation_strangers:
+        source = f"the {task.n_validation_strangers:,} among the validation rows"
+        source += ", and from the pile" if task.pile else ""
     return [
         "",
         *aligned(table).split("\n"),
@@ -131,14 +114,16 @@ def _trade_off(rejection: dict[str, Any], task: Task) -> list[str]:
     ]
 
 
-def on_counts(pile: dict[str, Any], unknown: Any) -> list[str]:
+def on_counts(pile: dict[str, Any], unknown: Any, task: Task) -> list[str]:
     """For a model that turns rows away, or counts that validation rows have corrected."""
     counts, size = pile["counts"], pile["n_rows"]
     is_corrected = all("estimate" in own for own in counts.values())
     if unknown is None and not is_corrected:
         return []
     lines, about = [""], "about " if size > _ANSWERED_ROWS else ""
-    if unknown is not None:
+    if unknown is None:
+        lines.append(f"The model gives each row a class, though {quoted(list(counts)[-1])} rows have none.")
+    else:
         away = counts[str(unknown)]["n_rows"]
         lines.append(
             f"The model turns away {away / size:.0%} of the pile: {about}{away:,} of {counted(size, 'row')}."
@@ -153,7 +138,12 @@ def on_counts(pile: dict[str, Any], unknown: Any) -> list[str]:
     lines += ["", *aligned(TextTable(header, rows)).split("\n")]
     if len(counts) > _LISTED:
         lines.append(f"--json has the other {counted(len(counts) - _LISTED, 'answer')}.")
-    if not is_corrected:
+    if not is_corrected and task.n_validation and task.pile:
+        lines.append(
+            "The true counts are not estimated: the pile seems to have strangers, but the validation rows "
+            "have none."
+        )
+    elif not is_corrected:
         lines.append(
             "These are the model's answers, mistakes included. To settle the threshold and estimate the "
             "true counts, label 50 random rows of the pile, strangers too. 'usvm suggest -n 50 "

@@ -85,23 +85,18 @@ def _result_of(trained: Trained, data: Inputs) -> dict[str, Any]:
 
 
 def _lines_of(result: dict[str, Any], trained: Trained, data: Inputs, flags: Training) -> list[str]:
-    search, task, rejection, pile = (
-        trained.search,
-        data.prepared.task,
-        result["rejection"],
-        result["unlabelled"],
-    )
-    counts = traffic.on_counts(pile, rejection and rejection["unknown"]) if pile else []
+    search, task = trained.search, data.prepared.task
+    rejection, pile = result["rejection"], result["unlabelled"]
+    counts = traffic.on_counts(pile, rejection and rejection["unknown"], task) if pile else []
     if trained.model.svm is None:
         lines = ["There is one class, so the model only decides whether a row belongs to it."]
     elif search is None:
         lines = [*_table(result), "", "Nothing was tuned, as a cost was given. --search auto tunes the rest."]
     else:
         lines = [*_table(result), "", describe(search, with_share=False)]
-    if (given := data.prepared.given_pile) and (
-        task.pile is None or (pile["share"] is not None and not counts)
-    ):
-        lines.append(on_pile(given, pile["share"]))
+    tells_share = pile and pile["share"] is not None and not counts
+    if data.prepared.given_pile is not None and (tells_share or task.pile is None):
+        lines.append(on_pile(data.prepared.given_pile, pile["share"]))
     if search is not None:
         lines += filter(None, [_on_missed(search.chosen), on_doubts(standing_out(search.chosen.held_out))])
     if rejection is not None:

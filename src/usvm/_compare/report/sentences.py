@@ -309,6 +309,8 @@ def rejection_caution(rejection: Rejection) -> str:
     """How far the figures carry."""
     low, high = rejection.interval
     stray = f"One model may turn away {low:.1%} to {high:.1%} of known rows (95% interval)."
+    if any(draw.is_guessed for draw in rejection.draws):
+        stray = "The labelled rows are unlike the pile, so they cannot tell what one model will turn away."
     if not rejection.n_outside:
         return f"{stray} To see how many strangers pass, test on some: give them a label that is no class."
     if rejection.n_seen == rejection.n_outside:

@@ -16,7 +16,7 @@ from usvm._learn.screening import UniversumWarning
 from usvm._learn.settings import RejectionSettings, as_seed, check_parameters
 from usvm._learn.task.notes import on_seen_rows
 from usvm._learn.task.task import Task, held_out_rows, labelled_and_pile, pile_of, validation_sets
-from usvm._learn.train import train
+from usvm._learn.train import pile_counts, train
 from usvm._model.model import Model
 from usvm._runtime.errors import warn
 from usvm._runtime.types import RawRows
@@ -67,10 +67,10 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         that is like the labelled rows, and is wider if the pile seems unlike them.
     trade_off_ : pandas.DataFrame or None
         For a few values of ``reject_rate``, the ``threshold`` and the share of strangers that it would
-        ``let_through``. None if no rows show what strangers score. It is not stored in a model file.
+        ``let_through``. None if no rows show what strangers score, and in a loaded model.
     unlabelled_counts_ : pandas.DataFrame or None
         For each class and for ``unknown_``, the ``estimate`` of its rows in the pile, and the ``low`` and
-        ``high`` ends of a 95% interval. None without validation rows. It is not stored in a model file.
+        ``high`` ends of a 95% interval. None without validation rows, and in a loaded model.
     unlabelled_share_ : float or None
         The estimated share of the pile that is of the classes. None with no pile.
     estimator_ : classifier or None
@@ -177,8 +177,9 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             seen = map(UserWarning, on_seen_rows(prepared.task))
             for note in [*seen, *map(UniversumWarning, trained.suspicions), *trained.notes]:
                 warn(note)
-            self.trade_off_, self.unlabelled_counts_ = trained.trade_off(), trained.pile_counts()
-            return self._hold_around(trained.model, fitted)
+            self._hold_around(trained.model, fitted)
+            self.trade_off_, self.unlabelled_counts_ = trained.trade_off(), pile_counts(trained, prepared)
+            return self
 
     @property
     def threshold_(self) -> float:
@@ -203,6 +204,6 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         assert rejection is not None
         self.rejector_, self.unlabelled_share_ = rejector, rejector.pile_share
         self.unknown_, self.reject_interval_ = rejection.unknown, rejection.interval
-        self.reject_rate_ = rejection.rate
+        self.reject_rate_, self.trade_off_, self.unlabelled_counts_ = rejection.rate, None, None
         self.preprocessor_ = preprocessor_of(model.transformers)
         return super()._hold(model)

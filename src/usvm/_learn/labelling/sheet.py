@@ -62,7 +62,7 @@ def sheet_of(
         sheet[group] = ""
     if not schema.named:  # it will be matched by position
         sheet = sheet[[name for name in schema.layout if name in sheet] or [_PAIRS]].rename(columns=headings)
-    added: dict[str, Any] = {_PICKED: rows.ways, GUESS: guesses, _label_name(schema): ""}
+    added: dict[str, Any] = {_PICKED: rows.picked, GUESS: guesses, _label_name(schema): ""}
     if not all(tables[title].named for title in titles):
         added = {_ROW: [rows.origin.places[number] for number in rows.numbers]} | added
     for name, values in added.items():

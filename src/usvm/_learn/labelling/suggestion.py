@@ -56,7 +56,7 @@ def suggest(
     X_universum : rows, default=None
         Known strangers, such as those found in earlier rounds.
     groups_unlabelled : array, default=None
-        The groups of the pile's rows. No group gives a second row before each has given one.
+        The groups of the pile's rows. No group gives a second useful row before each has given one.
     n : int, default=20
         How many rows to choose. There are fewer, with a warning, if the pile runs out.
     random_share : float, default=1/3
@@ -101,28 +101,20 @@ def suggested(prepared: Prepared, n: int, random_share: float, seed: int) -> tup
     if n > len(task.pile):
         left = counted(len(task.pile), "different row")
         warn(UserWarning(f"The pile offers only {left} (of at most {OFFERED_ROWS:,} at a time), not {n:,}."))
-    encoding = prepared.encoding(_best_scaling(prepared, seed), on_pile=True)
+    encoding = prepared.encoding(best_scaling(prepared, seed), on_pile=True)
     labelled = encoding.labelled.where(within_cap(encoding.labelled.codes, _LABELLED_ROWS))
     pools = [encoding(pool.sample(_UNIVERSUM_ROWS // len(task.pools) + 1, seed)).X for pool in task.pools]
     pile = prepared.sorter(encoding).whole
     n = min(n, len(task.pile))
     drawn = _random_picks(task.pile, round(n * random_share), seed)
     picks = np.append(_useful_picks([labelled.X, *pools], pile, n - len(drawn), drawn), drawn)
-    ways = np.repeat([USEFUL, RANDOM], [n - len(drawn), len(drawn)])
-    order = _taking_turns(task.pile.groups[picks])
-    rows = replace(task.pile.take(picks[order]), picked=ways[order])
-    return rows, labelled.classes[pile.probabilities[picks[order]].argmax(axis=1)]
+    rows = replace(task.pile.take(picks), picked=np.repeat([USEFUL, RANDOM], [n - len(drawn), len(drawn)]))
+    return rows, labelled.classes[pile.probabilities[picks].argmax(axis=1)]
 
 
 def _random_picks(pile: Examples, count: int, seed: int) -> Array:
     """Positions in the pile. A row is as likely as all its copies together."""
-    order = np.argsort(np.random.default_rng(seed).exponential(size=len(pile)) / pile.weights)
-    return np.asarray(order[_taking_turns(pile.groups[order])][:count])
-
-
-def _taking_turns(groups: Array) -> Array:
-    """The order in which each group's first row comes before any second one, and so on."""
-    return np.argsort(pd.Series(groups).groupby(groups).cumcount().to_numpy(), kind="stable")
+    return np.argsort(np.random.default_rng(seed).exponential(size=len(pile)) / pile.weights)[:count]
 
 
 def _useful_picks(known: list[Rows], pile: SortedPile, count: int, drawn: Array) -> Array:
@@ -134,7 +126,7 @@ def _useful_picks(known: list[Rows], pile: SortedPile, count: int, drawn: Array)
     return most_telling(kernel, worth, pile.chances, pile.rows.groups, count, drawn)
 
 
-def _best_scaling(prepared: Prepared, seed: int) -> int:
+def best_scaling(prepared: Prepared, seed: int) -> int:
     """Where the scaling is open, the search's choice; with one class, standard scores."""
     if len(prepared.scalings) == 1 or len(prepared.labelled.classes) == 1:
         return -1
@@ -159,7 +151,7 @@ def most_telling(
     variances, reach = covariance.diagonal().copy(), np.einsum("ij,ij,j->i", covariance, covariance, worth)
     # The picks take stepsᵀ steps from the covariance, which is never formed anew.
     steps, picks = np.zeros((count, len(worth))), np.zeros(count, int)
-    turn = np.bincount(groups[taken], minlength=groups.max() + 1)[groups].astype(float)
+    turn = np.zeros(len(worth))
     turn[taken] = np.inf
     for place in range(count):
         lacks_members = chances[picks[:place]].sum() < MEMBERS * (place - 1)

@@ -23,7 +23,7 @@ _BLOCK = 2**19  # distances at a time
 
 def likeness(rows: Rows, first: int) -> Array:
     """A kernel between all rows and the `first` ones. Each of those has the value 1 with itself."""
-    weights = _weights(centred(rows))
+    weights = edge_weights(centred(rows))
     roots = np.sqrt(np.asarray(weights.sum(axis=1)).ravel())
     walk = sparse.csr_matrix(
         sparse.diags(_WALK / roots) @ weights @ sparse.diags(1 / roots), dtype=np.float32
@@ -59,7 +59,8 @@ def _spread(walk: sparse.csr_matrix, sources: Array) -> Array:
     return solution
 
 
-def _weights(rows: Features) -> sparse.csr_matrix:
+def edge_weights(rows: Features) -> sparse.csr_matrix:
+    """Of the graph, which is symmetric."""
     size = len(rows)
     count = min(_NEIGHBOURS, int(np.ceil(0.6 * np.sqrt(size))), size - 1)
     neighbours, distances = _neighbours(rows, count)

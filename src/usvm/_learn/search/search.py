@@ -28,7 +28,8 @@ from usvm._runtime.sampling import class_sample
 from usvm._runtime.types import Array
 
 _RULES = {"auto": auto, "published": published, "grid": grid}
-_ENOUGH_VALIDATION_ROWS = 300  # to set the thresholds and probabilities alone
+# Validation rows that are enough, without folds:
+_ENOUGH_TO_TUNE, _ENOUGH_TO_DECIDE = 10, 300  # for the search, and for the thresholds and probabilities
 _PASSED_ON = "coef0", "class_weight", "multi_class", "tol", "cache_size", "max_iter", "max_time"
 
 
@@ -94,29 +95,26 @@ class Search:
         """
         if trial not in self._finals:
             final = trial if trial.rows.aim.sensitivity is None else self.on_all_rows(trial)
-            if self._cross_validation is not None:
-                others = self._cross_validation.run([trial.choice])[0].held_out
-                final = Trial(
-                    trial.choice, HeldOut(final.rows, final.held_out.outputs, others), final.is_smooth
-                )
+            if self._other_trials is not None:
+                others = self._other_trials.run([trial.choice])[0].held_out
+                held_out = HeldOut(final.rows, final.held_out.outputs, others)
+                final = Trial(trial.choice, held_out, final.is_smooth)
             self._finals[trial] = final
         return self._finals[trial]
 
     @cached_property
-    def _cross_validation(self) -> Trials | None:
-        """Of the labelled rows, where the search has made do with few validation rows."""
-        evaluation, labelled = self.evaluation, self.evaluation.prepared.labelled
-        if (
-            evaluation.validation is None
-            or not evaluation.is_auto
-            or evaluation.search.kernel == "precomputed"
-        ):
+    def _other_trials(self) -> Trials | None:
+        """Of the validation rows or of folds, whichever the search did not use, if both are needed."""
+        evaluation = self.evaluation
+        task, labelled = evaluation.prepared.task, evaluation.prepared.labelled
+        if not _has_few_validation_rows(evaluation.prepared, evaluation.search, _ENOUGH_TO_DECIDE):
             return None
-        is_small = len(labelled) <= sizes.SEARCHED_ROWS and labelled.groups_of_class.min() > 1
-        if not is_small or len(evaluation.validation) >= _ENOUGH_VALIDATION_ROWS:
-            return None
-        splits = split_rows(FOLDS, labelled, seed=0)
-        return Trials(replace(evaluation, validation=None, splits=splits, all_splits=splits))
+        validation, splits = None, split_rows(FOLDS, labelled, seed=0)
+        if evaluation.validation is None:
+            assert task.validation is not None
+            validation = _of_classes(task.validation, task.labelled, labelled.classes)
+            splits = [(evaluation.searched, evaluation.searched[:0])]
+        return Trials(replace(evaluation, validation=validation, splits=splits, all_splits=splits))
 
     def model(self, trial: Trial) -> Model:
         """Fitted to all labelled rows, when it is first asked for."""
@@ -138,7 +136,7 @@ def _evaluation(prepared: Prepared, search: SearchSettings, fold_seed: int | Non
     if is_auto and len(labelled) > sizes.SEARCHED_ROWS and not (is_precomputed or sizes.is_crowded(labelled)):
         random = np.random.default_rng(seed)
         searched = class_sample(labelled.codes, sizes.SEARCHED_ROWS, random, takes_weights(search.scoring))
-    if task.validation is not None:
+    if task.validation is not None and not _has_few_validation_rows(prepared, search, _ENOUGH_TO_TUNE):
         validation = _of_classes(task.validation, task.labelled, labelled.classes)
         splits, all_splits = [(searched, every[:0])], [(every, every[:0])]
     else:
@@ -159,6 +157,15 @@ def _evaluation(prepared: Prepared, search: SearchSettings, fold_seed: int | Non
     return Evaluation(
         prepared, search, fixed, _candidates(prepared, search), validation, searched, splits, all_splits
     )
+
+
+def _has_few_validation_rows(prepared: Prepared, search: SearchSettings, enough: int) -> bool:
+    """And the auto search can cross-validate instead, at little cost."""
+    validation, labelled = prepared.task.validation, prepared.labelled
+    if validation is None or search.search != "auto" or search.kernel == "precomputed":
+        return False
+    can_fold = len(labelled) <= sizes.SEARCHED_ROWS and labelled.groups_of_class.min() > 1
+    return bool(can_fold and len(validation) < enough)
 
 
 def _candidates(prepared: Prepared, search: SearchSettings) -> Candidates:

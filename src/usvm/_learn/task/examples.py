@@ -17,6 +17,7 @@ from usvm._runtime.types import Array, RawRows
 
 _OF_EACH_ROW = "y", "numbers", "weights", "copies", "groups", "group_names", "cases", "picked"
 RANDOM, USEFUL = "random", "useful"  # how `suggest` picks a row
+NAME = "name"  # in place of those, for a row that only holds its class's name
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +47,10 @@ class Examples:
     weights: Array
     copies: Array  # a number that the copies of a row share
     groups: Array  # a number that the rows of a named group share, or else those of a case and their copies
+    picked: Array  # RANDOM or USEFUL for a row of a sheet, NAME for a class's name, and otherwise None
     group_names: Array | None = None  # as the user gave them; a blank one is no group
     kept_classes: Array | None = None  # those of a larger set, which these rows need not all have
     cases: Array | None = None  # the cells of an id that repeats, with None for a blank
-    picked: Array | None = None  # RANDOM or USEFUL for a row of a sheet, and otherwise None
     absent: tuple[str, ...] = ()  # the labelled rows' columns that a caller's frame lacked: all gaps here
     telling: dict[int, str] = field(default_factory=dict)  # the columns of X that all but give the label
 
@@ -58,7 +59,8 @@ class Examples:
         """All rows of the origin."""
         size = len(origin.places)
         y, unknown = np.full(size, None) if y is None else y, np.full(size, -1)
-        return cls(origin, indexable(X), y, np.arange(size), np.ones(size), unknown, unknown, group_names)
+        numbers, picked = np.arange(size), np.full(size, None)
+        return cls(origin, indexable(X), y, numbers, np.ones(size), unknown, unknown, picked, group_names)
 
     @classmethod
     def labelled(cls, name: str, X: RawRows, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -111,19 +113,12 @@ class Examples:
         """Each row's position among the classes."""
         return np.searchsorted(self.classes, self.y)
 
-    @property
-    def ways(self) -> Array:
-        """How each row was `picked`, also where none was."""
-        return np.full(len(self), self.picked, object)
-
-    def is_picked(self, way: str) -> Array:
-        return np.asarray(self.ways == way)
-
     @cached_property
     def is_testable(self) -> Array:
         """Rows picked as useful are harder than most. They are tested only where a class has no others."""
-        is_fair = ~self.is_picked(USEFUL)
-        return np.asarray(is_fair | (np.bincount(self.codes, is_fair) < 2)[self.codes])
+        is_real = self.picked != NAME
+        is_fair = is_real & (self.picked != USEFUL)
+        return np.asarray(is_fair | is_real & (np.bincount(self.codes, is_fair) < 2)[self.codes])
 
     @cached_property
     def groups_of_class(self) -> Array:

@@ -16,7 +16,8 @@ from usvm._files.options import Options
 from usvm._files.spelling import spelling
 from usvm._files.table import LABELS, Role, Table
 from usvm._learn.labelling import sheet
-from usvm._learn.task.examples import Examples, Origin
+from usvm._learn.task.examples import RANDOM, Examples, Origin
+from usvm._learn.task.task import joined
 from usvm._runtime.errors import abridged, counted, listed, quoted
 from usvm._runtime.rows import concatenated
 from usvm._runtime.types import Array, RawRows
@@ -75,8 +76,10 @@ def read_task(
     training = {name: first if name == lead else _further_table(name, options, own) for name in names}
     columns = [(table, _label_column(table, own)) for table in training.values()]
     classes, markers = divide_labels(sorted(columns, key=lambda labels: labels[0] is not first), options)
-    paths = validation, test, *universum, *(unlabelled or ())
+    paths = test, *universum, *(unlabelled or ())
     tables = {str(path): own.read(path, options) for path in paths if path}
+    if validation:
+        tables = {str(validation): _validation_table(validation, options, own)} | tables
     schema = _shared_schema(replace(own, classes=classes), [*training.values(), *tables.values()])
     roles = {first.names[j]: role for j, role in positions.items()}
     if not schema.columns:
@@ -135,8 +138,21 @@ def _named_columns(table: Table, options: Options) -> dict[str, list[str]]:
     return {flag: [table.names[table.find(name)] for name in names] for flag, names in flags.items() if names}
 
 
-def _further_table(name: str, options: Options, schema: Schema) -> Table:
+def _further_table(name: FilePath, options: Options, schema: Schema) -> Table:
     return sheet.read_sheet(name, options, schema) or schema.read(name, options)
+
+
+def _validation_table(name: FilePath, options: Options, schema: Schema) -> Table:
+    table = _further_table(name, options, schema)
+    if table.picked is None:
+        return table
+    if not len(rows := np.flatnonzero(table.picked == RANDOM)):
+        raise FileError(name, "is a sheet with no random rows, so it cannot validate. Give it after TRAIN.")
+    table = table.take(rows)
+    table.note(
+        f"only its {len(rows):,} random rows validate. Given after TRAIN, all its rows are trained on too."
+    )
+    return table
 
 
 def _label_column(table: Table, schema: Schema) -> int:
@@ -175,7 +191,8 @@ class _Sorter:
         X = schema.rows(schema.features(table, found, self.parser, may_lack=True)[0], self.parser)
         places = table.typed(0) if table.unit == "file" else table.lines
         origin = Origin(str(table.path), title, places, table.unit, ids)
-        return replace(Examples.of(origin, X, labels, groups), cases=cases, picked=table.picked), classes
+        picked = np.full(len(table), table.picked, object)
+        return replace(Examples.of(origin, X, labels, groups), cases=cases, picked=picked), classes
 
     def check_training(self, table: Table, rows: Examples, classes: Array, piling: bool) -> None:
         """Refuse a labelled row with no group, and say what becomes of the rows of no class."""
@@ -228,7 +245,7 @@ class _Sorter:
 
     def pile(self, training: Sequence[Examples], paths: Sequence[FilePath]) -> Examples | None:
         """The training files' rows that have no label, and all rows of these files."""
-        parts = [rows.where(pd.isna(rows.y)) for rows in training if rows.picked is None]
+        parts = [rows.where(pd.isna(rows.y) & pd.isna(rows.picked)) for rows in training]
         parts = [*filter(len, parts), *(self.whole(str(path), "join the pile") for path in paths)]
         return _together([replace(rows, y=np.full(len(rows), None)) for rows in parts]) if parts else None
 
@@ -259,7 +276,7 @@ def _together(sets: Sequence[Examples]) -> Examples:
 
     X, y = concatenated([rows.X for rows in sets]), np.concatenate([rows.y for rows in sets])
     rows = Examples.of(Origin(name, name, places, noun, ids, sources), X, y, filled("group_names"))
-    return replace(rows, cases=filled("cases"), picked=filled("picked"))
+    return replace(rows, cases=filled("cases"), picked=joined(sets, "picked"))
 
 
 def _summary(rows: Examples) -> str:

@@ -14,7 +14,7 @@ _SHOWN = 3  # sets of copies that have several labels, and labels of one
 def notes_on(task: Task) -> list[str]:
     """Of a task that has been through `prepare`."""
     notes = _on_copies(task.labelled) + _on_labels(task.labelled)
-    if task.test is None and (task.labelled.is_testable & task.labelled.is_picked(USEFUL)).any():
+    if task.test is None and (task.labelled.is_testable & (task.labelled.picked == USEFUL)).any():
         notes.append(
             "Some classes have few rows but those that 'usvm suggest' picked as useful. Those are harder "
             "than most, so the error on held-out rows comes out too high."

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from usvm._learn.task.candidates import Candidates, for_each_row
-from usvm._learn.task.examples import RANDOM, Examples, Origin
+from usvm._learn.task.examples import RANDOM, USEFUL, Examples, Origin
 from usvm._runtime.errors import InputError, listed
 from usvm._runtime.rows import aligned, concatenated, count, unwrap
 from usvm._runtime.types import Array, RawRows
@@ -64,13 +64,13 @@ class Task:
         return joined(self._given("validation", "validation_strangers"), "groups")
 
     @property
-    def has_validation_rows(self) -> bool:
-        """Whether any rows of the classes, held out or not, were drawn at random from the traffic."""
-        return self.validation is not None or bool(self.labelled.is_picked(RANDOM).any())
+    def n_validation(self) -> int:
+        """The rows of the classes, held out or not, that were drawn at random from the traffic."""
+        return len(self.validation or ()) + int(np.sum(self.labelled.picked == RANDOM))
 
     @property
-    def has_validation_strangers(self) -> bool:
-        return bool(self.validation_strangers) or any(pool.is_picked(RANDOM).any() for pool in self.pools)
+    def n_validation_strangers(self) -> int:
+        return len(self.validation_strangers or ()) + int(np.sum(joined(self.pools, "picked") == RANDOM))
 
     def check_groups(self) -> None:
         """That splits can be made by them."""
@@ -122,19 +122,25 @@ class Task:
         )
 
     def with_validation_marked(self) -> Self:
-        """Where the validation rows are some of the training rows, mark those, as a sheet marks its own."""
+        """Mark the training rows that are validation rows too, as a sheet marks its random ones.
+
+        `without_seen_rows` takes them out of a validation set that has other rows too.
+        """
 
         def marked(rows: Examples, validation: Examples) -> Examples:
-            return replace(rows, picked=np.where(np.isin(rows.copies, validation.copies), RANDOM, rows.ways))
+            is_random = np.isin(rows.copies, validation.copies) & (rows.picked != USEFUL)
+            return replace(rows, picked=np.where(is_random, RANDOM, rows.picked))
 
         task, known, strangers = self, self.validation, self.validation_strangers
-        if known and set(known.copies) < set(self.labelled.copies):
-            task = replace(task, labelled=marked(self.labelled, known), validation=None)
+        if known and not set(self.labelled.copies) <= set(known.copies):
+            has_others = not set(known.copies) <= set(self.labelled.copies)
+            task = replace(
+                task, labelled=marked(self.labelled, known), validation=known if has_others else None
+            )
         if strangers and (is_seen := np.isin(strangers.copies, joined(self.pools, "copies"))).any():
             candidates = self.candidates.mapped(lambda pool: marked(pool, strangers))
-            task = replace(
-                task, candidates=candidates, validation_strangers=strangers.where(~is_seen) or None
-            )
+            unseen = strangers.where(~is_seen) or None
+            task = replace(task, candidates=candidates, validation_strangers=unseen)
         return task
 
     def without_seen_rows(self) -> Self:
