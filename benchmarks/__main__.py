@@ -41,6 +41,7 @@ ACCURACY = [
     "intents",
     "labelling",
     "traffic",
+    "export",
 ]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -55,9 +56,7 @@ parser.add_argument(
 parser.add_argument("--rivals", choices=["all", "quick", "none"], default="all", help="for speed and tables")
 parser.add_argument("--only", default="", help="run the rows of a table whose names contain this")
 parser.add_argument("--skip", nargs="*", default=[], metavar="TABLE", help="of a benchmark that has several")
-parser.add_argument(
-    "--design", action="store_true", help="for traffic: use the tasks that it was designed on"
-)
+parser.add_argument("--design", action="store_true", help="for traffic and export: use the design tasks")
 
 if __name__ == "__main__":
     options = parser.parse_args()

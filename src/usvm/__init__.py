@@ -21,6 +21,7 @@ if _TYPE_CHECKING:
     from usvm._learn.estimators.svc import UniversumSVC as UniversumSVC
     from usvm._learn.estimators.wrapper import WithUniversum as WithUniversum
     from usvm._learn.labelling.checking import check_labels as check_labels
+    from usvm._learn.labelling.discovery import discover as discover
     from usvm._learn.labelling.suggestion import suggest as suggest
 
 # Names load on first use, so that `usvm --help` imports neither scikit-learn nor Numba.
@@ -39,6 +40,7 @@ _HOMES = {
     "check_labels": "_learn.labelling.checking",
     "compare": "_compare.compare",
     "diagnose": "_compare.diagnose",
+    "discover": "_learn.labelling.discovery",
     "export_onnx": "_learn.estimators.storing",
     "load": "_learn.estimators.storing",
     "save": "_learn.estimators.storing",

@@ -86,7 +86,7 @@ def predict(given: Predicting) -> None:
 @app.command()
 @takes_flags
 def suggest(
-    train: Train,
+    train: flags.OptionalTrain,
     reading: Reading,
     unlabelled: flags.Unlabelled = None,
     class_names: flags.ClassNames = None,
@@ -101,7 +101,7 @@ def suggest(
             show_default="1/3",
         ),
     ] = 1 / 3,
-    output: flags.Output = None,
+    output: flags.Sheet = None,
     universum: flags.Strangers = None,
     groups: flags.Groups = None,
     seed: Seed = 0,
@@ -117,11 +117,39 @@ def suggest(
 
 @app.command()
 @takes_flags
+def discover(
+    train: flags.OptionalTrain,
+    reading: Reading,
+    unlabelled: flags.Unlabelled = None,
+    class_names: flags.ClassNames = None,
+    n: Annotated[int, flag("The most kinds to show.", "-n", metavar="N", min=1)] = 10,
+    output: flags.Sheet = None,
+    universum: flags.Strangers = None,
+    groups: flags.Groups = None,
+    seed: Seed = 0,
+) -> None:
+    """Show the kinds of strangers in a pile; with no labels, the kinds of all its rows."""
+    from usvm._cli.jobs.discover import run
+
+    given = Learning(
+        train=train, class_names=class_names, universum=universum, groups=groups, seed=seed, **vars(reading)
+    )
+    run(given, flags.piles_in(unlabelled), n, output)
+
+
+@app.command()
+@takes_flags
 def check(
     train: Train,
     reading: Reading,
     output: Annotated[
-        str | None, flag("Write all rows here, the most doubtful first.", "--output", "-o", metavar="FILE")
+        str | None,
+        flag(
+            "Write all rows here, the most doubtful first: CSV, TSV, or NAME.html for a page.",
+            "--output",
+            "-o",
+            metavar="FILE",
+        ),
     ] = None,
     universum: flags.Strangers = None,
     groups: flags.Groups = None,

@@ -31,11 +31,26 @@ _model = functools.partial(flag, panel="Model")
 _search = functools.partial(flag, panel="Search")
 
 Train = Annotated[list[str], typer.Argument(metavar="TRAIN...", help="The labelled rows: files or folders.")]
+OptionalTrain = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="[TRAIN]...",
+        help="The labelled rows: files or folders. With a pile, --class-names may stand in for them.",
+        default_factory=list,
+        show_default=False,
+    ),
+]
+Sheet = Annotated[
+    str | None,
+    flag(
+        "Write the sheet here: CSV or TSV, or NAME.html for a page to label on.",
+        "--output",
+        "-o",
+        metavar="FILE",
+    ),
+]
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A file from 'usvm train' or usvm.save.")]
 Json = Annotated[bool, flag("Print the result as JSON.", "--json")]
-Output = Annotated[
-    str | None, flag("Write CSV or TSV here, not to standard output.", "--output", "-o", metavar="FILE")
-]
 Seed = Annotated[int, flag("Seeds the splits, the search and generated rows.", metavar="N", min=0)]
 Label = Annotated[str | None, _file("The label column, by name or position.", metavar="COLUMN")]
 Decimal = Annotated[Literal[".", ","] | None, _file("The decimal mark in tables.")]
@@ -212,6 +227,7 @@ class Learning(Reading):
 class Training(Learning):
     """What `train` takes, and `compare` too."""
 
+    train: OptionalTrain
     sensitivity: Annotated[
         float | None, _search("Set the threshold to catch this share of the positive class.", metavar="SHARE")
     ] = None
@@ -233,6 +249,7 @@ class Training(Learning):
 
 @dataclass(frozen=True, kw_only=True)
 class Comparing(Training):
+    train: Train
     test: Annotated[str | None, flag("Test on this file, not by cross-validation.", metavar="FILE")] = None
     train_size: Annotated[
         float | None, flag("Draw this many rows, or this fraction, to train on.", metavar="N")
@@ -256,7 +273,15 @@ class Comparing(Training):
 class Predicting:
     model: Model
     data: Annotated[str, typer.Argument(metavar="DATA", help="The file or folder to predict.")]
-    output: Output = None
+    output: Annotated[
+        str | None,
+        flag(
+            "Write CSV or TSV here. With FOLDER/, copy a folder's files into a subfolder for each answer.",
+            "--output",
+            "-o",
+            metavar="FILE",
+        ),
+    ] = None
     as_json: Annotated[bool, flag("Print the score as JSON; predictions go to -o only.", "--json")] = False
     probabilities: Annotated[bool, flag("Add each class's probability.", "--probabilities")] = False
     top: Annotated[

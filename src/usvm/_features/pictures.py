@@ -1,6 +1,8 @@
 """Images, however they were given or saved: as upright RGB of 8 bits, and as rows of pixels."""
 
+import base64
 import hashlib
+import io
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -189,6 +191,14 @@ def open_image(item: Any, side: int) -> Image.Image:
     with _opened(picture.path) as image:
         image.draft(None, (side, side))
         return picture.tones.as_rgb(ImageOps.exif_transpose(image))
+
+
+def thumbnail(item: Any, side: int) -> str:
+    """A small JPEG of an image, as a data URL."""
+    image, file = open_image(item, side).copy(), io.BytesIO()
+    image.thumbnail((side, side))
+    image.save(file, "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def digest(picture: Picture) -> bytes:

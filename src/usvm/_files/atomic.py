@@ -33,7 +33,7 @@ def atomic_write(path: FilePath) -> Iterator[IO[bytes]]:
         If the file cannot be written. For a missing or read-only folder, that is before the block runs.
     """
     check_writable(path)
-    with _writing(path):
+    with writing(path):
         if _is_stream(path):
             with open(path, "wb") as stream:
                 yield stream
@@ -53,8 +53,8 @@ def atomic_write(path: FilePath) -> Iterator[IO[bytes]]:
 
 def check_writable(path: FilePath) -> None:
     """Raise now the FileError that `atomic_write` would raise after a long job."""
-    with _writing(path):
-        if Path(path).is_dir():
+    with writing(path):
+        if names_folder(path):
             raise FileError(path, "cannot be written (it is a folder).")
         if os.path.exists(path) and not os.access(path, os.W_OK):
             raise FileError(path, "cannot be written (it is read-only).")
@@ -62,11 +62,16 @@ def check_writable(path: FilePath) -> None:
             tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
 
 
+def names_folder(path: FilePath) -> bool:
+    """One that is there, or one that is still to be made."""
+    return os.path.isdir(path) or str(path).endswith(("/", os.sep))
+
+
 def would_lose_work(path: FilePath) -> bool:
     """Whether `atomic_write` would replace content that it did not write, or that was changed since."""
     if not os.path.isfile(path) or _is_held_open(path):
         return False
-    with _writing(path):
+    with writing(path):
         status = os.stat(path)
         return status.st_size > 0 and status.st_mtime_ns % _SECOND != _checksum(path)
 
@@ -80,7 +85,7 @@ def make_folder(path: FilePath) -> None:
 
 
 @contextmanager
-def _writing(path: FilePath) -> Iterator[None]:
+def writing(path: FilePath) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:

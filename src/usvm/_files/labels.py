@@ -80,8 +80,11 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
         firsts = [written[label] for label in written if label not in outside and found_in[label] is source]
         if firsts and source is not table:
             added = listed(next(iter(counter)) for counter in firsts)
-            source.note(f"adds to the classes: {added}. A label for strangers goes in --universum-label.")
-        if lone := [label for counter in firsts for label in counter if counter.total() == 1]:
+            advice = "" if source.picked is not None else " A label for strangers goes in --universum-label."
+            source.note(f"adds to the classes: {added}.{advice}")
+        if source.picked is None and (
+            lone := [label for counter in firsts for label in counter if counter.total() == 1]
+        ):
             doubt = "Is it a measurement, not a class?" if len(lone) > 10 else "Is it mistyped?"
             source.note(f"only one row each has the label {listed(lone)}. {doubt}")
     for counter in counts:
@@ -94,7 +97,7 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
 def _sheets_mark_strangers(columns: list[tuple[Table, int]], options: Options) -> bool:
     """Whether sheets have the label for them, and no other file makes a class of it."""
     having = [table for table, column in columns if NO_CLASS in map(word, table.distinct(column)[0])]
-    is_class = NO_CLASS in map(word, options.classes) or any(table.picked is None for table in having)
+    is_class = NO_CLASS in map(word, options.classes) or not all(table.marks_strangers for table in having)
     return bool(having) and not is_class
 
 

@@ -45,6 +45,7 @@ class Table:
     literal: set[int] = field(default_factory=set)  # the columns in which NA is a word, not a gap
     notes: list[str] = field(default_factory=list)
     picked: Array | None = None  # how each row was, if it is a sheet to label
+    marks_strangers: bool = False  # whether the label `none` does so here, as in a sheet, and is no class
     is_callers: bool = False  # a data frame or an array, and no file
     objects: dict[int, Array] = field(default_factory=dict)  # by position, a caller's cells as given
     durations: dict[int, float] = field(

@@ -22,6 +22,10 @@ from usvm._files.text import COMPRESSION, extension
 from usvm._runtime.types import Array, RawRows
 
 
+def is_page(path: FilePath | None) -> bool:
+    return path is not None and Path(path).suffix.lower() in (".html", ".htm")
+
+
 def check_text(path: FilePath | None) -> None:
     if path is not None and extension(Path(path)) in BINARY:
         raise FileError(path, "must be a text file. Use the extension .csv or .tsv.")
@@ -95,6 +99,16 @@ def write_sheet(path: FilePath, table: pd.DataFrame) -> None:
         text.write(content.getvalue())
 
 
+def row_cells(table: pd.DataFrame) -> list[list[str]]:
+    """The header and the rows of its CSV, each cell with any quotation marks."""
+
+    def written(cell: Any) -> str:
+        return '"' + _inert(cell).replace('"', '""') + '"' if isinstance(cell, str) else str(cell)
+
+    rows = zip(*(column.tolist() for _, column in columns_of(table)), strict=True)
+    return [list(map(written, row)) for row in (map(str, table), *rows)]
+
+
 def columns_of(table: pd.DataFrame) -> list[tuple[str, Array]]:
     return [(str(name), column.to_numpy()) for name, column in table.items()]
 
@@ -127,6 +141,11 @@ def _inert(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     risky = isinstance(cell, str) and re.match(r"\s*[-+=@]|[\t\r]", cell) and not is_number(cell)
     return f"'{cell}" if risky else cell
+
+
+def without_apostrophe(cell: str) -> str:
+    """A cell of a table that usvm wrote, as it was before `_inert`."""
+    return re.sub(r"^'(?=[-+=@])", "", cell)
 
 
 def _dense(X: RawRows) -> Array:

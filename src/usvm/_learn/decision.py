@@ -9,6 +9,7 @@ from scipy.stats import binom
 from usvm._learn.held_out import HeldOut, ThresholdWarning
 from usvm._learn.scorers import needs_model
 from usvm._learn.task.examples import Examples
+from usvm._model.calibration import Calibration
 from usvm._model.rule import DecisionRule, Rejection
 from usvm._runtime.errors import InputError, quoted, warn
 from usvm._runtime.types import Array
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from usvm._learn.traffic import Traffic
 
 _ROUNDING = 1e-9  # of a decision value, so that rows that equal the one on the threshold are caught
+_USUAL_SLOPE = 5.0  # of probabilities, on the design tasks of benchmarks/export.py
 # For a shift that suits a score:
 _EVENNESSES = 1.0, 0.75, 0.5, 0.25  # from treating all classes as equally frequent, towards their true shares
 _UNEVEN = 1.5  # the largest class over the smallest
@@ -35,6 +37,11 @@ def class_rule(held_out: HeldOut) -> DecisionRule:
     """How an SVM's outputs name a class, and its probability."""
     shift, calibration = shift_for(held_out), held_out.calibration
     return DecisionRule(shift, calibration if shift is None else replace(calibration, agrees=False))
+
+
+def usual_rule(classes: Array) -> DecisionRule:
+    """For least squares on a pile, with no row to hold out. Its confidence is right only on average over tasks."""
+    return DecisionRule(calibration=Calibration(_USUAL_SLOPE, np.zeros(len(classes)), agrees=True))
 
 
 def rejection_rule(
@@ -101,6 +108,8 @@ def _lifts(rejector: "RejectorScores") -> tuple[Array, Array]:
     rows, judged = rejector.rows, rejector.is_judged & rejector.rows.is_testable
     lifts = np.zeros(len(rows.classes))
     scores = rejector.held_out(lifts)
+    if not judged.any():
+        return lifts, scores
 
     def low_among(members: Array) -> float:
         members = members & judged

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from usvm._learn.known_scores import KnownScores, weighed
 from usvm._learn.scorers import call_scorer, scorer_for
-from usvm._learn.task.examples import RANDOM, Examples, costs_of
+from usvm._learn.task.examples import NAME, RANDOM, Examples, costs_of
 from usvm._learn.task.splits import Split
 from usvm._model.calibration import Calibration, by_class, doubt_of
 from usvm._model.rule import best_class, shifted
@@ -136,7 +136,7 @@ class HeldOut:
         values = np.concatenate([part.values for part in self._parts])
         codes, counts, picked = map(self._of_parts, ("codes", "counts", "picked"))
         doubt = doubt_of(counts.sum()) / 2  # a new row errs less than a held-out one, given more labels
-        if picked.any():
+        if picked.any() and (picked != NAME).any():
             margins = self._as_known(_margins(values, codes), "counts")
             counts[counts > 0] = weighed(margins.where(counts > 0), picked[counts > 0]).weights
         shares = max(self._parts, key=lambda part: len(part.values)).rows.class_shares

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 PILE_ROWS = 50_000  # distinct ones that are used, at most
 _POOL_ROWS = 5000  # of a Universum, whose copies are looked for in the pile
+_STANDING_IN = 200  # rows of a pile that has no labelled rows beside it
 _SORTING_ROWS = 500  # of all Universums, that help to sort the pile
 
 
@@ -45,14 +46,7 @@ def prepare(
     """
     check_parameters({"preprocessor": preprocessor, "class_weight": class_weight, "class_names": class_names})
     given_pile = task.pile
-    scalings = [preprocessor]
-    if preprocessor is not None:
-        from usvm._features.table import TablePreprocessor, scalings_of  # late: it loads the readers
-        from usvm._learn.task.frames import with_roles
-
-        preprocessor = TablePreprocessor() if isinstance(preprocessor, str) else preprocessor
-        task, preprocessor = with_roles(task, preprocessor)
-        scalings = scalings_of(preprocessor, task.labelled.X)
+    task, preprocessor, scalings = _with_roles(task, preprocessor)
     held_pile = task.pile and task.pile.where(np.isin(task.pile.groups, task.validation_groups))
     if task.validation is not None:
         task = task.without_groups(task.validation_groups)
@@ -91,6 +85,34 @@ def prepare(
     return prepared
 
 
+def prepare_pile_alone(pile: Examples, preprocessor: Any, pile_rows: int, seed: int) -> "Prepared":
+    """Where there are no labels. A few of the pile's rows stand in for labelled ones, as one class."""
+    from usvm._learn.pile.repeats import sample_of  # late: it loads the readers
+
+    check_parameters({"preprocessor": preprocessor})
+    task, preprocessor, scalings = _with_roles(
+        Task.of(replace(pile, y=np.zeros(len(pile), int))), preprocessor
+    )
+    rows = sample_of(task.labelled, task.labelled, scalings[-1], pile_rows, seed)
+    few = task.labelled.sample(_STANDING_IN, seed)
+    return Prepared(
+        Task(few, pile=rows or None), preprocessor, scalings, None, False, pile, None, is_pile_alone=True
+    )
+
+
+def _with_roles(task: Task, preprocessor: Any) -> tuple[Task, Any, list[Any]]:
+    """Also the preprocessor with those roles, and its forms to choose among."""
+    if preprocessor is None:
+        return task, None, [None]
+    from usvm._features.table import TablePreprocessor, scalings_of  # late: it loads the readers
+    from usvm._learn.task.frames import with_roles
+
+    task, preprocessor = with_roles(
+        task, TablePreprocessor() if isinstance(preprocessor, str) else preprocessor
+    )
+    return task, preprocessor, scalings_of(preprocessor, task.labelled.X)
+
+
 @dataclass(frozen=True, eq=False)
 class Prepared:
     """A task whose groups are settled. Its rows are encoded, and its pile's graph is built, on first use."""
@@ -104,6 +126,7 @@ class Prepared:
     held_pile: Examples | None  # its rows in the validation rows' groups, which are not learnt from
     # How many of its rows were left out as copies of other rows: by class, and under None the strangers.
     pile_copies: dict[Any, float] = field(default_factory=dict)
+    is_pile_alone: bool = False  # whether the labelled rows only stand in for some
     _encodings: Memo = field(default_factory=lambda: Memo(travels=True))
 
     def for_task(self, task: Task) -> Self:

@@ -14,9 +14,9 @@ from usvm._learn.encoding import Encoding, is_own
 from usvm._learn.prepare import Prepared
 from usvm._learn.rejector_fit import Formula, RejectorFit, Scored, thinned
 from usvm._learn.settings import RejectionSettings, as_seed
-from usvm._learn.task.examples import Examples
+from usvm._learn.task.examples import NAME, Examples
 from usvm._learn.task.splits import folds_of
-from usvm._learn.task.task import Task
+from usvm._learn.task.task import Task, check_held_out_rows
 from usvm._learn.traffic import Traffic
 from usvm._model.model import Model
 from usvm._model.rule import unknown_label
@@ -82,13 +82,8 @@ class RejectorScores:
         self.fit = self._fit(self._task, encoding)
         self.rows, self.groups, self.universum = self.fit.scored, self._task.labelled.groups, self._task.pools
         # Without its class's only group, a row would stand for a stranger.
-        self.is_judged = self.rows.groups_of_class > 1
-        if not self.is_judged.any():
-            needed = "groups" if self.rows.group_names is not None else "different rows"
-            raise InputError(
-                f"The threshold comes from held-out rows, so a class needs at least two {needed}; "
-                "every class has 1 sample only."
-            )
+        self.is_judged = (self.rows.groups_of_class > 1) & (self.rows.picked != NAME)
+        check_held_out_rows(prepared.task, "reject_rate")
 
     def held_out(self, lifts: Array) -> Array:
         """The score of each of the `rows`, from the rejector without its group."""
@@ -118,6 +113,8 @@ class RejectorScores:
 
     def as_if_new(self, held_out: Array, lifts: Array) -> Array:
         """The held-out scores with these lifts, corrected to those that the whole model would give."""
+        if not self.is_judged.any():
+            return held_out
         scores = held_out + self._worth_of_a_group(held_out, lifts)
         if _learns_from_rows(self._preprocessor, len(self._task.labelled) + len(self._task.pile or ())):
             scores -= self._owed_to_preprocessor(lifts)

@@ -55,7 +55,7 @@ class Traffic:
         rows = rejector.rows.where(rejector.is_judged)
         self._labelled = KnownScores(self._held_out[rejector.is_judged], rows.weights, rows.groups, rows.y)
         self._drift, instability = 0.0, _INSTABILITY
-        if self._task.pile is not None:
+        if self._task.pile is not None and len(rows):
             fair = rows.is_testable
             pile = self._pile_sample
             self._drift = drift_of(self._labelled.where(fair), rows.where(fair).X, self._pile_scores, pile.X)

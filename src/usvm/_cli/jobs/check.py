@@ -1,20 +1,27 @@
 """``usvm check``."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
 from usvm._cli import terminal
 from usvm._cli.flags import Learning
-from usvm._cli.jobs.data import read_inputs
+from usvm._cli.jobs.data import Inputs, read_inputs
+from usvm._cli.jobs.sheets import cards_for, stranger_label
 from usvm._compare.report.text_table import TextTable, aligned
 from usvm._features.schema import Schema
-from usvm._files.writers import check_text, write_sheet
+from usvm._files.writers import check_text, is_page, write_sheet
 from usvm._learn.labelling.checking import STANDS_OUT, doubts_in, most_doubtful_first
+from usvm._learn.labelling.corrections import GIVEN, KEY, LABEL, row_keys
+from usvm._learn.labelling.page import Card, write_page
 from usvm._learn.task.examples import Examples
+from usvm._learn.task.files import TaskFiles
 from usvm._learn.task.notes import notes_on
 from usvm._runtime.errors import counted
 
 _SHOWN, _LEAST_SHOWN = 10, 0.2  # rows of each source, and their doubt
+_ON_PAGE = 500  # rows
 _CHARACTERS = 70
 
 
@@ -26,27 +33,65 @@ def run(flags: Learning, output: str | None) -> None:
     schema = data.files.schema
     with terminal.progress("Checking"):
         parts = doubts_in(data.prepared, flags.seed)
-    table = most_doubtful_first([_with_sources(part, rows, schema) for rows, part in parts.items()])
+    table = most_doubtful_first([_with_sources(part, rows, data.files) for rows, part in parts.items()])
     try:
         for source, rows in table.groupby("source"):
             terminal.say(*_summary(rows, schema, is_labelled=source == "labelled"))
     finally:  # a closed pipe may not cost the file
         if output is not None:
-            write_sheet(output, table.astype(object).where(table.notna(), ""))
-    terminal.note(
-        f"Wrote all {counted(len(table), 'row')} to {output}." if output else "-o FILE writes every row."
+            _write(output, table, list(parts), data)
+    if output is None:
+        terminal.note("-o FILE writes every row, and -o NAME.html a page to correct them on.")
+    else:
+        how = (
+            "Correct the labels on that page, and save." if is_page(output) else "Correct its column 'label'."
+        )
+        terminal.note(f"Wrote all {counted(len(table), 'row')} to {output}. {how} Then give it after TRAIN.")
+
+
+def _write(output: str, table: pd.DataFrame, sets: list[Examples], data: Inputs) -> None:
+    """The index of the `table` counts through the rows of the `sets`."""
+    table = table.astype(object).where(table.notna(), "")
+    table = table[[*table.columns.drop([GIVEN, KEY]), GIVEN, KEY]]
+    if not is_page(output):
+        write_sheet(output, table)
+        return
+    shown, cards, start = table.head(_ON_PAGE), dict[int, Card](), 0
+    for rows in sets:
+        if own := [place for place in shown.index if start <= place < start + len(rows)]:
+            cards |= zip(own, cards_for(rows.take(np.array(own) - start), data, output), strict=True)
+        start += len(rows)
+    remarks = (f"Doubt {row.doubt:.2f}, {_place(row.file, row.line)}" for row in shown.itertuples())
+    write_page(
+        output,
+        table,
+        LABEL,
+        [
+            cards[place]._replace(guess=str(guess), remark=remark)
+            for place, guess, remark in zip(shown.index, shown["guess"], remarks, strict=True)
+        ],
+        title="Check the labels",
+        advice="The most doubtful rows come first, each with its label in grey. Correct any wrong one.",
+        classes=data.files.schema.classes,
+        stranger=stranger_label(data),
     )
 
 
-def _with_sources(part: pd.DataFrame, rows: Examples, schema: Schema) -> pd.DataFrame:
-    """With each row's file, line, ids and texts. A row of a folder is a file, and has no line."""
-    files, lines, numbers = [], [], []
+def _place(file: str, line: object) -> str:
+    return f"{file}:{line}".rstrip(":")
+
+
+def _with_sources(part: pd.DataFrame, rows: Examples, read: TaskFiles) -> pd.DataFrame:
+    """With each row's file, line, key, ids and texts. A row of a folder is a file, and has no line."""
+    files, lines, numbers, keys, schema = [], [], [], [], read.schema
+    keys_in = cache(lambda title: row_keys(read.tables[title], schema.locate(read.tables[title])[1]))
     for origin, number in map(rows.origin.source, rows.numbers.tolist()):
         place, is_file = origin.places[number], origin.noun == "file"
         files.append(f"{origin.title.rstrip('/')}/{place}" if is_file else origin.title)
         lines.append("" if is_file else place)
         numbers.append(number + 1)
-    part = part.assign(row=numbers, file=files, line=lines)
+        keys.append(keys_in(origin.title)[number])
+    part = part.assign(row=numbers, file=files, line=lines, **{GIVEN: part[LABEL], KEY: keys})
     copied = {name: ids[rows.numbers] for name, ids in rows.origin.ids.items()}
     copied |= {name: np.asarray(rows.X[name]) for name in schema.encoded}
     if rows.origin.noun == "file":
@@ -66,9 +111,7 @@ def _summary(rows: pd.DataFrame, schema: Schema, is_labelled: bool) -> list[str]
     if shown.empty:
         return [f"Of {found}."]
     columns = {
-        "Where": [
-            f"{file}:{line}".rstrip(":") for file, line in zip(shown["file"], shown["line"], strict=True)
-        ],
+        "Where": list(map(_place, shown["file"], shown["line"])),
         **({"Label": shown["label"].map(str)} if is_labelled else {}),
         "Looks like": shown["guess"].map(str),
         "Doubt": shown["doubt"].map("{:.2f}".format),

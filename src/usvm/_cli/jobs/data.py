@@ -1,5 +1,6 @@
 """From a command's arguments to its rows, its preprocessing and its candidate Universums."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -13,16 +14,14 @@ from usvm._cli.jobs import generators
 from usvm._cli.jobs.outputs import check_outputs
 from usvm._features.schema import Schema
 from usvm._features.table import TablePreprocessor, with_parser
-from usvm._files.class_names import read_class_names
 from usvm._files.errors import FileError
 from usvm._files.formats import locate
-from usvm._files.spelling import LABEL_NAMES
-from usvm._learn.class_names import words_in
-from usvm._learn.prepare import Prepared, prepare
+from usvm._files.spelling import meant
+from usvm._learn.prepare import Prepared, prepare, prepare_pile_alone
 from usvm._learn.task.candidates import Candidates
-from usvm._learn.task.examples import RANDOM
+from usvm._learn.task.examples import NAME, RANDOM
 from usvm._learn.task.files import TaskFiles, read_task
-from usvm._learn.task.task import Task
+from usvm._learn.task.task import Task, check_held_out_rows
 from usvm._runtime.errors import InputError, abridged, counted, listed, quoted
 from usvm._runtime.types import RawRows, is_sparse
 
@@ -73,6 +72,7 @@ def read_inputs(
     piles: Sequence[str] | None = None,
     rejecting: bool = False,
     fits: bool = True,
+    needs_classes: bool = True,
     **preparing: Any,
 ) -> Inputs:
     """Check the outputs, read the files and `prepare` them, and tell the user all that is dropped or assumed.
@@ -81,6 +81,9 @@ def read_inputs(
     """
     sources = _UniversumSources.of(flags.universum)
     of_names = None if flags.class_names == "none" else flags.class_names
+    if not flags.train and not (piles and (of_names or not needs_classes)):
+        instead = "--class-names and --unlabelled" if needs_classes else "a pile with --unlabelled"
+        raise InputError(f"Give TRAIN, the labelled rows; or else {instead}.")
     check_outputs(outputs, [*flags.train, flags.validation, test, of_names, *sources.paths, *(piles or ())])
     with terminal.progress("Reading"):
         files = read_task(
@@ -89,20 +92,25 @@ def read_inputs(
             test=test,
             universum=sources.paths,
             unlabelled=piles,
+            class_names=of_names,
             options=replace(flags.options(flags.groups), rejecting=rejecting),
         )
     task, notes = _task_of(files, flags, sources)
     terminal.note(*notes)
+    _check_thresholds(task, flags, piles)
     chooses = fits and flags.is_tuned and flags.search in (None, "auto") and flags.gamma is None
     preprocessor = _preprocessor(files, flags, chooses)
     class_weight = _class_weight(flags.class_weight, files.schema)
-    class_names = flags.class_names is None if of_names is None else _descriptions(of_names, flags, files)
+    class_names = flags.class_names is None if of_names is None else _descriptions(files)
     with terminal.progress("Preparing the rows"):
-        prepared = prepare(task, preprocessor, class_weight, class_names=class_names, **preparing)
+        if task.pile is not None and not len(task.labelled):
+            prepared = prepare_pile_alone(task.pile, preprocessor, **preparing)
+        else:
+            prepared = prepare(task, preprocessor, class_weight, class_names=class_names, **preparing)
         _check_needed_columns(prepared, files)
         remarks = [] if preprocessor is None else _on_encoding(prepared, files.schema)
     may_scale = preprocessor is not None and prepared.scalings[-1].scale
-    if flags.scale is None and not may_scale and _is_uneven(files.train.X):
+    if flags.scale is None and not may_scale and _is_uneven(prepared.task.labelled.X):
         remarks.append("The features' ranges differ widely, so --scale may do better.")
     terminal.note(*remarks)
     automatic = sources.is_auto or not (sources.is_none or sources.generators or flags.no_generated)
@@ -134,7 +142,7 @@ class _UniversumSources(NamedTuple):
 
 def _task_of(files: TaskFiles, flags: Learning, sources: _UniversumSources) -> tuple[Task, list[str]]:
     """Also the notes on what was read."""
-    train = " + ".join(dict.fromkeys(flags.train))
+    train = " + ".join(dict.fromkeys(flags.train)) or str(flags.class_names)
     notes, real = [*_account(train, files), *files.notes], dict(files.universum_files)
     strangers = files.validation_strangers
     if files.universum is not None and sources.is_none:
@@ -182,19 +190,25 @@ def _on_encoding(prepared: Prepared, schema: Schema) -> list[str]:
 
 def _account(train: str, files: TaskFiles) -> list[str]:
     """Say what was read: the rows, the classes with their sizes, and the columns of each role."""
-    classes, sizes = np.unique(files.train.y, return_counts=True)
+    rows = files.train.where(files.train.picked != NAME)
+    roles = [
+        f"  {title}: {listed(names)}"
+        for role, title in _ROLES.items()
+        if (names := [name for name, own in files.roles.items() if own == role])
+        and (len(rows) or role != "label")
+    ]
+    if not len(rows):
+        names_only = f" {train} has {counted(len(files.train), 'name')}." if len(files.train) else ""
+        return [f"There are no labelled rows.{names_only}", *roles]
+    classes, sizes = np.unique(rows.y, return_counts=True)
     each = ", ".join(
         f"{size:,} of {quoted(name)}" for name, size in zip(classes.tolist(), sizes, strict=True)
     )
     if len(classes) > _LISTED_CLASSES:
         each = " to ".join(f"{size:,}" for size in np.unique([sizes.min(), sizes.max()])) + " rows each"
-    counts = counted(len(files.train), "labelled row"), counted(files.schema.width, "feature")
+    counts = counted(len(rows), "labelled row"), counted(files.schema.width, "feature")
     n_classes = "1 class" if len(classes) == 1 else f"{len(classes)} classes"
-    lines = [f"{train}: {', '.join(counts)}, {n_classes} ({each})."]
-    for role, title in _ROLES.items():
-        if names := [name for name, own in files.roles.items() if own == role]:
-            lines.append(f"  {title}: {listed(names)}")
-    return lines
+    return [f"{train}: {', '.join(counts)}, {n_classes} ({each}).", *roles]
 
 
 def _preprocessor(files: TaskFiles, flags: Learning, search_chooses: bool) -> TablePreprocessor | None:
@@ -227,24 +241,26 @@ def _is_uneven(X: RawRows) -> bool:
     return bool(ranges.any() and ranges.max() > _UNEVEN * np.median(ranges[ranges > 0]))
 
 
-def _descriptions(path: str, flags: Learning, files: TaskFiles) -> dict[Any, str]:
-    """By class. A name may be written as the label is, or in its words. The Universum's are passed over."""
-    rows, schema = read_class_names(path, flags.encoding), files.schema
-    by_words = {words_in(label) or str(label): label for label in schema.classes}
-    headings = {*LABEL_NAMES, "name", "class name", words_in(schema.label or "label")}
-    if rows and words_in(rows[0][0]) in headings - set(by_words):
-        del rows[0]
-    of_universum = set(files.universum.y) if files.universum else set()
-    passed_over = {words_in(label) or str(label) for label in of_universum} - set(by_words)
-    rows = [row for row in rows if (words_in(row[0]) or row[0]) not in passed_over]
-    if not rows:
-        raise FileError(path, "names no class.")
-    descriptions: dict[Any, str] = {}
-    for name, description in rows:
-        is_in_words = name not in schema.spellings and words_in(name) in by_words
-        label = by_words[words_in(name)] if is_in_words else schema.find_class(name, "--class-names")
-        descriptions[label] = f"{descriptions.get(label, '')} {description}".strip()
-    return descriptions
+def _descriptions(files: TaskFiles) -> dict[Any, str]:
+    """By class. Those of the Universum's labels are passed over."""
+    schema, descriptions = files.schema, files.descriptions or {}
+    meant_by = {label: meant(label, schema.spellings, schema.match_case) for label in descriptions}
+    return {
+        schema.classes[schema.spellings.index(found)]: descriptions[label]
+        for label, found in meant_by.items()
+        if found is not None
+    }
+
+
+def _check_thresholds(task: Task, flags: Learning, piles: Sequence[str] | None) -> None:
+    """Before anything is encoded."""
+    given = [*flags.train, *(["--class-names", flags.class_names] if flags.class_names else [])]
+    given += [word for pile in piles or () for word in ("--unlabelled", pile)]
+    line = shlex.join(["usvm", "suggest", *given, "-n", "60", "-o", "next.html"])
+    advice = f"Label some rows first, and give the sheet as TRAIN: {line}" if piles else ""
+    for parameter in "reject_rate", "sensitivity":
+        if getattr(flags, parameter, None) is not None:
+            check_held_out_rows(task, parameter, advice)
 
 
 def _class_weight(text: str | None, schema: Schema) -> Any:

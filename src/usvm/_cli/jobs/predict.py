@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,9 +16,13 @@ from usvm._cli.jobs.outputs import check_outputs, table_writer
 from usvm._compare.report.text_table import TextTable, aligned
 from usvm._features.parser import Cells
 from usvm._features.schema import Schema
+from usvm._files.atomic import names_folder
+from usvm._files.errors import FileError
 from usvm._files.options import Options
+from usvm._files.sorting import SortedFiles
 from usvm._files.spelling import word
 from usvm._files.table import Table
+from usvm._files.writers import is_page
 from usvm._model.explaining import MOST_COLUMNS, Explainer
 from usvm._model.inputs import answer_cells, encoders_in, parser_of, schema_of, table_step
 from usvm._model.model import Answers, Model
@@ -29,13 +34,18 @@ NamedColumns: TypeAlias = list[tuple[str, Array]]
 
 
 def run(flags: Predicting) -> None:
-    check_outputs([flags.output], [flags.model, flags.data])
+    folder = flags.output if flags.output and names_folder(flags.output) else None
+    file = None if folder else flags.output
+    if is_page(file):
+        raise FileError(file or "", "would not be a page. Use the extension .csv or .tsv.")
+    check_outputs([file], [flags.model, flags.data])
     model, columns_for = answering(read_model(flags.model), flags)
+    sorted_files = None if folder is None else SortedFiles(Path(folder), Path(flags.data), model.answers)
     schema, parser, options = schema_of(model), parser_of(model), flags.options()
     streaming = flags.output is None and not flags.as_json
     tally, said = Tally(model), set()
     with (
-        table_writer(flags.output) if streaming or flags.output else nullcontext() as writer,
+        table_writer(file) if streaming or file else nullcontext() as writer,
         nullcontext() if streaming else terminal.progress("Predicting"),
     ):
         for table in schema.read_pieces(flags.data, options):
@@ -60,12 +70,16 @@ def run(flags: Predicting) -> None:
             said.update(notes)
             if writer is not None:
                 writer.write(columns)
+            if sorted_files is not None:
+                sorted_files.copy(table.typed(0), answers.labels)
     if flags.as_json:
         terminal.say_json(tally.to_dict())
     else:
         (terminal.note if streaming or flags.output == "/dev/stdout" else terminal.say)(*tally.lines())
-    if flags.output is not None:
-        terminal.note(f"Wrote {counted(tally.rows, 'prediction')} to {flags.output}.")
+    if file is not None:
+        terminal.note(f"Wrote {counted(tally.rows, 'prediction')} to {file}.")
+    if sorted_files is not None:
+        terminal.note(sorted_files.summary())
 
 
 def _on_gaps(model: Model, cells: Cells) -> list[str]:

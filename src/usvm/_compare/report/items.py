@@ -1,7 +1,5 @@
 """The texts and images behind a result, made ready for the page."""
 
-import base64
-import io
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import PurePath
@@ -13,7 +11,7 @@ import pandas as pd
 from usvm._compare.diagnosis import relative
 from usvm._compare.report.sentences import classifying_model
 from usvm._compare.result import Comparison
-from usvm._features.pictures import open_image
+from usvm._features.pictures import thumbnail
 from usvm._features.steps import preprocessor_of
 from usvm._features.table import encoders_of
 from usvm._learn.estimators.classifier import model_of
@@ -119,7 +117,7 @@ def _items(
             words = ["/".join(PurePath(image).parts[-2:])]
         item = Item(
             text=_shortened(" · ".join(words)),
-            image=None if image is None else _thumbnail(image),
+            image=None if image is None else thumbnail(image, _SIDE),
             answer=None if answers is None else str(answers[row]),
             truth=None if truth is None else str(truth[row]),
             probability=None if probabilities is None else probabilities[row],
@@ -144,11 +142,3 @@ def _cells(rows: RawRows, column: int) -> list[Any]:
 def _shortened(text: str) -> str:
     text = " ".join(text.split())
     return text if len(text) <= _CHARACTERS else text[:_CHARACTERS] + "…"
-
-
-def _thumbnail(item: Any) -> str:
-    image = open_image(item, _SIDE).copy()
-    image.thumbnail((_SIDE, _SIDE))
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=85)
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"

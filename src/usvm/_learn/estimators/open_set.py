@@ -15,7 +15,14 @@ from usvm._learn.prepare import prepare
 from usvm._learn.screening import UniversumWarning
 from usvm._learn.settings import RejectionSettings, as_seed, check_parameters
 from usvm._learn.task.notes import on_seen_rows
-from usvm._learn.task.task import Task, held_out_rows, labelled_and_pile, pile_of, validation_sets
+from usvm._learn.task.task import (
+    Task,
+    check_held_out_rows,
+    held_out_rows,
+    labelled_and_pile,
+    pile_of,
+    validation_sets,
+)
 from usvm._learn.train import pile_counts, train
 from usvm._model.model import Model
 from usvm._runtime.errors import warn
@@ -154,6 +161,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             candidates = inner.candidates_for(estimator, X_universum, groups_universum)
             validation = held_out_rows("val", X_val, y_val, has_strangers=True)
             task = Task.of(labelled, candidates, pile=pile, **validation_sets(validation, labelled.classes))
+            check_held_out_rows(task, "reject_rate")  # before anything is encoded
             settings = inner.settings_of(estimator)
             names = getattr(settings, "class_names", True) if self.class_names is True else self.class_names
             prepared = prepare(

@@ -70,7 +70,7 @@ def check_labels(
     labelled = Examples.labelled("X", X, y, groups=groups)
     task = Task.of(labelled, real_candidates(X_universum, groups_universum))
     parts = doubts_in(prepare(task, preprocessor), random_state)
-    return most_doubtful_first(list(parts.values()))
+    return most_doubtful_first(list(parts.values())).reset_index(drop=True)
 
 
 def doubts_in(prepared: Prepared, random_state: Any) -> dict[Examples, pd.DataFrame]:
@@ -102,8 +102,9 @@ def doubts_in(prepared: Prepared, random_state: Any) -> dict[Examples, pd.DataFr
 
 
 def most_doubtful_first(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Its index counts through the parts."""
     table = pd.concat(parts, ignore_index=True)
-    return table.sort_values("doubt", ascending=False, kind="stable", ignore_index=True)
+    return table.sort_values("doubt", ascending=False, kind="stable")
 
 
 class Doubts(NamedTuple):

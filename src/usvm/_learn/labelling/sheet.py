@@ -4,12 +4,11 @@ docs/formats.md describes its columns.
 """
 
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,23 +21,45 @@ from usvm._files.libsvm import libsvm_tables, pairs_of
 from usvm._files.options import Options
 from usvm._files.spelling import word
 from usvm._files.table import LABELS, Table
+from usvm._files.writers import without_apostrophe
 from usvm._learn.task.examples import RANDOM, USEFUL, Examples
 from usvm._runtime.errors import quoted
 from usvm._runtime.types import Array
 
+if TYPE_CHECKING:
+    from usvm._learn.task.files import TaskFiles
+
 GUESS, _PICKED, _FILE, _EXCERPT, _ROW, _PAIRS = "guess", "picked", "file", "excerpt", "row", "features"
+_KIND, _TYPICAL = "kind", "typical"  # of a row from `discover`
 _EXCERPT_CHARACTERS = 500
 
 
 def sheet_of(
     rows: Examples,
     guesses: Array,
-    tables: Mapping[str, Table],
-    schema: Schema,
-    group: str | None,
+    files: "TaskFiles",
     folder: Path,
+    kinds: Array | None = None,
 ) -> pd.DataFrame:
-    """`tables` are the pile's, by their titles. Paths lead from `folder`, where the sheet is to lie."""
+    """Of some rows of the pile, with their `kinds` if they are typical of some. Paths lead from `folder`."""
+    schema, sheet = files.schema, cells_of(rows, files, folder)
+    group = next((name for name, role in files.roles.items() if role == "group"), None)
+    if group is not None and schema.named and group not in sheet:  # a training file needs them
+        sheet[group] = ""
+    added: dict[str, Any] = {}
+    if not all(files.tables[rows.origin.source(number)[0].title].named for number in rows.numbers):
+        added[_ROW] = [rows.origin.places[number] for number in rows.numbers]
+    added |= {_PICKED: rows.picked} if kinds is None else {_KIND: kinds, _PICKED: _TYPICAL}
+    label = _free_name(_label_name(schema), sheet)
+    for name, values in (added | {GUESS: guesses}).items():
+        sheet[_free_name(name, [*sheet, label])] = values
+    sheet[label] = ""
+    return sheet.fillna("")
+
+
+def cells_of(rows: Examples, files: "TaskFiles", folder: Path) -> pd.DataFrame:
+    """Any rows as their files have them, but for their labels."""
+    tables, schema = files.tables, files.schema
     origins, numbers = zip(*map(rows.origin.source, rows.numbers), strict=True)
     titles = np.array([origin.title for origin in origins])
     are_files = all(tables[title].unit == "file" for title in titles)
@@ -58,18 +79,23 @@ def sheet_of(
     sheet = pd.concat(parts).sort_index()
     if not are_files:
         sheet = sheet.reindex(columns=list(dict.fromkeys([*sheet, *schema.columns])))
-    if group is not None and schema.named and group not in sheet:  # a training file needs them
-        sheet[group] = ""
     if not schema.named:  # it will be matched by position
         sheet = sheet[[name for name in schema.layout if name in sheet] or [_PAIRS]].rename(columns=headings)
-    added: dict[str, Any] = {_PICKED: rows.picked, GUESS: guesses, _label_name(schema): ""}
-    if not all(tables[title].named for title in titles):
-        added = {_ROW: [rows.origin.places[number] for number in rows.numbers]} | added
-    for name, values in added.items():
-        while word(name) in map(word, sheet):
-            name += "_"
-        sheet[name] = values
-    return sheet.fillna("")
+    return sheet
+
+
+def items_in(cells: pd.DataFrame, schema: Schema) -> dict[str, str]:
+    """Which of these columns hold a "text" or an "image"."""
+    if list(cells) in ([_FILE], [_FILE, _EXCERPT]) and _FILE not in schema.encoded:
+        return {_EXCERPT: "text"} if _EXCERPT in cells else {_FILE: "image"}
+    return schema.encoded
+
+
+def _free_name(name: str, taken: Iterable[str]) -> str:
+    words = set(map(word, taken))
+    while word(name) in words:
+        name += "_"
+    return name
 
 
 def _own_cells(table: Table, schema: Schema, folder: Path) -> dict[str, Array]:
@@ -79,9 +105,10 @@ def _own_cells(table: Table, schema: Schema, folder: Path) -> dict[str, Array]:
     cells = {
         names.get(j, name): table.typed(j)
         for j, name in enumerate(table.names)
-        if j not in (label, _picked_column(table))
+        if j != label
+        and (j in names or j not in _added_columns(table))
         and name not in schema.label_columns
-        and (j in names or word(name) not in (GUESS, word(_label_name(schema))))
+        and (j in names or word(name) != word(_label_name(schema)))
     }
     for name in (name for name, role in schema.encoded.items() if role == "image"):
         start = Path() if table.declared.get(found[name]) else table.path.parent
@@ -114,24 +141,31 @@ def _label_name(schema: Schema) -> str:
     return schema.label if schema.named and schema.label else "label"
 
 
-def as_leading(table: Table, options: Options) -> Table:
-    """A table with a column `guess`, where all training files have one. It is a sheet if those are labels."""
+def is_sheet(table: Table, options: Options) -> bool:
+    """Of a table with a column `guess`. Unless it says how its rows were picked, those must be labels."""
     guess, count = table.positions[GUESS], len(table.names)
     guesses = set(table.words(guess, False)) - {None}
     labels = (set(table.words(j, False)) - {None} for j in range(guess + 1, min(guess + 2, count)))
-    is_sheet = any(2 * len(guesses & own) >= min(len(guesses), len(own)) for own in labels)
-    if not is_sheet or guess in map(table.find, options.keep):
+    are_labels = any(2 * len(guesses & own) >= min(len(guesses), len(own)) for own in labels)
+    return (are_labels or len(_added_columns(table)) > 1) and guess not in map(table.find, options.keep)
+
+
+def has_piles_form(sheet: Table) -> bool:
+    """Whether its own columns tell how the pile is to be read."""
+    return word(sheet.names[_added_columns(sheet)[0] - 1]) not in (_ROW, _EXCERPT)
+
+
+def as_leading(table: Table, options: Options) -> Table:
+    """A table with a column `guess`, where all training files have one."""
+    if not is_sheet(table, options):
         return table
-    picked = _picked_column(table)
-    if word(table.names[(picked or guess) - 1]) in (_ROW, _EXCERPT):
+    if not has_piles_form(table):
         problem = "is a sheet that lacks the form of the training data. Give the first training file too."
         raise FileError(table.path, problem)
-    sheet = _as_typed(table, list(range(count)))
-    sheet.declared |= {j: "dropped" for j in (picked, guess) if j is not None}
-    sheet.picked = _picked(table)
-    sheet.note(
-        f"is taken for a sheet from 'usvm suggest', so {quoted(GUESS)} is no feature. --keep makes it one."
-    )
+    sheet = _as_typed(table, list(range(len(table.names))))
+    sheet.declared |= dict.fromkeys(_added_columns(table), "dropped")
+    sheet.picked, sheet.marks_strangers = _picked(table), True
+    sheet.note(f"is taken for a sheet to label, so {quoted(GUESS)} is no feature. --keep makes it one.")
     return sheet
 
 
@@ -147,7 +181,7 @@ def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | No
         return None
     sheet = schema.read(source, own)
     label = sheet.find_label(_label_name(schema))
-    added = {label, sheet.positions[GUESS], _picked_column(sheet)}
+    added = {label, *_added_columns(sheet)}
     added.add(None if _ROW in schema.positions else sheet.positions.get(_ROW))
     kept = [j for j in range(len(sheet.names)) if j not in added]
     if not schema.named:  # matched by position, so without any columns of the user's after the guess
@@ -169,28 +203,31 @@ def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | No
         )
         table.lines, table.unit = sheet.lines, sheet.unit
     table.cells[LABELS], table.picked = sheet.text(label or 0), _picked(sheet)
+    table.marks_strangers = True
     return table
 
 
-def _picked_column(table: Table) -> int | None:
-    """It stands before the guess. A user's own column of that name has other cells."""
-    j = table.positions.get(GUESS, 0) - 1
-    is_named = j >= 0 and word(table.names[j]).rstrip("_") == _PICKED
-    return j if is_named and set(table.words(j, False)) <= {RANDOM, USEFUL, None} else None
+def _added_columns(table: Table) -> list[int]:
+    """The guess, and before it any `picked` and `kind`. A user's own column `picked` has other cells."""
+    if (guess := table.positions.get(GUESS)) is None:
+        return []
+    if not guess or word(table.names[guess - 1]).rstrip("_") != _PICKED:
+        return [guess]
+    ways = set(table.words(guess - 1, False)) - {None}
+    count = 2 if ways == {_TYPICAL} else int(ways <= {RANDOM, USEFUL})
+    return list(range(guess - count, guess + 1))
 
 
 def _picked(sheet: Table) -> Array:
-    """How each row was picked. A row that does not say so is not known to be random."""
-    j = _picked_column(sheet)
-    return np.where(
-        np.zeros(len(sheet), bool) if j is None else sheet.words(j, False) == RANDOM, RANDOM, USEFUL
-    )
+    """How each row was picked. Any that does not say so is not known to be random."""
+    is_random = np.zeros(len(sheet), bool)
+    if len(added := _added_columns(sheet)) > 1:
+        is_random = sheet.words(added[-2], False) == RANDOM
+    return np.where(is_random, RANDOM, USEFUL)
 
 
 def _as_typed(table: Table, columns: list[int]) -> Table:
     """These columns, without the apostrophes that kept a spreadsheet from running their cells."""
     header = [table.header[j] for j in columns]
     bare = Table(table.path, table.lines, header, unit=table.unit, decimal=table.decimal, notes=table.notes)
-    return bare.fill(
-        enumerate([re.sub(r"^'(?=[-+=@])", "", cell) for cell in table.typed(j)] for j in columns)
-    )
+    return bare.fill(enumerate(list(map(without_apostrophe, table.typed(j))) for j in columns))

@@ -47,8 +47,12 @@ def sample_of(pile: Examples, labelled: Examples, preprocessor: Any, size: int, 
     return replace(pile.take(firsts[drawn]), weights=weights)
 
 
-def _texts(X: Any, preprocessor: Any) -> list[list[str]]:
+def texts_in(rows: Examples, preprocessor: Any) -> list[list[str]]:
     """Those of each column that one of usvm's preprocessors encodes as text."""
+    return _texts(parsed(preprocessor, rows), preprocessor) if is_own(preprocessor) else []
+
+
+def _texts(X: Any, preprocessor: Any) -> list[list[str]]:
     encoders = encoders_of(preprocessor) if is_own(preprocessor) else {}
     parser = parser_in(preprocessor)
     places = [parser.used.index(j) if parser else j for j in encoders if encoders[j].kind == "text"]
@@ -62,7 +66,7 @@ def _texts_tell_rows_apart(labelled: Examples, preprocessor: Any) -> bool:
     """An image's caption does not, and nor does a note that recurs but for its numbers."""
     if any(encoder.kind == "image" for encoder in encoders_of(preprocessor).values()):
         return False
-    rows = zip(*_texts(parsed(preprocessor, labelled), preprocessor), strict=True)
+    rows = zip(*texts_in(labelled, preprocessor), strict=True)
     wordings = [re.sub(r"\d", "", " ".join(row)) for row in rows if any(row)]
     return 2 * len(set(wordings)) >= len(wordings)
 

@@ -33,8 +33,8 @@ def describe(search: Search, with_share: bool = True) -> str:
         if name not in unused and not callable(value)
     )
     if not search.is_tuned:
-        unused_pile = "" if prepared.given_pile is None else ", and the pile was not used"
-        return f"Nothing was tuned ({values}){unused_pile}: no class has a row to spare for holding out."
+        used = f" The pile was {'' if choice.pile else 'not '}used." if prepared.given_pile else ""
+        return f"Nothing was tuned ({values}): no class has a row to spare for holding out.{used}"
     if choice.pile:
         beside = f" and the Universum {choice.universum!r}" if choice.ratio else ""
         sentences = [f"Learnt from the pile{beside} ({values})."]

@@ -28,5 +28,7 @@ def tune_pile(trials: Trials, grids: Grids, leader: Trial) -> Trial:
             for choice in grids.spread(start, C=(C,), gamma=(gamma,))
         )
     )
+    if not trials.rows.is_learnt.any():
+        return with_pile
     # The logistic loss aims at the log loss, and wins in that whatever the pile gives least squares.
     return leader if beats(leader, with_pile, SOME, in_error=found.loss != loss) else with_pile

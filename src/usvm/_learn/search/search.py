@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from usvm._learn.decision import class_rule, positive_class
+from usvm._learn.decision import class_rule, positive_class, usual_rule
 from usvm._learn.held_out import HeldOut
 from usvm._learn.prepare import Prepared
 from usvm._learn.scorers import takes_weights
@@ -48,7 +48,8 @@ class Search:
         self.is_tuned = bool(self.trials.rows.is_learnt.any())  # not if no class has a row to spare
         # The tuned plain SVM, the choice with any Universum, and the choice with the pile too.
         self.plain, self.without_pile = _RULES[settings.search](self.trials, self._grids)
-        self._tries_pile = prepared.task.pile is not None and self.is_tuned
+        # Where nothing can be held out, the pile is trusted for texts and images, which it mostly helps.
+        self._tries_pile = prepared.task.pile is not None and (self.is_tuned or prepared.has_items)
         self.chosen = (
             tune_pile(self.trials, self._grids, self.without_pile) if self._tries_pile else self.without_pile
         )
@@ -120,7 +121,9 @@ class Search:
         """Fitted to all labelled rows, when it is first asked for."""
         if trial not in self._models:
             model, failures = self.evaluation.fit(trial.choice)
-            self._models[trial] = replace(model, rule=class_rule(self.final(trial).held_out))
+            is_untested = trial.choice.pile and not self.is_tuned
+            rule = usual_rule(model.classes) if is_untested else class_rule(self.final(trial).held_out)
+            self._models[trial] = replace(model, rule=rule)
             self.trials.failures += failures
         return self._models[trial]
 

@@ -10,13 +10,15 @@ from usvm._features.parser import Parser
 from usvm._features.roles import assign_roles
 from usvm._features.schema import Schema
 from usvm._files.errors import FileError, FilePath
-from usvm._files.formats import read_table
 from usvm._files.labels import divide_labels, note_unlabelled
 from usvm._files.options import Options
 from usvm._files.spelling import spelling
 from usvm._files.table import LABELS, Role, Table
 from usvm._learn.labelling import sheet
-from usvm._learn.task.examples import RANDOM, Examples, Origin
+from usvm._learn.labelling.corrections import read_corrections
+from usvm._learn.task.examples import NAME, RANDOM, Examples, Origin
+from usvm._learn.task.leading import leading_table
+from usvm._learn.task.named_classes import NamedClasses
 from usvm._learn.task.task import joined
 from usvm._runtime.errors import abridged, counted, listed, quoted
 from usvm._runtime.rows import concatenated
@@ -41,6 +43,7 @@ class TaskFiles:
     parser: Parser  # of the features
     roles: dict[str, Role]  # of the training table's columns
     named_columns: dict[str, list[str]]  # by each flag, such as "drop", the names of those that it was given
+    descriptions: dict[str, str] | None  # from the file of class names, by label
     own_width: int  # the number of features that the training file would have alone
     notes: list[str]  # a sentence for everything that was dropped or assumed
     tables: dict[str, Table]  # as they were read, by the titles of their origins
@@ -66,20 +69,28 @@ def read_task(
     test: FilePath | None = None,
     universum: Sequence[FilePath] = (),
     unlabelled: Sequence[FilePath] | None = None,
+    class_names: FilePath | None = None,
     options: Options = DEFAULTS,
 ) -> TaskFiles:
-    """Read the files of a task, or raise a FileError. With `unlabelled` None, there is no pile at all."""
+    """Read the files of a task, or raise a FileError. With `unlabelled` None, there is no pile at all.
+
+    With a pile, there may be no training file. Unless `class_names` gives some, there are no classes then.
+    """
     names = list(dict.fromkeys(map(str, train)))
-    lead, first = _leading_table(names, options)
+    lead, first = leading_table(names, unlabelled or (), class_names is not None, options)
     positions, parser, telling = assign_roles(first, options)
     own = _own_schema(first, positions, parser, options)
-    training = {name: first if name == lead else _further_table(name, options, own) for name in names}
+    tables = {str(path): own.read(path, options) for path in universum}
+    training, corrections = _training_tables(names, lead, first, options, own, tables)
+    descriptions = None
+    if class_names is not None:
+        descriptions = _named_classes(class_names, training, options, own, lead is None, bool(unlabelled))
     columns = [(table, _label_column(table, own)) for table in training.values()]
-    classes, markers = divide_labels(sorted(columns, key=lambda labels: labels[0] is not first), options)
-    paths = test, *universum, *(unlabelled or ())
-    tables = {str(path): own.read(path, options) for path in paths if path}
+    columns.sort(key=lambda labels: (labels[0] is not first, not (lead is None and _is_of_names(labels[0]))))
+    classes, markers = divide_labels(columns, options) if columns else ([], [])
     if validation:
-        tables = {str(validation): _validation_table(validation, options, own)} | tables
+        tables[str(validation)] = _validation_table(validation, options, own)
+    tables |= {str(path): own.read(path, options) for path in (test, *(unlabelled or ())) if path}
     schema = _shared_schema(replace(own, classes=classes), [*training.values(), *tables.values()])
     roles = {first.names[j]: role for j, role in positions.items()}
     if not schema.columns:
@@ -89,14 +100,19 @@ def read_task(
     parts = {name: sorter.examples(name, table) for name, table in training.items()}
     for name, table in training.items():
         sorter.check_training(table, *parts[name], piling=unlabelled is not None and table.picked is None)
-    sets, codes = zip(*parts.values(), strict=True)
-    rows = _together(sets) if len(sets) > 1 else sets[0]
-    labelled, inner = sorter.divided(rows, np.concatenate(codes))
-    files = {name: sorter.whole(name, "are Universum") for name in map(str, universum)}
+    sets = [rows for rows, _ in parts.values()]
     pile = None if unlabelled is None else sorter.pile(sets, unlabelled)
+    if parts:
+        rows = _together(sets) if len(sets) > 1 else sets[0]
+        labelled, inner = sorter.divided(rows, np.concatenate([codes for _, codes in parts.values()]))
+    else:
+        assert pile is not None
+        labelled, inner = pile.take(np.arange(0)), None
+    files = {name: sorter.whole(name, "are Universum") for name in map(str, universum)}
     held, held_strangers = sorter.held_out(str(validation), is_test=False) if validation else (None, None)
     tested, strangers = sorter.held_out(str(test), is_test=True) if test else (None, None)
-    notes = abridged(note for table in (*training.values(), *tables.values()) for note in table.notes)
+    read = [*([first] if lead is None else []), *training.values(), *corrections, *tables.values()]
+    notes = abridged(dict.fromkeys(note for table in read for note in table.notes))
     return TaskFiles(
         train=replace(labelled, telling=telling),
         validation=held,
@@ -110,25 +126,66 @@ def read_task(
         parser=parser,
         roles=roles,
         named_columns=_named_columns(first, options),
+        descriptions=descriptions,
         own_width=own.width,
         notes=notes,
         tables=training | tables,
     )
 
 
-def _leading_table(names: list[str], options: Options) -> tuple[str, Table]:
-    """The training file that gives the columns their roles: the first that is surely no sheet, if any.
+def _training_tables(
+    train: list[str],
+    lead: str | None,
+    first: Table,
+    options: Options,
+    schema: Schema,
+    tables: dict[str, Table],
+) -> tuple[dict[str, Table], list[Table]]:
+    """With their labels corrected. Also return the tables of corrections.
 
-    fastText has no names for its text and its label, so a table of those two columns comes before it.
+    A row of the Universum's `tables` that is corrected to a class moves to a training table of its own.
     """
-    tables = ((name, read_table(name, options)) for name in names)
-    name, first = next(tables)
-    if sheet.GUESS in first.positions:
-        others = (other for other in tables if sheet.GUESS not in other[1].positions)
-        return next(others, None) or (name, sheet.as_leading(first, options))
-    if first.declared == {0: "text"} and first.unit == "line":
-        return next((other for other in tables if len(other[1].names) == 2), (name, first))
-    return name, first
+    corrections = {name: found for name in train if name != lead and (found := read_corrections(name))}
+    training = {
+        name: first if name == lead else _further_table(name, options, schema)
+        for name in train
+        if name not in corrections
+    }
+    for own in corrections.values():
+        changed = own.apply([*training.values(), *tables.values()], schema)[len(training) :]
+        for (name, table), is_changed in zip(list(tables.items()), changed, strict=True):
+            if is_changed.any():
+                training[f"{name}, as {own.table.path} corrects it"] = table.take(np.flatnonzero(is_changed))
+                tables[name] = replace(table.take(np.flatnonzero(~is_changed)), notes=table.notes)
+    return training, [own.table for own in corrections.values()]
+
+
+def _named_classes(
+    source: FilePath,
+    training: dict[str, Table],
+    options: Options,
+    schema: Schema,
+    is_alone: bool,
+    has_pile: bool,
+) -> dict[str, str]:
+    """Return the descriptions, and add a training table for the names that have no row yet.
+
+    `is_alone` says that no file but sheets has labels. Every class then keeps its name as a row.
+    """
+    labels = {
+        label for table in training.values() for label in table.distinct(_label_column(table, schema))[0]
+    }
+    named = NamedClasses(source, options.encoding, sorted(labels - {""}), schema)
+    if new := [label for label in named.descriptions if is_alone or label not in labels]:
+        if not has_pile:
+            problem = f"names {listed(new)}, but the labels are {listed(sorted(labels - {''}))}."
+            raise FileError(source, f"{problem} To learn a class from its name alone, give a pile too.")
+        training[str(source)] = named.table(new, schema)
+    return named.descriptions
+
+
+def _is_of_names(table: Table) -> bool:
+    return table.picked is not None and NAME in table.picked
 
 
 def _named_columns(table: Table, options: Options) -> dict[str, list[str]]:
@@ -196,7 +253,7 @@ class _Sorter:
 
     def check_training(self, table: Table, rows: Examples, classes: Array, piling: bool) -> None:
         """Refuse a labelled row with no group, and say what becomes of the rows of no class."""
-        if (name := self.options.groups) is not None:
+        if (name := self.options.groups) is not None and not _is_of_names(table):
             if rows.group_names is None:
                 raise FileError(table.path, f"has no column {quoted(name)}. Add each row's group.")
             if (ungrouped := (rows.group_names == "") & (classes >= 0)).any():

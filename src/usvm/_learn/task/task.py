@@ -174,6 +174,18 @@ class Task:
         return [rows for name in names if (rows := getattr(self, name)) is not None]
 
 
+def check_held_out_rows(task: Task, parameter: str, advice: str = "") -> None:
+    """That there are any, for this parameter to set a threshold by."""
+    if task.validation is None and task.labelled.groups_of_class.max() < 2:
+        needed = "groups" if task.labelled.group_names is not None else "different rows"
+        advice = advice or "Label more rows, such as those that suggest picks."
+        raise InputError(
+            f"{parameter} sets a threshold by held-out rows, so a class needs at least two {needed}; "
+            f"every class has 1 sample only. {advice}",
+            parameter,
+        )
+
+
 def held_out_rows(
     role: str, X: RawRows, y: Any, groups: Any = None, has_strangers: bool = False
 ) -> Examples | None:

@@ -1,0 +1,86 @@
+"""The table of `usvm check` as a training file: each label that was changed in it replaces a row's label."""
+
+import hashlib
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from usvm._features.schema import Schema
+from usvm._files.errors import FileError
+from usvm._files.formats import locate, read_table, read_tables
+from usvm._files.labels import NO_CLASS
+from usvm._files.libsvm import pairs_of
+from usvm._files.options import Options
+from usvm._files.spelling import spelling, word
+from usvm._files.table import LABELS, Table, strings
+from usvm._files.writers import without_apostrophe
+from usvm._runtime.errors import counted
+from usvm._runtime.types import Array
+
+LABEL, GIVEN, KEY = "label", "given", "key"
+_COLUMNS = {"source", LABEL, "guess", "doubt", GIVEN, KEY}
+_OPTIONS = Options(header=True, categorical=[LABEL, GIVEN, KEY])
+
+
+def has_corrections(table: Table) -> bool:
+    return table.positions.keys() >= _COLUMNS
+
+
+def row_keys(table: Table, label: int | None) -> Array:
+    """A checksum of each row's cells but its label. It finds the row and its copies wherever they move."""
+    if table.unit == "file":
+        rows = table.typed(0).tolist()
+    elif not table.names:
+        rows = [pairs_of(row, 0) for row in sparse.csr_matrix(table.matrix)]
+    else:
+        columns = (table.typed(j) for j in range(len(table.names)) if j != label)
+        rows = list(map("\0".join, zip(*columns, strict=True)))
+    # The letter keeps a spreadsheet from taking it for a number.
+    return np.array([f"k{hashlib.sha256(row.encode()).hexdigest()[:16]}" for row in rows], object)
+
+
+class Corrections(NamedTuple):
+    """The rows of one such table whose labels were changed."""
+
+    table: Table
+    labels: dict[str, str]  # by the keys
+
+    def apply(self, tables: list[Table], schema: Schema) -> list[Array]:
+        """Change the labels of these tables. Return whether each of their rows was changed."""
+        found, changed = set[str](), []
+        for table in tables:
+            label = schema.locate(table)[1]
+            keys = row_keys(table, label)
+            changed.append(np.asarray(pd.Index(keys).isin(self.labels)))
+            found.update(keys)
+            if changed[-1].any():
+                old = [""] * len(table) if label is None else table.typed(label)
+                new = [self.labels.get(key, own) for key, own in zip(keys, old, strict=True)]
+                table.marks_strangers = NO_CLASS not in map(word, old) or table.marks_strangers
+                table.cells[LABELS if label is None else label] = strings(new)
+        keys = self.table.typed(self.table.positions[KEY])
+        if lost := [row for row, key in enumerate(keys) if key not in found]:
+            problem = "corrects a row that no other file has. Was that row changed, or its file left out?"
+            raise self.table.error(lost[0], problem)
+        self.table.note(f"replaced {counted(sum(map(np.count_nonzero, changed)), 'label')}.")
+        return changed
+
+
+def read_corrections(name: str) -> Corrections | None:
+    """None if the file is no such table."""
+    head = None
+    with suppress(FileError):  # read in the user's own way, the file may yet be sound
+        head = next(read_tables(name, _OPTIONS)) if locate(name)[0].is_file() else None
+    if head is None or not has_corrections(head):
+        return None
+    table = read_table(name, _OPTIONS)
+    new, old = (list(map(without_apostrophe, table.typed(table.positions[own]))) for own in (LABEL, GIVEN))
+    rows = [row for row in range(len(table)) if spelling(new[row]) != spelling(old[row])]
+    table, labels = table.take(np.array(rows, int)), dict[str, str]()
+    for place, key in enumerate(table.typed(table.positions[KEY])):
+        if labels.setdefault(key, new[rows[place]]) != new[rows[place]]:
+            raise table.error(place, "gives a copy of an earlier row another label. Give both the same one.")
+    return Corrections(table, labels)

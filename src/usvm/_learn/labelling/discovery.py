@@ -1,0 +1,154 @@
+"""`discover`: what else is in a pile. docs/methods/labelling.md has the method."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from usvm._features.tfidf import words_of
+from usvm._learn.labelling.suggestion import best_scaling
+from usvm._learn.pile.kinds import communities
+from usvm._learn.pile.repeats import texts_in
+from usvm._learn.prepare import Prepared, prepare, prepare_pile_alone
+from usvm._learn.settings import as_seed, check_parameters
+from usvm._learn.task.candidates import real_candidates
+from usvm._learn.task.examples import Examples
+from usvm._learn.task.task import Task, pile_of
+from usvm._runtime.errors import InputError, counted
+from usvm._runtime.types import Array, RawRows
+
+GROUPED_ROWS = 20_000  # of the pile, at most
+MOST_KINDS = 200
+_FEWEST_ROWS, _FEWEST_OF_A_KIND = 10, 3
+_KIND_OF_A_CLASS, _ROW_OF_A_CLASS = 0.7, 0.8  # the chances above which a community, or a row, is left out
+_WORDS, _WORDS_READ = 5, 300  # that describe a kind, and of each text
+
+
+class Kind(NamedTuple):
+    rows: Examples  # of the pile, the most typical first
+    nearest: Any  # the class that it is most like, if there are any
+    words: str | None  # that set its texts apart
+
+
+def discover(
+    X: RawRows,
+    y: Any,
+    X_unlabelled: RawRows,
+    *,
+    X_universum: RawRows = None,
+    n: int = 10,
+    preprocessor: Any = "auto",
+    random_state: Any = None,
+) -> pd.DataFrame:
+    """Find the largest kinds of strangers in a pile; with no labels, the largest kinds of all its rows.
+
+    Parameters
+    ----------
+    X, y : rows and labels, or None
+        The labelled rows. One for each class is enough, and that may be the class's name.
+    X_unlabelled : rows
+        The pile: numbers, a table, texts or images.
+    X_universum : rows, default=None
+        Known strangers, which help to tell the others from the classes.
+    n : int, default=10
+        The most kinds to give, up to 200.
+    preprocessor : transformer, "auto" or None, default="auto"
+        Turns the rows into numbers. "auto" does what the command would.
+    random_state : int, RandomState or None, default=None
+        Seeds the clustering, and the sample that is taken of over 20,000 distinct rows.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The rows of those kinds, with the largest kind first and each one's most typical rows first. A row
+        that has copies is given once. The columns are ``row`` (its position in ``X_unlabelled``, from 0),
+        ``kind`` (from 0), ``nearest`` (the class that the kind is most like, or None) and ``words`` (those
+        that set the kind's texts apart, or None).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from usvm import discover
+    >>> X, y = load_digits(return_X_y=True)
+    >>> few = [row for row in range(50) if y[row] < 7]
+    >>> found = discover(X[few], y[few], X[50:], n=3, random_state=0)
+    >>> list(found)
+    ['row', 'kind', 'nearest', 'words']
+    >>> bool((y[50:][found["row"]] >= 7).mean() > 0.7)
+    True
+    """
+    if (pile := pile_of(X_unlabelled)) is None:
+        raise InputError("X_unlabelled has no rows to find kinds in.")
+    if (X is None) != (y is None) or (X is None and X_universum is not None):
+        raise InputError("X and y go together, and X_universum needs them: give both, or None for both.")
+    check_kinds(n)
+    seed = as_seed(random_state)
+    if X is None:
+        prepared = prepare_pile_alone(pile, preprocessor, GROUPED_ROWS, seed)
+    else:
+        task = Task.of(Examples.labelled("X", X, y), real_candidates(X_universum), pile=pile)
+        prepared = prepare(task, preprocessor, pile_rows=GROUPED_ROWS, seed=seed)
+    found = [
+        (row, number, kind.nearest, kind.words)
+        for number, kind in enumerate(kinds_in(prepared, n, seed))
+        for row in kind.rows.numbers.tolist()
+    ]
+    return pd.DataFrame(found, columns=["row", "kind", "nearest", "words"]).astype({"row": int, "kind": int})
+
+
+def check_kinds(n: int) -> None:
+    check_parameters({"n": n})
+    if n > MOST_KINDS:
+        raise InputError(f"At most {MOST_KINDS} kinds can be asked for; got {n:,}.")
+
+
+def kinds_in(prepared: Prepared, n: int, seed: int) -> list[Kind]:
+    """The largest first."""
+    pile = prepared.task.pile
+    if pile is None or len(pile) < _FEWEST_ROWS:
+        left = counted(len(pile or ()), "different row")
+        raise InputError(f"The pile has {left} without a label: too few to find kinds in.")
+    encoding = prepared.encoding(best_scaling(prepared, seed), on_pile=True)
+    sorted_pile = None if prepared.is_pile_alone else prepared.sorter(encoding).whole
+    chances = np.zeros(len(pile)) if sorted_pile is None else sorted_pile.chances
+    texts, kinds = texts_in(pile, prepared.scalings[-1]), []
+    vocabularies = [
+        set(words_of(text).split()[:_WORDS_READ]) for text in map(" ".join, zip(*texts, strict=True))
+    ]
+    in_pile = Counter(word for words in vocabularies for word in words)
+    for members in _strangest(*communities(encoding.pile.X, n, seed), chances, n):
+        nearest = words = None
+        if sorted_pile is not None:
+            nearest = encoding.labelled.classes.tolist()[
+                sorted_pile.probabilities[members].sum(axis=0).argmax()
+            ]
+        if texts:
+            words = _telling_words([vocabularies[row] for row in members], in_pile, len(pile))
+        kinds.append(Kind(pile.take(members), nearest, words))
+    return kinds
+
+
+def _strangest(community: Array, typicality: Array, chances: Array, n: int) -> list[Array]:
+    """The positions in the communities that hold most strangers, without any sure rows of a class."""
+    merits = (1 - chances) * typicality
+    order = np.argsort(-merits, kind="stable")
+    found = [order[community[order] == number] for number in np.unique(community)]
+    found = [
+        rows[chances[rows] < _ROW_OF_A_CLASS] for rows in found if chances[rows].mean() < _KIND_OF_A_CLASS
+    ]
+    found = sorted(
+        (rows for rows in found if len(rows) >= _FEWEST_OF_A_KIND), key=lambda rows: -merits[rows].sum()
+    )
+    return sorted(found[:n], key=len, reverse=True)
+
+
+def _telling_words(texts: list[set[str]], in_pile: Counter[str], n_pile: int) -> str:
+    """Those that many of these texts have, and few of the pile's others."""
+    own = Counter(word for words in texts for word in words - ENGLISH_STOP_WORDS if len(word) > 1)
+
+    def merit(word: str) -> tuple[float, str]:
+        return -own[word] * np.log((own[word] / len(texts)) / (in_pile[word] / (n_pile + 1))), word
+
+    return ", ".join(sorted(own, key=merit)[:_WORDS])

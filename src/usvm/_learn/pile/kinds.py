@@ -1,0 +1,50 @@
+"""The kinds of rows in a pile: the communities of its graph. docs/methods/labelling.md has the method."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import normalize
+
+from usvm._learn.pile.graph import edge_weights
+from usvm._runtime.types import Array, Rows
+from usvm._solver.kernels.distances import centred
+
+_STEPS, _COLUMNS = 16, 128  # of the random walk that places each row, and of those places
+_PARTS, _PARTS_OF_A_KIND, _ROWS_OF_A_PART = 100, 3, 4  # that the pile is first cut into
+_RESOLUTION = 2  # two parts are merged if they share so many times the edges that chance would give them
+
+
+def communities(rows: Rows, n_wanted: int, seed: int) -> tuple[Array, Array]:
+    """A number for each row's community, and how typical of it the row is, from 0 to 1."""
+    weights = edge_weights(centred(rows))
+    walk = normalize(weights, "l1")
+    n_parts = min(max(_PARTS, _PARTS_OF_A_KIND * n_wanted), max(rows.shape[0] // _ROWS_OF_A_PART, 1))
+    places = np.random.default_rng(seed).standard_normal((rows.shape[0], _COLUMNS), np.float32)
+    for _ in range(_STEPS):
+        places = walk @ places
+    parts = KMeans(n_parts, n_init=1, random_state=seed).fit_predict(normalize(places))
+    members = _members(parts)
+    found = _merged((members.T @ weights @ members).toarray())[parts]
+    members = _members(found)
+    returning = np.asarray((walk @ (walk @ members)).multiply(members).sum(axis=1)).ravel()
+    strength = np.asarray(weights.sum(axis=1)).ravel()
+    return found, returning * (0.5 + 0.5 * strength / strength.max())
+
+
+def _members(codes: Array) -> sparse.csr_matrix:
+    return sparse.csr_matrix((np.ones(len(codes)), (np.arange(len(codes)), codes)))
+
+
+def _merged(between: Array) -> Array:
+    """From the weight of the edges between each two parts, the part that each is merged into."""
+    between, into = between / between.sum(), np.arange(len(between))
+    while True:
+        totals = between.sum(axis=1)
+        ratios = np.triu(between / (np.outer(totals, totals) + 1e-30), 1)
+        kept, gone = np.unravel_index(ratios.argmax(), ratios.shape)
+        if ratios[kept, gone] < _RESOLUTION:
+            return into
+        between[kept] += between[gone]
+        between[:, kept] += between[:, gone]
+        between[gone] = between[:, gone] = 0
+        into[into == gone] = kept
