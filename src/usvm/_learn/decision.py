@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from usvm._learn.traffic import Traffic
 
 _ROUNDING = 1e-9  # of a decision value, so that rows that equal the one on the threshold are caught
-_USUAL_SLOPE = 5.0  # of probabilities, on the design tasks of benchmarks/export.py
+_USUAL_SLOPE = 15.0  # of probabilities, on the design tasks of benchmarks/export.py
 # For a shift that suits a score:
 _EVENNESSES = 1.0, 0.75, 0.5, 0.25  # from treating all classes as equally frequent, towards their true shares
 _UNEVEN = 1.5  # the largest class over the smallest
@@ -40,7 +40,7 @@ def class_rule(held_out: HeldOut) -> DecisionRule:
 
 
 def usual_rule(classes: Array) -> DecisionRule:
-    """For least squares on a pile, with no row to hold out. Its confidence is right only on average over tasks."""
+    """For least squares on a pile, with no row to hold out. Its confidence is right only on average."""
     return DecisionRule(calibration=Calibration(_USUAL_SLOPE, np.zeros(len(classes)), agrees=True))
 
 

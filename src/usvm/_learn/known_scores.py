@@ -16,7 +16,7 @@ LEVEL = 0.95  # of a confidence interval
 _WORTH_IF_ALIKE, _WORTH_IF_UNLIKE = 30, 4
 _ALIKE_TO_UNLIKE = 0.5, 2.0  # standard errors between the mean ranks of the two
 _LOWER_HALF = np.linspace(0.1, 0.5, 5)  # the quantiles at which they are brought level
-_CLEAR_DRIFT = 0.15  # an allowance, in standard deviations of the scores
+_CLEAR_DRIFT = 0.2  # an allowance, in standard deviations of the scores
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from usvm._learn.known_scores import KnownScores
 from usvm._learn.pile.counts import corrected_counts
-from usvm._learn.pile.drift import drift_of
+from usvm._learn.pile.drift import allowance_for_drift
 from usvm._learn.task.examples import RANDOM, Examples
 from usvm._learn.task.task import joined
 from usvm._runtime.types import Array
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 _PILE_ROWS = 1000  # that are scored, unless the pile is to be counted
 _UNIVERSUM_ROWS = 300  # of each pool, that are scored
 _HELD_ROWS = 5000  # of the pile's rows in the validation rows' groups, that are scored
-_ALLOWED = 0.6  # of the drift, by a threshold: low scores drift less than typical ones
 _INSTABILITY, _INSTABILITY_WITH_PILE = 5, 10  # as `weighed` takes it
 _WORTH_OF_PILE = 10  # in validation rows
 _UPPER_PARTS = np.linspace(0.25, 0.75, 11)  # of the known rows, which few strangers are thought to outscore
@@ -54,11 +53,13 @@ class Traffic:
         self._held_out = rejector.as_if_new(held_out, lifts)
         rows = rejector.rows.where(rejector.is_judged)
         self._labelled = KnownScores(self._held_out[rejector.is_judged], rows.weights, rows.groups, rows.y)
-        self._drift, instability = 0.0, _INSTABILITY
+        allowance, instability = 0.0, _INSTABILITY
         if self._task.pile is not None and len(rows):
             fair = rows.is_testable
             pile = self._pile_sample
-            self._drift = drift_of(self._labelled.where(fair), rows.where(fair).X, self._pile_scores, pile.X)
+            allowance = allowance_for_drift(
+                self._labelled.where(fair), rows.where(fair).X, self._pile_scores, pile.X
+            )
             instability = _INSTABILITY_WITH_PILE
         every, picked = self._labelled, rows.picked
         if (validation := self._task.validation) is not None:
@@ -68,7 +69,7 @@ class Traffic:
             )
             every = KnownScores(scores, weights, groups, labels)
             picked = np.append(picked, np.full(len(validation), RANDOM))
-        self.known = every.for_traffic(picked, _ALLOWED * self._drift, instability)
+        self.known = every.for_traffic(picked, allowance, instability)
 
     @property
     def best_threshold(self) -> float:
@@ -143,14 +144,8 @@ class Traffic:
     @cached_property
     def _pile_share(self) -> float:
         """The share of the pile that is of the classes, from how much of it outscores their rows."""
-        bounds = self._drifted.threshold(1 - _UPPER_PARTS)
+        bounds = self.known.threshold(1 - _UPPER_PARTS)
         return float(min(np.mean(self._pile_scores > bounds[:, None]) / _UPPER_PARTS.mean(), _MOST_KNOWN))
-
-    @cached_property
-    def _drifted(self) -> KnownScores:
-        """The known rows' scores with all of the drift taken off."""
-        rest = 0 if self.known.basis == "validation" else (1 - _ALLOWED) * self._drift
-        return replace(self.known, scores=self.known.scores - rest)
 
     @property
     def _centre(self) -> float:
@@ -174,7 +169,7 @@ class Traffic:
         if self._is_sample:
             parts.append((self._validation.scores, self._validation.truth < self._n_classes, 1.0))
         if self._task.pile is not None:
-            known = self._drifted
+            known = self.known
             weights = _WORTH_OF_PILE * self._pile_share * known.weights / known.weights.sum()
             parts.append((self._pile_scores, False, _WORTH_OF_PILE / len(self._pile_scores)))
             parts += [(known.scores, True, weights), (known.scores, False, -weights)]

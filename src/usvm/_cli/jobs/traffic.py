@@ -85,8 +85,12 @@ def _on_real_rate(rejection: dict[str, Any], has_pile: bool) -> str:
         return f"By the {counted(rejection['n_validation'], 'validation row')} of the classes, {interval}"
     if rejection["basis"] == "labelled":
         return f"If your traffic is like the labelled rows, {interval}"
-    allowed = ", and the threshold allows for that" if has_pile else ""
-    return f"The labelled rows are unlike your traffic{allowed}. They cannot tell the real share."
+    if not has_pile:
+        return "No labelled row was drawn at random, so they cannot tell the real share."
+    return (
+        "The pile scores lower than the labelled rows: either it is unlike them, or few of its rows are of "
+        "your classes. The threshold allows for some of that, but these rows cannot tell the real share."
+    )
 
 
 def _trade_off(rejection: dict[str, Any], task: Task) -> list[str]:

@@ -25,6 +25,7 @@ _LABELLED_ROWS, _UNIVERSUM_ROWS = 1500, 500  # that count as known, at most
 OFFERED_ROWS = 5000  # of the pile, that are chosen among
 _STRANGER, _SURE = 0.15, 0.1  # what such a row is still worth, against one of a class and in doubt
 MEMBERS = 0.65  # the least share of the useful rows that should be of the classes
+_RARE = 0.1  # the classes' share of a pile, for as long as nothing shows it
 NOISE = 0.1  # the variance of a label, where a row's own is 1
 
 
@@ -104,7 +105,8 @@ def suggested(prepared: Prepared, n: int, random_share: float, seed: int) -> tup
     encoding = prepared.encoding(best_scaling(prepared, seed), on_pile=True)
     labelled = encoding.labelled.where(within_cap(encoding.labelled.codes, _LABELLED_ROWS))
     pools = [encoding(pool.sample(_UNIVERSUM_ROWS // len(task.pools) + 1, seed)).X for pool in task.pools]
-    pile = prepared.sorter(encoding).whole
+    sorter = prepared.sorter(encoding)
+    pile = sorter.whole if sorter.knows_share else sorter.whole_at(_RARE)
     n = min(n, len(task.pile))
     drawn = _random_picks(task.pile, round(n * random_share), seed)
     picks = np.append(_useful_picks([labelled.X, *pools], pile, n - len(drawn), drawn), drawn)

@@ -11,18 +11,26 @@ _LOWEST = 0.2  # of the labelled rows' scores, among which strangers are too man
 _NEIGHBOURS = 10
 _MOST_ROWS = 150  # labelled ones that count in a standard error, so that a slight difference is no sign
 _FEWEST_ROWS = 50  # of the pile
-_SIGNS = 2.0, 5.0  # the sum of both, in standard errors, from no drift to a sure one
+# In standard errors, from no sign to a sure one:
+_CROWDING, _BOTH_SIGNS = (0.5, 2.5), (2.0, 5.0)
 _UPPER = 0.7  # the pile's quantile that meets the labelled rows' median if most of it is of the classes
+_USUAL_GAP = 0.7  # standard deviations of the labelled rows' scores
 
 
-def drift_of(known: KnownScores, labelled: Rows, pile_scores: Array, pile: Rows) -> float:
-    """By how much. A pile also scores low if few of its rows are of the classes, so two more signs decide."""
+def allowance_for_drift(known: KnownScores, labelled: Rows, pile_scores: Array, pile: Rows) -> float:
+    """By how much to lower a threshold.
+
+    A pile also scores low if few of its rows are of the classes. So a usual gap counts by half, and what lies
+    beyond it needs a second sign.
+    """
     if len(pile_scores) < _FEWEST_ROWS:
         return 0.0
     size = min(known.independent, _MOST_ROWS)
-    signs = _crowding(known, pile_scores, size) + _centrality(labelled, pile, size)
     gap = max(known.threshold(0.5) - np.quantile(pile_scores, _UPPER), 0)
-    return float(np.interp(signs, _SIGNS, [0, 1]) * gap)
+    usual, crowding = min(gap, _USUAL_GAP * known.scores.std()), _crowding(known, pile_scores, size)
+    by_both = np.interp(crowding + _centrality(labelled, pile, size), _BOTH_SIGNS, [0, 1])
+    by_either = max(np.interp(crowding, _CROWDING, [0, 1]), by_both)
+    return float(by_either * usual / 2 + by_both * (gap - usual))
 
 
 def _crowding(known: KnownScores, pile_scores: Array, size: float) -> float:

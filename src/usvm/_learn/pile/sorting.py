@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri, softmax
 
+from usvm._learn.known_scores import KnownScores
 from usvm._learn.pile.graph import likeness
-from usvm._learn.task.examples import Examples
+from usvm._learn.task.examples import NAME, RANDOM, USEFUL, Examples
 from usvm._learn.task.task import joined
 from usvm._runtime.memo import Memo
 from usvm._runtime.sampling import turns, within_cap
@@ -80,6 +81,11 @@ class Sorter:
         self._graph = _Regression(self._along_graph[np.r_[:size, size + drawn]], self._targets, _GRAPH_RIDGE)
         values = self._kernel.transform(rows.products(rows[:size]), rows, rows[:size])
         self._rbf = _Regression(values, self._targets, _RBF_RIDGE)
+        n_known, n_strangers = (np.sum(joined(sets, "picked") == RANDOM) for sets in ([labelled], universum))
+        self._share_of_random_rows = float((n_known + 1) / (n_known + n_strangers + 2))
+        self._has_fair_rows = np.sum(~np.isin(labelled.picked, [USEFUL, NAME])) >= n_classes
+        # Whether any row shows the share. If none does, it is taken for a half.
+        self.knows_share = n_known + n_strangers > 0 or (self._has_fair_rows and len(labelled) > n_classes)
         self._every = np.ones(size, bool)
         self._trust = self._estimated_trust()
         self._shares = Memo(travels=True)
@@ -105,11 +111,14 @@ class Sorter:
     @cached_property
     def whole(self) -> SortedPile:
         """All of the pile, by all labels."""
+        return self.whole_at(self.share)
+
+    def whole_at(self, share: float) -> SortedPile:
         every = self._every
         along_graph = self._along_graph[len(every) :] @ self._graph.coefficients(every).astype(np.float32)
         coefficients = self._rbf.coefficients(every).T
         rbf = Expansion(self._kernel, self._known, coefficients, np.zeros(len(coefficients)))
-        return self._sorted(self._pile, along_graph.astype(float), rbf.decision(self._pile.X), self.share)
+        return self._sorted(self._pile, along_graph.astype(float), rbf.decision(self._pile.X), share)
 
     def look_known(self) -> Array:
         """Picks the pile's likeliest rows, as many as are thought to be of the classes."""
@@ -167,22 +176,26 @@ class Sorter:
         """From how much of the pile outscores each held-out labelled row.
 
         If few strangers outscore the better half of the classes' rows, the share is twice the part of the
-        pile that does. That is averaged over such parts, of up to `reach` of those rows.
+        pile that does. That is averaged over such parts, of up to `reach` of those rows. The classes count
+        alike, since one that has many rows may owe them to one tight kind.
         """
-        codes, above = self._labelled.codes, list[float]()
-        rows = np.flatnonzero(taught[: len(codes)])
-        turn = turns(codes[rows], self._labelled.groups[rows], _TURNS)
+        labelled, codes = self._labelled, self._labelled.codes
+        rows, above = np.flatnonzero(taught[: len(codes)]), np.full(len(codes), np.nan)
+        turn = turns(codes[rows], labelled.groups[rows], _TURNS)
         for held in (rows[turn == number] for number in np.unique(turn)):
             rest = taught.copy()
             rest[held] = False
-            judged = held[np.isin(codes[held], codes[rest[: len(codes)]])]
+            judged = held[np.isin(codes[held], codes[rest[: len(codes)]]) & (labelled.picked[held] != NAME)]
             best = regression.outputs(rest)[:, :-1].max(axis=1)
             piled = np.sort(best[len(taught) :])
-            above += list(1 - np.searchsorted(piled, best[judged], side="right") / len(piled))
-        if not above:  # no class has a row to spare
-            return 0.5
+            above[judged] = 1 - np.searchsorted(piled, best[judged], side="right") / len(piled)
+        judged = np.flatnonzero(~np.isnan(above))
+        if not (len(judged) and self._has_fair_rows):
+            return self._share_of_random_rows
+        weights = 1 / np.bincount(codes[judged])[codes[judged]]
         levels = np.linspace(reach / 3, reach, 15)
-        return float(min(np.quantile(above, levels, method="weibull").mean() / levels.mean(), 1))
+        parts = KnownScores(above[judged], weights, judged, codes[judged]).threshold(levels)
+        return float(min(parts.mean() / levels.mean(), 1))
 
 
 class _Regression:
