@@ -48,12 +48,16 @@ def draw(requests):
         "others.csv": others.head(400)[["text"]],
         "few.csv": few[["text", "label"]],
         "export.csv": export[["text"]],
+        "key.csv": export.assign(label=export.label.where(export.label.isin(BANKING), "none"))[
+            ["text", "label"]
+        ],
         "checked.csv": checked[["text", "label"]],
         "test.csv": pd.concat(tested)[["text", "label"]],
     }
 
 
 if __name__ == "__main__":
+    (TARGET / "classes.txt").write_text("".join(f"{name}\n" for name in BANKING))
     for name, rows in draw(pd.read_csv(sys.argv[1], keep_default_na=False)).items():
         rows.to_csv(TARGET / name, index=False, lineterminator="\n")
         print(f"{TARGET / name}: {len(rows)} rows")

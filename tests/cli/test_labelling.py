@@ -177,7 +177,7 @@ def test_check_names_the_file_line_and_text_and_train_and_compare_point_to_it(us
     assert "two.csv:7" in usvm("check one.csv two.csv -o doubts.csv").out
     doubts = pd.read_csv("doubts.csv")
     assert len(doubts) == 60
-    assert doubts.drop(columns="doubt").iloc[0].to_dict() == {
+    assert doubts.drop(columns=["doubt", "key"]).iloc[0].to_dict() == {
         "source": "labelled",
         "row": 6,
         "label": "bee",
@@ -186,6 +186,7 @@ def test_check_names_the_file_line_and_text_and_train_and_compare_point_to_it(us
         "line": 7,
         "ticket_id": "T45",
         "text": f"'{TEXTS[45]}",
+        "given": "bee",
     }
     assert "line 7 of two.csv looks wrong. 'usvm check'" in usvm("train one.csv two.csv -o model").out
     Path("new.csv").write_text("text,label\nsomething quite new,ant\nand another thing,bee\n")

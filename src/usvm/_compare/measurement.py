@@ -102,7 +102,7 @@ def measure(experiment: Experiment, partition: Partition, n_jobs: int | None) ->
         shown_model=None if shown is None else search.model(best_with[shown]),
         projection=svm.projection(candidates, seed),
         rejection=rejection,
-        pile=None if search.pile_share is None else _sorted_pile(search),
+        pile=_sorted_pile(search) if search.tries_pile else None,
         notes=suspicions + list(map(str, on_sensitivity(search.final(chosen).held_out))),
         doubtful=standing_out(search.plain.held_out),
     )

@@ -285,9 +285,10 @@ class Prepared:
             svm = replace(svm, feature_names=names)
         return Model(self.labelled.classes, width, names, encoding.steps, svm)
 
-    def pile_share(self, encoding: Encoding) -> float:
-        """The estimated share of all rows of the pile, copies too, that are of the classes."""
-        assert self.task.pile is not None
+    def pile_share(self, encoding: Encoding) -> float | None:
+        """The estimated share of all rows of the pile, copies too, that are of the classes, if known."""
+        if self.task.pile is None or not self.sorter(encoding).knows_share:
+            return None
         total, weights = sum(self.pile_copies.values()), self.task.pile.weights
         known = total - self.pile_copies.get(None, 0)
         return float((known + weights @ self.sorter(encoding).look_known()) / (total + weights.sum()))

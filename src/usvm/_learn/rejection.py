@@ -42,7 +42,7 @@ def with_rejection(
         )
     scores = RejectorScores(prepared, encoding, as_seed(settings.random_state))
     rejection, traffic = rejection_rule(scores, settings.reject_rate, unknown_label(labels, settings.unknown))
-    share = None if prepared.task.pile is None else prepared.pile_share(_without_dates(encoding))
+    share = prepared.pile_share(_without_dates(encoding))
     if (counts := traffic.counts) is not None:
         share = float(counts[:-1, 0].sum() / counts[:, 0].sum())
     rejector = replace(scores.fit.rejector, pile_share=share, parameters=dict(vars(settings)))

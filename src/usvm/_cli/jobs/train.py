@@ -27,6 +27,10 @@ _BOTH = (
     "The sensitivity holds before any row is turned away. Positive rows that are turned away are not "
     "caught, and those of a rare class often are: have someone look at them."
 )
+_UNTESTED = (
+    'The model gives every row a class, and its confidence is rough. To answer "none of these", label some '
+    "rows with 'usvm suggest', and train on that sheet with --reject-rate."
+)
 # With one class nothing names a class, and the keys that describe that model do not apply.
 _ONE_CLASS = dict.fromkeys(("params", "origins", "scaled", "train_error", "n_support", "n_universum_support"))
 
@@ -97,6 +101,8 @@ def _lines_of(result: dict[str, Any], trained: Trained, data: Inputs, flags: Tra
     tells_share = pile and pile["share"] is not None and not counts
     if data.prepared.given_pile is not None and (tells_share or task.pile is None):
         lines.append(on_pile(data.prepared.given_pile, pile["share"]))
+    if search is not None and search.tries_pile and not search.is_tuned and rejection is None:
+        lines.append(_UNTESTED)
     if search is not None:
         lines += filter(None, [_on_missed(search.chosen), on_doubts(standing_out(search.chosen.held_out))])
     if rejection is not None:

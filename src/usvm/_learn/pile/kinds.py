@@ -11,7 +11,9 @@ from usvm._solver.kernels.distances import centred
 
 _STEPS, _COLUMNS = 16, 128  # of the random walk that places each row, and of those places
 _PARTS, _PARTS_OF_A_KIND, _ROWS_OF_A_PART = 100, 3, 4  # that the pile is first cut into
-_RESOLUTION = 2  # two parts are merged if they share so many times the edges that chance would give them
+_RESOLUTION = 3  # two parts are merged if they share so many times the edges that chance would give them
+_FLATTENING = 0.25  # the power of the edges' weights there, or a few strong edges would make a kind
+_LARGEST = 0.06  # a part's share of all edges, as chance counts it, or a large kind would stay in pieces
 
 
 def communities(rows: Rows, n_wanted: int, seed: int) -> tuple[Array, Array]:
@@ -24,7 +26,7 @@ def communities(rows: Rows, n_wanted: int, seed: int) -> tuple[Array, Array]:
         places = walk @ places
     parts = KMeans(n_parts, n_init=1, random_state=seed).fit_predict(normalize(places))
     members = _members(parts)
-    found = _merged((members.T @ weights @ members).toarray())[parts]
+    found = _merged((members.T @ weights.power(_FLATTENING) @ members).toarray())[parts]
     members = _members(found)
     returning = np.asarray((walk @ (walk @ members)).multiply(members).sum(axis=1)).ravel()
     strength = np.asarray(weights.sum(axis=1)).ravel()
@@ -40,7 +42,8 @@ def _merged(between: Array) -> Array:
     between, into = between / between.sum(), np.arange(len(between))
     while True:
         totals = between.sum(axis=1)
-        ratios = np.triu(between / (np.outer(totals, totals) + 1e-30), 1)
+        larger = np.minimum(np.maximum.outer(totals, totals), _LARGEST)
+        ratios = np.triu(between / (np.minimum.outer(totals, totals) * larger + 1e-30), 1)
         kept, gone = np.unravel_index(ratios.argmax(), ratios.shape)
         if ratios[kept, gone] < _RESOLUTION:
             return into

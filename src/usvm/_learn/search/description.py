@@ -49,9 +49,10 @@ def describe(search: Search, with_share: bool = True) -> str:
     for pool in evaluation.candidates[choice.universum].pools:
         if len(pool) < (size := len(prepared.task.candidates.pools[pool.origin.name])):
             sentences.append(f"It took {len(pool):,} of the {size:,} rows of {pool.origin.name!r}.")
-    if prepared.given_pile is not None and with_share:
+    has_news = search.pile_share is not None or not search.tries_pile
+    if prepared.given_pile is not None and with_share and has_news:
         sentences.append(on_pile(prepared.given_pile, search.pile_share))
-    if search.pile_share is not None and not choice.pile:
+    if search.tries_pile and not choice.pile:
         sentences.append("The pile did not improve held-out accuracy, so it is not used to choose the class.")
     if prepared.names is not None:
         sentences.append("Each class's name or description served as one more training text.")

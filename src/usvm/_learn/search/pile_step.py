@@ -1,5 +1,6 @@
 """The last step of every search: whether to learn from the pile, as in docs/methods/pile.md."""
 
+from usvm._learn.task.examples import NAME
 from usvm._learn.search.grids import Grids
 from usvm._learn.search.trials import SOME, Trial, Trials, beats, best, rounded
 
@@ -28,7 +29,11 @@ def tune_pile(trials: Trials, grids: Grids, leader: Trial) -> Trial:
             for choice in grids.spread(start, C=(C,), gamma=(gamma,))
         )
     )
-    if not trials.rows.is_learnt.any():
+    labelled = prepared.labelled
+    # No held-out row can show what the pile does for a class that has only its name.
+    if not trials.rows.is_learnt.any() or len(set(labelled.codes[labelled.picked != NAME])) < len(
+        labelled.classes
+    ):
         return with_pile
     # The logistic loss aims at the log loss, and wins in that whatever the pile gives least squares.
     return leader if beats(leader, with_pile, SOME, in_error=found.loss != loss) else with_pile

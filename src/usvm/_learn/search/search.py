@@ -49,9 +49,9 @@ class Search:
         # The tuned plain SVM, the choice with any Universum, and the choice with the pile too.
         self.plain, self.without_pile = _RULES[settings.search](self.trials, self._grids)
         # Where nothing can be held out, the pile is trusted for texts and images, which it mostly helps.
-        self._tries_pile = prepared.task.pile is not None and (self.is_tuned or prepared.has_items)
+        self.tries_pile = prepared.task.pile is not None and (self.is_tuned or prepared.has_items)
         self.chosen = (
-            tune_pile(self.trials, self._grids, self.without_pile) if self._tries_pile else self.without_pile
+            tune_pile(self.trials, self._grids, self.without_pile) if self.tries_pile else self.without_pile
         )
 
     @property
@@ -62,7 +62,7 @@ class Search:
     @cached_property
     def pile_share(self) -> float | None:
         """The estimated share of the pile that is of the classes, whether or not it was used."""
-        if not self._tries_pile:
+        if not self.tries_pile:
             return None
         prepared = self.evaluation.prepared
         return prepared.pile_share(prepared.encoding(self.chosen.choice.scaling, on_pile=True))

@@ -178,7 +178,7 @@ def _named_classes(
     named = NamedClasses(source, options.encoding, sorted(labels - {""}), schema)
     if new := [label for label in named.descriptions if is_alone or label not in labels]:
         if not has_pile:
-            problem = f"names {listed(new)}, but the labels are {listed(sorted(labels - {''}))}."
+            problem = f"names {listed(new)}, but the classes are {listed(sorted(labels - {''}))}."
             raise FileError(source, f"{problem} To learn a class from its name alone, give a pile too.")
         training[str(source)] = named.table(new, schema)
     return named.descriptions

@@ -101,10 +101,9 @@ function addItem(key, row, guess, isKind, fill) {
   node.onclick = (event) => event.target.closest("button") || select(place);
   fill(node);
   const actions = element("div", "actions", "", node);
-  const choices = [[guess, guess], [NONE, page.stranger]].filter(([text]) => text);
-  for (const [text, label] of choices) {
-    button(isKind ? `All: ${text}` : text, actions, () => answer(place, label)).tabIndex = -1;
-  }
+  const choices = [[isKind ? `All: ${NONE}` : NONE, page.stranger]];
+  if (guess) choices.unshift([`${isKind ? "All" : "Guess"}: ${guess}`, guess]);
+  for (const [text, label] of choices) button(text, actions, () => answer(place, label)).tabIndex = -1;
   items.push({ key, row, guess, node, badge: element("span", "answer", "", actions) });
 }
 
