@@ -15,6 +15,7 @@ from benchmarks.traffic import given, is_text
 from usvm import OpenSetClassifier, UniversumSVCCV, discover, suggest
 from usvm._cli.jobs.discover import TYPICAL_ROWS
 from usvm._learn.class_names import words_in
+from usvm._learn.labelling.discovery import typical_places
 from usvm.encoders import TextEncoder
 
 MEMBERS, SUGGESTED = 0.15, 40  # the classes' share of a pile in which they are rare, and the useful rows
@@ -104,7 +105,7 @@ def after_answers(task, seed):
     truth = np.where(draw.is_known, draw.y_pile.astype(object), "none")
     answers = {}
     for _, rows in found.groupby("kind")["row"]:
-        rows = rows[:TYPICAL_ROWS]
+        rows = rows.iloc[typical_places(len(rows), TYPICAL_ROWS)]
         if (counts := pd.Series(truth[rows]).value_counts(normalize=True)).iloc[0] >= PURE:
             answers |= dict.fromkeys(rows, counts.index[0])
     strangers = [row for row, answer in answers.items() if answer == "none"]

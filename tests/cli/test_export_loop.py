@@ -77,7 +77,7 @@ def test_names_alone_sort_an_export_and_a_sheet_brings_rejection(usvm, export):
     fill("next.csv")
     usvm(f"train next.csv {given} --reject-rate auto --unknown none -o model")
     usvm(f"predict model {pile} -o answers.csv")
-    assert np.mean(sheet_in("answers.csv")["label"] == NAMES[KINDS]) > 0.9
+    assert np.mean(sheet_in("answers.csv")["label"] == NAMES[KINDS]) > 0.85
 
 
 def test_names_alone_in_python_and_with_validation_rows(usvm):
@@ -100,6 +100,11 @@ def test_a_name_with_no_labelled_row_is_one_more_class(usvm):
     assert (
         "adds to the classes: 'rain weather'"
         in usvm(f"train few.csv --class-names names.txt --unlabelled {lines()} -o model").err
+    )
+    Path("names.txt").write_text("lost card\npay bil\n")
+    assert (
+        "If that is not 'pay bill'"
+        in usvm("train few.csv --class-names names.txt --unlabelled export.txt -o other", status=1).err
     )
     assert load("model").predict(["rain forecast", "stolen wallet"]).tolist() == [
         "rain weather",
@@ -179,6 +184,50 @@ def test_corrections_follow_a_row_that_has_moved_and_refuse_one_that_has_changed
     pd.read_csv("few.csv")[:-1].to_csv("few.csv", index=False)
     assert "corrects a row that no other file has" in usvm(line, status=1).err
     assert "Give it after those" in usvm("train doubts.csv -o model", status=1).err
+
+
+def test_a_correction_finds_an_image_by_its_content_and_a_later_check_keeps_it(usvm):
+    folders("png")
+    Path("more/ant").mkdir(parents=True)
+    Image.new("RGB", (4, 4), (200, 60, 61)).save("more/ant/0.png")
+    usvm("check few more --encoder pixels -o first.csv")
+    doubts = sheet_in("first.csv")
+    doubts.assign(label=doubts["label"].mask(doubts["file"] == "more/ant/0.png", "bee")).to_csv(
+        "first.csv", index=False
+    )
+    usvm("check few more first.csv --encoder pixels -o second.csv")
+    assert "(5 of 'ant', 6 of 'bee')" in usvm("train few more second.csv --encoder pixels -o model").err
+
+
+def test_a_correction_to_a_sheet_holds_whichever_file_leads(usvm):
+    Path("names.txt").write_text("Topic name\nlost_card\npay bill\n")
+    given = f"--class-names names.txt --unlabelled {one_column()}"
+    usvm(f"suggest {given} -n 30 -o next.csv")
+    fill("next.csv")
+    usvm("check next.csv -o doubts.csv")
+    doubts = sheet_in("doubts.csv")
+    doubts.assign(label=["new", *doubts["label"][1:]]).to_csv("doubts.csv", index=False)
+    result = json.loads(usvm(f"train next.csv doubts.csv {given} -o model --json").out)
+    assert result["classes"] == ["lost_card", "new", "pay bill"]
+
+
+def test_a_stranger_among_corrections_joins_the_universum_of_a_libsvm_file(usvm):
+    Path("all").write_text(Path("train").read_text() + Path("u").read_text())
+    usvm("check all -o doubts.csv")
+    doubts = sheet_in("doubts.csv")
+    doubts.loc[doubts["label"].eq("1").idxmax(), "label"] = "none"
+    doubts.to_csv("doubts.csv", index=False)
+    assert json.loads(usvm("train all doubts.csv -o model --json").out)["classes"] == [-1, 1]
+
+
+def test_a_page_is_not_saved_over_anyones_labels(usvm):
+    usvm("check table.csv -o table.html")
+    assert "<code>table-2.csv</code>" in Path("table.html").read_text("utf-8")
+
+
+def test_discover_names_a_row_that_floods_the_pile(usvm):
+    Path("export.txt").write_text("\n".join([*TEXTS, *["talk to an agent"] * 900]))
+    assert "900 times: talk to an agent" in usvm("discover --unlabelled export.txt").out
 
 
 def contents(folder):

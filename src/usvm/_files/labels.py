@@ -35,7 +35,8 @@ _is_list = re.compile(r"""(\{"choices": ?)?\[(["']).*\2, ?["'].*\]\}?""").fullma
 def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[list[Any], list[str]]:
     """Return the classes as the files most often write them, and the spellings that mark the Universum."""
     table = columns[0][0]
-    if options.universum_label is None and _sheets_mark_strangers(columns, options):
+    is_marker_given = options.universum_label is not None
+    if not is_marker_given and _sheets_mark_strangers(columns, options):
         options = replace(options, universum_label=NO_CLASS)
     _blank_minus_ones(columns, options)
     written: dict[str, Counter[str]] = {}
@@ -67,11 +68,15 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
         outside = {find(marker)}
     if options.classes:
         outside |= set(written) - set(map(find, options.classes))
-    elif not outside and "-2" in written and (table.indexed or table.path.suffix.lower() == ".mat"):
-        if len(written) == 2 and not options.rejecting:
+    elif (
+        not (is_marker_given and outside)
+        and "-2" in written
+        and (table.indexed or table.path.suffix.lower() == ".mat")
+    ):
+        if len(written) - len(outside) == 2 and not options.rejecting:
             table.note("took -2 for a class, not for the Universum, as there is only one other label.")
         else:
-            outside = {"-2"}
+            outside.add("-2")
     counts = [counter for label, counter in written.items() if label not in outside]
     classes = sorted(counter.most_common(1)[0][0] for counter in counts)
     if len(classes) < (1 if options.rejecting else 2):

@@ -46,6 +46,9 @@ class Table:
     notes: list[str] = field(default_factory=list)
     picked: Array | None = None  # how each row was, if it is a sheet to label
     marks_strangers: bool = False  # whether the label `none` does so here, as in a sheet, and is no class
+    uncorrected: dict[Any, str] = field(
+        default_factory=dict
+    )  # the labels that were replaced, by their places
     is_callers: bool = False  # a data frame or an array, and no file
     objects: dict[int, Array] = field(default_factory=dict)  # by position, a caller's cells as given
     durations: dict[int, float] = field(
@@ -82,6 +85,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @property
+    def places(self) -> Sequence[Any] | Array:
+        """Where the user finds each row: its file's name, or its line."""
+        return self.typed(0) if self.unit == "file" else self.lines
 
     def take(self, rows: Array) -> Self:
         return replace(
@@ -143,6 +151,11 @@ class Table:
     def typed(self, column: int) -> Array:
         cells, codes = self.distinct(column)
         return np.array(cells, dtype=object)[codes]
+
+    def paths(self, column: int) -> list[Path]:
+        """Those in a table's column lead from its folder, unless its reader has made them whole."""
+        start = Path() if self.declared.get(column) else self.path.parent
+        return [start / cell for cell in self.typed(column)]
 
     def words(self, column: int, match_case: bool, known: Collection[str] = ()) -> Array:
         """Return categories or groups in one spelling each, a `known` one of the same value if possible."""

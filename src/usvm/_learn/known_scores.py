@@ -134,7 +134,8 @@ def weighed(
     gap = abs(others.rate(validation.scores).mean() - 0.5) / np.sqrt((1 / size + 1 / worth) / 12)
     doubt = max(float(np.interp(gap, _ALIKE_TO_UNLIKE, [0, 1])), min(drift / 2, 1), is_biased)
     worth = 1 / (1 / worth + 1 / (_WORTH_IF_ALIKE * (_WORTH_IF_UNLIKE / _WORTH_IF_ALIKE) ** doubt))
-    move = (validation.threshold(_LOWER_HALF) - others.threshold(_LOWER_HALF)).mean()
+    levels = np.maximum(_LOWER_HALF, 1 / (size + 1))
+    move = (validation.threshold(levels) - others.threshold(levels)).mean()
     scores[is_other] += doubt * size / (size + 2) * move
     weights[is_other] *= worth / size * validation.weights.sum() / others.weights.sum()
-    return replace(rows, scores=scores, weights=weights, worth=size + worth, basis="validation")
+    return replace(rows, scores=scores, weights=weights, worth=size + worth / 2, basis="validation")

@@ -95,3 +95,7 @@ def abridged(notes: Iterable[str]) -> list[str]:
         if len(same) > 4:
             same[2:] = [f"{same[2]} There are {len(same) - 3:,} more such notes."]
     return [note for same in kinds.values() for note in same]
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}…"

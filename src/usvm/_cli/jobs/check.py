@@ -13,12 +13,12 @@ from usvm._compare.report.text_table import TextTable, aligned
 from usvm._features.schema import Schema
 from usvm._files.writers import check_text, is_page, write_sheet
 from usvm._learn.labelling.checking import STANDS_OUT, doubts_in, most_doubtful_first
-from usvm._learn.labelling.corrections import GIVEN, KEY, LABEL, row_keys
-from usvm._learn.labelling.page import Card, write_page
+from usvm._learn.labelling.corrections import CORRECTED, GIVEN, KEY, LABEL, row_keys
+from usvm._learn.labelling.page import Card, stranger_flag, write_page
 from usvm._learn.task.examples import Examples
 from usvm._learn.task.files import TaskFiles
 from usvm._learn.task.notes import notes_on
-from usvm._runtime.errors import counted
+from usvm._runtime.errors import counted, quoted, shortened
 
 _SHOWN, _LEAST_SHOWN = 10, 0.2  # rows of each source, and their doubt
 _ON_PAGE = 500  # rows
@@ -43,10 +43,11 @@ def run(flags: Learning, output: str | None) -> None:
     if output is None:
         terminal.note("-o FILE writes every row, and -o NAME.html a page to correct them on.")
     else:
-        how = (
-            "Correct the labels on that page, and save." if is_page(output) else "Correct its column 'label'."
-        )
-        terminal.note(f"Wrote all {counted(len(table), 'row')} to {output}. {how} Then give it after TRAIN.")
+        how = f"Wrote all {counted(len(table), 'row')} to {output}. Correct its column {quoted(LABEL)}."
+        if is_page(output):
+            how = f"Correct the first {min(len(table), _ON_PAGE):,} rows on {output}, and save the table."
+        flag = stranger_flag(stranger_label(data))
+        terminal.note(f"{how} Then give it to 'usvm train', after the other training files{flag}.")
 
 
 def _write(output: str, table: pd.DataFrame, sets: list[Examples], data: Inputs) -> None:
@@ -74,6 +75,7 @@ def _write(output: str, table: pd.DataFrame, sets: list[Examples], data: Inputs)
         advice="The most doubtful rows come first, each with its label in grey. Correct any wrong one.",
         classes=data.files.schema.classes,
         stranger=stranger_label(data),
+        inputs=data.flags.train,
     )
 
 
@@ -83,15 +85,17 @@ def _place(file: str, line: object) -> str:
 
 def _with_sources(part: pd.DataFrame, rows: Examples, read: TaskFiles) -> pd.DataFrame:
     """With each row's file, line, key, ids and texts. A row of a folder is a file, and has no line."""
-    files, lines, numbers, keys, schema = [], [], [], [], read.schema
-    keys_in = cache(lambda title: row_keys(read.tables[title], schema.locate(read.tables[title])[1]))
-    for origin, number in map(rows.origin.source, rows.numbers.tolist()):
+    files, lines, numbers, keys, given, schema = [], [], [], [], [], read.schema
+    keys_in = cache(lambda title: row_keys(read.tables[title], schema))
+    for (origin, number), label in zip(map(rows.origin.source, rows.numbers.tolist()), rows.y, strict=True):
         place, is_file = origin.places[number], origin.noun == "file"
-        files.append(f"{origin.title.rstrip('/')}/{place}" if is_file else origin.title)
+        name = origin.title.removesuffix(CORRECTED)
+        files.append(f"{name.rstrip('/')}/{place}" if is_file else name)
         lines.append("" if is_file else place)
         numbers.append(number + 1)
+        given.append(read.tables[origin.title].uncorrected.get(origin.places[number], label))
         keys.append(keys_in(origin.title)[number])
-    part = part.assign(row=numbers, file=files, line=lines, **{GIVEN: part[LABEL], KEY: keys})
+    part = part.assign(row=numbers, file=files, line=lines, **{GIVEN: given, KEY: keys})
     copied = {name: ids[rows.numbers] for name, ids in rows.origin.ids.items()}
     copied |= {name: np.asarray(rows.X[name]) for name in schema.encoded}
     if rows.origin.noun == "file":
@@ -117,8 +121,6 @@ def _summary(rows: pd.DataFrame, schema: Schema, is_labelled: bool) -> list[str]
         "Doubt": shown["doubt"].map("{:.2f}".format),
     }
     for name in [name for name, kind in schema.encoded.items() if kind == "text" and name in shown][:1]:
-        columns["Text"] = [
-            text if len(text) <= _CHARACTERS else f"{text[:_CHARACTERS]}…" for text in shown[name]
-        ]
+        columns["Text"] = [shortened(text, _CHARACTERS) for text in shown[name]]
     table = aligned(TextTable(list(columns), list(zip(*columns.values(), strict=True))))
     return [f"Of {found}. The most doubtful:", "", *table.split("\n"), ""]

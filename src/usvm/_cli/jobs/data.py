@@ -178,7 +178,8 @@ def _check_needed_columns(prepared: Prepared, files: TaskFiles) -> None:
 def _on_encoding(prepared: Prepared, schema: Schema) -> list[str]:
     """Fit the encoding that training will use, and say what it does to every row and which gaps it fills."""
     encoding, task = prepared.encoding(0, on_pile=True), prepared.task
-    notes: list[str] = [*prepared.on_unused_columns(), *encoding.preprocessor.describe()]
+    unused = prepared.on_unused_columns() if (prepared.labelled.picked != NAME).any() else []
+    notes: list[str] = [*([] if prepared.is_pile_alone else unused), *encoding.preprocessor.describe()]
     for rows in filter(None, [*task.of_classes, *task.pools]):
         notes += abridged(
             f"{rows.origin.name}: {gap}" for gap in encoding.preprocessor.columns_.describe_gaps(rows.X)
@@ -198,8 +199,8 @@ def _account(train: str, files: TaskFiles) -> list[str]:
         and (len(rows) or role != "label")
     ]
     if not len(rows):
-        names_only = f" {train} has {counted(len(files.train), 'name')}." if len(files.train) else ""
-        return [f"There are no labelled rows.{names_only}", *roles]
+        named = f" The classes are {listed(files.schema.classes)}." if len(files.train) else ""
+        return [f"There are no labelled rows of any class.{named}", *roles]
     classes, sizes = np.unique(rows.y, return_counts=True)
     each = ", ".join(
         f"{size:,} of {quoted(name)}" for name, size in zip(classes.tolist(), sizes, strict=True)

@@ -9,15 +9,17 @@ from usvm._cli.flags import Learning
 from usvm._cli.jobs import sheets
 from usvm._cli.jobs.data import Inputs, read_inputs
 from usvm._files.writers import check_text
-from usvm._learn.labelling.discovery import GROUPED_ROWS, Kind, check_kinds, kinds_in
+from usvm._learn.labelling.discovery import GROUPED_ROWS, Kind, check_kinds, kinds_in, typical_places
 from usvm._learn.labelling.page import MOST_ROWS, Heading
 from usvm._learn.labelling.sheet import cells_of, items_in
-from usvm._runtime.errors import InputError, counted, quoted
+from usvm._learn.task.examples import Examples
+from usvm._runtime.errors import InputError, counted, quoted, shortened
 
 _EXAMPLES, _CHARACTERS = 3, 100  # that are printed of a kind, and of each
+_REPEATED, _FEWEST_COPIES = 0.02, 10  # of a row that is worth a remark: its share of the pile, and its copies
 TYPICAL_ROWS = 25  # of each kind, in the sheet
 _ADVICE = (
-    "Each kind shows its most typical rows. Answer a whole kind at its heading, and then any row that does "
+    "Each kind shows some typical rows. Answer a whole kind at its heading, and then any row that does "
     "not fit. A new name makes a new class."
 )
 
@@ -35,6 +37,8 @@ def run(flags: Learning, piles: list[str] | None, n: int, output: str | None) ->
         seed=flags.seed,
     )
     data.refuse_generators()
+    if data.prepared.is_pile_alone and flags.universum:
+        raise InputError("--universum needs labelled rows, or --class-names.")
     if data.prepared.given_pile is None:
         raise InputError("There is no pile to find kinds in: name a file or folder with --unlabelled.")
     with terminal.progress("Finding kinds"):
@@ -49,15 +53,10 @@ def run(flags: Learning, piles: list[str] | None, n: int, output: str | None) ->
         terminal.note("-o NAME.html writes a page on which one click answers a kind.")
 
 
-def _size(kind: Kind) -> int:
-    """With the copies of its rows."""
-    return round(float(kind.rows.weights.sum()))
-
-
 def _heading(number: int, kind: Kind) -> Heading:
-    remark = counted(_size(kind), "row")
-    if _size(kind) > len(kind.rows):
-        remark += f", of which {len(kind.rows):,} different ones were read"
+    remark = counted(len(kind.rows), "row")
+    if (size := round(float(kind.rows.weights.sum()))) > len(kind.rows):
+        remark += f", which stand for {size:,} in the pile"
     if kind.nearest is not None:
         remark += f"; the nearest class is {quoted(kind.nearest)}"
     return Heading(f"Kind {number}{f': {kind.words}' if kind.words else ''}", remark, _guess(kind))
@@ -71,31 +70,39 @@ def _summary(kinds: list[Kind], headings: list[Heading], data: Inputs) -> list[s
     what = "rows" if data.prepared.is_pile_alone else "strangers"
     if not kinds:
         return [f"Found no kind of {what} in the pile."]
-    size = len(data.prepared.given_pile or ())
-    held = sum(map(_size, kinds))
-    lines = [f"Found {counted(len(kinds), 'kind')} of {what}, with {held:,} of the pile's {size:,} rows."]
+    pile = data.prepared.task.pile
+    assert pile is not None
+    held = sum(len(kind.rows) for kind in kinds)
+    lines = [f"Found {counted(len(kinds), 'kind')} of {what}, with {held:,} of {len(pile):,} different rows."]
     for kind, heading in zip(kinds, headings, strict=True):
-        cells = cells_of(kind.rows.take(np.arange(_EXAMPLES)), data.files, Path()).fillna("").astype(str)
-        items = [name for name in cells if name in items_in(cells, data.files.schema)]
-        examples = (
-            " · ".join(row[name] for name in items)
-            or ", ".join(f"{name} {cell}" for name, cell in row.items())
-            for row in cells.to_dict("records")
-        )
         lines += ["", f"{heading.title} ({heading.remark})"]
-        lines += [f"  {_shortened(example)}" for example in examples]
+        lines += [f"  {example}" for example in _examples(kind.rows.take(np.arange(_EXAMPLES)), data)]
+    frequent = pile.take(np.argsort(-pile.weights, kind="stable")[:_EXAMPLES])
+    if len(
+        frequent := frequent.where(frequent.weights >= max(_REPEATED * pile.weights.sum(), _FEWEST_COPIES))
+    ):
+        lines += ["", "The rows that recur most often, each of which counts once above:"]
+        counts = zip(frequent.weights, _examples(frequent, data), strict=True)
+        lines += [f"  {count:,.0f} times: {example}" for count, example in counts]
     return lines
 
 
-def _shortened(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _CHARACTERS else f"{text[:_CHARACTERS]}…"
+def _examples(rows: Examples, data: Inputs) -> list[str]:
+    """A line for each: its texts and images, or else all its cells."""
+    cells = cells_of(rows, data.files, Path()).fillna("").astype(str)
+    items = [name for name in cells if name in items_in(cells, data.files.schema)]
+    lines = (
+        " · ".join(row[name] for name in items) or ", ".join(f"{name} {cell}" for name, cell in row.items())
+        for row in cells.to_dict("records")
+    )
+    return [shortened(" ".join(line.split()), _CHARACTERS) for line in lines]
 
 
 def _write(output: str, kinds: list[Kind], headings: list[Heading], data: Inputs) -> None:
     pile = data.prepared.task.pile
     assert pile is not None
-    parts = [kind.rows.numbers[: min(TYPICAL_ROWS, MOST_ROWS // len(kinds))] for kind in kinds]
+    count = min(TYPICAL_ROWS, MOST_ROWS // len(kinds))
+    parts = [kind.rows.numbers[typical_places(len(kind.rows), count)] for kind in kinds]
     rows = pile.take(np.searchsorted(pile.numbers, np.concatenate(parts)))
     numbers = np.repeat(np.arange(len(kinds)), list(map(len, parts)))
     guesses = np.array(list(map(_guess, kinds)), object)[numbers]

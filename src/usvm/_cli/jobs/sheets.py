@@ -8,7 +8,7 @@ from usvm._cli.jobs.data import Inputs
 from usvm._cli.jobs.outputs import table_writer
 from usvm._files.labels import NO_CLASS
 from usvm._files.writers import columns_of, is_page, write_sheet
-from usvm._learn.labelling.page import Card, Heading, cards_of, write_page
+from usvm._learn.labelling.page import Card, Heading, cards_of, stranger_flag, write_page
 from usvm._learn.labelling.sheet import cells_of, items_in, sheet_of
 from usvm._learn.task.examples import RANDOM, Examples
 from usvm._runtime.errors import quoted
@@ -51,12 +51,13 @@ def write(
             advice=advice,
             classes=classes,
             stranger=marker,
+            inputs=data.flags.train,
             kinds=headings,
         )
         how = f"Open {output} in a browser, label its rows, and save the sheet into the same folder."
     else:
         write_sheet(output, sheet)
-    flag = "" if marker == NO_CLASS else f", with --universum-label {quoted(marker)}"
+    flag = stranger_flag(marker)
     terminal.note(f"{how} Then give the sheet to 'usvm train', after any other training files{flag}.")
 
 

@@ -107,10 +107,13 @@ def _trade_off(rejection: dict[str, Any], task: Task) -> list[str]:
     ]
     lost = "Reject rate" if rejection["basis"] == "guess" else "Known rows lost"
     table = TextTable([lost, "Strangers let through", "Threshold", ""], rows)
-    source = "the pile, and are rough" if task.pile else "the Universum. Other kinds may pass more often"
     if task.n_validation_strangers:
         source = f"the {task.n_validation_strangers:,} among the validation rows"
         source += ", and from the pile" if task.pile else ""
+    elif task.pile:
+        source = "the pile. They miss any strangers that look like your classes, so far more may pass"
+    else:
+        source = "the Universum. Other kinds may pass more often"
     return [
         "",
         *aligned(table).split("\n"),

@@ -16,6 +16,7 @@ from usvm._features.steps import preprocessor_of
 from usvm._features.table import encoders_of
 from usvm._learn.estimators.classifier import model_of
 from usvm._learn.task.examples import Examples
+from usvm._runtime.errors import shortened
 from usvm._runtime.types import Array, RawRows
 
 _ITEMS = {"text": 12, "image": 24}  # in one list
@@ -116,7 +117,7 @@ def _items(
         if isinstance(image, str | PathLike) and not words:
             words = ["/".join(PurePath(image).parts[-2:])]
         item = Item(
-            text=_shortened(" · ".join(words)),
+            text=shortened(" ".join(" · ".join(words).split()), _CHARACTERS),
             image=None if image is None else thumbnail(image, _SIDE),
             answer=None if answers is None else str(answers[row]),
             truth=None if truth is None else str(truth[row]),
@@ -137,8 +138,3 @@ def _cells(rows: RawRows, column: int) -> list[Any]:
         return list(rows.iloc[:, column])
     is_table = isinstance(rows, np.ndarray) and rows.ndim == 2
     return list(rows[:, column] if is_table else rows)
-
-
-def _shortened(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _CHARACTERS else text[:_CHARACTERS] + "…"

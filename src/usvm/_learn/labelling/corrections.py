@@ -1,20 +1,23 @@
 """The table of `usvm check` as a training file: each label that was changed in it replaces a row's label."""
 
 import hashlib
+import math
 from contextlib import suppress
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from usvm._features.pictures import as_picture, digest
 from usvm._features.schema import Schema
 from usvm._files.errors import FileError
 from usvm._files.formats import locate, read_table, read_tables
 from usvm._files.labels import NO_CLASS
 from usvm._files.libsvm import pairs_of
 from usvm._files.options import Options
-from usvm._files.spelling import spelling, word
+from usvm._files.spelling import encodable, spelling, word
 from usvm._files.table import LABELS, Table, strings
 from usvm._files.writers import without_apostrophe
 from usvm._runtime.errors import counted
@@ -22,6 +25,7 @@ from usvm._runtime.types import Array
 
 LABEL, GIVEN, KEY = "label", "given", "key"
 _COLUMNS = {"source", LABEL, "guess", "doubt", GIVEN, KEY}
+CORRECTED = " (corrected)"  # ends the title of the rows that have left a Universum
 _OPTIONS = Options(header=True, categorical=[LABEL, GIVEN, KEY])
 
 
@@ -29,17 +33,28 @@ def has_corrections(table: Table) -> bool:
     return table.positions.keys() >= _COLUMNS
 
 
-def row_keys(table: Table, label: int | None) -> Array:
-    """A checksum of each row's cells but its label. It finds the row and its copies wherever they move."""
-    if table.unit == "file":
-        rows = table.typed(0).tolist()
-    elif not table.names:
-        rows = [pairs_of(row, 0) for row in sparse.csr_matrix(table.matrix)]
-    else:
-        columns = (table.typed(j) for j in range(len(table.names)) if j != label)
+def row_keys(table: Table, schema: Schema) -> Array:
+    """A checksum of each row's features. It finds the row and its copies wherever they move."""
+    if table.names:
+        found = schema.locate(table)[0]
+        names = [name for name in schema.columns or found if name in found]
+        columns = (_contents(table, found[name], schema.encoded.get(name)) for name in names)
         rows = list(map("\0".join, zip(*columns, strict=True)))
+    else:
+        rows = [pairs_of(row, 0) for row in sparse.csr_matrix(table.matrix)]
     # The letter keeps a spreadsheet from taking it for a number.
-    return np.array([f"k{hashlib.sha256(row.encode()).hexdigest()[:16]}" for row in rows], object)
+    return np.array([f"k{hashlib.sha256(encodable(row).encode()).hexdigest()[:16]}" for row in rows], object)
+
+
+def _contents(table: Table, column: int, item: str | None) -> list[str]:
+    """An image counts by its bytes, and a number by its value."""
+    if item == "image":
+        return [digest(as_picture(path)).hex() for path in table.paths(column)]
+    numbers = table.matrix[:, column].tolist()
+    return [
+        repr(number) if math.isfinite(number) else cell
+        for number, cell in zip(numbers, table.typed(column), strict=True)
+    ]
 
 
 class Corrections(NamedTuple):
@@ -53,12 +68,14 @@ class Corrections(NamedTuple):
         found, changed = set[str](), []
         for table in tables:
             label = schema.locate(table)[1]
-            keys = row_keys(table, label)
+            keys = row_keys(table, schema)
             changed.append(np.asarray(pd.Index(keys).isin(self.labels)))
             found.update(keys)
             if changed[-1].any():
                 old = [""] * len(table) if label is None else table.typed(label)
                 new = [self.labels.get(key, own) for key, own in zip(keys, old, strict=True)]
+                replaced = dict(compress(zip(table.places, old, strict=True), changed[-1]))
+                table.uncorrected = replaced | table.uncorrected
                 table.marks_strangers = NO_CLASS not in map(word, old) or table.marks_strangers
                 table.cells[LABELS if label is None else label] = strings(new)
         keys = self.table.typed(self.table.positions[KEY])

@@ -17,12 +17,18 @@ from usvm._learn.task.candidates import real_candidates
 from usvm._learn.task.examples import Examples
 from usvm._learn.task.task import Task, pile_of
 from usvm._runtime.errors import InputError, counted
+from usvm._runtime.sampling import within_cap
 from usvm._runtime.types import Array, RawRows
+from usvm._solver.kernels.features import stack
 
 GROUPED_ROWS = 20_000  # of the pile, at most
 MOST_KINDS = 200
 _FEWEST_ROWS, _FEWEST_OF_A_KIND = 10, 3
 _KIND_OF_A_CLASS, _ROW_OF_A_CLASS = 0.7, 0.8  # the chances above which a community, or a row, is left out
+_MOST_KNOWN = 0.6  # of the pile. Its estimated share counts the strangers that lie close to a class
+_LABELLED_ROWS = 1000  # in the graph, at most
+_PART_OF_A_CLASS = 0.25  # of its labelled rows, above which they make a community that class
+_TYPICAL = 0.8  # of a kind's rows
 _WORDS, _WORDS_READ = 5, 300  # that describe a kind, and of each text
 
 
@@ -30,6 +36,13 @@ class Kind(NamedTuple):
     rows: Examples  # of the pile, the most typical first
     nearest: Any  # the class that it is most like, if there are any
     words: str | None  # that set its texts apart
+
+
+def typical_places(size: int, count: int) -> Array:
+    """Of a kind's rows, those to ask about: spread over all but the least typical, so that they cover it."""
+    return np.unique(
+        np.linspace(0, max(_TYPICAL * size, min(count, size)) - 1, min(count, size)).round().astype(int)
+    )
 
 
 def discover(
@@ -111,14 +124,16 @@ def kinds_in(prepared: Prepared, n: int, seed: int) -> list[Kind]:
         left = counted(len(pile or ()), "different row")
         raise InputError(f"The pile has {left} without a label: too few to find kinds in.")
     encoding = prepared.encoding(best_scaling(prepared, seed), on_pile=True)
-    sorted_pile = None if prepared.is_pile_alone else prepared.sorter(encoding).whole
+    sorter = None if prepared.is_pile_alone else prepared.sorter(encoding)
+    sorted_pile = None if sorter is None else sorter.whole_at(min(sorter.share, _MOST_KNOWN))
     chances = np.zeros(len(pile)) if sorted_pile is None else sorted_pile.chances
+    labelled = None if sorter is None else encoding.labelled
     texts, kinds = texts_in(pile, prepared.scalings[-1]), []
     vocabularies = [
         set(words_of(text).split()[:_WORDS_READ]) for text in map(" ".join, zip(*texts, strict=True))
     ]
     in_pile = Counter(word for words in vocabularies for word in words)
-    for members in _strangest(*communities(encoding.pile.X, n, seed), chances, n):
+    for members in _strangest(encoding.pile, labelled, chances, n, seed):
         nearest = words = None
         if sorted_pile is not None:
             nearest = encoding.labelled.classes.tolist()[
@@ -130,8 +145,18 @@ def kinds_in(prepared: Prepared, n: int, seed: int) -> list[Kind]:
     return kinds
 
 
-def _strangest(community: Array, typicality: Array, chances: Array, n: int) -> list[Array]:
+def _strangest(pile: Examples, labelled: Examples | None, chances: Array, n: int, seed: int) -> list[Array]:
     """The positions in the communities that hold most strangers, without any sure rows of a class."""
+    if labelled is None:
+        community, typicality = communities(pile.X, n, seed)
+    else:
+        labelled = labelled.where(within_cap(labelled.codes, _LABELLED_ROWS))
+        community, typicality = communities(stack([pile.X, labelled.X]), n, seed)
+        shares = pd.crosstab(community[len(pile) :], labelled.codes, normalize="columns")
+        community, typicality = community[: len(pile)], typicality[: len(pile)]
+        chances = np.where(
+            np.isin(community, shares.index[shares.max(axis=1) > _PART_OF_A_CLASS]), 1, chances
+        )
     merits = (1 - chances) * typicality
     order = np.argsort(-merits, kind="stable")
     found = [order[community[order] == number] for number in np.unique(community)]
@@ -146,7 +171,7 @@ def _strangest(community: Array, typicality: Array, chances: Array, n: int) -> l
 
 def _telling_words(texts: list[set[str]], in_pile: Counter[str], n_pile: int) -> str:
     """Those that many of these texts have, and few of the pile's others."""
-    own = Counter(word for words in texts for word in words - ENGLISH_STOP_WORDS if len(word) > 1)
+    own = Counter(word for words in texts for word in words - ENGLISH_STOP_WORDS if len(word.encode()) > 1)
 
     def merit(word: str) -> tuple[float, str]:
         return -own[word] * np.log((own[word] / len(texts)) / (in_pile[word] / (n_pile + 1))), word

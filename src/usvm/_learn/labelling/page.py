@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,10 @@ import jinja2
 import pandas as pd
 
 from usvm._features.pictures import thumbnail
+from usvm._files.atomic import would_lose_work
+from usvm._files.labels import NO_CLASS
 from usvm._files.writers import atomic_text, row_cells
+from usvm._runtime.errors import quoted, shortened
 
 MOST_ROWS = 2000  # on a page
 _CHARACTERS, _FIELDS = 3000, 40  # of a row's text, and its other cells that are shown
@@ -35,21 +39,30 @@ class Heading(NamedTuple):
     guess: str
 
 
-def cards_of(cells: pd.DataFrame, kinds: dict[str, str], folder: Path) -> list[Card]:
-    """`kinds` says which columns hold a "text" or an "image", whose paths lead from the `folder`."""
-    texts, images = ([name for name in cells if kinds.get(name) == kind] for kind in ("text", "image"))
+def cards_of(cells: pd.DataFrame, items: dict[str, str], folder: Path) -> list[Card]:
+    """`items` says which columns hold a "text" or an "image", whose paths lead from the `folder`."""
+    texts, images = ([name for name in cells if items.get(name) == item] for item in ("text", "image"))
     others = [name for name in cells if name not in texts][:_FIELDS]
     cards = []
     for row in cells[[*texts, *others]].fillna("").astype(str).to_dict("records"):
         text = "\n".join(filter(None, (row[name] for name in texts)))
         image = thumbnail(folder / row[images[0]], _SIDE) if images and row.get(images[0]) else None
-        fields = [(name, _shortened(row[name])) for name in others if row[name]]
-        cards.append(Card(_shortened(text), image, fields))
+        fields = [(name, shortened(row[name], _CHARACTERS)) for name in others if row[name]]
+        cards.append(Card(shortened(text, _CHARACTERS), image, fields))
     return cards
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _CHARACTERS else f"{text[:_CHARACTERS]}…"
+def _saved_name(page: str, inputs: Sequence[str]) -> str:
+    """For the sheet that it downloads: no name of a file beside it that holds anyone's labels."""
+    names = (f"{Path(page).stem}{f'-{number}' if number > 1 else ''}.csv" for number in count(1))
+    taken = {Path(name).resolve() for name in inputs}
+    paths = (Path(page).with_name(name) for name in names)
+    return next(path for path in paths if path.resolve() not in taken and not would_lose_work(path)).name
+
+
+def stranger_flag(stranger: str) -> str:
+    """The end of a sentence on how to train, if strangers have another label than the usual one."""
+    return "" if stranger == NO_CLASS else f", with --universum-label {quoted(stranger)}"
 
 
 def write_page(
@@ -62,6 +75,7 @@ def write_page(
     advice: str,
     classes: Sequence[Any],
     stranger: str,
+    inputs: Sequence[str],
     kinds: Sequence[Heading] = (),
 ) -> None:
     """The `cards` show the first rows of the `sheet`. Answers go in its column `label`."""
@@ -74,10 +88,14 @@ def write_page(
         "kinds": [kind._asdict() for kind in kinds],
         "classes": list(map(str, classes)),
         "stranger": stranger,
-        "file": Path(path).with_suffix(".csv").name,
+        "file": _saved_name(path, inputs),
     }
     # The browser keeps the answers under this name, so they never land on the rows of another sheet.
     content["id"] = hashlib.sha256(repr(content["lines"]).encode()).hexdigest()[:20]
     environment = jinja2.Environment(loader=jinja2.PackageLoader("usvm._learn.labelling"), autoescape=True)
     with atomic_text(path) as text:
-        text.write(environment.get_template("page.html").render(title=title, advice=advice, content=content))
+        text.write(
+            environment.get_template("page.html").render(
+                title=title, advice=advice, flag=stranger_flag(stranger), content=content
+            )
+        )

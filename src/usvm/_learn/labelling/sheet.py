@@ -111,8 +111,7 @@ def _own_cells(table: Table, schema: Schema, folder: Path) -> dict[str, Array]:
         and (j in names or word(name) != word(_label_name(schema)))
     }
     for name in (name for name, role in schema.encoded.items() if role == "image"):
-        start = Path() if table.declared.get(found[name]) else table.path.parent
-        cells[name] = _from(folder, [start / path for path in cells[name]])
+        cells[name] = _from(folder, table.paths(found[name]))
     return cells
 
 

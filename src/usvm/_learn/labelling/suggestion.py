@@ -106,12 +106,19 @@ def suggested(prepared: Prepared, n: int, random_share: float, seed: int) -> tup
     labelled = encoding.labelled.where(within_cap(encoding.labelled.codes, _LABELLED_ROWS))
     pools = [encoding(pool.sample(_UNIVERSUM_ROWS // len(task.pools) + 1, seed)).X for pool in task.pools]
     sorter = prepared.sorter(encoding)
-    pile = sorter.whole if sorter.knows_share else sorter.whole_at(_RARE)
+    pile = sorter.whole if sorter.knows_share else _with_rare_classes(sorter.whole)
     n = min(n, len(task.pile))
     drawn = _random_picks(task.pile, round(n * random_share), seed)
     picks = np.append(_useful_picks([labelled.X, *pools], pile, n - len(drawn), drawn), drawn)
     rows = replace(task.pile.take(picks), picked=np.repeat([USEFUL, RANDOM], [n - len(drawn), len(drawn)]))
     return rows, labelled.classes[pile.probabilities[picks].argmax(axis=1)]
+
+
+def _with_rare_classes(pile: SortedPile) -> SortedPile:
+    """Only the likeliest few rows of each class keep a fair chance, so that every class gets some picks."""
+    places = pd.Series(pile.chances).groupby(pile.probabilities.argmax(axis=1)).rank(ascending=False)
+    few = max(_RARE * len(places) / pile.probabilities.shape[1], 1)
+    return pile._replace(chances=pile.chances / (1 + (places.to_numpy() / few) ** 2))
 
 
 def _random_picks(pile: Examples, count: int, seed: int) -> Array:

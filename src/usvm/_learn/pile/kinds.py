@@ -14,6 +14,7 @@ _PARTS, _PARTS_OF_A_KIND, _ROWS_OF_A_PART = 100, 3, 4  # that the pile is first 
 _RESOLUTION = 3  # two parts are merged if they share so many times the edges that chance would give them
 _FLATTENING = 0.25  # the power of the edges' weights there, or a few strong edges would make a kind
 _LARGEST = 0.06  # a part's share of all edges, as chance counts it, or a large kind would stay in pieces
+_USUAL_KINDS = 10  # with fewer wanted, that share is lower in proportion, and the kinds are broader
 
 
 def communities(rows: Rows, n_wanted: int, seed: int) -> tuple[Array, Array]:
@@ -26,7 +27,8 @@ def communities(rows: Rows, n_wanted: int, seed: int) -> tuple[Array, Array]:
         places = walk @ places
     parts = KMeans(n_parts, n_init=1, random_state=seed).fit_predict(normalize(places))
     members = _members(parts)
-    found = _merged((members.T @ weights.power(_FLATTENING) @ members).toarray())[parts]
+    between = (members.T @ weights.power(_FLATTENING) @ members).toarray()
+    found = _merged(between, _LARGEST * min(n_wanted / _USUAL_KINDS, 1))[parts]
     members = _members(found)
     returning = np.asarray((walk @ (walk @ members)).multiply(members).sum(axis=1)).ravel()
     strength = np.asarray(weights.sum(axis=1)).ravel()
@@ -37,12 +39,12 @@ def _members(codes: Array) -> sparse.csr_matrix:
     return sparse.csr_matrix((np.ones(len(codes)), (np.arange(len(codes)), codes)))
 
 
-def _merged(between: Array) -> Array:
+def _merged(between: Array, largest: float) -> Array:
     """From the weight of the edges between each two parts, the part that each is merged into."""
     between, into = between / between.sum(), np.arange(len(between))
     while True:
         totals = between.sum(axis=1)
-        larger = np.minimum(np.maximum.outer(totals, totals), _LARGEST)
+        larger = np.minimum(np.maximum.outer(totals, totals), largest)
         ratios = np.triu(between / (np.minimum.outer(totals, totals) * larger + 1e-30), 1)
         kept, gone = np.unravel_index(ratios.argmax(), ratios.shape)
         if ratios[kept, gone] < _RESOLUTION:

@@ -152,7 +152,7 @@ class Sorter:
         A class that fills most of the pile draws the other classes' labels into its own cluster, and the
         graph then takes most of that class for strangers. The RBF kernel does not depend on the pile, so it
         shows the *skew*: how much of the pile looks known, times how far its classes' shares are from the
-        labelled rows'.
+        labelled rows', and from even ones.
         """
         every, counts = self._every, self._targets[:, :-1].sum(axis=0)
         expected = counts / counts.sum()
@@ -160,7 +160,11 @@ class Sorter:
         # What all rows have in common would speak for the class with the most labels.
         best = (outputs - expected * outputs.sum(axis=1, keepdims=True)).argmax(axis=1)
         found = np.bincount(best, minlength=len(counts)) + _PRIOR_ROWS * len(counts) * expected
-        gap = np.abs(found / found.sum() - expected).sum() / 2 / max(1 - expected.min(), 0.5)
+        usual = (
+            expected,
+            np.full(len(counts), 1 / len(counts)),
+        )  # a sheet may have added to a few classes only
+        gap = min(np.abs(found / found.sum() - own).sum() / 2 / max(1 - own.min(), 0.5) for own in usual)
         return float(np.interp(self._share_by(self._rbf, every, _REACH) * gap, _ONE_SIDED, [1, 0]))
 
     def _share(self, taught: Array) -> float:

@@ -1,8 +1,8 @@
 """The last step of every search: whether to learn from the pile, as in docs/methods/pile.md."""
 
-from usvm._learn.task.examples import NAME
 from usvm._learn.search.grids import Grids
 from usvm._learn.search.trials import SOME, Trial, Trials, beats, best, rounded
+from usvm._learn.task.examples import NAME
 
 _C, _OF_A_PILE_ROW = 10, 1  # costs, in their scale
 

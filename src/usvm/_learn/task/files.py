@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from usvm._files.options import Options
 from usvm._files.spelling import spelling
 from usvm._files.table import LABELS, Role, Table
 from usvm._learn.labelling import sheet
-from usvm._learn.labelling.corrections import read_corrections
+from usvm._learn.labelling.corrections import CORRECTED, read_corrections
 from usvm._learn.task.examples import NAME, RANDOM, Examples, Origin
 from usvm._learn.task.leading import leading_table
 from usvm._learn.task.named_classes import NamedClasses
@@ -25,6 +26,7 @@ from usvm._runtime.rows import concatenated
 from usvm._runtime.types import Array, RawRows
 
 DEFAULTS = Options()
+_MISTYPED = 0.85  # the likeness of a class's name to a label, from which it may be a slip
 
 
 @dataclass(frozen=True)
@@ -151,12 +153,14 @@ def _training_tables(
         for name in train
         if name not in corrections
     }
+    is_moved = [np.zeros(len(table), bool) for table in tables.values()]
     for own in corrections.values():
         changed = own.apply([*training.values(), *tables.values()], schema)[len(training) :]
-        for (name, table), is_changed in zip(list(tables.items()), changed, strict=True):
-            if is_changed.any():
-                training[f"{name}, as {own.table.path} corrects it"] = table.take(np.flatnonzero(is_changed))
-                tables[name] = replace(table.take(np.flatnonzero(~is_changed)), notes=table.notes)
+        is_moved = list(map(np.logical_or, is_moved, changed))
+    for (name, table), moved in zip(list(tables.items()), is_moved, strict=True):
+        if moved.any():
+            training[name + CORRECTED] = table.take(np.flatnonzero(moved))
+            tables[name] = replace(table.take(np.flatnonzero(~moved)), notes=table.notes)
     return training, [own.table for own in corrections.values()]
 
 
@@ -175,11 +179,16 @@ def _named_classes(
     labels = {
         label for table in training.values() for label in table.distinct(_label_column(table, schema))[0]
     }
-    named = NamedClasses(source, options.encoding, sorted(labels - {""}), schema)
-    if new := [label for label in named.descriptions if is_alone or label not in labels]:
-        if not has_pile:
-            problem = f"names {listed(new)}, but the classes are {listed(sorted(labels - {''}))}."
-            raise FileError(source, f"{problem} To learn a class from its name alone, give a pile too.")
+    has_pile, labels = has_pile or "" in labels, labels - {""}
+    named = NamedClasses(source, options.encoding, sorted(labels), schema)
+    new = [label for label in named.descriptions if is_alone or label not in labels]
+    for name in () if is_alone else new:
+        if close := get_close_matches(name, sorted(labels - set(named.descriptions)), 1, _MISTYPED):
+            raise FileError(source, f"names {quoted(name)}. If that is not {quoted(close[0])}, name both.")
+    if new and not has_pile:
+        problem = f"names {listed(new)}, but the classes are {listed(sorted(labels))}."
+        raise FileError(source, f"{problem} To learn a class from its name alone, give a pile too.")
+    if new:
         training[str(source)] = named.table(new, schema)
     return named.descriptions
 
@@ -246,8 +255,7 @@ class _Sorter:
                 groups = np.array([group or "" for group in table.words(found[name], schema.match_case)])
         # Which columns are needed beside a text or an image is not known until the views are chosen.
         X = schema.rows(schema.features(table, found, self.parser, may_lack=True)[0], self.parser)
-        places = table.typed(0) if table.unit == "file" else table.lines
-        origin = Origin(str(table.path), title, places, table.unit, ids)
+        origin = Origin(str(table.path), title, table.places, table.unit, ids)
         picked = np.full(len(table), table.picked, object)
         return replace(Examples.of(origin, X, labels, groups), cases=cases, picked=picked), classes
 

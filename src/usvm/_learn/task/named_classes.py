@@ -1,5 +1,6 @@
 """The file of --class-names: the classes' descriptions, and a training row for a class that has none."""
 
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from usvm._learn.class_names import words_in
 from usvm._learn.task.examples import NAME
 from usvm._runtime.errors import listed
 
-_HEADINGS = {*LABEL_NAMES, "name", "names", "class name", "category", "intent", "topic"}
+_HEADING = re.compile(r"(.* )?((name|label|intent|topic|id|description|meaning)s?|class(es)?|categor(y|ies))")
 
 
 class NamedClasses:
@@ -30,7 +31,7 @@ class NamedClasses:
         self.path = locate(source)[0]
         rows, known = _rows(source, encoding), {_words(label): label for label in labels}
         known |= {spelling(label, None, schema.match_case): label for label in labels}
-        if rows and _words(rows[0][0]) in {*_HEADINGS, _words(schema.label or "label")} - set(known):
+        if rows and _is_header(rows[0], schema) and _words(rows[0][0]) not in known:
             del rows[0]
         if not rows:
             raise FileError(source, "names no class.")
@@ -51,6 +52,16 @@ class NamedClasses:
         table.cells[LABELS], table.picked = strings(labels), np.full(len(labels), NAME)
         table.literal.add(LABELS)
         return table
+
+
+def _is_header(row: tuple[str, str], schema: Schema) -> bool:
+    """A first cell such as "Topic name" heads a column, but "change name" is a class."""
+    name, description = map(_words, row)
+    if name in (*LABEL_NAMES, _words(schema.label or "label")):
+        return True
+    found = [_HEADING.fullmatch(cell) for cell in (name, description)]
+    is_plain = found[0] and (found[0][1] is None or _HEADING.fullmatch(found[0][1].strip()))
+    return bool(is_plain or (found[1] and found[1][1] is None))
 
 
 def _texts_table(path: Path, texts: list[str], columns: list[str]) -> Table:

@@ -16,8 +16,8 @@ def notes_on(task: Task) -> list[str]:
     notes = _on_copies(task.labelled) + _on_labels(task.labelled)
     if task.test is None and (task.labelled.is_testable & (task.labelled.picked == USEFUL)).any():
         notes.append(
-            "Some classes have few rows but those that 'usvm suggest' picked as useful. Those are harder "
-            "than most, so the error on held-out rows comes out too high."
+            "Some classes have few rows but those that were picked for a sheet. Those are no random sample, "
+            "so the error on held-out rows is rough."
         )
     for role, held in ("validation", task.validation), ("test", task.test):
         if held is not None and (shared := np.isin(held.groups, task.labelled.groups).sum()):

@@ -151,7 +151,7 @@ function answer(place, label) {
 let classes = [];
 
 function showClasses() {
-  const names = [...new Set([...page.classes, ...Object.values(answers)])].filter((name) => name !== page.stranger);
+  const names = [...new Set([...page.classes, ...classes, ...Object.values(answers)])].filter((name) => name !== page.stranger);
   if (byId("classes").children.length && names.join("\n") === classes.join("\n")) return;
   classes = names;
   byId("classes").replaceChildren();
@@ -198,7 +198,9 @@ function onName(event) {
   const typed = byId("name").value.trim().replace(/\s+/g, " ");
   byId("name").value = "";
   const known = [page.stranger, ...classes];
-  const same = known.includes(typed) ? typed : known.find((name) => name.toLowerCase() === typed.toLowerCase());
+  const words = (name) => name.toLowerCase().replace(/[\s_-]+/g, " ");
+  const isNone = words(typed) === words(NONE);
+  const same = known.includes(typed) ? typed : known.find((name) => words(name) === words(isNone ? page.stranger : typed));
   if (typed) answer(current, same ?? typed);
 }
 
@@ -210,8 +212,8 @@ page.cards.forEach((card, row) => {
 load();
 withStorage(offerEarlierAnswers);
 refresh();
-select(items.findIndex(({ row }) => row !== null && answerOf(row) === undefined));
-if (!Object.keys(answers).length) select(0);
+select(items.findIndex(({ key, row }) => (row === null ? answers[key] : answerOf(row)) === undefined));
+if (!current) document.querySelector("main").scrollTop = 0;
 
 byId("save").onclick = save;
 byId("clear").onclick = () => answer(current, undefined);
