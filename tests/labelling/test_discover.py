@@ -32,12 +32,11 @@ def test_it_finds_the_kinds_of_strangers_the_largest_first():
     assert distances[:15].mean() < distances[-15:].mean()
 
 
-def test_a_class_is_no_kind_of_strangers_although_its_labelled_rows_are_tight():
+def test_the_strangers_come_before_a_class_whose_labelled_rows_are_tight():
     (X, y), (pile, kinds) = clusters([12, 12]), clusters([100, 100, 60, 50], seed=1)
     centres = 7 * np.eye(10)[y]
-    found = discover(centres + 0.5 * (X - centres), y, pile, preprocessor=None, random_state=0)
-    assert set(kinds[found["row"]]) >= {2, 3}
-    assert np.mean(kinds[found["row"]] < 2) < 0.15
+    found = discover(centres + 0.5 * (X - centres), y, pile, n=2, preprocessor=None, random_state=0)
+    assert heads(found, kinds) == ([2, 3], 1)
 
 
 def test_with_no_labels_it_finds_the_kinds_of_all_rows():

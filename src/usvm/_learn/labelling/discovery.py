@@ -25,7 +25,7 @@ GROUPED_ROWS = 20_000  # of the pile, at most
 MOST_KINDS = 200
 _FEWEST_ROWS, _FEWEST_OF_A_KIND = 10, 3
 _KIND_OF_A_CLASS, _ROW_OF_A_CLASS = 0.7, 0.8  # the chances above which a community, or a row, is left out
-_MOST_KNOWN = 0.6  # of the pile. Its estimated share counts the strangers that lie close to a class
+_SHARE = 0.5  # of the pile, that is taken to be of the classes. Drift and close strangers spoil its estimate
 _LABELLED_ROWS = 1000  # in the graph, at most
 _PART_OF_A_CLASS = 0.25  # of its labelled rows, above which they make a community that class
 _TYPICAL = 0.8  # of a kind's rows
@@ -125,7 +125,7 @@ def kinds_in(prepared: Prepared, n: int, seed: int) -> list[Kind]:
         raise InputError(f"The pile has {left} without a label: too few to find kinds in.")
     encoding = prepared.encoding(best_scaling(prepared, seed), on_pile=True)
     sorter = None if prepared.is_pile_alone else prepared.sorter(encoding)
-    sorted_pile = None if sorter is None else sorter.whole_at(min(sorter.share, _MOST_KNOWN))
+    sorted_pile = None if sorter is None else sorter.whole_at(_SHARE)
     chances = np.zeros(len(pile)) if sorted_pile is None else sorted_pile.chances
     labelled = None if sorter is None else encoding.labelled
     texts, kinds = texts_in(pile, prepared.scalings[-1]), []

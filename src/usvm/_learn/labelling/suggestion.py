@@ -25,7 +25,8 @@ _LABELLED_ROWS, _UNIVERSUM_ROWS = 1500, 500  # that count as known, at most
 OFFERED_ROWS = 5000  # of the pile, that are chosen among
 _STRANGER, _SURE = 0.15, 0.1  # what such a row is still worth, against one of a class and in doubt
 MEMBERS = 0.65  # the least share of the useful rows that should be of the classes
-_RARE = 0.1  # the classes' share of a pile, for as long as nothing shows it
+# For as long as nothing shows the classes' share of the pile:
+_UNKNOWN_SHARE, _RARE = 0.25, 0.1  # what it is taken for, and the part of the pile that keeps a fair chance
 NOISE = 0.1  # the variance of a label, where a row's own is 1
 
 
@@ -106,7 +107,7 @@ def suggested(prepared: Prepared, n: int, random_share: float, seed: int) -> tup
     labelled = encoding.labelled.where(within_cap(encoding.labelled.codes, _LABELLED_ROWS))
     pools = [encoding(pool.sample(_UNIVERSUM_ROWS // len(task.pools) + 1, seed)).X for pool in task.pools]
     sorter = prepared.sorter(encoding)
-    pile = sorter.whole if sorter.knows_share else _with_rare_classes(sorter.whole)
+    pile = sorter.whole if sorter.knows_share else _with_rare_classes(sorter.whole_at(_UNKNOWN_SHARE))
     n = min(n, len(task.pile))
     drawn = _random_picks(task.pile, round(n * random_share), seed)
     picks = np.append(_useful_picks([labelled.X, *pools], pile, n - len(drawn), drawn), drawn)

@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr, ndtri, softmax
 
 from usvm._learn.known_scores import KnownScores
 from usvm._learn.pile.graph import likeness
-from usvm._learn.task.examples import NAME, RANDOM, USEFUL, Examples
+from usvm._learn.task.examples import NAME, RANDOM, Examples
 from usvm._learn.task.task import joined
 from usvm._runtime.memo import Memo
 from usvm._runtime.sampling import turns, within_cap
@@ -28,6 +29,7 @@ _FEW_ROWS = 300  # up to which a held-out row would move the share enough to fla
 _GRAPH_RIDGE, _RBF_RIDGE = 0.3, 0.03
 _TURNS = 5
 _REACH = 0.9  # with less the estimate is noisier, and with more it counts more strangers
+_WORTH = 15  # of that estimate, in random rows
 _SLOPE = 5
 _FIRMNESS = 1.25  # of a chance's probit, against the normal score of the row's rank
 _EVENING, _EVENING_ROUNDS = 0.7, 10  # 1 would make the classes equally large
@@ -81,11 +83,10 @@ class Sorter:
         self._graph = _Regression(self._along_graph[np.r_[:size, size + drawn]], self._targets, _GRAPH_RIDGE)
         values = self._kernel.transform(rows.products(rows[:size]), rows, rows[:size])
         self._rbf = _Regression(values, self._targets, _RBF_RIDGE)
-        n_known, n_strangers = (np.sum(joined(sets, "picked") == RANDOM) for sets in ([labelled], universum))
-        self._share_of_random_rows = float((n_known + 1) / (n_known + n_strangers + 2))
-        self._has_fair_rows = np.sum(~np.isin(labelled.picked, [USEFUL, NAME])) >= n_classes
+        self._n_random = [np.sum(joined(sets, "picked") == RANDOM) for sets in ([labelled], universum)]
+        self._has_usual_rows = np.sum(pd.isna(labelled.picked)) >= n_classes  # that are from no sheet
         # Whether any row shows the share. If none does, it is taken for a half.
-        self.knows_share = n_known + n_strangers > 0 or (self._has_fair_rows and len(labelled) > n_classes)
+        self.knows_share = any(self._n_random) or (self._has_usual_rows and len(labelled) > n_classes)
         self._every = np.ones(size, bool)
         self._trust = self._estimated_trust()
         self._shares = Memo(travels=True)
@@ -181,7 +182,8 @@ class Sorter:
 
         If few strangers outscore the better half of the classes' rows, the share is twice the part of the
         pile that does. That is averaged over such parts, of up to `reach` of those rows. The classes count
-        alike, since one that has many rows may owe them to one tight kind.
+        alike, since one that has many rows may owe them to one tight kind. A sheet's random rows then
+        correct that by their own share.
         """
         labelled, codes = self._labelled, self._labelled.codes
         rows, above = np.flatnonzero(taught[: len(codes)]), np.full(len(codes), np.nan)
@@ -194,12 +196,14 @@ class Sorter:
             piled = np.sort(best[len(taught) :])
             above[judged] = 1 - np.searchsorted(piled, best[judged], side="right") / len(piled)
         judged = np.flatnonzero(~np.isnan(above))
-        if not (len(judged) and self._has_fair_rows):
-            return self._share_of_random_rows
+        n_known, n_strangers = self._n_random
+        if not (len(judged) and self._has_usual_rows):
+            return float((n_known + 1) / (n_known + n_strangers + 2))
         weights = 1 / np.bincount(codes[judged])[codes[judged]]
         levels = np.linspace(reach / 3, reach, 15)
         parts = KnownScores(above[judged], weights, judged, codes[judged]).threshold(levels)
-        return float(min(parts.mean() / levels.mean(), 1))
+        share = float(min(parts.mean() / levels.mean(), 1))
+        return float((n_known + _WORTH * share) / (n_known + n_strangers + _WORTH)) if n_strangers else share
 
 
 class _Regression:
