@@ -1,16 +1,21 @@
-"""Draw the pictures of the README and of the tutorial, from their own examples."""
+"""Draw the pictures of the README and of the tutorials, from their own examples."""
 
 import re
+import shutil
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
 import numpy as np
+from playwright.sync_api import sync_playwright
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from usvm import ProjectionDisplay
+from usvm._cli import main
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
 IMAGES = ROOT / "docs/images"
 
 
@@ -50,6 +55,32 @@ def draw_readme():
     figure.savefig(IMAGES / "histogram.png", dpi=110, bbox_inches="tight")
 
 
+def draw_page(line, name, picture, keys=()):
+    """A command's page in Chromium, after these keys."""
+    main([*line.split(), "-o", name])
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 900, "height": 700})
+        page.goto(Path(name).resolve().as_uri())
+        for key in keys:
+            page.keyboard.press(key)
+        page.screenshot(path=IMAGES / picture)
+
+
+def draw_pages():
+    with TemporaryDirectory() as folder, chdir(folder):
+        shutil.copytree(ROOT / "docs/tutorials/clinc150", ".", dirs_exist_ok=True)
+        draw_page(
+            "suggest --class-names classes.txt --unlabelled export.csv -n 120 --random-share 0.5",
+            "next.html",
+            "page.png",
+            ["Enter"],
+        )
+        run("docs/tutorials/images.md")
+        draw_page("discover labelled --unlabelled unsorted", "kinds.html", "page-of-kinds.png")
+
+
 if __name__ == "__main__":
+    draw_pages()
     draw_readme()
     run("docs/tutorials/universum.md").display.figure_.savefig(IMAGES / "tutorial-histogram.png", dpi=100)

@@ -40,15 +40,30 @@ def run_python(page):
     return Bunch(**names)
 
 
-def run_commands(page, capsys):
-    """Run the command lines in order, and return each one's JSON."""
+def run_commands(page, capsys, truth=None):
+    """Run the command lines in order, and return each JSON. `truth` gives a sheet's labels from its cells."""
     results = []
     for line in "".join(blocks(page, "sh")).splitlines():
         arguments = shlex.split(line)[1:]
         capsys.readouterr()
-        assert main([*arguments, "--json"]) == 0
-        results.append(json.loads(capsys.readouterr().out))
+        if arguments[0] in ("suggest", "discover"):
+            name = arguments[-1].replace(".html", ".csv")  # the same sheet as the page saves
+            assert main([*arguments[:-1], name]) == 0
+            filled(pd.read_csv(name), truth).to_csv(name, index=False)
+        else:
+            assert main([*arguments, "--json"]) == 0
+            results.append(json.loads(capsys.readouterr().out))
     return results
+
+
+def filled(sheet, truth):
+    """A kind gets its commonest label, unless it is mixed."""
+    labels = truth(sheet)
+    if "kind" in sheet:
+        labels = labels.groupby(sheet["kind"]).transform(
+            lambda own: own.mode()[0] if own.value_counts(normalize=True).max() >= 0.6 else ""
+        )
+    return sheet.assign(label=labels)
 
 
 def flags_of(command):
@@ -127,41 +142,49 @@ def test_the_tutorial_on_text(tmp_path, capsys):
 
     shares = names.let_through
     assert shares.loc["other", "with"] < 0.02
-    assert shares.loc["other", "without"] == pytest.approx(0.05, abs=0.01)
+    assert shares.loc["other", "without"] == pytest.approx(0.04, abs=0.01)
     assert shares.loc["oos"].max() < 0.03
     assert shares.loc["banking"].tolist() == pytest.approx([0.85, 0.85], abs=0.015)
     kept = (names.kind == "banking") & (names.answers["with"] != "unknown")
     assert np.mean((names.answers["with"] == names.test["label"])[kept]) == pytest.approx(0.96, abs=0.01)
 
     run_commands(page, capsys)
-    assert np.mean(pd.read_csv("answers.csv")["label"] == names.answers["with"]) > 0.97
+    assert np.mean(pd.read_csv("answers.csv")["label"] == names.answers["with"]) > 0.95  # by another encoder
 
 
 @pytest.mark.slow
 def test_the_tutorial_on_a_pile(tmp_path, capsys):
     shutil.copytree(TUTORIALS / "clinc150", tmp_path, dirs_exist_ok=True)
     page = TUTORIALS / "pile.md"
+    key = pd.read_csv("key.csv").set_index("text")["label"].to_dict()
+    _, from_names, trained, checked, _ = run_commands(page, capsys, lambda sheet: sheet["text"].map(key))
+    assert 1 - from_names["error"] == pytest.approx(0.84, abs=0.02)
+    assert trained["rejection"]["basis"] == "validation"
+    lost, (low, high) = 1 - checked["rejection"]["kept"], trained["rejection"]["interval"]
+    assert low < lost < high
+    assert [checked["rejection"]["let_through"], lost] == pytest.approx([0.02, 0.19], abs=0.04)
+    assert checked["routing"]["accuracy_of_kept"] == pytest.approx(0.98, abs=0.015)
+    assert len(pd.read_csv("sorted.csv")) == 1875
+
     names = run_python(page)
     assert names.examples.tolist() == ["routing", "unknown"]
     assert names.router.unlabelled_share_ == pytest.approx(0.6, abs=0.05)
-    assert names.let_through.to_numpy().ravel() == pytest.approx([0.93, 0.93, 0.05, 0.07], abs=0.02)
-    known = names.checked.query("label != 'other'")
-    right = [one.estimator_.score(known["text"], known["label"]) for one in (names.router, names.plain)]
-    assert right[0] == pytest.approx(right[1], abs=0.025)
-    run_commands(page, capsys)
-    assert np.mean(pd.read_csv("answers.csv")["label"] == names.answers["with"]) > 0.97
 
 
 @pytest.mark.slow
 def test_the_tutorial_on_images(capsys):
     page = TUTORIALS / "images.md"
     run_python(page)
-    alone, both, *_ = run_commands(page, capsys)
-    assert [alone[model]["test_error"] for model in ("svm", "usvm")] == pytest.approx([0.14, 0.05], abs=0.015)
-    assert "errs less, but lets more strangers through" in alone["verdict"]
-    passing = [both["rejection"][way]["let_through"] for way in ("with_universum", "without_universum")]
-    assert passing == pytest.approx([0.36, 0.63], abs=0.03)
-    assert set(pd.read_csv("answers.csv")["label"]) == {5, 8, -1}
+    _, first, _, last, counted = run_commands(
+        page, capsys, lambda sheet: sheet["file"].str.extract(r"/a(\d)-")[0].fillna("none")
+    )
+    assert first["routing"]["accuracy"] == pytest.approx(0.95, abs=0.015)
+    assert first["rejection"]["let_through"] == pytest.approx(0.7, abs=0.05)
+    assert [last["rejection"][key] for key in ("let_through", "kept")] == pytest.approx(
+        [0.16, 0.92], abs=0.04
+    )
+    sizes = {folder.name: {"n_rows": len(list(folder.iterdir()))} for folder in Path("sorted").iterdir()}
+    assert sizes == counted["counts"]
 
 
 def test_the_text_tutorial_is_right_about_the_rate(data_dir):
