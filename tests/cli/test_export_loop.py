@@ -220,6 +220,16 @@ def test_a_stranger_among_corrections_joins_the_universum_of_a_libsvm_file(usvm)
     assert json.loads(usvm("train all doubts.csv -o model --json").out)["classes"] == [-1, 1]
 
 
+def test_the_columns_of_a_sheet_and_of_the_names_may_be_in_any_order(usvm):
+    Path("names.csv").write_text("description,name\nstolen wallet,lost_card\ninvoice due,pay bill\n")
+    given = f"--class-names names.csv --unlabelled {one_column()}"
+    usvm(f"suggest {given} -n 45 -o next.csv")
+    fill("next.csv")
+    sheet_in().iloc[:, ::-1].to_csv("next.csv", index=False)
+    result = json.loads(usvm(f"train next.csv {given} --reject-rate 0.1 -o model --json").out)
+    assert (result["classes"], result["rejection"]["basis"]) == (["lost_card", "pay bill"], "validation")
+
+
 def test_a_page_is_not_saved_over_anyones_labels(usvm):
     usvm("check table.csv -o table.html")
     assert "<code>table-2.csv</code>" in Path("table.html").read_text("utf-8")

@@ -207,21 +207,30 @@ def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | No
 
 
 def _added_columns(table: Table) -> list[int]:
-    """The guess, and before it any `picked` and `kind`. A user's own column `picked` has other cells."""
+    """Any `kind` and `picked`, and last the guess."""
     if (guess := table.positions.get(GUESS)) is None:
         return []
-    if not guess or word(table.names[guess - 1]).rstrip("_") != _PICKED:
+    if (picked := _picked_column(table)) is None:
         return [guess]
-    ways = set(table.words(guess - 1, False)) - {None}
-    count = 2 if ways == {_TYPICAL} else int(ways <= {RANDOM, USEFUL})
-    return list(range(guess - count, guess + 1))
+    kinds = _called(_KIND, table) if _TYPICAL in table.words(picked, False) else []
+    # The label's column may be called so too, so the one before the picks comes first.
+    return [*sorted(kinds, key=lambda j: j != picked - 1)[:1], picked, guess]
+
+
+def _called(name: str, table: Table) -> list[int]:
+    return [j for j, own in enumerate(table.names) if word(own).rstrip("_") == name]
+
+
+def _picked_column(table: Table) -> int | None:
+    """A user's own column of that name has other cells."""
+    ways = {RANDOM, USEFUL, _TYPICAL}
+    return next((j for j in _called(_PICKED, table)[::-1] if ways & set(table.words(j, False))), None)
 
 
 def _picked(sheet: Table) -> Array:
     """How each row was picked. Any that does not say so is not known to be random."""
-    is_random = np.zeros(len(sheet), bool)
-    if len(added := _added_columns(sheet)) > 1:
-        is_random = sheet.words(added[-2], False) == RANDOM
+    j = _picked_column(sheet)
+    is_random = np.zeros(len(sheet), bool) if j is None else sheet.words(j, False) == RANDOM
     return np.where(is_random, RANDOM, USEFUL)
 
 

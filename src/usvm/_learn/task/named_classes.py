@@ -32,7 +32,8 @@ class NamedClasses:
         rows, known = _rows(source, encoding), {_words(label): label for label in labels}
         known |= {spelling(label, None, schema.match_case): label for label in labels}
         if rows and _is_header(rows[0], schema) and _words(rows[0][0]) not in known:
-            del rows[0]
+            is_swapped = _words(rows[0][0]).rstrip("s") in ("description", "meaning")
+            rows = [(second, first) if is_swapped else (first, second) for first, second in rows[1:]]
         if not rows:
             raise FileError(source, "names no class.")
         self.descriptions: dict[str, str] = {}  # by label, and blank if there is none
