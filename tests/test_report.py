@@ -228,23 +228,47 @@ def drawn(ax):
     return {patch.get_label(): patch.get_data() for patch in ax.patches if isinstance(patch, StepPatch)}
 
 
-def test_histograms_show_the_training_and_the_held_out_rows(result):
+def test_histograms_show_all_held_out_rows_and_then_the_first_training_rows(result):
     before = plt.get_fignums()
     axes = figures.histogram_grid(result).axes
     assert plt.get_fignums() == before
-    titles = [f"{model}, {rows} rows" for rows in ("training", "held-out") for model in ("SVM", "U-SVM")]
+    titles = [f"{model}, {rows} rows" for rows in ("held-out", "training") for model in ("SVM", "U-SVM")]
     assert [ax.get_title() for ax in axes] == titles
     X, _ = make_blobs(90, n_features=3, centers=2, cluster_std=4, random_state=0)
-    tested = result.predictions().query("draw == 1 and label == 'b'").row
-    for row, name, rows in (
-        (axes[:2], "Universum", (X[:20] + X[20:40] + X[40:60]) / 3),
-        (axes[2:], "b", X[tested]),
-    ):
-        for ax, model in zip(row, (result.search.svm_, result.search.best_estimator_), strict=True):
-            assert ax.get_ylim() == row[0].get_ylim()
-            heights, edges, _ = drawn(ax)[name]
-            assert_array_equal(edges, drawn(row[0])["a"].edges)
-            assert_allclose(heights, np.histogram(model.decision_function(rows), edges)[0] / len(rows))
+    tested, universum = result.predictions().query("label == 'b'"), (X[:20] + X[20:40] + X[40:60]) / 3
+    held_out = [
+        draw.search.svm_.decision_function(X[tested.row[tested.draw == number]])
+        for number, draw in enumerate(result.evidence, 1)
+    ]
+    assert len(held_out) > 1
+    on_universum = (
+        model.decision_function(universum) for model in (result.search.svm_, result.search.best_estimator_)
+    )
+    expected = [
+        (axes[0], "b", np.concatenate(held_out)),
+        *zip(axes[2:], ["Universum"] * 2, on_universum, strict=True),
+    ]
+    for ax, name, values in expected:
+        heights, edges, _ = drawn(ax)[name]
+        assert_array_equal(edges, drawn(ax)["a"].edges)
+        assert_allclose(heights, np.histogram(values, edges)[0] / len(values))
+    assert (axes[0].get_ylim(), axes[2].get_ylim()) == (axes[1].get_ylim(), axes[3].get_ylim())
+
+
+@pytest.mark.parametrize(("loss", "named"), [(None, "least squares"), ("hinge", "the hinge loss")])
+def test_the_summary_and_the_open_page_name_the_loss(loss, named):
+    X, y = make_blobs(40, n_features=3, centers=2, random_state=0)
+    result = compare(X, y, estimator=UniversumSVCCV(loss=loss), train_size=20, repeats=1, random_state=0)
+    for text in str(result), without_details(result.to_html()):
+        assert f"fitted with {named}." in text
+        assert ("--loss hinge" in text) == (loss is None)
+
+
+def test_the_choices_among_universums_add_up_and_python_writes_the_figures(result, tmp_path):
+    chosen = [int(row[-1].split()[0]) for row in tables.universums(result).rows]
+    assert sum(chosen) == len(result.draws)
+    result.save_figures(tmp_path / "paper")
+    assert sorted(path.name for path in (tmp_path / "paper").iterdir()) == sorted(tables.PAPER_FILES)
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,7 @@ from usvm._compare.metrics import Predictions
 from usvm._compare.outcome import MODELS, Draw, Outcome
 from usvm._compare.rejection import Rejection
 from usvm._model.rule import unknown_label
+from usvm._runtime.errors import warn
 
 
 class UniversumEffect(TypedDict):
@@ -210,7 +211,7 @@ class Comparison:
         }
 
     def plot(self) -> Any:
-        """Draw the first draw's histograms of projections: SVM beside U-SVM, training above held-out rows.
+        """Draw the histograms of projections: SVM beside U-SVM, and held-out rows above training rows.
 
         Returns
         -------
@@ -220,6 +221,18 @@ class Comparison:
         from usvm._compare.report.figures import histogram_grid
 
         return histogram_grid(self, pyplot=True)
+
+    def save_figures(self, folder: str | os.PathLike[str]) -> None:
+        """Write the curves as PDF and the main table as CSV, for a paper.
+
+        Parameters
+        ----------
+        folder : path-like
+            It is made if need be. Files of the same names are replaced.
+        """
+        from usvm._compare.report.paper import write_for_paper
+
+        write_for_paper(self, folder, lambda remark: warn(UserWarning(remark)))
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """Make the report, one self-contained page.

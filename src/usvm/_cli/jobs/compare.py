@@ -1,10 +1,8 @@
 """``usvm compare`` and ``usvm demo``."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.preprocessing import normalize
@@ -17,24 +15,17 @@ from usvm._cli.jobs.outputs import check_outputs, files_in
 from usvm._cli.lines import TrainLine
 from usvm._compare.compare import compare, run_experiment
 from usvm._compare.experiment import Experiment
-from usvm._compare.outcome import metrics_of
-from usvm._compare.plots.text import MISSING_GLYPHS, undrawable
 from usvm._compare.report import tables
 from usvm._compare.report.text import as_text
 from usvm._compare.result import Comparison
-from usvm._files.atomic import atomic_write
 from usvm._files.errors import FileError
 from usvm._files.writers import check_text, write_table
 from usvm._learn.estimators.search import UniversumSVCCV
-from usvm._runtime.errors import InputError, quoted
+from usvm._runtime.errors import InputError
 from usvm.datasets import load_mnist_sample
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 DEMO_ROWS, DEMO_DRAWS = 60, 10
 _DEMO_PILE, _DEMO_OTHERS = 600, 200  # its 5s and 8s; the other digits in it, and again in the Universum
-_FIGURES = "roc.pdf", "precision-recall.pdf", "calibration.pdf", "table.csv"  # that --figures writes
 _CREDIT = (
     "The digits are a sample of MNIST, by Yann LeCun, Corinna Cortes and Christopher J. C. Burges, "
     "offered under CC BY-SA 3.0."
@@ -50,7 +41,7 @@ def run(flags: Comparing, command: str, train_line: TrainLine) -> None:
     flags = replace(flags, search=flags.search or "auto")  # even where a cost is given
     outputs = [flags.report, flags.plot, flags.predictions]
     if flags.figures is not None:
-        outputs += files_in(flags.figures, _FIGURES)
+        outputs += files_in(flags.figures, tables.PAPER_FILES)
     data = read_inputs(
         flags,
         outputs,
@@ -149,10 +140,16 @@ def _present(
             terminal.note(f"Wrote {flags.report}.")
         if flags.plot is not None:
             from usvm._compare.report.figures import histogram_grid
+            from usvm._compare.report.paper import write_figure
 
-            _write_figure(histogram_grid(result), flags.plot)
+            write_figure(histogram_grid(result), flags.plot, terminal.note)
+            terminal.note(f"Wrote {flags.plot}.")
         if flags.figures is not None:
-            _write_figures(result, flags.figures)
+            from usvm._compare.report.paper import write_for_paper
+
+            terminal.note(
+                *(f"Wrote {path}." for path in write_for_paper(result, flags.figures, terminal.note))
+            )
 
 
 def _write_predictions(result: Comparison, path: str) -> None:
@@ -172,33 +169,3 @@ def _write_predictions(result: Comparison, path: str) -> None:
         table.insert(place, f"id {name}" if name in table else name, ids)
     write_table(path, table)
     terminal.note(f"Wrote {path}.")
-
-
-def _write_figures(result: Comparison, folder: str) -> None:
-    from usvm._compare.report.figures import calibration, precision_recall, roc
-
-    *pictures, numbers = (str(Path(folder, name)) for name in _FIGURES)
-    write_table(numbers, tables.for_paper(result))
-    terminal.note(f"Wrote {numbers}.")
-    if metrics_of(result.svm)["roc_auc"] is None:
-        terminal.note("The test rows are all of one class, so there are no curves.")
-        return
-    for draw, path in zip((roc, precision_recall, calibration), pictures, strict=True):
-        _write_figure(draw(result), path)
-
-
-def _write_figure(figure: "Figure", path: str) -> None:
-    from matplotlib import rc_context
-    from matplotlib.text import Text
-
-    # Journals refuse the Type 3 fonts that Matplotlib embeds by default.
-    with atomic_write(path) as file, warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
-        warnings.filterwarnings("ignore", MISSING_GLYPHS)
-        figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=150)
-    terminal.note(f"Wrote {path}.")
-    missing = undrawable("".join(text.get_text() for text in figure.findobj(Text)))
-    if missing:
-        terminal.note(
-            f"No installed font has {quoted(missing)}, so {path} shows boxes for them. Install one, "
-            "such as Noto, or use --report, whose text the browser draws."
-        )

@@ -1,4 +1,4 @@
-"""The figures of a comparison: curves of its test predictions, and histograms of its first draw."""
+"""The figures of a comparison: curves of its test predictions, and histograms of its decision values."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from usvm._compare import metrics
 from usvm._compare.diagnosis import Projection, decide, leads, project
+from usvm._compare.measurement import Measurement
 from usvm._compare.outcome import MODELS, metrics_of
 from usvm._compare.plots import histogram
 from usvm._compare.plots.histogram import Scale
@@ -141,7 +142,7 @@ def trade_offs(result: Comparison) -> list[Figure]:
     return figures
 
 
-# Histograms of projections: SVM beside U-SVM, and training rows above held-out ones.
+# Histograms of projections: SVM beside U-SVM, and held-out rows above training ones.
 
 
 class Panel(NamedTuple):
@@ -183,17 +184,26 @@ def histogram_panels(result: Comparison) -> list[Figure]:
 
 
 def panels(result: Comparison) -> dict[str, dict[str, Panel]]:
-    """Of the "training" and "held-out" rows, under "svm" and any "usvm". The first have the Universum."""
-    first, classes = result.evidence[0], result.search.classes_
-    train = result.experiment.task.labelled.take(first.partition.train).of_classes(classes)
-    test = result.experiment.tested.take(first.partition.test)
-    projections = {"svm": first.projection}
-    if first.shown is not None and (usvm := first.shown_model) is not None:
+    """Under "svm" and any "usvm": all kept draws' "held-out" rows, and the first one's "training" rows."""
+    draws = [_panels_of(result, measurement) for measurement in result.evidence]
+    held_out = {}
+    for name, (_, first) in draws[0].items():
+        own = [draw[name][1] for draw in draws if name in draw]
+        y, values = (np.concatenate([getattr(panel, column) for panel in own]) for column in ("y", "values"))
+        held_out[name] = first._replace(y=y, values=values)
+    return {"held-out": held_out, "training": {name: pair[0] for name, pair in draws[0].items()}}
+
+
+def _panels_of(result: Comparison, draw: Measurement) -> dict[str, tuple[Panel, Panel]]:
+    """For each model, that of the training rows with the Universum, and that of the test rows."""
+    classes = draw.search.classes_
+    train = result.experiment.task.labelled.take(draw.partition.train).of_classes(classes)
+    test = result.experiment.tested.take(draw.partition.test)
+    projections = {"svm": draw.projection}
+    if draw.shown is not None and (usvm := draw.shown_model) is not None:
         # Only this figure needs the U-SVM's, so no draw has spent time on it.
         encoding = Encoding(preprocessor_of(usvm.transformers), train)
-        universums = project(
-            usvm, encoding, Candidates((first.candidates[first.shown],)), first.partition.seed
-        )
+        universums = project(usvm, encoding, Candidates((draw.candidates[draw.shown],)), draw.partition.seed)
         decisions = decide(usvm, encoding.labelled.X), decide(usvm, encoding(test).X)
         projections["usvm"] = Projection(usvm, *decisions, universums)
 
@@ -203,14 +213,13 @@ def panels(result: Comparison) -> dict[str, dict[str, Panel]]:
         own = leads(decisions)[np.arange(len(y)), np.searchsorted(classes, y)]
         return Panel(loss, y, own, leads(universum).max(axis=1))
 
-    is_known = np.isin(test.y, classes)
-    training, held_out = {}, {}
+    is_known, found = np.isin(test.y, classes), {}
     for name, (model, on_train, on_test, universums) in projections.items():
         assert on_test is not None
-        universum = on_train[:0] if first.shown is None else universums[first.shown]
-        training[name] = panel(model.loss, train.y, on_train, universum)
-        held_out[name] = panel(model.loss, test.y[is_known], on_test[is_known], on_train[:0])
-    return {"training": training, "held-out": held_out}
+        universum = on_train[:0] if draw.shown is None else universums[draw.shown]
+        held_out = panel(model.loss, test.y[is_known], on_test[is_known], on_train[:0])
+        found[name] = panel(model.loss, train.y, on_train, universum), held_out
+    return found
 
 
 def _draw_histograms(result: Comparison, axes: Sequence[Sequence[Axes]]) -> None:

@@ -14,6 +14,8 @@ from usvm._learn.model_notes import on_missed_class
 from usvm._learn.task.notes import on_pile
 from usvm._runtime.errors import listed
 
+_LOSSES = {"hinge": "the hinge loss", "squared": "least squares", "logistic": "the logistic loss"}
+
 # What the result calls for.
 
 
@@ -138,7 +140,13 @@ def _on_rejection(result: Comparison, found: Rejection) -> str:
     extra = extra_data(result)
     model = "the U-SVM" if result.recommended == "usvm" else "the plain SVM"
     if found.without_universum.let_through is None:
-        return f"Rejection could not be judged, with no strangers to test on. Try {model}."
+        untested = "Rejection could not be judged, with no strangers to test on."
+        errors = f"{result.metric} from {result.svm.weighted_error:.1%} to {result.usvm.weighted_error:.1%}"
+        if result.helped:
+            return f"Use {extra}: it cut the {errors}. {untested}"
+        if result.difference < 0 and result.recommended == "usvm":
+            return f"Try {extra}: it cut the {errors}, though that may be chance. {untested}"
+        return f"Try {model}. {untested}"
     if found.with_universum is None:
         return f"Use {model}: it turns away {1 - found.without_universum.let_through:.0%} of strangers."
     gain, is_clear = found.gain()
@@ -318,6 +326,28 @@ def rejection_caution(rejection: Rejection) -> str:
     return stray
 
 
+def fitted(result: Comparison) -> str:
+    """Which loss the search chose, and so whether the models are the paper's."""
+    models = list(MODELS) if shows_usvm(result) and not kept_plain(result) else ["svm"]
+    losses = {
+        model: Counter(getattr(draw, model).params["loss"] for draw in result.draws) for model in models
+    }
+
+    def with_losses(counts: Counter[str]) -> str:
+        if len(counts) == 1:
+            return _LOSSES[next(iter(counts))]
+        parts = [f"{_LOSSES[loss]} in {count}" for loss, count in counts.most_common()]
+        return f"{' and '.join(parts)} of the {counts.total()} splits"
+
+    first, *others = map(with_losses, losses.values())
+    text = f"The SVM was fitted with {first}{''.join(f', and the U-SVM with {own}' for own in others)}."
+    if others == [first]:
+        text = f"The SVM and the U-SVM were fitted with {first}."
+    if all(set(counts) == {"hinge"} for counts in losses.values()):
+        return text
+    return f"{text} For the hinge loss of Weston et al. (2006), give --loss hinge, or loss='hinge' in Python."
+
+
 def pile(result: Comparison) -> str:
     """What was found in it, and what it did to the error."""
     effect, rows = result.unlabelled, result.experiment.task.pile
@@ -325,7 +355,7 @@ def pile(result: Comparison) -> str:
     assert rows is not None
     text = on_pile(rows, effect["share"])
     if not effect["n_chosen"]:
-        return f"{text} The search declined it for naming the classes{_every_time(result)}."
+        return f"{text} It did not improve the held-out accuracy, so it was not used to choose the class."
     if effect["difference"] != result.difference:  # or else the answer has said so
         low, high = map(points, effect["interval"])
         text += (

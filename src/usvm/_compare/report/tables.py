@@ -35,6 +35,7 @@ SYMBOLS = {
     "epsilon": "ε",
 }
 ORIGINS = {"supplied": "your rows", "generated": "generated rows", "both": "your rows and generated ones"}
+PAPER_FILES = "roc.pdf", "precision-recall.pdf", "calibration.pdf", "table.csv"
 MOST_CLASSES = 10  # that are listed one by one
 _HEADER = 60  # characters in the labels of a confusion matrix
 _PLACES = 3  # of a pile's rows, as examples
@@ -146,18 +147,24 @@ def _parameters(outcome: Outcome) -> dict[str, str]:
 
 
 def universums(result: Comparison) -> TextTable:
+    """A U-SVM that has each Universum in every split, and how often the search chose it."""
     n_draws = len(result.draws)
+
+    def chosen(count: int) -> str:
+        return f"{count} of {n_draws}" if n_draws > 1 else value_text(bool(count))
+
     rows = [
         (
-            f"{name}\n({ORIGINS[effect['origin']]})",
+            name,
             f"{effect['test_error']:.2%}",
             _change(effect["difference"], effect["interval"]),
-            f"{effect['n_chosen']} of {n_draws}" if n_draws > 1 else value_text(bool(effect["n_chosen"])),
+            chosen(effect["n_chosen"]),
         )
         for name, effect in result.universums.items()
     ]
-    title = "U-SVM with each Universum\nin every split" if n_draws > 1 else "U-SVM with each Universum"
-    return TextTable((title, "Test error", "Against the SVM", "Chosen"), rows)
+    n_plain = n_draws - sum(effect["n_chosen"] for effect in result.universums.values())
+    rows.append(("No Universum", f"{result.svm.test_error:.2%}", "", chosen(n_plain)))
+    return TextTable(("Universum", "Test error", "Against the SVM", "Chosen"), rows)
 
 
 def rivals(result: Comparison) -> TextTable:

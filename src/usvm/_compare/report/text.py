@@ -13,7 +13,7 @@ def as_text(result: Comparison, train_command: str | None = None) -> str:
     opening = sentences.verdict(result)
     if result.unlabelled is not None:
         opening.append(sentences.pile(result))
-    blocks = ["\n".join(map(printable, [*opening, *sentences.hints(result)]))]
+    blocks = ["\n".join(map(printable, [*opening, sentences.fitted(result), *sentences.hints(result)]))]
     if result.rejection is not None:
         blocks.append(f"None of these:\n{aligned(tables.rejection(result))}")
         blocks.append(textwrap.fill(sentences.rejection_caution(result.rejection), 100))
