@@ -72,7 +72,7 @@ def write_photographs(name, seed, folder):
 
 def accuracies(write, name, encoder, seed, folder):
     (train, items, y), (test, test_items, y_test) = write(name, seed, folder)
-    usvm("train", train, "--encoder", encoder.model, "-o", folder / "model.usvm")
+    usvm("train", train, "--encoder", encoder.model, "--class-names", "none", "-o", folder / "model.usvm")
     ours = 1 - json.loads(usvm("predict", folder / "model.usvm", test, "--json"))["error"]
     X, X_test = encoder.fit_transform(items), encoder.transform(test_items)
     linear_svc = LinearSVC(random_state=0).fit(X, y).score(X_test, y_test)
@@ -97,7 +97,7 @@ def out_of_scope(encoder, seed, folder):
     for name, texts in ("universum.txt", given), ("strangers.txt", strangers):
         (folder / name).write_text("\n".join(texts), encoding="utf-8")
     flags = ["--encoder", encoder.model, "--reject-rate", 0.05, "--unknown", "oos"]
-    flags += ["--universum", folder / "universum.txt"]
+    flags += ["--universum", folder / "universum.txt", "--class-names", "none"]
     usvm("train", train, *flags, "-o", folder / "model.usvm")
     answers = []
     for path in test, folder / "strangers.txt":

@@ -24,7 +24,8 @@ from usvm._solver.optimisers.cholesky import Cholesky
 _LABELLED_ROWS, _UNIVERSUM_ROWS = 1500, 500  # that count as known, at most
 OFFERED_ROWS = 5000  # of the pile, that are chosen among
 _STRANGER, _SURE = 0.15, 0.1  # what such a row is still worth, against one of a class and in doubt
-MEMBERS = 0.65  # the least share of the useful rows that should be of the classes
+_MINORITY = 0.45  # the classes' share of a pile, below which the picks must seek them out
+MEMBERS = 0.65  # the least share of the useful rows that should then be of the classes
 # For as long as nothing shows the classes' share of the pile:
 _UNKNOWN_SHARE, _RARE = 0.25, 0.1  # what it is taken for, and the part of the pile that keeps a fair chance
 NOISE = 0.1  # the variance of a label, where a row's own is 1
@@ -133,7 +134,8 @@ def _useful_picks(known: list[Rows], pile: SortedPile, count: int, drawn: Array)
     features = centred(rows)
     kernel = Kernel("rbf", 1 / median_distance(rows)).transform(features.all_products(), features, features)
     worth = (pile.chances + _STRANGER) * (pile.doubts + _SURE)
-    return most_telling(kernel, worth, pile.chances, pile.rows.groups, count, drawn)
+    chances = pile.chances if pile.chances.mean() < _MINORITY else np.ones(len(worth))
+    return most_telling(kernel, worth, chances, pile.rows.groups, count, drawn)
 
 
 def best_scaling(prepared: Prepared, seed: int) -> int:
