@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -15,18 +14,21 @@ from usvm._files.labels import divide_labels, note_unlabelled
 from usvm._files.options import Options
 from usvm._files.spelling import spelling
 from usvm._files.table import LABELS, Role, Table
-from usvm._learn.labelling import sheet
-from usvm._learn.labelling.corrections import CORRECTED, read_corrections
-from usvm._learn.task.examples import NAME, RANDOM, Examples, Origin
-from usvm._learn.task.leading import leading_table
-from usvm._learn.task.named_classes import NamedClasses
+from usvm._learn.task.examples import Examples, Origin
 from usvm._learn.task.task import joined
+from usvm._learn.task.training_tables import (
+    add_named_classes,
+    is_of_names,
+    label_column,
+    leading_table,
+    training_tables,
+    validation_table,
+)
 from usvm._runtime.errors import abridged, counted, listed, quoted
 from usvm._runtime.rows import concatenated
 from usvm._runtime.types import Array, RawRows
 
 DEFAULTS = Options()
-_MISTYPED = 0.85  # the likeness of a class's name to a label, from which it may be a slip
 
 
 @dataclass(frozen=True)
@@ -83,15 +85,15 @@ def read_task(
     positions, parser, telling = assign_roles(first, options)
     own = _own_schema(first, positions, parser, options)
     tables = {str(path): own.read(path, options) for path in universum}
-    training, corrections = _training_tables(names, lead, first, options, own, tables)
+    training, corrections = training_tables(names, lead, first, options, own, tables)
     descriptions = None
     if class_names is not None:
-        descriptions = _named_classes(class_names, training, options, own, lead is None, bool(unlabelled))
-    columns = [(table, _label_column(table, own)) for table in training.values()]
-    columns.sort(key=lambda labels: (labels[0] is not first, not (lead is None and _is_of_names(labels[0]))))
+        descriptions = add_named_classes(class_names, training, options, own, lead is None, bool(unlabelled))
+    columns = [(table, label_column(table, own)) for table in training.values()]
+    columns.sort(key=lambda labels: (labels[0] is not first, not (lead is None and is_of_names(labels[0]))))
     classes, markers = divide_labels(columns, options) if columns else ([], [])
     if validation:
-        tables[str(validation)] = _validation_table(validation, options, own)
+        tables[str(validation)] = validation_table(validation, options, own)
     tables |= {str(path): own.read(path, options) for path in (test, *(unlabelled or ())) if path}
     schema = _shared_schema(replace(own, classes=classes), [*training.values(), *tables.values()])
     roles = {first.names[j]: role for j, role in positions.items()}
@@ -135,97 +137,11 @@ def read_task(
     )
 
 
-def _training_tables(
-    train: list[str],
-    lead: str | None,
-    first: Table,
-    options: Options,
-    schema: Schema,
-    tables: dict[str, Table],
-) -> tuple[dict[str, Table], list[Table]]:
-    """With their labels corrected. Also return the tables of corrections.
-
-    A row of the Universum's `tables` that is corrected to a class moves to a training table of its own.
-    """
-    corrections = {name: found for name in train if name != lead and (found := read_corrections(name))}
-    training = {
-        name: first if name == lead else _further_table(name, options, schema)
-        for name in train
-        if name not in corrections
-    }
-    is_moved = [np.zeros(len(table), bool) for table in tables.values()]
-    for own in corrections.values():
-        changed = own.apply([*training.values(), *tables.values()], schema)[len(training) :]
-        is_moved = list(map(np.logical_or, is_moved, changed))
-    for (name, table), moved in zip(list(tables.items()), is_moved, strict=True):
-        if moved.any():
-            training[name + CORRECTED] = table.take(np.flatnonzero(moved))
-            tables[name] = replace(table.take(np.flatnonzero(~moved)), notes=table.notes)
-    return training, [own.table for own in corrections.values()]
-
-
-def _named_classes(
-    source: FilePath,
-    training: dict[str, Table],
-    options: Options,
-    schema: Schema,
-    is_alone: bool,
-    has_pile: bool,
-) -> dict[str, str]:
-    """Return the descriptions, and add a training table for the names that have no row yet.
-
-    `is_alone` says that no file but sheets has labels. Every class then keeps its name as a row.
-    """
-    labels = {
-        label for table in training.values() for label in table.distinct(_label_column(table, schema))[0]
-    }
-    has_pile, labels = has_pile or "" in labels, labels - {""}
-    named = NamedClasses(source, options.encoding, sorted(labels), schema)
-    new = [label for label in named.descriptions if is_alone or label not in labels]
-    for name in () if is_alone else new:
-        if close := get_close_matches(name, sorted(labels - set(named.descriptions)), 1, _MISTYPED):
-            raise FileError(source, f"names {quoted(name)}. If that is not {quoted(close[0])}, name both.")
-    if new and not has_pile:
-        problem = f"names {listed(new)}, but the classes are {listed(sorted(labels))}."
-        raise FileError(source, f"{problem} To learn a class from its name alone, give a pile too.")
-    if new:
-        training[str(source)] = named.table(new, schema)
-    return named.descriptions
-
-
-def _is_of_names(table: Table) -> bool:
-    return table.picked is not None and NAME in table.picked
-
-
 def _named_columns(table: Table, options: Options) -> dict[str, list[str]]:
     flags = {flag: list(getattr(options, flag)) for flag in ("drop", "categorical", "id", "keep", "text")}
     if options.groups is not None:
         flags["drop"].append(options.groups)
     return {flag: [table.names[table.find(name)] for name in names] for flag, names in flags.items() if names}
-
-
-def _further_table(name: FilePath, options: Options, schema: Schema) -> Table:
-    return sheet.read_sheet(name, options, schema) or schema.read(name, options)
-
-
-def _validation_table(name: FilePath, options: Options, schema: Schema) -> Table:
-    table = _further_table(name, options, schema)
-    if table.picked is None:
-        return table
-    if not len(rows := np.flatnonzero(table.picked == RANDOM)):
-        raise FileError(name, "is a sheet with no random rows, so it cannot validate. Give it after TRAIN.")
-    table = table.take(rows)
-    table.note(
-        f"only its {len(rows):,} random rows validate. Given after TRAIN, all its rows are trained on too."
-    )
-    return table
-
-
-def _label_column(table: Table, schema: Schema) -> int:
-    if (column := schema.locate(table)[1]) is None:
-        lacking = f"column {quoted(schema.label)}" if schema.label else "labels"
-        raise FileError(table.path, f"has no {lacking}. Give rows that have no labels with --unlabelled.")
-    return column
 
 
 @dataclass(frozen=True)
@@ -261,7 +177,7 @@ class _Sorter:
 
     def check_training(self, table: Table, rows: Examples, classes: Array, piling: bool) -> None:
         """Refuse a labelled row with no group, and say what becomes of the rows of no class."""
-        if (name := self.options.groups) is not None and not _is_of_names(table):
+        if (name := self.options.groups) is not None and not is_of_names(table):
             if rows.group_names is None:
                 raise FileError(table.path, f"has no column {quoted(name)}. Add each row's group.")
             if (ungrouped := (rows.group_names == "") & (classes >= 0)).any():
@@ -317,7 +233,7 @@ class _Sorter:
     def _note_blanks(self, table: Table, rows: Examples, classes: Array, piling: bool) -> None:
         others = np.flatnonzero(classes < 0)
         if (blank := others[pd.isna(rows.y[others])]).size:
-            note_unlabelled(table, _label_column(table, self.schema), blank, piling)
+            note_unlabelled(table, label_column(table, self.schema), blank, piling)
 
 
 def _together(sets: Sequence[Examples]) -> Examples:
