@@ -66,6 +66,14 @@ def test_a_pile_shows_drift_and_the_interval_carries_the_doubt():
     assert all(model.reject_interval_[0] < lost_by(model) < model.reject_interval_[1] for model in drifting)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_order_of_the_rows_hardly_moves_the_threshold(seed):
+    (X, y), pile = rows(15, seed, 1.3), rows(300, seed + 100, 1.3, strangers=0.4)[0]
+    model = OpenSetClassifier(DummyClassifier(), reject_rate=0.1)
+    lost = [lost_by(model.fit(X[::step], y[::step], X_unlabelled=pile[::step])) for step in (1, -1)]
+    assert lost[0] == pytest.approx(lost[1], abs=0.01)
+
+
 def test_validation_rows_may_be_trained_on_too():
     (X, y), lost = rows(90, 0, spread=0.7), []
     for seed in range(15):

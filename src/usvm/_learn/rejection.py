@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from usvm._features.steps import date_features, steps_of
@@ -80,7 +79,7 @@ class RejectorScores:
         self._preprocessor, self._formula = encoding.preprocessor, formula
         self._encoding = _without_dates(encoding)
         self.fit = self._fit(self._task, encoding)
-        self.rows, self.groups, self.universum = self.fit.scored, self._task.labelled.groups, self._task.pools
+        self.rows, self.groups, self.universum = self.fit.scored, self.fit.groups, self._task.pools
         # Without its class's only group, a row would stand for a stranger.
         self.is_judged = (self.rows.groups_of_class > 1) & (self.rows.picked != NAME)
         check_held_out_rows(prepared.task, "reject_rate")
@@ -128,7 +127,7 @@ class RejectorScores:
         about as the logarithm of the class's k groups, so the step to k is (k − 2)/(k − 1) of the last one.
         """
         labelled, judged, k = self._task.labelled, self.is_judged, self.rows.groups_of_class
-        groups = pd.factorize(labelled.groups)[0]
+        groups = self.groups
         codes = labelled.codes[np.unique(groups, return_index=True)[1]]  # of each group
         random, gains = np.random.default_rng(0), []
         for _ in range(int(np.clip(_PAIRED_ROWS // judged.sum(), 1, 5))):

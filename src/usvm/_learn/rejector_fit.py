@@ -17,7 +17,7 @@ from usvm._learn.task.examples import RANDOM, Examples
 from usvm._learn.task.task import Task, folds_of_groups, joined
 from usvm._model.rejector import RIDGE, SYSTEM_ROWS, UNIVERSUM, Rejector, combined
 from usvm._runtime.memo import Memo
-from usvm._runtime.sampling import capped, places_in_class, turns
+from usvm._runtime.sampling import by_content, capped, places_in_class, turns
 from usvm._runtime.types import Array, Rows
 from usvm._solver.engine.engine import Engine
 from usvm._solver.engine.settings import Limits, Setting, TrainingSet
@@ -86,6 +86,9 @@ class RejectorFit:
             setting
         )
         self._memo = Memo()
+        keys = np.zeros(len(labelled))
+        keys[self._is_scored] = self._system.K[: len(scored), : len(scored)].sum(axis=1)
+        self.groups = by_content(labelled.groups, keys)  # of the labelled rows
         kept, size = scored if sorter else labelled, len(scored)
         mean = (np.arange(len(codes)) < size) / size
         self.rejector = Rejector(

@@ -52,3 +52,9 @@ def turns(codes: Array, blocks: Array, count: int) -> Array:
     """For each row, one of `count` turns to be held out in. In each, every class gives up a few blocks."""
     firsts, blocks = np.unique(blocks, return_index=True, return_inverse=True)[1:]
     return np.asarray(places_in_class(codes[firsts], np.random.default_rng(0))[blocks] % count)
+
+
+def by_content(blocks: Array, keys: Array) -> Array:
+    """The blocks, numbered by their rows' keys. What is drawn by those numbers ignores the rows' order."""
+    blocks = np.unique(blocks, return_inverse=True)[1]
+    return np.asarray(np.argsort(np.argsort(np.bincount(blocks, keys), kind="stable"))[blocks])

@@ -13,7 +13,7 @@ from usvm._learn.pile.graph import likeness
 from usvm._learn.task.examples import NAME, RANDOM, Examples
 from usvm._learn.task.task import joined
 from usvm._runtime.memo import Memo
-from usvm._runtime.sampling import turns, within_cap
+from usvm._runtime.sampling import by_content, turns, within_cap
 from usvm._runtime.types import Array
 from usvm._solver.kernels.distances import centred, median_distance
 from usvm._solver.kernels.expansion import Expansion
@@ -87,6 +87,8 @@ class Sorter:
         self._has_usual_rows = np.sum(pd.isna(labelled.picked)) >= n_classes  # that are from no sheet
         # Whether any row shows the share. If none does, it is taken for a half.
         self.knows_share = any(self._n_random) or (self._has_usual_rows and len(labelled) > n_classes)
+        n_labelled = len(self._labelled)
+        self._blocks = by_content(self._labelled.groups, values[:n_labelled, :n_labelled].sum(axis=1))
         self._every = np.ones(size, bool)
         self._trust = self._estimated_trust()
         self._shares = Memo(travels=True)
@@ -187,7 +189,7 @@ class Sorter:
         """
         labelled, codes = self._labelled, self._labelled.codes
         rows, above = np.flatnonzero(taught[: len(codes)]), np.full(len(codes), np.nan)
-        turn = turns(codes[rows], labelled.groups[rows], _TURNS)
+        turn = turns(codes[rows], self._blocks[rows], _TURNS)
         for held in (rows[turn == number] for number in np.unique(turn)):
             rest = taught.copy()
             rest[held] = False
