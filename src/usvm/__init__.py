@@ -12,6 +12,7 @@ if _TYPE_CHECKING:
     from usvm._compare.outcome import Outcome as Outcome
     from usvm._compare.plots.display import ProjectionDisplay as ProjectionDisplay
     from usvm._compare.result import Comparison as Comparison
+    from usvm._learn.estimators.explaining import explain as explain
     from usvm._learn.estimators.open_set import OpenSetClassifier as OpenSetClassifier
     from usvm._learn.estimators.ramp import RampUniversumSVC as RampUniversumSVC
     from usvm._learn.estimators.search import UniversumSVCCV as UniversumSVCCV
@@ -41,6 +42,7 @@ _HOMES = {
     "compare": "_compare.compare",
     "diagnose": "_compare.diagnose",
     "discover": "_learn.labelling.discovery",
+    "explain": "_learn.estimators.explaining",
     "export_onnx": "_learn.estimators.storing",
     "load": "_learn.estimators.storing",
     "save": "_learn.estimators.storing",

@@ -7,9 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from sklearn.decomposition import PCA
 from sklearn.metrics import precision_recall_fscore_support
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
-from usvm import UniversumSVCCV, load, save
+from usvm import OpenSetClassifier, UniversumSVCCV, explain, load, save
 
 
 def write_table(name, size, seed, kinds=("ant", "bee", "cat"), shares=None):
@@ -38,6 +42,8 @@ def test_another_rate_is_that_of_a_retrained_model(usvm, animals):
     assert (
         usvm("predict model new.csv --reject-rate 0.3").out == retrained != usvm("predict model new.csv").out
     )
+    in_python = load("model").predict(animals, reject_rate=0.3)
+    assert in_python.tolist() == load("strict").predict(animals).tolist()
     assert "too few labelled rows" in usvm("predict model new.csv --reject-rate 0.001").err
     assert "a share between 0 and 1" in usvm("predict model new.csv --reject-rate 5", status=1).err
 
@@ -123,13 +129,41 @@ def test_a_wide_table_is_explained_by_its_telling_columns(usvm):
     assert set(pd.read_csv("why.csv")["because"]) == {"gene250"}
 
 
-@pytest.mark.parametrize("flag", ["--explain", "--reject-rate 0.1"])
-def test_a_model_that_lacks_what_a_flag_needs_says_to_retrain(usvm, rows, flag):
+def test_a_model_that_lacks_what_a_flag_needs_says_to_retrain(usvm, rows):
     save(UniversumSVCCV().fit(rows.X, rows.y), "model")
-    assert "Retrain" in usvm(f"predict model test {flag}", status=1).err
-    old = Path(__file__).parents[1] / "open_set/format2"
-    for model in old.glob("*.usvm"):
-        assert "Retrain" in usvm(f"predict {model} test {flag}", status=1).err or flag == "--explain"
+    for model in ["model", *(Path(__file__).parents[1] / "open_set/format2").glob("*.usvm")]:
+        assert "Retrain" in usvm(f"predict {model} test --reject-rate 0.1", status=1).err
+
+
+def test_python_explains_a_model_as_the_command_does(usvm, animals):
+    usvm("predict model new.csv --explain -o why.csv")
+    why = pd.read_csv("why.csv", dtype=str, keep_default_na=False)[["label", "nearest", "because"]]
+    assert explain(load("model"), animals).to_numpy().tolist() == why.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+@pytest.mark.parametrize(
+    "model", [UniversumSVCCV(preprocessor="auto", kernel="rbf"), OpenSetClassifier(preprocessor="auto")]
+)
+def test_a_model_from_python_names_the_nearest_row_by_its_position(model, is_stored, tmp_path):
+    X = write_table(tmp_path / "animals.csv", 90, 0).set_index("animal_id")
+    y = X.pop("label")
+    model = clone(model).set_params(random_state=0).fit(X, y)
+    if is_stored:
+        save(model, tmp_path / "model")
+        model = load(tmp_path / "model")
+    why = explain(model, X)
+    assert why["label"].tolist() == model.predict(X).tolist()
+    assert (why["nearest"] == np.arange(90))[why["label"] == y].mean() > 0.9
+    assert why["because"][y == "ant"].str.startswith("length").mean() > 0.8
+
+
+def test_no_column_is_named_behind_a_transformer_that_mixes_them():
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    model = make_pipeline(PCA(), UniversumSVCCV()).fit(X, X[:, 2] > 0)
+    assert list(explain(model, X)) == ["label", "nearest"]
+    with pytest.raises(ValueError, match="own classifiers"):
+        explain(SVC().fit(X, X[:, 2] > 0), X)
 
 
 def test_a_rare_class_that_is_missed_is_named_with_the_flag_that_catches_it(usvm):

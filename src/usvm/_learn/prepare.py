@@ -12,7 +12,7 @@ from usvm._learn.settings import check_parameters
 from usvm._learn.task.candidates import Candidates
 from usvm._learn.task.examples import Examples, with_weight
 from usvm._learn.task.task import Task
-from usvm._model.model import Model, Svm
+from usvm._model.model import Exemplars, Model, Svm
 from usvm._runtime.errors import InputError, listed
 from usvm._runtime.memo import Memo
 from usvm._runtime.rows import features_of
@@ -281,9 +281,13 @@ class Prepared:
     def model(self, encoding: Encoding, svm: Svm | None = None) -> Model:
         """The model that takes rows like these, through this encoding. It has no decision rule yet."""
         width, names = features_of(self.task.labelled.X)
-        if svm is not None and encoding.preprocessor is None:
+        model = Model(self.labelled.classes, width, names, encoding.steps)
+        if svm is None:
+            return model
+        if encoding.preprocessor is None:
             svm = replace(svm, feature_names=names)
-        return Model(self.labelled.classes, width, names, encoding.steps, svm)
+        codes = self.labelled.codes[np.searchsorted(self.labelled.numbers, svm.support)]
+        return replace(model, svm=svm, exemplars=Exemplars(None, codes, len(self.task.labelled)))
 
     def pile_share(self, encoding: Encoding) -> float | None:
         """The estimated share of all rows of the pile, copies too, that are of the classes, if known."""

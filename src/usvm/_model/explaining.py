@@ -6,29 +6,55 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from usvm._features.columns import Columns
+from usvm._features.scalers import Scaler
 from usvm._model.calibration import by_class
+from usvm._model.inputs import schema_of, table_step
 from usvm._model.model import Answers, Model
+from usvm._runtime.errors import InputError
 from usvm._runtime.threads import chunks
 from usvm._runtime.types import Array, Rows, canonical, is_sparse
 from usvm._solver.kernels.kernel import BLOCK_ENTRIES
 from usvm._solver.kernels.layout import ColumnLayout
 
-MOST_COLUMNS = 100  # of a wider table, those that differ most between the classes are tried
+_MOST_COLUMNS = 100  # of a wider table, those that differ most between the classes are tried
 _NAMED, _NOTABLE = 3, 0.2  # columns, and the part of the first one's effect that each must have
 _USUAL = 0.1  # the share of sparse rows that must have a feature, for it to be in the average row
 
 
 class Explainer:
-    """For a model that has exemplars. `columns` gives the encoded features of each of a table's columns."""
+    """Refuses a model that cannot be explained."""
 
-    def __init__(self, model: Model, columns: Mapping[str, Array]) -> None:
-        assert model.svm is not None
-        assert model.exemplars is not None
-        self._model, self._columns = model, columns
+    def __init__(self, model: Model) -> None:
+        if len(model.classes) < 2:
+            raise InputError("Only a model of two or more classes can explain its answers.")
+        if model.svm is None or model.svm.expansion.columns is not None:
+            raise InputError("Only usvm's own classifiers can explain their answers, and they need features.")
+        if model.exemplars is None:
+            raise InputError(
+                "The model does not record its labelled rows, which explaining needs. Retrain it."
+            )
+        self._model, self._columns = model, _features_by_column(model)
         self._kernel, self._exemplars = model.svm.expansion.kernel, model.exemplars
-        self._rows = model.svm.expansion.support[: len(model.exemplars.names)]
+        self._names = model.exemplars.names or model.svm.support.tolist()
+        self._rows = model.svm.expansion.support[: len(self._names)]
 
-    def nearest(self, answers: Answers) -> Array:
+    @property
+    def notes(self) -> list[str]:
+        kept, labelled = len(self._names), self._exemplars.n_labelled
+        if kept == labelled:
+            return []
+        return [
+            f"The nearest row is among the {kept:,} of the {labelled:,} labelled rows that the model keeps."
+        ]
+
+    def reasons(self, answers: Answers) -> dict[str, Array]:
+        """The column "nearest", and for a table "because"."""
+        return {"nearest": self._nearest(answers)} | (
+            {"because": self._because(answers)} if self._columns else {}
+        )
+
+    def _nearest(self, answers: Answers) -> Array:
         """The name of the most similar exemplar of each row's best class; blank if that class has none."""
         X, names = canonical(answers.encoded), np.full(len(answers.best), "", object)
         for code in np.intersect1d(answers.best, self._exemplars.codes):
@@ -38,10 +64,10 @@ class Explainer:
             )
             for part in chunks(len(asking), len(members), BLOCK_ENTRIES):
                 found = members[self._likeness(X[asking[part]], self._rows[members]).argmax(axis=1)]
-                names[asking[part]] = [self._exemplars.names[place] for place in found]
+                names[asking[part]] = [self._names[place] for place in found]
         return names
 
-    def because(self, answers: Answers) -> Array:
+    def _because(self, answers: Answers) -> Array:
         """For each row, the columns that would most weaken its answer if they were average."""
         X, firmness = canonical(answers.encoded), self._firmness(answers)
         names, before = list(self._tried), firmness(answers)
@@ -98,14 +124,27 @@ class Explainer:
 
     @cached_property
     def _tried(self) -> Mapping[str, Array]:
-        if len(self._columns) <= MOST_COLUMNS:
+        if len(self._columns) <= _MOST_COLUMNS:
             return self._columns
         rows, codes = sparse.csr_matrix(self._rows), self._exemplars.codes
         between = np.var([_mean(rows[codes == code]) for code in np.unique(codes)], axis=0)
         variances = _mean(rows.power(2)) - _mean(rows) ** 2
         contrast = np.divide(between, variances, out=np.zeros(len(between)), where=variances > 0)
         ranked = sorted(self._columns.items(), key=lambda column: -contrast[column[1]].max(initial=0))
-        return dict(ranked[:MOST_COLUMNS])
+        return dict(ranked[:_MOST_COLUMNS])
+
+
+def _features_by_column(model: Model) -> dict[str, Array]:
+    """Empty but for a table. Many columns without names are pixels, a spectrum or an embedding."""
+    if not all(isinstance(step, Columns | Scaler) for step in model.transformers):
+        return {}  # another transformer may mix the columns
+    schema, columns = schema_of(model), table_step(model)
+    if len(schema.columns) < 2 or (not schema.named and schema.width > _MOST_COLUMNS):
+        return {}
+    if columns is None:
+        return dict(zip(schema.columns, np.arange(schema.width)[:, None], strict=True))
+    features = columns.features_by_column()
+    return {name: features[j] for name, j in zip(schema.columns, columns.parser.used, strict=True)}
 
 
 def _mean(rows: Rows) -> Array:

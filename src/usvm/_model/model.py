@@ -9,7 +9,7 @@ import numpy as np
 from usvm._model.rejector import Rejector
 from usvm._model.rule import DecisionRule, best_class, n_functions, shifted, with_unknown
 from usvm._runtime.checks import require, require_positions
-from usvm._runtime.errors import InputError
+from usvm._runtime.errors import InputError, warn
 from usvm._runtime.types import Array, RawRows, Rows, canonical, is_finite
 from usvm._solver.kernels.expansion import Expansion
 
@@ -38,9 +38,9 @@ class Svm:
 
 @dataclass(frozen=True, eq=False)
 class Exemplars:
-    """The user's names for the labelled rows that a model holds, which are its first support rows."""
+    """The labelled rows that a model holds, which are its first support rows."""
 
-    names: list[str]  # each one's id, line or file
+    names: list[str] | None  # each one's id, line or file; None after a fit in Python
     codes: Array  # the place of its class
     n_labelled: int  # in training, of which the hinge loss and landmarks keep only some
 
@@ -57,8 +57,7 @@ class Model:
     rejector: Rejector | None = None
     rule: DecisionRule = field(default_factory=DecisionRule)
     n_outer_transformers: int = 0  # that stood before an `OpenSetClassifier` in a pipeline, and not inside it
-    # For a model of the command:
-    schema: "Schema | None" = None
+    schema: "Schema | None" = None  # of a model of the command
     exemplars: Exemplars | None = None
     # Another package's fitted classifier, in place of the `svm`. Such a model cannot be stored.
     foreign: Any = None
@@ -90,6 +89,33 @@ class Model:
     def without_rejection(self) -> Self:
         return replace(self, rejector=None, rule=replace(self.rule, rejection=None), n_outer_transformers=0)
 
+    def at_reject_rate(self, rate: float) -> Self:
+        """With the threshold that training would have set for this rate."""
+        if not 0 < rate < 1:
+            raise InputError(
+                f"reject_rate must be a share between 0 and 1, such as 0.05 for 5%; got {rate:g}.",
+                "reject_rate",
+            )
+        rejection = self.rule.rejection
+        if rejection is None or rejection.curve is None:
+            lack = "does not reject rows" if rejection is None else "was stored with one threshold only"
+            raise InputError(
+                f"The model {lack}. Retrain it with reject_rate, and it will take any other rate too.",
+                "reject_rate",
+            )
+        reached = np.clip(rate, rejection.curve[0, 0], rejection.curve[0, -1])
+        if abs(reached - rate) > 1e-9:
+            warn(
+                UserWarning(
+                    f"The model had too few labelled rows for a reject rate of {rate:g}. Expect it to reject "
+                    f"about {reached:.1%} of the rows of its classes."
+                )
+            )
+        threshold = float(np.interp(rate, *rejection.curve))
+        return replace(
+            self, rule=replace(self.rule, rejection=replace(rejection, rate=rate, threshold=threshold))
+        )
+
     def check(self) -> None:
         """That the parts of a stored model are sound, and fit together."""
         classes, svm, width = self.classes, self.svm, self.n_features
@@ -112,13 +138,16 @@ class Model:
             require(svm.n_features == width, "n_features")
             require(svm.feature_names is None or len(svm.feature_names) == width, "feature_names")
             svm.expansion.check(width)
+            require(len(svm.support) <= svm.expansion.coefficients.shape[1], "support")
             require(len(svm.expansion.intercept) == n_functions(classes), "coefficients")
         if self.rejector is not None:
             self.rejector.check(len(classes), width)
         if self.exemplars is not None:
             require_positions(self.exemplars.codes, "exemplars", len(classes), ascending=False)
-            n_support = 0 if svm is None else svm.expansion.support.shape[0]
-            require(len(self.exemplars.codes) == len(self.exemplars.names) <= n_support, "exemplars")
+            names, n_support = self.exemplars.names, 0 if svm is None else len(svm.support)
+            require(
+                len(self.exemplars.codes) == n_support and (not names or len(names) == n_support), "exemplars"
+            )
 
 
 class Answers:

@@ -1,8 +1,8 @@
 """The decision rule: from a model's outputs to a class, its probability, or "none of these"."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +22,6 @@ class Rejection:
     curve: Array | None  # two lines: rising rates, and the threshold for each. Some stored models have none
     lifts: Array  # added to each class's scores, where the class would otherwise lose far too many rows
     unknown: Any
-
-    def at_rate(self, rate: float) -> Self:
-        assert self.curve is not None
-        return replace(self, rate=rate, threshold=float(np.interp(rate, self.curve[0], self.curve[1])))
 
     def check(self, classes: Array) -> None:
         require(np.isfinite(self.threshold), "threshold")

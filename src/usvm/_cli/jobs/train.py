@@ -63,14 +63,11 @@ def run(flags: Training, output: str) -> None:
 
 def _exemplars(model: Model, data: Inputs) -> Exemplars | None:
     """Named by the column in --id, or else by their places. No other id is stored: it may name a person."""
-    if model.svm is None:
+    if model.svm is None or model.exemplars is None:
         return None
-    rows = data.prepared.task.labelled
-    kept = rows.take(np.searchsorted(rows.numbers, model.svm.support))
-    ids, places = rows.origin.ids, rows.origin.places
-    column = next(iter(data.files.schema.ids), None)
-    names = [str((column and ids[column][number]) or places[number]) for number in kept.numbers]
-    return Exemplars(names, np.searchsorted(model.classes, kept.y), len(rows))
+    origin, column = data.prepared.task.labelled.origin, next(iter(data.files.schema.ids), None)
+    names = [str((column and origin.ids[column][row]) or origin.places[row]) for row in model.svm.support]
+    return replace(model.exemplars, names=names)
 
 
 def _result_of(trained: Trained, data: Inputs) -> dict[str, Any]:

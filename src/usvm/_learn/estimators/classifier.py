@@ -178,10 +178,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         return self._answer(X).probabilities
 
-    def _answer(self, X: RawRows) -> Answers:
+    def _answer(self, X: RawRows, reject_rate: float | None = None) -> Answers:
         if not hasattr(self, "classes_"):
             check_is_fitted(self)
-        model = self._model
+        model = self._model if reject_rate is None else self._model.at_reject_rate(reject_rate)
         if model.schema is not None:
             from usvm._model.inputs import read_rows  # late: it loads the readers
 
@@ -241,6 +241,23 @@ class Wrapper(Classifier):
 
     def _offers(self, method: str) -> bool:
         return hasattr(getattr(self, "estimator_", self.estimator), method)
+
+    def predict(self, X: RawRows, *, reject_rate: float | None = None) -> Array:
+        """Predict the class of each row.
+
+        Parameters
+        ----------
+        X : rows
+            In the same form as in training.
+        reject_rate : float, default=None
+            For a model that rejects rows: answer as if it had been trained with this rate.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Labels from ``classes_``, or ``unknown_`` where the model rejects a row.
+        """
+        return self._answer(X, reject_rate).labels
 
     @_if_offered
     def score_samples(self, X: RawRows) -> Array:

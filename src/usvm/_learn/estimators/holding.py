@@ -17,7 +17,7 @@ def estimator_holding(model: Model) -> Any:
     if model.schema is not None:
         from usvm._learn.estimators.file_classifier import FileClassifier  # late: it loads the readers
 
-        inner = estimator_holding(replace(model, schema=None, exemplars=None))
+        inner = estimator_holding(replace(model, schema=None))
         return FileClassifier(clone(inner), model.schema)._hold_around(model, inner)
     n_front = len(model.transformers) if model.rejector is None else model.n_outer_transformers
     if n_front:

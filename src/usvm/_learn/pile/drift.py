@@ -1,4 +1,4 @@
-"""Whether the pile's rows of the classes score lower than labelled rows do. See docs/methods/traffic.md."""
+"""Whether the pile's rows of the classes score lower than labelled rows do. See docs/methods/rejection.md."""
 
 import numpy as np
 
