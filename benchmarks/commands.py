@@ -1,56 +1,98 @@
-"""Whole commands, from the shell's point of view: the first run after installing, and later ones."""
+"""Whole commands, beside the same job in Python and the scikit-learn script that a user would write.
 
+Every run is a new process, with compiled code cached and no encoded text cached.
+"""
+
+import statistics
 import subprocess
 import sys
 import tempfile
-import tomllib
+import time
 from pathlib import Path
 
-from sklearn.datasets import dump_svmlight_file, load_breast_cancer
-from sklearn.preprocessing import scale
+from benchmarks import command_inputs as inputs
+from benchmarks.common import ROOT, checkout_environment, duration, heading, row
 
-from benchmarks.common import ROOT, checkout_environment, duration, heading, row, timed
+LONG = 10  # seconds; what takes longer is timed once
+LIMIT = 300  # seconds, after which a script is stopped
+COMMANDS = {
+    "train": "train {labelled} -o model.usvm",
+    "predict": "predict model.usvm {pile} -o answers.csv",
+    "compare": "compare {labelled}",
+    "check": "check {labelled}",
+    "pile": "train {labelled} --unlabelled {pile} --reject-rate 0.1 -o pile.usvm",
+    "suggest": "suggest {labelled} --unlabelled {pile} -o next.csv",
+    "discover": "discover {labelled} --unlabelled {pile}",
+}
+# For each input: what makes it, the encoder, the sizes and the jobs.
+INPUTS = {
+    "table": (inputs.letters, "columns", (1, 10), COMMANDS),
+    "short texts, TF-IDF": (inputs.requests, "tfidf", (1, 10), COMMANDS),
+    "short texts": (inputs.requests, "auto", (1, 10), COMMANDS),
+    "long texts, TF-IDF": (inputs.posts, "tfidf", (1, 10), COMMANDS),
+    "images": (inputs.digits, "pixels", (1, 10), COMMANDS),
+    "loans": (inputs.loans, "columns", (1,), ["train"]),
+    "many categories": (inputs.many_categories, "columns", (1,), ["train"]),
+    "all letters": (inputs.all_letters, "columns", (1,), ["train"]),
+}
+# The process reports its own peak, since the one in its rusage is inherited from this process.
+MEASURED = """
+import atexit, runpy, sys
+peak = lambda: open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+atexit.register(lambda: open("peak", "w").write(peak()))
+sys.argv.pop(0)
+runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+"""
 
-COMMANDS = [
-    "usvm --help",
-    "usvm train table.csv -o model",
-    "usvm predict model table.csv -o predictions.csv",
-    "universvm -t 2 table.txt",
-]
 
-
-def write_table(folder):
-    data = load_breast_cancer(as_frame=True)
-    data.frame.rename(columns={"target": "label"}).to_csv(folder / "table.csv", index=False)
-    dump_svmlight_file(scale(data.data), 2 * data.target - 1, str(folder / "table.txt"), zero_based=False)
-
-
-def cold_and_warm(command, checkout, folder, runs):
-    """Seconds with nothing compiled, and then with the cache that this leaves."""
-    program, *arguments = command.split()
-    project = tomllib.loads(Path(checkout, "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    module, function = project["scripts"][program].split(":")
-    script = f"import sys; from {module} import {function}; sys.exit({function}())"
+def run_once(arguments, folder, checkout):
+    """The seconds, or infinity past the limit."""
     with tempfile.TemporaryDirectory() as cache:
-        environment = checkout_environment(checkout) | {"NUMBA_CACHE_DIR": cache}
+        environment = checkout_environment(checkout) | {"USVM_CACHE": cache}
+        line, start = [sys.executable, "-c", MEASURED, *arguments], time.perf_counter()
+        try:
+            subprocess.run(line, cwd=folder, env=environment, check=True, capture_output=True, timeout=LIMIT)
+        except subprocess.TimeoutExpired:
+            return float("inf")
+        return time.perf_counter() - start
 
-        def call():
-            line = [sys.executable, "-c", script, *arguments]
-            subprocess.run(line, cwd=folder, env=environment, check=True, capture_output=True)
 
-        return timed(call, 1)[0], timed(call, runs)[0]
+def measured(arguments, folder, runs, checkout=ROOT):
+    """The median seconds, and the peak memory."""
+    seconds = [run_once(arguments, folder, checkout)]
+    seconds += [run_once(arguments, folder, checkout) for _ in range(runs - 1 if seconds[0] < LONG else 0)]
+    return statistics.median(seconds), f"{int((folder / 'peak').read_text()) / 2**20:.2f} GB"
+
+
+def cells_of(job, encoder, files, folder, options):
+    command = ["usvm", *COMMANDS[job].format(labelled=files[0], pile=files[1]).split()]
+    command += ["--encoder", encoder] if encoder == "tfidf" and job != "predict" else []
+    if options.baseline:
+        before = measured(command, folder, options.runs, options.baseline)
+    seconds, memory = measured(command, folder, options.runs)
+    cells = [duration(seconds), memory]
+    cells += [duration(before[0]), before[1]] if options.baseline else []
+    if options.rivals == "none":
+        return cells
+    python, script = (
+        measured(["benchmarks.command_scripts", library, job, encoder, *files], folder, options.runs)[0]
+        for library in ("usvm", "sklearn")
+    )
+    if script > LIMIT:
+        return [*cells, duration(python), f"over {LIMIT} s", f"over {LIMIT / seconds:.1f}"]
+    return [*cells, duration(python), duration(script), f"{script / seconds:.1f}"]
 
 
 def run(options):
-    checkouts = [ROOT, options.baseline] if options.baseline else [ROOT]
-    heading("command", "cold", "warm", *(["baseline, cold", "baseline, warm"] if options.baseline else []))
-    with tempfile.TemporaryDirectory() as top:
-        folders = [Path(top, str(number)) for number in range(len(checkouts))]
-        for folder in folders:
-            folder.mkdir()
-            write_table(folder)
-        for command in COMMANDS:
-            times = []
-            for checkout, folder in zip(checkouts, folders, strict=True):
-                times += cold_and_warm(command, checkout, folder, options.runs)
-            row(f"`{command}`", *map(duration, times))
+    baseline = ["baseline", "its peak memory"] if options.baseline else []
+    rivals = [] if options.rivals == "none" else ["in Python", "scikit-learn", "the command's speed-up"]
+    heading("input", "size", "job", "command", "peak memory", *baseline, *rivals)
+    for name, (make, encoder, scales, jobs) in INPUTS.items():
+        for scale in scales:
+            wanted = [job for job in jobs if options.only in f"{name}: ×{scale}: {job}"]
+            if not wanted:
+                continue
+            with tempfile.TemporaryDirectory() as folder:
+                files = inputs.write(make, scale, Path(folder))
+                for job in ["train", *wanted] if wanted[0] == "predict" else wanted:
+                    row(name, f"×{scale}", job, *cells_of(job, encoder, files, Path(folder), options))

@@ -1,4 +1,4 @@
-"""Whether thresholds, confidences and counts hold on the traffic. docs/results/traffic.md explains."""
+"""Whether thresholds, confidences and counts hold on the traffic. docs/results/rejection.md explains."""
 
 import warnings
 from dataclasses import replace
