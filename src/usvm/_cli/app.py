@@ -39,12 +39,19 @@ def _usvm(
         bool, flag("Show the version and exit.", "--version", callback=_show_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Tune an SVM and a Universum SVM, compare them, and see why the Universum helped or did not."""
+    """Train a classifier from a few labelled rows, texts or images, and any unlabelled ones.
+
+    usvm tunes a plain SVM and a Universum SVM (U-SVM), compares them, and tells you which to use.
+
+    A stranger is a row that belongs to none of your classes.
+    The Universum is a set of known strangers, on which the U-SVM stays undecided.
+    The pile is your unlabelled rows, which may include strangers.
+    """
 
 
 @app.command()
 def demo(context: typer.Context, as_json: Json = False, seed: Seed = 0) -> None:
-    """Compare SVM and U-SVM on the bundled handwritten digits, and write usvm-demo.html and .png."""
+    """Compare an SVM and a U-SVM on the bundled MNIST digits. Writes usvm-demo.html and usvm-demo.png."""
     from usvm._cli.jobs import compare as job
 
     job.demo(
@@ -56,7 +63,7 @@ def demo(context: typer.Context, as_json: Json = False, seed: Seed = 0) -> None:
 @app.command()
 @takes_flags
 def compare(context: typer.Context, given: Comparing) -> None:
-    """Tune an SVM and a U-SVM by the same rule, compare them, and explain the result."""
+    """Tune an SVM and a U-SVM in the same way, test both, and say which to use."""
     from usvm._cli.jobs import compare as job
 
     job.run(given, context.obj, TrainLine.of(context))
@@ -68,7 +75,7 @@ def train(
     output: Annotated[str, flag("The model file to write.", "--output", "-o", metavar="MODEL")],
     given: Training,
 ) -> None:
-    """Fit a model and store it. It is tuned, unless -C or --c-universum is given without --search."""
+    """Tune and train a model, and save it. With -C or --c-universum, nothing is tuned without --search."""
     from usvm._cli.jobs.train import run
 
     run(given, output)
@@ -77,7 +84,7 @@ def train(
 @app.command()
 @takes_flags
 def predict(given: Predicting) -> None:
-    """Write each row's label and decision value, and score them if the file has labels."""
+    """Predict each row's label with a saved model. If the file has labels, also report the accuracy."""
     from usvm._cli.jobs.predict import run
 
     run(given)
@@ -94,7 +101,7 @@ def suggest(
     random_share: Annotated[
         float,
         flag(
-            "The share of them to draw at random, for validation.",
+            "The share of those rows to choose at random, to serve as validation rows.",
             metavar="SHARE",
             min=0,
             max=1,
@@ -106,7 +113,7 @@ def suggest(
     groups: flags.Groups = None,
     seed: Seed = 0,
 ) -> None:
-    """Choose the rows of a pile that are most worth labelling, as a sheet to fill in and train on."""
+    """Choose the unlabelled rows that are most worth labelling, and write them to a sheet to fill in."""
     from usvm._cli.jobs.suggest import run
 
     given = Learning(
@@ -122,13 +129,13 @@ def discover(
     reading: Reading,
     unlabelled: flags.Unlabelled = None,
     class_names: flags.ClassNames = None,
-    n: Annotated[int, flag("The most kinds to show.", "-n", metavar="N", min=1)] = 10,
+    n: Annotated[int, flag("The maximum number of clusters to show.", "-n", metavar="N", min=1)] = 10,
     output: flags.Sheet = None,
     universum: flags.Strangers = None,
     groups: flags.Groups = None,
     seed: Seed = 0,
 ) -> None:
-    """Show the kinds of strangers in a pile; with no labels, the kinds of all its rows."""
+    """Cluster the unlabelled rows that belong to none of your classes. Without labels, cluster them all."""
     from usvm._cli.jobs.discover import run
 
     given = Learning(
@@ -145,7 +152,7 @@ def check(
     output: Annotated[
         str | None,
         flag(
-            "Write all rows here, the most doubtful first: CSV, TSV, or NAME.html for a page.",
+            "Write all rows, the most doubtful first, as CSV, TSV or an HTML page to correct them on.",
             "--output",
             "-o",
             metavar="FILE",
@@ -166,13 +173,14 @@ def export(
     model: flags.Model,
     output: Annotated[str, flag("The folder to write.", "--output", "-o", metavar="FOLDER")],
     check: Annotated[
-        str | None, flag("Try the graph on these rows, not on made-up ones.", metavar="DATA")
+        str | None,
+        flag("Check the exported graph on the rows of this file instead of synthetic rows.", metavar="DATA"),
     ] = None,
     header: flags.Header = None,
     decimal: flags.Decimal = None,
     encoding: flags.Encoding = None,
 ) -> None:
-    """Write a model as an ONNX graph, with a script that runs it without usvm."""
+    """Export a model as an ONNX graph, with a script that runs it without usvm."""
     from usvm._cli.jobs.export import run
 
     run(model, output, check, Reading(header=header, decimal=decimal, encoding=encoding).options(None))
@@ -181,7 +189,7 @@ def export(
 @app.command()
 @takes_flags
 def diagnose(given: Learning) -> None:
-    """Say from a plain SVM alone whether a Universum is likely to help, and rank several."""
+    """Estimate quickly whether a Universum is likely to help, and rank several candidates."""
     from usvm._cli.jobs.diagnose import run
 
     run(given)
@@ -200,13 +208,14 @@ def generate(
         list[str] | None,
         flag(
             "random-averaging (the default), mean-of-closest, feature-resampling, uniform-noise or "
-            "unit-vectors, as in random-averaging:500. Repeat it for their union.",
+            "unit-vectors. A number sets the size, as in random-averaging:500. Repeat the flag to combine "
+            "several generators.",
             metavar="GENERATOR",
         ),
     ] = None,
     seed: Seed = 0,
 ) -> None:
-    """Make an artificial Universum from the labelled rows, and write it to a file."""
+    """Generate a synthetic Universum from the labelled rows, and write it to a file."""
     from usvm._cli.jobs.generate import run
 
     run(Learning(train=train, seed=seed, **vars(reading)), output, universum or ["random-averaging"])

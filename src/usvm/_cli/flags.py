@@ -22,7 +22,9 @@ def _share_or_auto(text: str) -> float | str:
     try:
         return text if text == "auto" else float(text)
     except ValueError as error:
-        raise typer.BadParameter(f"{text!r} is neither a share, such as 0.1, nor auto.") from error
+        raise typer.BadParameter(
+            f"{text!r} is not a valid rate. Give a fraction, such as 0.1, or 'auto'."
+        ) from error
 
 
 _file = functools.partial(flag, panel="Reading files")
@@ -35,7 +37,7 @@ OptionalTrain = Annotated[
     list[str],
     typer.Argument(
         metavar="[TRAIN]...",
-        help="The labelled rows: files or folders. With a pile, --class-names may stand in for them.",
+        help="The labelled rows: files or folders. Optional with --class-names and --unlabelled.",
         default_factory=list,
         show_default=False,
     ),
@@ -43,40 +45,55 @@ OptionalTrain = Annotated[
 Sheet = Annotated[
     str | None,
     flag(
-        "Write the sheet here: CSV or TSV, or NAME.html for a page to label on.",
+        "Write the sheet to this file: CSV, TSV, or an HTML page for labelling in a browser.",
         "--output",
         "-o",
         metavar="FILE",
     ),
 ]
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A file from 'usvm train' or usvm.save.")]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model saved by 'usvm train' or usvm.save.")]
 Json = Annotated[bool, flag("Print the result as JSON.", "--json")]
-Seed = Annotated[int, flag("Seeds the splits, the search and generated rows.", metavar="N", min=0)]
+Seed = Annotated[int, flag("The random seed for splits, the search and generated rows.", metavar="N", min=0)]
 Label = Annotated[str | None, _file("The label column, by name or position.", metavar="COLUMN")]
 Decimal = Annotated[Literal[".", ","] | None, _file("The decimal mark in tables.")]
-ExamplesIn = Annotated[Literal["rows", "columns"] | None, _file("How a table or matrix lies.")]
-Encoding = Annotated[str | None, _file("The text files' encoding, such as shift_jis.", metavar="NAME")]
-Header = Annotated[bool | None, _file("Whether a table's first row holds names.", "--header/--no-header")]
+ExamplesIn = Annotated[
+    Literal["rows", "columns"] | None,
+    _file("Whether each example is a row or a column of the table or matrix."),
+]
+Encoding = Annotated[str | None, _file("The encoding of text files, such as shift_jis.", metavar="NAME")]
+Header = Annotated[
+    bool | None, _file("Whether a table's first row has the column names.", "--header/--no-header")
+]
 Ids = Annotated[
-    list[str] | None, _file("Columns that name the rows; copied to predictions.", "--id", metavar="COLUMNS")
+    list[str] | None,
+    _file("Columns that identify the rows. They are copied to the predictions.", "--id", metavar="COLUMNS"),
 ]
 Text = Annotated[list[str] | None, _file("Columns of free text.", metavar="COLUMNS")]
-Groups = Annotated[str | None, _search("Rows that agree in this column stay together.", metavar="COLUMN")]
+Groups = Annotated[
+    str | None,
+    _search(
+        "Keep rows with the same value in this column on the same side of every split.", metavar="COLUMN"
+    ),
+]
 Strangers = Annotated[
-    list[str] | None, _universum("A file or folder of rows of no class. Repeat it for more.", metavar="FILE")
+    list[str] | None,
+    _universum(
+        "A file or folder of rows that belong to none of the classes. Can be repeated.", metavar="FILE"
+    ),
 ]
 ClassNames = Annotated[
     str | None,
     _file(
-        "Beside texts: a table of the classes' names and descriptions; 'none' ignores the names.",
+        "For texts: a file of class names and optional descriptions, used as extra training texts. By "
+        "default the labels serve as the names; 'none' turns that off.",
         metavar="FILE",
     ),
 ]
 Unlabelled = Annotated[
     list[str] | None,
     _universum(
-        "The pile: a file or folder of rows that may or may not be of the classes. Repeat it for more. "
-        "Rows of TRAIN with a blank label join it, unless it is 'none'.",
+        "The pile: a file or folder of unlabelled rows, which may include rows of no class. Can be repeated. "
+        "Rows of TRAIN with a blank label are added to the pile; 'none' leaves them out.",
         metavar="FILE",
     ),
 ]
@@ -86,10 +103,12 @@ Unlabelled = Annotated[
 class Reading:
     label: Label = None
     universum_label: Annotated[
-        str | None, _file("The label of Universum rows; -2 in LIBSVM and MATLAB files.", metavar="LABEL")
+        str | None,
+        _file("The label that marks Universum rows. In LIBSVM and MATLAB files it is -2.", metavar="LABEL"),
     ] = None
     classes: Annotated[
-        list[str] | None, _file("The labels to tell apart. All others are the Universum.", metavar="A,B")
+        list[str] | None,
+        _file("The labels to use as classes. Rows with any other label become the Universum.", metavar="A,B"),
     ] = None
     drop: Annotated[list[str] | None, _file("Columns to leave out.", metavar="COLUMNS")] = None
     categorical: Annotated[
@@ -97,13 +116,15 @@ class Reading:
     ] = None
     id: Ids = None
     keep: Annotated[
-        list[str] | None, _file("Columns that are features, whatever they look like.", metavar="COLUMNS")
+        list[str] | None,
+        _file("Columns to keep as features, even if usvm would leave them out.", metavar="COLUMNS"),
     ] = None
     text: Text = None
     encoder: Annotated[
         str,
         _file(
-            "For texts or images: auto, tfidf, pixels, pretrained, a model's name or a folder.",
+            "How to turn texts or images into vectors: auto, tfidf, pixels, pretrained, or the name or "
+            "folder of a model.",
             metavar="NAME",
         ),
     ] = "auto"
@@ -114,9 +135,13 @@ class Reading:
     date_format: Annotated[
         str | None, _file("How dates are written, such as %d/%m/%Y.", metavar="FORMAT")
     ] = None
-    match_case: Annotated[bool | None, _file("Keep 'a' and 'A' apart.", "--match-case/--no-match-case")] = (
-        None
-    )
+    match_case: Annotated[
+        bool | None,
+        _file(
+            "Treat labels and categories that differ only in case as different.",
+            "--match-case/--no-match-case",
+        ),
+    ] = None
     scale: Annotated[bool | None, _file("Scale numeric features. By default the auto search chooses.")] = None
 
     def options(self, groups: str | None) -> Options:
@@ -148,69 +173,92 @@ class Learning(Reading):
     universum: Annotated[
         list[str] | None,
         _universum(
-            "A file, folder, 'none' or generator: random-averaging, mean-of-closest, "
-            "feature-resampling, uniform-noise or unit-vectors, as in random-averaging:500. "
-            "Repeat it to choose among several.",
+            "Rows that belong to none of the classes: a file, a folder, 'none' or a generator. The "
+            "generators are random-averaging, mean-of-closest, feature-resampling, uniform-noise and "
+            "unit-vectors; a number sets the size, as in random-averaging:500. Repeat the flag to give "
+            "several candidates to choose from.",
             metavar="SOURCE",
         ),
     ] = None
     no_generated: Annotated[
-        bool, _universum("Do not try generated rows beside the Universum's real rows.", "--no-generated")
+        bool,
+        _universum("Use only the Universum that you give; do not also try generated rows.", "--no-generated"),
     ] = False
 
     search: Annotated[
         Literal["auto", "published", "grid"] | None,
-        _search("auto (the default), published or grid.", metavar="NAME"),
+        _search(
+            "How to tune: auto (the default), published (Cherkassky and Dhar's two-step search) or grid "
+            "(every combination).",
+            metavar="NAME",
+        ),
     ] = None
     validation: Annotated[
         str | None,
         _search(
-            "Labelled rows drawn at random from your traffic. They take the place of cross-validation, and "
-            "set the thresholds and probabilities.",
+            "Labelled rows sampled at random from the data that the model will see in use. They replace "
+            "cross-validation, and are used to set thresholds and calibrate probabilities.",
             metavar="FILE",
         ),
     ] = None
-    cv: Annotated[int, _search("Folds of cross-validation.", metavar="N", min=2)] = 5
+    cv: Annotated[int, _search("The number of cross-validation folds.", metavar="N", min=2)] = 5
     groups: Groups = None
     scoring: Annotated[
-        str | None, _search("A scikit-learn scorer, such as balanced_accuracy.", metavar="NAME")
+        str | None, _search("The scikit-learn scorer to tune for, such as balanced_accuracy.", metavar="NAME")
     ] = None
     positive: Annotated[
-        str | None, _search("Of two classes, the one that sensitivity and F1 refer to.", metavar="LABEL")
+        str | None, _search("With two classes, the positive class for sensitivity and F1.", metavar="LABEL")
     ] = None
-    jobs: Annotated[int | None, _search("Processes to use; -1 is one for each core.", metavar="N")] = None
+    jobs: Annotated[int | None, _search("The number of processes; -1 uses every core.", metavar="N")] = None
     scheduler: Annotated[str | None, _search("Run on this Dask scheduler.", metavar="ADDRESS")] = None
     seed: Seed = 0
 
     kernel: Annotated[
         Literal["auto", "rbf", "adaptive", "linear", "poly", "sigmoid"],
-        _model("rbf, adaptive, linear, poly or sigmoid; auto chooses.", metavar="NAME"),
+        _model("rbf, adaptive, linear, poly or sigmoid. With auto, the search chooses.", metavar="NAME"),
     ] = "auto"
-    cost: Annotated[float | None, _model("Fix the cost of a labelled row.", "-C", "--C", metavar="X")] = None
-    gamma: Annotated[str | None, _model("Fix gamma: a number, 'scale' or 'auto'.", metavar="X")] = None
+    cost: Annotated[
+        float | None, _model("Fix C, the cost of an error on a labelled row.", "-C", "--C", metavar="X")
+    ] = None
+    gamma: Annotated[
+        str | None, _model("Fix the kernel's gamma: a number, 'scale' or 'auto'.", metavar="X")
+    ] = None
     degree: Annotated[int | None, _model("Fix the degree of the polynomial kernel.", metavar="N")] = None
-    c_universum: Annotated[float | None, _model("Fix the cost of a Universum row.", metavar="X")] = None
-    epsilon: Annotated[float | None, _model("Fix the Universum's free zone.", metavar="X")] = None
+    c_universum: Annotated[
+        float | None, _model("Fix C*, the cost of an error on a Universum row.", metavar="X")
+    ] = None
+    epsilon: Annotated[
+        float | None,
+        _model(
+            "Fix epsilon. A Universum row costs nothing if its decision value is within ±epsilon.",
+            metavar="X",
+        ),
+    ] = None
     coef0: Annotated[float, _model("The offset in the poly and sigmoid kernels.", metavar="X")] = 0.0
     loss: Annotated[
         Literal["hinge", "squared", "logistic"] | None,
-        _model("hinge, squared or logistic; auto chooses.", metavar="NAME"),
+        _model(
+            "The loss on labelled rows: hinge, squared or logistic. By default the auto search chooses.",
+            metavar="NAME",
+        ),
     ] = None
     universum_loss: Annotated[
         Literal["epsilon-insensitive", "squared"] | None,
-        _model("epsilon-insensitive or squared.", metavar="LOSS"),
+        _model("The loss on Universum rows: epsilon-insensitive or squared.", metavar="LOSS"),
     ] = None
     no_intercept: Annotated[bool, _model("Fit no intercept.", "--no-intercept")] = False
     class_weight: Annotated[
-        str | None, _model("'balanced', or costs such as sick=5,well=1.", metavar="COSTS")
+        str | None, _model("'balanced', or a weight for each class, such as sick=5,well=1.", metavar="COSTS")
     ] = None
     multi_class: Annotated[
         Literal["ovr", "joint", "stacked"],
-        _model("ovr (one against the rest), joint or stacked.", metavar="NAME"),
+        _model("With more than two classes: ovr (one-vs-rest), joint or stacked.", metavar="NAME"),
     ] = "ovr"
     tol: Annotated[float, _model("The solver's tolerance.", metavar="X")] = 1e-3
-    max_time: Annotated[float | None, _model("A limit on each single fit.", metavar="SECONDS")] = None
-    cache_size: Annotated[float, _model("The most memory for kernel rows.", metavar="MB")] = 2000
+    max_time: Annotated[
+        float | None, _model("The time limit for each fit, not for the whole search.", metavar="SECONDS")
+    ] = None
+    cache_size: Annotated[float, _model("The maximum size of the kernel cache.", metavar="MB")] = 2000
 
     as_json: Json = False
 
@@ -229,18 +277,23 @@ class Training(Learning):
 
     train: OptionalTrain
     sensitivity: Annotated[
-        float | None, _search("Set the threshold to catch this share of the positive class.", metavar="SHARE")
+        float | None,
+        _search(
+            "Set the decision threshold to reach this sensitivity (recall of the positive class).",
+            metavar="SHARE",
+        ),
     ] = None
     unlabelled: Unlabelled = None
     reject_rate: Annotated[
         Any,
         _universum(
-            'Answer "none of these", and lose this share of known rows. auto makes the fewest mistakes.',
+            'Let the model answer "none of these". The threshold is set to reject this share of the rows of '
+            "your classes, such as 0.1; 'auto' chooses the share that gives the fewest mistakes.",
             metavar="SHARE",
             parser=_share_or_auto,
         ),
     ] = None
-    unknown: Annotated[str | None, _universum("The label of a row turned away.", metavar="LABEL")] = None
+    unknown: Annotated[str | None, _universum("The label to give a rejected row.", metavar="LABEL")] = None
 
     def __post_init__(self) -> None:
         if self.unknown is not None and self.reject_rate is None:
@@ -250,22 +303,34 @@ class Training(Learning):
 @dataclass(frozen=True, kw_only=True)
 class Comparing(Training):
     train: Train
-    test: Annotated[str | None, flag("Test on this file, not by cross-validation.", metavar="FILE")] = None
+    test: Annotated[str | None, flag("Test on this file instead of cross-validating.", metavar="FILE")] = None
     train_size: Annotated[
-        float | None, flag("Draw this many rows, or this fraction, to train on.", metavar="N")
+        float | None, flag("Train on a random sample of this many rows, or this fraction.", metavar="N")
     ] = None
-    val_size: Annotated[float | None, flag("Draw as many to validate on.", metavar="N")] = None
+    val_size: Annotated[
+        float | None, flag("Validate on a random sample of this many rows, or this fraction.", metavar="N")
+    ] = None
     repeats: Annotated[
-        int | None, flag("Random splits (10), or rounds of cross-validation (1).", metavar="N", min=1)
+        int | None,
+        flag(
+            "The number of random splits (default 10), or of rounds of cross-validation (default 1).",
+            metavar="N",
+            min=1,
+        ),
     ] = None
-    report: Annotated[str | None, flag("Write the report, one HTML page.", metavar="FILE")] = None
-    plot: Annotated[str | None, flag("Write the histograms as .png, .svg or .pdf.", metavar="FILE")] = None
+    report: Annotated[str | None, flag("Write a report as a single HTML page.", metavar="FILE")] = None
+    plot: Annotated[
+        str | None, flag("Write histograms of the decision values as .png, .svg or .pdf.", metavar="FILE")
+    ] = None
     predictions: Annotated[str | None, flag("Write every test prediction as CSV.", metavar="FILE")] = None
     figures: Annotated[
-        str | None, flag("Write the curves as PDF, and the main table as CSV, for a paper.", metavar="FOLDER")
+        str | None,
+        flag(
+            "For a paper: write the ROC and other curves as PDF, and the main table as CSV.", metavar="FOLDER"
+        ),
     ] = None
     no_rivals: Annotated[
-        bool, flag("Do not test logistic regression and a random forest too.", "--no-rivals")
+        bool, flag("Skip the baselines (logistic regression and a random forest).", "--no-rivals")
     ] = False
 
 
@@ -276,23 +341,37 @@ class Predicting:
     output: Annotated[
         str | None,
         flag(
-            "Write CSV or TSV here. With FOLDER/, copy a folder's files into a subfolder for each answer.",
+            "Write the predictions to this CSV or TSV file. If DATA is a folder, -o FOLDER/ copies its files "
+            "into a subfolder for each predicted label.",
             "--output",
             "-o",
             metavar="FILE",
         ),
     ] = None
-    as_json: Annotated[bool, flag("Print the score as JSON; predictions go to -o only.", "--json")] = False
+    as_json: Annotated[
+        bool, flag("Print the scores as JSON. Predictions are then written only with -o.", "--json")
+    ] = False
     probabilities: Annotated[bool, flag("Add each class's probability.", "--probabilities")] = False
     top: Annotated[
         int | None,
-        flag("Give the N best classes and their confidences, with ids and text.", metavar="N", min=1),
+        flag(
+            "Write the N most likely classes and their confidences, with the input's ids and text.",
+            metavar="N",
+            min=1,
+        ),
     ] = None
     explain: Annotated[
-        bool, flag("Add the nearest labelled row, and the columns that count most.", "--explain")
+        bool,
+        flag(
+            "Add the nearest labelled row, and the columns that most influence each prediction.", "--explain"
+        ),
     ] = False
     reject_rate: Annotated[
-        float | None, flag("Turn away this share of known rows, not the one of training.", metavar="SHARE")
+        float | None,
+        flag(
+            "Reject this share of the rows of your classes, instead of the share set in training.",
+            metavar="SHARE",
+        ),
     ] = None
     label: Label = None
     id: Ids = None
@@ -308,10 +387,10 @@ class Predicting:
 
 
 def piles_in(unlabelled: list[str] | None) -> list[str] | None:
-    """The files of the pile; None if there is to be none at all."""
+    """The files of the pile, or None for ``--unlabelled none``."""
     names = list(dict.fromkeys(unlabelled or ()))
     if "none" in names and len(names) > 1:
-        raise InputError("--unlabelled none cannot go with another --unlabelled.")
+        raise InputError("--unlabelled none cannot be combined with another --unlabelled.")
     return None if "none" in names else names
 
 

@@ -10,7 +10,7 @@ _OF_UNIVERSUM = "universum", "no_generated", "c_universum", "epsilon", "universu
 
 @dataclass(frozen=True)
 class TrainLine:
-    """What the user gave `usvm compare`, as far as `usvm train` takes it too."""
+    """The arguments given to `usvm compare` that `usvm train` also accepts."""
 
     words: dict[str, list[str]]  # by the name of the parameter
 

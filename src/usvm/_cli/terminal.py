@@ -72,8 +72,8 @@ def _lines(title: str) -> Iterator[None]:
             if finished.wait(pause):
                 return
             stages = filter(None, list(running.values()))
-            line = " ".join([f"{title}, for {time.monotonic() - start:.0f} s so far.", *stages])
-            # Not through Rich, which answers a closed pipe by silencing the result.
+            line = " ".join([f"{title}: {time.monotonic() - start:.0f} s so far.", *stages])
+            # Not through Rich: if this pipe is closed, Rich silences standard output too.
             with suppress(OSError, AttributeError):
                 sys.stderr.write(f"{line}\n")
 

@@ -53,57 +53,65 @@ def compare(
     groups_unlabelled: Any = None,
     rivals: bool | Mapping[str, Any] = False,
 ) -> Comparison:
-    """Tune an SVM and a U-SVM by the same rule, and compare them on rows that no choice has seen.
+    """Tune an SVM and a U-SVM in the same way, and compare them on test rows that tuning has not seen.
 
     Parameters
     ----------
     X, y : rows and labels
-        The labelled rows. Words, gaps, texts and images get the command's preprocessing, unless the
-        estimator has its own. So does a data frame with an id, or a column that gives away the label.
-        Beside labels that are words, -1 marks a row of the pile.
+        The labelled rows. Categories, missing values, texts and images are preprocessed as by the ``usvm``
+        command, unless the estimator has its own preprocessor. The same goes for a data frame with an id
+        column, or with a column that gives away the label. If the labels are strings, -1 marks an
+        unlabelled row.
     X_universum : rows or dict, default=None
-        Real Universum rows, or named candidates to choose among.
+        The Universum: real rows that belong to none of the classes. A dict gives named candidates to choose
+        from.
     estimator : UniversumSVCCV, default=None
         Sets the search, kernel, generators and so on. The default is ``UniversumSVCCV(universum="auto")``.
-        With no Universum here or in ``X_universum``, the plain SVM is evaluated alone. If it has a
-        ``sensitivity``, the result leads with the real one, and both classes count alike in the error.
+        With no Universum here or in ``X_universum``, only the plain SVM is evaluated. If the estimator has a
+        target ``sensitivity``, the summary starts with the sensitivity achieved, and the error gives both
+        classes equal weight.
     X_val, y_val : rows and labels, default=None
         A validation set. Without this or ``val_size`` the search cross-validates.
     X_test, y_test : rows and labels, default=None
-        A test set. Without it the rows that ``train_size`` and ``val_size`` leave are tested, and without
-        ``train_size`` too the error comes from five-fold outer cross-validation.
+        A test set. Without one, the models are tested on the rows left over by ``train_size`` and
+        ``val_size``. If ``train_size`` is not given either, five-fold outer cross-validation is used.
     groups : array, default=None
-        Rows of one group stay on one side of every split, and count as one case in every interval. Without
-        groups, the copies of a row do.
+        Rows of one group stay on one side of every split, and count as one observation in every confidence
+        interval. Without groups, duplicate rows are treated as a group.
     groups_universum : array or dict, default=None
-        The groups of the Universum's rows, which are held out with their group; a dict beside a dict.
+        The groups of the Universum's rows, which are held out with their group. If ``X_universum`` is a
+        dict, this is one too.
     groups_test : array, default=None
         The groups of the rows of ``X_test``. A row whose group has training rows is not tested.
     positive : label, default=None
-        With two classes, the one that sensitivity, probabilities and a scoring such as "f1" refer to. By
-        default the estimator's, or else the second in sorted order.
+        With two classes, the positive class for sensitivity, probabilities and scorers such as "f1". The
+        default is the estimator's ``positive``, or else the second class in sorted order.
     reject_rate : float or "auto", default=None
-        Also measure answering "none of these", as an `OpenSetClassifier` that turns away this share of known
-        rows would. It is tried on the test rows whose label is no class, or else on held-out Universum rows.
+        Also evaluate rejection (answering "none of these"), as done by an `OpenSetClassifier` that rejects
+        this share of the rows of known classes. It is tested on strangers: the test rows whose label is not
+        a class or, if there are none, held-out Universum rows.
     y_universum : array or dict, default=None
-        The Universum's own labels. With ``reject_rate``, some of these kinds are held out whole.
+        The Universum's own labels. With ``reject_rate``, all rows with some of these labels are held out, to
+        test on strangers of new kinds.
     X_outside, y_outside : rows and labels, default=None
-        Test rows of no class that are kept apart from ``X_test``, and any labels of their own.
+        Strangers to test on, given separately from ``X_test``, and optionally their own labels.
     train_size, val_size : int or float, default=None
-        Rows, or the fraction of X, to draw for training and for validation, keeping the classes' shares.
+        The number of rows, or the fraction of X, to sample for training and for validation. The samples are
+        stratified by class.
     repeats : int, default=None
-        How many times to draw, or to repeat the outer cross-validation. By default 10 draws, or one round.
+        The number of random splits (10 by default), or of rounds of outer cross-validation (1 by default).
     n_jobs : int, default=None
-        Draws to run at once, as joblib tasks.
+        The number of splits to run in parallel, as joblib tasks.
     random_state : int, RandomState or None, default=None
-        Seeds the draws, the folds and the generators. The seed used is in ``settings``.
+        Seeds the splits, the folds and the generators. The seed used is in the result's ``settings``.
     X_unlabelled : rows, default=None
-        The pile: rows of which some are of the classes and some are not. The U-SVM may learn from it.
+        The pile: unlabelled rows, which may include strangers. The U-SVM may learn from them.
     groups_unlabelled : array, default=None
-        The groups of the pile's rows, which are held out with their group.
+        The groups of the unlabelled rows, which are held out with their group.
     rivals : bool or dict, default=False
-        Also test logistic regression and a random forest, or else these classifiers by name. They get each
-        draw's labelled training rows, as the plain SVM's preprocessor has encoded them.
+        Baselines to test too. True gives logistic regression and a random forest, and a dict gives your own
+        classifiers by name. They are trained on each split's labelled training rows, as encoded by the plain
+        SVM's preprocessor.
 
     Returns
     -------
@@ -174,7 +182,7 @@ def compare(
 
 
 def run_experiment(experiment: Experiment) -> Comparison:
-    """Where a few columns all but give the label, the plain SVM is measured again without them."""
+    """If a few columns almost determine the label, the plain SVM is measured again without them."""
     experiment = experiment.checked()
     result = _measured(experiment)
     labelled, parser = experiment.task.labelled, parser_in(experiment.prepared.scalings[-1])

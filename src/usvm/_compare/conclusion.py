@@ -153,7 +153,7 @@ def _effect(universum: Universum, measurements: list[Measurement], pooled: Predi
 
 def _verdict(effect: UniversumEffect) -> Verdict:
     low, high = effect["interval"]
-    outcome = "helped" if high < 0 else "hurt" if low > 0 else "made no clear difference"
+    outcome = "helped" if high < 0 else "increased the error" if low > 0 else "made no clear difference"
     return Verdict(0.0 - effect["difference"], effect["helped"], f"On the test rows it {outcome}.")
 
 

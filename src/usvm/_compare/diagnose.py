@@ -37,24 +37,25 @@ _ENOUGH = 500  # held-out rows; no more folds are fitted once there are this man
 def diagnose(
     fitted_svm: Any, X: RawRows, y: Any, U: Any, *, groups: Any = None, groups_universum: Any = None
 ) -> Diagnosis:
-    """Forecast whether a Universum will help a plain SVM, and rank several.
+    """Estimate whether a Universum will help a plain SVM, and rank several candidates.
 
-    A quick trial on held-out rows gives the verdict, and says "unclear" where it cannot tell. The SVM's
-    decision values explain it: a Universum has most to teach when the labelled rows are separable, and its
-    own values are symmetric about zero and widely spread. `compare` is the measurement.
+    The verdict comes from a quick trial on held-out rows, and is "unclear" when the effect is too small to
+    judge. The SVM's decision values explain the verdict: a Universum helps most when the labelled rows are
+    separable, and the Universum's decision values are symmetric about zero and widely spread. Use `compare`
+    to measure the effect.
 
     Parameters
     ----------
     fitted_svm : classifier
-        A tuned plain SVM, or any model that holds one. Of a `UniversumSVCCV`, its ``svm_`` is used.
+        A tuned plain SVM, or any model that contains one. For a `UniversumSVCCV`, its ``svm_`` is used.
     X, y : rows and labels
-        What it was trained on.
+        The data that the SVM was trained on.
     U : rows, generator or dict
-        The Universum, or named ones to rank. Generators run with a fixed seed.
+        The Universum, or a dict of named candidates to rank. Generators run with a fixed seed.
     groups : array, default=None
         Rows of one group are held out together.
     groups_universum : array or dict, default=None
-        The groups of the rows of U, which are held out with their group; a dict beside a dict.
+        The groups of the rows of U, which are held out with their group. If U is a dict, this is one too.
 
     Returns
     -------
@@ -73,14 +74,14 @@ def diagnose(
     """
     svm = model_of(fitted_svm, plain=True)
     if len(svm.classes) == 1:
-        raise InputError("diagnose reads an SVM, and a model of one class has none.")
+        raise InputError("diagnose needs an SVM of two or more classes, but this model has only one class.")
     if svm.svm is not None and svm.svm.n_universum and svm.parameter("C_universum"):
-        raise InputError("diagnose reads a plain SVM, but this model was trained with a Universum.")
+        raise InputError("diagnose needs a plain SVM, but this model was trained with a Universum.")
     given = Task(Examples.labelled("X", X, y, groups=groups), Candidates.of(U, None, groups_universum))
     if not given.candidates:
         raise InputError("There is no Universum to diagnose: U has no rows.")
     if not set(svm.classes.tolist()) <= set(given.labelled.y.tolist()):
-        raise InputError(f"y must be what the SVM was trained on, whose classes are {svm.classes.tolist()}.")
+        raise InputError(f"y must be the SVM's training labels, whose classes are {svm.classes.tolist()}.")
     if svm.schema is not None:
         given = given.mapped(lambda rows: replace(rows, X=read_rows(svm, rows.X)[0]))
     elif not svm.transformers:
@@ -95,7 +96,7 @@ def _check_features(svm: Model, X: RawRows) -> None:
     if svm.n_features not in (None, n_features):
         raise InputError(f"X has {n_features} features, but the SVM was trained on {svm.n_features}.")
     if names and svm.feature_names and names != svm.feature_names:
-        raise InputError("The feature names of X must be those of training, in the same order.")
+        raise InputError("The feature names of X must match those seen in training, in the same order.")
 
 
 def diagnose_trained(prepared: Prepared, trained: Trained) -> Diagnosis:
@@ -112,7 +113,7 @@ def _trial(svm: Model, prepared: Prepared) -> dict[str, Verdict]:
     """Least squares with and without each Universum, with the SVM's kernel, costs and preprocessing."""
     task, kernel = prepared.task, svm.parameter("kernel", "linear")
     if kernel == "precomputed":
-        untried = Verdict(0.0, False, f"Unclear: a precomputed kernel allows no trial. {_MEASURE}")
+        untried = Verdict(0.0, False, f"Unclear: no trial is possible with a precomputed kernel. {_MEASURE}")
         return {universum.name: untried for universum in task.candidates}
     settings = SearchSettings(
         kernel="rbf" if kernel == "sigmoid" else kernel,
@@ -136,7 +137,7 @@ def _verdict(gain: float) -> Verdict:
         return Verdict(gain, True, f"Likely to help: {trial}.")
     if gain < UNLIKELY_BELOW:
         return Verdict(gain, False, f"Unlikely to help: {trial}.")
-    return Verdict(gain, False, f"Unclear: {trial}, which is too little to go by. {_MEASURE}")
+    return Verdict(gain, False, f"Unclear: {trial}, which is too small a change to rely on. {_MEASURE}")
 
 
 def _on_new_rows(svm: Model, task: Task) -> tuple[Array | None, float | None]:

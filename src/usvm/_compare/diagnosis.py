@@ -1,6 +1,6 @@
 """A diagnosis: what was measured of each Universum, explained by where a plain SVM puts it.
 
-The measurement is the verdict. The three conditions of Cherkassky, Dhar and Dai (2011) only give its reasons.
+The verdict comes from the measurement. The conditions of Cherkassky, Dhar and Dai (2011) only explain it.
 """
 
 from dataclasses import asdict, dataclass
@@ -23,26 +23,27 @@ _PROJECTED_ROWS = 2000  # of one pool, at most
 
 @dataclass(frozen=True)
 class Assessment:
-    """One Universum of a diagnosis: whether it helps, and where the plain SVM puts it.
+    """The result for one Universum in a `Diagnosis`: whether it helps, and its decision values.
 
     Attributes
     ----------
     name : str
-        The Universum's.
+        The name of the Universum.
     n_rows : int
-        The rows that were looked at.
+        The number of its rows that were examined.
     mean, std : float
-        The mean and standard deviation of their decision values, f.
+        The mean and standard deviation of the plain SVM's decision values, f, on those rows.
     asymmetry : float
-        The size of that mean in standard deviations: 0 is symmetric about the boundary.
+        The absolute mean of f in standard deviations. 0 means symmetric about the decision boundary.
     spread : float
-        The standard deviation of f, clipped at ±1, over the size that f reaches on a new labelled row.
+        The standard deviation of f, divided by the mean of ``abs(f)`` on held-out labelled rows. In both,
+        f is clipped at ±1.
     score : float
-        What the ranking goes by: the gain that was measured. Higher is better.
+        The measured gain, by which the Universums are ranked. Higher is better.
     promising : bool
-        Whether it is expected to help; in a comparison, whether it did.
+        Whether the Universum is expected to help; in a comparison, whether it did help.
     verdict : str
-        The same in words, with the reasons.
+        The conclusion in words, with the reasons.
 
     Examples
     --------
@@ -68,16 +69,16 @@ class Assessment:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Whether each of some Universums helps a plain SVM, and why. Print it to read it.
+    """Whether each candidate Universum helps a plain SVM, and why. Print it for a summary.
 
     Attributes
     ----------
     inside_margin : float or None
-        The share of labelled rows with f between −0.99 and 0.99. None with a squared loss, which has no
-        margin.
+        The share of labelled rows whose decision value is between −0.99 and 0.99. None unless the loss is
+        the hinge, since other losses have no margin.
     held_out_error : float or None
-        The SVM's error on rows that it did not see, unless its kernel is precomputed. With many features any
-        labels are separable, so this says whether the separation is real.
+        The SVM's error rate on rows that it was not trained on; None with a precomputed kernel. With many
+        features any labels are separable, so this shows whether the separation generalises.
     universums : dict of Assessment
         By name, the most promising first.
 
@@ -98,7 +99,7 @@ class Diagnosis:
 
     @property
     def separable(self) -> bool:
-        """Whether under 6% of the labelled rows lie inside the margin or, with none, the error is low."""
+        """Whether under 6% of the labelled rows lie inside the margin; with no margin, if errors are few."""
         if self.inside_margin is None:
             return (self.held_out_error or 0.0) <= ERROR_LIMIT
         return self.inside_margin < INSIDE_LIMIT
@@ -115,7 +116,7 @@ class Diagnosis:
 
     @property
     def verdict(self) -> str:
-        """On the best Universum, in plain words."""
+        """The verdict on the best Universum, in words."""
         if not self.universums:
             return "There was no Universum."
         first = self.universums[self.ranking[0]]
@@ -123,12 +124,11 @@ class Diagnosis:
 
     @property
     def thresholds(self) -> str:
-        """The limits of the conditions, and whose they are."""
+        """The limits used in the conditions, and their sources."""
         return (
-            f"The limit of {INSIDE_LIMIT:.0%} inside the margin is published (Cherkassky, Dhar "
-            f"and Dai, 2011). The limits of {ERROR_LIMIT:.0%} on held-out error, "
-            f"{ASYMMETRY_LIMIT:g} on asymmetry and {SPREAD_FLOOR:g} on spread are ours "
-            "(usvm's own)."
+            f"The limit of {INSIDE_LIMIT:.0%} of rows inside the margin is from Cherkassky, Dhar "
+            f"and Dai (2011). The limits of {ERROR_LIMIT:.0%} on held-out error, "
+            f"{ASYMMETRY_LIMIT:g} on asymmetry and {SPREAD_FLOOR:g} on spread are usvm's own."
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -151,7 +151,7 @@ class Diagnosis:
         lines = [" ".join(facts)]
         for place, (name, found) in enumerate(self.universums.items(), 1):
             numbers = f"mean {found.mean:+.2f}, asymmetry {found.asymmetry:.2f}, spread {found.spread:.2f}"
-            lines.append(f"{place}. {name} ({numbers}). {found.verdict}")
+            lines.append(f"{place}. {name} (decision values: {numbers}). {found.verdict}")
         return "\n".join([*lines, self.thresholds])
 
 
@@ -224,7 +224,7 @@ def explained(verdicts: dict[str, Verdict], projection: Projection, error: float
         faults.append(f"{inside:.0%} of the labelled rows lie inside the margin")
     elif error is not None and error > ERROR_LIMIT:
         state = "overlap" if inside is None else "only look separable"
-        faults.append(f"the classes {state}, as the SVM gets {error:.0%} of held-out rows wrong")
+        faults.append(f"the classes {state}, since the SVM's held-out error rate is {error:.0%}")
     # The mean size of f, clipped at ±1, on new rows. With very many features, as in text, it is far below 1.
     reach = 1.0
     if projection.held_out is not None:
@@ -246,12 +246,14 @@ def _assessed(name: str, verdict: Verdict, values: Array, reach: float, faults: 
         spread = float(np.clip(values, -1, 1).std(axis=0).mean() / reach)
     faults = list(faults)
     if asymmetry > ASYMMETRY_LIMIT:
-        faults.append("it lies mostly on one side of the boundary")
+        faults.append("the Universum lies mostly on one side of the decision boundary")
     if spread < SPREAD_FLOOR:
-        faults.append("its decision values hardly vary, so it has little to teach the model")
+        faults.append("the Universum's decision values hardly vary, so it adds little information")
     sentence = verdict.sentence
     if verdict.helps and not faults:
-        sentence += " The classes are separable, and it spreads widely on both sides of the boundary."
+        sentence += (
+            " The classes are separable, and the Universum spreads widely on both sides of the boundary."
+        )
     elif faults and not verdict.helps:
-        sentence += f" Against it: {'; '.join(faults)}."
+        sentence += f" Possible reasons: {'; '.join(faults)}."
     return Assessment(name, len(values), mean, std, asymmetry, spread, verdict.score, verdict.helps, sentence)

@@ -49,7 +49,7 @@ class Experiment:
     repeats: int | None = None
     positive: Any = None
     reject_rate: float | Literal["auto"] | None = None
-    unknown: Any = None  # the answer for a row that is turned away
+    unknown: Any = None  # the label of a rejected row
     rivals: bool | Mapping[str, Any] = False
     n_jobs: int | None = None
 
@@ -90,12 +90,12 @@ class Experiment:
         check_parameters({name: value for name, value in arguments.items() if value is not None})
         check_parameters({"sensitivity": estimator.sensitivity})
         if self.rivals and estimator.kernel == "precomputed":
-            raise InputError("rivals need features, which a precomputed kernel does not give.")
+            raise InputError("rivals cannot be used with a precomputed kernel: the baselines need features.")
         has_strangers = task.strangers is not None or sum(map(len, task.pools)) > 1
         if self.reject_rate is not None and not has_strangers and self.prepared.given_pile is None:
             raise InputError(
-                "reject_rate is measured on strangers, and there are none: give a Universum of real rows, or "
-                "test rows whose label is no class.",
+                "reject_rate needs strangers (rows of no class) to test on, and there are none. Give a "
+                "Universum of real rows, or test rows whose label is not one of the classes.",
                 "reject_rate",
             )
         check_auto_rate(self.reject_rate, task)
@@ -108,7 +108,7 @@ class Experiment:
         return replace(self, positive=positive_class(positive, self.prepared.labelled, estimator.sensitivity))
 
     def without_telling_columns(self) -> Self:
-        """The plain SVM alone, on rows in which the columns that all but give the label have one value."""
+        """The plain SVM alone, on rows in which the columns that almost determine the label are constant."""
         labelled = self.task.labelled
 
         def levelled(rows: Examples) -> Examples:
@@ -140,7 +140,7 @@ class Experiment:
                 if wanted < 2 or wanted + n_val + tests_the_rest > len(free):
                     ending = ", and leave some to test on" if test_set is None else ""
                     raise InputError(
-                        f"There are {len(rows):,} labelled rows: too few to draw {max(wanted, 2):,} for "
+                        f"There are {len(rows):,} labelled rows: too few to take {max(wanted, 2):,} for "
                         f"training (train_size) and {n_val:,} for validation (val_size){ending}.",
                         "train_size",
                         "val_size",
@@ -197,7 +197,9 @@ def _draw(rows: Examples, free: Array, n_train: int, n_val: int, random: np.rand
 def _check(task: Task, drawn: Partition, n_val: int) -> None:
     rows = task.labelled
     if len(np.unique(rows.y[drawn.train])) < 2 or (n_val and not len(drawn.val)) or not len(drawn.test):
-        raise InputError("Too few rows or groups of each class to train on some and test on others.")
+        raise InputError(
+            "There are too few rows or groups of each class to split into training and test sets."
+        )
     if task.validation is None and not n_val and not np.ptp(rows.groups[drawn.train]):
         raise InputError(
             f"Of the {len(np.unique(rows.groups)):,} groups only one is left to train on, and the search "

@@ -13,25 +13,26 @@ _AVERAGED = "train_error", "test_error", "weighted_error", "n_support", "n_unive
 
 @dataclass(frozen=True)
 class Outcome:
-    """One model of a comparison, in one draw or on average over the draws.
+    """One model's results in a comparison, for one train/test split or averaged over the splits.
 
     Attributes
     ----------
     train_error, test_error : float
-        The shares of the training rows and of the test rows that it got wrong.
+        The error rates on the training rows and on the test rows.
     weighted_error : float
         The test error with each row weighted by the cost of its class.
     class_errors : dict
-        The test error within each class, by its label as text.
+        The test error within each class. The keys are the labels as strings.
     n_support, n_universum_support : float
-        Support vectors among the labelled rows, and among the Universum's. With a squared loss every row is
-        one.
+        The numbers of support vectors among the labelled rows and among the Universum's rows. With a squared
+        loss every row is a support vector.
     params : dict
-        What the search chose; over several draws, what it chose in the first.
+        The parameters that the search chose. With several splits, those of the first split.
     metrics : dict or None
-        From the test predictions of all draws, pooled; None in a single draw. It has ``balanced_accuracy``,
-        ``roc_auc`` and, with two classes, ``sensitivity`` and ``specificity``; ``intervals`` for those and
-        for the test errors; and ``confusion``, with a row for each true one of ``labels``.
+        Computed from the pooled test predictions of all splits; None for a single split. It has
+        ``balanced_accuracy``, ``roc_auc`` and, with two classes, ``sensitivity`` and ``specificity``;
+        ``intervals``, the 95% confidence intervals of these and of the test errors; and ``confusion``, the
+        confusion matrix, with a row for each true label in the order of ``labels``.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""How well strangers are turned away: with the Universum, without it, and with an "other" class.
+"""How well strangers are rejected: with the Universum, without it, and with an "other" class.
 
 A draw holds out strangers, and tries each of those three *methods* on them. `Rejection` pools the draws.
 """
@@ -222,10 +222,10 @@ class Rejection:
         )
 
     def gain(self) -> tuple[float, bool]:
-        """How many fewer strangers pass with the Universum, as a share, and whether its sign is beyond noise.
+        """The drop in the share of strangers accepted with the Universum, and whether it is beyond noise.
 
-        Both models are read where they turn away equal shares of the known rows: a band about the one that
-        was asked for, since with few rows their curves are steps.
+        The models are compared at equal reject rates on the known rows. The rates span a band around the
+        target rate, since with few rows the curves are step functions.
         """
         if self.with_universum is None or not self.n_outside:
             return 0.0, False

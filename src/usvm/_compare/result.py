@@ -36,7 +36,7 @@ class PileEffect(TypedDict):
     interval: list[float]
     helped: bool
     n_rows: int
-    n_chosen: int  # the draws in which the search did not decline it
+    n_chosen: int  # the draws in which the search used the pile
 
 
 class RivalEffect(TypedDict):
@@ -50,7 +50,7 @@ class RivalEffect(TypedDict):
 
 
 class TellingColumns(TypedDict):
-    """The plain SVM without the columns that all but give the label, on the same test rows."""
+    """The plain SVM without the columns that almost determine the label, on the same test rows."""
 
     names: list[str]
     test_error: float
@@ -59,52 +59,55 @@ class TellingColumns(TypedDict):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Comparison:
-    """What `compare` found. Print it for a summary; a notebook shows the report. Errors are fractions.
+    """The result of `compare`. Print it for a summary; a notebook shows the report. Errors are fractions.
 
     Attributes
     ----------
     svm, usvm : Outcome
-        Each model's errors, as means over the draws, its ``metrics``, and its ``params`` in the first draw.
-        With no Universum, ``usvm`` repeats ``svm``.
+        Each model's errors, averaged over the train/test splits, its ``metrics``, and its ``params`` in the
+        first split. With no Universum, ``usvm`` is the same as ``svm``.
     metric : str
-        The error that they are compared by: the cost-weighted one if the classes have unequal costs.
+        The error by which the models are compared. It is cost-weighted if the classes have unequal costs.
     difference : float
-        The U-SVM's error minus the SVM's: negative where the Universum helped.
+        The U-SVM's error minus the SVM's. It is negative if the Universum helped.
     interval : tuple of float
-        Its confidence interval. It covers the noise of both the training and the test rows.
+        The confidence interval of ``difference``. It allows for the sampling of both training and test rows.
     settings : dict
-        The sizes, the seed, the positive class and the search: what is needed to repeat the run.
+        What is needed to repeat the run: the sizes, the seed, the positive class and the search.
     diagnosis : Diagnosis
-        Where the first draw's plain SVM puts each Universum, to explain what was measured.
+        An explanation of each Universum's effect, from the decision values of the first split's plain SVM.
     draws : list of Draw
-        Both models in each draw. The first is one whose search made the commonest choice.
+        Both models' results in each split. The list starts with a split in which the search made its most
+        common choice.
     search : UniversumSVCCV
-        The fitted search of the first draw.
+        The fitted search of the first split.
     level : float
-        The confidence of every interval.
+        The confidence level of every interval.
     chance_error : float
-        The test error of always answering the largest class.
+        The test error of always predicting the largest class.
     universums : dict
-        For each candidate by name, its own best model against the plain SVM: ``origin`` ("supplied",
-        "generated" or "both"), ``test_error``, ``difference``, ``interval``, ``helped``, and ``n_chosen``,
-        the number of draws that chose it.
+        For each candidate Universum by name, the best model with it, compared with the plain SVM: ``origin``
+        ("supplied", "generated" or "both"), ``test_error``, ``difference``, ``interval``, ``helped``, and
+        ``n_chosen``, the number of splits in which the search chose it.
     rejection : object or None
-        With ``reject_rate``, how well strangers were turned away: ``with_universum``,
-        ``without_universum`` and ``other_class`` each have ``kept``, ``accuracy`` and ``let_through``.
+        With ``reject_rate``, how well strangers were rejected. ``with_universum``, ``without_universum`` and
+        ``other_class`` each have ``kept`` (the share of known rows accepted), ``accuracy`` (the share
+        accepted and classified correctly) and ``let_through`` (the share of strangers accepted).
     notes : list of str
-        What was found in the data that bears on the result, such as copies of rows.
+        Findings about the data that affect the result, such as duplicate rows.
     unlabelled : dict or None
-        With a pile: the ``share`` of its ``n_rows`` that look like the classes; ``difference``, ``interval``
-        and ``helped``, against the same search without it; and ``n_chosen``, the draws that used it. Then
-        ``svm`` has the labelled rows alone, and ``usvm`` everything.
+        With unlabelled rows: their number, ``n_rows``; the ``share`` of them that look like the classes;
+        ``difference``, ``interval`` and ``helped``, compared with the same search without them; and
+        ``n_chosen``, the number of splits that used them. ``svm`` is then trained on the labelled rows only,
+        and ``usvm`` may use all the data.
     rivals : dict or None
-        For each rival by name, its ``test_error``, and the ``difference`` and ``interval`` of its error less
-        the recommended model's: negative where the rival is better.
+        For each baseline by name, its ``test_error``, and the ``difference`` and ``interval`` of its error
+        minus the recommended model's. The difference is negative if the baseline is better.
     without_columns : dict or None
-        If some columns all but give the label: their ``names``, and the plain SVM's ``test_error`` without
-        them, with its ``interval``.
+        If some columns almost determine the label: their ``names``, and the plain SVM's ``test_error``
+        without them, with its ``interval``.
     evidence, experiment, pooled : object
-        What the report is drawn from. Their contents are private.
+        The data behind the report. Their contents are private.
 
     Examples
     --------
@@ -138,18 +141,18 @@ class Comparison:
 
     @property
     def helped(self) -> bool:
-        """Whether the whole interval favours the U-SVM."""
+        """Whether the whole confidence interval of ``difference`` favours the U-SVM."""
         return self.interval[1] < 0
 
     @property
     def recommended(self) -> str:
-        """The model to use: "usvm" if it helped or lets fewer strangers through, and else "svm"."""
+        """The model to use: "usvm" if it lowered the error or accepts fewer strangers, otherwise "svm"."""
         if self.helped:
             return "usvm"
         if self.rejection is None:
             return "svm"
         gain, is_clear = self.rejection.gain()
-        # With no strangers to test on, a pile is taken to help in turning them away, as it mostly does.
+        # With no strangers to test on, assume that a pile helps to reject them, as it usually does.
         is_untested = self.unlabelled is not None and not self.rejection.n_outside
         return "usvm" if (gain > 0 or is_untested) and (is_clear or self.interval[0] <= 0) else "svm"
 
@@ -166,11 +169,11 @@ class Comparison:
         Returns
         -------
         pandas.DataFrame
-            With the columns ``row`` (its position in ``X_test`` or else in X, from 0), ``draw`` (from 1),
-            ``label``, ``svm_label``, ``usvm_label`` and, with two classes, ``svm_probability`` and
-            ``usvm_probability`` of the positive one. With ``reject_rate`` the strangers have rows too, a row
-            that is turned away has the answer for that, and there are also ``svm_score``, ``usvm_score``
-            and ``source``, the argument that ``row`` counts in.
+            With the columns ``row`` (its position in ``X_test`` or else in X, from 0), ``draw`` (the split,
+            from 1), ``label``, ``svm_label``, ``usvm_label`` and, with two classes, ``svm_probability`` and
+            ``usvm_probability`` of the positive class. With ``reject_rate`` the strangers are included, a
+            rejected row has the "unknown" label, and there are also ``svm_score``, ``usvm_score`` and
+            ``source``, the name of the argument that ``row`` is a position in.
         """
         pooled = self.pooled
         columns = {
@@ -228,7 +231,7 @@ class Comparison:
         Parameters
         ----------
         folder : path-like
-            It is made if need be. Files of the same names are replaced.
+            The folder to write to, which is created if needed. Files with the same names are replaced.
         """
         from usvm._compare.report.paper import write_for_paper
 
@@ -240,7 +243,7 @@ class Comparison:
         Parameters
         ----------
         path : path-like, default=None
-            Where to write it too.
+            If given, the page is also written to this file.
 
         Returns
         -------

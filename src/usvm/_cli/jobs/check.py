@@ -37,17 +37,19 @@ def run(flags: Learning, output: str | None) -> None:
     try:
         for source, rows in table.groupby("source"):
             terminal.say(*_summary(rows, schema, is_labelled=source == "labelled"))
-    finally:  # a closed pipe may not cost the file
+    finally:  # write the file even if standard output is a closed pipe
         if output is not None:
             _write(output, table, list(parts), data)
     if output is None:
-        terminal.note("-o FILE writes every row, and -o NAME.html a page to correct them on.")
+        terminal.note("Use -o FILE to write every row, or -o NAME.html for a page on which to correct them.")
     else:
-        how = f"Wrote all {counted(len(table), 'row')} to {output}. Correct its column {quoted(LABEL)}."
+        how = f"Wrote all {counted(len(table), 'row')} to {output}. Correct the {quoted(LABEL)} column."
         if is_page(output):
-            how = f"Correct the first {min(len(table), _ON_PAGE):,} rows on {output}, and save the table."
+            how = f"Open {output}, correct the labels of its {min(len(table), _ON_PAGE):,} rows, and save."
         flag = stranger_flag(stranger_label(data))
-        terminal.note(f"{how} Then give it to 'usvm train', after the other training files{flag}.")
+        terminal.note(
+            f"{how} Then give the corrected file to 'usvm train', after the other training files{flag}."
+        )
 
 
 def _write(output: str, table: pd.DataFrame, sets: list[Examples], data: Inputs) -> None:
@@ -72,7 +74,7 @@ def _write(output: str, table: pd.DataFrame, sets: list[Examples], data: Inputs)
             for place, guess, remark in zip(shown.index, shown["guess"], remarks, strict=True)
         ],
         title="Check the labels",
-        advice="The most doubtful rows come first, each with its label in grey. Correct any wrong one.",
+        advice="The most doubtful rows come first, with the current label in grey. Correct any wrong labels.",
         classes=data.files.schema.classes,
         stranger=stranger_label(data),
         inputs=data.flags.train,
@@ -105,13 +107,12 @@ def _with_sources(part: pd.DataFrame, rows: Examples, read: TaskFiles) -> pd.Dat
 
 def _summary(rows: pd.DataFrame, schema: Schema, is_labelled: bool) -> list[str]:
     doubts, shown = rows["doubt"], rows[rows["doubt"] > _LEAST_SHOWN].head(_SHOWN)
+    count = int((doubts > (STANDS_OUT if is_labelled else 0.5)).sum())
+    verb = "look" if count > 1 else "looks"
     if is_labelled:
-        count = int((doubts > STANDS_OUT).sum())
-        verb = "stand" if count > 1 else "stands"
-        found = f"{counted(len(rows), 'labelled row')}, {count or 'none'} {verb} out as wrong"
+        found = f"{counted(len(rows), 'labelled row')}, {count or 'none'} {verb} clearly mislabelled"
     else:
-        count = int((doubts > 0.5).sum())
-        found = f"{counted(len(rows), 'Universum row')}, {count or 'none'} would pass for typical of a class"
+        found = f"{counted(len(rows), 'Universum row')}, {count or 'none'} {verb} typical of a class"
     if shown.empty:
         return [f"Of {found}."]
     columns = {
@@ -123,4 +124,4 @@ def _summary(rows: pd.DataFrame, schema: Schema, is_labelled: bool) -> list[str]
     for name in [name for name, kind in schema.encoded.items() if kind == "text" and name in shown][:1]:
         columns["Text"] = [shortened(text, _CHARACTERS) for text in shown[name]]
     table = aligned(TextTable(list(columns), list(zip(*columns.values(), strict=True))))
-    return [f"Of {found}. The most doubtful:", "", *table.split("\n"), ""]
+    return [f"Of {found}. The most doubtful rows:", "", *table.split("\n"), ""]

@@ -82,9 +82,10 @@ def demo(flags: Comparing, command: str) -> None:
     piled, X = np.split(normalize(digits.X_train), [_DEMO_PILE])
     U, strangers = np.split(normalize(digits.X_universum[: 2 * _DEMO_OTHERS]), 2)
     notes = [
-        f"Telling 5 from 8, {DEMO_DRAWS} times with another {DEMO_ROWS} labelled images, tested on "
-        f"{len(digits.y_test):,}. The Universum is {len(U)} other digits. The pile mixes {len(piled)} "
-        f"unlabelled 5s and 8s with {len(strangers)} more other digits.",
+        f"Classifying handwritten 5s and 8s. Each of {DEMO_DRAWS} repetitions trains on {DEMO_ROWS} random "
+        f"labelled images and tests on {len(digits.y_test):,}. The Universum is {len(U)} images of other "
+        f"digits. The pile (the unlabelled images) has {len(piled)} 5s and 8s and {len(strangers)} other "
+        "digits.",
         _CREDIT,
     ]
     terminal.note(*notes)
@@ -122,7 +123,7 @@ def _present(
             )
         else:
             terminal.say(*as_text(result, train_command).split("\n"))
-    finally:  # neither a closed pipe nor a full disk may cost the other forms of the result
+    finally:  # write the files even if printing fails, as on a closed pipe or a full disk
         if flags.predictions is not None:
             _write_predictions(result, flags.predictions)
         if flags.report is not None:

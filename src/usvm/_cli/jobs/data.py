@@ -61,7 +61,7 @@ class Inputs:
     def refuse_generators(self) -> None:
         """For a command that has no use for them."""
         if self.prepared.task.candidates.union.generators:
-            raise InputError("--universum takes files of real rows here, and no generator.")
+            raise InputError("For this command, --universum must be a file or folder, not a generator.")
 
 
 def read_inputs(
@@ -82,8 +82,8 @@ def read_inputs(
     sources = _UniversumSources.of(flags.universum)
     of_names = None if flags.class_names == "none" else flags.class_names
     if not flags.train and not (piles and (of_names or not needs_classes)):
-        instead = "--class-names and --unlabelled" if needs_classes else "a pile with --unlabelled"
-        raise InputError(f"Give TRAIN, the labelled rows; or else {instead}.")
+        instead = "both --class-names and --unlabelled" if needs_classes else "--unlabelled"
+        raise InputError(f"Give either TRAIN (the labelled rows) or {instead}.")
     check_outputs(outputs, [*flags.train, flags.validation, test, of_names, *sources.paths, *(piles or ())])
     with terminal.progress("Reading"):
         files = read_task(
@@ -111,7 +111,7 @@ def read_inputs(
         remarks = [] if preprocessor is None else _on_encoding(prepared, files.schema)
     may_scale = preprocessor is not None and prepared.scalings[-1].scale
     if flags.scale is None and not may_scale and _is_uneven(prepared.task.labelled.X):
-        remarks.append("The features' ranges differ widely, so --scale may do better.")
+        remarks.append("The features' ranges differ widely, so --scale may improve accuracy.")
     terminal.note(*remarks)
     automatic = sources.is_auto or not (sources.is_none or sources.generators or flags.no_generated)
     return Inputs(flags, files, prepared, automatic, notes + remarks)
@@ -130,7 +130,7 @@ class _UniversumSources(NamedTuple):
         given = dict.fromkeys(values or [])
         names = [name for name in given if name not in ("auto", "none")]
         if "none" in given and len(given) > 1:
-            raise InputError("--universum none cannot go with another --universum.")
+            raise InputError("--universum none cannot be combined with another --universum.")
         parsed = {name: generators.parse(name) for name in names if not locate(name)[0].is_file()}
         made = {name: generator for name, generator in parsed.items() if generator is not None}
         paths = [name for name in names if name not in made]
@@ -162,13 +162,14 @@ def _task_of(files: TaskFiles, flags: Learning, sources: _UniversumSources) -> t
     for name, pool in task.candidates.pools.items():
         if task.validation and (left_out := len(pool) - len(pool.without(task.validation_groups))):
             notes.append(
-                f"{name}: left out {counted(left_out, 'Universum row')} of the validation file's groups."
+                f"{name}: left out {counted(left_out, 'Universum row')} from groups that are also in the "
+                "validation file."
             )
     return task, notes
 
 
 def _check_needed_columns(prepared: Prepared, files: TaskFiles) -> None:
-    """That every file has those which the model uses beside a text or an image."""
+    """Check that every file has the columns that the model uses in addition to a text or an image."""
     if prepared.has_items:
         schema, parser = files.schema, prepared.encoding().preprocessor.columns_.parser
         for table in files.tables.values():
@@ -176,7 +177,7 @@ def _check_needed_columns(prepared: Prepared, files: TaskFiles) -> None:
 
 
 def _on_encoding(prepared: Prepared, schema: Schema) -> list[str]:
-    """Fit the encoding that training will use, and say what it does to every row and which gaps it fills."""
+    """Fit the encoding that training will use, and describe it and the missing values that it fills."""
     encoding, task = prepared.encoding(0, on_pile=True), prepared.task
     unused = prepared.on_unused_columns() if (prepared.labelled.picked != NAME).any() else []
     notes: list[str] = [*([] if prepared.is_pile_alone else unused), *encoding.preprocessor.describe()]
@@ -243,7 +244,7 @@ def _is_uneven(X: RawRows) -> bool:
 
 
 def _descriptions(files: TaskFiles) -> dict[Any, str]:
-    """By class. Those of the Universum's labels are passed over."""
+    """Each class's description. Descriptions of the Universum's labels are ignored."""
     schema, descriptions = files.schema, files.descriptions or {}
     meant_by = {label: meant(label, schema.spellings, schema.match_case) for label in descriptions}
     return {
@@ -254,11 +255,11 @@ def _descriptions(files: TaskFiles) -> dict[Any, str]:
 
 
 def _check_thresholds(task: Task, flags: Learning, piles: Sequence[str] | None) -> None:
-    """Before anything is encoded."""
+    """Check, before anything is encoded, that there are enough rows to set a threshold."""
     given = [*flags.train, *(["--class-names", flags.class_names] if flags.class_names else [])]
     given += [word for pile in piles or () for word in ("--unlabelled", pile)]
     line = shlex.join(["usvm", "suggest", *given, "-n", "60", "-o", "next.html"])
-    advice = f"Label some rows first, and give the sheet as TRAIN: {line}" if piles else ""
+    advice = f"Label some rows with this command, then give its sheet as TRAIN: {line}" if piles else ""
     for parameter in "reject_rate", "sensitivity":
         if getattr(flags, parameter, None) is not None:
             check_held_out_rows(task, parameter, advice)

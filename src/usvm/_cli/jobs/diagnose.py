@@ -15,7 +15,7 @@ from usvm._runtime.errors import InputError
 
 def run(flags: Learning) -> None:
     if flags.c_universum is not None or flags.epsilon is not None:
-        raise InputError("diagnose fits a plain SVM, which has no --c-universum or --epsilon.")
+        raise InputError("diagnose fits a plain SVM, so --c-universum and --epsilon do not apply.")
     data = read_inputs(flags, [])
     prepared = data.prepared
     data.tell(*notes_on(prepared.task))

@@ -15,12 +15,12 @@ from usvm._learn.labelling.sheet import cells_of, items_in
 from usvm._learn.task.examples import Examples
 from usvm._runtime.errors import InputError, counted, quoted, shortened
 
-_EXAMPLES, _CHARACTERS = 3, 100  # that are printed of a kind, and of each
-_REPEATED, _FEWEST_COPIES = 0.02, 10  # of a row that is worth a remark: its share of the pile, and its copies
+_EXAMPLES, _CHARACTERS = 3, 100  # examples printed for each cluster, and characters of each example
+_REPEATED, _FEWEST_COPIES = 0.02, 10  # the share and the count from which a repeated row is reported
 TYPICAL_ROWS = 25  # of each kind, in the sheet
 _ADVICE = (
-    "Each kind shows some typical rows. Answer a whole kind at its heading, and then any row that does "
-    "not fit. A new name makes a new class."
+    "Each cluster shows some typical rows. Label a whole cluster at its heading, then correct any row that "
+    "does not fit. Typing a new name creates a new class."
 )
 
 
@@ -40,26 +40,26 @@ def run(flags: Learning, piles: list[str] | None, n: int, output: str | None) ->
     if data.prepared.is_pile_alone and flags.universum:
         raise InputError("--universum needs labelled rows, or --class-names.")
     if data.prepared.given_pile is None:
-        raise InputError("There is no pile to find kinds in: name a file or folder with --unlabelled.")
-    with terminal.progress("Finding kinds"):
+        raise InputError("There are no unlabelled rows to cluster: name a file or folder with --unlabelled.")
+    with terminal.progress("Finding clusters"):
         kinds = kinds_in(data.prepared, n, flags.seed)
     headings = list(map(_heading, range(len(kinds)), kinds))
     try:
         terminal.say(*_summary(kinds, headings, data))
-    finally:  # a closed pipe may not cost the file
+    finally:  # write the file even if standard output is a closed pipe
         if output is not None and kinds:
             _write(output, kinds, headings, data)
     if output is None and kinds:
-        terminal.note("-o NAME.html writes a page on which one click answers a kind.")
+        terminal.note("Use -o NAME.html to write a page on which one click labels a whole cluster.")
 
 
 def _heading(number: int, kind: Kind) -> Heading:
     remark = counted(len(kind.rows), "row")
     if (size := round(float(kind.rows.weights.sum()))) > len(kind.rows):
-        remark += f", which stand for {size:,} in the pile"
+        remark += f", representing {size:,} rows of the pile"
     if kind.nearest is not None:
         remark += f"; the nearest class is {quoted(kind.nearest)}"
-    return Heading(f"Kind {number}{f': {kind.words}' if kind.words else ''}", remark, _guess(kind))
+    return Heading(f"Cluster {number}{f': {kind.words}' if kind.words else ''}", remark, _guess(kind))
 
 
 def _guess(kind: Kind) -> str:
@@ -69,11 +69,12 @@ def _guess(kind: Kind) -> str:
 def _summary(kinds: list[Kind], headings: list[Heading], data: Inputs) -> list[str]:
     what = "rows" if data.prepared.is_pile_alone else "strangers"
     if not kinds:
-        return [f"Found no kind of {what} in the pile."]
+        return [f"Found no clusters of {what} in the pile."]
     pile = data.prepared.task.pile
     assert pile is not None
     held = sum(len(kind.rows) for kind in kinds)
-    lines = [f"Found {counted(len(kinds), 'kind')} of {what}, with {held:,} of {len(pile):,} different rows."]
+    found = f"Found {counted(len(kinds), 'cluster')} of {what}"
+    lines = [f"{found}, covering {held:,} of {len(pile):,} distinct unlabelled rows."]
     for kind, heading in zip(kinds, headings, strict=True):
         lines += ["", f"{heading.title} ({heading.remark})"]
         lines += [f"  {example}" for example in _examples(kind.rows.take(np.arange(_EXAMPLES)), data)]
@@ -81,7 +82,7 @@ def _summary(kinds: list[Kind], headings: list[Heading], data: Inputs) -> list[s
     if len(
         frequent := frequent.where(frequent.weights >= max(_REPEATED * pile.weights.sum(), _FEWEST_COPIES))
     ):
-        lines += ["", "The rows that recur most often, each of which counts once above:"]
+        lines += ["", "The most often repeated rows (each is counted once above):"]
         counts = zip(frequent.weights, _examples(frequent, data), strict=True)
         lines += [f"  {count:,.0f} times: {example}" for count, example in counts]
     return lines
@@ -112,7 +113,7 @@ def _write(output: str, kinds: list[Kind], headings: list[Heading], data: Inputs
         rows,
         guesses,
         data,
-        title="Kinds in the pile",
+        title="Clusters in the unlabelled rows",
         advice=_ADVICE,
         kinds=numbers,
         headings=headings,

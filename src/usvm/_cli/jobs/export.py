@@ -16,10 +16,11 @@ def run(path: str, folder: str, data: str | None, options: Options) -> None:
     with terminal.progress("Exporting"):
         given = None if data is None else check.of_file(model, data, options)
         files, count, difference = write_folder(model, folder, given)
-    rows = counted(count, "made-up row") if data is None else f"{counted(count, 'row')} of {data}"
+    rows = counted(count, "synthetic row") if data is None else f"{counted(count, 'row')} of {data}"
     terminal.say(
-        f"On {rows} the graph gives the model's labels, and numbers within {max(difference, 1e-12):.1g}."
+        f"Checked on {rows}: the exported graph predicts the same labels as the model, and its numeric "
+        f"outputs differ by at most {max(difference, 1e-12):.1g}."
     )
     if given is not None and given.file is None:
-        terminal.note(f"predict.py reads only .csv files, so it was given the cells of {data}.")
+        terminal.note(f"predict.py reads only .csv files, so for this check usvm read {data} for it.")
     terminal.note(f"Wrote {', '.join(files)} to {folder}.")

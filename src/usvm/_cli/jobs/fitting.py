@@ -39,7 +39,7 @@ def fixed_parameters(data: Inputs) -> dict[str, Any]:
 
 
 def _named_gamma(name: str, data: Inputs) -> float | str:
-    """The adaptive kernel's does not depend on the number of columns."""
+    """Resolve "scale" or "auto". The adaptive kernel's gamma does not depend on the number of columns."""
     return (
         name
         if data.flags.kernel == "adaptive"
@@ -53,7 +53,7 @@ def search_settings(data: Inputs, sensitivity: float | None = None) -> SearchSet
     grids: dict[str, Any] = {axis: [given[name]] for name, axis in _AXES.items() if name in given}
     if "C_universum" in given:
         if "C" not in given:
-            raise InputError("A search tunes the ratio of --c-universum to -C: give both, or neither.")
+            raise InputError("The search tunes the ratio of --c-universum to -C, so give both or neither.")
         grids["ratios"] = [given["C_universum"] / given["C"]]
     return SearchSettings(
         search=flags.search or "auto",
@@ -83,12 +83,19 @@ def classifier_settings(data: Inputs, sensitivity: float | None = None) -> Searc
             terminal.note(f"--scoring {flags.scoring} refers to the class {quoted(positive)}.")
         return replace(search_settings(data, sensitivity), positive=positive)
     if sensitivity is not None:
-        raise InputError("--sensitivity needs the held-out rows of a search: add --search auto.")
+        raise InputError(
+            "--sensitivity needs a search, which -C and --c-universum turn off. Add --search auto."
+        )
     for name in _OF_THE_SEARCH:
         if getattr(flags, name) != getattr(Learning, name):
-            data.tell(f"--{name} has no effect, as a cost was given and nothing is tuned. Add --search auto.")
+            data.tell(
+                f"--{name} has no effect, since -C or --c-universum turns tuning off. Add --search auto."
+            )
     if task.pile is not None:
-        data.tell("Nothing checks that the pile helps, as a cost was given. --search auto would.")
+        data.tell(
+            "The unlabelled rows are used without checking that they help, since -C or --c-universum turns "
+            "tuning off. Add --search auto to check."
+        )
     if flags.c_universum and not task.candidates:
         raise InputError("--c-universum needs a Universum: name one with --universum.")
     given: dict[str, Any] = {"gamma": _named_gamma("scale", data)} | fixed_parameters(data) | _shared(data)
@@ -151,9 +158,9 @@ def _shared(data: Inputs) -> dict[str, Any]:
 
 
 def _unknown_label(text: str, schema: Schema) -> Any:
-    """The typed label, which is a number only beside numbers, and only if it is written back as typed."""
+    """The label in --unknown: an integer if the classes are numbers and it prints back unchanged."""
     if not text.strip():
-        raise InputError("--unknown is blank, which a file of predictions would show as a missing label.")
+        raise InputError("--unknown cannot be blank: in the predictions it would look like a missing label.")
     try:
         same = schema.find_class(text, "--unknown")
     except InputError:

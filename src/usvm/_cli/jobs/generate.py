@@ -24,8 +24,8 @@ def run(flags: Learning, output: str, names: list[str]) -> None:
     data = read_inputs(flags, [output], fits=False, finds_copies=False)
     if data.files.schema.encoded:
         raise InputError(
-            "Generated rows are mixtures of vectors, which no text or image stands for. "
-            "Name the generator in --universum of compare or train instead."
+            "Generated rows are mixtures of feature vectors, so they cannot be written as texts or images. "
+            "Give the generator to 'usvm compare' or 'usvm train' with --universum instead."
         )
     encoding, schema = data.prepared.encoding(), data.files.schema
     X, y = encoding.labelled.X, encoding.labelled.y
@@ -37,7 +37,10 @@ def run(flags: Learning, output: str, names: list[str]) -> None:
         rows = _as_in_files(columns.undo(rows, np.random.default_rng(flags.seed)), columns.parser, output)
     write_rows(output, rows, schema.columns, schema.index_base)
     if data.files.parser.categories:
-        terminal.note("A mixture of categories is written as its largest one, ties being drawn at random.")
+        terminal.note(
+            "Where a generated row mixes categories, the one with the largest weight is written. Ties are "
+            "broken at random."
+        )
     terminal.note(f"Wrote {counted(rows.shape[0], 'row')} to {output}.")
 
 

@@ -22,7 +22,7 @@ def parse(text: str) -> Any:
         parameter, _, written = setting.rpartition("=")
         parameter = parameter.strip().replace("-", "_") or "n_samples"
         if parameter not in (known := generator.get_params()):
-            raise InputError(f"{name} has no parameter {quoted(parameter)}, only {listed(known)}.")
+            raise InputError(f"{name} has no parameter {quoted(parameter)}. It takes {listed(known)}.")
         generator.set_params(**{parameter: value(written)})
     try:
         generator.generate([[0], [1]], [0, 1])  # a wrong value shows now, not deep in a search

@@ -29,12 +29,12 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -
         if would_lose_work(path) and not _is_result(path):
             raise FileError(
                 path,
-                "is not as usvm wrote it, so it may hold labels or other work that would be lost. "
-                "Write to another file, or delete this one first.",
+                "already exists, and either usvm did not write it or it has changed since. Overwriting it "
+                "could lose labels or other work. Write to another file, or delete this one first.",
             )
     for first, second in combinations(paths, 2):
         if os.path.realpath(first) == os.path.realpath(second):
-            raise FileError(first, "is named for two outputs.")
+            raise FileError(first, "is given for two outputs. Use a different file for each.")
 
 
 def _is_result(path: str) -> bool:

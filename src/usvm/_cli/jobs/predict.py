@@ -37,7 +37,7 @@ def run(flags: Predicting) -> None:
     folder = flags.output if flags.output and names_folder(flags.output) else None
     file = None if folder else flags.output
     if is_page(file):
-        raise FileError(file or "", "would not be a page. Use the extension .csv or .tsv.")
+        raise FileError(file or "", "cannot hold predictions, which are not HTML. Use .csv or .tsv.")
     check_outputs([file], [flags.model, flags.data])
     model, columns_for = answering(read_model(flags.model), flags)
     sorted_files = None if folder is None else SortedFiles(Path(folder), Path(flags.data), model.answers)
@@ -83,7 +83,7 @@ def run(flags: Predicting) -> None:
 
 
 def _on_gaps(model: Model, cells: Cells) -> list[str]:
-    """What the model fills in these rows, or passes over."""
+    """Notes on the missing values that the model fills in these rows, and on the texts that it cuts."""
     if columns := table_step(model):
         return columns.describe_gaps(cells)
     return [cut for j, items in encoders_in(model).items() for cut in items.describe_cuts(cells.others[j])]
@@ -103,7 +103,7 @@ def _copied(
     """The input's ids. With ``--top``, also its other columns that are no features, and then its texts."""
     ids = schema.id_columns(table, found, schema.ids)
     if absent := [name for name in schema.ids if name not in ids]:
-        table.note(f"lacks {listed(absent)}, so the predictions have no such id.")
+        table.note(f"has no id column {listed(absent)}, so it is not copied to the predictions.")
     ids |= {table.names[j]: j for j in map(table.find, flags.options().id) if j not in ids.values()}
     if flags.top and schema.columns:
         features = {found[name] for name in schema.columns if name in found}
@@ -118,7 +118,7 @@ def answering(model: Model, flags: Predicting) -> tuple[Model, Callable[[Answers
     """The model with the threshold that is asked for, and the way from its answers to the columns."""
     if (flags.probabilities or flags.top) and model.rule.calibration is None:
         raise InputError(
-            f"{flags.model} has no probabilities: they come from a search over two or more classes. "
+            f"{flags.model} has no probabilities, since only a tuned model of two or more classes has them. "
             "Train it again without -C and --c-universum, or with --search auto."
         )
     if flags.reject_rate is not None:
@@ -250,7 +250,7 @@ class Tally:
             right = found["n_correct"]
             lines.append(f"Accuracy {right / scored:.3%} ({right:,} of {counted(scored, 'labelled row')}).")
         if self._rejects:
-            lines.append(f"Turned away {self._rejected:,} of {counted(self.rows, 'row')}.")
+            lines.append(f"Rejected {self._rejected:,} of {counted(self.rows, 'row')}.")
             lines += self._apart(found["routing"], found["rejection"])
         rows = [
             (name, f"{counts['n_rows']:,}", _written(counts["precision"]), _written(counts["recall"]))
@@ -267,17 +267,15 @@ class Tally:
         lines, known, strangers = [], rejection["n_known"], rejection["n_strangers"]
         if known and len(self._classes) > 1:
             lines.append(
-                f"Routing: the best class was right for {routing['accuracy']:.1%} of the "
-                f"{counted(known, 'row')} of the classes, and for {_written(routing['accuracy_of_kept'])} of "
-                "those that were kept."
+                f"Classification: the top class was correct for {routing['accuracy']:.1%} of the "
+                f"{counted(known, 'row')} of your classes, and for {_written(routing['accuracy_of_kept'])} "
+                "of those that were accepted."
             )
-        parts = [f"turned away {1 - rejection['kept']:.1%} of the rows of the classes"] if known else []
+        parts = [f"rejected {1 - rejection['kept']:.1%} of the rows of your classes"] if known else []
         if strangers:
-            parts.append(
-                f"let through {rejection['let_through']:.1%} of the {counted(strangers, 'stranger')}"
-            )
+            parts.append(f"accepted {rejection['let_through']:.1%} of the {counted(strangers, 'stranger')}")
         if parts:
-            lines.append(f"Rejection: {', and '.join(parts)}.")
+            lines.append(f"Rejection: the model {', and '.join(parts)}.")
         return lines
 
     def _by_class(self) -> dict[str, dict[str, Any]]:

@@ -26,10 +26,13 @@ def write(
     kinds: Array | None = None,
     headings: Sequence[Heading] = (),
 ) -> None:
-    """These rows of the pile, with the number of each one's kind if they have any. A page has the rest."""
+    """Write these rows of the pile, with any cluster numbers. Only a page shows titles and advice."""
     sheet = sheet_of(rows, guesses, data.files, Path(output or ".").parent, kinds)
     label, marker = sheet.columns[-1], stranger_label(data)
-    how = f"Under {quoted(label)}, type each row's class, a new class, or {quoted(marker)} for a stranger."
+    how = (
+        f"In the {quoted(label)} column, type each row's class (it may be a new one), or {quoted(marker)} "
+        "for a row of no class."
+    )
     if output is None:
         with table_writer(None) as writer:
             writer.write(columns_of(sheet))
@@ -67,6 +70,6 @@ def cards_for(rows: Examples, data: Inputs, output: str) -> list[Card]:
 
 
 def stranger_label(data: Inputs) -> str:
-    """What marks one in a sheet."""
+    """The label that marks a stranger in a sheet."""
     is_taken = NO_CLASS in data.files.schema.spellings
     return data.flags.universum_label or ("stranger" if is_taken else NO_CLASS)

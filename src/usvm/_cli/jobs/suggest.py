@@ -11,8 +11,8 @@ from usvm._learn.task.examples import RANDOM
 from usvm._runtime.errors import InputError, counted
 
 _ADVICE = (
-    "Give each row a class, a new name or “None of these”, and skip any that is unclear. A row that shows no "
-    "guess was drawn at random, to test the model: label those too."
+    "Give each row a class, a new class name or “None of these”, and skip any row that is unclear. Rows "
+    "without a suggested label were chosen at random to validate the model; label those too."
 )
 
 
@@ -23,11 +23,13 @@ def run(flags: Learning, piles: list[str] | None, n: int, random_share: float, o
     data = read_inputs(flags, [output], piles=piles, rejecting=True, pile_rows=OFFERED_ROWS, seed=flags.seed)
     data.refuse_generators()
     if data.prepared.given_pile is None:
-        raise InputError("There is no pile to choose from: name a file or folder with --unlabelled.")
+        raise InputError(
+            "There are no unlabelled rows to choose from: name a file or folder with --unlabelled."
+        )
     with terminal.progress("Choosing rows"):
         rows, guesses = suggested(data.prepared, n, random_share, flags.seed)
     n_random = int((rows.picked == RANDOM).sum())
-    sizes = {"most useful": len(rows) - n_random, "random": n_random}
+    sizes = {"as the most informative": len(rows) - n_random, "at random": n_random}
     parts = [f"{size:,} {name}" for name, size in sizes.items() if size]
-    terminal.note(f"Chose {counted(len(rows), 'row')}: {', and then '.join(parts)}.")
+    terminal.note(f"Chose {counted(len(rows), 'row')}: {', then '.join(parts)}.")
     sheets.write(output, rows, guesses, data, title="Rows to label", advice=_ADVICE)

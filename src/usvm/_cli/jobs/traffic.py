@@ -1,4 +1,4 @@
-"""What ``usvm train`` says of the traffic: the threshold, its trade-off, and the counts of the pile."""
+"""What ``usvm train`` prints about rejection: the threshold, its trade-off, and the pile's class counts."""
 
 from collections import Counter
 from typing import Any
@@ -57,39 +57,46 @@ def of_pile(trained: Trained, data: Inputs) -> dict[str, Any] | None:
 def on_rejection(rejection: dict[str, Any], is_auto: bool, task: Task) -> list[str]:
     has_pile = task.pile is not None
     rate, rates, count = rejection["reject_rate"], rejection["class_rates"], rejection["n_universum"]
-    aim = f"The threshold aims to lose {100 * rate:g}% of the rows of your classes."
+    aim = f"This threshold is set to reject {100 * rate:g}% of the rows of your classes."
     if is_auto:
-        aim = f"The threshold aims at the fewest mistakes. It loses about {rate:.0%} of your classes' rows."
+        aim = (
+            "This threshold is set to give the fewest mistakes, and rejects about "
+            f"{rate:.0%} of the rows of your classes."
+        )
     lines = [
         "",
-        f"A row that scores below {rejection['threshold']:.4g} is answered {quoted(rejection['unknown'])}. "
-        f"{aim} {_on_real_rate(rejection, has_pile)}",
+        f"A row that scores below {rejection['threshold']:.4g} is rejected and labelled "
+        f"{quoted(rejection['unknown'])}. {aim} {_on_real_rate(rejection, has_pile)}",
     ]
     most = [f"{quoted(name)} {own:.0%}" for name, own in rates.items() if own > rate]
     if most and len(rates) > 1:
-        lines.append(f"The classes that lose most of their held-out rows: {', '.join(most[:_LOSING])}.")
+        lines.append(
+            f"The classes with the highest reject rates on held-out rows: {', '.join(most[:_LOSING])}."
+        )
     sources = (["the pile"] if has_pile else []) + ([counted(count, "Universum row")] if count else [])
     if sources:
-        lines.append(f"It learnt what to turn away from {' and '.join(sources)}.")
+        lines.append(f"The model learnt what to reject from {' and '.join(sources)}.")
     else:
         lines.append(
-            "Sure strangers (--universum) or unsorted rows (--unlabelled) would help it to turn more away."
+            "To reject more strangers (rows of no class), give some examples of them with --universum, or "
+            "unlabelled rows with --unlabelled."
         )
     return lines + _trade_off(rejection, task)
 
 
 def _on_real_rate(rejection: dict[str, Any], has_pile: bool) -> str:
     low, high = rejection["interval"]
-    interval = f"the real share is {low:.1%} to {high:.1%} (95% confidence interval)."
+    interval = f"the actual reject rate is {low:.1%} to {high:.1%} (95% confidence interval)."
     if rejection["basis"] == "validation":
-        return f"By the {counted(rejection['n_validation'], 'validation row')} of the classes, {interval}"
+        return f"Based on {counted(rejection['n_validation'], 'validation row')} of your classes, {interval}"
     if rejection["basis"] == "labelled":
-        return f"If your traffic is like the labelled rows, {interval}"
+        return f"If new data resembles the labelled rows, {interval}"
     if not has_pile:
-        return "No labelled row was drawn at random, so they cannot tell the real share."
+        return "The actual reject rate cannot be estimated, since no labelled row was sampled at random."
     return (
-        "The pile scores lower than the labelled rows: either it is unlike them, or few of its rows are of "
-        "your classes. The threshold allows for some of that, but these rows cannot tell the real share."
+        "The unlabelled rows score lower than the labelled rows: either the two sets differ, or few "
+        "unlabelled rows belong to your classes. The threshold partly allows for this, but the actual reject "
+        "rate cannot be estimated from these rows."
     )
 
 
@@ -105,46 +112,52 @@ def _trade_off(rejection: dict[str, Any], task: Task) -> list[str]:
         )
         for row in rejection["trade_off"]
     ]
-    lost = "Reject rate" if rejection["basis"] == "guess" else "Known rows lost"
-    table = TextTable([lost, "Strangers let through", "Threshold", ""], rows)
+    lost = "Reject rate" if rejection["basis"] == "guess" else "Known rows rejected"
+    table = TextTable([lost, "Strangers accepted", "Threshold", ""], rows)
     if task.n_validation_strangers:
-        source = f"the {task.n_validation_strangers:,} among the validation rows"
+        source = f"the {counted(task.n_validation_strangers, 'stranger')} among the validation rows"
         source += ", and from the pile" if task.pile else ""
     elif task.pile:
-        source = "the pile. They miss any strangers that look like your classes, so far more may pass"
+        source = (
+            "the pile. The estimate misses strangers that resemble your classes, so many more may be accepted"
+        )
     else:
-        source = "the Universum. Other kinds may pass more often"
+        source = "the Universum. Strangers of other kinds may be accepted more often"
     return [
         "",
         *aligned(table).split("\n"),
-        f"The strangers' figures come from {source}. 'usvm predict --reject-rate' takes any of these rates.",
+        f"The share of strangers (rows of no class) accepted is estimated from {source}. To use another "
+        "rate without retraining, give it to 'usvm predict --reject-rate'.",
     ]
 
 
 def on_counts(pile: dict[str, Any], unknown: Any, task: Task) -> list[str]:
-    """For a model that turns rows away, or counts that validation rows have corrected."""
+    """For a model that rejects rows, or counts that validation rows have corrected."""
     counts, size = pile["counts"], pile["n_rows"]
     is_corrected = all("estimate" in own for own in counts.values())
     if unknown is None and not is_corrected:
         return []
     lines, about = [""], "about " if size > _ANSWERED_ROWS else ""
     if unknown is None:
-        lines.append(f"The model gives each row a class, though {quoted(list(counts)[-1])} rows have none.")
+        lines.append(
+            f"The model gives every row a class. Below, {quoted(list(counts)[-1])} counts the rows that in "
+            "fact belong to no class."
+        )
     else:
         away = counts[str(unknown)]["n_rows"]
         lines.append(
-            f"The model turns away {away / size:.0%} of the pile: {about}{away:,} of {counted(size, 'row')}."
+            f"The model rejects {away / size:.0%} of the pile: {about}{away:,} of {counted(size, 'row')}."
         )
     largest = sorted(counts, key=lambda answer: -counts[answer]["n_rows"])[:_LISTED]
     rows = [[answer, f"{counts[answer]['n_rows']:,}"] for answer in largest]
-    header = ["Answer", "Rows of the pile"]
+    header = ["Predicted", "Rows of the pile"]
     if is_corrected:
         header += ["Estimated true count", "95% confidence interval"]
         for row in rows:
             row += [f"{counts[row[0]]['estimate']:,}", "{:,} to {:,}".format(*counts[row[0]]["interval"])]
     lines += ["", *aligned(TextTable(header, rows)).split("\n")]
     if len(counts) > _LISTED:
-        lines.append(f"--json has the other {counted(len(counts) - _LISTED, 'answer')}.")
+        lines.append(f"Use --json to see the other {counted(len(counts) - _LISTED, 'label')}.")
     if not is_corrected and task.n_validation and task.pile:
         lines.append(
             "The true counts are not estimated: the pile seems to have strangers, but the validation rows "
@@ -152,8 +165,8 @@ def on_counts(pile: dict[str, Any], unknown: Any, task: Task) -> list[str]:
         )
     elif not is_corrected:
         lines.append(
-            "These are the model's answers, mistakes included. To settle the threshold and estimate the "
-            "true counts, label 50 random rows of the pile, strangers too. 'usvm suggest -n 50 "
-            "--random-share 1' draws them."
+            "These counts are the model's predictions, including its mistakes. To set the threshold reliably "
+            "and estimate the true counts, label 50 random rows of the pile, including any strangers. "
+            "'usvm suggest -n 50 --random-share 1' chooses the rows."
         )
     return lines

@@ -24,14 +24,15 @@ from usvm._model.model import Answers, Exemplars, Model
 from usvm._model.store.file import write_model
 
 _BOTH = (
-    "The sensitivity holds before any row is turned away. Positive rows that are turned away are not "
-    "caught, and those of a rare class often are: have someone look at them."
+    "The sensitivity does not allow for rejection: a positive row that is rejected is missed. Rows of a rare "
+    "class are often rejected, so have someone review the rejected rows."
 )
+_UNTUNED = "Nothing was tuned, since -C or --c-universum was given. Add --search auto to tune the rest."
 _UNTESTED = (
-    'The model gives every row a class, and its confidence is rough. To answer "none of these", label some '
-    "rows with 'usvm suggest', and train on that sheet with --reject-rate."
+    'The model gives every row a class, and its confidences are only rough. To let it answer "none of '
+    "these\", label some rows with 'usvm suggest', and train on that sheet with --reject-rate."
 )
-# With one class nothing names a class, and the keys that describe that model do not apply.
+# With one class there is no classifier, so the keys that describe it do not apply.
 _ONE_CLASS = dict.fromkeys(("params", "origins", "scaled", "train_error", "n_support", "n_universum_support"))
 
 
@@ -95,7 +96,7 @@ def _lines_of(result: dict[str, Any], trained: Trained, data: Inputs, flags: Tra
     if trained.model.svm is None:
         lines = ["There is one class, so the model only decides whether a row belongs to it."]
     elif search is None:
-        lines = [*_table(result), "", "Nothing was tuned, as a cost was given. --search auto tunes the rest."]
+        lines = [*_table(result), "", _UNTUNED]
     else:
         lines = [*_table(result), "", describe(search, with_share=False)]
     tells_share = pile and pile["share"] is not None and not counts
@@ -111,7 +112,7 @@ def _lines_of(result: dict[str, Any], trained: Trained, data: Inputs, flags: Tra
 
 
 def _of_svm(trained: Trained, data: Inputs) -> dict[str, Any]:
-    """The parameters and errors of the model that names the class."""
+    """The parameters and errors of the classifier."""
     model, search, task = trained.model, trained.search, data.prepared.task
     assert model.svm is not None
     params = describe_params(model, search.universum if search else task.candidates.union.name or None)

@@ -40,16 +40,17 @@ class ProjectionDisplay:
     classes : array-like or None, default=None
         The classes in the model's order. By default, the sorted labels of ``y``.
     loss : {"hinge", "squared", "logistic"}, default="hinge"
-        The model's loss. Only the hinge has a margin and, with many classes, a boundary at zero.
+        The model's loss. Only the hinge loss has a margin and, with more than two classes, a boundary at
+        zero.
 
     Attributes
     ----------
     decision_values, y, classes : ndarray
         As given.
     universum_values : dict of ndarray
-        The Universums that have rows, by name.
+        The decision values of each non-empty Universum, by name.
     ax_ : Axes or ndarray of Axes
-        The panel, or with many classes one panel for each.
+        The panel, or with more than two classes one panel for each class.
     figure_ : Figure
         The figure of the first panel.
 
@@ -178,13 +179,14 @@ class ProjectionDisplay:
         Parameters
         ----------
         ax : Axes, sequence of Axes or None, default=None
-            Where to draw; many classes need one for each. ``None`` opens a new pyplot figure.
+            Where to draw. With more than two classes, give one for each class. ``None`` opens a new pyplot
+            figure.
         bins : int, default=40
             Rough number of bins. It is rounded so that bins are centred on 0 and, unless they are wider than
             1, on the margins.
         xlim : (float, float) or None, default=None
-            The range to show. By default it holds both margins and all values but far outliers. Values
-            beyond it are counted in the end bins, and a note says so.
+            The range to show. By default it covers both margins and all values except far outliers. Values
+            outside the range are counted in the end bins, and a note says so.
 
         Returns
         -------
@@ -228,7 +230,7 @@ class ProjectionDisplay:
             shape = "(n,)" if n_classes == 2 else f"(n, {n_classes})"
             raise InputError(f"{name}: {n_classes} classes need values of shape {shape}, not {array.shape}.")
         if not np.isfinite(array).all():
-            raise InputError(f"{name}: the values hold NaN or infinity.")
+            raise InputError(f"{name}: the values contain NaN or infinity.")
         return array
 
 

@@ -64,7 +64,7 @@ def limits(labelled: Array, universums: list[Array]) -> tuple[float, float]:
 
 
 def bin_edges(low: float, high: float, bins: int) -> Array:
-    """Centre bins on the multiples of a width that divides 1, so that a pile on a margin stays whole."""
+    """Centre bins on the multiples of a width that divides 1, so that a peak at a margin is in one bin."""
     span = high - low
     width = 1 / (bins // span) if span <= bins else span / bins
     edges: Array = (np.arange(round(low / width), round(high / width) + 2) - 0.5) * width
@@ -102,7 +102,7 @@ def draw_histograms(ax: Axes, series: Sequence[Series], edges: Array) -> None:
     for x, side, outside in [(0, "left", everything < edges[0]), (1, "right", everything > edges[-1])]:
         if outside.any():
             furthest = max(everything[outside], key=abs)
-            note = f"end bin holds values out to {furthest:.4g}".replace(" -", " −")
+            note = f"end bin includes values out to {furthest:.4g}".replace(" -", " −")
             offset = (4 - 8 * x, 0)
             ax.annotate(
                 note,

@@ -33,14 +33,14 @@ _METHODS = {  # of rejection: the colour, the line and the marker
     "other_class": ("#d55e00", ":", "^"),
 }
 _PANEL = (4.8, 3.3)  # inches
-_LEAD = Scale("How far ahead of the next class (wrong below 0)")
+_LEAD = Scale("Lead over the best other class (below 0 is an error)")
 
 # Curves of the pooled test predictions, which must be of at least two classes.
 
 
 def roc(result: Comparison) -> Figure:
     """A dot marks each model's threshold, if it was set for a sensitivity."""
-    figure, ax = _square("1 − specificity", "Sensitivity" + _of_class(result, "to"))
+    figure, ax = _square("1 − specificity", "Sensitivity" + _of_class(result, "for"))
     ax.plot([0, 1], [0, 1], **_GUIDE)
     for model, outcome in tables.outcomes(result).items():
         found = metrics_of(outcome)
@@ -68,9 +68,9 @@ def precision_recall(result: Comparison) -> Figure:
 
 def calibration(result: Comparison) -> Figure:
     """Of the positive class or, with many classes, of each row's answer. The bars are 95% intervals."""
-    titles = "Probability given to the answer", "Share of right answers"
+    titles = "Probability of the predicted class", "Share of correct predictions"
     if result.settings["positive"] is not None:
-        titles = "Probability" + _of_class(result, "of"), "Real share"
+        titles = "Probability" + _of_class(result, "of"), "Observed share"
     figure, ax = _square(*titles)
     ax.plot([0, 1], [0, 1], **_GUIDE)
     for model in tables.outcomes(result):
@@ -91,7 +91,7 @@ def _lines(result: Comparison) -> dict[str, dict[str, Any]]:
 
 def _of_class(result: Comparison, preposition: str) -> str:
     positive = result.settings["positive"]
-    return ", mean of the classes" if positive is None else f" {preposition} “{positive}”"
+    return ", mean over classes" if positive is None else f" {preposition} “{positive}”"
 
 
 def _square(across: str, upward: str) -> tuple[Figure, Axes]:
@@ -106,7 +106,7 @@ def _square(across: str, upward: str) -> tuple[Figure, Axes]:
 
 
 def trade_offs(result: Comparison) -> list[Figure]:
-    """For each kind of stranger, its share let through against the share of known rows turned away."""
+    """For each kind of stranger, the share accepted against the share of known rows rejected."""
     rejection = result.rejection
     assert rejection is not None
     methods = tables.rejection_methods(result)
@@ -129,8 +129,8 @@ def trade_offs(result: Comparison) -> list[Figure]:
                 "clip_on": False,
             }
             ax.plot(1 - rates.kept, getattr(rates, name), color=color, ls=dashes, label=label, **dot)
-        ax.axvline(rejection.reject_rate, color="#c3cad3", lw=1, label="The rate asked for")
-        ax.set(xlim=(0, reach), xlabel="Known rows turned away", ylabel="Let through")
+        ax.axvline(rejection.reject_rate, color="#c3cad3", lw=1, label="Target reject rate")
+        ax.set(xlim=(0, reach), xlabel="Known rows rejected", ylabel="Strangers accepted")
         ax.set_ylim(0, min(max(ax.get_ylim()[1], 0.05), 1))
         ax.set_title(title)
         for axis in (ax.xaxis, ax.yaxis):

@@ -64,8 +64,8 @@ def rejection_mistakes(result: Comparison) -> dict[str, list[Item]]:
         order = np.argsort(-found.scores[places])[: np.sum(found.is_kept[places])]
         let_through += _items(result, strangers.take(order), found.labels[places[order]])
     return {
-        "Known rows that were turned away": _items(result, lost, None, lost.y),
-        "Strangers that were let through": let_through,
+        "Known rows that were rejected": _items(result, lost, None, lost.y),
+        "Strangers that were accepted": let_through,
     }
 
 

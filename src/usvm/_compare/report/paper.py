@@ -40,6 +40,6 @@ def write_figure(figure: Figure, path: FilePath, remark: Callable[[str], None]) 
         figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=150)
     if missing := undrawable("".join(text.get_text() for text in figure.findobj(Text))):
         remark(
-            f"No installed font has {quoted(missing)}, so {path} shows boxes for them. Install one, "
-            "such as Noto, or use the report, whose text the browser draws."
+            f"No installed font has the characters {quoted(missing)}, so {path} shows boxes instead. Install "
+            "a font that has them, such as Noto, or use the HTML report, whose text the browser draws."
         )

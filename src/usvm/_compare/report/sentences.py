@@ -39,7 +39,7 @@ def kept_plain(result: Comparison) -> bool:
 
 
 def classifying_model(result: Comparison) -> str:
-    """The recommended model as it names the classes: a Universum may serve rejection alone."""
+    """The model that classifies for the recommendation: a Universum may be used for rejection alone."""
     return "svm" if kept_plain(result) else result.recommended
 
 
@@ -51,7 +51,7 @@ def extra_data(result: Comparison) -> str:
 
 
 def beats_guessing(result: Comparison) -> bool:
-    """Whether either model's whole interval does. With unequal costs it is that of the balanced accuracy."""
+    """Whether either model's whole interval beats chance. With unequal costs, by balanced accuracy."""
 
     def beats(outcome: Outcome) -> bool:
         intervals = metrics_of(outcome)["intervals"]
@@ -81,21 +81,21 @@ def _classifying_metrics(result: Comparison) -> dict[str, Any]:
 
 
 def verdict(result: Comparison) -> list[str]:
-    """Its sentences: the headline, and then all that bears it out."""
+    """The headline, and then the sentences that support it."""
     parts = headline(result), *grounds(result), contrast(result), better_rival(result)
     return [sentence for sentence in parts if sentence]
 
 
 def headline(result: Comparison) -> str:
-    """The answer, and what it would be without any columns that all but give the label."""
+    """The answer, and what it would be without any columns that almost determine the label."""
     without = result.without_columns
     if without is None or without["interval"][0] <= metrics_of(result.svm)["intervals"]["test_error"][1]:
         return _answer(result)
     pronoun = "it" if len(without["names"]) == 1 else "them"
     return (
-        f"{_answer(result)} But that rests on {listed(without['names'])}: the SVM’s error rate is "
-        f"{result.svm.test_error:.1%} with {pronoun} and {without['test_error']:.1%} without. Name in "
-        "--drop any column that would not be known beforehand."
+        f"{_answer(result)} But this result depends on {listed(without['names'])}: the SVM’s error rate is "
+        f"{result.svm.test_error:.1%} with {pronoun} and {without['test_error']:.1%} without. Use --drop to "
+        "leave out any column that would not be known at prediction time."
     )
 
 
@@ -128,9 +128,9 @@ def _choice(result: Comparison) -> str:
     if result.helped:
         return f"Use the U-SVM: {extra} helped."
     if not shows_usvm(result):
-        return f"Use the plain SVM: it is right on {1 - result.svm.test_error:.1%} of the test rows."
+        return f"Use the plain SVM: its test accuracy is {1 - result.svm.test_error:.1%}."
     if result.interval[0] > 0:
-        return f"Use the plain SVM: {extra} hurt."
+        return f"Use the plain SVM: {extra} increased the error rate."
     if kept_plain(result):
         return f"Use the plain SVM: {extra} did not help."
     return f"Use the plain SVM: {extra} made no clear difference."
@@ -140,45 +140,46 @@ def _on_rejection(result: Comparison, found: Rejection) -> str:
     extra = extra_data(result)
     model = "the U-SVM" if result.recommended == "usvm" else "the plain SVM"
     if found.without_universum.let_through is None:
-        untested = "Rejection could not be judged, with no strangers to test on."
+        untested = "Rejection could not be evaluated, since there were no strangers to test on."
         errors = f"{result.metric} from {result.svm.weighted_error:.1%} to {result.usvm.weighted_error:.1%}"
         if result.helped:
-            return f"Use {extra}: it cut the {errors}. {untested}"
+            return f"Use {extra}, which cut the {errors}. {untested}"
         if result.difference < 0 and result.recommended == "usvm":
-            return f"Try {extra}: it cut the {errors}, though that may be chance. {untested}"
+            return f"Try {extra}, which cut the {errors}, though that may be due to chance. {untested}"
         return f"Try {model}. {untested}"
     if found.with_universum is None:
-        return f"Use {model}: it turns away {1 - found.without_universum.let_through:.0%} of strangers."
+        return f"Use {model}: it rejects {1 - found.without_universum.let_through:.0%} of strangers."
     gain, is_clear = found.gain()
     if is_clear and gain < 0:
         if result.helped:
-            return f"With {extra} the model errs less, but lets more strangers through. Weigh the two."
-        return f"Use {model}: {extra} lets more strangers through."
+            return f"A trade-off: with {extra} the error rate is lower, but more strangers are accepted."
+        return f"Use {model}: with {extra}, more strangers are accepted."
     if is_clear and result.helped:
-        return f"Use {extra}: the model turns away more strangers, and errs less."
+        return f"Use {extra}: the model rejects more strangers, and has a lower error rate."
     if is_clear:
-        return f"Use {extra}: the model turns away more strangers."
+        return f"Use {extra}: the model rejects more strangers."
     if result.helped:
-        return f"Use {extra}: the model errs less, though its gain against strangers is not clear."
+        return f"Use {extra}: the model has a lower error rate, but does not clearly reject more strangers."
     if result.recommended == "usvm":
-        return f"Keep {extra}, though the gain against strangers is not clear."
-    return f"Use {model}: {extra} brings no clear gain against strangers."
+        return f"Keep {extra}, though the gain in rejecting strangers is not clear."
+    return f"Use {model}: there is no clear gain in rejecting strangers with {extra}."
 
 
 def _catching(result: Comparison) -> str:
     found = _classifying_metrics(result)
     low, high = found["intervals"]["sensitivity"]
     least, most = found["intervals"]["specificity"]
-    proviso = "" if result.rejection is None else ", before any row is turned away"
+    proviso = "" if result.rejection is None else ", before any rows are rejected"
     return (
-        f"Asked for a sensitivity of {100 * result.settings['sensitivity']:g}%, it reached "
-        f"{found['sensitivity']:.1%} on the test rows ({result.level:.0%} interval {low:.1%} to "
-        f"{high:.1%}), with a specificity of {found['specificity']:.1%} ({least:.1%} to {most:.1%}){proviso}."
+        f"The target sensitivity was {100 * result.settings['sensitivity']:g}%. On the test rows the "
+        f"sensitivity was {found['sensitivity']:.1%} ({result.level:.0%} confidence interval {low:.1%} to "
+        f"{high:.1%}) and the specificity was {found['specificity']:.1%} ({least:.1%} to {most:.1%})"
+        f"{proviso}."
     )
 
 
 def _rejecting(result: Comparison) -> str:
-    """What the recommended model turns away, beside the other."""
+    """What the recommended model rejects, compared with the other model."""
     if (rejection := result.rejection) is None:
         return ""
     main, other = "without_universum", "with_universum"
@@ -196,16 +197,19 @@ def _rejecting(result: Comparison) -> str:
 
     rate = 1 - getattr(rejection, main).kept
     low, high = rejection.intervals[main]["kept"]
-    aim = f"Asked to turn away {100 * rejection.reject_rate:g}% of known rows"
+    aim = f"With a target reject rate of {100 * rejection.reject_rate:g}%"
     if result.experiment.reject_rate == "auto":
-        aim = f"Aiming at the fewest mistakes, and so at losing {rejection.reject_rate:.0%} of known rows"
+        aim = f"With a reject rate of {rejection.reject_rate:.0%}, chosen to give the fewest mistakes"
     text = (
-        f"{aim}, {model} turned away {rate:.1%} ({result.level:.0%} interval {1 - high:.1%} to {1 - low:.1%})"
+        f"{aim}, {model} rejected {rate:.1%} of the rows of your classes "
+        f"({result.level:.0%} confidence interval {1 - high:.1%} to {1 - low:.1%})"
     )
     if not rejection.n_outside:
-        return f"{text}; no stranger could be held out."
-    text += f", and let through {let_through(main)} of strangers."
-    return text if rejection.with_universum is None else f"{text} The other let through {let_through(other)}."
+        return f"{text}. No strangers could be held out for testing."
+    text += f", and accepted {let_through(main)} of strangers (rows of no class)."
+    if rejection.with_universum is None:
+        return text
+    return f"{text} The other model accepted {let_through(other)} of strangers."
 
 
 def _quality(result: Comparison) -> str:
@@ -217,17 +221,18 @@ def _quality(result: Comparison) -> str:
 
     def share(value: float, name: str) -> str:
         low, high = intervals[name]
-        return f"{value:.2%} ({result.level:.0%} interval {low:.1%} to {high:.1%})"
+        return f"{value:.2%} ({result.level:.0%} confidence interval {low:.1%} to {high:.1%})"
 
     text = (
         f"The {MODELS[model]}’s test error was {share(outcome.test_error, 'test_error')}, "
-        f"against {result.chance_error:.1%} for always answering “{result.settings['largest_class']}”."
+        f"compared with {result.chance_error:.1%} for always predicting “{result.settings['largest_class']}”."
     )
     if result.rejection is not None:
-        text = f"In naming the classes, t{text[1:]}"
+        text = f"Without rejection, t{text[1:]}"
     if is_weighted(result):
         balanced = share(metrics["balanced_accuracy"], "balanced_accuracy")
-        text += f" Its balanced accuracy was {balanced}, against {1 / len(outcome.class_errors):.1%}."
+        chance = 1 / len(outcome.class_errors)
+        text += f" Its balanced accuracy was {balanced}, compared with {chance:.1%} for guessing."
     elif not beats_guessing(result) and metrics["roc_auc"] is not None and intervals["roc_auc"][0] > 0.5:
         text += f" It does rank the rows better than chance (AUC {metrics['roc_auc']:.2f})."
     return text
@@ -243,20 +248,22 @@ def contrast(result: Comparison) -> str:
         missed = f", though {_missed(result, low)}" if low < 0 else "."
         return f"A U-SVM, which also learns from generated rows of no class, was not clearly better{missed}"
     if kept_plain(result):
-        text = f"The search kept the plain SVM{_every_time(result)}."
+        text = f"The search chose the plain SVM{_every_time(result)}."
         return f"{text} {_on_unchosen(result)}" if result.universums else text
     plain, chosen = f"{result.svm.weighted_error:.2%}", f"{result.usvm.weighted_error:.2%}"
     errors = (
-        f"The plain SVM’s was {plain}" if classifying_model(result) == "usvm" else f"The U-SVM’s was {chosen}"
+        f"The plain SVM’s test error was {plain}"
+        if classifying_model(result) == "usvm"
+        else f"The U-SVM’s test error was {chosen}"
     )
     if is_weighted(result):
         errors = f"The {result.metric} was {plain} for the SVM and {chosen} for the U-SVM"
     text = (
-        f"{errors}: {extra_data(result)} changed it by {points(result.difference)} points "
-        f"({result.level:.0%} interval {points(low)} to {points(high)})."
+        f"{errors}. Adding {extra_data(result)} changed the error by {points(result.difference)} percentage "
+        f"points ({result.level:.0%} confidence interval {points(low)} to {points(high)})."
     )
     if low < 0 <= high:
-        text += f" The data cannot tell the two apart: {_missed(result, low)}"
+        text += f" The difference is not statistically significant, but {_missed(result, low)}"
     return text
 
 
@@ -264,17 +271,20 @@ def _on_unchosen(result: Comparison) -> str:
     """The difference is zero by construction, so the candidates' own models show what might be gained."""
     helped = [name for name, effect in result.universums.items() if effect["helped"]]
     if helped:
-        return f"Yet on its own “{helped[0]}” did better on the test rows, which new rows should confirm."
+        return (
+            f"However, a U-SVM with “{helped[0]}” did better on the test rows. Confirm this on new data "
+            "before relying on it."
+        )
     low = min((effect["interval"][0] for effect in result.universums.values()), default=result.interval[0])
     if low >= 0:
-        return "Every Universum did worse on the test rows."
+        return "Every Universum increased the error on the test rows."
     return f"No Universum was clearly better on the test rows either, but {_missed(result, low)}"
 
 
 def _missed(result: Comparison, low: float) -> str:
     """No gain can be larger than the SVM's whole error."""
     gain = min(-low, metrics_of(result.svm)["intervals"]["weighted_error"][1])
-    return f"a gain of up to {100 * gain:.2f} points could have been missed."
+    return f"a gain of up to {100 * gain:.2f} percentage points could have been missed."
 
 
 def better_rival(result: Comparison) -> str:
@@ -284,12 +294,12 @@ def better_rival(result: Comparison) -> str:
         return ""
     name, rival = min(better.items(), key=lambda item: item[1]["difference"])
     low, high = rival["interval"]
-    job = "" if result.rejection is None else " at naming the classes"
+    job = "" if result.rejection is None else " at classification"
     return (
         f"But {TITLES.get(name, f'“{name}”')} did clearly better than the {MODELS[classifying_model(result)]}"
         f"{job}: its {result.metric} was lower by "
-        f"{-100 * rival['difference']:.2f} points ({result.level:.0%} interval {-100 * high:.2f} to "
-        f"{-100 * low:.2f})."
+        f"{-100 * rival['difference']:.2f} percentage points ({result.level:.0%} confidence interval "
+        f"{-100 * high:.2f} to {-100 * low:.2f})."
     )
 
 
@@ -304,7 +314,7 @@ def hints(result: Comparison) -> list[str]:
 
 
 def _doubtful(result: Comparison) -> list[str]:
-    """Where the labels are that look wrong; in cross-validation, to most of the models that had them."""
+    """The places of the labels that look wrong. In cross-validation, most of the models must agree."""
     times = Counter(place for measurement in result.evidence for place in measurement.doubtful)
     least = len(result.evidence) // 2 + 1 if result.experiment.is_cross_validated else 1
     return [place for place, count in times.most_common() if count >= least]
@@ -314,15 +324,27 @@ def _doubtful(result: Comparison) -> list[str]:
 
 
 def rejection_caution(rejection: Rejection) -> str:
-    """How far the figures carry."""
+    """The limits of the rejection figures."""
     low, high = rejection.interval
-    stray = f"One model may turn away {low:.1%} to {high:.1%} of known rows (95% interval)."
+    stray = (
+        f"A single trained model may reject {low:.1%} to {high:.1%} of the rows of your classes "
+        "(95% confidence interval)."
+    )
     if any(draw.is_guessed for draw in rejection.draws):
-        stray = "The labelled rows are unlike the pile, so they cannot tell what one model will turn away."
+        stray = (
+            "The labelled rows differ from the unlabelled rows, so the reject rate of a single trained model "
+            "cannot be estimated from them."
+        )
     if not rejection.n_outside:
-        return f"{stray} To see how many strangers pass, test on some: give them a label that is no class."
+        return (
+            f"{stray} To measure how many strangers are accepted, add some to the test file, with a label "
+            "that is not one of the classes."
+        )
     if rejection.n_seen == rejection.n_outside:
-        return f"{stray} The strangers are like the Universum’s: more of new kinds will get through."
+        return (
+            f"{stray} The test strangers are of the same kinds as the Universum. Strangers of new kinds will "
+            "be accepted more often."
+        )
     return stray
 
 
@@ -349,21 +371,25 @@ def fitted(result: Comparison) -> str:
 
 
 def pile(result: Comparison) -> str:
-    """What was found in it, and what it did to the error."""
+    """What was found in the pile, and how the pile changed the error."""
     effect, rows = result.unlabelled, result.experiment.task.pile
     assert effect is not None
     assert rows is not None
     text = on_pile(rows, effect["share"])
     if not effect["n_chosen"]:
-        return f"{text} It did not improve the held-out accuracy, so it was not used to choose the class."
+        return f"{text} The pile did not improve held-out accuracy, so it was not used to classify."
     if effect["difference"] != result.difference:  # or else the answer has said so
         low, high = map(points, effect["interval"])
         text += (
-            f" Against the same search without it, it changed the {result.metric} by "
-            f"{points(effect['difference'])} points ({result.level:.0%} interval {low} to {high})."
+            f" Compared with the same search without the pile, the {result.metric} changed by "
+            f"{points(effect['difference'])} percentage points ({result.level:.0%} confidence interval "
+            f"{low} to {high})."
         )
     if declined := len(result.draws) - effect["n_chosen"]:
-        text += f" The search declined it in {declined} of the {len(result.draws)} splits."
+        text += (
+            f" In {declined} of the {len(result.draws)} splits the pile was not used to classify, since it "
+            "did not improve held-out accuracy."
+        )
     return text
 
 
@@ -371,18 +397,18 @@ def design(result: Comparison) -> str:
     """Which rows trained, tuned and tested."""
     settings = result.settings
     trained = f"{settings['n_train']:,} rows"
-    tuned = f"on {settings['n_val']:,} others" if settings["n_val"] else "by cross-validation"
+    tuned = f"on {settings['n_val']:,} validation rows" if settings["n_val"] else "by cross-validation"
     if settings["test"] == "given":
         tested = f"the {settings['n_test']:,} rows of the test set"
     elif settings["test"] == "drawn":
-        tested = f"the remaining {settings['n_test']:,}"
+        tested = f"the remaining {settings['n_test']:,} rows"
     elif result.experiment.task.labelled.is_testable.all():
-        tested = f"the rest of the {settings['n_rows']:,}"
+        tested = f"the rest of the {settings['n_rows']:,} rows"
     else:
-        tested = "the rest, but for the sheets"
-    subject, rule = ("both models were", " alike") if shows_usvm(result) else ("the SVM was", "")
+        tested = "the rest, except for rows from labelling sheets"
+    subject, rule = ("both models were", " in the same way") if shows_usvm(result) else ("the SVM was", "")
     if len(result.draws) > 1:
-        subject = f"in each of {len(result.draws)} splits of the rows, {subject}"
+        subject = f"in each of {len(result.draws)} train/test splits, {subject}"
         if settings["grouped"] or result.experiment.is_cross_validated:
             trained = f"about {trained}"
     text = f"{subject} trained on {trained}, tuned{rule} {tuned}, and tested on {tested}."
@@ -404,4 +430,4 @@ def points(difference: float) -> str:
 
 
 def _every_time(result: Comparison) -> str:
-    return " every time" if len(result.draws) > 1 else ""
+    return " in every split" if len(result.draws) > 1 else ""

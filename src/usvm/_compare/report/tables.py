@@ -22,7 +22,7 @@ from usvm._compare.rivals import TITLES
 SYMBOLS = {
     "kernel": "Kernel",
     "loss": "Loss",
-    "multi_class": "Many classes",
+    "multi_class": "Multi-class method",
     "n_landmarks": "Landmarks",
     "C": "C",
     "gamma": "γ",
@@ -30,7 +30,7 @@ SYMBOLS = {
     "coef0": "coef0",
     "universum_loss": "Universum loss",
     "C_universum": "C*",
-    "C_unlabelled": "C of a pile row",
+    "C_unlabelled": "C for unlabelled rows",
     "ratio": "C*/C",
     "epsilon": "ε",
 }
@@ -43,7 +43,7 @@ _NOTHING = "–"
 
 
 def outcomes(result: Comparison) -> dict[str, Outcome]:
-    """The models worth showing: the U-SVM too, if it is compared and is ever another model."""
+    """The models worth showing: the U-SVM too, if it is compared and differs from the SVM in some split."""
     if shows_usvm(result) and not kept_plain(result):
         return {"svm": result.svm, "usvm": result.usvm}
     return {"svm": result.svm}
@@ -59,7 +59,7 @@ def _scores(result: Comparison, outcome: Outcome) -> dict[str, str]:
         "test_error": ("Test error", ".2%"),
         "balanced_accuracy": ("Balanced accuracy", ".1%"),
         "roc_auc": ("AUC", ".3f"),
-        "sensitivity": (f"Sensitivity\n(to “{result.settings['positive']}”)", ".1%"),
+        "sensitivity": (f"Sensitivity\n(for “{result.settings['positive']}”)", ".1%"),
         "specificity": ("Specificity", ".1%"),
     }
     cells = {}
@@ -86,7 +86,7 @@ def class_errors(result: Comparison) -> TextTable:
     """Of many classes, those that the recommended model gets wrong most."""
     errors = {model: errors_by_class(metrics_of(outcome)) for model, outcome in outcomes(result).items()}
     labels = list(errors["svm"])
-    title = "Test error in class"
+    title = "Test error by class"
     if len(labels) > MOST_CLASSES:
         labels = sorted(labels, key=lambda label: -errors[classifying_model(result)][label])[:MOST_CLASSES]
         title = f"Test error in the {MOST_CLASSES} hardest classes"
@@ -105,12 +105,12 @@ def confusion(result: Comparison, model: str) -> TextTable:
     labels, counts = metrics["labels"], np.array(metrics["confusion"])
     if has_matrix(result):
         rows = [(label, *(f"{count:,}" for count in row)) for label, row in zip(labels, counts, strict=True)]
-        return TextTable((f"True ↓  {MODELS[model]} says →", *labels), rows)
+        return TextTable((f"True ↓  {MODELS[model]} predicts →", *labels), rows)
     np.fill_diagonal(counts, 0)
     largest = np.argsort(-counts, axis=None, kind="stable")[: min(MOST_CLASSES, np.count_nonzero(counts))]
     pairs = [divmod(int(cell), len(labels)) for cell in largest]
     rows = [(f"{labels[true]} → {labels[said]}", f"{counts[true, said]:,}") for true, said in pairs]
-    return TextTable((f"Commonest mistakes, true → {MODELS[model]}", "Times"), rows)
+    return TextTable((f"{MODELS[model]}’s commonest mistakes (true → predicted)", "Count"), rows)
 
 
 def parameters(result: Comparison) -> TextTable:
@@ -164,7 +164,7 @@ def universums(result: Comparison) -> TextTable:
     ]
     n_plain = n_draws - sum(effect["n_chosen"] for effect in result.universums.values())
     rows.append(("No Universum", f"{result.svm.test_error:.2%}", "", chosen(n_plain)))
-    return TextTable(("Universum", "Test error", "Against the SVM", "Chosen"), rows)
+    return TextTable(("Universum", "Test error", "Error minus SVM’s", "Chosen"), rows)
 
 
 def rivals(result: Comparison) -> TextTable:
@@ -180,20 +180,20 @@ def rivals(result: Comparison) -> TextTable:
         ]
         title = TITLES[name].capitalize() if name in TITLES else name
         rows.append((title, *values, _change(rival["difference"], rival["interval"])))
-    against = f"Against the {MODELS[classifying_model(result)]}"
+    against = f"Error minus {MODELS[classifying_model(result)]}’s"
     if is_weighted(result):
         against += ",\ncost-weighted"
     titles = [key.replace("_", " ").capitalize() for key in formats]
-    return TextTable(("On the same labelled rows", *titles, against), rows)
+    return TextTable(("Baseline", *titles, against), rows)
 
 
 def rejection(result: Comparison) -> TextTable:
     assert result.rejection is not None
     methods = rejection_methods(result)
     titles = [title for title, _ in methods.values()] if len(methods) > 1 else ["No Universum"]
-    lines = {"kept": "Known rows kept", "accuracy": "Kept and named rightly"}
+    lines = {"kept": "Known rows accepted", "accuracy": "Known rows accepted and correct"}
     for name, strangers in sets_of_strangers(result.rejection).items():
-        lines[name] = f"{strangers} let through"
+        lines[name] = f"{strangers} accepted"
     rows = [
         [label, *(f"{getattr(rates, name):.1%}" for _, rates in methods.values())]
         for name, label in lines.items()
@@ -219,7 +219,10 @@ def sets_of_strangers(found: Rejection) -> dict[str, str]:
     """The titles of those worth showing, by their fields of `Rates`."""
     titles = {"let_through": "Strangers"} if found.n_outside else {}
     if found.n_seen and found.n_unseen:
-        titles |= {"let_through_seen": "Kinds in the Universum", "let_through_unseen": "Kinds never seen"}
+        titles |= {
+            "let_through_seen": "Strangers of seen kinds",
+            "let_through_unseen": "Strangers of new kinds",
+        }
     return titles
 
 
@@ -239,7 +242,7 @@ def pile(result: Comparison) -> TextTable:
         for name, own in kinds
         if own.any()
     ]
-    return TextTable(("Looks like", "Distinct rows", "Such as"), rows)
+    return TextTable(("Looks like", "Distinct rows", "Examples"), rows)
 
 
 def for_paper(result: Comparison) -> pd.DataFrame:

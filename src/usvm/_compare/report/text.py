@@ -15,7 +15,7 @@ def as_text(result: Comparison, train_command: str | None = None) -> str:
         opening.append(sentences.pile(result))
     blocks = ["\n".join(map(printable, [*opening, sentences.fitted(result), *sentences.hints(result)]))]
     if result.rejection is not None:
-        blocks.append(f"None of these:\n{aligned(tables.rejection(result))}")
+        blocks.append(f"Rejection (answering “none of these”):\n{aligned(tables.rejection(result))}")
         blocks.append(textwrap.fill(sentences.rejection_caution(result.rejection), 100))
     confusion = tables.confusion(result, sentences.classifying_model(result))
     blocks += [
@@ -24,8 +24,10 @@ def as_text(result: Comparison, train_command: str | None = None) -> str:
     if sentences.has_own_universum(result):
         best = result.diagnosis.universums[result.diagnosis.ranking[0]]
         lines = [aligned(tables.universums(result))] if sentences.shows_each_universum(result) else []
-        blocks.append("\n".join([*lines, printable(f"“{best.name}” on its own: {best.verdict}")]))
-    blocks.append(f"In brackets: {result.level:.0%} intervals. {sentences.design(result)}")
+        blocks.append("\n".join([*lines, printable(f"Universum “{best.name}”: {best.verdict}")]))
+    blocks.append(
+        f"Ranges in brackets are {result.level:.0%} confidence intervals. {sentences.design(result)}"
+    )
     if train_command is not None:
         blocks.append(f"{sentences.how_to_train(result)}\n  {printable(train_command)}")
     return "\n\n".join(blocks)
