@@ -60,7 +60,7 @@ def test_piles_stay_whole_on_the_margins_whatever_the_outliers(others, bins):
 def test_values_beyond_xlim_are_counted_and_noted(ax):
     ProjectionDisplay.from_predictions([-500, -1, 1], [0, 0, 1], ax=ax, xlim=(-2, 2))
     assert shares(ax, "0") == {-2: 0.5, -1: 0.5}
-    assert [text.get_text() for text in ax.texts] == ["end bin holds values out to −500"]
+    assert [text.get_text() for text in ax.texts] == ["end bin includes values out to −500"]
 
 
 def test_wide_values_get_wide_bins(ax):

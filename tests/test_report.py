@@ -84,10 +84,14 @@ def with_figures(result, interval, error=(0.01, 0.05), chosen="rows", own=(-0.03
 @pytest.mark.parametrize(
     ("intervals", "headline", "more"),
     [
-        ({"interval": (-0.02, -0.01)}, "Use the U-SVM: the Universum helped.", "by −1.50 points"),
-        ({"interval": (0.01, 0.02)}, "Use the plain SVM: the Universum hurt.", "by +1.50 points"),
-        ({"interval": (-0.02, 0.01)}, "Use the plain SVM: the Universum made no", "up to 2.00 points"),
-        ({"interval": (-0.2, 0.1)}, "Use the plain SVM: the Universum made no", "up to 5.00 points"),
+        ({"interval": (-0.02, -0.01)}, "Use the U-SVM: the Universum helped.", "by −1.50 percentage"),
+        (
+            {"interval": (0.01, 0.02)},
+            "Use the plain SVM: the Universum increased the error",
+            "by +1.50 percentage",
+        ),
+        ({"interval": (-0.02, 0.01)}, "Use the plain SVM: the Universum made no", "up to 2.00 percentage"),
+        ({"interval": (-0.2, 0.1)}, "Use the plain SVM: the Universum made no", "up to 5.00 percentage"),
         ({"interval": (-0.01, 0.01), "chosen": None}, "Use the plain SVM: the Universum did", "up to 3.00"),
         ({"interval": (-1, 1), "chosen": None, "own": (-2, -1)}, "Use the plain SVM", "“rows” did better"),
         ({"interval": (-0.1, 0.1), "error": (0.01, 0.41)}, "Neither model clearly beats guessing.", "40.0%"),
@@ -97,14 +101,14 @@ def test_the_decision_follows_the_intervals(result, intervals, headline, more):
     verdict = with_figures(result, **intervals).verdict
     assert verdict.startswith(headline)
     assert more in verdict
-    assert "test error was 2.00% (95% interval 1.0% to" in verdict
+    assert "test error was 2.00% (95% confidence interval 1.0% to" in verdict
 
 
 def test_the_scores_stand_with_their_intervals(result):
     rows = {name: cells for name, *cells in tables.scores(result).rows}
     low, high = result.usvm.metrics["intervals"]["sensitivity"]
     expected = f"{result.usvm.metrics['sensitivity']:.1%}\n({100 * low:.1f} to {100 * high:.1f})"
-    assert rows["Sensitivity\n(to “b”)"][1] == expected
+    assert rows["Sensitivity\n(for “b”)"][1] == expected
     assert rows["Test error"][0].startswith(f"{result.svm.test_error:.2%}")
 
 
@@ -421,7 +425,7 @@ def test_the_page_and_the_summary_need_no_glossary_and_the_details_are_folded(re
         assert "Histogram of decision values" in unfolded
         assert not re.search("Heat map|✓|✗|Kernel", unfolded + str(comparison))
         assert "Kernel" in html
-    assert without_details(result.to_html()).count("says →") == 1
+    assert without_details(result.to_html()).count("predicts →") == 1
 
 
 def test_curves_are_those_of_the_predictions(result):

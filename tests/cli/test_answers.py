@@ -68,7 +68,8 @@ def test_routing_and_rejection_are_scored_apart(usvm, animals):
     assert 1 - found["error"] == pytest.approx(model.score(animals, truth))
     printed = usvm("predict model new.csv -o out.csv").out
     assert all(
-        word in printed for word in ("Routing:", "Rejection:", f"{precision[0]:.1%}", f"{recall[2]:.1%}")
+        word in printed
+        for word in ("Classification:", "Rejection:", f"{precision[0]:.1%}", f"{recall[2]:.1%}")
     )
 
 
@@ -164,4 +165,4 @@ def test_figures_for_a_paper(usvm, kinds):
     assert table["value"]["random forest", "test_error"] == pytest.approx(
         result["rivals"]["random_forest"]["test_error"]
     )
-    assert "cannot be a folder" in usvm("compare animals.csv --figures animals.csv", status=1).err
+    assert "cannot be created as a folder" in usvm("compare animals.csv --figures animals.csv", status=1).err

@@ -49,7 +49,7 @@ def test_the_train_line_makes_the_recommended_model(usvm, rows, monkeypatch, fla
 def test_the_summary_opens_with_the_decision(usvm):
     lines = usvm(f"compare train --test test --universum u --no-generated {FIXED}").out.splitlines()
     assert lines[0].startswith("Use the plain SVM")
-    assert "against 50.0% for always answering" in lines[1]
+    assert "compared with 50.0% for always predicting" in lines[1]
     assert (
         lines[-1]
         == "  usvm train train --cv 2 -C 1.0 --gamma 0.5 --search auto --universum none -o model.usvm"
@@ -83,7 +83,7 @@ def test_the_predictions_carry_the_rows_ids_and_give_the_metrics(usvm, rows):
 
 def test_a_test_file_that_repeats_the_training_file_is_refused(usvm):
     printed = usvm(f"compare train --test train --universum none {FIXED} --json", 1)
-    assert "All rows of train are copies" in printed.err
+    assert "All rows of train are duplicates" in printed.err
 
 
 @pytest.mark.parametrize("source", ["all.csv --classes a,b", "two.csv --universum other.csv"])
@@ -121,7 +121,7 @@ def test_rejection_is_measured_and_stays_in_the_train_line(usvm, test):
     assert result["rejection"]["n_unseen"] > 0
     assert sum(map(sum, result["svm"]["metrics"]["confusion"])) == 80
     assert "--reject-rate 0.1 --unknown other" in result["train_command"]
-    assert "None of these" in Path("r.html").read_text()
+    assert "Rejection: answering “none of these”" in Path("r.html").read_text()
     assert "also a class" in usvm("compare all.csv --reject-rate 0.1 --unknown 1", 1).err
 
 
@@ -130,7 +130,7 @@ def test_a_plot_says_when_no_font_has_a_label(usvm, rows, monkeypatch):
     rows.table.assign(label=np.where(rows.y > 0, "病", "well")).to_csv("zh.csv", index=False)
     monkeypatch.setattr(text, "_installed", list)
     printed = usvm(f"compare zh.csv --universum none {FIXED} --plot p.png")
-    assert "No installed font has '病'" in printed.err
+    assert "No installed font has the characters '病'" in printed.err
     assert "Warning" not in printed.err
 
 

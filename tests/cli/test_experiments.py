@@ -159,4 +159,5 @@ def test_universum_rows_leave_with_the_validation_files_groups(usvm, rows, sites
     line = "train t.csv --validation v.csv --universum u.csv --groups site -C 1 --universum-loss squared"
     result = json.loads(usvm(f"{line} -o m --json").out)
     assert result["n_universum_support"] == kept
-    assert f"u.csv: left out {12 - kept} Universum rows of the validation file's groups." in result["notes"]
+    note = f"u.csv: left out {12 - kept} Universum rows from groups that are also in the validation file."
+    assert note in result["notes"]

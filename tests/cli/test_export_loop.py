@@ -103,7 +103,7 @@ def test_a_name_with_no_labelled_row_is_one_more_class(usvm):
     )
     Path("names.txt").write_text("lost card\npay bil\n")
     assert (
-        "If that is not 'pay bill'"
+        "a misspelling of 'pay bill'"
         in usvm("train few.csv --class-names names.txt --unlabelled export.txt -o other", status=1).err
     )
     assert load("model").predict(["rain forecast", "stolen wallet"]).tolist() == [
@@ -115,12 +115,12 @@ def test_a_name_with_no_labelled_row_is_one_more_class(usvm):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("train -o model", "Give TRAIN"),
-        ("train --class-names names.txt -o model", "Give TRAIN"),
-        ("discover", "a pile with --unlabelled"),
+        ("train -o model", "Give either TRAIN"),
+        ("train --class-names names.txt -o model", "Give either TRAIN"),
+        ("discover", "rows) or --unlabelled"),
         ("train --class-names names.txt --unlabelled table.csv -o model", "must be texts"),
         ("train --class-names codes.txt --unlabelled export.txt -o model", "no words to learn '1', '2'"),
-        ("discover table.csv", "There is no pile"),
+        ("discover table.csv", "no unlabelled rows to cluster"),
         ("suggest table.csv --unlabelled table.csv -o sheets/", "it is a folder"),
     ],
 )
@@ -182,8 +182,8 @@ def test_corrections_follow_a_row_that_has_moved_and_refuse_one_that_has_changed
     assert "(11 of 'lost_card', 10 of 'pay bill')" in printed.err
     assert json.loads(printed.out)["rejection"]["n_universum"] == 2
     pd.read_csv("few.csv")[:-1].to_csv("few.csv", index=False)
-    assert "corrects a row that no other file has" in usvm(line, status=1).err
-    assert "Give it after those" in usvm("train doubts.csv -o model", status=1).err
+    assert "corrects a row that is in none of the other files" in usvm(line, status=1).err
+    assert "List it after those" in usvm("train doubts.csv -o model", status=1).err
 
 
 def test_a_correction_finds_an_image_by_its_content_and_a_later_check_keeps_it(usvm):
@@ -268,9 +268,9 @@ def test_predict_copies_files_into_a_subfolder_for_each_answer(usvm):
     edited = contents("sorted")
     assert "Copied 1 file" in usvm("predict model pile -o sorted").err
     assert contents("sorted") == edited | {f"ant/{kept.stem} (2).png": before[kept.name]}
-    assert "must lie apart" in usvm("predict model pile -o pile/sorted/", status=1).err
-    assert "only a folder of files" in usvm("predict model table.csv -o other/", status=1).err
-    assert "would not be a page" in usvm("predict model pile -o answers.html", status=1).err
+    assert "must not be inside" in usvm("predict model pile -o pile/sorted/", status=1).err
+    assert "only if the input is a folder" in usvm("predict model table.csv -o other/", status=1).err
+    assert "cannot be written as HTML" in usvm("predict model pile -o answers.html", status=1).err
 
 
 def test_no_name_of_a_class_leads_out_of_the_folder(usvm, tmp_path):

@@ -149,9 +149,9 @@ def test_a_sheet_is_safe_from_a_rerun_and_may_have_notes_and_no_stranger(usvm):
     usvm(line)
     usvm(line)
     sheet_in().assign(label=["ant", "bee", "", "ant"], notes="sure").to_csv("next.csv", index=False)
-    assert "would be lost" in usvm(line, status=1).err
+    assert "could lose labels" in usvm(line, status=1).err
     assert "13 labelled rows" in usvm(f"train {train} next.csv --universum-label none -o model").err
-    assert "Give the first training file too" in usvm("train next.csv -o model", status=1).err
+    assert "Give the original training file too" in usvm("train next.csv -o model", status=1).err
 
 
 @pytest.mark.parametrize(("guesses", "flags"), [(X[:, 0], ""), (NAMES[KINDS], "--keep guess")])
@@ -188,7 +188,10 @@ def test_check_names_the_file_line_and_text_and_train_and_compare_point_to_it(us
         "text": f"'{TEXTS[45]}",
         "given": "bee",
     }
-    assert "line 7 of two.csv looks wrong. 'usvm check'" in usvm("train one.csv two.csv -o model").out
+    assert (
+        "line 7 of two.csv looks wrong. To list the doubtful labels, run 'usvm check'"
+        in usvm("train one.csv two.csv -o model").out
+    )
     Path("new.csv").write_text("text,label\nsomething quite new,ant\nand another thing,bee\n")
     assert "usvm check" in usvm("compare one.csv two.csv --test new.csv --no-rivals --report r.html").out
     assert "usvm check" in Path("r.html").read_text("utf-8")

@@ -34,7 +34,7 @@ def test_help_and_version_import_nothing_heavy():
         ("compare train --universum unit-vectors:5", 1, "no parameter 'n_samples'"),
         ("compare train --universum uniform-noise:many", 1, "uniform-noise:many: n_samples must be"),
         ("compare train --unknown other", 1, "needs --reject-rate"),
-        ("compare train --universum none --universum u", 1, "cannot go with"),
+        ("compare train --universum none --universum u", 1, "cannot be combined with"),
         ("compare train --train-size 400", 1, "--train-size"),
         ("compare train --c-universum 1", 1, "give both"),
         ("compare train --scoring best", 1, "balanced_accuracy"),
@@ -116,4 +116,4 @@ def test_a_log_gets_lines_of_progress(monkeypatch):
         for item in batches("abc", 1, "Encoding"):
             while item == "c" and "2 of 3" not in (line := lines.get(timeout=60)):
                 pass
-    assert re.fullmatch(r"Tuning, for \d+ s so far. Encoding: 2 of 3 steps done.\n", line)
+    assert re.fullmatch(r"Tuning: \d+ s so far. Encoding: 2 of 3 steps done.\n", line)

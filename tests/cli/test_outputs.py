@@ -41,7 +41,7 @@ def test_no_command_replaces_a_filled_sheet(usvm, how):
         "compare few.csv --predictions next.csv",
         "compare few.csv --report next.csv",
     ):
-        assert "would be lost" in usvm(line, status=1).err
+        assert "could lose labels" in usvm(line, status=1).err
     assert Path("next.csv").read_bytes() == before
 
 
@@ -69,7 +69,7 @@ def test_an_edit_that_keeps_the_size_and_the_time_is_noticed(usvm):
 
 def test_a_plot_does_not_replace_a_training_image(usvm):
     folders("png")
-    assert "would be lost" in usvm("compare few --plot few/ant/0.png", status=1).err
+    assert "could lose labels" in usvm("compare few --plot few/ant/0.png", status=1).err
     with Image.open("few/ant/0.png") as image:
         assert image.size == (4, 4)
 

@@ -56,7 +56,7 @@ def test_ids_and_labels_are_written_as_typed(usvm, rows):
     assert list(result) == ["label", "decision", "tube", "z"]
     assert (result.label.tolist(), result.tube.tolist()) == (table.label.tolist(), ["'=cmd()", *ids[1:]])
     table.drop(columns="tube").to_csv("t.csv", index=False)
-    assert "lacks 'tube'" in usvm("predict m t.csv").err
+    assert "has no id column 'tube'" in usvm("predict m t.csv").err
 
 
 def test_probabilities_come_from_a_search(usvm, rows):
@@ -117,7 +117,7 @@ def test_texts(usvm, source):
         assert written(usvm(f"predict m {data}")).label.tolist() == TRUTH
     for X in NEW, pd.Series(NEW), pd.DataFrame({"text": NEW}):
         assert load("m").predict(X).tolist() == TRUTH
-    assert "no text or image" in usvm(f"generate {source} -o made.csv", 1).err
+    assert "cannot be written as texts or images" in usvm(f"generate {source} -o made.csv", 1).err
 
 
 def test_text_beside_numbers_takes_a_plain_file(usvm):
@@ -144,7 +144,7 @@ def test_images(usvm):
     Path("photos/notes.txt").write_text("")
     assert "--encoder pixels" in usvm("train photos -o m", 1).err  # their sizes differ
     notes = usvm("train photos -o m -C 9 --universum flat --encoder pixels").err
-    assert "skipped 1 file of another kind: 'notes.txt'" in notes
+    assert "skipped 1 file of another type: 'notes.txt'" in notes
     printed = usvm("predict m photos")
     assert (written(printed).file.tolist(), "Accuracy 100" in printed.err) == (files, True)
     assert written(usvm("predict m flat")).drop(columns="decision").to_numpy().tolist() == [

@@ -95,7 +95,7 @@ def test_with_rejection_there_is_one_decision(usvm):
 def test_one_difference_has_one_interval(usvm, data_dir):
     flags = "--universum feature-resampling --no-rivals"
     printed = usvm(f"compare {(data_dir / 'tables/hepatitis.arff').resolve()} {flags}").out
-    assert printed.count(re.search(r"changed it by (\S+) points", printed)[1]) == 1
+    assert printed.count(re.search(r"changed the error by (\S+) percentage points", printed)[1]) == 1
 
 
 @pytest.mark.slow

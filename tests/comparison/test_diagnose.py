@@ -21,7 +21,7 @@ def test_threes_and_sixes_rank_over_ones_and_noise_is_dismissed():
     assert result.separable
     assert result.inside_margin is None or result.inside_margin < 0.06
     assert not result.universums["noise"].promising
-    assert "ours" in str(result)
+    assert "are usvm's own" in str(result)
     assert json.loads(json.dumps(result.to_dict()))["ranking"] == result.ranking
 
 
@@ -104,7 +104,7 @@ def test_the_svm_is_found_behind_an_empty_step_and_inside_a_model_that_rejects()
 def test_other_labels_and_groups_that_nothing_can_match_are_refused():
     X, y, U = blobs(30, 10)
     svm = UniversumSVC().fit(X, y)
-    with pytest.raises(ValueError, match="trained on"):
+    with pytest.raises(ValueError, match="training labels"):
         diagnose(svm, X, y + 5, U)
     with pytest.raises(ValueError, match="needs groups"):
         diagnose(svm, X, y, U, groups_universum=np.arange(10))

@@ -226,7 +226,7 @@ def test_train_promises_no_interval_under_drift_and_its_counts_are_those_of_pred
     printed, counts = usvm(line), usvm(f"{line} --json")["unlabelled"]["counts"]
     assert "interval" not in printed
     assert "50 random rows" in printed
-    assert f"turns away {counts['unknown']['n_rows'] / 500:.0%} of the pile" in printed
+    assert f"rejects {counts['unknown']['n_rows'] / 500:.0%} of the pile" in printed
     assert usvm("predict model pile.csv --json --top 1 -o answers.csv")["counts"] == counts
     answers = pd.read_csv("answers.csv")
     assert answers["label"].value_counts().to_dict() == {name: own["n_rows"] for name, own in counts.items()}

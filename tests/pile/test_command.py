@@ -46,7 +46,7 @@ def test_blank_labels_and_files_are_one_pile(capsys):
         assert other["unlabelled"]["n_rows"] == first["unlabelled"]["n_rows"]
         assert other["unlabelled"]["share"] == pytest.approx(first["unlabelled"]["share"], abs=0.01)
         assert other["params"] == first["params"]
-        assert any("the pile takes" in note for note in other["notes"])
+        assert any("added to the pile" in note for note in other["notes"])
     without = run(capsys, "train all.csv --unlabelled none -o model.usvm")
     assert without["unlabelled"] is None
     assert without["params"] == run(capsys, "train few.csv -o model.usvm")["params"]
@@ -106,7 +106,7 @@ def test_the_report_shows_both_sides_and_both_kinds_of_mistake(capsys):
     files = f"{SAMPLE}/few.csv --unlabelled export.csv --test {SAMPLE}/test.csv"
     run(capsys, f"compare {files} --reject-rate 0.1 --report report.html")
     page = Path("report.html").read_text("utf-8")
-    for title in "look like your classes", "look like strangers", "were turned away", "were let through":
+    for title in "look like your classes", "look like strangers", "were rejected", "were accepted":
         assert title in page
     assert page.partition("<h2>The pile")[2].count("&lt;b&gt;") == 24
 

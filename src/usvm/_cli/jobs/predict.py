@@ -37,7 +37,7 @@ def run(flags: Predicting) -> None:
     folder = flags.output if flags.output and names_folder(flags.output) else None
     file = None if folder else flags.output
     if is_page(file):
-        raise FileError(file or "", "cannot hold predictions, which are not HTML. Use .csv or .tsv.")
+        raise FileError(file or "", "predictions cannot be written as HTML. Use the extension .csv or .tsv.")
     check_outputs([file], [flags.model, flags.data])
     model, columns_for = answering(read_model(flags.model), flags)
     sorted_files = None if folder is None else SortedFiles(Path(folder), Path(flags.data), model.answers)

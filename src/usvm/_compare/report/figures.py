@@ -33,7 +33,7 @@ _METHODS = {  # of rejection: the colour, the line and the marker
     "other_class": ("#d55e00", ":", "^"),
 }
 _PANEL = (4.8, 3.3)  # inches
-_LEAD = Scale("Lead over the best other class (below 0 is an error)")
+_LEAD = Scale("True class minus best other class (error below 0)")
 
 # Curves of the pooled test predictions, which must be of at least two classes.
 

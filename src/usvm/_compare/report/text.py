@@ -26,7 +26,8 @@ def as_text(result: Comparison, train_command: str | None = None) -> str:
         lines = [aligned(tables.universums(result))] if sentences.shows_each_universum(result) else []
         blocks.append("\n".join([*lines, printable(f"Universum “{best.name}”: {best.verdict}")]))
     blocks.append(
-        f"Ranges in brackets are {result.level:.0%} confidence intervals. {sentences.design(result)}"
+        f"Ranges in brackets are {result.level:.0%} confidence intervals, and differences are in percentage "
+        f"points. {sentences.design(result)}"
     )
     if train_command is not None:
         blocks.append(f"{sentences.how_to_train(result)}\n  {printable(train_command)}")
