@@ -108,7 +108,7 @@ def test_members_who_vote_alike_are_no_copies(form):
     X, y = votes(300, 0)
     X = form(X)
     assert n_tested(X[:200], y[:200], X[200:], y[200:]) == 100
-    with pytest.raises(ValueError, match="are copies"):
+    with pytest.raises(ValueError, match="are duplicates"):
         n_tested(X[:200], y[:200], X[:100], y[:100])
 
 

@@ -41,7 +41,7 @@ class _BaseGenerator(BaseEstimator, ABC):  # type: ignore[misc]
         Parameters
         ----------
         X : array, sparse matrix or data frame of shape (n_rows, n_features)
-            The labelled training rows. They are never written to.
+            The labelled training rows. They are not modified.
         y : array-like of shape (n_rows,)
             Their labels, numbers or text.
         random_state : int, RandomState, Generator or None, default=None
@@ -86,7 +86,7 @@ class RandomAveraging(_BaseGenerator):
         Number of rows. ``None`` takes a quarter of the pairs (n₁·n₂/4 for two classes), at least 1 and at
         most 1000.
     weight : float, default=0.5
-        Share, from 0 to 1, of the row whose label sorts last: the positive class when there are two.
+        The weight, from 0 to 1, of the row whose label sorts last: the positive class when there are two.
 
     Examples
     --------
@@ -121,9 +121,9 @@ class MeanOfClosest(_BaseGenerator):
     Parameters
     ----------
     n_samples : int, default=1000
-        Number of rows. Close pairs win again and again, so rows repeat when the classes are small.
+        Number of rows. The closest pairs are chosen repeatedly, so rows repeat when the classes are small.
     n_candidates : int, default=10
-        Rows drawn from each class. A smaller class is taken whole.
+        Rows drawn from each class. All rows of a smaller class are used.
 
     Examples
     --------
@@ -156,7 +156,7 @@ class MeanOfClosest(_BaseGenerator):
 class FeatureResampling(_BaseGenerator):
     """Rows whose features are drawn one by one from their training values: the paper's U_Gen.
 
-    Each feature keeps its distribution, and loses its ties to the other features and to the labels.
+    Each feature keeps its distribution, but becomes independent of the other features and of the labels.
 
     Parameters
     ----------
@@ -224,15 +224,17 @@ class UnitVectors(_BaseGenerator):
     """One row along each feature's axis, which penalises the use of that feature: the paper's U_L1.
 
     For a linear model f(s·eₖ) = s·wₖ + b, so without an intercept the Universum loss at ε = 0 is the L1 norm
-    of w. With one, the pair ±s·eₖ costs 2·max(s·abs(wₖ), abs(b)): still a pull of wₖ towards zero, not
-    towards −b/s, and nearer to the L1 norm the longer the vectors are. Hence the defaults.
+    of w. With an intercept, the pair ±s·eₖ costs 2·max(s·abs(wₖ), abs(b)). That still pulls wₖ towards zero
+    rather than towards −b/s, and it approaches the L1 norm as the vectors get longer. This is why the
+    defaults are long vectors of both signs.
 
     Parameters
     ----------
     scale : float or "auto", default="auto"
-        Length s of the vectors. ``"auto"`` is twice the root-mean-square length of the training rows, a
-        compromise: a linear model that needs its intercept does better with longer vectors, and an RBF
-        kernel, which hardly sees rows far from the data, with half that length. The paper uses 1.
+        Length s of the vectors. ``"auto"`` is twice the root-mean-square length of the training rows. That is
+        a compromise: a linear model that needs its intercept does better with longer vectors, while an RBF
+        kernel, which barely responds to rows far from the data, does better with half that length. The paper
+        uses 1.
     both_signs : bool, default=True
         Whether the vectors are followed by their negatives. The paper has the positive ones only.
 

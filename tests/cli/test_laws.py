@@ -120,7 +120,9 @@ def test_what_training_settled_holds(usvm, rows):
 
 def test_a_category_that_pandas_reads_as_a_gap_gets_a_warning(models):
     TABLE.to_csv("new.csv", index=False)
-    with pytest.warns(UserWarning, match="'colour' has gaps, and the category 'none'.*keep_default_na"):
+    with pytest.warns(
+        UserWarning, match="'colour' has missing values, which may be the category 'none'.*keep_default_na"
+    ):
         load(models / "table").predict(pd.read_csv("new.csv"))
 
 

@@ -125,7 +125,7 @@ def test_one_click_answers_a_kind(usvm, opened, given):
     sheet = sheet_in("kinds.csv")
     expected = np.where(sheet["kind"] == "0", "none", "").tolist()
     assert sheet["label"].tolist() == [expected[0], "pay bill", *expected[2:]]
-    assert "Universum has the" in usvm("train few.csv kinds.csv --reject-rate 0.1 -o model").err
+    assert "Universum includes the" in usvm("train few.csv kinds.csv --reject-rate 0.1 -o model").err
 
 
 @pytest.mark.parametrize("form", [table, lambda: folders("png")])

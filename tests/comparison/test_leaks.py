@@ -34,7 +34,7 @@ def test_noise_written_four_times_is_still_noise(design):
     X, y, _ = noise(50, 4)
     result = compare(X, y, estimator=QUICK, random_state=0, **design)
     assert result.svm.test_error > 0.3
-    assert result.to_dict()["notes"][0].startswith("150 of the 200 labelled rows are copies")
+    assert result.to_dict()["notes"][0].startswith("150 of the 200 labelled rows are duplicates")
     assert "guessing" in result.verdict
 
 
@@ -42,7 +42,7 @@ def test_test_rows_that_are_copies_are_left_out():
     X, y, groups = noise(50, 1)
     test = {"X_test": X[30:], "y_test": y[30:], "groups_test": groups[30:] // 5}
     result = compare(X[:40], y[:40], groups=groups[:40] // 5, estimator=QUICK, **test)
-    assert result.notes[0].startswith("Left out 10 of the 20 test rows, as copies")
+    assert result.notes[0].startswith("Left out 10 of the 20 test rows, because they are duplicates")
     assert result.predictions()["row"].tolist() == list(range(10, 20))
     assert result.notes[0] in str(result)
     test["groups_test"] = np.arange(20) + 7  # the user says that all but the first are new cases
@@ -66,7 +66,7 @@ def test_test_rows_of_a_training_group_with_one_label_are_left_out():
     given = {"groups": np.arange(40) // 4, "X_test": X[40:], "y_test": y[40:], "estimator": QUICK}
     result = compare(X[:40], y[:40], groups_test=np.arange(20) // 4 + 8, **given)
     assert result.predictions()["row"].tolist() == list(range(8, 20))
-    with pytest.raises(ValueError, match=r"in their groups, so none is left.*no groups_test"):
+    with pytest.raises(ValueError, match=r"in their groups, so none is left.*leave out groups_test"):
         compare(X[:40], y[:40], groups_test=np.arange(20) // 4, **given)
 
 
@@ -78,7 +78,7 @@ def test_validation_rows_that_are_copies_are_left_out():
         search = UniversumSVCCV().fit(X[:40], y[:40], X_val=X, y_val=y)
     assert search.best_score_ == pytest.approx(expected.best_score_)
     assert search.best_params_ == expected.best_params_
-    with pytest.raises(ValueError, match="All rows of X_val are copies"):
+    with pytest.raises(ValueError, match="All rows of X_val are duplicates"):
         UniversumSVCCV().fit(X, y, X_val=X, y_val=y)
 
 

@@ -151,7 +151,7 @@ def test_minus_one_beside_words_is_the_pile(dtype, kind):
 def test_minus_one_is_a_class_beside_numbers_and_no_label_to_validate_on():
     X = np.arange(12.0)[:, None]
     assert UniversumSVC().fit(X, ["0", "1", "-1"] * 4).classes_.tolist() == ["-1", "0", "1"]
-    with pytest.raises(ValueError, match="X_val have -1 beside words"):
+    with pytest.raises(ValueError, match="X_val have -1 among text labels"):
         UniversumSVCCV().fit(X, ["ant", "bee"] * 6, X_val=X + 0.5, y_val=["ant", "bee", "-1"] * 4)
 
 

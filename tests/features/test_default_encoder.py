@@ -141,7 +141,7 @@ def test_alone_the_encoder_counts_what_it_cannot_read():
 def test_auto_needs_no_text_but_a_named_encoder_does():
     table = pd.DataFrame({"size": [1.0, 2.5]})
     assert TablePreprocessor(encoder="auto").fit(table).n_features_out_ == 1
-    with pytest.raises(InputError, match="encoder needs free text"):
+    with pytest.raises(InputError, match="encoder applies only to free text"):
         TablePreprocessor(encoder="tfidf").fit(table)
 
 

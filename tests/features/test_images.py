@@ -82,8 +82,8 @@ def png(side=None):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "damaged or is no image"),
-        (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "damaged or is no image"),
+        (b"", "damaged or is not an image"),
+        (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "damaged or is not an image"),
         (png()[:100], "truncated"),
         (png(10_000), "limit of 80,000,000 pixels"),
         (png(100_000), "limit of 80,000,000 pixels"),
@@ -145,7 +145,7 @@ def test_an_uncompressed_tiff_is_turned_upright(tmp_path):
 
 
 def test_images_that_come_out_alike_get_a_warning():
-    with pytest.warns(UserWarning, match="come out alike"):
+    with pytest.warns(UserWarning, match="look the same"):
         ImageEncoder().fit([Image.new("L", (side, side), 7) for side in (3, 9)])
 
 

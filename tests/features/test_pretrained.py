@@ -69,7 +69,7 @@ def test_a_changed_encoder_is_refused_even_for_cached_texts(folder):
     save(model, "model.usvm")
     assert_array_equal(load("model.usvm").decision_function(TEXTS), model.decision_function(TEXTS))
     (folder / "model.safetensors").write_text("22")
-    with pytest.raises(InputError, match="other vectors"):
+    with pytest.raises(InputError, match="different vectors"):
         load("model.usvm").predict(TEXTS)
     shutil.rmtree(folder)
     with pytest.raises(InputError, match="needs its encoder's folder"):
@@ -100,7 +100,7 @@ def test_a_damaged_cache_changes_no_vector(folder, tmp_path):
 
 def test_without_a_cache_folder_memory_serves(folder, asked, write):
     write("cache", "a file in its place")
-    with pytest.warns(UserWarning, match="not kept for later runs"):
+    with pytest.warns(UserWarning, match="not cached for later runs"):
         TextEncoder(folder).fit_transform(TEXTS)
     TextEncoder(folder).fit_transform(TEXTS)
     assert len(asked) == len(set(asked))

@@ -115,7 +115,7 @@ def test_a_retrained_folder_is_refused():
     for weights in network[0].auto_model.encoder.layer[-1].intermediate.parameters():
         weights.data *= 1.05
     network.save("network")
-    with pytest.raises(InputError, match="other vectors"):
+    with pytest.raises(InputError, match="different vectors"):
         load("model.usvm").predict(TEXTS)
 
 

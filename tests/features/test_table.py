@@ -27,8 +27,8 @@ def test_fills_and_encodes_from_the_training_rows():
     assert fitted.transform(NEW).tolist() == [[2, 0, 0], [1 / 3, 1, 0]]
     assert fitted.describe() == ["Encoded 1 text column one-hot, as 2 features."]
     assert fitted.columns_.describe_gaps(NEW) == [
-        "'colour' has 'green', not seen in training and taken as no category.",
-        "'size' has 1 missing value, taken as the training median, 2.",
+        "'colour' has 'green', not seen in training and treated as no category.",
+        "'size' has 1 missing value, treated as the training median, 2.",
     ]
 
 

@@ -83,7 +83,7 @@ def test_fasttext_and_stata(write, tmp_path):
     [
         ("a.json", TABLE.to_json(), "orient='records'"),
         ("a.jsonl", '{"a": 1}\n{"a": 2,}\n', "line 2: is not valid JSON"),
-        ("a.json", "[[1, 2]]", "record 1: is no record"),
+        ("a.json", "[[1, 2]]", "record 1: is not a record"),
         ("a.json", "[" * 100_000, "cannot be read as JSON"),
         ("a.txt", "__label__a one\n__label__a __label__b two\n", "line 2: has several labels"),
         ("a.sav", b"$FL2\0\xff", "SPSS .* Export it"),
@@ -147,7 +147,7 @@ def test_dates_that_could_be_read_two_ways_need_their_format(write, days, form):
         read_task(path)
     task = read_task(path, options=Options(date_format=form))
     assert_allclose(task.train.X["day"], [day.timestamp() for day in days])
-    with pytest.raises(InputError, match="no format of dates"):
+    with pytest.raises(InputError, match="not a date format"):
         read_task(path, options=Options(date_format="%Q"))
 
 
@@ -251,7 +251,7 @@ def test_a_column_that_all_but_gives_the_label_gets_a_note(write, leak):
     y, (noise, honest) = np.arange(200) % 4, np.random.default_rng(0).normal(size=(2, 200))
     table = pd.DataFrame({"honest": honest + y, "rare": honest > 2.3, "leak": leak(y, noise), "label": y})
     notes = read_task(write("a.csv", table.to_csv(index=False))).notes
-    assert any("kept 'leak', but it all but gives the label" in note for note in notes)
+    assert any("kept 'leak', but it predicts the label almost perfectly" in note for note in notes)
 
 
 @pytest.mark.parametrize("labels", [["a;b", "b;a", "c"], ["a", "b", "a, b"], ["1", "2", "1|2"]])

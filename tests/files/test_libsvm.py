@@ -50,7 +50,7 @@ def test_refusals(write, tmp_path, monkeypatch, pieces):
         (write("empty", ""), "no rows"),
         (write("word", "cat 1:1"), "line 1: the label 'cat'"),
         (write("cut.gz", gzip.compress(CLEAN.encode())[:-9]), "cannot be read"),
-        (write("zeros.gz", gzip.compress(bytes(5000))), "zero bytes"),
+        (write("zeros.gz", gzip.compress(bytes(5000))), "NUL bytes"),
         (tmp_path / "absent", "No such file"),
     ]:
         with pytest.raises(FileError, match=message):

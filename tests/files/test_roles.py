@@ -66,10 +66,10 @@ def test_row_numbers_with_gaps_are_left_out_in_any_order(table, read, order):
 )
 def test_classes_that_were_collected_in_turn_stop_at_a_serial_number_or_a_date(table, read, entry):
     table.insert(2, "entry", entry)
-    with pytest.raises(FileError, match=r"'entry' all but gives the label.*--drop.*--keep"):
+    with pytest.raises(FileError, match=r"'entry' predicts the label almost perfectly.*--drop.*--keep"):
         read(table)
     for job in UniversumSVCCV(preprocessor="auto").fit, compare:
-        with pytest.raises(ValueError, match=r"'entry' all but gives the label.*keep="):
+        with pytest.raises(ValueError, match=r"'entry' predicts the label almost perfectly.*keep="):
             job(table.drop(columns="label"), table["label"])
     assert read(table, drop=["entry"])[0].schema.columns == list("abcd")
     assert "entry" in read(table, keep=["entry"])[0].schema.columns
@@ -127,7 +127,7 @@ def test_a_copy_of_the_label_is_left_out(table, read):
 def test_one_of_several_answers_may_match_the_label_of_a_few_rows(table, read):
     task, notes = read(table.assign(first=table.label, second=["no", "yes"] * 40))
     assert task.roles["first"] == "category"
-    assert "'first', but it all but gives the label" in notes
+    assert "'first', but it predicts the label almost perfectly" in notes
 
 
 def test_a_subject_in_title_case_is_text(table, read):

@@ -129,7 +129,7 @@ def test_oranges_types_and_flags(write, types):
 def test_repeated_names_are_both_kept(write):
     task = read_task(write("a.csv", "TP53,TP53,c,tp53,label\n" + ROWS))
     check(task, ["TP53", "TP53.1", "c", "tp53.2"])
-    assert "more than one column" in task.notes[0]
+    assert "repeated column names" in task.notes[0]
 
 
 def test_a_wide_table(write):

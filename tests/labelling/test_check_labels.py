@@ -71,5 +71,5 @@ def test_every_row_is_checked_where_the_search_takes_a_sample(monkeypatch):
 
 
 def test_lone_rows_cannot_be_checked():
-    with pytest.raises(ValueError, match="no class has two cases"):
+    with pytest.raises(ValueError, match="no class has two independent rows"):
         check_labels(np.eye(3), ["a", "b", "c"])

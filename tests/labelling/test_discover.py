@@ -99,7 +99,7 @@ def test_each_row_is_given_once_and_the_kinds_are_numbered_by_size(seed, size, n
     [
         ({"n": 0}, "n must be"),
         ({"n": 500}, "At most 200"),
-        ({"y": None}, "go together"),
+        ({"y": None}, "Give both X and y"),
         ({"X_unlabelled": np.eye(10)[:4]}, "too few"),
     ],
 )

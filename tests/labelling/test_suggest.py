@@ -66,7 +66,7 @@ def test_known_strangers_and_copies_are_not_asked_about_again():
     (X, y), (pile, kinds) = clusters([5, 5]), clusters([40, 40, 40], seed=1)
     strangers = pile[kinds == 2][:10]
     pile = np.vstack([pile, pile, X])
-    with pytest.warns(UserWarning, match=r"only 1\d\d different rows"):
+    with pytest.warns(UserWarning, match=r"Only 1\d\d distinct rows"):
         rows = suggest(X, y, pile, X_universum=strangers, n=500)["row"]
     assert rows.is_unique
     assert set(rows) <= {*range(80), *range(90, 120)}
@@ -122,7 +122,7 @@ def test_tables_texts_and_sparse_rows():
     [
         ({"n": 0}, "n must be"),
         ({"random_share": 2}, "random_share must be"),
-        ({"X_universum": {"a": np.eye(8)}}, "no dict"),
+        ({"X_universum": {"a": np.eye(8)}}, "not a dict"),
         ({"preprocessor": "x"}, "auto"),
     ],
 )

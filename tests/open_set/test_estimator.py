@@ -140,11 +140,11 @@ def test_wrong_settings_are_named(settings, message):
 def test_too_few_rows_warn_and_none_to_hold_out_are_refused():
     X, y, _ = clusters(2, 10)
     quick(reject_rate=0.05).fit(X[:19], y[:19])
-    with pytest.warns(UserWarning, match=r"needs 99 to hold out, and there are 20\. Expect about 4\.8%"):
+    with pytest.warns(UserWarning, match=r"needs 99 held-out rows, and there are 20\. Expect about 4\.8%"):
         quick(reject_rate=0.01).fit(X, y)
-    with pytest.warns(UserWarning, match="there are 120, so alike that they count as 20"):
+    with pytest.warns(UserWarning, match="there are 120, which are so similar that they count as 20"):
         quick(reject_rate=0.01).fit(np.tile(X, (6, 1)), np.tile(y, 6))
-    with pytest.warns(UserWarning, match=r"only one row.* of 7\."):
+    with pytest.warns(UserWarning, match=r"only one row.* affects 7\."):
         quick().fit(X, [7, *y[1:]])
     with pytest.raises(ValueError, match="at least two groups"):
         quick().fit(X, y, groups=y)

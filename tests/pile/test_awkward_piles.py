@@ -97,7 +97,7 @@ def test_one_caption_does_not_make_images_the_same(tmp_path):
 
 def test_a_pile_of_blank_texts_is_said_to_be_unused():
     search = UniversumSVCCV(preprocessor="auto").fit(X, Y, X_unlabelled=["", " ", None])
-    assert "its 3 rows are blank" in search.choice_
+    assert "its 3 rows are all blank" in search.choice_
 
 
 def test_suggestions_pass_over_a_template_and_an_empty_text():

@@ -228,7 +228,7 @@ def test_with_no_pile_or_only_copies_there_is_no_share():
     for pile in None, X[:0], X:
         search = UniversumSVCCV().fit(X, y, X_unlabelled=pile)
         assert search.unlabelled_share_ is None
-    assert "copies" in search.choice_
+    assert "duplicates" in search.choice_
 
 
 @pytest.mark.parametrize(

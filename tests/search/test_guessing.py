@@ -12,7 +12,7 @@ from usvm import OpenSetClassifier, UniversumSVCCV
 @pytest.mark.parametrize("kind", [UniversumSVCCV, OpenSetClassifier])
 def test_noise_gets_a_warning_and_signal_none(kind):
     X, y, _ = blobs(120)
-    with pytest.warns(UserWarning, match="no better than always answering the largest class, .well"):
+    with pytest.warns(UserWarning, match="no better than always predicting the largest class, .well"):
         kind(random_state=0).fit(X, np.where(np.arange(120) < 30, "ill", "well"))
     with warnings.catch_warnings(action="error"):
         kind(random_state=0).fit(X, y)

@@ -62,7 +62,7 @@ def test_the_threshold_follows_the_score(counts, tmp_path):
     reached = balanced_accuracy_score(y_test, search.predict(X_test))
     assert reached > rival.score(X_test, y_test) - 0.06
     assert search.best_score_ == pytest.approx(reached, abs=0.12)
-    assert "moved the threshold" in search.choice_
+    assert "threshold was moved" in search.choice_
     # The probabilities still follow the classes' true shares.
     assert_allclose(search.predict_proba(X).mean(axis=0), np.array(counts) / 300, atol=0.03)
     save(search, tmp_path / "model")

@@ -118,7 +118,7 @@ def test_the_wrapper_routes_groups(asked_by):
         ({"groups_universum": np.arange(15)}, "needs groups"),
         ({"groups": np.arange(40), "groups_universum": [1, 2]}, "2 entries for the 15 rows"),
         ({"groups": np.arange(40), "groups_universum": {"a": [1]}}, "must be a dict if"),
-        ({"groups": np.arange(40), "groups_universum": ["1"] * 15}, "none can match"),
+        ({"groups": np.arange(40), "groups_universum": ["1"] * 15}, "cannot be matched"),
     ],
 )
 def test_wrong_groups_are_refused(arguments, message):
@@ -180,7 +180,7 @@ def test_a_missing_group_is_named_as_the_cause(fit):
 
 def test_groups_that_are_the_classes_are_refused():
     X, y, _ = blobs()
-    with pytest.raises(ValueError, match="one class alone"):
+    with pytest.raises(ValueError, match="only one class"):
         UniversumSVCCV().fit(X, y, groups=y)
 
 

@@ -35,7 +35,7 @@ def test_many_rows_are_searched_on_a_sample_and_learnt_on_landmarks():
     X = np.random.default_rng(0).random((1600, 2))
     y = (3 * X).astype(int).sum(axis=1) % 3
     search = fitted(X, y)
-    assert "of the 600 rows, and trained on all" in search.choice_
+    assert "of the 600 rows, and the final model was trained on all" in search.choice_
     assert len(search.best_estimator_.support_) == 100
     assert search.score(X[600:], y[600:]) > SVC(C=100).fit(X[:300], y[:300]).score(X[600:], y[600:]) - 0.02
 

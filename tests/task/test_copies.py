@@ -106,7 +106,7 @@ def test_repeated_noise_stays_at_chance_and_rejection_at_its_rate(makers, is_nea
     )
     result = compare(X, y, estimator=RECALLING, random_state=seed)
     assert result.svm.test_error > 0.28  # three standard errors from chance
-    assert "labelled rows are copies" in result.notes[0]
+    assert "labelled rows are duplicates" in result.notes[0]
     model = OpenSetClassifier(LogisticRegression(), reject_rate=0.1, preprocessor=result.search.preprocessor)
     assert np.mean(model.fit(X, y).predict(new) == -1) < 0.28  # four standard errors from the rate
 
@@ -185,7 +185,7 @@ def test_honest_rows_are_split_as_scikit_learn_splits_them(name, seed):
 def test_coarse_rows_that_are_all_written_three_times_are_copies():
     random = np.random.default_rng(0)
     X = np.tile(np.column_stack([random.integers(18, 80, 60), random.integers(2, size=60)]), (3, 1))
-    assert "are copies" in compare(X, np.arange(180) % 2, estimator=RECALLING, random_state=0).notes[0]
+    assert "are duplicates" in compare(X, np.arange(180) % 2, estimator=RECALLING, random_state=0).notes[0]
 
 
 def test_a_text_that_recurs_often_beside_measurements_is_a_category():
@@ -222,7 +222,7 @@ def test_near_copies_among_the_test_rows_are_counted():
     X, X_test = X[:80], pd.concat([X[:20] + " please", X[80:]])
     notes = compare(X, y, X_test=X_test, y_test=y[:40], estimator=RECALLING).notes
     assert [note.partition(".")[0] for note in notes] == [
-        "Left out 20 of the 40 test rows, as copies of training or validation rows"
+        "Left out 20 of the 40 test rows, because they are duplicates of training or validation rows"
     ]
 
 
@@ -240,4 +240,6 @@ def test_one_coarse_column_in_large_units_makes_no_copies_of_wide_rows():
         np.column_stack([1000 * random.integers(60, size=600), random.normal(size=(600, 120))]),
         np.arange(600) % 2,
     )
-    assert not any("cop" in note for note in compare(X, y, estimator=RECALLING, repeats=1).notes)
+    assert not any(
+        "duplicate" in note.lower() for note in compare(X, y, estimator=RECALLING, repeats=1).notes
+    )

@@ -260,9 +260,9 @@ class Columns:
         if len(gappy) == 1:
             fills = dict(zip(parser.numeric, self.numbers.describe_fills(), strict=True))
             fills |= dict.fromkeys(parser.categories, "no category") | dict.fromkeys(parser.encoded, "empty")
-            notes.append(f"{names} has {count}, taken as {fills[gappy[0]]}.")
+            notes.append(f"{names} has {count}, treated as {fills[gappy[0]]}.")
         elif gappy:
-            notes.append(f"{names} have {count}. A number is taken as the training median.")
+            notes.append(f"{names} have {count}. Missing numbers are replaced by the training median.")
         for j, encoder in self.encoders.items():
             notes += encoder.describe_cuts(cells.others[j])
         return notes
@@ -274,7 +274,7 @@ class Columns:
             words = dict.fromkeys(cells.others[j])
             if new := [word for word in words if isinstance(word, str) and word not in features]:
                 name = quoted(self.parser.name(j))
-                notes.append(f"{name} has {listed(new)}, not seen in training and taken as no category.")
+                notes.append(f"{name} has {listed(new)}, not seen in training and treated as no category.")
         return notes
 
     def undo(self, rows: Rows, random: np.random.Generator) -> Cells:

@@ -71,7 +71,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return np.array([f"{self.kind}{j}" for j in range(self.n_features_out_)], dtype=object)
 
     def describe(self) -> list[str]:
-        """Say what is done to every item.
+        """Describe how each item is encoded.
 
         Returns
         -------
@@ -113,16 +113,16 @@ class TextEncoder(Encoder):
     Parameters
     ----------
     model : str or path-like, default="tfidf"
-        ``"tfidf"`` weighs words, pairs of words and runs of 1 to 5 characters. It needs no download and
+        ``"tfidf"`` weights words, pairs of words and runs of 1 to 5 characters. It needs no download and
         works in any script. ``"pretrained"`` is sentence-transformers/all-MiniLM-L6-v2, for English, which is
-        downloaded once. ``"auto"`` gives the features of both, or with a `NoEncoderWarning` those of TF-IDF
-        if the download fails. Anything else is a model's name on Hugging Face, or its folder, and needs the
-        ``pretrained`` extra. Pretrained vectors are kept in a cache on disk.
+        downloaded once. ``"auto"`` gives the features of both; if the download fails, it gives only TF-IDF,
+        with a `NoEncoderWarning`. Anything else is a model's name on Hugging Face, or its folder, and needs
+        the ``pretrained`` extra. Pretrained vectors are cached on disk.
 
     Attributes
     ----------
     n_features_out_ : int
-        The length of a row.
+        The number of output features.
 
     Examples
     --------
@@ -145,22 +145,23 @@ class ImageEncoder(Encoder):
     """Turn images into rows of numbers.
 
     It takes paths, Pillow images or arrays, in a list, a series, an array or a data frame of one column.
-    Sizes and colour modes may be mixed. EXIF rotation is applied. Grey images of more than 8 bits get
-    one scale from the training images. Transparency becomes white, or black behind white drawings.
+    Sizes and colour modes may be mixed. EXIF rotation is applied. Grey images of more than 8 bits share one
+    intensity scale, learnt from the training images. Transparency becomes white, or black behind white
+    drawings.
 
     Parameters
     ----------
     model : str or path-like, default="pixels"
-        ``"pixels"`` gives values from 0 to 1. Training images of one size, up to 64 × 64, keep it; others
-        become 32 × 32. ``"pretrained"`` is facebook/dinov2-small, which photographs need. Anything else is a
-        model's name on Hugging Face, or its folder. Those give rows of unit length, need the ``pretrained``
-        extra, and keep their vectors in a cache on disk. ``"auto"`` is ``"pixels"`` for small grey images of
-        one size, and otherwise ``"pretrained"``.
+        ``"pixels"`` gives values from 0 to 1. If the training images all have one size, up to 64 × 64, that
+        size is kept; otherwise images are resized to 32 × 32. ``"pretrained"`` is facebook/dinov2-small,
+        which photographs need. Anything else is a model's name on Hugging Face, or its folder. Pretrained
+        models give rows of unit length, need the ``pretrained`` extra, and cache their vectors on disk.
+        ``"auto"`` is ``"pixels"`` for small grey images of one size, and otherwise ``"pretrained"``.
 
     Attributes
     ----------
     n_features_out_ : int
-        The length of a row.
+        The number of output features.
 
     Examples
     --------

@@ -144,7 +144,9 @@ def fingerprint(folder: Path) -> str:
         file for pattern in _PATTERNS for depth in ("", "*/") for file in folder.glob(depth + pattern)
     )
     if not any(file.suffix == ".safetensors" for file in files):
-        raise InputError(f"The encoder in {folder} has no safetensors weights, the only kind that is loaded.")
+        raise InputError(
+            f"The encoder in {folder} has no safetensors weights, and usvm loads no other format."
+        )
     total = hashlib.sha256(_versions().encode())
     for file in files:
         total.update(file.relative_to(folder).as_posix().encode())

@@ -159,9 +159,9 @@ def _encoder_of_photographs() -> Pretrained:
         return Pretrained.find("image", "pretrained")
     except InputError as error:
         raise InputError(
-            "Images that are not small, grey and of one size get a pretrained encoder. "
-            f"{str(error).rstrip('.')}. Or choose --encoder pixels (in Python, encoder='pixels'), "
-            "which is far less accurate for photographs."
+            "A pretrained encoder is used unless the images are small, grey and all the same size. "
+            f"{str(error).rstrip('.')}. Or choose --encoder pixels (in Python, encoder='pixels'), which is "
+            "far less accurate for photographs."
         ) from error
 
 
@@ -172,7 +172,9 @@ def _warn_if_alike(pictures: list[Picture]) -> None:
     first = next(small)
     if len(pictures) > 1 and all(np.abs(other - first).max() <= 1 for other in small):
         warn(
-            UserWarning("All the images come out alike, so nothing can be learnt. Are they blank, or copies?")
+            UserWarning(
+                "All the images look the same, so nothing can be learnt. Are they blank, or duplicates?"
+            )
         )
 
 

@@ -150,8 +150,9 @@ def refuse_telling_order(
             )
             raise TellingOrderError(
                 table.path,
-                f"{quoted(table.names[j])} all but gives the label, but may only show the order in which the "
-                f"rows were collected. If so, name it in {drop}; if it is a real feature, in {keep}.",
+                f"{quoted(table.names[j])} predicts the label almost perfectly, but may only reflect the "
+                f"order in which the rows were collected. If so, name it in {drop}. If it is a real "
+                f"feature, name it in {keep}.",
             )
 
 
@@ -164,10 +165,13 @@ def note_leaks(table: Table, roles: dict[int, Role], telling: list[int]) -> None
         is_first_id = (numeric == 0) & _are_whole_and_unique(values[0])
         numbering = numeric[_are_sorted(values) | is_first_id].tolist()
     if names := listed(table.names[j] for j in numbering):
-        table.note(f"kept {names}, but it may only number the rows. If so, name it in --id.")
+        table.note(f"kept {names}, but it may be only a row number. If so, name it in --id.")
     if names := listed(table.names[j] for j in telling if j not in numbering):
-        advice = "If it would not be known beforehand, name it in --drop; or in --groups, if it names cases."
-        table.note(f"kept {names}, but it all but gives the label. {advice}")
+        advice = (
+            "If it would not be known at prediction time, name it in --drop. If it identifies cases, such "
+            "as patients, name it in --groups."
+        )
+        table.note(f"kept {names}, but it predicts the label almost perfectly. {advice}")
 
 
 def _sample_size(columns: Collection[int]) -> int:

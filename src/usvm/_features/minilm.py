@@ -91,8 +91,8 @@ def is_available() -> bool:
     if failure := _complete(_SHORT_WAIT):
         warn(
             NoEncoderWarning(
-                f"{failure} Texts are encoded by TF-IDF alone, which is less accurate for English. "
-                "The encoder 'tfidf' chooses that without this warning."
+                f"{failure} Texts are encoded by TF-IDF alone, which is less accurate for English. To use "
+                "TF-IDF without this warning, choose the encoder 'tfidf'."
             )
         )
     return not failure
@@ -102,7 +102,9 @@ def fetch() -> Path:
     """The folder of the checked files, in Hugging Face's cache."""
     folder = hub.cached_folder(REPOSITORY, REVISION)
     if failure := _complete(_LONG_WAIT):
-        advice = f"Connect once, or copy {folder.parents[1]} from a machine that has it."
+        advice = (
+            f"Run once with a network connection, or copy {folder.parents[1]} from a machine that has it."
+        )
         raise InputError(f"{failure} This model needs it. {advice}")
     return folder
 
@@ -121,7 +123,7 @@ def _complete(wait: float) -> str | None:
             for name in names:
                 hub.download(REPOSITORY, REVISION, name)
             if lacking():
-                raise OSError("what arrived has the wrong SHA-256")
+                raise OSError("the downloaded file has the wrong SHA-256")
     except Exception as error:  # the hub lets its HTTP client's errors through
         reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         return f"The text encoder {REPOSITORY} could not be downloaded ({reason})."

@@ -139,8 +139,8 @@ class Parser:
             wanted = [self.names[j] for j in self.used]
             if self.encoded and set(names) <= set(self.names) and (absent := set(wanted) - set(names)):
                 raise InputError(
-                    f"X lacks {listed(sorted(absent))}, which the model uses. Add what it lacks, or fit "
-                    "with TablePreprocessor(drop=...)."
+                    f"X lacks {listed(sorted(absent))}, which the model uses. Add the missing columns, or "
+                    "fit with TablePreprocessor(drop=...)."
                 )
             if not set(wanted) <= set(names) <= set(self.names) or len(set(names)) < len(names):
                 self._check_width(rows)
@@ -237,7 +237,7 @@ def _items(table: Table, column: int, kind: str) -> Array:
     if kind == "text" or table.declared.get(column):
         return cells
     if not all(cells):
-        problem = f"names no image in {quoted(table.names[column])}. Fill it in, or train with --drop."
+        problem = f"has no image path in {quoted(table.names[column])}. Fill it in, or train with --drop."
         raise table.error(int(np.argmax(cells == "")), problem)
     return np.array([str(table.path.parent / cell) for cell in cells], dtype=object)
 

@@ -234,7 +234,7 @@ def _opened(path: str) -> Iterator[Image.Image]:
         except Image.DecompressionBombError:
             raise oversized from None
         except UnidentifiedImageError:
-            raise FileError(path, "is damaged or is no image. Replace or remove it.") from None
+            raise FileError(path, "is damaged or is not an image. Replace or remove it.") from None
         with image:
             if image.width * image.height > MAX_PIXELS:
                 raise oversized
@@ -302,7 +302,7 @@ class Pixels:
 
     def describe(self) -> list[str]:
         width, height = self.size
-        return [f"Took each image as {width} × {height} {'grey' if self.grey else 'colour'} pixels."]
+        return [f"Encoded each image as {width} × {height} {'grey' if self.grey else 'colour'} pixels."]
 
     def check(self) -> None:
         width, height = self.size

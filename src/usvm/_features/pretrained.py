@@ -71,7 +71,9 @@ class VectorCache:
         except (sqlite3.Error, OSError) as error:
             self._path = None
             advice = "Delete it, or set USVM_CACHE to another folder."
-            warn(UserWarning(f"Vectors are not kept for later runs: {path} is unusable ({error}). {advice}"))
+            warn(
+                UserWarning(f"Vectors are not cached for later runs: {path} is unusable ({error}). {advice}")
+            )
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -217,8 +219,8 @@ class Pretrained:
             ):
                 return network
         raise InputError(
-            f"The encoder {self.name!r} gives other vectors than it did in training. "
-            "Put back the encoder and the libraries of that time, or train again."
+            f"The encoder {self.name!r} gives different vectors than it did in training. Restore the "
+            "encoder and the library versions used in training, or train again."
         )
 
     def _folders(self) -> Iterator[Path | None]:

@@ -218,7 +218,7 @@ def _feature_roles(
     for j, error in unclear.items():
         if j in kept or not has_items:  # beside a text or an image, a date is seldom used
             raise error
-        guesses[j] = "dropped", "has dates that can be read in two ways. Use it with --date-format."
+        guesses[j] = "dropped", "has ambiguous dates. To use it, give --date-format."
     if not {*roles.values(), *(role for role, _ in guesses.values())} & set(FEATURES):
         guesses |= _last_resort(table, [j for j, (role, _) in guesses.items() if role == "id"])
     guessed: dict[int, Role] = {j: role for j, (role, _) in guesses.items()}
@@ -239,10 +239,13 @@ def _leak_roles(
     open_roles = _unkept(table, roles, options)
     features = [j for j, role in open_roles.items() if role in ("feature", "category", "text")]
     found: dict[int, tuple[Role, str]] = dict.fromkeys(
-        label_copies(table, features, classes), ("dropped", "is a copy of the label. Use it with --keep.")
+        label_copies(table, features, classes),
+        ("dropped", "is a copy of the label. To use it, name it in --keep."),
     )
     numeric = [j for j, role in open_roles.items() if role == "feature"]
-    found |= dict.fromkeys(row_numbers(table, numeric), ("id", "numbers the rows. Use it with --keep."))
+    found |= dict.fromkeys(
+        row_numbers(table, numeric), ("id", "holds row numbers. To use it, name it in --keep.")
+    )
     stated = {*map(table.find, options.categorical), *found}
     named = list(map(table.find, options.id))
     varied = [j for j, role in open_roles.items() if role == "id"]
@@ -258,11 +261,12 @@ def _leak_roles(
         # Any other, such as a visit's beside a patient's, is no feature either.
         for j in {*named, *varied}:
             if roles[j] != "id" and repeated_id(table, {j} & {*named}, [j], classes) is not None:
-                found[j] = "id", "looks like an identifier. Use it with --keep."
+                found[j] = "id", "looks like an identifier. To use it, name it in --keep."
         if options.groups is None:
             found[group] = (
                 "group",
-                "is an id that repeats, so its rows are held out together. Use it with --keep.",
+                "is an id that repeats, so rows with the same id are held out together. To use it as a "
+                "feature, name it in --keep.",
             )
     return found if any(role in FEATURES and j not in found for j, role in roles.items()) else {}
 
@@ -300,15 +304,18 @@ def _categories(table: Table, column: int, match_case: bool) -> list[str]:
 
 def _note_readings(table: Table, parser: Parser, features: list[int], options: Options) -> None:
     """Say which columns hold dates and amounts, and which categories may be mistyped."""
-    for role, kind in ("date", "dates, in seconds since 1970"), ("amount", "numbers, without their marks"):
+    for role, kind in (
+        ("date", "dates, in seconds since 1970"),
+        ("amount", "numbers, without their currency or percent signs"),
+    ):
         if names := listed(parser.name(j) for j in parser.units if parser.role(j) == role):
-            table.note(f"read {names} as {kind}. Name any codes in --categorical.")
+            table.note(f"read {names} as {kind}. If a column holds category codes, name it in --categorical.")
     if not options.merge_case:
         _check_merged_cases(table, parser, features)
     for j in parser.categories:
         name, counts = quoted(parser.name(j)), Counter(table.words(features[j], parser.match_case))
         if lone := [category for category, count in counts.items() if category and count == 1]:
-            table.note(f"{name} has {listed(lone)} only once, each a category of its own.")
+            table.note(f"{name} has {listed(lone)} only once. Each such value is a separate category.")
 
 
 def _check_merged_cases(table: Table, parser: Parser, features: list[int]) -> None:
@@ -321,13 +328,15 @@ def _check_merged_cases(table: Table, parser: Parser, features: list[int]) -> No
                 form for form, count in counts.items() if count > 2 and word(form or "") == category
             )
             if len(forms) > 1 and not all(form.isupper() or form.islower() for form in forms):
-                advice = "Say whether that counts: --match-case or --no-match-case."
+                advice = "Say whether case matters: --match-case or --no-match-case."
                 if table.is_callers:
-                    advice = "Keep them apart with TablePreprocessor(match_case=True), or spell them alike."
+                    advice = (
+                        "Keep them apart with TablePreprocessor(match_case=True), or spell them the same way."
+                    )
                 raise FileError(
                     table.path, f"has {listed(forms)} in {name}, which differ only in case. {advice}"
                 )
-        table.note(f"in {name}, values that differ only in case count as one.")
+        table.note(f"in {name}, values that differ only in case are treated as the same category.")
 
 
 def _refuse_turned(table: Table, options: Options) -> None:
@@ -350,7 +359,9 @@ def _given_roles(table: Table, options: Options) -> dict[int, Role]:
     }
     roles = {table.find(name): role for role, names in flags.items() for name in names if name is not None}
     if clash := [name for name in options.keep if roles.get(table.find(name), "feature") not in FEATURES]:
-        raise InputError(f"--keep makes {listed(clash)} a feature, but another flag does not.")
+        raise InputError(
+            f"--keep makes {listed(clash)} a feature, but another flag gives it a different role."
+        )
     return roles
 
 
@@ -387,7 +398,7 @@ def _guess(table: Table, columns: list[int], kept: set[int]) -> dict[int, tuple[
         if np.isnan(X[0, j]) and np.isnan(X[:, j]).all():
             return "dropped", "is empty."
         if starts_counting[j] and j not in kept and (np.diff(X[:, j]) == 1).all():
-            return "id", "rises by 1 on every row, as a row number does. Use it with --keep."
+            return "id", "rises by 1 on every row, like a row number. To use it, name it in --keep."
         is_words = table.declared.get(j) == "category" or (worded[j] and not _holds_numbers(table, j))
         if is_words and _lists_images(table, j):
             return "image", ""
@@ -395,7 +406,9 @@ def _guess(table: Table, columns: list[int], kept: set[int]) -> dict[int, tuple[
             return "text", ""
         is_suspect = is_words or (table.named and ID_NAME.fullmatch(table.names[j]))
         if is_suspect and j not in kept and _is_varied(table, j, is_words):
-            return "id", "looks like an identifier. Use it with --keep, or as free text with --text."
+            return "id", (
+                "looks like an identifier. To use it, name it in --keep, or in --text if it is free text."
+            )
         return "category" if is_words else "feature", ""
 
     return {j: guess(j) for j in columns}
@@ -436,7 +449,7 @@ def _lists_images(table: Table, column: int) -> bool:
     is_found = is_named and any(os.path.isfile(table.path.parent / cell) for cell in cells[:20])
     if is_named and not is_found:
         name = quoted(table.names[column])
-        table.note(f"did not find the images in {name}, whose paths must lead from its folder.")
+        table.note(f"did not find the images in {name}. Their paths must be relative to this file's folder.")
     return is_found
 
 
@@ -467,5 +480,7 @@ def _last_resort(table: Table, ids: list[int]) -> dict[int, tuple[Role, str]]:
             return {j: ("image", "")}
         if 2 * sum(" " in cell for cell in cells) > len(cells):
             return {j: ("text", "")}
-    advice = f" Use {listed(table.names[j] for j in ids)} with --keep, or as free text with --text."
+    advice = (
+        f" To use {listed(table.names[j] for j in ids)}, name it in --keep, or in --text if it is free text."
+    )
     raise FileError(table.path, f"has no column that can serve as a feature.{advice if ids else ''}")

@@ -145,7 +145,7 @@ class Schema:
     def require(self, table: Table, found: dict[str, int], names: Iterable[str]) -> None:
         """Refuse a table that lacks any of these columns."""
         if absent := [name for name in names if name not in found]:
-            advice = f"Add what it lacks, or train with --drop {quoted(absent[0])}"
+            advice = f"Add the missing columns, or train with --drop {quoted(absent[0])}"
             raise FileError(
                 table.path, f"lacks {listed(absent)}. Its columns are {listed(table.names)}. {advice}."
             )
@@ -178,7 +178,7 @@ class Schema:
         if not self.takes_gaps and (gaps := np.isnan(np.asarray(cells.numbers))).any():
             row, column = np.argwhere(gaps)[0]
             name = quoted(table.names[found[self.columns[column]]])
-            problem = f"column {name} is empty, and the training data had no gaps."
+            problem = f"column {name} is empty, and the training data had no missing values."
             raise table.error(row, f"{problem} Fill it in, or remove the row.")
         return cells, np.zeros(len(table))
 
@@ -197,7 +197,7 @@ class Schema:
         if not self.encoded.keys() & found.keys():  # or else `features` judges what it lacks
             self.require(table, found, self.encoded or self.columns)
         if extra := [table.names[j] for j in sorted(set(columns) - set(found.values()))]:
-            table.note(f"left out {listed(extra)}, which the training data lacks.")
+            table.note(f"left out {listed(extra)}, which the training data does not have.")
         return found
 
     def _by_position(

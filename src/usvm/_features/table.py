@@ -31,22 +31,24 @@ _MANY_CATEGORIES = 500  # from which the output is sparse, unless numbers fill m
 
 
 class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Turn a table into rows of numbers, as the command does.
+    """Turn a table into rows of numbers, as the ``usvm`` command does.
 
     It gives each column a role: number, date, amount, category, text, image or id. Then it fills and scales
     the numbers, codes the categories one-hot, encodes the texts and images, and leaves the ids out. It takes
     a data frame, an array, a sparse matrix, or a list of texts or of image paths. In an array or a matrix
     of numbers, every column is a feature.
 
-    The output has the numeric columns in their order, a 0/1 feature for each of them that is often blank, one
-    for each category, and then each encoder's features. A missing or new category is zero in all of its
-    column's features. The output is sparse if the input is, with TF-IDF, or with hundreds of categories.
-    A date outside the period of the training rows counts as the nearest end of it.
+    The output has the numeric columns in their order, a 0/1 indicator for each of them that is often missing,
+    a 0/1 feature for each category, and then each encoder's features. A missing or new category is zero in
+    all of its column's features. The output is sparse if the input is sparse, with TF-IDF, or with hundreds
+    of categories. A date outside the range of the training dates is clipped to that range.
 
-    By itself it uses every column, and gives each text or image the variance of all the others together. As
-    the ``preprocessor`` of a search, it keeps a column beside a text or an image only if that helps.
+    On its own it uses every column, and scales each text or image to the total variance of the other columns.
+    As the ``preprocessor`` of a search on a table with texts or images, it keeps the other columns only if
+    they help.
 
-    The parameters are the command's flags of the same names. A column is its name, or its position from 0.
+    The parameters match the command's flags of the same names. Give a column by its name, or by its position
+    from 0.
 
     Parameters
     ----------
@@ -55,23 +57,24 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     categorical : list of columns, default=()
         Columns of categories, even if they look like numbers, dates or ids.
     id : list of columns, default=()
-        Columns that name the rows. They are left out too.
+        Columns that identify the rows. They are left out too.
     keep : list of columns, default=()
-        Columns to use, though they look like ids, or show no gain beside a text or an image.
+        Columns to use even if they look like ids, or do not improve on a text or an image.
     text : list of columns, default=()
         Columns of free text.
     encoder : str or path-like, default="auto"
-        The ``model`` of the `TextEncoder` or `ImageEncoder`. ``"auto"``, or None, gives a text both its
-        pretrained vector and its TF-IDF. It gives small grey images of one size their pixels, and other
-        images their pretrained vectors.
+        The ``model`` of the `TextEncoder` or `ImageEncoder`. ``"auto"``, or None, encodes a text by both its
+        pretrained vector and TF-IDF. It encodes small grey images of one size by their pixels, and other
+        images by their pretrained vectors.
     scale : bool, "auto" or None, default="auto"
         Give dense numeric columns mean 0 and standard deviation 1, or divide sparse ones by their range.
-        With ``"auto"`` a search tries both, unless there are texts or images, and anything else scales. None
-        scales only beside categories, texts, images or dates, as the command does when it runs no search.
+        With ``"auto"``, a search on a table without texts or images tries both scaled and unscaled columns;
+        otherwise they are scaled. None scales only if the table has categories, texts, images or dates, as
+        the command does when it runs no search.
     decimal : {".", ","}, default=None
-        The decimal mark of numbers that are written as text. By default the cells show it.
+        The decimal mark of numbers that are written as text. By default it is inferred from the cells.
     date_format : str, default=None
-        How dates are written, such as ``"%d/%m/%Y"``. By default the cells must show it.
+        How dates are written, such as ``"%d/%m/%Y"``. By default it is inferred, and must be unambiguous.
     match_case : bool, default=False
         Keep categories apart that differ only in case.
 
@@ -85,7 +88,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     encoders_ : dict
         The fitted encoders, by position.
     n_features_out_ : int
-        The length of a row.
+        The number of output features.
 
     Examples
     --------
@@ -144,7 +147,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         TablePreprocessor
-            Itself.
+            This preprocessor, fitted.
         """
         columns, cells = self._learn(X)
         if self._needs_weights(columns):
@@ -164,7 +167,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray or sparse matrix
-            A row for each of them.
+            One row for each input row.
         """
         return self._fit_transform(X)
 
@@ -179,7 +182,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray or sparse matrix
-            A row for each of them.
+            One row for each input row.
         """
         check_is_fitted(self)
         return self.columns_.transform(X)
@@ -208,7 +211,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return np.array(names, dtype=object)
 
     def describe(self) -> list[str]:
-        """Say what is done to every row.
+        """Describe the preprocessing that is applied to every row.
 
         Returns
         -------
@@ -223,9 +226,9 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             notes.append(f"Encoded {columns} one-hot, as {n_categories:,} features.")
         if len(numbers.flagged):
             columns = counted(len(numbers.flagged), "numeric column")
-            notes.append(f"Made being blank a feature of its own in {columns} with many gaps.")
+            notes.append(f"Added a missing-value indicator for {columns} with many missing values.")
         if self.columns_.scaled and numbers.width:
-            how = "mean 0 and deviation 1" if numbers.offset.any() else "a range of 1"
+            how = "mean 0 and standard deviation 1" if numbers.offset.any() else "a range of 1"
             notes.append(f"Scaled each numeric feature to {how} on the training rows.")
         return notes
 
@@ -246,7 +249,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         TablePreprocessor
-            Itself.
+            This preprocessor.
         """
         if params.keys() - {"scale", "encoder"}:
             self._settled = None
@@ -306,7 +309,10 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """All but the encoders' weights, and the parsed rows."""
         parser = self._parser_for(X)
         if self.encoder not in (None, "auto") and not parser.encoded:
-            raise InputError("encoder needs free text or images. Name a column of free text in text.")
+            raise InputError(
+                "encoder applies only to free text or images, and X has neither. If a column is free text, "
+                "name it in the parameter text."
+            )
         cells, is_scaled = parser.read(X), self._scalings(parser)[-1]
         seen = {j: set(cells.others[j]) for j in parser.categories}
         known = {j: sorted(word for word in words if isinstance(word, str)) for j, words in seen.items()}

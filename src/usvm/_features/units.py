@@ -83,7 +83,7 @@ def _share_fitting(cells: list[str], form: str) -> float:
     try:
         return float(np.isfinite(_seconds(cells, form)).mean())
     except (ValueError, re.error) as error:
-        raise InputError(f"{quoted(form)} is no format of dates, as %d/%m/%Y is.") from error
+        raise InputError(f"{quoted(form)} is not a date format. An example of one is %d/%m/%Y.") from error
 
 
 def _ends_in_year(cells: list[str]) -> bool:
@@ -134,7 +134,7 @@ def numbers_in(table: Table, column: int, unit: str, is_lenient: bool = False) -
                 share = plain[codes[row]]
                 doubt = f"{quoted(cells[codes[row]])} in column {name} may be {share:g}% or {100 * share:g}%"
                 raise table.error(row, f"{doubt}. Write it with its % sign, as in training.")
-            table.note(f"{name} has numbers with no {unit}, which are taken as if they had.")
+            table.note(f"{name} has numbers without {unit}, which are read as if they had it.")
     is_wrong = ~np.isfinite(values) & ~np.isnan(plain)
     if is_wrong.any() and not is_lenient:
         row = int(is_wrong[codes].argmax())
@@ -142,7 +142,10 @@ def numbers_in(table: Table, column: int, unit: str, is_lenient: bool = False) -
         raise table.error(row, f"{problem} Correct it, or name the column in --drop or --categorical.")
     if is_wrong.any():
         wrong = listed(compress(cells, is_wrong))
-        table.note(f"{name} has {wrong}, unlike the dates or amounts of training, and taken as missing.")
+        table.note(
+            f"{name} has {wrong}, which cannot be read like the dates or amounts in training. Such values "
+            "are treated as missing."
+        )
     return np.asarray(np.where(is_wrong | np.isnan(plain), np.nan, values)[codes])
 
 

@@ -105,7 +105,8 @@ def _table(path: Path, X: Any, y: Any) -> Table:
                 " If each column is an example, add --examples-in columns." if y.size == X.shape[1] else ""
             )
             raise FileError(
-                path, f"y must hold one label an example, but X is {X.shape} and y is {y.shape}.{advice}"
+                path,
+                f"y must hold one label for each example, but X is {X.shape} and y is {y.shape}.{advice}",
             )
         cells[LABELS] = strings(pa.array([cell.item() for cell in y.ravel()], from_pandas=True))
     if not sparse.issparse(X):

@@ -81,7 +81,7 @@ def make_folder(path: FilePath) -> None:
     try:
         Path(path).mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise FileError(path, f"cannot be a folder ({error.strerror}).") from error
+        raise FileError(path, f"cannot be created as a folder ({error.strerror}).") from error
 
 
 @contextmanager

@@ -88,6 +88,9 @@ def decimal_mark(path: Path, head: list[Record], delimiter: str, usual: str | No
                 votes[found[1]] += 1
     if doubtful and not (votes or usual) and delimiter == ";":  # here even 1.234 may be a thousand and more
         number, cell = doubtful[0]
-        problem = f"{quoted(cell)} has a decimal mark or a thousands mark. Say which with --decimal."
+        problem = (
+            f"{quoted(cell)} may have a decimal mark or a thousands separator. Give the decimal mark with "
+            "--decimal."
+        )
         raise FileError(path, problem, f"line {number}")
     return max(".,", key=votes.__getitem__) if votes else usual

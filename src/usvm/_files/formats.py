@@ -92,7 +92,7 @@ def _read(source: FilePath, options: Options) -> Iterator[Table]:
         yield from _read_text(path, kind, options)
         return
     if kind != path.suffix.lower():
-        raise FileError(path, "must be unpacked first: only text is read compressed.")
+        raise FileError(path, "must be unpacked first: only text files can be read compressed.")
     limits.check_size(path, path.stat().st_size)
     if kind in WORKBOOKS:
         yield typed.read_workbook(path, part, options)
@@ -140,7 +140,7 @@ def _read_texts(
     for table in tables:
         table.declared[0] = "text"
         if header and options.header is None and word(line.strip('" ')) != word(options.texts[0]):
-            table.note(f"took {quoted(line)} for a header. If it is a text, add --no-header.")
+            table.note(f"treated {quoted(line)} as a header. If it is a text, add --no-header.")
         yield table
 
 

@@ -100,5 +100,5 @@ def read_folder(path: Path, encoding: str | None) -> Table:
         table = files_table(path, root, used, "image" if used is images else "text", encoding)
         table.cells[LABELS] = strings([file.parts[0] if len(file.parts) > 1 else "" for file in used])
     if others := sorted(set(files) - set(used)):
-        table.note(f"skipped {counted(len(others), 'file')} of another kind: {listed(others)}.")
+        table.note(f"skipped {counted(len(others), 'file')} of another type: {listed(others)}.")
     return table

@@ -74,7 +74,7 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
         and (table.indexed or table.path.suffix.lower() == ".mat")
     ):
         if len(written) - len(outside) == 2 and not options.rejecting:
-            table.note("took -2 for a class, not for the Universum, as there is only one other label.")
+            table.note("treated -2 as a class, not as the Universum, because there is only one other label.")
         else:
             outside.add("-2")
     counts = [counter for label, counter in written.items() if label not in outside]
@@ -85,7 +85,11 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
         firsts = [written[label] for label in written if label not in outside and found_in[label] is source]
         if firsts and source is not table:
             added = listed(next(iter(counter)) for counter in firsts)
-            advice = "" if source.picked is not None else " A label for strangers goes in --universum-label."
+            advice = (
+                ""
+                if source.picked is not None
+                else " If a label marks strangers, name it in --universum-label."
+            )
             source.note(f"adds to the classes: {added}.{advice}")
         if source.picked is None and (
             lone := [label for counter in firsts for label in counter if counter.total() == 1]
@@ -94,7 +98,7 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
             source.note(f"only one row each has the label {listed(lone)}. {doubt}")
     for counter in counts:
         if len(counter) > 1 and not options.merge_case:
-            table.note(f"took {listed(counter)} for one label. Keep them apart with --match-case.")
+            table.note(f"treated {listed(counter)} as one label. Keep them apart with --match-case.")
     whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in classes)
     return sorted(map(int, classes)) if whole else classes, sorted(outside)
 
@@ -116,7 +120,7 @@ def _blank_minus_ones(columns: list[tuple[Table, int]], options: Options) -> Non
         kept = ["" if spelling(cell, table.decimal) == "-1" else cell for cell in cells]
         if kept != cells:
             table.cells[column] = strings(kept).take(codes)
-            table.note("took -1 for no label. To keep it as a class, list all the classes in --classes.")
+            table.note("treated -1 as no label. To keep it as a class, list all the classes in --classes.")
 
 
 def _refuse_doubtful_labels(
@@ -137,7 +141,7 @@ def _refuse_doubtful_labels(
         ):
             problem = f"has the labels {listed(sorted(frequent))}, which differ only in case."
             raise FileError(
-                table.path, f"{problem} Say whether that counts: --match-case or --no-match-case."
+                table.path, f"{problem} Say whether case matters: --match-case or --no-match-case."
             )
     if options.classes:
         return
@@ -152,7 +156,7 @@ def _refuse_doubtful_labels(
             advice = "Keep one, or list the classes in --classes."
         elif "na" not in map(word, written) and (cell == "Na" or (cell == "NA" and has_codes)):
             problem = f"the label {quoted(cell)} may be a class or a missing value."
-            advice = f"List the classes in --classes, with {cell} or without."
+            advice = f"List the classes in --classes, and include {cell} only if it is a class."
         else:
             continue
         raise table.error(int(np.argmax(codes == code)), f"{problem} {advice}")
@@ -198,10 +202,13 @@ def check_further_labels(table: Table, label: int, features: set[int], has_items
     run = [j for side in sides for j in takewhile(lambda j: j in features and _is_flag(table, j), side)]
     if len(run) < 2:
         return
-    doubt = f"{listed(table.names[j] for j in sorted(run))}, which hold 0 and 1 as the label beside them does"
+    doubt = (
+        f"{listed(table.names[j] for j in sorted(run))}, which hold only 0 and 1, like the label column "
+        "next to them"
+    )
     advice = "If they are further labels, name them in --drop"
     if has_items:
-        raise FileError(table.path, f"has {doubt}. {advice}; if they are features, in --keep.")
+        raise FileError(table.path, f"has {doubt}. {advice}. If they are features, name them in --keep.")
     table.note(f"kept {doubt}. {advice}.")
 
 
@@ -225,7 +232,7 @@ def set_one_hot_labels(table: Table, columns: list[int]) -> None:
     ones = np.column_stack([_flags(table, j) for j in columns]) == 1
     if (several := np.flatnonzero(ones.sum(axis=1) > 1)).size:
         first = f"{table.unit} {table.lines[several[0]]}"
-        table.note(f"a row with a 1 for several classes, as on {first}, has no label.")
+        table.note(f"rows with a 1 for several classes, as on {first}, are treated as unlabelled.")
     names = np.array([table.names[j] for j in columns], dtype=object)
     table.cells[LABELS] = strings(np.where(ones.sum(axis=1) == 1, names[ones.argmax(axis=1)], "").tolist())
     table.literal.add(LABELS)
@@ -256,5 +263,9 @@ def note_unlabelled(table: Table, column: int, rows: Array, piling: bool) -> Non
     spelt = sorted({cells[code] for code in codes[rows]} - {""})
     advice = f" To keep {listed(spelt)} as a class, list all the classes in --classes." if spelt else ""
     which = f"{counted(len(rows), 'row')} with no label, the first on {table.unit} {table.lines[rows[0]]}"
-    fate = f"the pile takes {which}. --unlabelled none leaves them out" if piling else f"left out {which}"
+    fate = (
+        f"added to the pile {which}. To leave such rows out, add --unlabelled none"
+        if piling
+        else f"left out {which}"
+    )
     table.note(f"{fate}.{advice}")

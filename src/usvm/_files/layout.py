@@ -66,7 +66,7 @@ class Grid:
             f"found no header, so {place} is data. If it holds names, add --header.": guessed
             and not named
             and not options.headerless,
-            f"took the numbers on {place} for a header. If they are data, add --no-header.": numbered,
+            f"treated the numbers on {place} as a header. If they are data, add --no-header.": numbered,
             "read commas as decimal marks.": self.decimal == ",",
         }
         self.notes = [f"{path}: {note}" for note, applies in notes.items() if applies]

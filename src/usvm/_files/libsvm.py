@@ -91,7 +91,7 @@ def _parse(path: Path, texts: list[str], numbers: Array) -> Table:
     # Whole lines are several times quicker to check than their tokens, which show where a fault lies.
     if not pc.all(pc.match_substring_regex(lines, rf"^(?:[-+.\w]+|{PAIR})(?:[ \t]+{PAIR})*$")).as_py():
         well_formed = np.asarray(pc.match_substring_regex(pairs, f"^{PAIR}$"))
-        require(well_formed, "is not index:value, with a whole index and a finite number")
+        require(well_formed, "is not index:value, with an integer index and a finite value")
     indices, values = np.asarray(pc.split_pattern(pairs, ":").flatten().cast(pa.float64())).reshape(-1, 2).T
     require(indices <= limits.MAX_INDEX, f"has an index above the limit of {limits.MAX_INDEX:,}")
     require(np.isfinite(values), "has a value too large for a 64-bit float")
@@ -101,7 +101,7 @@ def _parse(path: Path, texts: list[str], numbers: Array) -> Table:
     if (np.diff(places) <= 0).any():
         places, last = np.unique(places[::-1], return_index=True)
         if len(last) < len(values):
-            table.note("where a line repeats an index, its last value counts.")
+            table.note("where a line repeats an index, the last value is used.")
         values = values[::-1][last]
     indptr = np.searchsorted(places, np.arange(len(texts) + 1) * width)
     table.matrix = sparse.csr_matrix((values.copy(), places % width, indptr), shape=(len(texts), width))

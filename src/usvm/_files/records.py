@@ -48,7 +48,7 @@ def read_json(path: Path, text: str, options: Options) -> Table:
             return items_table(path, list(map(_text, records)), "text")
         for line, record in zip(lines, records, strict=True):
             if not isinstance(record, dict):
-                problem = 'is no record, such as {"text": "hello", "label": "greeting"}.'
+                problem = 'is not a record, such as {"text": "hello", "label": "greeting"}.'
                 raise FileError(path, problem, f"{unit} {line}")
         roles = settle_labels(records, options.label)
         labels = [options.label] if options.label else [*LABEL_NAMES]

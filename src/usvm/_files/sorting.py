@@ -25,12 +25,18 @@ class SortedFiles:
         """The `source` is the folder of the files."""
         if not source.is_dir():
             raise FileError(
-                folder, "is a folder, which only a folder of files can be sorted into. Name a file."
+                folder,
+                "is a folder, but the output can be a folder only if the input is a folder of files. Name "
+                "an output file.",
             )
         if folder.resolve().is_relative_to(source.resolve()) or source.resolve().is_relative_to(
             folder.resolve()
         ):
-            raise FileError(folder, f"must lie apart from {source}, or its copies would mix with the files.")
+            raise FileError(
+                folder,
+                f"must not be inside {source} or contain it, or the copies would mix with the original "
+                "files.",
+            )
         make_folder(folder)
         self._folder, self._source, self._names = folder, source, _folder_names(answers)
         self._earlier = [path for path in folder.iterdir() if path.is_dir()]
@@ -48,9 +54,11 @@ class SortedFiles:
 
     def summary(self) -> str:
         there = (
-            f" {self._n_there:,} more were there already, and stay where they are." if self._n_there else ""
+            f" {self._n_there:,} more were already there, and were left as they are." if self._n_there else ""
         )
-        return f"Copied {counted(self._n_copied, 'file')} into {self._folder}, by their answers.{there}"
+        return (
+            f"Copied {counted(self._n_copied, 'file')} into {self._folder}, sorted by predicted label.{there}"
+        )
 
     def _has_copy(self, target: Path, name: str) -> bool:
         taken = takewhile(Path.exists, _numbered(target))

@@ -59,7 +59,9 @@ class Table:
         self.named = any(self.header)
         self.names, self.positions, repeated = _unique_names(tuple(self.header))
         if repeated:
-            self.note(f"has more than one column of a name. All are kept, the later as {listed(repeated)}.")
+            self.note(
+                f"has repeated column names. All are kept, and the later ones are renamed {listed(repeated)}."
+            )
         if self.matrix is None:
             self.matrix = np.empty((len(self), len(self.header)), order="F")
 
@@ -123,7 +125,8 @@ class Table:
         """Return the column that ``--label`` names, if it is given."""
         if wanted is not None and (LABELS in self.cells or not self.names):
             raise FileError(
-                self.path, "has no label column for --label to choose: its format sets the labels apart."
+                self.path,
+                "has no label column for --label to choose: its format stores the labels separately.",
             )
         return None if wanted is None else self.find(wanted)
 
@@ -173,7 +176,7 @@ class Table:
     def respell(self, words: list[str], changes: dict[str, str]) -> Array:
         """Return the words with these changes, each of which is noted, and with None for a blank."""
         for new, old in changes.items():
-            self.note(f"took {quoted(new)} for the training data's {quoted(old)}.")
+            self.note(f"treated {quoted(new)} as the training data's {quoted(old)}.")
         return np.array([changes.get(new, new) or None for new in words], dtype=object)
 
     def numbers(self, columns: list[int]) -> Array:

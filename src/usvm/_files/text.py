@@ -52,7 +52,7 @@ def read_pieces(path: Path, *, whole: bool, encoding: str | None = None) -> Iter
     for number, piece in enumerate(decoded()):
         if "\0" in piece:
             raise FileError(
-                path, f"holds zero bytes where text should be. Is its extension right? {_NAME_IT}"
+                path, f"contains NUL bytes, so it does not look like text. Is its extension right? {_NAME_IT}"
             )
         if encoding is None and not piece.isascii():
             found = _UNREAD.search(piece)
@@ -63,7 +63,10 @@ def read_pieces(path: Path, *, whole: bool, encoding: str | None = None) -> Iter
                 guessed = guessed or _likeliest_encoding(content, found.start())
                 piece = content.decode(guessed, errors="surrogateescape")
             if has_utf8 and first_other:
-                problem = f"is not UTF-8, though other text in the file is. Correct it. Or else: {_NAME_IT}"
+                problem = (
+                    "is not UTF-8, though other text in the file is. Correct this line, or if the whole "
+                    "file has another encoding, name that with --encoding."
+                )
                 raise error(problem, *first_other)
         if not piece.isascii() and (found := _UNREAD.search(piece)):
             problem = f"is not text in {encoding or guessed}. {_NAME_IT}"
@@ -100,7 +103,7 @@ def _checked(encoding: str | None) -> str:
         b"-".decode(encoding or "utf-8", "ignore")
     except LookupError:
         raise InputError(
-            f"--encoding {quoted(encoding)} is no text encoding, as cp1252 and shift_jis are."
+            f"--encoding {quoted(encoding)} is not a text encoding. Examples are cp1252 and shift_jis."
         ) from None
     return encoding or "utf-8"
 

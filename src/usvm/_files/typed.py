@@ -136,8 +136,8 @@ def read_stata(path: Path, options: Options) -> Table:
     table.declared |= {table.find(name): "category" for name in named}
     if unclear := [name for name in numbers if name not in frame]:
         table.note(
-            f"read {listed(unclear)} as numbers, since two of them share a value label. "
-            "Name any codes in --categorical."
+            f"read {listed(unclear)} as numbers, since two values share a value label. If a column holds "
+            "category codes, name it in --categorical."
         )
     return table
 

@@ -34,7 +34,7 @@ _ROUNDS = 4  # a lift also raises other classes' rows that lie near, so the gap 
 
 
 def class_rule(held_out: HeldOut) -> DecisionRule:
-    """How an SVM's outputs name a class, and its probability."""
+    """The rule that turns an SVM's outputs into a class and its probability."""
     shift, calibration = shift_for(held_out), held_out.calibration
     return DecisionRule(shift, calibration if shift is None else replace(calibration, agrees=False))
 
@@ -47,7 +47,7 @@ def usual_rule(classes: Array) -> DecisionRule:
 def rejection_rule(
     scores: "RejectorScores", rate: float | Literal["auto"], unknown: Any
 ) -> tuple[Rejection, "Traffic"]:
-    """Which rows to turn away; and what the model will meet."""
+    """The rule for which rows to reject, and the estimates of the traffic."""
     traffic = traffic_of(scores)
     known = traffic.known
     threshold = traffic.best_threshold if rate == "auto" else float(known.threshold(rate))
@@ -93,8 +93,8 @@ def positive_class(label: Any, rows: Examples, sensitivity: float | None) -> Any
         raise InputError(f"positive must be one of the classes {classes}; got {label!r}.", "positive")
     if label is None and sensitivity is not None and rows.codes.mean() > 0.5:
         message = (
-            f"The sensitivity is to {quoted(classes[1])}, the larger class. To catch {quoted(classes[0])}, "
-            "name it as positive."
+            f"The sensitivity applies to {quoted(classes[1])}, the larger class. To catch "
+            f"{quoted(classes[0])} instead, name it as positive."
         )
         warn(ThresholdWarning(message, "positive"))
     return classes[1 if label is None else classes.index(label)]

@@ -108,7 +108,7 @@ def rows_needed(rate: float) -> int:
 def weighed(
     rows: KnownScores, picked: Array, allowance: float = 0.0, instability: float = 0.0
 ) -> KnownScores:
-    """Make held-out rows stand for the traffic, as in docs/methods/traffic.md.
+    """Weight held-out rows to represent real traffic, as in docs/methods/rejection.md#real-traffic.
 
     Those `picked` at RANDOM are validation rows, and count in full. The *others* are lowered by the
     `allowance` for drift, and count less the more they are unlike the validation rows. USEFUL rows count only

@@ -1,4 +1,4 @@
-"""What the user should know of a trained model, to judge by its held-out rows."""
+"""Notes and warnings about a trained model, based on its held-out rows."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
@@ -46,8 +46,8 @@ class Sensitivity(NamedTuple):
     def __str__(self) -> str:
         asked, positive, (low, high), specificity = self
         text = (
-            f"Its threshold aims to catch {100 * asked:g}% of new rows of {quoted(positive)}; "
-            f"the real share is {low:.0%} to {high:.0%} (95% interval)."
+            f"The threshold aims to catch {100 * asked:g}% of new rows of {quoted(positive)}. The true "
+            f"sensitivity is between {low:.0%} and {high:.0%} (95% confidence interval)."
         )
         return (
             text if specificity is None else f"{text} On held-out rows the specificity was {specificity:.1%}."
@@ -55,7 +55,7 @@ class Sensitivity(NamedTuple):
 
 
 def on_sensitivity(held_out: HeldOut) -> list[Warning]:
-    """If its threshold cannot be relied on, or separates nothing."""
+    """Warn if the threshold is unreliable, or if the model does not separate the classes."""
     if (sensitivity := Sensitivity.of(held_out)) is None:
         return []
     asked, positive, (low, high), specificity = sensitivity
@@ -64,7 +64,7 @@ def on_sensitivity(held_out: HeldOut) -> list[Warning]:
         message = (
             f"Too few rows of {name} to promise a sensitivity of {asked:g}: with "
             f"{counted(round(positives.independent), 'case')} to set the threshold on, the model may catch "
-            f"{low:.0%} to {high:.0%} of new ones (95% interval)."
+            f"{low:.0%} to {high:.0%} of new rows of that class (95% confidence interval)."
         )
         return [ThresholdWarning(message)]
     others = held_out.towards_positive[held_out.rows.codes != held_out.rows.positive]
@@ -74,14 +74,14 @@ def on_sensitivity(held_out: HeldOut) -> list[Warning]:
     ):
         return [
             ThresholdWarning(
-                f"The model finds {name} no better than chance does, as far as these rows can tell."
+                f"The model detects {name} no better than chance, as far as these rows can tell."
             )
         ]
     return []
 
 
 def on_guessing(rows: Examples, error: float, class_weight: Any, is_held_out: bool) -> list[Warning]:
-    """If the model is no better than guessing. `error` is on these rows, and weighted by `class_weight`."""
+    """Warn if the model is no better than guessing. `error` is on these rows, weighted by `class_weight`."""
     totals = np.bincount(rows.codes, costs_of(rows.y, rows.weights, class_weight))
     chance = 1 - totals.max() / totals.sum()
     noise = 2 * np.sqrt(chance * (1 - chance) / len(rows)) if is_held_out else 0
@@ -89,9 +89,9 @@ def on_guessing(rows: Examples, error: float, class_weight: Any, is_held_out: bo
         return []
     largest = quoted(rows.classes[totals.argmax()])
     message = (
-        f"The model is no better than always answering the largest class, {largest}"
-        f"{', as far as these rows can tell' if error < chance else ''}: "
-        f"its error rate is {error:.1%}, against {chance:.1%}."
+        "The model is no better than always predicting the largest class, "
+        f"{largest}{', as far as these rows can tell' if error < chance else ''}: its error rate is "
+        f"{error:.1%}, compared with {chance:.1%}."
     )
     return [UserWarning(message)]
 
@@ -99,47 +99,51 @@ def on_guessing(rows: Examples, error: float, class_weight: Any, is_held_out: bo
 def on_rejection(
     rejection: Rejection, known: KnownScores, labelled: Examples, is_asked: bool
 ) -> list[Warning]:
-    """Where the share of known rows that are turned away will not be the one that was asked for."""
+    """Warn where the share of known rows that are rejected will differ from the requested rate."""
     notes: list[Warning] = []
     if is_asked and not known.reaches(rejection.rate):
         there, (low, high) = f"{len(known.scores):,}", rejection.interval
         if known.basis == "validation":
-            there = f"{known.independent:.0f}, as they count beside the validation rows"
+            there = (
+                f"effectively {known.independent:.0f}, once the other labelled rows are weighted against "
+                "the validation rows"
+            )
         elif round(known.independent) < len(known.scores):
-            there += f", so alike that they count as {known.independent:.0f}"
+            there += f", which are so similar that they count as {known.independent:.0f}"
         message = (
-            f"Too few labelled rows for a reject_rate of {rejection.rate:g}: it needs "
-            f"{rows_needed(rejection.rate):,} to hold out, and there are {there}. Expect about "
-            f"{1 / (known.independent + 1):.1%} of known rows to be turned away ({low:.1%} to {high:.1%})."
+            f"Too few labelled rows for a reject_rate of {rejection.rate:g}: setting that threshold needs "
+            f"{rows_needed(rejection.rate):,} held-out rows, and there are {there}. Expect about "
+            f"{1 / (known.independent + 1):.1%} of known rows to be rejected ({low:.1%} to {high:.1%})."
         )
         notes.append(ThresholdWarning(message, "reject_rate"))
     if len(lone := np.unique(labelled.y[labelled.groups_of_class == 1])):
         noun = "row" if labelled.group_names is None else "group"
         message = (
-            f"reject_rate does not cover a class with only one {noun}: "
-            f"more of its new rows will be turned away. That is so of {_some_of(lone)}."
+            f"reject_rate does not hold for a class with only one {noun}: more of that class's new rows "
+            f"will be rejected. This affects {_some_of(lone)}."
         )
         notes.append(ThresholdWarning(message, "reject_rate"))
     if len(lifted := labelled.classes[rejection.lifts > 0]):
         message = (
-            f"One threshold would turn away too many rows of {_some_of(lifted)}, so such rows now pass more "
-            "easily, as do strangers near them. More labelled rows of that kind would help."
+            f"A single threshold would reject too many rows of {_some_of(lifted)}, so the threshold is "
+            "lower for such rows. Strangers that resemble them are accepted more often too. Labelling more "
+            "such rows would help."
         )
         notes.append(ThresholdWarning(message))
     return notes
 
 
 def on_missed_class(sizes: Mapping[str, int], missed: Mapping[str, float]) -> str:
-    """If a rare class is mostly missed, what to do. Both are by label: the rows, and the share missed."""
+    """Advise on a rare class that is mostly missed. By label: the row count, and the share missed."""
     fewest = 1 if len(sizes) == 2 else _FEWEST_MISSED
     rare = [name for name in missed if fewest <= sizes.get(name, 0) < _RARE * max(sizes.values())]
     if not (lost := [name for name in rare if missed[name] > 0.5]):
         return ""
     name = max(lost, key=sizes.__getitem__)
-    also = f", and most of those of {len(lost) - 1:,} more" if len(lost) > 1 else ""
-    advice = "--class-weight balanced would find more of them"
+    also = f", and most rows of {len(lost) - 1:,} more of the rare classes" if len(lost) > 1 else ""
+    advice = "--class-weight balanced would find more of those rows"
     if len(sizes) == 2:
-        advice = f"To catch nine in ten, add --sensitivity 0.9 --positive {quoted(name)}"
+        advice = f"To catch 90% of them, add --sensitivity 0.9 --positive {quoted(name)}"
     return (
         f"The model misses {missed[name]:.0%} of the rows of the rare class {quoted(name)}{also}. "
         f"{advice}, at the cost of more false alarms."

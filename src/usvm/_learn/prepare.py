@@ -192,7 +192,8 @@ class Prepared:
             return []
         they, them = ("it", "it") if len(unused) == 1 else ("they", "them")
         return [
-            f"The model does not use {listed(unused)}, as {they} showed no gain, so new rows may lack {them}."
+            f"The model does not use {listed(unused)}, since {they} did not improve accuracy. New rows may "
+            f"omit {them}."
         ]
 
     def _check_descriptions(self) -> None:

@@ -1,4 +1,4 @@
-"""From a model that names the class to one that also turns strangers away."""
+"""Add the rejection of strangers to a classifier."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -32,12 +32,13 @@ _USUAL = Formula()
 def with_rejection(
     model: Model, encoding: Encoding, prepared: Prepared, settings: RejectionSettings
 ) -> tuple[Model, Traffic]:
-    """`encoding` is the model's. Also return what the model will meet."""
+    """`encoding` is the model's. Also return the estimates of the traffic that the model will see."""
     labels = prepared.task.labelled.classes
     if not np.array_equal(model.classes, labels):
         raise InputError(
-            f"The estimator's classes are {model.classes.tolist()}, but the labels are {labels.tolist()}. "
-            "A frozen estimator needs its own classes, and rows of a class of weight zero must be left out."
+            f"The estimator's classes are {model.classes.tolist()}, but the labels are {labels.tolist()}. A "
+            "frozen estimator needs labels of exactly the classes that it was fitted on. If a class has "
+            "weight zero, leave its rows out."
         )
     scores = RejectorScores(prepared, encoding, as_seed(settings.random_state))
     rejection, traffic = rejection_rule(scores, settings.reject_rate, unknown_label(labels, settings.unknown))
@@ -89,7 +90,7 @@ class RejectorScores:
         return self.fit.held_out(self.groups, lifts).scores
 
     def of_others(self, sets: Sequence[Examples], lifts: Array) -> Scored:
-        """Of any rows that are not labelled ones. Those that it has learnt from are held out."""
+        """Score rows other than the labelled ones. A row that the rejector trained on is held out first."""
         parts = [self._of_others(rows, lifts) for rows in sets if len(rows)]
         return Scored(*map(np.concatenate, zip((np.zeros(0), np.zeros(0, int)), *parts, strict=True)))
 

@@ -67,8 +67,8 @@ def call_scorer(scorer: Any, model: Any, X: RawRows, y: Any, weights: Array) -> 
     except TypeError as error:
         arguments = ", ".join(["model", "X", "y", *weighted])
         raise InputError(
-            f"scoring is called as scoring({arguments}), which this function does not take. "
-            "A metric such as f1_score goes through sklearn.metrics.make_scorer.",
+            f"scoring is called as scoring({arguments}), but this function does not take those arguments. "
+            "Wrap a metric such as f1_score in sklearn.metrics.make_scorer.",
             "scoring",
         ) from error
     try:

@@ -81,16 +81,16 @@ def _suspect(pool: Examples, encoding: Encoding) -> Suspect | None:
         sample, share = pool.sample(_SCREENED, seed=0), test.likely[found].sum()
         ranks = (-test.outputs(encoding(sample))[:, found]).argsort(axis=0).argsort(axis=0)
         clean = sample.numbers[(ranks >= _MARGIN * test.likely[found] * len(sample)).all(axis=1)]
-        rows = f"the {len(sample) - len(clean):,} likeliest rows"
+        rows = f"the {len(sample) - len(clean):,} most suspect rows"
     else:
         return None
     names = [labelled.classes[code] for code in np.argsort(-test.likely) if found[code]]
     noun = "classes" if len(names) > 1 else "class"
     note = (
-        f"About {min(share, 1):.0%} of the Universum {pool.origin.name!r} looks like the "
-        f"{noun} {listed(names)}. A search takes it only for a clear gain, and "
-        f"rejection does not use {rows}. 'usvm check' lists such rows. If nobody has sorted them, give it as "
-        "the pile: --unlabelled, or X_unlabelled."
+        f"About {min(share, 1):.0%} of the Universum {pool.origin.name!r} looks like the {noun} "
+        f"{listed(names)}. A search uses this Universum only if it clearly helps, and rejection does not "
+        f"use {rows}. 'usvm check' lists the suspect rows. If nobody has checked that these rows belong to "
+        "no class, give them as the pile instead: --unlabelled, or X_unlabelled in Python."
     )
     return Suspect(clean, note)
 

@@ -236,7 +236,11 @@ def check_parameters(values: Mapping[str, Any]) -> None:
                 f"multi_class 'joint' has no {values[name]} loss: leave {name} at its default.", "multi_class"
             )
     if values.get("fit_intercept"):
-        warn(UserWarning("multi_class='joint' has no intercept: pass fit_intercept=False to accept that."))
+        warn(
+            UserWarning(
+                "multi_class='joint' has no intercept. Pass fit_intercept=False to silence this warning."
+            )
+        )
 
 
 def as_seed(random_state: Any) -> int:

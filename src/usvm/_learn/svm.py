@@ -172,7 +172,9 @@ def check_two_classes(labelled: Examples) -> None:
 def check_precomputed(labelled: Examples, universum: Universum, n_unlabelled: int = 0) -> None:
     """That the encoded rows have a column for each row that was given."""
     if universum.generators:
-        raise InputError("A generator needs features, so universum= cannot go with a precomputed kernel.")
+        raise InputError(
+            "A generator needs features, so universum= cannot be used with a precomputed kernel."
+        )
     given = len(labelled.origin.places)
     others = sum(len(pool.origin.places) for pool in universum.pools) + n_unlabelled
     if labelled.X.shape[1] != given + others:

@@ -1,4 +1,7 @@
-"""What a rejector will meet, to judge by the validation rows and the pile. See docs/methods/traffic.md."""
+"""Estimates of the traffic that a rejector will see, from the validation rows and the pile.
+
+See docs/methods/rejection.md#real-traffic.
+"""
 
 from dataclasses import replace
 from functools import cached_property
@@ -44,7 +47,7 @@ class _Validation(NamedTuple):
 
 
 class Traffic:
-    """The rows of the classes score as `known` says. Each other part is computed when it is first needed."""
+    """`known` holds the scores of rows of the classes. Everything else is computed on first use."""
 
     def __init__(self, rejector: "RejectorScores", held_out: Array, lifts: Array) -> None:
         """`held_out` are the rejector's scores of its own rows, with these lifts."""
@@ -73,12 +76,12 @@ class Traffic:
 
     @property
     def best_threshold(self) -> float:
-        """The one that makes the fewest mistakes: there a row is as likely of a class as not."""
+        """The threshold with the fewest mistakes: a row that scores this is a stranger half the time."""
         slope, offset = self._chance_curve
         return float(self._centre - self._spread * np.clip(offset / slope, -_FAR, _FAR))
 
     def trade_off(self, rate: float, threshold: float) -> pd.DataFrame | None:
-        """At this threshold and a few others, the shares of known rows lost and of strangers let through."""
+        """The shares of known rows rejected and of strangers accepted, at this threshold and others."""
         if self._strangers is None:
             return None
         rates = [other for other in _TABLE_RATES if self.known.reaches(other) and abs(other - rate) > 0.01]
@@ -135,7 +138,7 @@ class Traffic:
 
     @property
     def _is_sample(self) -> bool:
-        """Whether there are validation rows, and nobody seems to have taken the strangers out of them."""
+        """Whether there are validation rows, and their strangers do not seem to have been removed."""
         task = self._task
         if task.n_validation_strangers or not task.n_validation or task.pile is None:
             return task.n_validation + task.n_validation_strangers > 0

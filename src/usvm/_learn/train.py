@@ -52,7 +52,7 @@ def train(
     fold_seed: int | None = None,
     starts: Sequence[Array] = (),
 ) -> Trained:
-    """Fit what names the class, and then anything that turns strangers away.
+    """Fit the classifier, and then the rejector if there is one.
 
     The `classifier` may be a model that is fitted already; or None, for rejection with one class.
     A `fold_seed` shuffles a search's folds, and `starts` are the `solutions` of an earlier SVM.
@@ -67,7 +67,9 @@ def train(
         check_settings(classifier)
         check_two_classes(prepared.labelled)
         if classifier.kernel == "precomputed" and prepared.task.pile is not None:
-            raise InputError("Sorting X_unlabelled needs features, which a precomputed kernel does not give.")
+            raise InputError(
+                "Learning from X_unlabelled needs features, so it cannot be used with a precomputed kernel."
+            )
     if isinstance(classifier, SearchSettings):
         trained = _searched(prepared, classifier, fold_seed)
     elif isinstance(classifier, SvmSettings):
@@ -85,9 +87,9 @@ def train(
 def check_auto_rate(rate: float | str | None, task: Task) -> None:
     if rate == "auto" and task.pile is None and min(task.n_validation, task.n_validation_strangers) < _FEWEST:
         raise InputError(
-            "reject_rate 'auto' must know how many strangers the traffic has. Give a pile, or validation "
-            f"rows with at least {_FEWEST} strangers and {_FEWEST} rows of the classes; or else give a "
-            "share, such as 0.1.",
+            "reject_rate 'auto' needs to estimate the share of strangers in real traffic. Give a pile, or "
+            f"validation rows with at least {_FEWEST} strangers and {_FEWEST} rows of the classes. "
+            "Otherwise give a rate, such as 0.1.",
             "reject_rate",
         )
 

@@ -139,7 +139,7 @@ def _on_lost_categories(parser: Parser, cells: Cells) -> list[str]:
         lost = [category for category in known if category.lower() == "none" or category.lower() in MISSING]
         if lost and pd.isna(cells.others[j]).any():
             notes.append(
-                f"{quoted(parser.name(j))} has gaps, and the category {listed(lost)}, which pandas reads as "
-                "a gap. Read the file with keep_default_na=False."
+                f"{quoted(parser.name(j))} has missing values, which may be the category {listed(lost)}: "
+                "pandas reads that as missing. Read the file with keep_default_na=False."
             )
     return notes

@@ -51,8 +51,8 @@ def load_mnist(data_dir: Folder = None) -> Bunch:
     Parameters
     ----------
     data_dir : path or None, default=None
-        The folder with ``mnist.npz``; by default the variable ``USVM_DATA``. Without the file, scikit-learn
-        downloads the data from OpenML.
+        The folder with ``mnist.npz``; by default the environment variable ``USVM_DATA``. Without the file,
+        scikit-learn downloads the data from OpenML.
 
     Returns
     -------
@@ -74,8 +74,8 @@ def load_rcv1(data_dir: Folder = None) -> Bunch:
     Parameters
     ----------
     data_dir : path or None, default=None
-        The folder with ``rcv1.npz``; by default the variable ``USVM_DATA``. Without the file, scikit-learn
-        downloads the corpus, and its training part of 23,149 stories is returned.
+        The folder with ``rcv1.npz``; by default the environment variable ``USVM_DATA``. Without the file,
+        scikit-learn downloads the corpus, and its training part of 23,149 stories is returned.
 
     Returns
     -------
@@ -98,8 +98,8 @@ def load_newsgroups(data_dir: Folder = None) -> Bunch:
     Parameters
     ----------
     data_dir : path or None, default=None
-        The folder with ``newsgroups20.npz``; by default the variable ``USVM_DATA``. Without the file,
-        scikit-learn downloads the posts, and the words found in at least 5 of their bodies are counted.
+        The folder with ``newsgroups20.npz``; by default the environment variable ``USVM_DATA``. Without the
+        file, scikit-learn downloads the posts, and the words found in at least 5 of their bodies are counted.
 
     Returns
     -------
@@ -122,7 +122,8 @@ def load_winmac(data_dir: Folder = None) -> Bunch:
     Parameters
     ----------
     data_dir : path or None, default=None
-        The folder with ``winmac.npz``; by default the variable ``USVM_DATA``. There is no download.
+        The folder with ``winmac.npz``; by default the environment variable ``USVM_DATA``. There is no
+        download.
 
     Returns
     -------
@@ -144,7 +145,8 @@ def load_emnist(data_dir: Folder = None) -> Bunch:
     Parameters
     ----------
     data_dir : path or None, default=None
-        The folder with ``emnist.npz``; by default the variable ``USVM_DATA``. There is no download.
+        The folder with ``emnist.npz``; by default the environment variable ``USVM_DATA``. There is no
+        download.
 
     Returns
     -------
@@ -201,8 +203,8 @@ class _Source:
     def _explain(self, problem: str) -> str:
         matrix = f"the CSR matrix X as the arrays {', '.join(_CSR_KEYS)}; " if self.sparse_X else ""
         return (
-            f"{problem} Put {self.file} in a folder, and name the folder by data_dir or USVM_DATA. "
-            f"The file is written by numpy.savez and holds {matrix}{self.layout}. Source: {self.origin}."
+            f"{problem} Put {self.file} in a folder, and give that folder as data_dir or USVM_DATA. The "
+            f"file is written by numpy.savez and holds {matrix}{self.layout}. Source: {self.origin}."
         )
 
 

@@ -1,6 +1,6 @@
-"""The interfaces of the MATLAB Universum SVM package, with its names, fields and order of results.
+"""The functions of Cherkassky and Dhar's MATLAB package, with the same names, fields and order of results.
 
-A struct going in may be a dict, a namespace or what ``scipy.io.loadmat`` returns. One coming out is a
+A struct argument may be a dict, a namespace or what ``scipy.io.loadmat`` returns. A returned struct is a
 ``sklearn.utils.Bunch``, whose fields are both attributes and keys, and which ``scipy.io.savemat`` can write.
 """
 

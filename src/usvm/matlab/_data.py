@@ -1,4 +1,4 @@
-"""The data sets of the manual's examples, as structs."""
+"""The data sets of the MATLAB package's examples, as structs."""
 
 import os
 from typing import Any
@@ -64,16 +64,16 @@ def generateUnivSamp(
     n_samples : int
         The number of Universum examples.
     weight : float, default=0.5
-        The share of the example from class +1 in each average.
+        The weight of the example from class +1 in each average.
     random_state : int, RandomState, Generator or None, default=None
         The source of randomness.
     examples_in : {"rows", "columns"} or None, default=None
-        How a square X lies. By default, in rows.
+        Whether the examples of a square X are its rows or its columns. By default, its rows.
 
     Returns
     -------
     struct
-        ``X``, which lies as ``trndata.X`` does, and ``y`` of −2.
+        ``X``, oriented like ``trndata.X``, and ``y``, which is −2 throughout.
 
     Examples
     --------
@@ -109,7 +109,7 @@ def mnistdata(
     universum_digits : int or list of int
         Other digits, from which the Universum is drawn. They do not affect which labelled rows are drawn.
     n_train, n_val : int
-        Rows of each class, from MNIST's training part. The two sets share none.
+        Rows of each class, from MNIST's training part. The two sets do not overlap.
     n_test : int, [] or None
         Rows of each class from MNIST's test part. Empty takes them all.
     n_universum : int

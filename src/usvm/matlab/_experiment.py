@@ -1,4 +1,4 @@
-"""The manual's three interfaces: the experiment, the Universum's projections and their histogram."""
+"""The MATLAB package's three functions: the experiment, the Universum's projections and their histogram."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -34,10 +34,11 @@ def ExpwithValSet(
     param : struct
         ``t``: "linear", "rbf" or "poly". ``cset``, ``gset``, ``dset``: values of C, gamma and the degree.
         ``Cset``: ratios C*/C. ``Gset``: values of ε. ``r``: the polynomial's offset, 0 if missing. A missing
-        set is the manual's, and the first entry wins a tie. An empty ``cset`` with ``c`` given skips the
-        SVM's tuning, and takes ``c``, ``g`` and ``d``.
+        set defaults to the grid in the MATLAB package's manual, and the first entry wins a tie. If ``cset``
+        is empty and ``c`` is given, the SVM is not tuned, and uses ``c``, ``g`` and ``d``.
     examples_in : {"rows", "columns"} or None, default=None
-        How a square X lies. By default as the others do, or else in rows.
+        Whether the examples of a square X are its rows or its columns. By default it is oriented like the
+        other structs, or else in rows.
 
     Returns
     -------
@@ -51,7 +52,8 @@ def ExpwithValSet(
         ``train.projection``: the decision values of the ``train.nocls1`` examples of class +1, then of the
         ``train.nocls2`` of class −1. ``test.projection``: those of the test examples, in their own order.
     optparam : struct
-        ``c``, ``g``, ``d``, ``C`` (C* itself, not a ratio) and ``G``. What the kernel lacks is empty.
+        ``c``, ``g``, ``d``, ``C`` (C* itself, not a ratio) and ``G``. Parameters that the kernel does not
+        have are empty.
 
     Examples
     --------
@@ -139,9 +141,9 @@ def getUnivProj(model: Any, univdata: Any) -> Array:
     Parameters
     ----------
     model : struct
-        From `ExpwithValSet`, also after a trip through a .mat file.
+        A model from `ExpwithValSet`. It may have been saved to a .mat file and loaded again.
     univdata : struct
-        ``X``. If it is square, it lies as the model's training data did.
+        ``X``. If it is square, it must be oriented like the model's training data.
 
     Returns
     -------
@@ -178,7 +180,7 @@ def hist_of_dataProj_with_univ(dataProj: Any, dataProjuniv: Any, N_cls1: int, N_
     dataProj : vector
         The projections of class +1, then those of class −1.
     dataProjuniv : vector
-        The Universum's.
+        The projections of the Universum.
     N_cls1, N_cls2 : int
         The sizes of the two classes.
 

@@ -83,7 +83,7 @@ def refuse_held_universum(pipeline: Pipeline) -> None:
             raise InputError(
                 f"X is transformed before it reaches {type(part).__name__}, but the Universum that it holds "
                 "is not, so the two would not match. Put the whole pipeline inside WithUniversum, and give "
-                "the rows to that."
+                "the Universum rows to WithUniversum."
             )
 
 
@@ -132,7 +132,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def predict(self, X: RawRows) -> Array:
-        """Name the class of each row.
+        """Predict the class of each row.
 
         Parameters
         ----------
@@ -142,7 +142,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray of shape (n,)
-            Labels from ``classes_``, or ``unknown_`` where the model turns a row away.
+            Labels from ``classes_``, or ``unknown_`` where the model rejects a row.
         """
         return self._answer(X).labels
 
@@ -158,13 +158,15 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray of shape (n,) or (n, n_classes)
-            One value, positive for ``classes_[1]``, or with more classes one for each.
+            With two classes, one value, which is positive for ``classes_[1]``. With more, one for each class.
         """
         return self._answer(X).decisions
 
     @_if_offered
     def predict_proba(self, X: RawRows) -> Array:
-        """Estimate each class's probability, given that the row is of one. An SVM has it from a search.
+        """Estimate each class's probability, assuming that the row is not a stranger.
+
+        An SVM has this method only if a search has calibrated it.
 
         Parameters
         ----------
@@ -244,7 +246,7 @@ class Wrapper(Classifier):
 
     @_if_offered
     def score_samples(self, X: RawRows) -> Array:
-        """Say how much each row is like a known class. Rows below ``threshold_`` are turned away.
+        """Score how much each row resembles a known class. Rows below ``threshold_`` are rejected.
 
         Parameters
         ----------
@@ -254,12 +256,12 @@ class Wrapper(Classifier):
         Returns
         -------
         ndarray of shape (n,)
-            Higher is more like one.
+            Higher means more like a known class.
         """
         return self._answer(X).scores
 
     def score(self, X: RawRows, y: Any, sample_weight: Any = None) -> float:
-        """Give the share of right answers. A row whose label is no class is right if it is turned away.
+        """Return the accuracy. A row whose label is not a class counts as correct if it is rejected.
 
         Parameters
         ----------
@@ -268,7 +270,7 @@ class Wrapper(Classifier):
         y : array of shape (n,)
             Their labels.
         sample_weight : array of shape (n,), default=None
-            Each row's weight in the share.
+            Each row's weight in the accuracy.
 
         Returns
         -------

@@ -17,18 +17,18 @@ from usvm._runtime.types import RawRows
 
 
 class FileClassifier(Wrapper):
-    """What ``usvm train`` stores: a classifier that takes rows as they stand in the user's files.
+    """The model that ``usvm train`` stores: a classifier that takes rows as they are in your files.
 
-    A data frame is matched by its column names, and may hold the label and the columns that were left out.
-    An array holds the features alone. After training on LIBSVM text, a sparse matrix may have any width.
-    If it uses a text or an image alone, a list of texts or of image paths will do.
+    A data frame is matched by its column names, and may include the label and the columns that were left out.
+    An array must hold only the features. After training on a LIBSVM file, a sparse matrix may have any width.
+    A model that uses only a text or an image also takes a list of texts or of image paths.
 
     Attributes
     ----------
     estimator_ : UniversumSVC, OpenSetClassifier or Pipeline
         The model; a pipeline if there is preprocessing.
     preprocessor_ : transformer or None
-        The part of it that turns the features into numbers.
+        The part of the model that turns the features into numbers.
     classes_ : ndarray
         The labels, sorted.
     """

@@ -1,4 +1,4 @@
-"""The estimator inside an `OpenSetClassifier`, which names the class: how it is put together and fitted."""
+"""The classifier inside an `OpenSetClassifier`: how it is put together and fitted."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -44,7 +44,10 @@ def assembled(estimator: Any, preprocessor: Any, seed: int) -> Any:
     if preprocessor is None:
         return estimator
     if isinstance(estimator, FrozenEstimator):
-        raise InputError("A frozen estimator cannot learn a preprocessor's rows: freeze a pipeline of both.")
+        raise InputError(
+            "A frozen estimator cannot be refitted on a preprocessor's output: freeze a pipeline of both "
+            "instead."
+        )
     if isinstance(estimator, UniversumSVCCV) and estimator.preprocessor is None:
         return estimator.set_params(preprocessor=preprocessor)
     return Pipeline(list(zip(_STEPS, [preprocessor, estimator], strict=True)))
@@ -70,8 +73,8 @@ def model_around(fitted: Any, prepared: Prepared) -> Model:
     model = model_of(fitted)
     if model.schema is not None:
         raise InputError(
-            "Rejection cannot be added to a model of the command: give its estimator_, or train it with "
-            "--reject-rate."
+            "Rejection cannot be added to a model from 'usvm train': pass its estimator_, or train it again "
+            "with --reject-rate."
         )
     n_features, feature_names = features_of(prepared.task.labelled.X)
     return replace(model, n_features=n_features, feature_names=feature_names)
@@ -117,7 +120,10 @@ def _universum_for(estimator: Any, task: Task) -> dict[str, Any]:
         return {"X_universum": (concatenated(pools),)}  # a tuple, which no fold slices
     if any(map(_takes_universum, estimator.get_params().values())):
         name = type(estimator).__name__
-        message = f"The Universum serves rejection alone: {name} cannot pass it on. Use WithUniversum."
+        message = (
+            f"The Universum is used only for rejection, because {name} cannot pass it on to the estimator "
+            "inside it. Use WithUniversum."
+        )
         warn(UserWarning(message))
     return {}
 

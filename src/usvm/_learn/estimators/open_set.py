@@ -1,4 +1,4 @@
-"""`OpenSetClassifier`: an estimator names the class, and a rejector decides whether to."""
+"""`OpenSetClassifier`: an estimator predicts the class, and a rejector decides whether to reject the row."""
 
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, Self
@@ -33,59 +33,64 @@ from usvm._runtime.types import RawRows
 class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
     """A classifier that can answer "none of these".
 
-    ``estimator`` names the class, and a least-squares model of the classes and the Universum decides whether
-    to. Its threshold comes from held-out scores of the labelled rows. If the traffic is unlike those rows,
-    some dozens of validation rows put it right.
+    ``estimator`` predicts the class. A second model, fitted by least squares to the classes and the
+    Universum, rejects strangers: rows that belong to no class. Its threshold comes from cross-validated
+    scores of the labelled rows. If real traffic differs from those rows, a few dozen validation rows correct
+    the threshold.
 
     Parameters
     ----------
     estimator : classifier, default=None
         Any classifier, or a pipeline that ends in one. The default is ``UniversumSVCCV(universum="auto")``.
-        Rejection sees the rows as its last step does. One that is fitted already goes in a
-        ``sklearn.frozen.FrozenEstimator``.
+        Rejection uses the same features as the pipeline's last step. Wrap an estimator that is already fitted
+        in ``sklearn.frozen.FrozenEstimator``.
     reject_rate : float or "auto", default=0.05
-        The share of the known classes' rows that may be turned away, between 0 and 1. ``"auto"`` takes the
-        threshold that makes the fewest mistakes. It needs a pile, or validation rows with strangers.
+        The share of the known classes' rows that may be rejected, between 0 and 1. ``"auto"`` chooses the
+        threshold that makes the fewest mistakes, and needs a pile, or validation rows that include strangers.
     unknown : number or str, default=None
-        The answer for a row that is turned away. By default -1 beside numbers (one below the least class if
-        -1 is taken), and otherwise the first free one of ``"unknown"``, ``"unknown_"``, ...
+        The label for a rejected row. With numeric labels the default is -1, or one below the smallest label
+        if -1 is a class. Otherwise it is the first of ``"unknown"``, ``"unknown_"``, ... that is not a class.
     preprocessor : transformer or "auto", default=None
         Turns the rows and the Universum into numbers for both models. With ``"auto"`` the search chooses
-        whether to standardise a table; with one class the Universum does.
+        whether to standardise a table. With one class there is no search, and the scaling that best separates
+        the Universum is used.
     random_state : int, RandomState or None, default=None
-        Seeds the thinning of many rows, and an estimator that has no seed of its own.
+        Seeds the subsampling of large data sets, and an estimator that has no seed of its own.
     class_names : bool or dict, default=True
-        Beside raw texts, each label's own words are one more training row of its class, unless the labelled
-        rows show the names to mean nothing. A dict gives a description for any of the labels, and is always
-        used.
+        With raw texts, the words of each label are used as an extra training row of its class, unless the
+        labelled rows show that the names are uninformative. A dict maps any of the labels to descriptions,
+        and is always used.
 
     Attributes
     ----------
     classes_ : ndarray
         The labels, sorted. ``unknown_`` is not among them.
     unknown_ : number or str
-        The answer for a row that is turned away.
+        The label for a rejected row.
     threshold_ : float
-        A row is turned away if its score is below this.
+        A row is rejected if its score is below this.
     reject_rate_ : float
-        The share of the known classes' rows that the threshold aims to turn away.
+        The share of the known classes' rows that the threshold aims to reject.
     reject_interval_ : tuple of float
-        A 95% interval for the share that it really turns away. Without validation rows, it holds for traffic
-        that is like the labelled rows, and is wider if the pile seems unlike them.
+        A 95% confidence interval for the share that is really rejected. Without validation rows, the interval
+        holds for traffic that resembles the labelled rows, and is wider if the pile seems to differ from
+        them.
     trade_off_ : pandas.DataFrame or None
-        For a few values of ``reject_rate``, the ``threshold`` and the share of strangers that it would
-        ``let_through``. None if no rows show what strangers score, and in a loaded model.
+        For a few values of ``reject_rate``, the ``threshold`` and the share of strangers accepted
+        (``let_through``). None if there are no rows from which to estimate strangers' scores, and in a loaded
+        model.
     unlabelled_counts_ : pandas.DataFrame or None
-        For each class and for ``unknown_``, the ``estimate`` of its rows in the pile, and the ``low`` and
-        ``high`` ends of a 95% interval. None without validation rows, and in a loaded model.
+        For each class and for ``unknown_``, an ``estimate`` of its number of rows in the pile, and the
+        ``low`` and ``high`` ends of a 95% confidence interval. None without validation rows, and in a loaded
+        model.
     unlabelled_share_ : float or None
-        The estimated share of the pile that is of the classes. None with no pile.
+        The estimated share of the pile that belongs to the classes. None without a pile.
     estimator_ : classifier or None
         The fitted estimator, with any preprocessor. None if there is one class.
     preprocessor_ : transformer or None
-        What the rows go through before they are scored.
+        The transformer that is applied to rows before they are scored.
     rejector_ : object
-        The model that scores them.
+        The model that scores rows for rejection.
 
     Examples
     --------
@@ -128,27 +133,28 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         X : array, sparse matrix, data frame, or what the preprocessor takes
             The labelled rows.
         y : array
-            Their labels, of one class or more. Beside words, -1 marks a row of the pile.
+            Their labels, of one class or more. Among text labels, -1 marks an unlabelled row, which joins the
+            pile.
         X_universum : rows or dict, default=None
-            Rows of no class. Rejection uses all real rows, also those that the estimator holds itself.
+            Rows of no class. Rejection uses all real Universum rows, including any that the estimator holds.
         groups : array, default=None
-            Rows of one group are held out together, so that the rate holds for new groups.
+            Rows of the same group are held out together, so that ``reject_rate`` holds for new groups.
         groups_universum : array or dict, default=None
-            The groups of the Universum's rows, which are held out with their labelled ones.
+            The groups of the Universum's rows. These rows are held out with their group's labelled rows.
         X_unlabelled : rows, default=None
-            The pile: rows of which some are of the classes and some are not. Rejection learns from both
-            sides, and so does an estimator of this package.
+            The pile: unlabelled rows, a mixture of the classes and strangers. Rejection learns from both
+            parts, and so does ``estimator`` if it is one of usvm's.
         groups_unlabelled : array, default=None
             The groups of the pile's rows.
         X_val, y_val : rows and labels, default=None
-            Rows drawn at random from the traffic, in which a label that is no class marks a stranger. They
-            set the threshold, and a search's probabilities. To train on them too, give them in ``X`` and
-            ``X_universum`` as well: each is then scored by a model that has not seen it.
+            A random sample of real traffic, in which a label that is not a class marks a stranger. These rows
+            set the threshold, and calibrate a search's probabilities. To train on them too, also give them in
+            ``X`` and ``X_universum``: each is then scored by a model that was not trained on it.
 
         Returns
         -------
         OpenSetClassifier
-            Itself.
+            This estimator, fitted.
         """
         with self._fitting():
             check_parameters(self.get_params(deep=False))
@@ -191,7 +197,7 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
 
     @property
     def threshold_(self) -> float:
-        """A row is turned away if its score is below this."""
+        """A row is rejected if its score is below this."""
         assert self._model.rule.rejection is not None
         return self._model.rule.rejection.threshold
 

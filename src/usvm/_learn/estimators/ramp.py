@@ -18,12 +18,12 @@ from usvm._solver.engine.settings import Ramp
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class RampUniversumSVC(KernelClassifier, KernelSettings):
-    """A Universum SVM whose losses level off, and which can also learn from unlabelled rows.
+    """A Universum SVM with capped (ramp) losses, which can also learn from unlabelled rows.
 
-    A row whose loss has reached its cap no longer pulls on the model, which makes it robust to mislabelled
-    rows and to class members among the Universum. The problem is not convex: the concave-convex procedure
-    finds a local optimum. Several classes are fitted one against the rest. It has the attributes of
-    `UniversumSVC` too.
+    A row whose loss has reached its cap no longer influences the model. This makes the model robust to
+    mislabelled rows, and to class members in the Universum. The problem is not convex: the concave-convex
+    procedure finds a local optimum. Several classes are fitted one against the rest. The estimator also has
+    the attributes of `UniversumSVC`.
 
     Parameters
     ----------
@@ -41,9 +41,9 @@ class RampUniversumSVC(KernelClassifier, KernelSettings):
         The value at which to hold the mean of f over the unlabelled rows. "auto" is the mean label, with
         labels of ±1. None drops the constraint.
     start : {"svm", "convex"}, default="svm"
-        Whether the first solve leaves a capped Universum out, or gives it the convex loss.
+        How the first solve treats a capped Universum: "svm" leaves it out, and "convex" uses the convex loss.
     max_rounds : int, default=50
-        A limit on the solves after the first.
+        The maximum number of solves after the first.
     kernel, gamma, degree, coef0, universum, fit_intercept, class_weight : optional
         The model, as in `UniversumSVC`.
     tol, cache_size, max_iter, max_time, random_state, verbose : optional
@@ -52,9 +52,9 @@ class RampUniversumSVC(KernelClassifier, KernelSettings):
     Attributes
     ----------
     unlabelled_support_ : ndarray
-        The numbers of the unlabelled rows that are support vectors. They come last in ``support_vectors_``.
+        The indices of the unlabelled rows that are support vectors. They come last in ``support_vectors_``.
     objective_history_ : ndarray
-        The objective after each solve, summed over the machines. It never rises.
+        The objective after each solve, summed over the one-against-the-rest models. It never rises.
 
     Examples
     --------
@@ -96,7 +96,7 @@ class RampUniversumSVC(KernelClassifier, KernelSettings):
         X_universum : rows, default=None
             Real Universum rows.
         X_unlabelled : rows, default=None
-            Rows that belong to one of the classes, nobody knows which. With a precomputed kernel their
+            Unlabelled rows, each assumed to belong to one of the classes. With a precomputed kernel their
             columns come last.
 
         Returns

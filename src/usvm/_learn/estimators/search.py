@@ -23,51 +23,56 @@ from usvm._runtime.types import RawRows
 class UniversumSVCCV(Classifier, SearchSettings):
     """Tunes a plain SVM and a U-SVM by the same rule, and predicts with the U-SVM.
 
-    With a validation set it chooses on that and trains on X alone. Without one it cross-validates and refits.
+    With a validation set, it chooses parameters on that set and trains only on X. Without one, it
+    cross-validates and then refits on all rows.
 
     Parameters
     ----------
     search : {"auto", "published", "grid"}, default="auto"
-        "published" is the manual's two steps on its grids, and "grid" tries every combination of those.
-        "auto" climbs from a default that suits the data, chooses the kind of model, takes the useful part of
-        a large Universum, and keeps the plain SVM when nothing helps.
+        "published" is the two-step search of Cherkassky and Dhar's MATLAB package, on its grids. "grid" tries
+        every combination on those grids. "auto" hill-climbs from a default that suits the data, chooses the
+        type of model, uses only the useful part of a large Universum, and keeps the plain SVM when nothing
+        helps.
     Cs, gammas, degrees, ratios, epsilons : list, default=None
         Values to try in place of the search's own. ``ratios`` are ``C_universum / C``.
     universum : generator, list, dict or "auto", default=None
-        A generator or a list of them joins the rows of ``X_universum``. A dict holds named candidates to
-        choose among. "auto" tries the supplied rows, generated rows, and their union.
+        The rows of a generator, or of a list of generators, are added to ``X_universum``. A dict holds named
+        candidates to choose among. "auto" tries the supplied rows, generated rows, and their union.
     preprocessor : transformer or "auto", default=None
-        Fitted to the labelled rows, and applied to the Universum, the held-out rows and new rows. Your own is
-        refitted on each split. With "auto" a table's gaps, categories, dates and amounts become numbers, and
-        the search chooses whether to standardise.
+        Fitted to the labelled rows, and applied to the Universum, the held-out rows and new rows. A
+        transformer of your own is refitted on each split. "auto" fills a table's missing values and turns its
+        categories, dates and amounts into numbers, and the search chooses whether to standardise.
     loss, universum_loss : str, default=None
-        As in `UniversumSVC`. With None the auto search chooses, and the others use its defaults.
+        As in `UniversumSVC`. With None the auto search chooses, and the other searches use the defaults of
+        `UniversumSVC`.
     cv : int, splitter or iterable, default=5
-        A number of folds is stratified, and keeps ``groups``, or else copies of a row, together.
+        An integer gives stratified folds that keep ``groups`` together. Without groups, they keep duplicate
+        rows together.
     scoring : str or callable, default=None
-        Any scikit-learn scorer. The default is accuracy or, for "auto", the log loss rescaled to read like
-        one. Both are weighted by ``class_weight``. Without that, "auto" places the threshold to suit a score.
+        Any scikit-learn scorer. The default is accuracy or, for the auto search, the log loss rescaled to
+        read like an accuracy. Both are weighted by ``class_weight``. Without ``class_weight``, the auto
+        search may move the decision threshold to improve the score.
     sensitivity : float, default=None
-        With two classes, the share of new rows of the positive one to catch, such as 0.9. The threshold is
-        set on held-out rows and moves the intercept, so ``predict`` need not be the most probable class.
+        With two classes, the share of new positive rows to catch, such as 0.9. The threshold is set on
+        held-out rows and moves the intercept, so ``predict`` may not return the most probable class.
     positive : label, default=None
-        The class that ``sensitivity``, and a ``scoring`` such as "f1", refer to. By default the second in
-        sorted order; but for ``scoring`` the label 1, if there is one.
+        The class that ``sensitivity``, and a ``scoring`` such as "f1", refer to. The default is the second
+        class in sorted order, except that ``scoring`` uses the label 1 if there is one.
     n_jobs : int, default=None
-        Splits, Universums and kernels to run at once, as joblib tasks.
+        How many splits, Universums and kernels to run at once, as joblib tasks.
     kernel : str or callable, default="auto"
-        As in `UniversumSVC`. "auto" is "rbf"; but unless ``gammas`` is given, the auto search takes "linear"
-        on many wide sparse rows, and with ``preprocessor="auto"`` it tries "adaptive".
+        As in `UniversumSVC`. "auto" usually means "rbf". Unless ``gammas`` is given, the auto search uses
+        "linear" on large, wide, sparse data, and tries "adaptive" with ``preprocessor="auto"``.
     coef0, fit_intercept, class_weight, multi_class : optional
         The model, as in `UniversumSVC`.
     tol, cache_size, max_iter, max_time, verbose : optional
         The solver, as in `UniversumSVC`. The limits apply to each fit.
     random_state : int, RandomState or None, default=None
-        Seeds the generators and whatever else the search draws.
+        Seeds the generators and the search's other random choices.
     class_names : bool or dict, default=True
-        Beside raw texts, each label's own words are one more training row of its class, unless the labelled
-        rows show the names to mean nothing. A dict gives a description for any of the labels, and is always
-        used.
+        With raw texts, the words of each label are used as an extra training row of its class, unless the
+        labelled rows show that the names are uninformative. A dict maps any of the labels to descriptions,
+        and is always used.
 
     Attributes
     ----------
@@ -76,20 +81,21 @@ class UniversumSVCCV(Classifier, SearchSettings):
     best_estimator_ : UniversumSVC or Pipeline
         The model that ``best_params_`` describes.
     best_params_ : dict
-        Parameters with which `UniversumSVC` fits it again. ``C_universum`` is 0 if no Universum was
-        taken, and ``C_unlabelled`` if the pile was declined. They do not hold a threshold that was moved.
+        Parameters with which `UniversumSVC` refits the best model. ``C_universum`` is 0 if no Universum was
+        used, and ``C_unlabelled`` is 0 if the pile was not used. A moved decision threshold is not included.
     best_score_ : float
-        Its score on the held-out rows. It was chosen on them, so use `compare` to estimate the test error.
-        NaN if no class has a row to spare.
+        The best model's score on the held-out rows. The model was chosen on those rows, so use `compare` to
+        estimate the test error. NaN if no class has enough rows for cross-validation.
     best_index_, svm_index_ : int
-        Its place in ``cv_results_``, and that of ``svm_``.
+        The positions of ``best_estimator_`` and ``svm_`` in ``cv_results_``.
     best_universum_ : str or None
         The name of the chosen Universum.
     universum_rows_ : dict
-        For each set of real rows that ``best_estimator_`` trained on, by name, the numbers of the rows it
-        took.
+        For each named set of real Universum rows, the indices of the rows that ``best_estimator_`` was
+        trained on.
     unlabelled_share_ : float or None
-        The estimated share of the pile that is of the classes, whether or not it was used. None with no pile.
+        The estimated share of the pile that belongs to the classes, whether or not the pile was used. None
+        without a pile.
     n_iter_ : ndarray
         The iterations of ``best_estimator_``'s own fit.
     choice_ : str
@@ -131,22 +137,22 @@ class UniversumSVCCV(Classifier, SearchSettings):
         X : array, sparse matrix or data frame of shape (n, n_features)
             The labelled rows, or whatever the preprocessor takes.
         y : array of shape (n,)
-            Their labels. Beside words, -1 marks a row of the pile.
+            Their labels. Among text labels, -1 marks an unlabelled row, which joins the pile.
         sample_weight : array of shape (n,), default=None
-            Multiplies ``C`` for each row, and weighs it where it is held out.
+            Multiplies ``C`` for each row, and weights the row in the held-out score.
         X_universum : rows or dict, default=None
             Real Universum rows, or named candidates.
         X_val, y_val : rows and labels, default=None
-            A validation set to use in place of ``cv``. Its copies of rows of X are left out, with a warning;
-            but "published" scores every row, as the manual does.
+            A validation set to use in place of ``cv``. Rows that duplicate rows of X are left out, with a
+            warning. The "published" search scores every row, as the MATLAB package does.
         groups : array of shape (n,), default=None
-            Goes to the splitter.
+            The group of each row, which is passed to the splitter.
         groups_universum : array or dict, default=None
-            The groups of the Universum's rows, which are not trained on while their group is held out. A dict
-            beside a dict.
+            The groups of the Universum's rows. A row is not trained on while its group is held out. Give a
+            dict if ``X_universum`` is a dict.
         X_unlabelled : rows, default=None
-            The pile: rows of which some are of the classes and some are not. It is sorted and learnt from,
-            unless the held-out rows show that to do harm.
+            The pile: unlabelled rows, a mixture of the classes and strangers. The search estimates which rows
+            are which and learns from both, unless that does worse on the held-out rows.
         groups_unlabelled : array, default=None
             The groups of the pile's rows.
 

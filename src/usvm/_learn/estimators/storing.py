@@ -19,14 +19,14 @@ from usvm._runtime.types import RawRows
 def save(model: Any, path: FilePath) -> None:
     """Write a fitted classifier to one versioned file, with no pickle.
 
-    The file replaces any old one only when it is complete. It holds the support rows, from which those
-    training rows can be recovered, so guard it as you guard the data.
+    An existing file is replaced only when the new one is complete. The file holds the support vectors, from
+    which those training rows can be recovered, so protect it as you protect the data.
 
     Parameters
     ----------
     model : classifier
-        A `UniversumSVC`, a `RampUniversumSVC`, an `OpenSetClassifier`, what `load` returned, or a pipeline
-        in which encoders or scikit-learn's scalers come before one of them. Of a `UniversumSVCCV` or a
+        A `UniversumSVC`, a `RampUniversumSVC`, an `OpenSetClassifier`, a model from `load`, or a pipeline in
+        which encoders or scikit-learn's scalers come before one of those. For a `UniversumSVCCV` or a
         `WithUniversum`, the model that it predicts with is stored.
     path : path-like
         The file to write.
@@ -56,8 +56,9 @@ def load(path: FilePath) -> Any:
     Returns
     -------
     classifier
-        Fitted, with the same predictions to the last bit. One from ``usvm train`` takes a data frame of the
-        user's file, and holds its `UniversumSVC`, behind any preprocessing, as ``estimator_``.
+        The fitted model, whose predictions are bit-for-bit the same. A model from ``usvm train`` takes a data
+        frame with the training file's columns. Its ``estimator_`` is the `UniversumSVC`, with any
+        preprocessing.
 
     Raises
     ------
@@ -80,18 +81,19 @@ def export_onnx(model: Any, folder: FilePath, *, X: RawRows = None) -> None:
     """Write a model as an ONNX graph, which runs without usvm.
 
     The folder gets ``model.onnx``, a ``predict.py`` that runs it, and for text ``tokenizer.json``,
-    ``tfidf.npz`` or both. The graph is run first, and nothing is written unless it answers as the model does.
-    The graph holds the support rows, from which those training rows can be recovered.
+    ``tfidf.npz`` or both. The graph is tested first, and nothing is written unless its predictions match the
+    model's. The graph holds the support vectors, from which those training rows can be recovered.
 
     Parameters
     ----------
     model : classifier
-        A fitted one that `save` can store, or what `load` returned.
+        A fitted classifier that `save` can store, or a model from `load`.
     folder : path-like
-        It is made if need be. An earlier export in it is replaced, unless its ``predict.py`` was edited.
+        Created if it does not exist. An earlier export in it is replaced, unless its ``predict.py`` was
+        edited.
     X : rows, default=None
-        To check the graph on, in the form that ``model.predict`` takes. At most 500 are used. By default
-        some are made up.
+        Rows to test the graph on, in the form that ``model.predict`` takes. At most 500 are used. By default,
+        synthetic rows are used.
 
     Raises
     ------
@@ -113,7 +115,9 @@ def export_onnx(model: Any, folder: FilePath, *, X: RawRows = None) -> None:
     try:
         plain = storable(_model_in(model))
     except InputError as error:
-        raise InputError(f"Only what a model file can hold can be exported. {error}") from error
+        raise InputError(
+            f"This model cannot be exported, because it cannot be saved as a model file. {error}"
+        ) from error
     if X is not None and (isinstance(X, str) or not count(X)):
         raise InputError("X must be a list, an array or a data frame of one row or more.")
     given = None if X is None else check.of_rows(plain, subset(indexable(X), check.spread(count(X))))
@@ -122,5 +126,5 @@ def export_onnx(model: Any, folder: FilePath, *, X: RawRows = None) -> None:
 
 def _model_in(estimator: Any) -> Model:
     if not is_classifier(estimator):
-        raise InputError(f"{type(estimator).__name__} cannot be stored as a model: it is no classifier.")
+        raise InputError(f"{type(estimator).__name__} cannot be stored as a model: it is not a classifier.")
     return model_of(estimator)

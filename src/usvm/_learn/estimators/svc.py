@@ -62,7 +62,7 @@ class KernelClassifier(Classifier):
 
 @dataclass(eq=False, repr=False)
 class UniversumSVC(KernelClassifier, SvmSettings):
-    """A support vector classifier that is held near zero on rows known to belong to no class.
+    """A support vector classifier that keeps its output near zero on rows known to belong to no class.
 
     It minimises ``½‖w‖² + C Σ max(0, 1 − y f(x)) + C_universum Σ max(0, |f(u)| − epsilon)``. Without a
     Universum it is a plain SVM. Parameters that scikit-learn's ``SVC`` also has mean the same.
@@ -76,23 +76,23 @@ class UniversumSVC(KernelClassifier, SvmSettings):
     epsilon : float, default=0.05
         Half the width of the zone in which a Universum row costs nothing.
     kernel : {"rbf", "adaptive", "linear", "poly", "sigmoid", "precomputed"} or callable, default="rbf"
-        "adaptive" is for tables. It ignores the columns' units, resists skew and outliers, and learns from
-        the labels which columns count.
+        "adaptive" is for tables. It ignores the columns' units, is robust to skew and outliers, and learns
+        from the labels which columns matter.
         With "precomputed", X is n × (n + m) and ``X_universum`` is m × (n + m), labelled columns first.
     gamma : {"scale", "auto"} or float, default="scale"
-        "scale" comes from the weighted labelled rows alone, so a Universum never changes the kernel. The
-        adaptive kernel's distances have a mean of 1, and both words stand for 1.
+        "scale" is computed from the weighted labelled rows only, so a Universum never changes the kernel. The
+        adaptive kernel's distances have a mean of 1, so for it "scale" and "auto" both mean 1.
     degree : int, default=3
-        Of the polynomial kernel.
+        The degree of the polynomial kernel.
     coef0 : float, default=0.0
         The offset in the polynomial and sigmoid kernels.
     universum : generator or list of generators, default=None
         Makes Universum rows from the training rows inside each fit; see ``usvm.universum``.
     loss : {"hinge", "squared", "logistic"}, default="hinge"
-        Of a labelled row. "squared" is ``(1 − y f(x))²``. With L classes its target is 1 for the row's class
-        and −1/(L − 1) for the others. With both losses squared, all classes share one direct solve.
-        "logistic" is the cross-entropy of a softmax over all classes. It holds the whole kernel matrix, and
-        takes a Universum with the squared loss.
+        The loss of a labelled row. "squared" is ``(1 − y f(x))²``. With L classes its target is 1 for the
+        row's class and −1/(L − 1) for the others. With both losses squared, all classes share one direct
+        solve. "logistic" is the cross-entropy of a softmax over all classes. It keeps the whole kernel matrix
+        in memory, and uses the squared loss for a Universum.
     universum_loss : {"epsilon_insensitive", "squared"}, default="epsilon_insensitive"
         "squared" is ``f(u)²``, and has no ``epsilon``.
     fit_intercept : bool, default=True
@@ -100,27 +100,28 @@ class UniversumSVC(KernelClassifier, SvmSettings):
     class_weight : dict or "balanced", default=None
         Multiplies ``C`` for each class.
     multi_class : {"ovr", "joint", "stacked"}, default="ovr"
-        One machine for each class against the rest; or the joint Crammer-Singer model, which has no
-        intercept; or "ovr" and then a linear map of its outputs, which can isolate a class between others.
+        "ovr" fits one binary model for each class against the rest. "joint" is the Crammer-Singer model,
+        which has no intercept. "stacked" is "ovr" followed by a linear map of its outputs, which can isolate
+        a class that lies between others.
     tol : float, default=1e-3
         The largest violation of the optimality conditions to accept.
     cache_size : float, default=2000
         The most memory to spend on kernel rows, in MB. Only what is needed is used.
     max_iter : int, default=-1
-        A limit on each machine's iterations, or -1 for none. The solver always ends without one.
+        A limit on each binary model's iterations, or -1 for none. The solver terminates even without a limit.
     max_time : float, default=None
         A limit on the fit, in seconds. Reaching a limit gives a usable model and a ``ConvergenceWarning``.
     warm_start : bool, default=False
-        Start from the last fit's solution. The result is the same, to ``tol``.
+        Start from the last fit's solution. The result is the same, to within ``tol``.
     n_jobs : int, default=None
-        The most machines to solve at once. By default, as many as BLAS has threads.
+        The maximum number of binary models to solve at once. By default, the number of BLAS threads.
     C_unlabelled : float, default=0.1
         The cost of a pile row's loss: absolute, like ``C_universum``.
     unlabelled_share : float, default=None
-        The share of the pile's distinct rows that are of the classes. By default it is estimated.
+        The share of the pile's distinct rows that belong to the classes. By default it is estimated.
     n_landmarks : int, default=None
-        With both losses squared: the most rows to keep as support vectors. All rows are still learnt from,
-        in time rows × landmarks² and in memory landmarks².
+        With both losses squared, the maximum number of support vectors. The model still learns from all rows.
+        Time grows as rows × landmarks², and memory as landmarks².
     random_state : int, RandomState or None, default=None
         Seeds the generators. The solver has no randomness.
     verbose : bool, default=False
@@ -131,28 +132,28 @@ class UniversumSVC(KernelClassifier, SvmSettings):
     classes_ : ndarray
         The labels, sorted.
     support_ : ndarray
-        The numbers of the rows of X that are support vectors.
+        The indices of the rows of X that are support vectors.
     n_support_ : ndarray
         Their count in each class.
     universum_support_ : ndarray
-        The numbers of the Universum rows that are support vectors: ``X_universum`` first, then generated
-        rows.
+        The indices of the Universum rows that are support vectors, counting ``X_universum`` first and then
+        generated rows.
     unlabelled_support_ : ndarray
-        With a pile, the numbers of its rows that are support vectors.
+        With a pile, the indices of its rows that are support vectors.
     support_vectors_ : ndarray or sparse matrix
-        The labelled support vectors, then any names of classes, the pile's and the Universum's.
+        The support vectors, in the order: labelled rows, any class names, pile rows, Universum rows.
     dual_coef_ : ndarray of shape (1 or n_classes, n_support_vectors)
         ``k(X, support_vectors_) @ dual_coef_.T + intercept_`` is the decision function.
     intercept_ : ndarray of shape (1 or n_classes,)
-        Where it is not unique, the middle of its interval.
+        The intercept. If it is not unique, the middle of its optimal range.
     coef_ : ndarray of shape (1 or n_classes, n_features)
         The weights, for the linear kernel only.
     n_universum_ : int
-        The number of Universum rows, given and generated, over all machines.
+        The number of Universum rows, given and generated, over all binary models.
     n_iter_ : ndarray
-        Each machine's iterations.
+        The number of iterations of each binary model.
     duality_gap_ : float
-        The relative duality gap; with several machines, the largest.
+        The relative duality gap; with several binary models, the largest.
 
     Examples
     --------
@@ -179,16 +180,17 @@ class UniversumSVC(KernelClassifier, SvmSettings):
         X : array, sparse matrix or data frame of shape (n, n_features)
             The labelled rows.
         y : array of shape (n,)
-            Their labels: any two or more, numbers or text. Beside words, -1 marks a row of the pile.
+            Their labels: two or more classes, as numbers or text. Among text labels, -1 marks an unlabelled
+            row, which joins the pile.
         sample_weight : array of shape (n,), default=None
             Multiplies ``C`` for each row. Weight 0 removes a row. Weight 2 counts its loss twice, but
             generators see it once.
         X_universum : array, sparse matrix or data frame of shape (m, n_features), default=None
-            Rows that belong to no class. Inside scikit-learn's cross-validation pass ``(U,)`` or use
-            ``WithUniversum``: it slices any bare array that is as long as X.
+            Rows that belong to no class. scikit-learn's cross-validation slices any array that is as long as
+            X, so there pass ``(U,)`` or use ``WithUniversum``.
         X_unlabelled : array, sparse matrix or data frame, default=None
-            The pile: rows of which some are of the classes and some are not. It is sorted, and both sides
-            are learnt from. Only `UniversumSVCCV` checks that this helps.
+            The pile: unlabelled rows, a mixture of the classes and strangers. The fit estimates which rows
+            are which, and learns from both. Only `UniversumSVCCV` checks that this helps.
 
         Returns
         -------

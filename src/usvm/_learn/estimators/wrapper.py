@@ -20,8 +20,8 @@ class WithUniversum(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
     """An estimator, or a pipeline that ends in one, together with real Universum rows.
 
     Cross-validation slices any fit parameter that is as long as X, and a pipeline does not transform one.
-    This wrapper holds the rows itself, fits the transformers on the labelled rows alone, and sends the
-    Universum through them, whole, in every fit. It is refused behind the transformers of another pipeline.
+    This wrapper holds the rows itself. In every fit, it fits the transformers on the labelled rows only, and
+    applies them to the whole Universum. Placing it after the transformers of another pipeline is an error.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ class WithUniversum(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         self.X_universum = X_universum
 
     def get_metadata_routing(self) -> Any:
-        """Request for ``fit`` what this wrapper asks for itself, and what its last step asks for.
+        """Request the metadata for ``fit`` that this wrapper or its last step needs.
 
         Returns
         -------
@@ -83,9 +83,9 @@ class WithUniversum(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         y : array of shape (n,)
             Their labels.
         sample_weight : array of shape (n,), default=None
-            Goes to the last step.
+            Passed to the last step.
         **fit_params : dict
-            Go to the last step, such as ``groups``. Rows among them go through the transformers.
+            Passed to the last step, such as ``groups``. Sets of rows among them are transformed first.
 
         Returns
         -------

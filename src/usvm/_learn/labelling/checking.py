@@ -34,29 +34,31 @@ def check_labels(
     preprocessor: Any = "auto",
     random_state: Any = None,
 ) -> pd.DataFrame:
-    """Rank the rows by how likely their labels are to be wrong, each judged by a model that has not seen it.
+    """Rank the rows by how likely their labels are to be wrong.
+
+    Each row is scored by a model that was not trained on it.
 
     Parameters
     ----------
     X, y : rows and labels
         The labelled rows: numbers, a table, texts or images.
     X_universum : rows, default=None
-        Rows that are meant to be of no class.
+        Rows that are supposed to belong to no class.
     groups : array, default=None
-        Rows of one group are judged without each other, as the copies of a row otherwise are.
+        Rows of the same group are held out together. Without groups, duplicate rows are.
     groups_universum : array, default=None
         The groups of the Universum's rows.
     preprocessor : transformer, "auto" or None, default="auto"
-        Turns the rows into numbers. "auto" does what the command would.
+        Turns the rows into numbers. "auto" preprocesses them as the ``usvm`` command does.
     random_state : int, RandomState or None, default=None
-        Seeds the sample that is taken of many rows.
+        Seeds the sampling of a large data set.
 
     Returns
     -------
     pandas.DataFrame
-        All rows, the most doubtful first: ``source`` ("labelled" or "universum"), ``row`` (its position
-        there, from 0), ``label`` (None in the Universum), ``guess`` (its likeliest class) and ``doubt``, from
-        0 to 1.
+        All rows, the most doubtful first. The columns are ``source`` ("labelled" or "universum"), ``row``
+        (the position in that source, from 0), ``label`` (None for a Universum row), ``guess`` (the most
+        probable class) and ``doubt`` (from 0 to 1).
 
     Examples
     --------
@@ -80,7 +82,10 @@ def doubts_in(prepared: Prepared, random_state: Any) -> dict[Examples, pd.DataFr
     trained = train(prepared.without_universum(), SearchSettings(random_state=random_state))
     assert trained.search is not None
     if not trained.search.is_tuned:
-        raise InputError("A label is checked against the others of its class, and no class has two cases.")
+        raise InputError(
+            "Labels cannot be checked: a label is compared with other rows of its class, and no class has "
+            "two independent rows."
+        )
     for note in trained.notes:
         warn(note)
     held_out = trained.search.on_all_rows(trained.search.chosen).held_out
@@ -147,4 +152,4 @@ def on_doubts(places: list[str]) -> str:
     start = f"The label on {places[0]} looks"
     if len(places) > 1:
         start = f"The labels on {places[0]} and on {len(places) - 1:,} more look"
-    return f"{start} wrong. 'usvm check' lists the doubtful ones, as check_labels does in Python."
+    return f"{start} wrong. To list the doubtful labels, run 'usvm check', or check_labels in Python."

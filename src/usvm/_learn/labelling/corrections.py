@@ -80,7 +80,10 @@ class Corrections(NamedTuple):
                 table.cells[LABELS if label is None else label] = strings(new)
         keys = self.table.typed(self.table.positions[KEY])
         if lost := [row for row, key in enumerate(keys) if key not in found]:
-            problem = "corrects a row that no other file has. Was that row changed, or its file left out?"
+            problem = (
+                "corrects a row that is in none of the other files. Was that row changed, or its file left "
+                "out?"
+            )
             raise self.table.error(lost[0], problem)
         self.table.note(f"replaced {counted(sum(map(np.count_nonzero, changed)), 'label')}.")
         return changed
@@ -99,5 +102,8 @@ def read_corrections(name: str) -> Corrections | None:
     table, labels = table.take(np.array(rows, int)), dict[str, str]()
     for place, key in enumerate(table.typed(table.positions[KEY])):
         if labels.setdefault(key, new[rows[place]]) != new[rows[place]]:
-            raise table.error(place, "gives a copy of an earlier row another label. Give both the same one.")
+            raise table.error(
+                place,
+                "is a duplicate of an earlier row, but has a different label. Give both the same label.",
+            )
     return Corrections(table, labels)

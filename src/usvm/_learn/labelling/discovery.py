@@ -55,30 +55,30 @@ def discover(
     preprocessor: Any = "auto",
     random_state: Any = None,
 ) -> pd.DataFrame:
-    """Find the largest kinds of strangers in a pile; with no labels, the largest kinds of all its rows.
+    """Find the largest clusters of strangers in a pile. Without labels, cluster all of its rows.
 
     Parameters
     ----------
     X, y : rows and labels, or None
-        The labelled rows. One for each class is enough, and that may be the class's name.
+        The labelled rows. One row for each class is enough, and for texts it can be the class's name.
     X_unlabelled : rows
-        The pile: numbers, a table, texts or images.
+        The pile of unlabelled rows: numbers, a table, texts or images.
     X_universum : rows, default=None
-        Known strangers, which help to tell the others from the classes.
+        Known strangers. They help to separate the pile's strangers from the classes.
     n : int, default=10
-        The most kinds to give, up to 200.
+        The maximum number of clusters to return, up to 200.
     preprocessor : transformer, "auto" or None, default="auto"
-        Turns the rows into numbers. "auto" does what the command would.
+        Turns the rows into numbers. "auto" preprocesses them as the ``usvm`` command does.
     random_state : int, RandomState or None, default=None
-        Seeds the clustering, and the sample that is taken of over 20,000 distinct rows.
+        Seeds the clustering, and the sampling of a pile with over 20,000 distinct rows.
 
     Returns
     -------
     pandas.DataFrame
-        The rows of those kinds, with the largest kind first and each one's most typical rows first. A row
-        that has copies is given once. The columns are ``row`` (its position in ``X_unlabelled``, from 0),
-        ``kind`` (from 0), ``nearest`` (the class that the kind is most like, or None) and ``words`` (those
-        that set the kind's texts apart, or None).
+        The rows of those clusters: the largest cluster first, and within a cluster the most typical rows
+        first. Duplicate rows are listed once. The columns are ``row`` (the position in ``X_unlabelled``, from
+        0), ``kind`` (the cluster's number, from 0), ``nearest`` (the class most similar to the cluster, or
+        None) and ``words`` (the words that distinguish the cluster's texts, or None).
 
     Examples
     --------
@@ -93,9 +93,9 @@ def discover(
     True
     """
     if (pile := pile_of(X_unlabelled)) is None:
-        raise InputError("X_unlabelled has no rows to find kinds in.")
+        raise InputError("X_unlabelled has no rows to cluster.")
     if (X is None) != (y is None) or (X is None and X_universum is not None):
-        raise InputError("X and y go together, and X_universum needs them: give both, or None for both.")
+        raise InputError("Give both X and y, or None for both. X_universum can only be given with X and y.")
     check_kinds(n)
     seed = as_seed(random_state)
     if X is None:
@@ -114,15 +114,15 @@ def discover(
 def check_kinds(n: int) -> None:
     check_parameters({"n": n})
     if n > MOST_KINDS:
-        raise InputError(f"At most {MOST_KINDS} kinds can be asked for; got {n:,}.")
+        raise InputError(f"At most {MOST_KINDS} clusters can be requested; got {n:,}.")
 
 
 def kinds_in(prepared: Prepared, n: int, seed: int) -> list[Kind]:
     """The largest first."""
     pile = prepared.task.pile
     if pile is None or len(pile) < _FEWEST_ROWS:
-        left = counted(len(pile or ()), "different row")
-        raise InputError(f"The pile has {left} without a label: too few to find kinds in.")
+        left = counted(len(pile or ()), "distinct row")
+        raise InputError(f"The pile has {left} without a label: too few to cluster.")
     encoding = prepared.encoding(best_scaling(prepared, seed), on_pile=True)
     sorter = None if prepared.is_pile_alone else prepared.sorter(encoding)
     sorted_pile = None if sorter is None else sorter.whole_at(_SHARE)

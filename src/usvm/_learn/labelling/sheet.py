@@ -159,12 +159,18 @@ def as_leading(table: Table, options: Options) -> Table:
     if not is_sheet(table, options):
         return table
     if not has_piles_form(table):
-        problem = "is a sheet that lacks the form of the training data. Give the first training file too."
+        problem = (
+            "is a labelling sheet, which does not show the format of the training data. Give the original "
+            "training file too."
+        )
         raise FileError(table.path, problem)
     sheet = _as_typed(table, list(range(len(table.names))))
     sheet.declared |= dict.fromkeys(_added_columns(table), "dropped")
     sheet.picked, sheet.marks_strangers = _picked(table), True
-    sheet.note(f"is taken for a sheet to label, so {quoted(GUESS)} is no feature. --keep makes it one.")
+    sheet.note(
+        f"looks like a labelling sheet, so {quoted(GUESS)} is not used as a feature. To use it, name it in "
+        "--keep."
+    )
     return sheet
 
 

@@ -43,37 +43,39 @@ def suggest(
     preprocessor: Any = "auto",
     random_state: Any = None,
 ) -> pd.DataFrame:
-    """Choose the rows of a pile whose labels would teach a model most.
+    """Choose the rows of a pile whose labels would improve a model most.
 
-    Most are *useful* rows: typical of many rows that no label is near, or that are in doubt. Some will be
-    strangers, or of a class that has no label yet. The rest are drawn at *random*. Train on all of them, and
-    give the random ones as ``X_val`` too, so that they set the thresholds and the probabilities.
+    Most of the chosen rows are marked *useful*: each is typical of many rows that are far from any labelled
+    row, or whose class is uncertain. Some will be strangers, or belong to a class that has no labelled row
+    yet. The others are picked at *random*. Train on all of them, and also pass the random ones as ``X_val``,
+    so that they set the thresholds and calibrate the probabilities.
 
     Parameters
     ----------
     X, y : rows and labels
         The labelled rows, of one class or more: numbers, a table, texts or images.
     X_unlabelled : rows
-        The pile. Copies of labelled and Universum rows are never chosen, so it need not be changed between
-        rounds.
+        The pile of unlabelled rows. Duplicates of labelled and Universum rows are never chosen, so you can
+        pass the same pile in every round.
     X_universum : rows, default=None
         Known strangers, such as those found in earlier rounds.
     groups_unlabelled : array, default=None
-        The groups of the pile's rows. No group gives a second useful row before each has given one.
+        The groups of the pile's rows. Every group gets one useful row before any group gets a second.
     n : int, default=20
-        How many rows to choose. There are fewer, with a warning, if the pile runs out.
+        How many rows to choose. If the pile is too small, fewer are returned, with a warning.
     random_share : float, default=1/3
-        The share of them that is drawn at random, from 0 to 1.
+        The share of the chosen rows that are picked at random, from 0 to 1.
     preprocessor : transformer, "auto" or None, default="auto"
-        Turns the rows into numbers. "auto" does what the command would.
+        Turns the rows into numbers. "auto" preprocesses them as the ``usvm`` command does.
     random_state : int, RandomState or None, default=None
-        Seeds the random rows, and the sample that is taken of a large pile.
+        Seeds the random picks, and the sampling of a large pile.
 
     Returns
     -------
     pandas.DataFrame
-        The most useful first, and the random rows last: ``row`` (its position in ``X_unlabelled``, from 0),
-        ``guess`` (the class that it is most like) and ``picked`` ("useful" or "random").
+        The chosen rows: the most useful first, and the random ones last. The columns are ``row`` (the
+        position in ``X_unlabelled``, from 0), ``guess`` (the most similar class) and ``picked`` ("useful" or
+        "random").
 
     Examples
     --------
@@ -100,10 +102,18 @@ def suggested(prepared: Prepared, n: int, random_share: float, seed: int) -> tup
     """Rows of the pile, and the class that each is most like."""
     task = prepared.task
     if task.pile is None:
-        raise InputError("There is nothing left to label: every row of the pile is a copy of a known one.")
+        raise InputError(
+            "There is nothing left to label: every row of the pile is a duplicate of a labelled or "
+            "Universum row."
+        )
     if n > len(task.pile):
-        left = counted(len(task.pile), "different row")
-        warn(UserWarning(f"The pile offers only {left} (of at most {OFFERED_ROWS:,} at a time), not {n:,}."))
+        left = counted(len(task.pile), "distinct row")
+        warn(
+            UserWarning(
+                f"Only {left} can be suggested, not {n:,}. At most {OFFERED_ROWS:,} rows of the pile are "
+                "considered at a time."
+            )
+        )
     encoding = prepared.encoding(best_scaling(prepared, seed), on_pile=True)
     labelled = encoding.labelled.where(within_cap(encoding.labelled.codes, _LABELLED_ROWS))
     pools = [encoding(pool.sample(_UNIVERSUM_ROWS // len(task.pools) + 1, seed)).X for pool in task.pools]

@@ -34,40 +34,45 @@ def describe(search: Search, with_share: bool = True) -> str:
     )
     if not search.is_tuned:
         used = f" The pile was {'' if choice.pile else 'not '}used." if prepared.given_pile else ""
-        return f"Nothing was tuned ({values}): no class has a row to spare for holding out.{used}"
+        return f"Nothing was tuned ({values}): no class has enough rows for cross-validation.{used}"
     if choice.pile:
         beside = f" and the Universum {choice.universum!r}" if choice.ratio else ""
         sentences = [f"Learnt from the pile{beside} ({values})."]
     elif choice.ratio:
         sentences = [f"Chose the Universum {choice.universum!r} ({values})."]
         if evaluation.is_auto and rows.scorer is None and chosen.score <= search.plain.score:
-            sentences.append("With so few rows it is kept unless the plain SVM is clearly better.")
+            sentences.append(
+                "With so few rows, the Universum is kept unless the plain SVM is clearly better."
+            )
     elif len(evaluation.candidates):
         sentences = [f"Kept the plain SVM ({values}): no Universum did better on the held-out rows."]
     else:
         sentences = [f"Kept the plain SVM ({values}): there was no Universum."]
     for pool in evaluation.candidates[choice.universum].pools:
         if len(pool) < (size := len(prepared.task.candidates.pools[pool.origin.name])):
-            sentences.append(f"It took {len(pool):,} of the {size:,} rows of {pool.origin.name!r}.")
+            sentences.append(f"Used {len(pool):,} of the {size:,} rows of {pool.origin.name!r}.")
     has_news = search.pile_share is not None or not search.tries_pile
     if prepared.given_pile is not None and with_share and has_news:
         sentences.append(on_pile(prepared.given_pile, search.pile_share))
     if search.tries_pile and not choice.pile:
-        sentences.append("The pile did not improve held-out accuracy, so it is not used to choose the class.")
+        sentences.append("The pile did not improve held-out accuracy, so it is not used to classify.")
     if prepared.names is not None:
-        sentences.append("Each class's name or description served as one more training text.")
+        sentences.append("Each class's name or description was used as an extra training text.")
     if sensitivity := Sensitivity.of(search.final(chosen).held_out):
         sentences.append(str(sensitivity))
     elif chosen.shift is not None:
-        sentences.append("It moved the threshold between the classes to suit the score.")
+        sentences.append("The decision threshold was moved to improve the score.")
     if len(prepared.scalings) > 1 and choice.kernel != "adaptive":
         is_scaled = prepared.scalings[choice.scaling].scale
         sentences.append(
-            "It standardised the features." if is_scaled else "It left the features in their own units."
+            "The features were standardised." if is_scaled else "The features were left in their own units."
         )
     searched, labelled = len(evaluation.searched), len(prepared.labelled)
     if searched < labelled:
-        sentences.append(f"It searched on {searched:,} of the {labelled:,} rows, and trained on all.")
+        sentences.append(
+            f"The search used {searched:,} of the {labelled:,} rows, and the final model was trained on all "
+            "of them."
+        )
     return " ".join(sentences)
 
 

@@ -133,7 +133,8 @@ def _evaluation(prepared: Prepared, search: SearchSettings, fold_seed: int | Non
     is_auto, is_precomputed = search.search == "auto", search.kernel == "precomputed"
     if is_precomputed and task.validation is None:
         raise InputError(
-            "Cross-validation would cut a precomputed kernel's columns: give X_val or a callable."
+            "Cross-validation cannot split the columns of a precomputed kernel: give X_val, or use a "
+            "callable kernel."
         )
     searched = every = np.arange(len(labelled))
     if is_auto and len(labelled) > sizes.SEARCHED_ROWS and not (is_precomputed or sizes.is_crowded(labelled)):
@@ -177,7 +178,7 @@ def _candidates(prepared: Prepared, search: SearchSettings) -> Candidates:
     if search.kernel == "precomputed":
         if len(candidates.pools) > 1:
             raise InputError(
-                "A precomputed kernel has columns for one set of Universum rows, and no generators."
+                "With a precomputed kernel, give only one set of Universum rows, and no generators."
             )
         check_precomputed(encoded, candidates.union)
         return candidates
@@ -191,9 +192,9 @@ def _candidates(prepared: Prepared, search: SearchSettings) -> Candidates:
 def _of_classes(validation: Examples, given: Examples, classes: Array) -> Examples:
     """The validation rows of the classes that have any weight."""
     if unknown := set(validation.y.tolist()) - set(given.y.tolist()):
-        raise InputError(f"y_val has labels that y lacks: {sorted(unknown)[:5]}.")
+        raise InputError(f"y_val has labels that are not in y: {sorted(unknown)[:5]}.")
     if not len(validation := validation.of_classes(classes)):
-        raise InputError("y_val has no row of a class that has any weight.")
+        raise InputError("y_val has no row of a class with non-zero weight.")
     return validation
 
 
@@ -209,7 +210,7 @@ def _cut_down(splits: list[Split], given: Examples, labelled: Examples, searched
         raise InputError("cv gives no split that has both training rows and held-out rows.")
     if not any(np.ptp(labelled.codes[train]) for train, _ in splits) and len(searched) > 2:
         raise InputError(
-            "Every split would train on one class alone, so nothing can be tuned: each class needs rows in "
+            "Every split would train on only one class, so nothing can be tuned: each class needs rows in "
             "more than one group."
         )
     return splits

@@ -54,9 +54,9 @@ def refuse_averages(task: Task, preprocessor: Any) -> None:
             or _are_mixed(_coded(np.vstack(words)), size, _is_crossed, _FEWEST_CROSSED)
         ):
             raise InputError(
-                f"{rows.origin.title} holds averages of the labelled rows, which give away the labels of "
-                "held-out rows. Have them made anew in each fold: give --universum random-averaging, or in "
-                "Python universum=RandomAveraging(), in place of these rows."
+                f"{rows.origin.title} holds averages of the labelled rows, which leak the labels of "
+                "held-out rows. Generate the averages inside each fold instead: replace these rows with "
+                "--universum random-averaging, or in Python universum=RandomAveraging()."
             )
 
 

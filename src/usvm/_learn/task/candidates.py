@@ -146,7 +146,7 @@ class Candidates:
 def real_candidates(X_universum: Any, groups_universum: Any = None) -> Candidates:
     """For a job that takes real rows only."""
     if isinstance(X_universum, Mapping) or is_generator(X_universum):
-        raise InputError("X_universum takes rows in the form of X here, and no dict or generator.")
+        raise InputError("Here X_universum must be rows in the same form as X, not a dict or a generator.")
     return Candidates.of(X_universum, groups=groups_universum)
 
 
@@ -180,8 +180,9 @@ def as_generators(universum: Any) -> tuple[Generator, ...]:
     if not is_generator(universum):
         got = repr(universum) if isinstance(universum, str) else f"a {type(universum).__name__}"
         raise InputError(
-            f"universum must be a generator (an object with a generate method) or a list of them; got {got}. "
-            "Real rows go to fit(X, y, X_universum=...), and 'auto' or a dict to UniversumSVCCV."
+            "universum must be a generator (an object with a generate method) or a list of them; got "
+            f"{got}. Pass real rows to fit(X, y, X_universum=...). Only UniversumSVCCV takes 'auto' or a "
+            "dict."
         )
     return tuple(universum) if isinstance(universum, list | tuple) else (universum,)
 
@@ -198,11 +199,13 @@ def _by_name(X_universum: Any, values: Any, argument: str) -> Mapping[Any, Any]:
     if X_universum is None:
         raise InputError(f"{argument} describes the rows of X_universum, which is not given.")
     if isinstance(values := _unwrap_dict(values), Mapping) != isinstance(X_universum, Mapping):
-        raise InputError(f"{argument} must be a dict if X_universum is one, and only then, with its names.")
+        raise InputError(
+            f"{argument} must be a dict if and only if X_universum is a dict, and must use the same keys."
+        )
     if not isinstance(values, Mapping):
         return {SUPPLIED: values}
     if unknown := values.keys() - X_universum.keys():
-        raise InputError(f"{argument} has names that X_universum lacks: {sorted(map(str, unknown))}.")
+        raise InputError(f"{argument} has names that are not in X_universum: {sorted(map(str, unknown))}.")
     return values
 
 

@@ -68,8 +68,8 @@ class Examples:
         rows, marked = cls.divided(name, X, y, sample_weight, groups)
         if marked is not None:
             raise InputError(
-                f"The labels of {name} have -1 beside words, which marks a row with no label. Leave those "
-                "rows out here. If -1 is a class, give it another name."
+                f"The labels of {name} have -1 among text labels, where it marks an unlabelled row. "
+                "Unlabelled rows are not allowed here, so leave them out. If -1 is a class, rename it."
             )
         return rows
 

@@ -112,7 +112,7 @@ def read_task(
     else:
         assert pile is not None
         labelled, inner = pile.take(np.arange(0)), None
-    files = {name: sorter.whole(name, "are Universum") for name in map(str, universum)}
+    files = {name: sorter.whole(name, "are used as the Universum") for name in map(str, universum)}
     held, held_strangers = sorter.held_out(str(validation), is_test=False) if validation else (None, None)
     tested, strangers = sorter.held_out(str(test), is_test=True) if test else (None, None)
     read = [*([first] if lead is None else []), *training.values(), *corrections, *tables.values()]
@@ -185,7 +185,7 @@ class _Sorter:
                 raise table.error(int(ungrouped.argmax()), problem)
         self._note_blanks(table, rows, classes, piling)
         if inner := self.divided(rows, classes)[1]:
-            table.note(f"the Universum has the {_summary(inner)}.")
+            table.note(f"the Universum includes the {_summary(inner)}.")
 
     def divided(self, rows: Examples, classes: Array) -> tuple[Examples, Examples | None]:
         """Return the rows of a class, and those with another label."""
@@ -213,13 +213,13 @@ class _Sorter:
                 table.note(f"left out {_summary(other)}.")
                 return labelled, None
         if other and not is_test:
-            table.note(f"its strangers are the {_summary(other)}.")
+            table.note(f"the {_summary(other)} count as strangers.")
         return labelled, other
 
     def whole(self, title: str, fate: str) -> Examples:
         rows, classes = self.examples(title, table := self.tables[title])
         if count := (classes >= 0).sum():
-            table.note(f"all rows {fate}, also the {count:,} with the label of a class.")
+            table.note(f"all rows {fate}, including the {count:,} labelled with a class.")
         if self.options.groups is not None and rows.group_names is None:
             table.note(f"has no column {quoted(self.options.groups)}, so its rows are in no group.")
         return rows
@@ -299,7 +299,7 @@ def _shared_schema(schema: Schema, tables: list[Table]) -> Schema:
         matrices = [table.matrix for table in tables if table.indexed]
         base = min(int(X.indices.min(initial=1)) for X in matrices)
         if base == 0:
-            tables[0].note("index 0 is in use, so it is the first feature in every file.")
+            tables[0].note("uses index 0, so feature indices start at 0 in every file.")
         return replace(schema, index_base=base, width=max(X.shape[1] for X in matrices) - base)
 
     def has_gaps(table: Table) -> bool:

@@ -35,7 +35,7 @@ class NamedClasses:
             is_swapped = _words(rows[0][0]).rstrip("s") in ("description", "meaning")
             rows = [(second, first) if is_swapped else (first, second) for first, second in rows[1:]]
         if not rows:
-            raise FileError(source, "names no class.")
+            raise FileError(source, "contains no class names.")
         self.descriptions: dict[str, str] = {}  # by label, and blank if there is none
         for name, description in rows:
             label = known.get(spelling(name, None, schema.match_case)) or known.get(_words(name), name)

@@ -17,8 +17,8 @@ from usvm._runtime.types import Array, RawRows
 _NAMED_SETS = "labelled", "validation", "test", "strangers", "validation_strangers", "pile"
 _SLIPS = 0.1  # of the errors of guessing, that groups may leave and still give the label
 _TO_SCORE_GROUPS = (
-    " To score new rows of known groups, name the groups' column in --drop and not in --groups. In Python "
-    "that is TablePreprocessor(drop=...), and no groups_test."
+    " To score new rows of known groups, name the group column in --drop instead of --groups. In Python, "
+    "use TablePreprocessor(drop=...) and leave out groups_test."
 )
 
 
@@ -80,17 +80,20 @@ class Task:
         own = _are_groups_text(self.of_classes)
         for name, sets in ("groups_universum", self.pools), ("groups_unlabelled", self._given("pile")):
             if (others := _are_groups_text(sets)) and not own:
-                raise InputError(f"{name} needs groups, the groups of the labelled rows.")
+                raise InputError(f"{name} also needs groups, which gives the groups of the labelled rows.")
             if others - own:
-                raise InputError("Some groups are named by text and others are not, so none can match.")
+                raise InputError(
+                    "Some group names are strings and others are not, so they cannot be matched. Use one "
+                    "type for all."
+                )
 
     def require_columns(self, names: Collection[str] | None = None) -> None:
         """That no set of rows lacked any of these columns; by default, any at all."""
         for rows in self.sets:
             if absent := [name for name in rows.absent if names is None or name in names]:
                 raise InputError(
-                    f"{rows.origin.title} lacks {listed(absent)}, which the model uses. Add what it lacks, "
-                    "or leave that out of X."
+                    f"{rows.origin.title} lacks {listed(absent)}, which the model uses. Add the missing "
+                    "columns, or drop them from X."
                 )
 
     def mapped(self, change: Callable[[Examples], Examples]) -> Self:
@@ -163,7 +166,9 @@ class Task:
     def how_seen(self, role: str) -> str:
         """What the rows are that `without_seen_rows` leaves out of "validation" or "test"."""
         others = "training or validation" if role == "test" else "training"
-        return f"copies of {others} rows{', or in their groups' if getattr(self, role).has_groups else ''}"
+        return (
+            f"duplicates of {others} rows{', or in their groups' if getattr(self, role).has_groups else ''}"
+        )
 
     def part(self, train: Array, validation: Examples | None = None, test: Examples | None = None) -> Self:
         """The labelled rows at these positions, with other rows to hold out."""
@@ -177,11 +182,11 @@ class Task:
 def check_held_out_rows(task: Task, parameter: str, advice: str = "") -> None:
     """That there are any, for this parameter to set a threshold by."""
     if task.validation is None and task.labelled.groups_of_class.max() < 2:
-        needed = "groups" if task.labelled.group_names is not None else "different rows"
-        advice = advice or "Label more rows, such as those that suggest picks."
+        needed = "groups" if task.labelled.group_names is not None else "distinct rows"
+        advice = advice or "Label more rows, such as those that 'usvm suggest' picks."
         raise InputError(
-            f"{parameter} sets a threshold by held-out rows, so a class needs at least two {needed}; "
-            f"every class has 1 sample only. {advice}",
+            f"{parameter} sets a threshold from held-out rows, so some class needs at least two {needed}, "
+            f"but every class has 1 sample only. {advice}",
             parameter,
         )
 
@@ -191,7 +196,7 @@ def held_out_rows(
 ) -> Examples | None:
     """A caller's "val" or "test" rows, if there are any. Strangers may have labels of any type, or none."""
     if (X is None) != (y is None):
-        raise InputError(f"X_{role} and y_{role} go together: give both or neither.")
+        raise InputError(f"Give both X_{role} and y_{role}, or neither.")
     if X is None and groups is not None:
         raise InputError(f"groups_{role} names the groups of the rows of X_{role}, which is not given.")
     if X is None:

@@ -35,7 +35,7 @@ def leading_table(
     tables = ((name, read_table(name, options)) for name in train)
     name, first = next(tables)
     if has_corrections(first):
-        raise FileError(name, "corrects the labels of other files. Give it after those.")
+        raise FileError(name, "corrects the labels of other files. List it after those files.")
     if sheet.GUESS in first.positions:
         if other := next((other for other in tables if sheet.GUESS not in other[1].positions), None):
             return other
@@ -126,7 +126,11 @@ def add_named_classes(
     new = [label for label in named.descriptions if is_alone or label not in labels]
     for name in () if is_alone else new:
         if close := get_close_matches(name, sorted(labels - set(named.descriptions)), 1, _MISTYPED):
-            raise FileError(source, f"names {quoted(name)}. If that is not {quoted(close[0])}, name both.")
+            raise FileError(
+                source,
+                f"names {quoted(name)}, which looks like a misspelling of {quoted(close[0])}. If they are "
+                "different classes, list both.",
+            )
     if new and not has_pile:
         problem = f"names {listed(new)}, but the classes are {listed(sorted(labels))}."
         raise FileError(source, f"{problem} To learn a class from its name alone, give a pile too.")
@@ -148,10 +152,15 @@ def validation_table(name: FilePath, options: Options, schema: Schema) -> Table:
     if table.picked is None:
         return table
     if not len(rows := np.flatnonzero(table.picked == RANDOM)):
-        raise FileError(name, "is a sheet with no random rows, so it cannot validate. Give it after TRAIN.")
+        raise FileError(
+            name,
+            "is a labelling sheet with no random rows, so it cannot be used for validation. Give it as a "
+            "training file, after TRAIN.",
+        )
     table = table.take(rows)
     table.note(
-        f"only its {len(rows):,} random rows validate. Given after TRAIN, all its rows are trained on too."
+        f"only its {len(rows):,} random rows are used for validation. To train on all its rows too, give it "
+        "as a training file, after TRAIN."
     )
     return table
 

@@ -62,7 +62,8 @@ def of_table(model: Model, table: Table, found: dict[str, int]) -> Check:
     cells, unseen = schema.features(table, found, parser)
     if takes_array(model) and unseen.any():
         raise InputError(
-            f"{table.path} has features past the model's {schema.width:,}, which the graph does not take."
+            f"{table.path} has more features than the model's {schema.width:,}, and the ONNX graph cannot "
+            "take the extra ones."
         )
     typed = {}
     for j in [*parser.categories, *parser.units]:
@@ -158,8 +159,9 @@ def verify(folder: Path, model: Model, check: Check) -> float:
     if (wrong := other | ~(differences <= TOLERANCE)).any():
         raise InputError(
             f"Nothing was written: the graph disagrees with the model on {wrong.sum():,} of {len(wrong):,} "
-            f"rows, first on row {wrong.argmax() + 1:,}. It gives {other.sum():,} other labels, and numbers "
-            f"that differ by up to {differences.max():.2g}. Serve this model with usvm.load."
+            f"rows, first on row {wrong.argmax() + 1:,}. The label differs on {other.sum():,} of them, and "
+            f"probabilities or scores differ by up to {differences.max():.2g}. Serve this model with "
+            "usvm.load."
         )
     return float(differences.max())
 
@@ -177,7 +179,7 @@ def _as_input(rows: Rows) -> Array:
     if is_sparse(rows) and rows.shape[0] * rows.shape[1] > _MOST_ENTRIES:
         raise InputError(
             f"The graph takes numbers as dense rows, and {rows.shape[0]:,} rows of {rows.shape[1]:,} "
-            "features are too large to try. Check it on fewer rows, or serve the model with usvm.load."
+            "features are too large to test. Check it on fewer rows, or serve the model with usvm.load."
         )
     return dense(rows)
 

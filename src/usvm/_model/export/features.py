@@ -96,14 +96,18 @@ class Encoders:
 
     def _keep(self, tokenizer: Any) -> None:
         if self._tokenizer not in (None, tokenizer.to_str()):
-            raise InputError("An export has one tokenizer. Train with the same encoder for every text.")
+            raise InputError(
+                "An export can have only one tokenizer. Train with the same encoder for every text column."
+            )
         self._tokenizer = tokenizer.to_str()
 
     def _text(self, method: Pretrained) -> tuple[Any, dict[str, Any]]:
         network = method.loaded
         model, tokenizer = network.model, getattr(network.model.tokenizer, "backend_tokenizer", None)
         if tokenizer is None:
-            raise InputError(f"The encoder {method.name!r} has no tokenizer.json. Train with one that has.")
+            raise InputError(
+                f"The encoder {method.name!r} has no tokenizer.json. Train with an encoder that has one."
+            )
         example = model.preprocess(["Two texts of", "other lengths than each other"])
         example = {name: example[name] for name in model.tokenizer.model_input_names if name in example}
         tokenizer = tokenizer.from_str(tokenizer.to_str())

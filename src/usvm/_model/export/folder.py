@@ -62,6 +62,6 @@ def _refuse_to_replace(folder: Path, script: bytes) -> None:
         if would_lose_work(folder / name):
             raise FileError(
                 folder / name,
-                "is not from an export, or was edited since, and would be lost. "
-                "Choose another folder, or move this file away.",
+                "is not from an export, or was edited after the export, and would be overwritten. Choose "
+                "another folder, or move this file away.",
             )

@@ -138,11 +138,11 @@ class Graph:
         names = Counter(value.name for value in (*self._inputs, *self._outputs))
         if taken := [name for name, count in names.items() if count > 1]:
             raise InputError(
-                f"The graph needs the name {taken[0]!r} for itself. Rename that column, and retrain."
+                f"The ONNX graph reserves the name {taken[0]!r}. Rename that column, and retrain."
             )
         if sum(len(constant.raw_data) for constant in self._constants) > 0.99 * onnx.checker.MAXIMUM_PROTOBUF:
             raise InputError(
-                "The graph would pass ONNX's limit of 2 GB. Train with a smaller encoder, or fewer rows."
+                "The graph would exceed ONNX's limit of 2 GB. Train with a smaller encoder, or fewer rows."
             )
         graph = helper.make_graph(self._nodes, "usvm", self._inputs, self._outputs, self._constants)
         model = helper.make_model(

@@ -68,7 +68,9 @@ class Model:
         if not self.takes_gaps and rows and (gaps := np.argwhere(np.isnan(rows))).size:
             row, place = gaps[0]
             column = repr(self.names[place]) if self.names else f"column {place + 1}"
-            raise ValueError(f"In row {row + 1}, {column} is empty, and the training data had no gaps.")
+            raise ValueError(
+                f"In row {row + 1}, {column} is empty, and the training data had no missing values."
+            )
         names = [output.name for output in self.session.get_outputs()]
         answers: list[dict[str, Any]] = [{} for _ in rows]
         for batch in self.batches(rows):
@@ -252,7 +254,9 @@ def decimal_mark(records: list[list[str]], delimiter: str) -> str | None:
         elif found and cell.count(found[1]) == 1:
             marks.add(found[1])
     if len(marks) > 1 or (delimiter != "," and doubtful and not marks):
-        raise ValueError("The file's decimal mark is unclear. Save it with commas between cells, and points.")
+        raise ValueError(
+            "The file's decimal mark is unclear. Save it with commas between cells, and with decimal points."
+        )
     return marks.pop() if marks else None
 
 
@@ -324,7 +328,7 @@ def seconds(word: str, form: str) -> float:
             if first_year and date.year >= int(first_year) + 100:
                 date = date.replace(year=date.year - 100)
             return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
-    raise ValueError(f"{word!r} is not a date such as 2024-12-31, or as those of training are written.")
+    raise ValueError(f"{word!r} is not a date such as 2024-12-31, or in the format used in training.")
 
 
 def pixels(source: Any, steps: dict[str, Any]) -> Any:
@@ -362,7 +366,7 @@ def rows_in(arguments: list[str], model: Model) -> list[Any]:
     if is_text or (model.kinds != ["text"] and not is_csv(first)):
         return arguments
     if len(arguments) > 1 or not is_csv(first):
-        raise ValueError("This script reads one .csv file, and no other kind.")
+        raise ValueError("This script reads a single .csv file, and no other type of file.")
     return model.read(first)
 
 

@@ -10,7 +10,7 @@ from usvm._model.model import Model
 from usvm._runtime.errors import InputError
 
 _NO_CODE = "cannot be stored in a model file, which holds no code"
-_JOBLIB = "Store the whole of this model with joblib.dump."
+_JOBLIB = "Store the whole model with joblib.dump instead."
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ function offerEarlierAnswers() {
   for (const key of Object.keys(localStorage).filter((key) => key.startsWith("usvm:") && key !== KEY)) {
     const earlier = stored(key);
     if (earlier.place !== location.pathname || !earlier.unsaved || !Object.keys(earlier.answers).length) continue;
-    const notice = element("p", "notice", "An earlier page of this name has answers that were not saved. ", byId("notices"));
+    const notice = element("p", "notice", "An earlier page with this file name has answers that were not saved. ", byId("notices"));
     button("Save those", notice, () => {
       download(earlier.unsaved, `earlier-${page.file}`);
       localStorage.setItem(key, JSON.stringify({ ...earlier, unsaved: null }));
