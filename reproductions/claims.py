@@ -90,7 +90,7 @@ def three_and_six_lead(measured: Measured) -> Iterator[str]:
     ranked = dict(sorted(gains.items(), key=lambda item: -item[1].mean))
     checks = (digit in list(ranked)[:2] for digit in ("digit 3", "digit 6"))
     yield _verdict("the digits 3 and 6 help most", checks)
-    yield 'The means leave out "all", which has a single draw.'
+    yield 'The means leave out "all", which is run only once.'
     yield _mean_gains(ranked)
 
 

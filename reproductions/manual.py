@@ -21,8 +21,9 @@ TABLES = [
         "example1",
         "The manual's example 1: the hypercube",
         """
-        1000 uniform features, of which 200 count; a linear kernel; 1000 validation and 5000 test rows, and
-        1000 averages. The published errors are from Table III of Cherkassky, Dhar and Dai (2011).""",
+        There are 1000 uniform features, of which 200 are informative. The kernel is linear, and there are
+        1000 validation rows, 5000 test rows and 1000 averages. The published errors are from Table III of
+        Cherkassky, Dhar and Dai (2011).""",
         None,
         [Line(1000, "averages", 26.63, 26.89, _HYPERCUBE)],
         claims.no_gain,
@@ -44,8 +45,10 @@ TABLES = [
     Table(
         "histograms",
         "The manual's histograms",
-        "Decision values of a plain RBF SVM, tuned on 100 MNIST images of 5 and 8, in the draw of seed 0. "
-        "The manual does not name the data of its Figure 1, so ours has that of Figure 2.",
+        """
+        These are the decision values of a plain RBF SVM, tuned on 100 MNIST images of 5 and 8 that were
+        sampled with seed 0. The manual does not say which data its Figure 1 shows, so our Figure 1 uses
+        the data of Figure 2.""",
         load_mnist,
         exhibit=Histograms(),
     ),
@@ -53,9 +56,9 @@ TABLES = [
         "costs",
         "Unequal costs",
         """
-        From Dhar and Cherkassky (2015). Taking a 5 for an 8 costs r and the reverse costs 1, in training,
-        tuning and testing: the error is (r·FP + FN) / (r·n₋ + n₊). Our choice: the sizes and scaling of
-        example 2.""",
+        This experiment is from Dhar and Cherkassky (2015). Classifying a 5 as an 8 costs r, and the
+        opposite mistake costs 1. The costs apply in training, tuning and testing, so the error is (r·FP +
+        FN) / (r·n₋ + n₊). Our choice: the same sizes and scaling as in example 2.""",
         load_mnist,
         [
             Line(str(r), "digit 3", *errors, _digit(3, class_weight={5: r, 8: 1}, epsilons=[0]))

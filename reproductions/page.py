@@ -11,9 +11,10 @@ from reproductions.tables import Estimate, Line, Measured, Table, gain
 
 _INTRODUCTION = """# Reproducing the published results
 
-This page is written by `make reproduce`. It reruns Weston, Collobert, Sinz, Bottou and Vapnik (2006),
-"Inference with the Universum", and the manual of Cherkassky and Dhar's Universum SVM package. MNIST is by
-LeCun, Cortes and Burges; [Data sets](datasets.md) says where to get it and the others.
+This page is written by `make reproduce`. It reruns the experiments of Weston, Collobert, Sinz, Bottou and
+Vapnik (2006), "Inference with the Universum" ("the paper" below), and of the manual of Cherkassky and Dhar's
+MATLAB Universum SVM package ("the manual"). MNIST is by LeCun, Cortes and Burges. [Data sets](datasets.md)
+says where to get it and the other data.
 
 ```sh
 make reproduce ARGS="--data FOLDER"   # everything; resumes after an interruption
@@ -21,17 +22,19 @@ make reproduce ARGS="table4"          # one table
 make reproduce ARGS="table4 --redo"   # the same, forgetting what was measured
 ```
 
-- Errors are test errors in per cent: the mean ± its standard error over ten draws, with the seeds 0 to 9.
-  Every parameter is chosen on validation rows.
-- Ten draws give only a rough standard error. Table 1's plain SVM at 1000 rows, for one, errs on
-  1.34 ± 0.11 with the seeds 10 to 19. Trust the gains, which pair the draws, more than the errors.
-- The **gain** is the plain SVM's error minus the U-SVM's on the same draws. A Universum helps, and its gain
-  is in bold, if that exceeds two standard errors.
-- A published error is **matched** if ours is within 2√2 standard errors of it, the published mean being
-  taken to be as noisy as ours. It is **reached** if it is matched or ours is lower.
-- The paper gives no grids; ours are under each table. `search="published"` tunes C and the kernel for the
-  plain SVM and then the Universum's parameters, and `search="grid"` tries every combination. The default
-  search is measured in [Accuracy](accuracy.md)."""
+- Errors are test error rates in per cent: the mean ± its standard error over ten repetitions, with the seeds
+  0 to 9. Every parameter is chosen on validation rows.
+- Ten repetitions give only a rough standard error. For example, Table 1's plain SVM at 1000 rows has an error
+  rate of 1.34 ± 0.11 with the seeds 10 to 19. The gains are more reliable than the error rates, because they
+  are paired differences.
+- The **gain** is the plain SVM's error rate minus the U-SVM's on the same random splits. If the gain exceeds
+  two standard errors, it is in bold and we say that the Universum helps.
+- A published error is **matched** if ours is within 2√2 standard errors of it. This assumes that the
+  published mean is as noisy as ours. A published error is **reached** if it is matched or ours is lower.
+- The paper does not give its parameter grids. Ours are under each table, where "the manual's" means the
+  manual's default grid. `search="published"` first tunes C and the kernel for the plain SVM, and then the
+  Universum's parameters. `search="grid"` tries every combination. [Accuracy](accuracy.md) has the results of
+  usvm's default search."""
 
 _SYMBOLS = {"Cs": "C", "gammas": "γ", "degrees": "degree", "ratios": r"C\*/C", "epsilons": "ε"}
 

@@ -43,8 +43,8 @@ def _table1() -> Table:
     protocol = """
         MNIST 5 against 8 with an RBF kernel, tested on all 1,866 test images. The Universums are the
         paper's U_Noise, U_Rest, U_Gen and U_Mean. Our choices: images scaled to unit length, balanced
-        training sets, 1000 validation rows, and 3000 Universum rows. Generators work on the scaled
-        training rows, and their rows are not scaled again."""
+        training sets, 1000 validation rows, and 3000 Universum rows. The generators work on the scaled
+        training rows, and the generated rows are not scaled again."""
     title = "Table 1: four Universums on MNIST"
     return Table("table1", title, protocol, load_mnist, lines, claims.all_but_noise_help, curve=True)
 
@@ -79,11 +79,12 @@ def _table3() -> Table:
     ]
 
     protocol = """
-        As Table 1, with all the training images of one digit, about 6000, as the Universum. The paper
-        gives "the best test error", which suggests a choice on the test rows. Ours is made on validation
-        rows, so compare the ranking and not the values. "All" is the 10,272 rows that validation leaves,
-        in a single draw; one test image is 0.05 points. We take ρ to be Pearson's correlation between two
-        images, averaged over all pairs."""
+        As in Table 1, but the Universum is all training images of one digit, about 6000. The paper
+        reports "the best test error", which suggests that it chose parameters on the test rows. We choose
+        them on validation rows, so compare the ranking of the digits and not the error rates. "All" means
+        the 10,272 training rows that are not used for validation, and is run only once; one test image is
+        0.05 percentage points. We interpret the paper's ρ as Pearson's correlation between two images,
+        averaged over all pairs."""
     title = "Table 3: which digit helps"
     return Table(
         "table3", title, protocol, load_mnist, lines, claims.three_and_six_lead, exhibit=Correlations()
@@ -111,11 +112,12 @@ def _table4() -> Table:
         lines.append(Line(n, "M14", svm, real, Cell(Reuters(n, "M14"), search, tune_once=True)))
         lines.append(Line(n, "means of closest", svm, closest, generated))
     protocol = """
-        Reuters RCV1-v2 (Lewis, Yang, Rose and Li, 2004): C15 against the rest of CCAT, with an RBF kernel.
-        As in the paper, the stories are split once into a pool, a validation set and a test set in the
-        proportions 6000:2000:5310, and the parameters chosen on the first subset of the pool serve for
-        all ten. The standard errors therefore leave out the luck of that one choice. The stories are not
-        the paper's sample. M14 is that topic's stories outside CCAT."""
+        Reuters RCV1-v2 (Lewis, Yang, Rose and Li, 2004): C15 against the rest of CCAT, with an RBF
+        kernel. As in the paper, the stories are split once into a training pool, a validation set and a
+        test set, in the proportions 6000:2000:5310. The parameters are chosen on the first training set
+        sampled from the pool, and are then used for all ten. The standard errors therefore do not include
+        the variation due to that one choice. The stories are not the same sample as the paper's. The
+        Universum M14 is the stories of topic M14 that are not in CCAT."""
     title = "Table 4: Reuters news"
     return Table("table4", title, protocol, load_rcv1, lines, claims.gain_fades, curve=True)
 
@@ -145,22 +147,23 @@ def _table5() -> Table:
     ]
     lines.sort(key=lambda line: line.setting)
     protocol = """
-        WinMac, two of Ken Lang's 20 Newsgroups, with a linear kernel. Our choices: each draw has a pool
-        of 1000 posts that the training rows come from at random, 300 validation posts, 646 test posts and
-        1000 averages, none of which touches a validation or test post.
+        WinMac, two of Ken Lang's 20 Newsgroups, with a linear kernel. Our choices: in each repetition,
+        the training rows are sampled from a pool of 1000 posts, and there are 300 validation posts, 646
+        test posts and 1000 averages. No validation or test post is used in an average.
 
-        The paper does not say how it averaged, so there are three readings. Plain averages are of the
-        training rows. Averages of unit length are those, scaled back to the length of a post. The others
-        are of the whole pool: they use extra labels, which the plain SVM never sees, so theirs is not a
-        fair comparison."""
+        The paper does not say how it made the averages, so the table has three readings of it. "Plain
+        averages" are averages of the training rows. "Averages of unit length" are the same, rescaled to
+        the length of a post. "Averages that use extra labels" are made from the whole pool. They use
+        labels that the plain SVM never sees, so that comparison is not fair."""
     return Table("table5", "Table 5: WinMac", protocol, load_winmac, lines, claims.by_reading, curve=True)
 
 
 def _table5_control() -> Table:
     protocol = """
-        A control, which is not in the paper. Two posts on opposite margins have f = 0 at their average
-        already, so it asks nothing new of a linear model. Scaled by s, that average has f = (1 − s)·b, and
-        pulls the intercept b to zero. Here both models of Table 5 have `fit_intercept=False`."""
+        This control experiment is not in the paper. For a linear model, the average of two posts on
+        opposite margins already has f = 0, so it adds no constraint. If that average is scaled by s, it
+        has f = (1 − s)·b, and so pulls the intercept b towards zero. To test whether this explains the
+        gain, both models of Table 5 are fitted here with `fit_intercept=False`."""
     lines = _winmac("averages of unit length", unit_length=True, fit_intercept=False)
     return Table(
         "table5b", "Table 5 without an intercept", protocol, load_winmac, lines, claims.intercept_explains
@@ -189,10 +192,11 @@ def _table6() -> Table:
         for name, error in zip(characters, errors, strict=True)
     ]
     protocol = """
-        Handwritten "a" against "b" at unit length, with the kernel (x·y + 1)ᵈ, 200 validation rows and
-        1500 Universum rows. EMNIST (Cohen, Afshar, Tapson and van Schaik, 2017) stands in for the paper's
-        ABCDETC, so compare the gains and not the values. It has no symbols, which leaves the paper's last
-        row open. Our choices: 700 images of each letter, split at random, and 1000 test rows."""
+        Handwritten "a" against "b", scaled to unit length, with the kernel (x·y + 1)ᵈ, 200 validation
+        rows and 1500 Universum rows. We use EMNIST (Cohen, Afshar, Tapson and van Schaik, 2017) in place
+        of the paper's ABCDETC data, so compare the gains and not the error rates. EMNIST has no symbols,
+        so the last row of the paper's table is not tested. Our choices: 700 images of each letter, split
+        at random, and 1000 test rows."""
     title = "Table 6: handwritten letters"
     return Table("table6", title, protocol, load_emnist, lines, claims.each_helps_on_other_data, curve=True)
 
@@ -226,15 +230,15 @@ def _table7() -> Table:
         for name, generator in generators.items()
     ]
     protocol = """
-        Two features count, among 20 (AND) or 6 (XOR); 50 training, 200 validation and 1000 test rows. Our
-        choices: features uniform in [−1, 1], an intercept, and all parameters tuned together. The paper's
-        vectors are the eₖ; ours, `UnitVectors()`, are longer and have both signs (see
-        [Generators](generators.md)).
+        Only two features are informative, out of 20 (AND) or 6 (XOR). There are 50 training, 200
+        validation and 1000 test rows. Our choices: features uniform in [−1, 1], an intercept, and all
+        parameters tuned together. The paper's Universum is the unit vectors eₖ. Our vectors,
+        `UnitVectors()`, are longer and have both signs (see [Generators](generators.md)).
 
-        The paper's linear problem cannot be the AND of two uniform features cut at their middles: no
-        linear rule errs on less than 1/12 of that, or 8.3%, and the paper reports 6.2%. So the table also
-        has a problem that is linear, "sum", labelled by the sign of x₁ + x₂, beside the same published
-        figures."""
+        The paper's linear problem cannot be the AND of two uniform features that are each cut at the
+        midpoint. On that problem no linear classifier has an error rate below 1/12, or 8.3%, yet the
+        paper reports 6.2%. The table therefore adds a truly linear problem, "sum", whose label is the
+        sign of x₁ + x₂, and compares it with the same published figures."""
     return Table(
         "table7", "Table 7: feature selection", protocol, None, lines, claims.by_problem, "problem, kernel"
     )
