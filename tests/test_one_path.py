@@ -249,7 +249,7 @@ def test_a_date_of_another_form_is_refused(trained):
 def test_a_fraction_in_a_column_of_percentages_is_refused(trained):
     predict = trained(["90%", "52%", "0.5%"])
     assert predict("90%", "0.9%") == [1, 0]
-    with pytest.warns(UserWarning, match="no %"):
+    with pytest.warns(UserWarning, match="without %"):
         assert predict(90, 0.9) == [1, 0]
     with pytest.raises(ValueError, match=r"may be 0\.9% or 90%"):
         predict(0.9)

@@ -85,7 +85,7 @@ def test_strangers_of_a_test_set():
     [
         (None, None, "there are none"),
         (NUMBERED, KINDS[:5], "5 entries for the 90"),
-        (NUMBERED, {"x": KINDS}, "names"),
+        (NUMBERED, {"x": KINDS}, "same keys"),
     ],
 )
 def test_what_cannot_be_measured_is_refused(U, labels, message):
