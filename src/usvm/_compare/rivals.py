@@ -19,11 +19,16 @@ from usvm._learn.known_scores import KnownScores
 from usvm._learn.task.examples import Examples, costs_of
 from usvm._learn.task.splits import FOLDS, split_rows
 from usvm._model.calibration import by_class
+from usvm._runtime.threads import thread_count
 from usvm._runtime.types import Array, Rows, is_sparse
 from usvm._solver.kernels.features import squared_norms, stack
+from usvm._solver.kernels.gram import WHOLE_LIMIT
+from usvm._solver.kernels.layout import ColumnLayout
+from usvm._solver.optimisers.cholesky import Cholesky
 
 TITLES = {"logistic_regression": "logistic regression", "random_forest": "a random forest"}
 _LARGEST = 1e30
+_FAR_WIDER = 4  # columns for each row
 _GROVES, _TREES = 5, 20  # a forest is grown in parts, as each node holds a number for each class
 _Fit: TypeAlias = Callable[[Examples, Rows], Array]  # trains, and gives other rows a score for each class
 
@@ -76,7 +81,7 @@ def _given(estimator: Any, train: Examples, X_test: Rows) -> Array:
 
 
 def _forest(seed: int, train: Examples, X_test: Rows) -> Array:
-    grove = RandomForestClassifier(_TREES, random_state=np.random.RandomState(seed))
+    grove = RandomForestClassifier(_TREES, n_jobs=thread_count(), random_state=np.random.RandomState(seed))
     votes = sum(grove.fit(train.X, train.codes, _costs(train)).predict_proba(X_test) for _ in range(_GROVES))
     return np.asarray(votes)
 
@@ -91,8 +96,19 @@ def _logistic(train: Examples, X_test: Any) -> Array:
         scaler = StandardScaler().fit(X)
         X, X_test = scaler.transform(X), scaler.transform(X_test)
         C = 1
+    if _FAR_WIDER * X.shape[0] < X.shape[1] and X.shape[0] <= WHOLE_LIMIT:
+        X, X_test = _in_span(X, X_test)
     fitted = LogisticRegression(C=C, max_iter=1000).fit(X, train.codes, _costs(train))
     return by_class(fitted.decision_function(X_test))
+
+
+def _in_span(X: Rows, X_test: Rows) -> tuple[Array, Array]:
+    """Both in an orthonormal basis of X's span. The weights lie there, so the model is the same."""
+    layout = ColumnLayout.of([X], centre=False)
+    rows, test_rows = layout.convert([X]), layout.convert([X_test])
+    products = rows.all_products()
+    basis = Cholesky(products, 1e-10 * products.trace() or 1.0).inverse_root()
+    return products @ basis, test_rows.products(rows) @ basis
 
 
 def _costs(train: Examples) -> Array | None:

@@ -11,8 +11,18 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from usvm._features.terms import SPARE_COLUMNS, TERMS, WORD, counted, folded, folded_batches, tfidf_entries
+from usvm._features.terms import (
+    CHARACTERS_AT_ONCE,
+    SPARE_COLUMNS,
+    TERMS,
+    WORD,
+    counted,
+    folded,
+    folded_batches,
+    tfidf_entries,
+)
 from usvm._runtime.checks import require, require_floats, require_positions
+from usvm._runtime.threads import chunks, in_threads
 from usvm._runtime.types import Array, Rows
 
 _MOST_TERMS = 2**18  # of each kind; the rarest beyond it count as unknown
@@ -32,11 +42,11 @@ class Vocabulary:
 
     @classmethod
     def fit(cls, kind: str, texts: list[str]) -> Self:
-        hashes, counts = [], []
-        for batch in folded_batches(texts):
+        def count(batch: list[str]) -> tuple[Array, Array]:
             distinct, rows, terms = TERMS[kind](batch)
-            hashes.append(distinct)
-            counts.append(np.bincount(counted(rows, terms)[1]))
+            return distinct, np.bincount(counted(rows, terms)[1])
+
+        hashes, counts = zip(*in_threads(count, folded_batches(texts)), strict=True)
         terms, places = np.unique(np.concatenate(hashes), return_inverse=True)
         texts_with = np.bincount(places, np.concatenate(counts))
         kept = np.sort(np.argsort(-texts_with, kind="stable")[:_MOST_TERMS])
@@ -63,7 +73,9 @@ class Tfidf:
 
     def encode(self, items: list[str]) -> Rows:
         known = {kind: (vocabulary.terms, vocabulary.idf) for kind, vocabulary in self.vocabularies.items()}
-        sizes, columns, values = tfidf_entries(items, known)
+        parts = chunks(len(items), sum(map(len, items)) // max(len(items), 1) + 1, CHARACTERS_AT_ONCE // 2)
+        entries = in_threads(lambda part: tfidf_entries(items[part], known), parts)
+        sizes, columns, values = map(np.concatenate, zip(*entries, strict=True))
         starts = np.append(0, np.cumsum(sizes))
         rows: Rows = sparse.csr_matrix((values, columns, starts), (len(items), self.width))
         return rows

@@ -154,6 +154,11 @@ class Prepared:
         """Whether the preprocessor is one of usvm's, and encodes texts or images."""
         return bool(self._kinds_of_items)
 
+    @property
+    def has_texts_alone(self) -> bool:
+        """The same, for texts and no images."""
+        return self._kinds_of_items == {"text"}
+
     @cached_property
     def _kinds_of_items(self) -> set[str]:
         if not is_own(self.scalings[-1]):
@@ -199,7 +204,7 @@ class Prepared:
     def _check_descriptions(self) -> None:
         if not isinstance(self.class_names, Mapping):
             return
-        if self._kinds_of_items != {"text"}:
+        if not self.has_texts_alone:
             raise InputError(
                 "class_names describes classes in words, so it needs raw texts, and no images.", "class_names"
             )
@@ -248,7 +253,7 @@ class Prepared:
     @property
     def names(self) -> Examples | None:
         """Beside texts, a training row for each class that holds its name or description."""
-        if self.class_names is False or self._kinds_of_items != {"text"}:
+        if self.class_names is False or not self.has_texts_alone:
             return None
         from usvm._learn.class_names import names_for  # late, as above
 

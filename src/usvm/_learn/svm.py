@@ -14,7 +14,7 @@ from usvm._model.model import Model, Svm
 from usvm._runtime.errors import InputError
 from usvm._runtime.sampling import weight_sample
 from usvm._runtime.types import Array, Rows
-from usvm._solver.engine.engine import Engine, Fit, Outputs
+from usvm._solver.engine.engine import Engine, Fit, Outputs, Within
 from usvm._solver.engine.settings import Limits, Setting, TrainingSet
 from usvm._solver.kernels.features import stack, variance
 from usvm._solver.kernels.kernel import Kernel, parameters_of
@@ -41,6 +41,8 @@ class SvmProblem:
         held_out: Rows | None = None,
         metric: Metric | None = None,
         uses_universum: bool = True,
+        is_searched: bool = False,
+        within: Within | None = None,
     ) -> None:
         """`transductive` are a ramp loss's unlabelled rows. `metric` is `metric_for(labelled)`, if known."""
         self.labelled = labelled
@@ -53,7 +55,8 @@ class SvmProblem:
             self.training = _with_pile(self.training, labelled, pile, settings)
         used = self.training if uses_universum else replace(self.training, universum=(), own_universums=())
         threads = effective_n_jobs(settings.n_jobs) if settings.n_jobs else None
-        self.engine = Engine(used, replace(Limits.of(vars(settings)), threads=threads), held_out)
+        limits = replace(Limits.of(vars(settings)), threads=threads)
+        self.engine = Engine(used, limits, held_out, is_searched=is_searched, within=within)
 
     def setting(self, settings: SvmSettings) -> Setting:
         """As the engine takes it. A named gamma comes from the labelled rows alone."""

@@ -117,18 +117,13 @@ def pile_counts(trained: Trained, prepared: Prepared) -> "pd.DataFrame | None":
 
 
 def _searched(prepared: Prepared, settings: SearchSettings, fold_seed: int | None) -> Trained:
-    from usvm._learn.model_notes import on_guessing, on_sensitivity
     from usvm._learn.search.search import Search
 
     search = Search(prepared, settings, fold_seed)
-    model, final = search.model(search.chosen), search.final(search.chosen)
+    model, encoding = search.model(search.chosen), search.evaluation.encoding(search.chosen.choice)
     warn_of(search.trials.failures)
-    notes = on_sensitivity(final.held_out)
-    if final.rows.aim.is_few_errors:
-        rows = search.evaluation.validation or prepared.labelled
-        notes += on_guessing(rows, final.reported_error, settings.class_weight, is_held_out=True)
     suspicions = [suspect.note for suspect in search.evaluation.suspects.values()]
-    return Trained(model, search.evaluation.encoding(search.chosen.choice), notes, suspicions, search)
+    return Trained(model, encoding, search.notes(), suspicions, search)
 
 
 def _one_svm(prepared: Prepared, settings: SvmSettings, starts: Sequence[Array]) -> Trained:

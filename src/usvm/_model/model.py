@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -91,9 +92,9 @@ class Model:
 
     def at_reject_rate(self, rate: float) -> Self:
         """With the threshold that training would have set for this rate."""
-        if not 0 < rate < 1:
+        if not (isinstance(rate, Real) and 0 < float(rate) < 1):
             raise InputError(
-                f"reject_rate must be a share between 0 and 1, such as 0.05 for 5%; got {rate:g}.",
+                f"reject_rate must be a share between 0 and 1, such as 0.05 for 5%; got {rate}.",
                 "reject_rate",
             )
         rejection = self.rule.rejection

@@ -9,11 +9,12 @@ from scipy.special import logsumexp, softmax
 from usvm._learn.held_out import HeldOut
 from usvm._learn.prepare import Prepared, prepare
 from usvm._learn.screening import likeness_to_classes
-from usvm._learn.settings import SearchSettings
+from usvm._learn.search.search import Search
+from usvm._learn.settings import SearchSettings, check_settings
+from usvm._learn.svm import check_two_classes
 from usvm._learn.task.candidates import real_candidates
 from usvm._learn.task.examples import Examples
 from usvm._learn.task.task import Task
-from usvm._learn.train import train
 from usvm._model.calibration import by_class, log_softmax
 from usvm._runtime.errors import InputError, warn
 from usvm._runtime.types import Array, RawRows
@@ -78,20 +79,23 @@ def check_labels(
 def doubts_in(prepared: Prepared, random_state: Any) -> dict[Examples, pd.DataFrame]:
     """For the labelled rows and for each pool, their part of `check_labels`, in their own order."""
     task = prepared.task
+    settings = SearchSettings(random_state=random_state)
+    check_settings(settings)
+    check_two_classes(prepared.labelled)
     task.check_groups()
-    trained = train(prepared.without_universum(), SearchSettings(random_state=random_state))
-    assert trained.search is not None
-    if not trained.search.is_tuned:
+    search = Search(prepared.without_universum(), settings)  # no final model is needed
+    if not search.is_tuned:
         raise InputError(
             "Labels cannot be checked: a label is compared with other rows of its class, and no class has "
             "two independent rows."
         )
-    for note in trained.notes:
+    for note in search.notes():
         warn(note)
-    held_out = trained.search.on_all_rows(trained.search.chosen).held_out
+    held_out = search.on_all_rows(search.chosen).held_out
+    encoding = search.evaluation.encoding(search.chosen.choice)
     order, classes = np.argsort(held_out.rows.positions), held_out.rows.classes
     found = {task.labelled: [values[order] for values in doubts_of(held_out)]}
-    found |= {pool: list(likeness_to_classes(pool, trained.encoding)) for pool in task.pools}
+    found |= {pool: list(likeness_to_classes(pool, encoding)) for pool in task.pools}
     return {
         rows: pd.DataFrame(
             {

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from usvm._features.tfidf import words_of
 from usvm._learn.labelling.suggestion import best_scaling
-from usvm._learn.pile.kinds import communities
+from usvm._learn.pile.kinds import USUAL_KINDS, communities
 from usvm._learn.pile.repeats import texts_in
 from usvm._learn.prepare import Prepared, prepare, prepare_pile_alone
 from usvm._learn.settings import as_seed, check_parameters
@@ -133,7 +133,10 @@ def kinds_in(prepared: Prepared, n: int, seed: int) -> list[Kind]:
         set(words_of(text).split()[:_WORDS_READ]) for text in map(" ".join, zip(*texts, strict=True))
     ]
     in_pile = Counter(word for words in vocabularies for word in words)
-    for members in _strangest(encoding.pile, labelled, chances, n, seed):
+    found = _strangest(encoding.pile, labelled, chances, n, seed)
+    if not found and n < USUAL_KINDS:  # broad kinds may all hold a class
+        found = _strangest(encoding.pile, labelled, chances, USUAL_KINDS, seed)[:n]
+    for members in found:
         nearest = words = None
         if sorted_pile is not None:
             nearest = encoding.labelled.classes.tolist()[

@@ -14,7 +14,7 @@ _PARTS, _PARTS_OF_A_KIND, _ROWS_OF_A_PART = 100, 3, 4  # that the pile is first 
 _RESOLUTION = 3  # two parts are merged if they share so many times the edges that chance would give them
 _FLATTENING = 0.25  # the power of the edges' weights there, or a few strong edges would make a kind
 _LARGEST = 0.06  # a part's share of all edges, as chance counts it, or a large kind would stay in pieces
-_USUAL_KINDS = 10  # with fewer wanted, that share is lower in proportion, and the kinds are broader
+USUAL_KINDS = 10  # with fewer wanted, that share is lower in proportion, and the kinds are broader
 
 
 def communities(rows: Rows, n_wanted: int, seed: int) -> tuple[Array, Array]:
@@ -28,7 +28,7 @@ def communities(rows: Rows, n_wanted: int, seed: int) -> tuple[Array, Array]:
     parts = KMeans(n_parts, n_init=1, random_state=seed).fit_predict(normalize(places))
     members = _members(parts)
     between = (members.T @ weights.power(_FLATTENING) @ members).toarray()
-    found = _merged(between, _LARGEST * min(n_wanted / _USUAL_KINDS, 1))[parts]
+    found = _merged(between, _LARGEST * min(n_wanted / USUAL_KINDS, 1))[parts]
     members = _members(found)
     returning = np.asarray((walk @ (walk @ members)).multiply(members).sum(axis=1)).ravel()
     strength = np.asarray(weights.sum(axis=1)).ravel()

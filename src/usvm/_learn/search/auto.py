@@ -116,6 +116,8 @@ class _Search:
         candidates, suspects = self._evaluation.candidates, self._evaluation.suspects
         tried: dict[Universum, Trial] = {}
         for place, universum in enumerate(candidates):
+            if universum.generators and candidates.automatic and self._has_texts_of_many_classes:
+                continue
             parts = [tried.get(part, svm) for part in list(candidates)[:place] if universum.extends(part)]
             if parts and not any(beats(part, svm, _TO_KEEP if self._is_binary else CLEAR) for part in parts):
                 continue
@@ -137,6 +139,11 @@ class _Search:
         if beats(leader, svm, CLEAR):
             leader = self._climb(leader, [{"ratio": 3 if leader.choice.loss == "hinge" else 10}], SOME)
         return leader if beats(leader, svm, _TO_KEEP) else svm
+
+    @property
+    def _has_texts_of_many_classes(self) -> bool:
+        """There a generated Universum all but never helps, and its trial costs more than all the others."""
+        return not self._is_binary and self._evaluation.prepared.has_texts_alone
 
     def _scales(self, choice: Choice) -> tuple[float, float]:
         return self._grids.scales(choice.kernel, self._evaluation.encoding(choice))

@@ -44,6 +44,8 @@ def describe(search: Search, with_share: bool = True) -> str:
             sentences.append(
                 "With so few rows, the Universum is kept unless the plain SVM is clearly better."
             )
+    elif len(evaluation.candidates) and not any(tried.universum for tried in search.trials.done):
+        sentences = [f"Kept the plain SVM ({values}): a generated Universum seldom helps with these data."]
     elif len(evaluation.candidates):
         sentences = [f"Kept the plain SVM ({values}): no Universum did better on the held-out rows."]
     else:

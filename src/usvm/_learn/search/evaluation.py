@@ -22,10 +22,12 @@ from usvm._learn.task.task import folds_of_groups, joined
 from usvm._model.model import Model
 from usvm._runtime.memo import Memo
 from usvm._runtime.types import Array
-from usvm._solver.engine.engine import Outputs
+from usvm._solver.engine.engine import Outputs, Within
 
 _KEPT_FOLDS = 10  # with more, a fold's rows are encoded anew each time, to save memory
+_KEPT_ROWS = 2000  # of a fold whose kernel matrix is kept for the next trial
 _BULKY_ENTRIES = 4e6  # of the searched rows
+_WIDE = 100  # entries in a row, from which it is quicker to look a dot product up than to compute it
 _NO_ROWS = np.zeros(0, int)
 
 
@@ -84,7 +86,14 @@ class Evaluation:
         size = len(self.prepared.labelled)
         if len(self.searched) == size and len(self.splits) == len(self.all_splits):
             return self
+        self._free_folds()
         return replace(self, searched=np.arange(size), splits=self.all_splits)
+
+    def _free_folds(self) -> None:
+        """Before a fit on all rows, which needs the memory."""
+        for fold in *self._folds, self._searched:
+            if fold is not self._all:
+                fold.problems.clear()
 
     @property
     def shares_encoding(self) -> bool:
@@ -160,9 +169,7 @@ class Evaluation:
 
     def fit(self, choice: Choice) -> tuple[Model, list[str | None]]:
         """Fitted to all labelled rows, with no decision rule yet; and the failures of its solves."""
-        for fold in self._folds:
-            if fold is not self._all:
-                fold.problems.clear()  # the memory is needed now
+        self._free_folds()
         return self._fit(self._all, choice, *self._problem(self._all, choice))
 
     def params(self, choice: Choice) -> dict[str, Any]:
@@ -220,14 +227,30 @@ class Evaluation:
                 pile=pile,
                 held_out=held_out,
                 metric=metric,
+                is_searched=fold is self._searched,
+                within=self._within(fold, choice),
             )
 
-        is_large = len(self.splits) > _KEPT_FOLDS or self.is_bulky or choice.pile
+        size = len(fold.train) + self.candidates[choice.universum].size
+        has_large_matrix = size > _KEPT_ROWS and choice.loss != "hinge"
+        is_large = len(self.splits) > _KEPT_FOLDS or self.is_bulky or choice.pile or has_large_matrix
         return (
             build()
             if is_large and fold is not self._searched
             else fold.problems.get(self.batch_of(choice), build)
         )
+
+    def _within(self, fold: _Fold, choice: Choice) -> Within | None:
+        """Dot products of wide rows are dear, so the folds take the labelled rows' from one matrix."""
+        rows = self.encoding(choice).labelled.X if self.shares_encoding else None
+        if rows is None or rows.size < _WIDE * rows.shape[0] or not len(fold.held):
+            return None
+        if choice.loss == "hinge" or choice.kernel not in ("linear", "poly", "rbf") or choice.pile:
+            return None
+        plain = choice._replace(universum="", loss="squared")
+        names = len(self.searched) + np.arange(len(self.prepared.names or ()))
+        train, held = (np.searchsorted(self.searched, rows) for rows in (fold.train, fold.held))
+        return Within(self._problem(self._searched, plain)[1].engine, np.append(train, names), held)
 
     def _encoded(self, fold: _Fold, choice: Choice) -> _Encoded:
         if self.shares_encoding or not len(fold.held):

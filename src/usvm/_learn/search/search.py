@@ -8,6 +8,7 @@ import numpy as np
 
 from usvm._learn.decision import class_rule, positive_class, usual_rule
 from usvm._learn.held_out import HeldOut
+from usvm._learn.model_notes import on_guessing, on_sensitivity
 from usvm._learn.prepare import Prepared
 from usvm._learn.scorers import takes_weights
 from usvm._learn.search import sizes
@@ -116,6 +117,18 @@ class Search:
             validation = _of_classes(task.validation, task.labelled, labelled.classes)
             splits = [(evaluation.searched, evaluation.searched[:0])]
         return Trials(replace(evaluation, validation=validation, splits=splits, all_splits=splits))
+
+    def notes(self) -> list[Warning]:
+        """On the chosen model: that it only guesses, or that its sensitivity is uncertain."""
+        evaluation, final = self.evaluation, self.final(self.chosen)
+        notes = on_sensitivity(final.held_out)
+        if final.rows.aim.is_few_errors:
+            rows, class_weight = (
+                evaluation.validation or evaluation.prepared.labelled,
+                evaluation.search.class_weight,
+            )
+            notes += on_guessing(rows, final.reported_error, class_weight, is_held_out=True)
+        return notes
 
     def model(self, trial: Trial) -> Model:
         """Fitted to all labelled rows, when it is first asked for."""

@@ -16,6 +16,10 @@ SUPPLIED = "supplied rows"
 _ROWS_FOR_A_FEATURE = 4
 _RESAMPLED_ENTRIES = 320_000  # in all, for a few labelled rows
 _DEAR_ENTRIES = 2000  # in a row
+_ROWS_IN_A_FIT, _LEAST_ROOM = (
+    3000,
+    1000,
+)  # labelled and generated rows; and generated ones that always have room
 _MOST_DEAR_ENTRIES = 2e6  # entries in all of one generator's dear rows
 
 
@@ -157,7 +161,8 @@ def is_automatic(universum: Any) -> bool:
 def automatic_generators(X: Rows, classes: int) -> tuple[Generator, ...]:
     """What `universum="auto"` adds to these labelled rows. Together they help more often than either alone.
 
-    Few features need few rows to span them, very wide rows are dear, and many classes seldom gain.
+    Few features need few rows to span them, very wide rows are dear, and many classes or many labelled rows
+    seldom gain.
     """
     n, width = X.shape
     entries = X.nnz / n if is_sparse(X) else width
@@ -165,7 +170,10 @@ def automatic_generators(X: Rows, classes: int) -> tuple[Generator, ...]:
     if entries > _DEAR_ENTRIES:
         most = min(most, n, int(_MOST_DEAR_ENTRIES / entries) + 1)
     resampled = min(max(2 * n, int(_RESAMPLED_ENTRIES / max(entries, 1))), 1000)
-    return RandomAveraging(min(2 * n, most)), FeatureResampling(min(resampled, most))
+    sizes = np.array([min(2 * n, most), min(resampled, most)])
+    if sizes.sum() > (room := max(_ROWS_IN_A_FIT - n, _LEAST_ROOM)):
+        sizes = sizes * room // sizes.sum()
+    return RandomAveraging(int(sizes[0])), FeatureResampling(int(sizes[1]))
 
 
 def is_generator(value: Any) -> bool:

@@ -158,7 +158,7 @@ def _adaptive(metric: Metric, gamma: float, X: Value, support: Rows) -> Value:
 
 
 def _distances(weighting: Weighting, own: Value, others: Array) -> list[Value]:
-    """As `Weighting.distances`, before each is divided by its mean."""
+    """The two distances of a weighting, before each is divided by its mean."""
     graph, rights = own.graph, weighting.split(others)
     shared = own.over_columns("Max") * np.zeros(len(others))
     lefts = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,7 +20,7 @@ from usvm._solver.kernels.expansion import Expansion
 from usvm._solver.kernels.features import stack, take
 from usvm._solver.kernels.gram import WHOLE_LIMIT
 from usvm._solver.kernels.kernel import Kernel
-from usvm._solver.kernels.points import Points
+from usvm._solver.kernels.points import FoldPoints, Points
 from usvm._solver.optimisers.solution import Solution, coefficients_of
 
 _LARGEST_COST = 1e100  # leaves room for the squares and sums that the solver forms
@@ -61,13 +62,32 @@ class Outputs:
         )
 
 
+class Within(NamedTuple):
+    """Where a fold's rows are among those of the engine that has all folds' rows."""
+
+    engine: "Engine"
+    places: Array  # of its first training rows
+    held_out_places: Array
+
+
 class Engine:
     """Fits any settings of one kind of kernel to one set of rows, and keeps the work that they share."""
 
-    def __init__(self, training: TrainingSet, limits: Limits, held_out: Rows | None = None) -> None:
+    def __init__(
+        self,
+        training: TrainingSet,
+        limits: Limits,
+        held_out: Rows | None = None,
+        *,
+        is_searched: bool = False,
+        within: Within | None = None,
+    ) -> None:
+        """An engine that `is_searched` will get many calls, even if it has no held-out rows."""
         self._training = training
         self._limits = limits
         self._held_out = held_out
+        self._is_searched = is_searched
+        self._within = within
         self._memo = Memo()
 
     @serial_blas()
@@ -198,5 +218,17 @@ class Engine:
             held_out = None if held_out is None else held_out[:, training.columns[numbers]]
         # The joint solver always works on kernel rows, and many functions repay a matrix of wide rows.
         is_repaid = len(functions) >= _MANY_FUNCTIONS and len(numbers) <= min(WHOLE_LIMIT, parts[0].shape[1])
-        points = Points(parts, kernel, training.intercept, held_out, needs_matrix=training.joint or is_repaid)
+        points = Points(
+            parts,
+            kernel,
+            training.intercept,
+            held_out,
+            needs_matrix=training.joint or is_repaid,
+            is_searched=held_out is not None or (self._is_searched and len(numbers) <= WHOLE_LIMIT),
+        )
+        if self._within is not None:
+            engine, own, held = self._within
+            whole = next(engine._subproblems([Setting(kernel, C=1)])).points
+            fold = FoldPoints(parts, kernel, training.intercept, held_out, whole, own, held)
+            points = fold if whole.is_searched and fold.suits_layout() else points
         return Subproblem(training, functions, points, numbers, self._limits)

@@ -17,6 +17,7 @@ from usvm._solver.optimisers.cholesky import Cholesky
 from usvm._solver.optimisers.solution import Solution
 
 _SOLVED_COLUMNS = 256  # for one thread at a time
+_GATHERED = 2**19  # entries of the inverse's root at a time
 
 
 def costs_and_targets(training: TrainingSet, size: int, setting: Setting) -> tuple[Array, Array]:
@@ -159,10 +160,12 @@ class LeastSquares:
         leaving = leaving[np.argsort(groups[leaving], kind="stable")]
         sizes = np.bincount(groups[leaving])[groups[leaving]]
         for size in np.unique(sizes):
-            blocks = leaving[sizes == size].reshape(-1, size)  # a group on each line
-            inverses = self._blocks_of_inverse(blocks)
-            residuals = beta[blocks] / inverses if size == 1 else np.linalg.solve(inverses, beta[blocks])
-            outputs[blocks] = targets[blocks] - residuals
+            every = leaving[sizes == size].reshape(-1, size)  # a group on each line
+            for part in chunks(len(every), size * len(targets), _GATHERED):
+                blocks = every[part]
+                inverses = self._blocks_of_inverse(blocks)
+                residuals = beta[blocks] / inverses if size == 1 else np.linalg.solve(inverses, beta[blocks])
+                outputs[blocks] = targets[blocks] - residuals
         return outputs
 
     @cached_property
@@ -171,11 +174,8 @@ class LeastSquares:
         return self._factor.inverse_root()
 
     def _blocks_of_inverse(self, blocks: Array) -> Array:
-        if blocks.shape[1] == 1:
-            inverses = np.einsum("ij,ij->i", self._root, self._root)[blocks][:, :, None]
-        else:
-            rows = self._root[blocks]
-            inverses = rows @ rows.transpose(0, 2, 1)
+        rows = self._root[blocks]
+        inverses = rows @ rows.transpose(0, 2, 1)
         if self._u is not None:
             u = self._u[blocks]
             inverses -= u[:, :, None] * u[:, None, :] / self._u.sum()

@@ -52,6 +52,11 @@ class Features:
         sparse = None if self.sparse is None else self.sparse[rows]
         return Features(self.dense[rows], sparse, self.norms[rows], self.outside[rows])
 
+    def followed_by(self, other: "Features") -> "Features":
+        sparse = None if self.sparse is None else sp.vstack([self.sparse, other.sparse], format="csr")
+        norms, outside = np.append(self.norms, other.norms), np.append(self.outside, other.outside)
+        return Features(np.vstack([self.dense, other.dense]), sparse, norms, outside)
+
     @cached_property
     def width(self) -> int:
         return int(self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1]))

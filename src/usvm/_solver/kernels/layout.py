@@ -21,7 +21,7 @@ from usvm._solver.kernels.features import (
 )
 
 # A column with a smaller share of values is cheaper to multiply as a sparse one: among NARROW, or more.
-_RARE_AMONG_FEW, _RARE_AMONG_MANY = 0.15, 0.02
+_RARE_AMONG_FEW, _RARE_AMONG_MANY = 0.15, 0.05
 _SAMPLE = 1000  # rows that are enough to tell, and to repay the work of splitting dense rows
 _WIDE = 2**18  # columns; no array is made with an entry for each of more, unless most are in use
 _NONE = np.zeros(0, int)

@@ -86,19 +86,21 @@ class Metric:
 
     def values(self, left: Array, right: Array, gamma: float) -> Array:
         """The kernel between two sets of coordinates. One set with itself takes half the work."""
-        K = np.zeros((len(left), len(right)))
+        K = np.empty((len(left), len(right)))
         is_square = left is right
-        sides = [(weighting, weighting.split(left), weighting.split(right)) for weighting in self.weightings]
         absolute_gaps = _quickest_absolute_gaps(K.size * len(self.ranked))
+        pairs = [_Exponents(weighting, left, right, gamma, absolute_gaps) for weighting in self.weightings]
 
         def fill(rows: slice) -> None:
             columns = slice(rows.start if is_square else 0, None)
-            for weighting, lefts, rights in sides:
-                parts = [part[rows] for part in lefts], [part[columns] for part in rights]
-                for distances in weighting.distances(*parts, absolute_gaps):
-                    distances *= -gamma
-                    K[rows, columns] += np.exp(np.clip(distances, -300, 0, out=distances), out=distances)
-            K[rows, columns] /= 4
+            first, *others = (
+                np.exp(np.clip(exponents, -300, 0, out=exponents), out=exponents)
+                for pair in pairs
+                for exponents in pair.between(rows, columns)
+            )
+            for values in others:
+                first += values
+            np.multiply(first, 1 / 4, out=K[rows, columns])
             if is_square:
                 K[rows.stop :, rows] = K[rows, rows.stop :].T
 
@@ -139,13 +141,34 @@ class Weighting:
         parts = zip(self.places, self.factors, strict=True)
         return [coordinates.take(places, axis=1) * factors for places, factors in parts]
 
-    def distances(self, left: list[Array], right: list[Array], absolute_gaps: _Gaps) -> list[Array]:
-        both = [squared_gaps(left[1], right[1]), absolute_gaps(left[2], right[2])]
-        shared = squared_gaps(left[0], right[0]) if left[0].shape[1] else 0.0
-        for distances, mean in zip(both, self.means, strict=True):
-            distances += shared
-            distances /= mean
-        return both
+
+class _Exponents:
+    """−gamma times a weighting's two distances, with the factors put into the rows beforehand."""
+
+    def __init__(
+        self, weighting: Weighting, left: Array, right: Array, gamma: float, absolute_gaps: _Gaps
+    ) -> None:
+        lefts, rights = weighting.split(left), weighting.split(right)
+        of_scores, of_ranks = (gamma / mean for mean in weighting.means)
+        self._scores = _as_product(np.hstack(lefts[:2]), np.hstack(rights[:2]), -of_scores)
+        self._two_valued = _as_product(lefts[0], rights[0], -of_ranks)
+        self._ranks = of_ranks * lefts[2], of_ranks * rights[2]
+        self._absolute_gaps = absolute_gaps
+
+    def between(self, rows: slice, columns: slice) -> list[Array]:
+        of_scores, of_ranks = (
+            left[rows] @ right[columns].T for left, right in (self._scores, self._two_valued)
+        )
+        of_ranks -= self._absolute_gaps(self._ranks[0][rows], self._ranks[1][columns])
+        return [of_scores, of_ranks]
+
+
+def _as_product(left: Array, right: Array, factor: float) -> tuple[Array, Array]:
+    """Rows whose dot products are the `factor` times the squared distances of these."""
+    return (
+        factor * np.column_stack([-2 * left, squared_norms(left), np.ones(len(left))]),
+        np.column_stack([right, np.ones(len(right)), squared_norms(right)]),
+    )
 
 
 def _quickest_absolute_gaps(count: int) -> _Gaps:

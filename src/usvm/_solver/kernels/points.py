@@ -28,11 +28,12 @@ class Points:
         held_out: Rows | None = None,
         *,
         needs_matrix: bool = False,
+        is_searched: bool = False,
     ) -> None:
         self.parts = [part for part in parts if part.shape[0]]
         self.held_out = held_out
         self.size = sum(part.shape[0] for part in self.parts)
-        self.is_searched = held_out is not None  # and so will serve many settings
+        self.is_searched = is_searched  # and so will serve many settings
         self.held_out_products: dict[type, Array] = {}
         self._memo = Memo()
         sparse = any(is_sparse(part) for part in self.parts)
@@ -40,9 +41,13 @@ class Points:
         # Keeping w beats a kernel matrix for sparse rows, and for dense ones that far outnumber the columns.
         is_tall = self.size > 8 * self.parts[0].shape[1]
         self.keeps_weights = linear and not needs_matrix and (sparse or is_tall)
-        if not kernel.is_given:
-            centre = kernel.kind == "rbf" or (linear and intercept)
-            self.layout = ColumnLayout.of(self.parts, centre=centre, fill=0.5 if linear else 0.1)
+        self._centre, self._fill = kernel.kind == "rbf" or (linear and intercept), 0.5 if linear else 0.1
+
+    @property
+    def layout(self) -> ColumnLayout:
+        return self._memo.get(
+            "layout", lambda: ColumnLayout.of(self.parts, centre=self._centre, fill=self._fill)
+        )
 
     def raw(self) -> Rows:
         """The caller's rows in one matrix."""
@@ -78,14 +83,21 @@ class Points:
 
     def products(self, dtype: type) -> Array:
         """All dot products of the training rows. A search keeps them for reuse."""
-        compute = self.features(dtype).all_products
-        return self._memo.get(("products", dtype), compute) if self.is_searched else compute()
+        if not self.is_searched:
+            return self._products(dtype)
+        return self._memo.get(("products", dtype), lambda: self._products(dtype))
+
+    def _products(self, dtype: type) -> Array:
+        return self.features(dtype).all_products()
 
     def share_held_out(self, dtype: type) -> None:
         """Keep the held-out rows' products with the training rows, if few, for several kernels to use."""
-        left, right = self.held_out_features(dtype), self.features(dtype)
-        if dtype not in self.held_out_products and len(left) * len(right) <= 4 * BLOCK_ENTRIES:
-            self.held_out_products[dtype] = left.products(right)
+        is_few = len(self.held_out_features(dtype)) * self.size <= 4 * BLOCK_ENTRIES
+        if dtype not in self.held_out_products and is_few:
+            self.held_out_products[dtype] = self._held_out_products(dtype)
+
+    def _held_out_products(self, dtype: type) -> Array:
+        return self.held_out_features(dtype).products(self.features(dtype))
 
     def probes(self) -> tuple[Array, Features]:
         """A few rows, the longest among them, on which to measure the error of float32."""
@@ -109,3 +121,61 @@ class Points:
             lambda part: take(self.parts, rows[part]) @ weights.T, len(rows), self.layout.width
         )
         return np.ascontiguousarray((np.vstack([np.zeros((0, len(probes))), *blocks]) + offsets).T)
+
+
+class FoldPoints(Points):
+    """The points of a fold, which take their features and dot products from those of all rows.
+
+    The first training rows and all held-out rows are at the given places in `whole`. Further training rows,
+    such as generated ones, may follow.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[Rows],
+        kernel: Kernel,
+        intercept: bool,
+        held_out: Rows | None,
+        whole: Points,
+        places: Array,
+        held_out_places: Array,
+    ) -> None:
+        super().__init__(parts, kernel, intercept, held_out, needs_matrix=True, is_searched=True)
+        self._whole, self._places, self._held_out_places = whole, places, held_out_places
+
+    @property
+    def layout(self) -> ColumnLayout:
+        return self._whole.layout
+
+    def suits_layout(self) -> bool:
+        """Whether any further rows use only the columns that `whole` does."""
+        return not self.features(np.float64).outside.any()
+
+    def features(self, dtype: type) -> Features:
+        def compute() -> Features:
+            shared = self._whole.features(dtype)[self._places]
+            if len(shared) == self.size:
+                return shared
+            further = take(self.parts, np.arange(len(shared), self.size))
+            return shared.followed_by(self.layout.convert([further], dtype))
+
+        return self._memo.get(("features", dtype), compute)
+
+    def held_out_features(self, dtype: type) -> Features:
+        return self._memo.get(("held out", dtype), lambda: self._whole.features(dtype)[self._held_out_places])
+
+    def _products(self, dtype: type) -> Array:
+        products = np.empty((self.size, self.size), dtype)
+        features, count = self.features(dtype), len(self._places)
+        products[:count] = self._with_training_rows(self._places, features[:count], dtype)
+        products[count:, :count] = products[:count, count:].T
+        products[count:, count:] = features[count:].all_products()
+        return products
+
+    def _held_out_products(self, dtype: type) -> Array:
+        return self._with_training_rows(self._held_out_places, self.held_out_features(dtype), dtype)
+
+    def _with_training_rows(self, places: Array, rows: Features, dtype: type) -> Array:
+        """The products of these rows of `whole`."""
+        shared = self._whole.products(dtype)[places].take(self._places, axis=1)
+        return np.hstack([shared, rows.products(self.features(dtype)[len(self._places) :])])

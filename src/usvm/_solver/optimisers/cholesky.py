@@ -40,8 +40,10 @@ class Cholesky:
 
     def inverse_root(self) -> Array:
         """The upper triangular R with A⁻¹ = R Rᵀ."""
-        root = np.triu(self._factor)
-        _call("dtrtri", b"L", b"N", self._size, root, max(self._size, 1))
+        root, size = np.zeros(self._factor.shape), self._size
+        for row in range(size):  # several times as fast as `np.triu`
+            root[row, row:] = self._factor[row, row:]
+        _call("dtrtri", b"L", b"N", size, root, max(size, 1))
         return root
 
 
