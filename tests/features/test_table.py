@@ -25,7 +25,7 @@ def test_fills_and_encodes_from_the_training_rows():
     fitted = clone(TablePreprocessor(scale=False)).fit(TRAIN)
     assert fitted.transform(TRAIN).tolist() == [[1, 0, 1], [2, 1, 0], [2, 0, 0], [7, 0, 1]]
     assert fitted.transform(NEW).tolist() == [[2, 0, 0], [1 / 3, 1, 0]]
-    assert fitted.describe() == ["Encoded 1 text column one-hot, as 2 features."]
+    assert fitted.describe() == ["Encoded 1 categorical column as 2 one-hot features."]
     assert fitted.columns_.describe_gaps(NEW) == [
         "'colour' has 'green', not seen in training and treated as no category.",
         "'size' has 1 missing value, treated as the training median, 2.",

@@ -63,8 +63,8 @@ class TextViews:
 
     def describe(self) -> list[str]:
         return [
-            f"Encoded the texts with {self.pretrained.name} and by TF-IDF of words and characters, "
-            f"as {self.pretrained.width:,} and {self.tfidf.width:,} features."
+            f"Encoded the texts with {self.pretrained.name} ({self.pretrained.width:,} features) and with "
+            f"TF-IDF of words and characters ({self.tfidf.width:,} features)."
         ]
 
     def check(self) -> None:

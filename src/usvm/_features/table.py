@@ -222,8 +222,8 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         numbers, n_categories = self.columns_.numbers, self.columns_.n_categories
         notes = [note for encoder in self.encoders_.values() for note in encoder.describe()]
         if n_categories:
-            columns = counted(len(self.categories_), "text column")
-            notes.append(f"Encoded {columns} one-hot, as {n_categories:,} features.")
+            columns = counted(len(self.categories_), "categorical column")
+            notes.append(f"Encoded {columns} as {n_categories:,} one-hot features.")
         if len(numbers.flagged):
             columns = counted(len(numbers.flagged), "numeric column")
             notes.append(f"Added a missing-value indicator for {columns} with many missing values.")

@@ -54,7 +54,7 @@ class SortedFiles:
 
     def summary(self) -> str:
         there = (
-            f" {self._n_there:,} more were already there, and were left as they are." if self._n_there else ""
+            f" Skipped {counted(self._n_there, 'file')} that the folder already had." if self._n_there else ""
         )
         return (
             f"Copied {counted(self._n_copied, 'file')} into {self._folder}, sorted by predicted label.{there}"

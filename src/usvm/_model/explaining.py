@@ -29,10 +29,12 @@ class Explainer:
         if len(model.classes) < 2:
             raise InputError("Only a model of two or more classes can explain its answers.")
         if model.svm is None or model.svm.expansion.columns is not None:
-            raise InputError("Only usvm's own classifiers can explain their answers, and they need features.")
+            raise InputError(
+                "Only usvm's own classifiers can explain their answers, and not with a precomputed kernel."
+            )
         if model.exemplars is None:
             raise InputError(
-                "The model does not record its labelled rows, which explaining needs. Retrain it."
+                "The model does not record its labelled rows, so it cannot explain its answers. Retrain it."
             )
         self._model, self._columns = model, _features_by_column(model)
         self._kernel, self._exemplars = model.svm.expansion.kernel, model.exemplars
@@ -45,7 +47,8 @@ class Explainer:
         if kept == labelled:
             return []
         return [
-            f"The nearest row is among the {kept:,} of the {labelled:,} labelled rows that the model keeps."
+            f"The model stores only {kept:,} of the {labelled:,} labelled rows, so 'nearest' is the most "
+            "similar of those."
         ]
 
     def reasons(self, answers: Answers) -> dict[str, Array]:

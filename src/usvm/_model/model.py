@@ -100,15 +100,16 @@ class Model:
         if rejection is None or rejection.curve is None:
             lack = "does not reject rows" if rejection is None else "was stored with one threshold only"
             raise InputError(
-                f"The model {lack}. Retrain it with reject_rate, and it will take any other rate too.",
+                f"The model {lack}. Retrain it once with reject_rate. You can then choose any rate when you "
+                "predict.",
                 "reject_rate",
             )
         reached = np.clip(rate, rejection.curve[0, 0], rejection.curve[0, -1])
         if abs(reached - rate) > 1e-9:
             warn(
                 UserWarning(
-                    f"The model had too few labelled rows for a reject rate of {rate:g}. Expect it to reject "
-                    f"about {reached:.1%} of the rows of its classes."
+                    f"The model was trained on too few labelled rows for a reject rate of {rate:g}. Expect "
+                    f"it to reject about {reached:.1%} of the rows of its classes."
                 )
             )
         threshold = float(np.interp(rate, *rejection.curve))

@@ -43,9 +43,15 @@ def run(flags: Learning, output: str | None) -> None:
     if output is None:
         terminal.note("Use -o FILE to write every row, or -o NAME.html for a page on which to correct them.")
     else:
-        how = f"Wrote all {counted(len(table), 'row')} to {output}. Correct the {quoted(LABEL)} column."
+        how = (
+            f"Wrote all {counted(len(table), 'row')} to {output}, the most doubtful first. Correct any wrong "
+            f"labels in the {quoted(LABEL)} column."
+        )
         if is_page(output):
-            how = f"Open {output}, correct the labels of its {min(len(table), _ON_PAGE):,} rows, and save."
+            how = (
+                f"Wrote {counted(min(len(table), _ON_PAGE), 'row')} to {output}, the most doubtful first. "
+                "Open it in a browser, correct any wrong labels, and save."
+            )
         flag = stranger_flag(stranger_label(data))
         terminal.note(
             f"{how} Then give the corrected file to 'usvm train', after the other training files{flag}."

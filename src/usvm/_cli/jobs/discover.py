@@ -107,7 +107,7 @@ def _write(output: str, kinds: list[Kind], headings: list[Heading], data: Inputs
     rows = pile.take(np.searchsorted(pile.numbers, np.concatenate(parts)))
     numbers = np.repeat(np.arange(len(kinds)), list(map(len, parts)))
     guesses = np.array(list(map(_guess, kinds)), object)[numbers]
-    terminal.note(f"The sheet has {counted(len(rows), 'typical row')}.")
+    terminal.note(f"Chose {counted(len(rows), 'typical row')} of these clusters for you to label.")
     sheets.write(
         output,
         rows,

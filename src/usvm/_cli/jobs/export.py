@@ -22,5 +22,5 @@ def run(path: str, folder: str, data: str | None, options: Options) -> None:
         f"outputs differ by at most {max(difference, 1e-12):.1g}."
     )
     if given is not None and given.file is None:
-        terminal.note(f"predict.py reads only .csv files, so for this check usvm read {data} for it.")
+        terminal.note(f"The check did not test predict.py's file reader, since {data} is not a .csv file.")
     terminal.note(f"Wrote {', '.join(files)} to {folder}.")

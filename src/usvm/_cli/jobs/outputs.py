@@ -24,7 +24,7 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -
     read = [locate(path)[0] for path in inputs if path]
     for path in paths:
         if os.path.isfile(path) and any(source.exists() and source.samefile(path) for source in read):
-            raise FileError(path, "is one of the inputs. Write to another file.")
+            raise FileError(path, "this file is one of the inputs. Write to another file.")
         check_writable(path)
         if would_lose_work(path) and not _is_result(path):
             raise FileError(

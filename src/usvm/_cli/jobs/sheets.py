@@ -30,8 +30,8 @@ def write(
     sheet = sheet_of(rows, guesses, data.files, Path(output or ".").parent, kinds)
     label, marker = sheet.columns[-1], stranger_label(data)
     how = (
-        f"In the {quoted(label)} column, type each row's class (it may be a new one), or {quoted(marker)} "
-        "for a row of no class."
+        f"In the {quoted(label)} column of {output or 'the output'}, type each row's class (it may be a new "
+        f"one), or {quoted(marker)} for a row of no class."
     )
     if output is None:
         with table_writer(None) as writer:
@@ -57,11 +57,11 @@ def write(
             inputs=data.flags.train,
             kinds=headings,
         )
-        how = f"Open {output} in a browser, label its rows, and save the sheet into the same folder."
+        how = f"Open {output} in a browser, label its rows, and save them in the same folder."
     else:
         write_sheet(output, sheet)
     flag = stranger_flag(marker)
-    terminal.note(f"{how} Then give the sheet to 'usvm train', after any other training files{flag}.")
+    terminal.note(f"{how} Then give the filled file to 'usvm train', after any other training files{flag}.")
 
 
 def cards_for(rows: Examples, data: Inputs, output: str) -> list[Card]:

@@ -75,7 +75,7 @@ def on_rejection(rejection: dict[str, Any], is_auto: bool, task: Task) -> list[s
         )
     sources = (["the pile"] if has_pile else []) + ([counted(count, "Universum row")] if count else [])
     if sources:
-        lines.append(f"The model learnt what to reject from {' and '.join(sources)}.")
+        lines.append(f"The model used {' and '.join(sources)} to learn what to reject.")
     else:
         lines.append(
             "To reject more strangers (rows of no class), give some examples of them with --universum, or "
@@ -95,8 +95,8 @@ def _on_real_rate(rejection: dict[str, Any], has_pile: bool) -> str:
         return "The actual reject rate cannot be estimated, since no labelled row was sampled at random."
     return (
         "The unlabelled rows score lower than the labelled rows: either the two sets differ, or few "
-        "unlabelled rows belong to your classes. The threshold partly allows for this, but the actual reject "
-        "rate cannot be estimated from these rows."
+        "unlabelled rows belong to your classes. The threshold partly compensates for this, but the actual "
+        "reject rate cannot be estimated from these rows."
     )
 
 
@@ -126,8 +126,9 @@ def _trade_off(rejection: dict[str, Any], task: Task) -> list[str]:
     return [
         "",
         *aligned(table).split("\n"),
-        f"The share of strangers (rows of no class) accepted is estimated from {source}. To use another "
-        "rate without retraining, give it to 'usvm predict --reject-rate'.",
+        "Known rows belong to your classes, and strangers do not. The share of strangers accepted is "
+        f"estimated from {source}. To use another rate without retraining, give it to "
+        "'usvm predict --reject-rate'.",
     ]
 
 

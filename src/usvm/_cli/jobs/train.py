@@ -24,8 +24,8 @@ from usvm._model.model import Answers, Exemplars, Model
 from usvm._model.store.file import write_model
 
 _BOTH = (
-    "The sensitivity does not allow for rejection: a positive row that is rejected is missed. Rows of a rare "
-    "class are often rejected, so have someone review the rejected rows."
+    "The sensitivity does not take rejection into account: a positive row that is rejected is missed. Rows "
+    "of a rare class are often rejected, so have someone review the rejected rows."
 )
 _UNTUNED = "Nothing was tuned, since -C or --c-universum was given. Add --search auto to tune the rest."
 _UNTESTED = (

@@ -15,7 +15,7 @@ from usvm._learn.task.examples import Examples
 from usvm._learn.task.task import Task
 from usvm._learn.train import train
 from usvm._model.calibration import by_class, log_softmax
-from usvm._runtime.errors import InputError, warn
+from usvm._runtime.errors import InputError, counted, warn
 from usvm._runtime.types import Array, RawRows
 
 STANDS_OUT = 0.8  # a doubt
@@ -151,5 +151,5 @@ def on_doubts(places: list[str]) -> str:
         return ""
     start = f"The label on {places[0]} looks"
     if len(places) > 1:
-        start = f"The labels on {places[0]} and on {len(places) - 1:,} more look"
+        start = f"The labels on {places[0]} and on {counted(len(places) - 1, 'other row')} look"
     return f"{start} wrong. To list the doubtful labels, run 'usvm check', or check_labels in Python."

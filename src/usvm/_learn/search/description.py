@@ -37,7 +37,7 @@ def describe(search: Search, with_share: bool = True) -> str:
         return f"Nothing was tuned ({values}): no class has enough rows for cross-validation.{used}"
     if choice.pile:
         beside = f" and the Universum {choice.universum!r}" if choice.ratio else ""
-        sentences = [f"Learnt from the pile{beside} ({values})."]
+        sentences = [f"Chose the model that also learns from the pile{beside} ({values})."]
     elif choice.ratio:
         sentences = [f"Chose the Universum {choice.universum!r} ({values})."]
         if evaluation.is_auto and rows.scorer is None and chosen.score <= search.plain.score:
@@ -45,7 +45,9 @@ def describe(search: Search, with_share: bool = True) -> str:
                 "With so few rows, the Universum is kept unless the plain SVM is clearly better."
             )
     elif len(evaluation.candidates):
-        sentences = [f"Kept the plain SVM ({values}): no Universum did better on the held-out rows."]
+        sentences = [
+            f"Kept the plain SVM ({values}): none of the Universums tried improved the held-out score."
+        ]
     else:
         sentences = [f"Kept the plain SVM ({values}): there was no Universum."]
     for pool in evaluation.candidates[choice.universum].pools:
