@@ -266,6 +266,7 @@ def test_the_summary_and_the_open_page_name_the_loss(loss, named):
     for text in str(result), without_details(result.to_html()):
         assert f"fitted with {named}." in text
         assert ("--loss hinge" in text) == (loss is None)
+        assert ("This is the loss that Weston" in text) == (loss == "hinge")
 
 
 def test_the_choices_among_universums_add_up_and_python_writes_the_figures(result, tmp_path):

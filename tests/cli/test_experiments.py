@@ -80,7 +80,7 @@ def test_diagnose_measures_the_plain_svm(usvm, rows):
     values = SVC(tol=1e-8).fit(rows.X, rows.y).decision_function(rows.U)
     assert result["universums"]["u"]["mean"] == pytest.approx(values.mean(), abs=1e-5)
     assert set(result["ranking"]) == {"u", "RandomAveraging", "FeatureResampling"}
-    assert "inside the margin" in usvm("diagnose table.csv --cv 2").out
+    assert "error rate on held-out rows" in usvm("diagnose table.csv --cv 2").out
 
 
 @pytest.mark.parametrize("scale", ["", "--scale"])

@@ -8,10 +8,25 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from typer.main import get_command
 
 from usvm._cli import terminal
+from usvm._cli.app import app
 from usvm._features.schema import Schema
+from usvm._runtime.errors import InputError
 from usvm._runtime.progress import batches
+
+
+@pytest.mark.parametrize("label", ["positive", "a positive test", "it's positive", "'a' \"positive\""])
+def test_a_quoted_label_is_not_spelled_as_a_flag(label):
+    advice = InputError(f"The class's name is {label!r}, not nonpositive: set positive.", "positive")
+    assert terminal.with_flags(advice) == f"The class's name is {label!r}, not nonpositive: set --positive."
+
+
+def test_the_help_names_a_value_for_every_flag_but_the_switches():
+    for command in get_command(app).commands.values():
+        for option in command.params:
+            assert bool(option.metavar) != getattr(option, "is_flag", False), option.name
 
 
 def test_help_and_version_import_nothing_heavy():

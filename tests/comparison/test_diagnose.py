@@ -8,6 +8,7 @@ from sklearn.svm import SVC
 
 from tests.solver.samples import blobs
 from usvm import OpenSetClassifier, UniversumSVC, UniversumSVCCV, WithUniversum, diagnose
+from usvm._compare.diagnose import _verdict
 from usvm.datasets import load_mnist_sample, make_hypercube
 from usvm.universum import RandomAveraging, UniformNoise
 
@@ -25,7 +26,7 @@ def test_threes_and_sixes_rank_over_ones_and_noise_is_dismissed():
     assert json.loads(json.dumps(result.to_dict()))["ranking"] == result.ranking
 
 
-@pytest.mark.parametrize(("C", "reason"), [(0.01, "inside the margin"), (1, "only look separable")])
+@pytest.mark.parametrize(("C", "reason"), [(0.01, "inside the margin"), (1, "only on the training rows")])
 @pytest.mark.parametrize("n", [100, pytest.param(1000, marks=pytest.mark.slow)])
 def test_nothing_is_expected_on_the_hypercube(n, C, reason):
     X, y = make_hypercube(n, random_state=0)
@@ -33,6 +34,18 @@ def test_nothing_is_expected_on_the_hypercube(n, C, reason):
     result = diagnose(UniversumSVC(C, kernel="linear").fit(X, y), X, y, universums)
     assert not result.promising
     assert reason in result.verdict
+
+
+@pytest.mark.parametrize("gain", [-0.004, 0.0, 0.004, 0.009])
+def test_a_tiny_change_is_not_rounded_to_a_whole_percentage(gain):
+    assert _verdict(gain).sentence.endswith("changed the cross-validated log loss by less than 1%.")
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared"])
+def test_the_margin_is_mentioned_only_for_the_hinge_loss(loss):
+    X, y = make_hypercube(40, n_features=5, n_informative=2, random_state=0)
+    result = diagnose(UniversumSVC(loss=loss).fit(X, y), X, y, RandomAveraging(20))
+    assert ("margin" in str(result)) == ("margin" in result.thresholds) == (loss == "hinge")
 
 
 def test_the_numbers_are_those_of_the_decision_values():

@@ -14,7 +14,8 @@ from usvm._files.options import Options
 from usvm._runtime.errors import InputError
 
 
-def flag(text: str, *names: str, metavar: str | None = None, panel: str | None = None, **more: Any) -> Any:
+def flag(text: str, *names: str, metavar: str = "", panel: str | None = None, **more: Any) -> Any:
+    """A flag that takes a value names it in `metavar`. A switch has none."""
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **more)
 
 
@@ -32,11 +33,11 @@ _universum = functools.partial(flag, panel="Universum")
 _model = functools.partial(flag, panel="Model")
 _search = functools.partial(flag, panel="Search")
 
-Train = Annotated[list[str], typer.Argument(metavar="TRAIN...", help="The labelled rows: files or folders.")]
+Train = Annotated[list[str], typer.Argument(metavar="TRAIN", help="The labelled rows: files or folders.")]
 OptionalTrain = Annotated[
     list[str],
     typer.Argument(
-        metavar="[TRAIN]...",
+        metavar="TRAIN",
         help="The labelled rows: files or folders. Optional with --class-names and --unlabelled.",
         default_factory=list,
         show_default=False,
@@ -55,10 +56,12 @@ Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model saved by 'u
 Json = Annotated[bool, flag("Print the result as JSON.", "--json")]
 Seed = Annotated[int, flag("The random seed for splits, the search and generated rows.", metavar="N", min=0)]
 Label = Annotated[str | None, _file("The label column, by name or position.", metavar="COLUMN")]
-Decimal = Annotated[Literal[".", ","] | None, _file("The decimal mark in tables.")]
+Decimal = Annotated[
+    Literal[".", ","] | None, _file("The decimal mark in tables: a point or a comma.", metavar=".|,")
+]
 ExamplesIn = Annotated[
     Literal["rows", "columns"] | None,
-    _file("Whether each example is a row or a column of the table or matrix."),
+    _file("Whether each example is a row or a column of the table or matrix.", metavar="rows|columns"),
 ]
 Encoding = Annotated[str | None, _file("The encoding of text files, such as shift_jis.", metavar="NAME")]
 Header = Annotated[
@@ -238,7 +241,8 @@ class Learning(Reading):
     loss: Annotated[
         Literal["hinge", "squared", "logistic"] | None,
         _model(
-            "The loss on labelled rows: hinge, squared or logistic. By default the auto search chooses.",
+            "The loss on labelled rows: hinge (as in Weston et al.), squared (least squares) or logistic. By "
+            "default the auto search chooses, and starts from squared.",
             metavar="NAME",
         ),
     ] = None

@@ -132,12 +132,15 @@ def _trial(svm: Model, prepared: Prepared) -> dict[str, Verdict]:
 
 
 def _verdict(gain: float) -> Verdict:
-    trial = f"in a quick trial it {'cut' if gain >= 0 else 'raised'} the held-out loss by {abs(gain):.0%}"
+    trial = "in a quick trial it changed the cross-validated log loss by less than 1%"
+    if abs(gain) >= 0.01:
+        verb = "lowered" if gain > 0 else "raised"
+        trial = f"in a quick trial it {verb} the cross-validated log loss by {abs(gain):.0%}"
     if gain >= LIKELY_FROM:
         return Verdict(gain, True, f"Likely to help: {trial}.")
     if gain < UNLIKELY_BELOW:
         return Verdict(gain, False, f"Unlikely to help: {trial}.")
-    return Verdict(gain, False, f"Unclear: {trial}, which is too small a change to rely on. {_MEASURE}")
+    return Verdict(gain, False, f"Unclear: {trial}, which is too little to rely on. {_MEASURE}")
 
 
 def _on_new_rows(svm: Model, task: Task) -> tuple[Array | None, float | None]:

@@ -125,10 +125,16 @@ class Diagnosis:
     @property
     def thresholds(self) -> str:
         """The limits used in the conditions, and their sources."""
+        text = (
+            f"A Universum is more likely to help if the SVM's error rate is at most {ERROR_LIMIT:.0%}, the "
+            f"asymmetry is at most {ASYMMETRY_LIMIT:g} and the spread is at least {SPREAD_FLOOR:g}. These "
+            "limits are usvm's own."
+        )
+        if self.inside_margin is None:
+            return text
         return (
-            f"The limit of {INSIDE_LIMIT:.0%} of rows inside the margin is from Cherkassky, Dhar "
-            f"and Dai (2011). The limits of {ERROR_LIMIT:.0%} on held-out error, "
-            f"{ASYMMETRY_LIMIT:g} on asymmetry and {SPREAD_FLOOR:g} on spread are usvm's own."
+            f"{text} Cherkassky, Dhar and Dai (2011) also require that under {INSIDE_LIMIT:.0%} of the "
+            "labelled rows lie inside the margin."
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -147,12 +153,17 @@ class Diagnosis:
         if self.inside_margin is not None:
             facts.append(f"{self.inside_margin:.1%} of the labelled rows lie inside the margin.")
         if self.held_out_error is not None:
-            facts.append(f"The SVM's held-out error is {self.held_out_error:.1%}.")
+            facts.append(f"The plain SVM's error rate on held-out rows is {self.held_out_error:.1%}.")
         lines = [" ".join(facts)]
         for place, (name, found) in enumerate(self.universums.items(), 1):
-            numbers = f"mean {found.mean:+.2f}, asymmetry {found.asymmetry:.2f}, spread {found.spread:.2f}"
+            numbers = f"mean {found.mean:+z.2f}, asymmetry {found.asymmetry:.2f}, spread {found.spread:.2f}"
             lines.append(f"{place}. {name} (decision values: {numbers}). {found.verdict}")
-        return "\n".join([*lines, self.thresholds])
+        terms = (
+            "Asymmetry is the distance of a Universum's mean decision value from the boundary, in standard "
+            "deviations. Spread is how widely its decision values vary, relative to a labelled row's "
+            "typical distance from the boundary."
+        )
+        return "\n".join([*lines, terms, self.thresholds])
 
 
 class Projection(NamedTuple):
@@ -223,8 +234,8 @@ def explained(verdicts: dict[str, Verdict], projection: Projection, error: float
     if inside is not None and inside >= INSIDE_LIMIT:
         faults.append(f"{inside:.0%} of the labelled rows lie inside the margin")
     elif error is not None and error > ERROR_LIMIT:
-        state = "overlap" if inside is None else "only look separable"
-        faults.append(f"the classes {state}, since the SVM's held-out error rate is {error:.0%}")
+        state = "overlap" if inside is None else "are separable only on the training rows"
+        faults.append(f"the classes {state} (the SVM's error rate on held-out rows is {error:.0%})")
     # The mean size of f, clipped at ±1, on new rows. With very many features, as in text, it is far below 1.
     reach = 1.0
     if projection.held_out is not None:

@@ -94,7 +94,7 @@ def positive_class(label: Any, rows: Examples, sensitivity: float | None) -> Any
     if label is None and sensitivity is not None and rows.codes.mean() > 0.5:
         message = (
             f"The sensitivity applies to {quoted(classes[1])}, the larger class. To catch "
-            f"{quoted(classes[0])} instead, name it as positive."
+            f"{quoted(classes[0])} instead, set positive to that class."
         )
         warn(ThresholdWarning(message, "positive"))
     return classes[1 if label is None else classes.index(label)]

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import takewhile
 
+_QUOTED = r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""  # a string, as `repr` writes it
+
 
 class Advice(Exception):
     """A message, and the Python parameters that it names, so that the command can name its flags instead."""
@@ -22,10 +24,13 @@ class Advice(Exception):
         return str(self.args[0])
 
     def spelled(self, spell: Callable[[str], str]) -> str:
-        """The message with each of its parameters written by `spell`."""
+        """The message with each parameter's first mention written by `spell`. Quoted values are kept."""
         message = str(self)
         for parameter in self.args[1:]:
-            message = message.replace(parameter, spell(parameter), 1)
+            for match in re.finditer(rf"{_QUOTED}|\b{parameter}\b", message):
+                if match[0] == parameter:
+                    message = message[: match.start()] + spell(parameter) + message[match.end() :]
+                    break
         return message
 
 
@@ -38,11 +43,11 @@ class CutTextsWarning(UserWarning):
 
 
 class NoEncoderWarning(UserWarning):
-    """The default encoder of texts could not be downloaded, so TF-IDF serves alone.
+    """The default pretrained text encoder could not be downloaded, so only TF-IDF features are used.
 
     Examples
     --------
-    To stop instead:
+    To raise an error instead of continuing with TF-IDF:
 
     >>> import warnings
     >>> from usvm.encoders import NoEncoderWarning

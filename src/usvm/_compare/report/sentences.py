@@ -12,7 +12,7 @@ from usvm._compare.rivals import TITLES
 from usvm._learn.labelling.checking import on_doubts
 from usvm._learn.model_notes import on_missed_class
 from usvm._learn.task.notes import on_pile
-from usvm._runtime.errors import listed
+from usvm._runtime.errors import counted, listed
 
 _LOSSES = {"hinge": "the hinge loss", "squared": "least squares", "logistic": "the logistic loss"}
 
@@ -209,7 +209,12 @@ def _rejecting(result: Comparison) -> str:
     text += f", and accepted {let_through(main)} of strangers (rows of no class)."
     if rejection.with_universum is None:
         return text
-    return f"{text} The other model accepted {let_through(other)} of strangers."
+    contrary = "with" if other == "with_universum" else "without"
+    return (
+        f"{text} The model {contrary} {extra_data(result)} rejected {1 - getattr(rejection, other).kept:.1%} "
+        f"of the rows of your classes, and accepted {let_through(other)} of strangers. The recommendation "
+        "compares the two models at equal reject rates."
+    )
 
 
 def _quality(result: Comparison) -> str:
@@ -228,7 +233,7 @@ def _quality(result: Comparison) -> str:
         f"compared with {result.chance_error:.1%} for always predicting “{result.settings['largest_class']}”."
     )
     if result.rejection is not None:
-        text = f"Without rejection, t{text[1:]}"
+        text = f"With rejection turned off, t{text[1:]}"
     if is_weighted(result):
         balanced = share(metrics["balanced_accuracy"], "balanced_accuracy")
         chance = 1 / len(outcome.class_errors)
@@ -332,8 +337,13 @@ def rejection_caution(rejection: Rejection) -> str:
     )
     if any(draw.is_guessed for draw in rejection.draws):
         stray = (
-            "The labelled rows differ from the unlabelled rows, so the reject rate of a single trained model "
-            "cannot be estimated from them."
+            "The unlabelled rows look different from the labelled rows, so the reject rate on new data may "
+            "differ from the one measured here. To estimate it, give validation rows from the new data."
+        )
+    if rejection.other_class:
+        stray = (
+            "The “Other” class baseline is a least-squares SVM that treats the Universum as an extra "
+            f"class. {stray}"
         )
     if not rejection.n_outside:
         return (
@@ -349,25 +359,39 @@ def rejection_caution(rejection: Rejection) -> str:
 
 
 def fitted(result: Comparison) -> str:
-    """Which loss the search chose, and so whether the models are the paper's."""
-    models = list(MODELS) if shows_usvm(result) and not kept_plain(result) else ["svm"]
-    losses = {
-        model: Counter(getattr(draw, model).params["loss"] for draw in result.draws) for model in models
-    }
+    """Which loss each model was fitted with."""
 
     def with_losses(counts: Counter[str]) -> str:
         if len(counts) == 1:
             return _LOSSES[next(iter(counts))]
-        parts = [f"{_LOSSES[loss]} in {count}" for loss, count in counts.most_common()]
-        return f"{' and '.join(parts)} of the {counts.total()} splits"
+        return " and ".join(f"{_LOSSES[loss]} in {counted(n, 'split')}" for loss, n in counts.most_common())
 
-    first, *others = map(with_losses, losses.values())
-    text = f"The SVM was fitted with {first}{''.join(f', and the U-SVM with {own}' for own in others)}."
+    first, *others = map(with_losses, _losses(result))
     if others == [first]:
-        text = f"The SVM and the U-SVM were fitted with {first}."
-    if all(set(counts) == {"hinge"} for counts in losses.values()):
-        return text
-    return f"{text} For the hinge loss of Weston et al. (2006), give --loss hinge, or loss='hinge' in Python."
+        return f"The SVM and the U-SVM were fitted with {first}."
+    return f"The SVM was fitted with {first}." + "".join(
+        f" The U-SVM was fitted with {own}." for own in others
+    )
+
+
+def relation_to_paper(result: Comparison) -> str:
+    """Whether the losses are the paper's and, if not, how to ask for those."""
+    paper = "Weston et al. (2006)"
+    if any(set(counts) != {"hinge"} for counts in _losses(result)):
+        return (
+            f"{paper} use the hinge loss instead. To fit their model, give --loss hinge "
+            "(in Python, loss='hinge')."
+        )
+    usvms = [draw.usvm.params for draw in result.draws if draw.usvm.params["universum"]]
+    if any(params.get("universum_loss") == "squared" for params in usvms):
+        return f"The Universum’s loss was squared, whereas {paper} use the epsilon-insensitive loss."
+    return f"This is the loss that {paper} use."
+
+
+def _losses(result: Comparison) -> list[Counter[str]]:
+    """For each model that is shown, the number of splits that used each loss."""
+    models = list(MODELS) if shows_usvm(result) and not kept_plain(result) else ["svm"]
+    return [Counter(getattr(draw, model).params["loss"] for draw in result.draws) for model in models]
 
 
 def pile(result: Comparison) -> str:

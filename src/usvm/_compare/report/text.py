@@ -13,7 +13,8 @@ def as_text(result: Comparison, train_command: str | None = None) -> str:
     opening = sentences.verdict(result)
     if result.unlabelled is not None:
         opening.append(sentences.pile(result))
-    blocks = ["\n".join(map(printable, [*opening, sentences.fitted(result), *sentences.hints(result)]))]
+    opening.append(f"{sentences.fitted(result)} {sentences.relation_to_paper(result)}")
+    blocks = ["\n".join(map(printable, [*opening, *sentences.hints(result)]))]
     if result.rejection is not None:
         blocks.append(f"Rejection (answering “none of these”):\n{aligned(tables.rejection(result))}")
         blocks.append(textwrap.fill(sentences.rejection_caution(result.rejection), 100))
@@ -24,10 +25,16 @@ def as_text(result: Comparison, train_command: str | None = None) -> str:
     if sentences.has_own_universum(result):
         best = result.diagnosis.universums[result.diagnosis.ranking[0]]
         lines = [aligned(tables.universums(result))] if sentences.shows_each_universum(result) else []
-        blocks.append("\n".join([*lines, printable(f"Universum “{best.name}”: {best.verdict}")]))
+        subject = "The best Universum" if len(result.universums) > 1 else "The Universum"
+        blocks.append("\n".join([*lines, printable(f"{subject} was “{best.name}”. {best.verdict}")]))
+    summed = (
+        " The confusion counts are summed over the splits."
+        if confusion.rows and len(result.draws) > 1
+        else ""
+    )
     blocks.append(
         f"Ranges in brackets are {result.level:.0%} confidence intervals, and differences are in percentage "
-        f"points. {sentences.design(result)}"
+        f"points. {sentences.design(result)}{summed}"
     )
     if train_command is not None:
         blocks.append(f"{sentences.how_to_train(result)}\n  {printable(train_command)}")

@@ -46,7 +46,7 @@ class Metric:
         """With equal weights for the columns."""
         if is_sparse(rows) and rows.shape[1] > _MOST_SPARSE_COLUMNS:
             raise InputError(
-                f"The adaptive kernel is for tables, and takes at most {_MOST_SPARSE_COLUMNS:,} sparse "
+                f"kernel 'adaptive' is for tables, and takes at most {_MOST_SPARSE_COLUMNS:,} sparse "
                 f"columns, not {rows.shape[1]:,}: use the RBF or the linear kernel.",
                 "kernel",
             )
