@@ -37,7 +37,7 @@ def describe(search: Search, with_share: bool = True) -> str:
         return f"Nothing was tuned ({values}): no class has enough rows for cross-validation.{used}"
     if choice.pile:
         beside = f" and the Universum {choice.universum!r}" if choice.ratio else ""
-        sentences = [f"Learnt from the pile{beside} ({values})."]
+        sentences = [f"Chose the model that also learns from the pile{beside} ({values})."]
     elif choice.ratio:
         sentences = [f"Chose the Universum {choice.universum!r} ({values})."]
         if evaluation.is_auto and rows.scorer is None and chosen.score <= search.plain.score:
@@ -47,7 +47,9 @@ def describe(search: Search, with_share: bool = True) -> str:
     elif len(evaluation.candidates) and not any(tried.universum for tried in search.trials.done):
         sentences = [f"Kept the plain SVM ({values}): a generated Universum seldom helps with these data."]
     elif len(evaluation.candidates):
-        sentences = [f"Kept the plain SVM ({values}): no Universum did better on the held-out rows."]
+        sentences = [
+            f"Kept the plain SVM ({values}): none of the Universums tried improved the held-out score."
+        ]
     else:
         sentences = [f"Kept the plain SVM ({values}): there was no Universum."]
     for pool in evaluation.candidates[choice.universum].pools:
