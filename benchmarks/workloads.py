@@ -253,7 +253,7 @@ WORKLOADS = {
     "published search, RCV1": lambda: Search(drawn(*reuters(), 1000)),
     "plain SVM, 11,272 rows": lambda: KernelFit(*five_eight()[:2], np.empty((0, 784))),
     "U-SVM, 17,403 rows": lambda: KernelFit(*five_eight()),
-    "predicting 10,000 rows with it": lambda: Batch(KernelFit(*five_eight()), mnist().X_test / 255),
+    "predicting 60,000 rows with it": lambda: Batch(KernelFit(*five_eight()), mnist().X_train / 255),
     "one row, breast cancer": lambda: OneRow(*breast_cancer()),
     "one row, MNIST": lambda: OneRow(*some(*five_eight()[:2])),
     "one row, RCV1": lambda: OneRow(*some(*reuters()[:2])),

@@ -1,16 +1,17 @@
 """Writing rows and predictions."""
 
-import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
+from numbers import Number
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from usvm._files.atomic import atomic_write
@@ -101,12 +102,8 @@ def write_sheet(path: FilePath, table: pd.DataFrame) -> None:
 
 def row_cells(table: pd.DataFrame) -> list[list[str]]:
     """The header and the rows of its CSV, each cell with any quotation marks."""
-
-    def written(cell: Any) -> str:
-        return '"' + _inert(cell).replace('"', '""') + '"' if isinstance(cell, str) else str(cell)
-
     rows = zip(*(column.tolist() for _, column in columns_of(table)), strict=True)
-    return [list(map(written, row)) for row in (map(str, table), *rows)]
+    return [list(map(_written, row)) for row in (map(str, table), *rows)]
 
 
 def columns_of(table: pd.DataFrame) -> list[tuple[str, Array]]:
@@ -117,29 +114,34 @@ class TableWriter:
     """Writes columns as CSV, or as TSV if that is the `kind`, a batch of rows at a time."""
 
     def __init__(self, text: TextIO, kind: str = ".csv") -> None:
-        # All text is quoted, so that a spreadsheet that splits at semicolons cannot start a cell inside it.
-        delimiter = "\t" if kind == ".tsv" else ","
-        self._writer = csv.writer(
-            text, delimiter=delimiter, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC
-        )
+        self._text, self._delimiter = text, "\t" if kind == ".tsv" else ","
         self._started = False
 
     def write(self, columns: Sequence[tuple[str, Array]]) -> None:
         """Add rows. The names of the first batch are the header."""
-        if not self._started:
-            self._writer.writerow(_inert(name) for name, _ in columns)
-            self._started = True
-        inert = lru_cache(maxsize=None, typed=True)(_inert)
-        cells = [
-            column.tolist() if column.dtype.kind in "biuf" else map(inert, column.tolist())
-            for _, column in columns
-        ]
-        self._writer.writerows(zip(*cells, strict=True))
+        rows = list(zip(*(_cells(column) for _, column in columns), strict=True))
+        header = [] if self._started else [[_written(name) for name, _ in columns]]
+        self._text.writelines(self._delimiter.join(row) + "\n" for row in (*header, *rows))
+        self._started = True
 
 
-def _inert(cell: Any) -> Any:
+def _cells(column: Array) -> Iterable[str]:
+    if column.dtype.kind == "f" and (column != column.round()).any():  # Arrow is far quicker than `str`
+        cells: Array = pa.array(column.astype(float)).cast(pa.string()).to_numpy(zero_copy_only=False)
+        return cells
+    return map(lru_cache(maxsize=None, typed=True)(_written), column.tolist())
+
+
+def _written(cell: Any) -> str:
+    """All text is quoted, so that a spreadsheet that splits at semicolons cannot start a cell inside it."""
+    if isinstance(cell, Number):
+        return str(cell)
+    return '"' + _inert("" if cell is None else str(cell)).replace('"', '""') + '"'
+
+
+def _inert(cell: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    risky = isinstance(cell, str) and re.match(r"\s*[-+=@]|[\t\r]", cell) and not is_number(cell)
+    risky = re.match(r"\s*[-+=@]|[\t\r]", cell) and not is_number(cell)
     return f"'{cell}" if risky else cell
 
 

@@ -227,12 +227,13 @@ class Evaluation:
                 pile=pile,
                 held_out=held_out,
                 metric=metric,
-                is_searched=fold is self._searched,
+                is_searched=fold is self._searched or (len(fold.held) > 0 and not is_used_once),
                 within=self._within(fold, choice),
             )
 
         size = len(fold.train) + self.candidates[choice.universum].size
         has_large_matrix = size > _KEPT_ROWS and choice.loss != "hinge"
+        is_used_once = has_large_matrix and choice.universum  # such a batch has one kernel
         is_large = len(self.splits) > _KEPT_FOLDS or self.is_bulky or choice.pile or has_large_matrix
         return (
             build()

@@ -82,7 +82,7 @@ class Engine:
         is_searched: bool = False,
         within: Within | None = None,
     ) -> None:
-        """An engine that `is_searched` will get many calls, even if it has no held-out rows."""
+        """One that `is_searched` will fit several kernels, and keeps the dot products for them."""
         self._training = training
         self._limits = limits
         self._held_out = held_out
@@ -141,10 +141,14 @@ class Engine:
     def leave_out(self, path: Sequence[Setting], folds: Array) -> list[Outputs]:
         """Each direct setting's exact outputs on each row of X, from the fit without that row's fold."""
 
-        def leave_out(K: Array, setting: Setting) -> Outputs:
-            return Outputs.of(*System(self._training, K, setting).leave_out_with_levels(folds), [None])
+        subproblem = next(self._subproblems(path))
+        is_spare = len(path) == 1 and not subproblem.points.is_searched  # the kernel matrix is not used again
 
-        return next(self._subproblems(path)).with_matrices(leave_out, path)
+        def leave_out(K: Array, setting: Setting) -> Outputs:
+            system = System(self._training, K, setting, overwrite=is_spare)
+            return Outputs.of(*system.leave_out_with_levels(folds), [None])
+
+        return subproblem.with_matrices(leave_out, path)
 
     def is_direct(self, path: Sequence[Setting]) -> bool:
         """Whether every setting is one linear system."""
@@ -224,7 +228,7 @@ class Engine:
             training.intercept,
             held_out,
             needs_matrix=training.joint or is_repaid,
-            is_searched=held_out is not None or (self._is_searched and len(numbers) <= WHOLE_LIMIT),
+            is_searched=self._is_searched and (held_out is not None or len(numbers) <= WHOLE_LIMIT),
         )
         if self._within is not None:
             engine, own, held = self._within

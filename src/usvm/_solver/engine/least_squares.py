@@ -37,14 +37,17 @@ def singular(setting: Setting) -> InputError:
 class System:
     """One setting's equations, factored once. They give its fit, and that without any of its rows."""
 
-    def __init__(self, training: TrainingSet, K: Array, setting: Setting) -> None:
+    def __init__(self, training: TrainingSet, K: Array, setting: Setting, overwrite: bool = False) -> None:
+        """If it may `overwrite` K, it can leave rows out but not `solve`."""
         costs, self._targets = costs_and_targets(training, len(K), setting)
         self.K = K
         self._costs = training.costs
         self._C = setting.C
         self._ridge = 0.5 / np.maximum(costs, 1e-200)
         try:
-            self._factored = LeastSquares(K[: len(costs), : len(costs)], self._ridge, training.intercept)
+            self._factored = LeastSquares(
+                K[: len(costs), : len(costs)], self._ridge, training.intercept, overwrite
+            )
         except np.linalg.LinAlgError as error:
             raise singular(setting) from error
 
@@ -131,12 +134,12 @@ class System:
 class LeastSquares:
     """The factored system. Raises `LinAlgError` unless K + diag(ridge) is positive definite in float64.
 
-    Targets have a row for each row of K, which is only read, and a column for each function.
+    Targets have a row for each row of K, and a column for each function.
     """
 
-    def __init__(self, K: Array, ridge: Array, intercept: bool) -> None:
+    def __init__(self, K: Array, ridge: Array, intercept: bool, overwrite: bool = False) -> None:
         # While Σβ = 0 a constant in K changes nothing, and centred rows would leave K singular without it.
-        self._factor = Cholesky(K, ridge, abs(K.trace()) / len(K) ** 2 if intercept else 0.0)
+        self._factor = Cholesky(K, ridge, abs(K.trace()) / len(K) ** 2 if intercept else 0.0, overwrite)
         # With an intercept the bordered matrix's inverse is A⁻¹ − u uᵀ / Σu, where u = A⁻¹ 1.
         self._u = self._factor.solve(np.ones((len(K), 1)))[:, 0] if intercept else None
 

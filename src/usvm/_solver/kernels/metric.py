@@ -1,12 +1,10 @@
 """The adaptive kernel: the mean of four exponentials of distances that were fitted to a table's columns.
 
-docs/mathematics.md has the formula. Plain NumPy and SciPy.
+docs/mathematics.md has the formula.
 """
 
-import sys
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,14 +13,12 @@ from usvm._runtime.checks import require, require_floats, require_positions
 from usvm._runtime.errors import InputError
 from usvm._runtime.threads import CACHE_ENTRIES, in_chunks
 from usvm._runtime.types import Array, Rows, is_sparse
+from usvm._solver.kernels.absolute_gaps import subtract_absolute_gaps
 from usvm._solver.kernels.features import squared_norms
 
 SQUASH = 4  # no standard score is further out
 _MOST_SPARSE_COLUMNS = 5000  # since the rows are made dense
 _KNOTS = 65  # quantiles of a column, between which its rank is interpolated
-_WORTH_AN_IMPORT = 2**24  # absolute differences
-
-_Gaps = Callable[[Array, Array], Array]  # the distance of each left row from each right one
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +84,7 @@ class Metric:
         """The kernel between two sets of coordinates. One set with itself takes half the work."""
         K = np.empty((len(left), len(right)))
         is_square = left is right
-        absolute_gaps = _quickest_absolute_gaps(K.size * len(self.ranked))
-        pairs = [_Exponents(weighting, left, right, gamma, absolute_gaps) for weighting in self.weightings]
+        pairs = [_Exponents(weighting, left, right, gamma) for weighting in self.weightings]
 
         def fill(rows: slice) -> None:
             columns = slice(rows.start if is_square else 0, None)
@@ -145,21 +140,18 @@ class Weighting:
 class _Exponents:
     """−gamma times a weighting's two distances, with the factors put into the rows beforehand."""
 
-    def __init__(
-        self, weighting: Weighting, left: Array, right: Array, gamma: float, absolute_gaps: _Gaps
-    ) -> None:
+    def __init__(self, weighting: Weighting, left: Array, right: Array, gamma: float) -> None:
         lefts, rights = weighting.split(left), weighting.split(right)
         of_scores, of_ranks = (gamma / mean for mean in weighting.means)
         self._scores = _as_product(np.hstack(lefts[:2]), np.hstack(rights[:2]), -of_scores)
         self._two_valued = _as_product(lefts[0], rights[0], -of_ranks)
-        self._ranks = of_ranks * lefts[2], of_ranks * rights[2]
-        self._absolute_gaps = absolute_gaps
+        self._ranks = of_ranks * lefts[2], np.ascontiguousarray(of_ranks * rights[2].T)
 
     def between(self, rows: slice, columns: slice) -> list[Array]:
         of_scores, of_ranks = (
             left[rows] @ right[columns].T for left, right in (self._scores, self._two_valued)
         )
-        of_ranks -= self._absolute_gaps(self._ranks[0][rows], self._ranks[1][columns])
+        subtract_absolute_gaps(self._ranks[0][rows], self._ranks[1], columns.start, of_ranks)
         return [of_scores, of_ranks]
 
 
@@ -169,22 +161,6 @@ def _as_product(left: Array, right: Array, factor: float) -> tuple[Array, Array]
         factor * np.column_stack([-2 * left, squared_norms(left), np.ones(len(left))]),
         np.column_stack([right, np.ones(len(right)), squared_norms(right)]),
     )
-
-
-def _quickest_absolute_gaps(count: int) -> _Gaps:
-    """SciPy sums them three times as fast, but importing it takes longer than a small prediction does."""
-    if count < _WORTH_AN_IMPORT and "scipy.spatial.distance" not in sys.modules:
-        return _absolute_gaps
-    from scipy.spatial.distance import cdist
-
-    return partial(cdist, metric="cityblock")
-
-
-def _absolute_gaps(left: Array, right: Array) -> Array:
-    sums, gaps = np.zeros((2, len(left), len(right)))
-    for own, other in zip(left.T, right.T.copy(), strict=True):
-        sums += np.abs(np.subtract(own[:, None], other, out=gaps), out=gaps)
-    return np.asarray(sums)
 
 
 def squared_gaps(left: Array, right: Array) -> Array:

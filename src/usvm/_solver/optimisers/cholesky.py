@@ -21,9 +21,12 @@ class Cholesky:
     Raises `LinAlgError` unless A is positive definite.
     """
 
-    def __init__(self, matrix: Array, ridge: Array | float = 0.0, offset: float = 0.0) -> None:
+    def __init__(
+        self, matrix: Array, ridge: Array | float = 0.0, offset: float = 0.0, overwrite: bool = False
+    ) -> None:
         self._size = size = len(matrix)
-        self._factor = np.add(matrix, offset, dtype=np.float64, order="C")  # LAPACK sees its transpose
+        out = np.ascontiguousarray(matrix, np.float64) if overwrite else None
+        self._factor = np.add(matrix, offset, out, dtype=np.float64, order="C")  # LAPACK sees its transpose
         if self._factor.shape != (size, size):
             raise ValueError(f"A matrix of shape {matrix.shape} is not square.")
         self._factor.flat[:: size + 1] += ridge
