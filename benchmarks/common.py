@@ -1,5 +1,6 @@
 """What the benchmarks share: a clock, a table printer and the MNIST task."""
 
+import compileall
 import os
 import statistics
 import time
@@ -22,6 +23,7 @@ def checkout_environment(checkout):
     source = Path(checkout, "src").resolve()
     if not (source / "usvm").is_dir():
         raise SystemExit(f"{checkout} is not a checkout of usvm.")
+    compileall.compile_dir(source, quiet=1)  # as installing does
     return os.environ | {"PYTHONPATH": os.pathsep.join([str(source), str(ROOT)])}
 
 
