@@ -118,7 +118,7 @@ def test_the_command_has_both_views_by_default(capsys):
     pd.DataFrame({"text": UNREAD[:-1]}).to_csv("new.csv", index=False)
     assert main(["train", "a.csv", "-C", "1", "-o", "model"]) == main(["predict", "model", "new.csv"]) == 0
     said = capsys.readouterr().err
-    assert f"with {minilm.NAME} and by TF-IDF" in said
+    assert f"with {minilm.NAME} (16 features) and with TF-IDF" in said
     assert "the encoder" not in said
     assert load("model").predict(pd.DataFrame({"text": TEXTS})).tolist() == LABELS
     assert main(["train", "a.csv", "-C", "1", "-o", "alone", "--encoder", "pretrained"]) == 0

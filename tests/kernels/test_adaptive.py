@@ -55,6 +55,15 @@ def test_models_equal_scikit_learns_on_the_formula(seed, gamma, sparse):
     assert_allclose(squared.decision_function(U), ridge.predict(K[40:]), atol=1e-6)
 
 
+def test_the_compiled_loop_of_large_jobs_gives_the_same_bits(monkeypatch):
+    X, y, U = table(0)
+    answers = []
+    for limit in np.inf, 0:
+        monkeypatch.setattr("usvm._solver.kernels.absolute_gaps._WORTH_AN_IMPORT", limit)
+        answers.append(UniversumSVC(kernel="adaptive", loss="squared").fit(X, y).decision_function(U))
+    assert np.array_equal(*answers)
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_weights_follow_the_slope_of_the_likelihood(classes):
     X, y, _ = blobs(30, width=4, classes=classes)

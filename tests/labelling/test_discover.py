@@ -32,6 +32,14 @@ def test_it_finds_the_kinds_of_strangers_the_largest_first():
     assert distances[:15].mean() < distances[-15:].mean()
 
 
+@pytest.mark.parametrize("n", [1, 2, 3])
+def test_asking_for_few_kinds_still_finds_some(n):
+    X, y = load_digits(return_X_y=True)
+    few = np.concatenate([np.flatnonzero(y == digit)[:5] for digit in range(8)])
+    found = discover(X[few], y[few], X, n=n, preprocessor=None, random_state=0)
+    assert 1 <= found["kind"].nunique() <= n
+
+
 def test_the_strangers_come_before_a_class_whose_labelled_rows_are_tight():
     (X, y), (pile, kinds) = clusters([12, 12]), clusters([100, 100, 60, 50], seed=1)
     centres = 7 * np.eye(10)[y]

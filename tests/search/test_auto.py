@@ -90,6 +90,16 @@ def test_universum_auto_tries_supplied_and_generated_rows_and_their_union(digits
     assert search.best_score_ >= search.cv_results_["mean_test_score"][search.svm_index_]
 
 
+@pytest.mark.parametrize(("classes", "is_tried"), [(2, True), (3, False)])
+def test_texts_of_many_classes_get_no_generated_rows(classes, is_tried):
+    words, random = np.array([f"w{letter}x" for letter in "abcdefghijkl"]), np.random.default_rng(0)
+    y = np.arange(36) % classes
+    texts = [" ".join([*random.choice(words[4 * code :][:4], 2), *random.choice(words, 4)]) for code in y]
+    search = UniversumSVCCV(universum="auto", preprocessor="auto", random_state=0).fit(texts, y)
+    assert any(search.cv_results_["universum"]) == is_tried
+    assert ("seldom helps" in search.choice_) != is_tried
+
+
 def test_it_takes_the_useful_part_of_a_large_pool(digits):
     X, y, U, val = digits
     pool = np.vstack([U, np.random.default_rng(0).random((5000, 784))])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -53,6 +54,33 @@ def test_decisions_equal_refits_without_the_groups_universum_rows(seed, cv, loss
     if trial.rows.lacks_classes:
         expected += np.mean(levels, axis=0) - levels
     assert_allclose(trial.held_out.values, expected, atol=1e-6)
+
+
+@settings(max_examples=12)
+@given(
+    st.integers(0, 999),
+    st.sampled_from(["linear", "poly", "rbf"]),
+    st.sampled_from([("squared", 2), ("squared", 3), ("logistic", 3)]),
+    st.sampled_from([np.asarray, sp.csr_matrix]),
+)
+def test_folds_of_wide_rows_equal_refits(seed, kernel, loss_and_classes, form):
+    """Such folds share one matrix of dot products."""
+    (loss, classes), cv = loss_and_classes, StratifiedShuffleSplit(2, test_size=9, random_state=0)
+    X, y, U = blobs(36, 12, width=120, classes=classes, seed=seed)
+    X, U = form(X + 3), form(U + 3)
+    grids = ONE | {"gammas": None if kernel == "linear" else [0.004]}
+    search = UniversumSVCCV(cv=cv, kernel=kernel, loss=loss, universum_loss="squared", **grids)
+    task = Task.of(Examples.labelled("X", X, y), Candidates.of(U, None, None))
+    trials = train_task(prepare(task), search).search.trials.done
+    for choice, trial in trials.items():
+        model = UniversumSVC(**choice.params(), tol=1e-9)
+        refits = [
+            model.fit(X[train], y[train], X_universum=U if choice.universum else None).decision_function(
+                X[held]
+            )
+            for train, held in cv.split(X, y)
+        ]
+        assert_allclose(trial.held_out.values, np.concatenate(refits), atol=1e-4)
 
 
 def test_a_scorer_gets_a_real_model():

@@ -16,11 +16,9 @@ SUPPLIED = "supplied rows"
 _ROWS_FOR_A_FEATURE = 4
 _RESAMPLED_ENTRIES = 320_000  # in all, for a few labelled rows
 _DEAR_ENTRIES = 2000  # in a row
-_ROWS_IN_A_FIT, _LEAST_ROOM = (
-    3000,
-    1000,
-)  # labelled and generated rows; and generated ones that always have room
 _MOST_DEAR_ENTRIES = 2e6  # entries in all of one generator's dear rows
+_ROWS_IN_A_FIT = 3000  # labelled and generated together
+_LEAST_ROOM = 1000  # for generated rows, however many are labelled
 
 
 class Generator(Protocol):
