@@ -179,7 +179,7 @@ def test_the_tutorial_on_images(capsys):
         page, capsys, lambda sheet: sheet["file"].str.extract(r"/a(\d)-")[0].fillna("none")
     )
     assert first["routing"]["accuracy"] == pytest.approx(0.95, abs=0.015)
-    assert first["rejection"]["let_through"] == pytest.approx(0.7, abs=0.05)
+    assert first["rejection"]["let_through"] == pytest.approx(0.55, abs=0.05)
     assert [last["rejection"][key] for key in ("let_through", "kept")] == pytest.approx(
         [0.16, 0.92], abs=0.04
     )

@@ -118,6 +118,15 @@ def test_the_trade_off_is_what_new_rows_get(source):
     )
 
 
+def test_a_pile_alone_gives_no_figure_for_the_strangers():
+    model = fitted(0, X_unlabelled=rows(600, 1, strangers=0.5)[0])
+    table, new = model.trade_off_, model.score_samples(rows(2000, 2, strangers=0.5)[0])
+    assert "let_through" not in table
+    assert table["traffic_rejected"].tolist() == pytest.approx(
+        [np.mean(new < threshold) for threshold in table["threshold"]], abs=0.06
+    )
+
+
 def test_counts_hold_the_truth_and_are_narrower_than_the_sample_alone():
     is_inside, widths = [], []
     for seed in range(12):

@@ -81,14 +81,17 @@ class Traffic:
         return float(self._centre - self._spread * np.clip(offset / slope, -_FAR, _FAR))
 
     def trade_off(self, rate: float, threshold: float) -> pd.DataFrame | None:
-        """The shares of known rows rejected and of strangers accepted, at this threshold and others."""
-        if self._strangers is None:
-            return None
+        """At this threshold and others: the known rows rejected, and what is known of the other rows."""
         rates = [other for other in _TABLE_RATES if self.known.reaches(other) and abs(other - rate) > 0.01]
         thresholds = np.append(self.known.threshold(np.array(rates)), threshold)
-        scores, weights = self._strangers
-        passing = np.average(scores >= thresholds[:, None], axis=1, weights=weights)
-        table = pd.DataFrame({"reject_rate": [*rates, rate], "threshold": thresholds, "let_through": passing})
+        table = pd.DataFrame({"reject_rate": [*rates, rate], "threshold": thresholds})
+        if self._strangers is not None:
+            scores, weights = self._strangers
+            table["let_through"] = np.average(scores >= thresholds[:, None], axis=1, weights=weights)
+        elif self._task.pile is not None:
+            table["traffic_rejected"] = np.mean(self._pile_scores < thresholds[:, None], axis=1)
+        else:
+            return None
         return table.sort_values("reject_rate", ignore_index=True)
 
     @cached_property
@@ -189,9 +192,12 @@ class Traffic:
 
     @cached_property
     def _strangers(self) -> tuple[Array, Array] | None:
-        """Scores and weights: of the traffic's strangers if anything shows them, or else of the Universum."""
+        """Scores and weights: of the traffic's strangers if some are labelled, or else of the Universum.
+
+        A pile alone is no guide, since it hides the very strangers that score as high as the classes.
+        """
         scores = self._validation.scores[self._validation.truth == self._n_classes]
-        if self._task.pile is not None:
+        if len(scores) and self._task.pile is not None:
             slope, offset = self._chance_curve
             chances = expit(-slope * self._standardised(self._pile_scores) - offset)
             weights = _WORTH_OF_PILE * chances / len(chances)

@@ -103,32 +103,30 @@ def _on_real_rate(rejection: dict[str, Any], has_pile: bool) -> str:
 def _trade_off(rejection: dict[str, Any], task: Task) -> list[str]:
     if rejection["trade_off"] is None:
         return []
+    key, heading = "let_through", "Strangers accepted"
+    source = "Known rows belong to your classes, and strangers do not. The share of strangers accepted "
+    if task.n_validation_strangers:
+        source += f"is estimated from the {counted(task.n_validation_strangers, 'stranger')} among the "
+        source += "validation rows, and from the pile." if task.pile else "validation rows."
+    elif key in rejection["trade_off"][0]:
+        source += "is estimated from the Universum. Strangers of other kinds may be accepted more often."
+    else:
+        key, heading = "traffic_rejected", "All new rows rejected"
+        source += "is unknown until some are labelled, so the table counts both kinds of row together."
     rows = [
         (
             f"{row['reject_rate']:.0%}",
-            f"{row['let_through']:.0%}",
+            f"{row[key]:.0%}",
             f"{row['threshold']:.4g}",
             "this model" if row["threshold"] == rejection["threshold"] else "",
         )
         for row in rejection["trade_off"]
     ]
     lost = "Reject rate" if rejection["basis"] == "guess" else "Known rows rejected"
-    table = TextTable([lost, "Strangers accepted", "Threshold", ""], rows)
-    if task.n_validation_strangers:
-        source = f"the {counted(task.n_validation_strangers, 'stranger')} among the validation rows"
-        source += ", and from the pile" if task.pile else ""
-    elif task.pile:
-        source = (
-            "the pile. The estimate misses strangers that resemble your classes, so many more may be accepted"
-        )
-    else:
-        source = "the Universum. Strangers of other kinds may be accepted more often"
     return [
         "",
-        *aligned(table).split("\n"),
-        "Known rows belong to your classes, and strangers do not. The share of strangers accepted is "
-        f"estimated from {source}. To use another rate without retraining, give it to "
-        "'usvm predict --reject-rate'.",
+        *aligned(TextTable([lost, heading, "Threshold", ""], rows)).split("\n"),
+        f"{source} To use another rate without retraining, give it to 'usvm predict --reject-rate'.",
     ]
 
 

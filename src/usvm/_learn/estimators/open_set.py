@@ -77,8 +77,9 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
         them.
     trade_off_ : pandas.DataFrame or None
         For a few values of ``reject_rate``, the ``threshold`` and the share of strangers accepted
-        (``let_through``). None if there are no rows from which to estimate strangers' scores, and in a loaded
-        model.
+        (``let_through``). If there is a pile but no labelled stranger, that share is unknown, and the table
+        has the share of all new rows that are rejected (``traffic_rejected``) instead. None if there is
+        neither a pile nor a stranger, and in a loaded model.
     unlabelled_counts_ : pandas.DataFrame or None
         For each class and for ``unknown_``, an ``estimate`` of its number of rows in the pile, and the
         ``low`` and ``high`` ends of a 95% confidence interval. None without validation rows, and in a loaded
