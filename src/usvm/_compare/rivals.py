@@ -19,7 +19,7 @@ from usvm._learn.known_scores import KnownScores
 from usvm._learn.task.examples import Examples, costs_of
 from usvm._learn.task.splits import FOLDS, split_rows
 from usvm._model.calibration import by_class
-from usvm._runtime.threads import thread_count
+from usvm._runtime.threads import serial_blas, thread_count
 from usvm._runtime.types import Array, Rows, is_sparse
 from usvm._solver.kernels.features import squared_norms, stack
 from usvm._solver.kernels.gram import WHOLE_LIMIT
@@ -98,7 +98,8 @@ def _logistic(train: Examples, X_test: Any) -> Array:
         C = 1
     if _FAR_WIDER * X.shape[0] < X.shape[1] and X.shape[0] <= WHOLE_LIMIT:
         X, X_test = _in_span(X, X_test)
-    fitted = LogisticRegression(C=C, max_iter=1000).fit(X, train.codes, _costs(train))
+    with serial_blas():  # or NumPy's and SciPy's threads wait for each other at every step
+        fitted = LogisticRegression(C=C, max_iter=1000).fit(X, train.codes, _costs(train))
     return by_class(fitted.decision_function(X_test))
 
 

@@ -8,10 +8,10 @@ import pandas as pd
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from usvm._features.tfidf import words_of
-from usvm._learn.labelling.suggestion import best_scaling
 from usvm._learn.pile.kinds import USUAL_KINDS, communities
 from usvm._learn.pile.repeats import texts_in
 from usvm._learn.prepare import Prepared, prepare, prepare_pile_alone
+from usvm._learn.search.search import best_scaling
 from usvm._learn.settings import as_seed, check_parameters
 from usvm._learn.task.candidates import real_candidates
 from usvm._learn.task.examples import Examples

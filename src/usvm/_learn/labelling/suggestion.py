@@ -8,8 +8,8 @@ import pandas as pd
 
 from usvm._learn.pile.sorting import SortedPile
 from usvm._learn.prepare import Prepared, prepare
-from usvm._learn.search.search import Search
-from usvm._learn.settings import SearchSettings, as_seed, check_parameters
+from usvm._learn.search.search import best_scaling
+from usvm._learn.settings import as_seed, check_parameters
 from usvm._learn.task.candidates import real_candidates
 from usvm._learn.task.examples import RANDOM, USEFUL, Examples
 from usvm._learn.task.task import Task, pile_of
@@ -146,14 +146,6 @@ def _useful_picks(known: list[Rows], pile: SortedPile, count: int, drawn: Array)
     worth = (pile.chances + _STRANGER) * (pile.doubts + _SURE)
     chances = pile.chances if pile.chances.mean() < _MINORITY else np.ones(len(worth))
     return most_telling(kernel, worth, chances, pile.rows.groups, count, drawn)
-
-
-def best_scaling(prepared: Prepared, seed: int) -> int:
-    """Where the scaling is open, the search's choice; with one class, standard scores."""
-    if len(prepared.scalings) == 1 or len(prepared.labelled.classes) == 1:
-        return -1
-    settings = SearchSettings(kernel="rbf", loss="squared", random_state=seed)
-    return Search(prepared.for_task(Task(prepared.labelled)), settings).chosen.choice.scaling
 
 
 def most_telling(

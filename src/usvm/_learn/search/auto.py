@@ -57,6 +57,11 @@ def auto(trials: Trials, grids: Grids) -> tuple[Trial, Trial]:
     return svm, search.tune_universum(svm, separate) if len(trials.evaluation.candidates) else svm
 
 
+def first_step(trials: Trials, grids: Grids) -> Trial:
+    """The default model with the scaling that suits it best. The rest of the search keeps that scaling."""
+    return _Search(trials, grids).start()
+
+
 def try_universum(trials: Trials, grids: Grids, universum: Universum, svm: Choice) -> Trial:
     """A candidate at the plain SVM's C and kernel."""
     is_binary = len(trials.rows.classes) == 2
@@ -81,10 +86,12 @@ class _Search:
         self._are_few = self._is_binary and width >= _WIDE and trials.rows.counts.sum() < _FEW_ROWS
         self._margin = CLEAR if self._are_few else SOME
 
+    def start(self) -> Trial:
+        first, *others = map(self._first, self._kinds.starts())
+        return challenged(first, others, ANY)
+
     def tune_plain(self) -> Trial:
-        kinds = self._kinds
-        first, *others = map(self._first, kinds.starts())
-        leader = challenged(first, others, ANY)
+        kinds, leader = self._kinds, self.start()
         if not kinds.may_climb:
             return challenged(leader, list(map(self._first, kinds.discriminant(leader.choice))), ANY)
         # A start that sees nothing has no slope to climb, so distant settings get a look.

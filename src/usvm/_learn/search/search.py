@@ -12,7 +12,7 @@ from usvm._learn.model_notes import on_guessing, on_sensitivity
 from usvm._learn.prepare import Prepared
 from usvm._learn.scorers import takes_weights
 from usvm._learn.search import sizes
-from usvm._learn.search.auto import auto, try_universum
+from usvm._learn.search.auto import auto, first_step, try_universum
 from usvm._learn.search.evaluation import Evaluation
 from usvm._learn.search.grids import Grids
 from usvm._learn.search.pile_step import tune_pile
@@ -23,6 +23,7 @@ from usvm._learn.svm import check_precomputed
 from usvm._learn.task.candidates import Candidates, automatic_generators, is_automatic
 from usvm._learn.task.examples import Examples
 from usvm._learn.task.splits import FOLDS, Split, split_rows
+from usvm._learn.task.task import Task
 from usvm._model.model import Model
 from usvm._runtime.errors import InputError
 from usvm._runtime.sampling import class_sample
@@ -139,6 +140,15 @@ class Search:
             self._models[trial] = replace(model, rule=rule)
             self.trials.failures += failures
         return self._models[trial]
+
+
+def best_scaling(prepared: Prepared, seed: int) -> int:
+    """Where the scaling is open, the search's choice; with one class, standard scores."""
+    if len(prepared.scalings) == 1 or len(prepared.labelled.classes) == 1:
+        return -1
+    settings = SearchSettings(kernel="rbf", loss="squared", random_state=seed)
+    evaluation = _evaluation(prepared.for_task(Task(prepared.labelled)), settings, None)
+    return first_step(Trials(evaluation), Grids.of(settings, prepared.is_table)).choice.scaling
 
 
 def _evaluation(prepared: Prepared, search: SearchSettings, fold_seed: int | None) -> Evaluation:
