@@ -22,7 +22,6 @@ SPEED = [
     "reading",
     "shipping",
     "pile_time",
-    "rejection_time",
     "rejection_campaign",
 ]
 ACCURACY = [

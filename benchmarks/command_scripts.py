@@ -32,7 +32,7 @@ def with_usvm(job, encoder, labelled, pile):
     if job == "train":
         return usvm.save(search.fit(X, y), "python.usvm")
     if job == "compare":
-        return usvm.compare(X, y, estimator=search)
+        return usvm.compare(X, y, estimator=search, rivals=True)
     if job == "check":
         return usvm.check_labels(X, y, preprocessor=preprocessor)
     if job == "pile":

@@ -13,8 +13,9 @@ from pathlib import Path
 from benchmarks import command_inputs as inputs
 from benchmarks.common import ROOT, checkout_environment, duration, heading, row
 
-LONG = 10  # seconds; what takes longer is timed once
-LIMIT = 300  # seconds, after which a script is stopped
+SCRIPTS = "benchmarks.command_scripts"
+LONG = 5  # seconds; what takes longer is timed once
+LIMIT = 120  # seconds, after which a scikit-learn script is stopped
 COMMANDS = {
     "train": "train {labelled} -o model.usvm",
     "predict": "predict model.usvm {pile} -o answers.csv",
@@ -45,23 +46,23 @@ runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
 """
 
 
-def run_once(arguments, folder, checkout):
+def run_once(arguments, folder, checkout, limit):
     """The seconds, or infinity past the limit."""
     with tempfile.TemporaryDirectory() as cache:
         environment = checkout_environment(checkout) | {"USVM_CACHE": cache}
         line, start = [sys.executable, "-c", MEASURED, *arguments], time.perf_counter()
         try:
-            subprocess.run(line, cwd=folder, env=environment, check=True, capture_output=True, timeout=LIMIT)
+            subprocess.run(line, cwd=folder, env=environment, check=True, capture_output=True, timeout=limit)
         except subprocess.TimeoutExpired:
             return float("inf")
         return time.perf_counter() - start
 
 
-def measured(arguments, folder, runs, checkout=ROOT):
+def measured(arguments, folder, runs, checkout=ROOT, limit=None):
     """The median seconds, and the peak memory."""
-    seconds = [run_once(arguments, folder, checkout)]
-    seconds += [run_once(arguments, folder, checkout) for _ in range(runs - 1 if seconds[0] < LONG else 0)]
-    return statistics.median(seconds), f"{int((folder / 'peak').read_text()) / 2**20:.2f} GB"
+    seconds = [run_once(arguments, folder, checkout, limit)]
+    seconds += [run_once(arguments, folder, checkout, limit) for _ in range(runs - 1) if seconds[0] < LONG]
+    return statistics.median(seconds), f"{int((folder / 'peak').read_text()) / 2**20:.1f} GB"
 
 
 def cells_of(job, encoder, files, folder, options):
@@ -74,13 +75,16 @@ def cells_of(job, encoder, files, folder, options):
     cells += [duration(before[0]), before[1]] if options.baseline else []
     if options.rivals == "none":
         return cells
-    python, script = (
-        measured(["benchmarks.command_scripts", library, job, encoder, *files], folder, options.runs)[0]
-        for library in ("usvm", "sklearn")
-    )
-    if script > LIMIT:
-        return [*cells, duration(python), f"over {LIMIT} s", f"over {LIMIT / seconds:.1f}"]
-    return [*cells, duration(python), duration(script), f"{script / seconds:.1f}"]
+    arguments = job, encoder, *files
+    cells.append(duration(measured([SCRIPTS, "usvm", *arguments], folder, options.runs)[0]))
+    if (folder / "too slow").exists():  # every other script needs the one that trains, or most of its work
+        return [*cells, "not run", ""]
+    script = measured([SCRIPTS, "sklearn", *arguments], folder, options.runs, limit=LIMIT)[0]
+    if script <= LIMIT:
+        return [*cells, duration(script), f"{script / seconds:.1f}"]
+    if job == "train":
+        (folder / "too slow").touch()
+    return [*cells, f"over {LIMIT} s", f"over {LIMIT / seconds:.1f}"]
 
 
 def run(options):

@@ -10,8 +10,8 @@ from unittest import mock
 
 from PIL import Image
 
-from benchmarks.common import duration, heading, row, timed
-from benchmarks.encoders import draw_requests, write_photographs, write_requests
+from benchmarks.common import duration, heading, row
+from benchmarks.encoders import draw_requests, write_photographs
 from usvm.encoders import ImageEncoder, TextEncoder
 
 
@@ -67,10 +67,3 @@ def run(options):
         ):
             ours, theirs = race(encoder("pretrained"), directly(), items, folder, options.runs)
             row(name, duration(ours), duration(theirs), f"{theirs / ours:.2f}")
-        print()
-        heading("`usvm train`, 150 classes of 10 requests", "whole command")
-        train = write_requests("clinc150", 0, folder)[0][0]
-        for model in "tfidf", "pretrained", "auto":
-            command = "train", train, "--encoder", model, "-o", folder / "model.usvm"
-            usvm(*command)  # fills the caches
-            row(model, duration(timed(lambda command=command: usvm(*command), 1)[0]))

@@ -208,7 +208,9 @@ def _account(train: str, files: TaskFiles) -> list[str]:
     )
     if len(classes) > _LISTED_CLASSES:
         each = " to ".join(f"{size:,}" for size in np.unique([sizes.min(), sizes.max()])) + " rows each"
-    counts = counted(len(rows), "labelled row"), counted(files.schema.width, "feature")
+    counts = [counted(len(rows), "labelled row")]
+    if not files.parser.encoded:  # or else the encoder reports its features
+        counts.append(counted(files.schema.width, "feature"))
     n_classes = "1 class" if len(classes) == 1 else f"{len(classes)} classes"
     return [f"{train}: {', '.join(counts)}, {n_classes} ({each}).", *roles]
 

@@ -76,7 +76,7 @@ def on_rejection(rejection: dict[str, Any], is_auto: bool, task: Task) -> list[s
     sources = (["the pile"] if has_pile else []) + ([counted(count, "Universum row")] if count else [])
     if sources:
         lines.append(f"The model used {' and '.join(sources)} to learn what to reject.")
-    else:
+    elif not task.pools:
         lines.append(
             "To reject more strangers (rows of no class), give some examples of them with --universum, or "
             "unlabelled rows with --unlabelled."
