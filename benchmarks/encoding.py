@@ -1,8 +1,6 @@
-"""The time of pretrained encoding beside its library called directly, and of training on cached vectors."""
+"""The time of pretrained encoding beside its library called directly."""
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,10 +11,6 @@ from PIL import Image
 from benchmarks.common import duration, heading, row
 from benchmarks.encoders import draw_requests, write_photographs
 from usvm.encoders import ImageEncoder, TextEncoder
-
-
-def usvm(*arguments):
-    subprocess.run([sys.executable, "-m", "usvm", *arguments], check=True, capture_output=True)
 
 
 def texts_directly():

@@ -142,6 +142,12 @@ def test_python_explains_a_model_as_the_command_does(usvm, animals):
     assert explain(load("model"), animals).to_numpy().tolist() == why.to_numpy().tolist()
 
 
+def test_explain_asks_for_a_table_when_given_one_bare_row():
+    X = np.arange(12.0).reshape(6, 2)
+    with pytest.raises(ValueError, match="one row for each case"):
+        explain(UniversumSVCCV().fit(X, [0, 0, 0, 1, 1, 1]), X[0])
+
+
 @pytest.mark.parametrize("is_stored", [False, True])
 @pytest.mark.parametrize(
     "model", [UniversumSVCCV(preprocessor="auto", kernel="rbf"), OpenSetClassifier(preprocessor="auto")]

@@ -1,5 +1,6 @@
 import csv
 import errno
+import io
 import os
 import stat
 
@@ -22,6 +23,13 @@ def test_rows_read_back_exactly(write, tmp_path, name, container):
     write_rows(tmp_path / name, container(U), ["a", "=b", "c"])
     (rows,) = read_task(train, universum=[tmp_path / name]).universum_files.values()
     assert_array_equal(rows.X, U)
+
+
+def test_a_number_is_written_the_same_in_any_batch():
+    text = io.StringIO()
+    for batch in [1.0, 12345678901.0], [1.0, 12345678901.0, 0.5]:
+        TableWriter(text).write([("label", np.array(batch))])
+    assert text.getvalue().split() == ['"label"', "1.0", "12345678901.0"] * 2 + ["0.5"]
 
 
 def test_predictions_cannot_become_formulas(tmp_path):

@@ -14,6 +14,7 @@ from sklearn.svm import SVC
 
 from tests.solver.samples import blobs
 from usvm import UniversumSVC, UniversumSVCCV, load, save
+from usvm._solver.kernels import absolute_gaps
 from usvm._solver.optimisers.column_weights import PENALTY, RIDGE, gradient
 
 
@@ -58,8 +59,8 @@ def test_models_equal_scikit_learns_on_the_formula(seed, gamma, sparse):
 def test_the_compiled_loop_of_large_jobs_gives_the_same_bits(monkeypatch):
     X, y, U = table(0)
     answers = []
-    for limit in np.inf, 0:
-        monkeypatch.setattr("usvm._solver.kernels.absolute_gaps._WORTH_AN_IMPORT", limit)
+    for subtraction in absolute_gaps._with_numpy, absolute_gaps._compiled():
+        monkeypatch.setattr("usvm._solver.kernels.metric.subtraction_for", lambda _, own=subtraction: own)
         answers.append(UniversumSVC(kernel="adaptive", loss="squared").fit(X, y).decision_function(U))
     assert np.array_equal(*answers)
 

@@ -127,6 +127,13 @@ def test_a_pile_alone_gives_no_figure_for_the_strangers():
     )
 
 
+def test_the_share_of_new_rows_rejected_counts_every_repeat():
+    pile = np.vstack([rows(300, 1, strangers=0)[0], np.repeat(rows(3, 2, strangers=1)[0] + 20, 100, axis=0)])
+    model = fitted(0, X_unlabelled=pile)
+    (share,) = model.trade_off_.query("threshold == @model.threshold_")["traffic_rejected"]
+    assert share == pytest.approx(np.mean(model.predict(pile) == "unknown"), abs=0.08)
+
+
 def test_counts_hold_the_truth_and_are_narrower_than_the_sample_alone():
     is_inside, widths = [], []
     for seed in range(12):

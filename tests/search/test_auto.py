@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 from tests.solver.samples import blobs
 from usvm import UniversumSVC, UniversumSVCCV
 from usvm.datasets import load_mnist_sample
+from usvm.universum import RandomAveraging
 
 
 @pytest.fixture(scope="module")
@@ -98,6 +99,8 @@ def test_texts_of_many_classes_get_no_generated_rows(classes, is_tried):
     search = UniversumSVCCV(universum="auto", preprocessor="auto", random_state=0).fit(texts, y)
     assert any(search.cv_results_["universum"]) == is_tried
     assert ("seldom helps" in search.choice_) != is_tried
+    search.fit(texts, y, X_universum={"mine": RandomAveraging(30)})
+    assert "mine" in search.cv_results_["universum"]
 
 
 def test_it_takes_the_useful_part_of_a_large_pool(digits):

@@ -102,8 +102,8 @@ def write_sheet(path: FilePath, table: pd.DataFrame) -> None:
 
 def row_cells(table: pd.DataFrame) -> list[list[str]]:
     """The header and the rows of its CSV, each cell with any quotation marks."""
-    rows = zip(*(column.tolist() for _, column in columns_of(table)), strict=True)
-    return [list(map(_written, row)) for row in (map(str, table), *rows)]
+    rows = zip(*(_cells(column) for _, column in columns_of(table)), strict=True)
+    return [[_written(str(name)) for name in table], *map(list, rows)]
 
 
 def columns_of(table: pd.DataFrame) -> list[tuple[str, Array]]:
@@ -126,10 +126,14 @@ class TableWriter:
 
 
 def _cells(column: Array) -> Iterable[str]:
-    if column.dtype.kind == "f" and (column != column.round()).any():  # Arrow is far quicker than `str`
-        cells: Array = pa.array(column.astype(float)).cast(pa.string()).to_numpy(zero_copy_only=False)
-        return cells
-    return map(lru_cache(maxsize=None, typed=True)(_written), column.tolist())
+    write = lru_cache(maxsize=None, typed=True)(_written)
+    if column.dtype.kind != "f":
+        return map(write, column.tolist())
+    # Arrow is far quicker than `str`, but would drop the ".0" of a label.
+    cells: Array = pa.array(column.astype(float)).cast(pa.string()).to_numpy(zero_copy_only=False)
+    is_whole = column == column.round()
+    cells[is_whole] = list(map(write, column[is_whole].tolist()))
+    return cells
 
 
 def _written(cell: Any) -> str:

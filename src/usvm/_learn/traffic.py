@@ -89,7 +89,8 @@ class Traffic:
             scores, weights = self._strangers
             table["let_through"] = np.average(scores >= thresholds[:, None], axis=1, weights=weights)
         elif self._task.pile is not None:
-            table["traffic_rejected"] = np.mean(self._pile_scores < thresholds[:, None], axis=1)
+            is_rejected = self._pile_scores < thresholds[:, None]
+            table["traffic_rejected"] = np.average(is_rejected, axis=1, weights=self._pile_sample.weights)
         else:
             return None
         return table.sort_values("reject_rate", ignore_index=True)

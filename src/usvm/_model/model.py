@@ -214,6 +214,8 @@ class Answers:
 
     def _rows(self, width: int) -> Rows:
         rows = canonical(self.encoded)
+        if len(rows.shape) != 2:
+            raise InputError("X must be a table with one row for each case, even if there is only one case.")
         if rows.shape[1] != width:
             raise InputError(f"X has {rows.shape[1]} features, but the model was trained on {width}.")
         if not is_finite(rows):

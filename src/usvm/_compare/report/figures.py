@@ -183,12 +183,22 @@ def histogram_panels(result: Comparison) -> list[Figure]:
     return [figure for row in figures for figure in row]
 
 
+def pooled(result: Comparison) -> list[Measurement]:
+    """The kept draws whose decision values mean the same as the first one's."""
+
+    def kind(draw: Measurement) -> tuple[Any, ...]:
+        shown_loss = draw.shown_model and draw.shown_model.loss
+        return draw.search.classes_.tolist(), draw.projection.model.loss, draw.shown, shown_loss
+
+    return [draw for draw in result.evidence if kind(draw) == kind(result.evidence[0])]
+
+
 def panels(result: Comparison) -> dict[str, dict[str, Panel]]:
-    """Under "svm" and any "usvm": all kept draws' "held-out" rows, and the first one's "training" rows."""
-    draws = [_panels_of(result, measurement) for measurement in result.evidence]
+    """Under "svm" and any "usvm": the pooled draws' "held-out" rows, and the first one's "training" rows."""
+    draws = [_panels_of(result, measurement) for measurement in pooled(result)]
     held_out = {}
     for name, (_, first) in draws[0].items():
-        own = [draw[name][1] for draw in draws if name in draw]
+        own = [draw[name][1] for draw in draws]
         y, values = (np.concatenate([getattr(panel, column) for panel in own]) for column in ("y", "values"))
         held_out[name] = first._replace(y=y, values=values)
     return {"held-out": held_out, "training": {name: pair[0] for name, pair in draws[0].items()}}

@@ -123,7 +123,7 @@ class _Search:
         candidates, suspects = self._evaluation.candidates, self._evaluation.suspects
         tried: dict[Universum, Trial] = {}
         for place, universum in enumerate(candidates):
-            if universum.generators and candidates.automatic and self._has_texts_of_many_classes:
+            if candidates.has_automatic(universum) and self._has_texts_of_many_classes:
                 continue
             parts = [tried.get(part, svm) for part in list(candidates)[:place] if universum.extends(part)]
             if parts and not any(beats(part, svm, _TO_KEEP if self._is_binary else CLEAR) for part in parts):

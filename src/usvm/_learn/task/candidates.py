@@ -113,6 +113,10 @@ class Candidates:
         unions = [universum + generated for universum in self if not universum.generators]
         return Candidates((*self, generated, *unions), generated.name)
 
+    def has_automatic(self, universum: Universum) -> bool:
+        """Whether its generators are those that "auto" added."""
+        return self.automatic is not None and universum.generators == self[self.automatic].generators
+
     def __iter__(self) -> Iterator[Universum]:
         return iter(self.members)
 

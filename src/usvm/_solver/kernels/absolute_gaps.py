@@ -1,9 +1,10 @@
 """Sums of absolute differences, which BLAS cannot compute.
 
-A compiled loop is several times as fast as NumPy, but loading Numba takes longer than a small job does. So
-NumPy serves until it has spent that long. Both add in the same order, and agree to the last bit.
+A compiled loop is several times as fast as NumPy, but loading Numba takes longer than a small job does, and
+prediction never loads it. Both add in the same order, and agree to the last bit.
 """
 
+import sys
 from collections.abc import Callable
 from functools import cache
 
@@ -11,24 +12,23 @@ import numpy as np
 
 from usvm._runtime.types import Array
 
-_WORTH_AN_IMPORT = 2**28  # differences
-_done = 0
+Subtraction = Callable[[Array, Array, int, Array], None]
+_WORTH_AN_IMPORT = 2**24  # differences in a training matrix, of which a search computes dozens
 
 
-def subtract_absolute_gaps(left: Array, by_column: Array, first: int, out: Array) -> None:
-    """Subtract from `out` the L1 distances of the rows of `left` and of `by_column.T[first:]`."""
-    global _done
-    _done += out.size * len(by_column)
-    if _done > _WORTH_AN_IMPORT:
-        _compiled()(left, by_column, first, out)
-        return
+def subtraction_for(n_in_training: int) -> Subtraction:
+    """It subtracts from `out` the L1 distances of the rows of `left` and `by_column.T[first:]`."""
+    return _compiled() if n_in_training > _WORTH_AN_IMPORT or "numba" in sys.modules else _with_numpy
+
+
+def _with_numpy(left: Array, by_column: Array, first: int, out: Array) -> None:
     gaps = np.empty(out.shape)
     for own, other in zip(left.T, by_column[:, first:], strict=True):
         out -= np.abs(np.subtract(own[:, None], other, out=gaps), out=gaps)
 
 
 @cache
-def _compiled() -> Callable[[Array, Array, int, Array], None]:
+def _compiled() -> Subtraction:
     from usvm._runtime.jit import compiled
 
     return compiled(_loop)

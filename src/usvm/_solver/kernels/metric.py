@@ -13,7 +13,7 @@ from usvm._runtime.checks import require, require_floats, require_positions
 from usvm._runtime.errors import InputError
 from usvm._runtime.threads import CACHE_ENTRIES, in_chunks
 from usvm._runtime.types import Array, Rows, is_sparse
-from usvm._solver.kernels.absolute_gaps import subtract_absolute_gaps
+from usvm._solver.kernels.absolute_gaps import subtraction_for
 from usvm._solver.kernels.features import squared_norms
 
 SQUASH = 4  # no standard score is further out
@@ -146,12 +146,13 @@ class _Exponents:
         self._scores = _as_product(np.hstack(lefts[:2]), np.hstack(rights[:2]), -of_scores)
         self._two_valued = _as_product(lefts[0], rights[0], -of_ranks)
         self._ranks = of_ranks * lefts[2], np.ascontiguousarray(of_ranks * rights[2].T)
+        self._subtract_gaps = subtraction_for(len(left) * rights[2].size if left is right else 0)
 
     def between(self, rows: slice, columns: slice) -> list[Array]:
         of_scores, of_ranks = (
             left[rows] @ right[columns].T for left, right in (self._scores, self._two_valued)
         )
-        subtract_absolute_gaps(self._ranks[0][rows], self._ranks[1], columns.start, of_ranks)
+        self._subtract_gaps(self._ranks[0][rows], self._ranks[1], columns.start, of_ranks)
         return [of_scores, of_ranks]
 
 
@@ -161,14 +162,6 @@ def _as_product(left: Array, right: Array, factor: float) -> tuple[Array, Array]
         factor * np.column_stack([-2 * left, squared_norms(left), np.ones(len(left))]),
         np.column_stack([right, np.ones(len(right)), squared_norms(right)]),
     )
-
-
-def squared_gaps(left: Array, right: Array) -> Array:
-    """Squared distances of bounded coordinates, whose products lose no digits that matter."""
-    squares: Array = -2 * left @ right.T
-    squares += squared_norms(left)[:, None]
-    squares += squared_norms(right)
-    return squares
 
 
 def _dense(rows: Rows) -> Array:

@@ -7,7 +7,8 @@ import numpy as np
 from usvm._runtime.sampling import class_sample
 from usvm._runtime.threads import serial_blas
 from usvm._runtime.types import Array, Rows
-from usvm._solver.kernels.metric import Metric, squared_gaps
+from usvm._solver.kernels.features import squared_norms
+from usvm._solver.kernels.metric import Metric
 from usvm._solver.optimisers.cholesky import Cholesky
 
 RIDGE, PENALTY = 0.2, 1.5
@@ -50,7 +51,7 @@ def gradient(X: Array, targets: Array, logs: Array) -> Array:
     weights = np.exp(logs)
     weights /= weights @ gaps
     weighted = X * np.sqrt(weights)
-    K = np.exp(-squared_gaps(weighted, weighted))
+    K = np.exp(-_squared_gaps(weighted, weighted))
     root = Cholesky(K, RIDGE, 1.0).inverse_root()
     inverse = root @ root.T
     beta = inverse @ targets
@@ -59,3 +60,11 @@ def gradient(X: Array, targets: Array, logs: Array) -> Array:
     by_weight = by_distance.sum(axis=1) @ X**2 - (X * (by_distance @ X)).sum(axis=0)
     likelihood = (targets.shape[1] - 1) * weights * (by_weight - (by_weight @ weights) * gaps)
     return np.asarray(likelihood - 2 * PENALTY * (logs - logs.mean()))
+
+
+def _squared_gaps(left: Array, right: Array) -> Array:
+    """Squared distances of bounded coordinates, whose products lose no digits that matter."""
+    squares: Array = -2 * left @ right.T
+    squares += squared_norms(left)[:, None]
+    squares += squared_norms(right)
+    return squares
