@@ -295,7 +295,7 @@ def test_with_many_classes_the_mistakes_lie_below_zero(many):
 
 def test_a_split_that_lacks_a_class_is_not_pooled_with_the_others():
     X, y = make_blobs([30, 30, 1], cluster_std=0.3, random_state=0)
-    result = compare(X, y, estimator=UniversumSVCCV(loss="squared"), random_state=1)
+    result = compare(X, y, estimator=UniversumSVCCV(loss="squared"), random_state=0)
     assert len(result.search.classes_) == 3
     assert np.mean(figures.panels(result)["held-out"]["svm"].values < 0) <= result.svm.test_error
 

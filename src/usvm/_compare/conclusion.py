@@ -91,7 +91,7 @@ def _settings(experiment: Experiment, partitions: list[Partition]) -> dict[str, 
 def _typical_first(measurements: list[Measurement]) -> list[Measurement]:
     """The first draw's models are the ones shown, so let it be one that made the commonest choice."""
     choices = [
-        (measurement.search.best_universum_, took_pile(measurement.draw)) for measurement in measurements
+        (len(own.search.classes_), own.search.best_universum_, took_pile(own.draw)) for own in measurements
     ]
     place = choices.index(Counter(choices).most_common(1)[0][0])
     return [measurements[place], *measurements[:place], *measurements[place + 1 :]]
