@@ -80,6 +80,17 @@ def test_names_alone_sort_an_export_and_a_sheet_brings_rejection(usvm, export):
     assert np.mean(sheet_in("answers.csv")["label"] == NAMES[KINDS]) > 0.85
 
 
+@pytest.mark.parametrize("delimiter", ",;")
+@pytest.mark.parametrize("header", ["text", "utterance"])
+def test_a_column_of_texts_may_hold_either_delimiter(usvm, delimiter, header):
+    texts = ["lost card, or stolen", "pay bill; due today", 'pay "the" bill', *TEXTS]
+    pd.DataFrame({header: texts}).to_csv("export.csv", index=False, sep=delimiter)
+    Path("names.txt").write_text("lost_card\npay bill\n")
+    usvm("train --class-names names.txt --unlabelled export.csv -o model")
+    usvm("predict model export.csv --top 1 -o answers.csv")
+    assert sheet_in("answers.csv")[header].tolist() == texts
+
+
 def test_names_alone_in_python_and_with_validation_rows(usvm):
     search = UniversumSVCCV(preprocessor="auto").fit(["lost card", "pay bill"], NAMES[:2], X_unlabelled=TEXTS)
     assert search.predict(["stolen wallet", "invoice due"]).tolist() == NAMES[:2].tolist()

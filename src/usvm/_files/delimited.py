@@ -28,14 +28,14 @@ _is_plain_number = re.compile(r" ?-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?(?:[eE][+
 
 
 def read_delimited(
-    path: Path, first: str, pieces: Iterator[str], options: Options, one_column: bool = False
+    path: Path, first: str, pieces: Iterator[str], options: Options, delimiter: str | None = None
 ) -> Iterator[Table]:
-    """Yield a table for each piece of text."""
+    """Yield a table for each piece of text. A `delimiter` is given for a file of one column."""
     start = re.sub(r"(?m)^# ", "", "\n".join(dialect.first_lines(first)))  # as numpy.savetxt writes a header
-    one_column = one_column or word(start.partition("\n")[0].strip('"')) in options.known
-    if one_column:
+    one_column = delimiter is not None or word(start.partition("\n")[0].strip('"')) in options.known
+    if delimiter is None and one_column:
         delimiter = ";" if (options.decimal or options.usual_decimal) == "," and not options.texts else ","
-    else:
+    elif delimiter is None:
         delimiter = dialect.delimiter_of(start)
     if not (head := dialect.first_records(start, delimiter)):
         return

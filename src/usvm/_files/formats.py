@@ -119,8 +119,10 @@ def _read_text(path: Path, kind: str, options: Options) -> Iterator[Table]:
         yield _turned(read_arff(path, options.encoding), options)
     elif records.is_fasttext(lines, is_table):
         yield from records.fasttext_tables(path, chain([first], pieces))
-    elif is_plain or (len(texts) == 1 and items.is_one_column(lines)):
-        yield from _read_texts(path, first, pieces, options, is_plain)
+    elif is_plain:
+        yield from _read_texts(path, first, pieces, options, None)
+    elif len(texts) == 1 and (delimiter := items.unused_delimiter(lines)):
+        yield from _read_texts(path, first, pieces, options, delimiter)
     elif kind in (".libsvm", ".svm") or (not is_table and is_libsvm(lines)):
         yield from libsvm_tables(path, chain([first], pieces))
     else:
@@ -128,15 +130,15 @@ def _read_text(path: Path, kind: str, options: Options) -> Iterator[Table]:
 
 
 def _read_texts(
-    path: Path, first: str, pieces: Iterator[str], options: Options, is_plain: bool
+    path: Path, first: str, pieces: Iterator[str], options: Options, delimiter: str | None
 ) -> Iterator[Table]:
-    """A file of texts alone: one on each line, or else quoted as in CSV."""
+    """A file of texts alone: one on each line, or else quoted as in a CSV file with this delimiter."""
     line = first.partition("\n")[0]
     header = items.heads_texts(path, line, options)
-    if is_plain:
+    if delimiter is None:
         tables = items.read_plain_text(path, chain([first], pieces), header, keeps_blanks=options.predicting)
     else:
-        tables = read_delimited(path, first, pieces, replace(options, header=header), one_column=True)
+        tables = read_delimited(path, first, pieces, replace(options, header=header), delimiter)
     for table in tables:
         table.declared[0] = "text"
         if header and options.header is None and word(line.strip('" ')) != word(options.texts[0]):

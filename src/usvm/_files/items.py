@@ -39,7 +39,23 @@ def is_plain_text(lines: list[str], kind: str, name: str, width: int) -> bool:
 
 def is_one_column(lines: list[str]) -> bool:
     """Whether, as CSV, no row has two cells."""
-    return not re.search("[\t,;]", re.sub(r'(?m)^"(?:[^"]|"")*(?:"|\Z)', "", "\n".join(lines)))
+    return not re.search("[\t,;]", _outside_quotes(lines))
+
+
+def unused_delimiter(lines: list[str]) -> str | None:
+    """The delimiter of a CSV file of texts alone, or None for a table.
+
+    Only texts that hold the delimiter are quoted, so the other marks may stand bare in some of them.
+    """
+    bare = _outside_quotes(lines)
+    has_marks = [re.search("[\t,;]", line) is not None for line in bare.split("\n")]
+    if has_marks[0] or 2 * sum(has_marks) > len(has_marks):
+        return None
+    return next((mark for mark in ",;" if mark not in bare), None)
+
+
+def _outside_quotes(lines: list[str]) -> str:
+    return re.sub(r'(?m)^"(?:[^"]|"")*(?:"|\Z)', "", "\n".join(lines))
 
 
 def heads_texts(path: Path, line: str, options: Options) -> bool:
