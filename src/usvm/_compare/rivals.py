@@ -16,6 +16,7 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from usvm._learn.held_out import Aim
 from usvm._learn.known_scores import KnownScores
+from usvm._learn.search.sizes import MANY_ROWS
 from usvm._learn.task.examples import Examples, costs_of
 from usvm._learn.task.splits import FOLDS, split_rows
 from usvm._model.calibration import by_class
@@ -28,7 +29,6 @@ from usvm._solver.optimisers.cholesky import Cholesky
 TITLES = {"logistic_regression": "logistic regression", "random_forest": "a random forest"}
 _LARGEST = 1e30
 _FAR_WIDER = 4  # columns for each row
-_SPAN_ROWS = 6000  # at most, for a basis of their span
 _GROVES, _TREES = 5, 20  # a forest is grown in parts, as each node holds a number for each class
 _Fit: TypeAlias = Callable[[Examples, Rows], Array]  # trains, and gives other rows a score for each class
 
@@ -96,7 +96,7 @@ def _logistic(train: Examples, X_test: Any) -> Array:
         scaler = StandardScaler().fit(X)
         X, X_test = scaler.transform(X), scaler.transform(X_test)
         C = 1
-    if _FAR_WIDER * X.shape[0] < X.shape[1] and X.shape[0] <= _SPAN_ROWS:
+    if _FAR_WIDER * X.shape[0] < X.shape[1] and X.shape[0] <= MANY_ROWS:
         X, X_test = _in_span(X, X_test)
     with serial_blas():  # or NumPy's and SciPy's threads wait for each other at every step
         fitted = LogisticRegression(C=C, max_iter=1000).fit(X, train.codes, _costs(train))
