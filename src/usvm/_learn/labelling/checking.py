@@ -82,6 +82,7 @@ def doubts_in(prepared: Prepared, random_state: Any) -> dict[Examples, pd.DataFr
     settings = SearchSettings(random_state=random_state)
     check_settings(settings)
     check_two_classes(prepared.labelled)
+    task.check_groups()  # the search does not see the Universum's
     search = Search(prepared.without_universum(), settings)  # no final model is needed
     if not search.is_tuned:
         raise InputError(
