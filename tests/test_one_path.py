@@ -440,3 +440,15 @@ def test_a_frozen_encoder_takes_a_pile():
         requests.text, requests.label, X_unlabelled=["what is the time", "play a song", "book a table"]
     )
     assert search.score(requests.text, requests.label) == 1
+
+
+def test_a_pile_that_a_table_declines_is_sorted_once():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(200, 4)), columns=list("abcd"))
+    y = np.where(X.a * X.b > 0, "even", "odd")
+    pile = pd.DataFrame(random.normal(3, 3, size=(600, 4)), columns=X.columns)
+    with mock.patch.object(sorting, "likeness", wraps=sorting.likeness) as likeness:
+        model = OpenSetClassifier(preprocessor="auto", random_state=0).fit(X, y, X_unlabelled=pile)
+    assert model.estimator_.best_params_["C_unlabelled"] == 0
+    assert likeness.call_count == 1
+    assert np.mean(model.predict(pile) == model.unknown_) > 0.8

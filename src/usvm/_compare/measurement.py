@@ -116,7 +116,8 @@ class _TestedModel:
         assert task.test is not None
         self._train, self._test = task.labelled, task.test
         self._labels = labels
-        model, encoding = search.model(trial), search.evaluation.encoding(trial.choice)
+        # A measurement keeps the search's models, which would hold their support rows twice after predicting.
+        model, encoding = search.model(trial).with_own_cache(), search.evaluation.encoding(trial.choice)
         self.trained = Trained(model, encoding)
         self.on_train = Answers(model, encoding(self._train).X)
         self.on_test = Answers(model, encoding(self._test).X)
@@ -148,7 +149,7 @@ class _TestedModel:
         model, encoding = self.trained.model, self.trained.encoding
         training = self.on_train.decisions[np.isin(self._train.y, model.classes)]
         universums = project(model, encoding, candidates, seed)
-        return Projection(model, training, self.on_test.decisions, universums)
+        return Projection(model.with_own_cache(), training, self.on_test.decisions, universums)
 
 
 def _sorted_pile(search: Search) -> SortedPile:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -22,9 +22,8 @@ from usvm._learn.task.splits import FOLDS, split_rows
 from usvm._model.calibration import by_class
 from usvm._runtime.threads import serial_blas, thread_count
 from usvm._runtime.types import Array, Rows, is_sparse
-from usvm._solver.kernels.features import squared_norms, stack
+from usvm._solver.kernels.features import narrowed, squared_norms, stack
 from usvm._solver.kernels.layout import ColumnLayout
-from usvm._solver.optimisers.cholesky import Cholesky
 
 TITLES = {"logistic_regression": "logistic regression", "random_forest": "a random forest"}
 _LARGEST = 1e30
@@ -81,8 +80,9 @@ def _given(estimator: Any, train: Examples, X_test: Rows) -> Array:
 
 
 def _forest(seed: int, train: Examples, X_test: Rows) -> Array:
+    X = train.X.tocsc().astype(np.float32) if is_sparse(train.X) else train.X  # once, not in each grove
     grove = RandomForestClassifier(_TREES, n_jobs=thread_count(), random_state=np.random.RandomState(seed))
-    votes = sum(grove.fit(train.X, train.codes, _costs(train)).predict_proba(X_test) for _ in range(_GROVES))
+    votes = sum(grove.fit(X, train.codes, _costs(train)).predict_proba(X_test) for _ in range(_GROVES))
     return np.asarray(votes)
 
 
@@ -104,12 +104,15 @@ def _logistic(train: Examples, X_test: Any) -> Array:
 
 
 def _in_span(X: Rows, X_test: Rows) -> tuple[Array, Array]:
-    """Both in an orthonormal basis of X's span. The weights lie there, so the model is the same."""
+    """Express both in an orthonormal basis of X's span. The weights lie there, so the model is the same."""
     layout = ColumnLayout.of([X], centre=False)
     rows, test_rows = layout.convert([X]), layout.convert([X_test])
     products = rows.all_products()
-    basis = Cholesky(products, 1e-10 * products.trace() or 1.0).inverse_root()
-    return products @ basis, test_rows.products(rows) @ basis
+    products.flat[:: len(rows) + 1] += 1e-10 * products.trace() or 1.0
+    with serial_blas():
+        factor = linalg.cholesky(products.T, overwrite_a=True, check_finite=False)
+        projected = linalg.solve_triangular(factor, test_rows.products(rows).T, trans="T", check_finite=False)
+    return factor.T.astype(np.float32), projected.T.astype(np.float32)
 
 
 def _costs(train: Examples) -> Array | None:
@@ -120,9 +123,8 @@ def _for_trees(X: Rows, X_test: Rows) -> tuple[Rows, Rows]:
     """Within float32's range, and without the millions of empty columns that hashed features have."""
     both: Any = stack([X, X_test])
     if is_sparse(both):
-        columns, places = np.unique(both.indices, return_inverse=True)
-        values = both.data.clip(-_LARGEST, _LARGEST)
-        both = sparse.csr_matrix((values, places, both.indptr), (both.shape[0], max(len(columns), 1)))
+        both = narrowed(both)[1] if both.nnz else sparse.csr_matrix((both.shape[0], 1))
+        both.data = both.data.clip(-_LARGEST, _LARGEST)
     else:
         both = both.clip(-_LARGEST, _LARGEST)
     return both[: X.shape[0]], both[X.shape[0] :]

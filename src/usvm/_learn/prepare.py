@@ -275,8 +275,14 @@ class Prepared:
         return pool if suspect is None else pool.where(np.isin(pool.numbers, suspect.clean))
 
     def sorter(self, encoding: Encoding) -> "Sorter":
-        """The one sorting of the pile, for naming classes and for rejection."""
+        """The sorter that classification and rejection share.
+
+        A table's pile is always sorted in the scales that were fitted to it, even for a model without it.
+        """
         pools = self.task.pools
+        for scaling in range(len(self.scalings)):
+            if self._encodings.holds((scaling, False), encoding):
+                encoding = self.encoding(scaling, on_pile=True)
 
         def strangers() -> list[Examples]:
             size = _SORTING_ROWS // max(len(pools), 1) + 1

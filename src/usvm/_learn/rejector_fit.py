@@ -71,7 +71,8 @@ class RejectorFit:
         sorter: Sorter | None = None,
     ) -> None:
         labelled, pools = encoding(task.labelled), [encoding(pool) for pool in task.pools if len(pool)]
-        named, piled = [encoding(names)] if names else [], [sorter.fitted] if sorter else []
+        named = [encoding(names)] if names else []
+        piled = [encoding.pile.take(sorter.fitted_positions)] if sorter else []
         self._formula, self._sorter, self._is_scored = formula, sorter, labelled.weights > 0
         self.scored = scored = labelled.where(self._is_scored)
         self.others = [*piled, *pools]

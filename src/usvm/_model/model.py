@@ -90,6 +90,10 @@ class Model:
     def without_rejection(self) -> Self:
         return replace(self, rejector=None, rule=replace(self.rule, rejection=None), n_outer_transformers=0)
 
+    def with_own_cache(self) -> Self:
+        """The same model, without the form of its support rows that predicting computes and keeps."""
+        return replace(self, svm=self.svm and replace(self.svm, expansion=replace(self.svm.expansion)))
+
     def at_reject_rate(self, rate: float) -> Self:
         """With the threshold that training would have set for this rate."""
         if not (isinstance(rate, Real) and 0 < float(rate) < 1):

@@ -33,6 +33,9 @@ class Memo:
             value = self._values[key]
             return value
 
+    def holds(self, key: Any, value: Any) -> bool:
+        return self._values.get(key, _ABSENT) is value
+
     def forget(self, key: Any) -> None:
         self._values.pop(key, None)
 

@@ -75,12 +75,13 @@ class Sorter:
         codes = np.append(joined(of_classes, "codes"), np.full(sum(map(len, universum)), n_classes))
         self._targets = np.eye(n_classes + 1)[codes]  # the last output is the Universum's
         n_fitted = np.clip(_FITTED_OF_A_CLASS * n_classes, *_FITTED_ROWS)
-        drawn = np.sort(np.random.default_rng(0).permutation(len(pile))[:n_fitted])
-        self.fitted = pile.take(drawn)
+        self.fitted_positions = np.sort(np.random.default_rng(0).permutation(len(pile))[:n_fitted])
+        self.fitted = pile.take(self.fitted_positions)
         self._kernel = Kernel("rbf", 1 / median_distance(self._labelled.X))
         self._along_graph = likeness(stack([self._known, pile.X]), size)
         rows = centred(stack([self._known, self.fitted.X]))
-        self._graph = _Regression(self._along_graph[np.r_[:size, size + drawn]], self._targets, _GRAPH_RIDGE)
+        along_graph = self._along_graph[np.r_[:size, size + self.fitted_positions]]
+        self._graph = _Regression(along_graph, self._targets, _GRAPH_RIDGE)
         values = self._kernel.transform(rows.products(rows[:size]), rows, rows[:size])
         self._rbf = _Regression(values, self._targets, _RBF_RIDGE)
         self._n_random = [np.sum(joined(sets, "picked") == RANDOM) for sets in ([labelled], universum)]

@@ -198,18 +198,21 @@ class Engine:
             raise InputError(
                 f"C times a row's weight, and C_universum, must be at most {_LARGEST_COST:g}: lower them."
             )
+        if not training.own_universums:
+            yield self._of_all_rows(kernel)
         shared = list(range(1 + len(training.universum)))
         last = len(training.parts)
         unlabelled = list(range(last - len(training.unlabelled), last))
-        if not training.own_universums:
-            functions = range(training.targets.shape[1])
-            yield self._memo.get("all", lambda: self._subproblem(functions, shared + unlabelled, kernel))
         first = len(shared)
         for function, own in enumerate(training.own_universums):
             yield self._subproblem(
                 [function], [*shared, *range(first, first + len(own)), *unlabelled], kernel
             )
             first += len(own)
+
+    def _of_all_rows(self, kernel: Kernel) -> Subproblem:
+        functions, places = range(self._training.targets.shape[1]), list(range(len(self._training.parts)))
+        return self._memo.get("all", lambda: self._subproblem(functions, places, kernel))
 
     def _subproblem(self, functions: Sequence[int], places: list[int], kernel: Kernel) -> Subproblem:
         """Of these functions, on the training set's parts at these places."""
@@ -232,7 +235,7 @@ class Engine:
         )
         if self._within is not None:
             engine, own, held = self._within
-            whole = next(engine._subproblems([Setting(kernel, C=1)])).points
+            whole = engine._of_all_rows(kernel).points
             fold = FoldPoints(parts, kernel, training.intercept, held_out, whole, own, held)
             points = fold if whole.is_searched and fold.suits_layout() else points
         return Subproblem(training, functions, points, numbers, self._limits)
