@@ -65,7 +65,8 @@ def measured(arguments, folder, runs, checkout=ROOT, limit=None):
     return statistics.median(seconds), f"{int((folder / 'peak').read_text()) / 2**20:.1f} GB"
 
 
-def cells_of(job, encoder, files, folder, options):
+def cells_of(job, encoder, files, folder, options, runs_script):
+    """The row's cells, and whether the scikit-learn script was run and finished."""
     command = ["usvm", *COMMANDS[job].format(labelled=files[0], pile=files[1]).split()]
     command += ["--encoder", encoder] if encoder == "tfidf" and job != "predict" else []
     if options.baseline:
@@ -74,17 +75,15 @@ def cells_of(job, encoder, files, folder, options):
     cells = [duration(seconds), memory]
     cells += [duration(before[0]), before[1]] if options.baseline else []
     if options.rivals == "none":
-        return cells
+        return cells, False
     arguments = job, encoder, *files
     cells.append(duration(measured([SCRIPTS, "usvm", *arguments], folder, options.runs)[0]))
-    if (folder / "too slow").exists():  # every other script needs the one that trains, or most of its work
-        return [*cells, "not run", ""]
+    if not runs_script:
+        return [*cells, "not run", ""], False
     script = measured([SCRIPTS, "sklearn", *arguments], folder, options.runs, limit=LIMIT)[0]
     if script <= LIMIT:
-        return [*cells, duration(script), f"{script / seconds:.1f}"]
-    if job == "train":
-        (folder / "too slow").touch()
-    return [*cells, f"over {LIMIT} s", f"over {LIMIT / seconds:.1f}"]
+        return [*cells, duration(script), f"{script / seconds:.1f}"], True
+    return [*cells, f"over {LIMIT} s", f"over {LIMIT / seconds:.1f}"], False
 
 
 def run(options):
@@ -98,5 +97,8 @@ def run(options):
                 continue
             with tempfile.TemporaryDirectory() as folder:
                 files = inputs.write(make, scale, Path(folder))
+                has_trained = True  # every other script needs the one that trains, or most of its work
                 for job in ["train", *wanted] if wanted[0] == "predict" else wanted:
-                    row(name, f"×{scale}", job, *cells_of(job, encoder, files, Path(folder), options))
+                    cells, has_finished = cells_of(job, encoder, files, Path(folder), options, has_trained)
+                    has_trained = has_finished if job == "train" else has_trained
+                    row(name, f"×{scale}", job, *cells)

@@ -64,3 +64,14 @@ def test_the_unknown_label_beside_numbers(usvm, flag, label):
 )
 def test_wrong_flags_are_named(usvm, flags, message):
     assert message in usvm(f"train train {flags} -o m", 1).err
+
+
+def test_a_loaded_model_takes_a_new_threshold(usvm):
+    X, y, _ = clusters(2)
+    table(X, np.where(y, "dog", "cat")).to_csv("pets.csv", index=False)
+    usvm("train pets.csv --reject-rate 0.1 -o m")
+    model, new = load("m"), table(clusters(2, seed=1)[0], "cat")
+    model.threshold_ = np.median(model.score_samples(new))
+    assert np.mean(model.predict(new) == "unknown") == 0.5
+    usvm("train pets.csv -o plain")
+    assert not hasattr(load("plain"), "threshold_")

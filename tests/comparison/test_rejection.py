@@ -126,3 +126,25 @@ def test_a_class_of_weight_zero_is_known_but_never_named():
     answers = result.predictions().query("source == 'X'")
     assert y[0] not in set(answers.svm_label)
     assert np.mean(answers.svm_label[answers.label == y[0]] != -1) > 0.7
+
+
+def test_the_verdict_says_when_the_other_class_baseline_rejects_better():
+    X, y, U = clusters(others=400)
+    sentence = "as an “Other” class rejected more"
+    assert sentence not in compare(X, y, X_universum=U, reject_rate=0.1, random_state=0).verdict
+    # These strangers differ from the first class only in a column of little variance.
+    scales = np.array([1, 1, 1, 3, 0.15])
+    result = compare(
+        X * scales, y, X_universum=(U + [4, 0, 0, 0, 4]) * scales, reject_rate=0.1, random_state=0
+    )
+    assert result.rejection.other_class.let_through < result.rejection.with_universum.let_through - 0.1
+    assert sentence in result.verdict
+    assert sentence in result.to_html()
+
+
+def test_errors_from_a_high_sensitivity_are_not_blamed_on_overlap():
+    X, y, U = clusters(2, 100, 100)
+    X += 2 * np.random.default_rng(0).normal(size=X.shape)
+    result = compare(X, y, X_universum=U, estimator=UniversumSVCCV(sensitivity=0.99), random_state=0)
+    assert result.svm.test_error > 0.2
+    assert "overlap" not in str(result.diagnosis)

@@ -73,3 +73,9 @@ def test_every_row_is_checked_where_the_search_takes_a_sample(monkeypatch):
 def test_lone_rows_cannot_be_checked():
     with pytest.raises(ValueError, match="no class has two independent rows"):
         check_labels(np.eye(3), ["a", "b", "c"])
+
+
+def test_a_universums_groups_need_those_of_the_labelled_rows():
+    X, y = load_wine(return_X_y=True)
+    with pytest.raises(ValueError, match="groups_universum also needs groups"):
+        check_labels(X[y < 2], y[y < 2], X_universum=X[y == 2], groups_universum=np.arange(48) // 2)

@@ -48,7 +48,7 @@ def conclude(experiment: Experiment, measurements: list[Measurement]) -> Compari
         difference=difference,
         interval=interval if effects or experiment.task.pile else (0.0, 0.0),
         settings=settings | {"candidates": list(effects), "largest_class": str(pooled.labels[largest])},
-        diagnosis=explained(verdicts, first.projection, svm.test_error),
+        diagnosis=explained(verdicts, first.projection, svm.test_error, bool(settings["sensitivity"])),
         draws=draws,
         search=first.search,
         chance_error=float(np.mean(pooled.truth != largest)),

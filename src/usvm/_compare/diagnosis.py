@@ -224,8 +224,13 @@ class Verdict(NamedTuple):
     sentence: str
 
 
-def explained(verdicts: dict[str, Verdict], projection: Projection, error: float | None) -> Diagnosis:
-    """`projection` is by the plain SVM, and `error` is its error on rows that it did not see."""
+def explained(
+    verdicts: dict[str, Verdict], projection: Projection, error: float | None, is_shifted: bool = False
+) -> Diagnosis:
+    """`projection` is by the plain SVM, and `error` is its error on rows that it did not see.
+
+    If its threshold `is_shifted` to reach a sensitivity, a high error does not show that the classes overlap.
+    """
     svm = projection.model
     inside = None
     if svm.loss == "hinge":
@@ -233,7 +238,7 @@ def explained(verdicts: dict[str, Verdict], projection: Projection, error: float
     faults = []
     if inside is not None and inside >= INSIDE_LIMIT:
         faults.append(f"{inside:.0%} of the labelled rows lie inside the margin")
-    elif error is not None and error > ERROR_LIMIT:
+    elif error is not None and error > ERROR_LIMIT and not is_shifted:
         state = "overlap" if inside is None else "are separable only on the training rows"
         faults.append(f"the classes {state} (the SVM's error rate on held-out rows is {error:.0%})")
     # The mean size of f, clipped at ±1, on new rows. With very many features, as in text, it is far below 1.

@@ -221,16 +221,16 @@ class Rejection:
             draws=draws,
         )
 
-    def gain(self) -> tuple[float, bool]:
-        """The drop in the share of strangers accepted with the Universum, and whether it is beyond noise.
+    def gain(self, method: str = "with_universum", over: str = "without_universum") -> tuple[float, bool]:
+        """How much smaller a share of strangers one method accepts than another, and whether that is clear.
 
-        The models are compared at equal reject rates on the known rows. The rates span a band around the
+        The methods are compared at equal reject rates on the known rows. The rates span a band around the
         target rate, since with few rows the curves are step functions.
         """
-        if self.with_universum is None or not self.n_outside:
+        if method not in self.curves or not self.n_outside:
             return 0.0, False
         band = self.reject_rate * np.linspace(0.5, 1.5, 21)
-        curves = self.curves["with_universum"], self.curves["without_universum"]
+        curves = self.curves[method], self.curves[over]
         passing = np.array(
             [np.interp(band, 1 - curve["kept"], curve["let_through"]).mean() for curve in curves]
         )

@@ -82,7 +82,7 @@ def _classifying_metrics(result: Comparison) -> dict[str, Any]:
 
 def verdict(result: Comparison) -> list[str]:
     """The headline, and then the sentences that support it."""
-    parts = headline(result), *grounds(result), contrast(result), better_rival(result)
+    parts = headline(result), *grounds(result), contrast(result), *better_rivals(result)
     return [sentence for sentence in parts if sentence]
 
 
@@ -292,8 +292,25 @@ def _missed(result: Comparison, low: float) -> str:
     return f"a gain of up to {100 * gain:.2f} percentage points could have been missed."
 
 
-def better_rival(result: Comparison) -> str:
-    """Which rival was best, if any was clearly better than the recommended model."""
+def better_rivals(result: Comparison) -> list[str]:
+    """Say where a baseline was clearly better than the recommended model."""
+    return list(filter(None, [_better_classifier(result), _better_rejector(result)]))
+
+
+def _better_rejector(result: Comparison) -> str:
+    if result.rejection is None:
+        return ""
+    recommended = "with_universum" if result.recommended == "usvm" else "without_universum"
+    gain, is_clear = result.rejection.gain("other_class", over=recommended)
+    if not (is_clear and gain > 0):
+        return ""
+    return (
+        "A baseline that treats the Universum as an “Other” class rejected more of these strangers: at equal "
+        f"reject rates, the share accepted was {100 * gain:.1f} percentage points lower."
+    )
+
+
+def _better_classifier(result: Comparison) -> str:
     better = {name: rival for name, rival in (result.rivals or {}).items() if rival["interval"][1] < 0}
     if not better:
         return ""

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from usvm._learn.task.candidates import Candidates
 from usvm._model.model import Answers, Model
+from usvm._model.rule import Rejection
 from usvm._runtime.errors import InputError, checking_input
 from usvm._runtime.rows import ROW_FORM
 from usvm._runtime.types import Array, RawRows
@@ -304,6 +305,22 @@ class Wrapper(Classifier):
             for answer, label in zip(answers, np.asarray(y, dtype=object).ravel(), strict=True)
         ]
         return float(np.average(right, weights=sample_weight))
+
+    @property
+    def threshold_(self) -> float:
+        """A row is rejected if its score is below this. You may set it."""
+        return self._rejection.threshold
+
+    @threshold_.setter
+    def threshold_(self, threshold: float) -> None:
+        rule = replace(self._model.rule, rejection=replace(self._rejection, threshold=float(threshold)))
+        self._model = replace(self._model, rule=rule)
+
+    @property
+    def _rejection(self) -> Rejection:
+        if (rejection := self._model.rule.rejection) is None:
+            raise AttributeError("The model does not reject rows, so it has no threshold_.")
+        return rejection
 
     def _hold_around(self, model: Model, fitted: Any) -> Self:
         """Become the fitted estimator of this model, in which `fitted` names the class."""

@@ -54,7 +54,7 @@ class FileClassifier(Wrapper):
         super()._hold(model)
         self.preprocessor_ = preprocessor_of(model.transformers)
         if (rejection := model.rule.rejection) is not None:
-            self.unknown_, self.threshold_ = rejection.unknown, rejection.threshold
+            self.unknown_ = rejection.unknown
         if self.schema.named:
             self.feature_names_in_ = np.array(self.schema.columns, dtype=object)
         return self

@@ -1,6 +1,6 @@
 """`OpenSetClassifier`: an estimator predicts the class, and a rejector decides whether to reject the row."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 from sklearn.base import MetaEstimatorMixin
@@ -195,19 +195,6 @@ class OpenSetClassifier(MetaEstimatorMixin, Wrapper):  # type: ignore[misc]
             self._hold_around(trained.model, fitted)
             self.trade_off_, self.unlabelled_counts_ = trained.trade_off(), pile_counts(trained, prepared)
             return self
-
-    @property
-    def threshold_(self) -> float:
-        """A row is rejected if its score is below this."""
-        assert self._model.rule.rejection is not None
-        return self._model.rule.rejection.threshold
-
-    @threshold_.setter
-    def threshold_(self, threshold: float) -> None:
-        rule = self._model.rule
-        assert rule.rejection is not None
-        rejection = replace(rule.rejection, threshold=float(threshold))
-        self._model = replace(self._model, rule=replace(rule, rejection=rejection))
 
     def _offers(self, method: str) -> bool:
         is_default = self.estimator is None and not hasattr(self, "estimator_")
