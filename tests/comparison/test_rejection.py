@@ -135,7 +135,7 @@ def test_the_verdict_says_when_the_other_class_baseline_rejects_better():
     # These strangers differ from the first class only in a column of little variance.
     scales = np.array([1, 1, 1, 3, 0.15])
     result = compare(
-        X * scales, y, X_universum=(U + [4, 0, 0, 0, 4]) * scales, reject_rate=0.1, random_state=0
+        X * scales, y, X_universum=(U + np.array([4, 0, 0, 0, 4])) * scales, reject_rate=0.1, random_state=0
     )
     assert result.rejection.other_class.let_through < result.rejection.with_universum.let_through - 0.1
     assert sentence in result.verdict
