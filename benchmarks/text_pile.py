@@ -1,16 +1,12 @@
 """Raw texts with a pile, and no options. docs/results/text-and-images.md explains."""
 
-import json
-import subprocess
-import sys
 import warnings
-from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.common import ROOT, checkout_environment, heading, row
+from benchmarks.common import heading, row
 from benchmarks.pile import shares, through
 from benchmarks.pile_tasks import REPORTED_TEXTS
 from usvm import OpenSetClassifier, encoders
@@ -57,21 +53,12 @@ def of_all(draw):
     ]
 
 
-def measured(function, n_draws):
-    """Tasks × draws × what the function gives."""
-    draws = [texts_of(task, seed) for task in REPORTED_TEXTS.values() for seed in range(n_draws)]
-    found = np.array(Parallel(-1)(map(delayed(function), draws)))
-    return found.reshape(len(REPORTED_TEXTS), n_draws, *found.shape[1:])
-
-
 def run(options):
-    found, models = measured(of_all, options.draws), MODELS
-    if options.baseline:
-        line = [sys.executable, "-m", "benchmarks.text_pile", str(options.draws)]
-        output = subprocess.check_output(line, env=checkout_environment(options.baseline), cwd=ROOT)
-        found, models = np.insert(found, 0, json.loads(output), axis=2), ["baseline", *MODELS]
+    draws = [texts_of(task, seed) for task in REPORTED_TEXTS.values() for seed in range(options.draws)]
+    found = np.array(Parallel(-1)(map(delayed(of_all), draws)))
+    found = found.reshape(len(REPORTED_TEXTS), options.draws, len(MODELS), 2)
     for measure, title in enumerate(["error, %", "strangers let through, %"]):
-        heading(title, *models, "default less the better encoding")
+        heading(title, *MODELS, "default less the better encoding")
         for name, values in zip(REPORTED_TEXTS, found[..., measure], strict=True):
             alone = values[:, -5:-3]
             gaps = 100 * (values[:, -1] - alone[:, alone.mean(axis=0).argmin()])
@@ -79,10 +66,3 @@ def run(options):
             row(name, *shares(values.mean(axis=0)), gap)
         row("mean", *shares(found[..., measure].mean(axis=(0, 1))), "")
         print()
-
-
-if __name__ == "__main__":
-    # For a release whose default was TF-IDF, and whose "auto" took no list of texts.
-    print(
-        json.dumps(measured(partial(of_usvm, preprocessor=encoders.TextEncoder()), int(sys.argv[1])).tolist())
-    )

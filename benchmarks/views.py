@@ -1,17 +1,14 @@
-"""Texts with other columns beside them: the error with the text alone, and with the columns too."""
+"""Texts with other columns beside them: the error with the columns that usvm chooses, and with all."""
 
 import io
 import json
-import subprocess
-import sys
-import time
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import ROOT, checkout_environment, heading, row, shared
+from benchmarks.common import heading, row, shared
 from usvm._cli import main
 
 N_CLASSES, N_TESTED = 8, 40  # the test rows are of each class
@@ -49,7 +46,6 @@ SIDES = {
         for j in range(20)
     },
 }
-CASES = [(n_labels, side) for n_labels in (5, 30) for side in SIDES]
 
 
 def draw(file, n_labels, side, seed):
@@ -69,34 +65,19 @@ def command(line):
     return output.getvalue()
 
 
-def measured(file, n_labels, side, seed):
-    """The error, and the seconds of training."""
-    train, test = draw(file, n_labels, side, seed)
+def error_of(n_labels, side, seed, keeps_all):
+    train, test = draw("banking77.csv", n_labels, side, seed)
+    extra = ",".join(train.columns[2:])
     with TemporaryDirectory() as folder, chdir(folder):
         train.to_csv("train.csv", index=False)
         test.to_csv("test.csv", index=False)
-        start = time.perf_counter()
-        command("train train.csv -o model.usvm")
-        seconds = time.perf_counter() - start
-        return json.loads(command("predict model.usvm test.csv --json"))["error"], seconds
-
-
-def of_checkout(checkout, n_draws):
-    """For each of the `CASES`, the mean error and the median seconds."""
-    line = [sys.executable, "-m", "benchmarks.views", str(n_draws)]
-    output = subprocess.check_output(line, env=checkout_environment(checkout), cwd=ROOT)
-    return [f"{error:.1%} | {seconds:.2f} s" for error, seconds in json.loads(output)]
+        command("train train.csv -o model.usvm" + (f" --keep {extra}" if keeps_all and extra else ""))
+        return json.loads(command("predict model.usvm test.csv --json"))["error"]
 
 
 def run(options):
-    checkouts = [ROOT, options.baseline] if options.baseline else [ROOT]
-    results = [of_checkout(checkout, options.draws) for checkout in checkouts]
-    columns = ["error", "training", "baseline's error", "baseline's training"][: 2 * len(checkouts)]
-    heading("labels a class", "beside the text", *columns)
-    for case, *cells in zip(CASES, *results, strict=True):
-        row(*case, *cells)
-
-
-if __name__ == "__main__":
-    draws = [[measured("banking77.csv", *case, seed) for seed in range(int(sys.argv[1]))] for case in CASES]
-    print(json.dumps([(np.mean(own, axis=0)[0], np.median(own, axis=0)[1]) for own in draws]))
+    settings = [(n_labels, keeps_all) for n_labels in (5, 30) for keeps_all in (False, True)]
+    heading("error, %", *(f"{n} labels, {'all columns' if keeps else 'default'}" for n, keeps in settings))
+    for side in SIDES:
+        errors = [[error_of(n, side, seed, keeps) for seed in range(options.draws)] for n, keeps in settings]
+        row(side, *(f"{error:.1f}" for error in 100 * np.mean(errors, axis=1)))
