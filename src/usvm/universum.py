@@ -29,7 +29,7 @@ _MAX_GIB = 4
 
 
 class _BaseGenerator(BaseEstimator, ABC):  # type: ignore[misc]
-    """Checks the input once, so that a subclass sees float64 rows, class numbers and a random stream."""
+    """Validates the input once, so that subclasses get float64 rows, class indices and a random generator."""
 
     _fills_empty_columns = False
 
@@ -66,7 +66,7 @@ class _BaseGenerator(BaseEstimator, ABC):  # type: ignore[misc]
         rng = np.random.default_rng(random_state)
         if not is_sparse(rows) or self._fills_empty_columns or not rows.nnz:
             return self._generate(rows, codes, rng)
-        columns, narrow = narrowed(rows)  # so that the cost follows the values, however wide the rows are
+        columns, narrow = narrowed(rows)  # so the cost depends on the stored values, not on the width
         return widened(self._generate(narrow, codes, rng), columns, rows.shape[1])
 
     @abstractmethod
@@ -143,9 +143,9 @@ class MeanOfClosest(_BaseGenerator):
         width = min(self.n_candidates, int(np.bincount(codes).max()))
         classes = codes[_draw_pairs(codes, self.n_samples, rng)]
         left, right = (_draw_members(codes, side, width, rng) for side in classes.T)
-        # Distances come from dot products, which an offset would swamp.
+        # Distances come from dot products, which lose precision if the data has a large offset.
         centred = X if is_sparse(X) else X - X.mean(axis=0)
-        # Draws from few rows overlap and share one matrix product; draws from many go in small blocks.
+        # If the draws overlap heavily, they share one large matrix product. Otherwise use small blocks.
         overlap = np.unique(left).size * np.unique(right).size <= 16 * left.size * width
         step = max(1, 2**22 // width**2 if overlap else 128 // width)
         blocks = (slice(start, start + step) for start in range(0, self.n_samples, step))
@@ -291,8 +291,8 @@ def _check_n_samples(n_samples: int, bytes_per_row: float, advice: str = "Lower 
 def _draw_pairs(codes: Array, n_pairs: int, rng: Generator) -> Array:
     """Draw pairs of rows (lower class, higher class), using every pair before any is used again."""
     order = np.argsort(codes, kind="stable")
-    # In class order, a row's partners are all the rows after its class. That numbers the pairs without
-    # listing them: row i owns the numbers just below ends[i].
+    # In class order, a row's partners are all the rows after its class. So the pairs can be numbered
+    # without listing them: row i's pairs have the numbers from ends[i − 1] to ends[i] − 1.
     ends = np.cumsum(len(codes) - np.cumsum(np.bincount(codes))[codes[order]])
     total = int(ends[-1])
     if total == 0:
@@ -343,7 +343,7 @@ def _mix(X: Rows, pairs: Array, weight: float) -> Rows:
 def _resample_sparse_columns(X: SparseRows, n_samples: int, rng: Generator) -> Rows:
     """Resample each column of a CSC matrix, visiting only the non-zero entries of the result."""
     stored = np.diff(X.indptr)
-    # Each entry of a column is non-zero with the same chance, so the gaps between them are geometric.
+    # A column's entries are non-zero with equal probability, so the steps between non-zeros are geometric.
     columns = np.flatnonzero(stored)
     rows = np.full(len(columns), -1)
     found = [np.empty((2, 0), dtype=np.int64)]

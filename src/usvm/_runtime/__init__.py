@@ -1,1 +1,1 @@
-"""What all layers share: errors, types, samples of rows, threads, workers, progress and compilation."""
+"""Utilities for all layers: errors, types, row sampling, threads, workers, progress and compilation."""

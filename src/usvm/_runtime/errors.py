@@ -1,4 +1,4 @@
-"""What the package says when the cause is the user's input, and the wording that such messages share.
+"""Errors and warnings that are caused by the user's input, and helpers for wording their messages.
 
 Any other exception is a bug.
 """
@@ -15,7 +15,7 @@ _QUOTED = r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""  # a string, as 
 
 
 class Advice(Exception):
-    """A message, and the Python parameters that it names, so that the command can name its flags instead."""
+    """A message that lists the Python parameters it mentions, so that a command can show flags instead."""
 
     def __init__(self, message: str, *parameters: str) -> None:
         super().__init__(message, *parameters)
@@ -24,7 +24,7 @@ class Advice(Exception):
         return str(self.args[0])
 
     def spelled(self, spell: Callable[[str], str]) -> str:
-        """The message with each parameter's first mention written by `spell`. Quoted values are kept."""
+        """Return the message with each parameter's first unquoted mention replaced by `spell(parameter)`."""
         message = str(self)
         for parameter in self.args[1:]:
             for match in re.finditer(rf"{_QUOTED}|\b{parameter}\b", message):
@@ -57,7 +57,7 @@ class NoEncoderWarning(UserWarning):
 
 @contextmanager
 def checking_input() -> Iterator[None]:
-    """Around a library's validation of the user's data: what it refuses is the user's to put right."""
+    """Turn a `ValueError` from a library's validation of the user's data into an `InputError`."""
     try:
         yield
     except InputError:
@@ -67,7 +67,7 @@ def checking_input() -> Iterator[None]:
 
 
 def warn(warning: Warning) -> None:
-    """Point at the caller's line, however deep in the package the cause is."""
+    """Issue a warning that points at the user's calling line, however deep in the package it arose."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
     own = takewhile(lambda name: name.startswith("usvm."), modules)
     warnings.warn(warning, stacklevel=len(list(own)) + 1)
@@ -91,7 +91,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def abridged(notes: Iterable[str]) -> list[str]:
-    """Drop repeated notes, and of those that differ only in names and numbers, all but the first few."""
+    """Drop duplicate notes. Of five or more that differ only in names and numbers, keep the first three."""
     kinds: dict[str, list[str]] = {}
     for note in dict.fromkeys(notes):
         file, _, sentence = note.partition(": ")

@@ -1,7 +1,7 @@
-"""The compilation policy: lazy, cached wherever that works, and free of the interpreter lock.
+"""The compilation policy: lazy, cached where possible, and releasing the GIL.
 
-Compiled functions are given every array that they use. They cannot allocate one, and so they count no
-references, and load from the cache without Numba's runtime.
+Compiled functions cannot allocate arrays, so the caller passes in every array that they use. In return they
+need no reference counting, and load from the cache without Numba's runtime.
 """
 
 import operator
@@ -46,7 +46,7 @@ class _CheckedCode(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """Whatever cannot be read or written is compiled anew."""
+    """A cache that falls back to compiling when an entry cannot be read or written."""
 
     _impl_class = _CheckedCode
 

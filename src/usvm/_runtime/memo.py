@@ -9,10 +9,10 @@ _ABSENT: Any = object()
 
 
 class Memo:
-    """Values that are computed on first use, by one thread.
+    """A thread-safe cache in which each value is computed on first use, by only one thread.
 
-    With `most`, only so many are kept, and the oldest makes room for a new one. A copy or a pickle,
-    as a worker gets, starts empty unless the memo `travels`.
+    At most `most` values are kept, and the oldest is evicted first. A copy or a pickle, such as a worker
+    receives, starts empty unless `travels` is true.
     """
 
     def __init__(self, most: int | None = None, travels: bool = False) -> None:

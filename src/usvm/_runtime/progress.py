@@ -1,4 +1,4 @@
-"""Who is told of the progress of slow work, such as a search's tasks and encoding."""
+"""Progress reporting for slow work, such as encoding and a search's tasks."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -7,14 +7,14 @@ from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
 
 _T = TypeVar("_T")
-Listener: TypeAlias = Callable[[str, int, int], None]  # a stage's name, its finished steps and all its steps
+Listener: TypeAlias = Callable[[str, int, int], None]  # takes a stage's name, steps done and total steps
 
 current_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    """Tell `listener` of the work that this thread starts, before the first step and after each."""
+    """Report the progress of work that this thread starts to `listener`, before and after each step."""
     token = current_listener.set(listener)
     try:
         yield
@@ -23,7 +23,7 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 def batches(items: Sequence[_T], size: int, stage: str) -> Iterator[Sequence[_T]]:
-    """Yield the items a few at a time, and tell the listener or else a terminal."""
+    """Yield the items in batches, and report progress to the listener or, without one, to a terminal."""
     parts = [items[start : start + size] for start in range(0, len(items), size)]
     advance = current_listener.get()
     if advance is not None and parts:

@@ -1,4 +1,4 @@
-"""Callers' rows: counted, cut, and checked into the one form that the engine takes."""
+"""Counting, slicing and validating the caller's rows, and converting them to the engine's one form."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -23,7 +23,7 @@ def count(rows: RawRows) -> int:
 
 
 def indexable(X: RawRows) -> RawRows:
-    """Rows that can be indexed by number, not yet checked: a preprocessor may take text and gaps."""
+    """Return X in an indexable form, unvalidated: a preprocessor may accept text and missing values."""
     if sp.issparse(X):
         return X.tocsr()
     return from_arrow(X) if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
@@ -34,7 +34,7 @@ def subset(X: RawRows, rows: Array) -> RawRows:
 
 
 def concatenated(parts: Sequence[RawRows]) -> RawRows:
-    """Sets of rows that are not yet checked, one after another, in the form of the first."""
+    """Concatenate sets of unvalidated rows into the form of the first set, or into CSR if any is sparse."""
     first = parts[0]
     if len(parts) == 1:
         return first
@@ -62,7 +62,7 @@ def concatenated(parts: Sequence[RawRows]) -> RawRows:
 
 
 def features_of(X: RawRows) -> tuple[int | None, list[str] | None]:
-    """Their number and their names, as far as scikit-learn finds that X has them."""
+    """Return the number of features in X and their names. Each is None if scikit-learn cannot find it."""
     found = _Features()
     with checking_input():
         validate_data(found, X, skip_check_array=True)
@@ -70,11 +70,11 @@ def features_of(X: RawRows) -> tuple[int | None, list[str] | None]:
 
 
 class _Features(BaseEstimator):  # type: ignore[misc]
-    """For scikit-learn to note them on."""
+    """A dummy estimator on which `validate_data` records the number and names of the features."""
 
 
 def as_rows(X: RawRows, name: str = "X") -> Rows:
-    """Finite float64 rows, as an array or a CSR matrix without repeated entries. `X` is never written to."""
+    """Validate X and return finite float64 rows, as an array or canonical CSR matrix. X is not modified."""
     with checking_input():
         return canonical(check_array(X, input_name=name, **ROW_FORM))
 
@@ -87,7 +87,7 @@ def unwrap(U: RawRows) -> RawRows:
 
 
 def aligned(U: RawRows, like: RawRows, title: str) -> RawRows:
-    """Other rows, with a data frame's columns in the order of those of the training rows, `like`."""
+    """Check that U has the columns of the training rows `like`, and put named columns in the same order."""
     if _has_named_columns(U) and _has_named_columns(like):
         names = list(like.columns)
         if differing := set(names) ^ set(U.columns):
@@ -107,7 +107,7 @@ def _has_named_columns(rows: RawRows) -> bool:
 
 
 def as_rows_like(U: RawRows, like: RawRows, title: str) -> Rows:
-    """Other rows, checked as the training rows were and against them; zero rows if there are none."""
+    """Validate U as `as_rows` does, and align it with the training rows `like`. An empty U gives no rows."""
     if (U := unwrap(U)) is None:
         return np.empty((0, like.shape[1]))
     rows: Rows = aligned(as_rows(aligned(U, like, title), title), like, title)
@@ -115,7 +115,7 @@ def as_rows_like(U: RawRows, like: RawRows, title: str) -> Rows:
 
 
 def row_hashes(X: Rows) -> list[int]:
-    """Equal for equal rows, within one process."""
+    """Return a hash of each row. Hashes are comparable only within one process."""
     if is_sparse(X):
         return [hash((X.indices[a:b].tobytes(), X.data[a:b].tobytes())) for a, b in pairwise(X.indptr)]
     return [hash((row + 0.0).tobytes()) for row in X]  # −0.0 becomes 0.0

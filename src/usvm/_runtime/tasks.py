@@ -1,4 +1,4 @@
-"""Independent tasks over shared data, on whichever joblib backend is active, and their progress."""
+"""Running independent tasks on shared data with the active joblib backend, and reporting progress."""
 
 import os
 import platform
@@ -17,11 +17,11 @@ from usvm._runtime.progress import current_listener
 _D = TypeVar("_D")
 _R = TypeVar("_R")
 
-_VARIABLES = "USVM_CACHE", "USVM_DATA", "XDG_CACHE_HOME"  # of the environment: where the package keeps files
+_VARIABLES = "USVM_CACHE", "USVM_DATA", "XDG_CACHE_HOME"  # environment variables that locate our files
 
 
 class _Caller:
-    """What a task must see of the process that asks for it. A worker may have been started long before."""
+    """The caller's state that a task needs. A worker may have started long before that state was set."""
 
     def __init__(self) -> None:
         self.config = get_config()  # scikit-learn's, which belongs to a thread
@@ -31,7 +31,7 @@ class _Caller:
         self._variables = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
 
     def follow(self) -> None:
-        """Move a worker process to the caller's folder and, on the same machine, to its variables."""
+        """Give a worker process the caller's working folder and, on the same machine, its `_VARIABLES`."""
         if platform.node() == self._machine:
             if os.getpid() == self._process:
                 return
@@ -65,7 +65,8 @@ def _open(parcel: _Parcel) -> _Parcel:
 
 
 def _call(function: Callable[..., _R], parcel: Any, task: _Parcel) -> _R:
-    if not isinstance(parcel, _Parcel):  # a future: joblib runs here once a cluster is down to one thread
+    # The parcel can still be a future: joblib runs the task locally once a cluster has only one thread.
+    if not isinstance(parcel, _Parcel):
         parcel = parcel.result()
     caller, arguments = task.data
     caller.follow()
@@ -83,8 +84,8 @@ class Workers(Generic[_D]):
         self._parcel: Any = _Parcel(data)
         client = getattr(get_active_backend()[0], "client", None)
         if client is not None and self.count > 1:
-            # As a task's result the data is sent once and stays on the Dask workers, and unlike scattered
-            # data it can be made again when the workers that held it die.
+            # Submitted as a task's result, the data is sent once and stays on the Dask workers. Unlike
+            # scattered data, it can be recomputed if the workers that hold it die.
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 self._parcel = client.submit(_open, self._parcel, pure=False)

@@ -19,14 +19,14 @@ from threadpoolctl import ThreadpoolController
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
-CACHE_ENTRIES = 2**16  # an array of this many stays in a core's own cache
+CACHE_ENTRIES = 2**16  # an array with this many entries fits in a core's own cache
 _SPLIT_ABOVE = 400_000  # array entries; below this, starting a thread costs more than it saves
-_team = threading.local()  # in a thread of `in_threads`, `failures` lists what went wrong in its team
+_team = threading.local()  # in a thread of `in_threads`, `failures` lists the errors of all its threads
 
 
 @cache
 def _libraries(user_api: str) -> list[Any]:
-    import_module("scipy.linalg")  # it brings a BLAS of its own
+    import_module("scipy.linalg")  # SciPy loads its own copy of BLAS
     return list(ThreadpoolController().select(user_api=user_api).lib_controllers)
 
 
@@ -52,7 +52,7 @@ class _BlasLimit:
         with self._lock:
             if not self._holders:
                 self._lowered = self._current()
-            for library, _ in self._lowered:  # in every holder, for a BLAS that counts by thread
+            for library, _ in self._lowered:  # every holder does this, since some BLAS limits are per thread
                 library.set_num_threads(1)
             self._holders += 1
         try:
@@ -64,7 +64,7 @@ class _BlasLimit:
                     self._restore()
 
     def after_fork(self) -> None:
-        """The child has none of the threads that would have restored the count."""
+        """Restore the thread count in a forked child, which lacks the threads that would have restored it."""
         self._restore()
         self.reset()
 
@@ -85,15 +85,15 @@ if hasattr(os, "register_at_fork"):
 
 
 def thread_count() -> int:
-    """The threads that the caller may use."""
+    """Return the number of threads that the caller may use."""
     if hasattr(_team, "failures"):
         return 1
     return min(_limit.counts() or _other_limits())
 
 
 def _other_limits() -> list[int]:
-    """For a BLAS that threadpoolctl cannot see, such as Apple's: what limits it, OpenMP or the process."""
-    from joblib import cpu_count  # late: few machines get here
+    """Return the CPU count and the vecLib and OpenMP limits, for a BLAS that threadpoolctl cannot see."""
+    from joblib import cpu_count  # imported late: only a few BLAS builds, such as Apple's, get here
 
     settings = [os.environ.get(name, "") for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")]
     counts = [int(setting) for setting in settings if setting.isdecimal() and int(setting) > 0]
@@ -101,7 +101,7 @@ def _other_limits() -> list[int]:
 
 
 def stop_if_cancelled() -> None:
-    """End this thread's work if another of its team has failed or was interrupted."""
+    """Raise `CancelledError` if another thread of the same `in_threads` call failed or was interrupted."""
     if getattr(_team, "failures", None):
         raise CancelledError
 
@@ -117,7 +117,7 @@ def in_threads(function: Callable[[_T], _R], items: Iterable[_T], limit: int | N
     queue = iter(range(len(todo)))
     results: dict[int, _R] = {}
     failures: list[BaseException] = []
-    errors = np.geterr()  # each thread has its own
+    errors = np.geterr()  # NumPy's error settings are per thread
 
     def work() -> None:
         _team.failures = failures
@@ -140,7 +140,7 @@ def in_threads(function: Callable[[_T], _R], items: Iterable[_T], limit: int | N
 
     def wait() -> None:
         for thread in set(threading.enumerate()) & others.keys():
-            others[thread].wait()  # an interrupted `join` would take the thread for ended
+            others[thread].wait()  # an interrupted `join` would mark the thread as finished
             thread.join()
 
     with serial_blas():

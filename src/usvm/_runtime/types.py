@@ -31,7 +31,7 @@ class SparseRows(Protocol):
     def toarray(self) -> Array: ...
 
 
-# Checked examples, one to a row, in finite float64. The engine and all below it take nothing else.
+# Validated examples, one per row, in finite float64. The engine and the code below it accept nothing else.
 Rows: TypeAlias = Array | SparseRows
 # Examples as a caller gives them: an array, a sparse matrix, a data frame, or a list of texts or images.
 RawRows: TypeAlias = Any
@@ -42,7 +42,7 @@ def is_sparse(rows: object) -> "TypeIs[SparseRows]":
 
 
 def from_arrow(X: RawRows) -> RawRows:
-    """A frame of Polars or Arrow as one of pandas, so that its columns keep their names and types."""
+    """Convert a Polars or Arrow frame to pandas, keeping column names and types. Return other input as is."""
     if not (hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns")) or hasattr(X, "iloc"):
         return X
     import pyarrow as pa
@@ -56,7 +56,7 @@ def is_finite(rows: Rows) -> bool:
 
 
 def canonical(X: Any) -> Rows:
-    """Numbers in the form of `Rows`, not yet known to be finite. `X` is never written to."""
+    """Convert numeric data to `Rows`, without checking that it is finite. X is not modified."""
     if not is_sparse(X):
         return np.ascontiguousarray(X, dtype=np.float64)
     matrix = csr_matrix(X, dtype=np.float64)

@@ -1,5 +1,5 @@
-"""The mathematics, on arrays. Nothing here knows of labels, files or folds.
+"""The mathematics, on arrays. Nothing here knows about labels or files.
 
-`engine` is the way in: it chooses a method for each setting. `optimisers` iterate on a dual problem, and
-`kernels` gives both of them kernel values. docs/mathematics.md has the derivations.
+`engine` is the entry point: it chooses a method for each setting. `optimisers` iterate on a dual problem,
+and `kernels` computes kernel values for both. docs/mathematics.md has the derivations.
 """

@@ -34,12 +34,12 @@ def required(struct: Any, name: str, owner: str) -> Any:
 
 
 def numbers(value: Any) -> list[float]:
-    """A scalar, vector or None as a list."""
+    """Convert a scalar, a vector or None to a list of floats."""
     return [] if value is None else np.ravel(value).astype(float).tolist()
 
 
 def whole(value: Any, name: str) -> int:
-    """MATLAB's integers are usually doubles."""
+    """Convert a non-negative whole number to an int. MATLAB usually stores integers as doubles."""
     values = numbers(value)
     if len(values) != 1 or not values[0].is_integer() or values[0] < 0:
         raise InputError(f"{name} must be a whole number of at least 0, not {value!r}.")
@@ -51,7 +51,7 @@ def text(value: Any) -> str:
 
 
 def layout_of(*structs: Any, given: Axis | None = None) -> Axis:
-    """Whether the examples are the rows or the columns of X: the first y that fits only one way decides."""
+    """Return whether examples are X's rows or columns. The first y that matches only one axis decides."""
     if given not in (None, "rows", "columns"):
         raise InputError(f"examples_in must be 'rows', 'columns' or None, not {given!r}.")
     for struct in () if given else structs:
@@ -62,7 +62,7 @@ def layout_of(*structs: Any, given: Axis | None = None) -> Axis:
 
 
 def examples(value: Any, layout: Axis, axis: int, size: int) -> Rows:
-    """An example in each row, and so `size` along `axis`. `layout` settles a square matrix."""
+    """Return the matrix with one example per row, given the `size` of its `axis`. `layout` breaks a tie."""
     X: Rows = value if sp.issparse(value) else np.atleast_2d(np.asarray(value, dtype=np.float64))
     X = X.T if layout == "columns" else X
     return X.T if X.shape[axis] != size == X.shape[1 - axis] else X

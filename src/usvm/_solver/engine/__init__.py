@@ -1,1 +1,1 @@
-"""Rows, targets and a path of settings in; a fitted function for each setting out."""
+"""The engine takes rows, targets and a list of settings, and fits functions for each setting."""

@@ -1,4 +1,4 @@
-"""The engine's warning. It stands apart because importing scikit-learn takes longer than most fits."""
+"""The engine's warning. It has its own module because importing scikit-learn takes longer than most fits."""
 
 from sklearn.exceptions import ConvergenceWarning
 

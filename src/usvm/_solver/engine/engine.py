@@ -1,4 +1,4 @@
-"""The one way to the solver, for a single fit, a search, a comparison and `universvm` alike."""
+"""The only entry point to the solver, for single fits, searches, comparisons and `universvm` alike."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from usvm._solver.optimisers.solution import Solution, coefficients_of
 
 _LARGEST_COST = 1e100  # leaves room for the squares and sums that the solver forms
 _MANY_FUNCTIONS = 10
-_LEVEL_ROWS = 1000  # that tell the mean output of a fit on landmarks
+_LEVEL_ROWS = 1000  # rows used to estimate the mean output of a fit on landmarks
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,17 +33,17 @@ class Fit:
     """The functions that were fitted at one setting, and how the solver fared."""
 
     expansion: Expansion
-    support: Array  # the numbers of its support rows among all rows of the training
+    support: Array  # the indices of the support rows among all rows of the training set
     solutions: list[Solution]  # one for each function, or one for joint functions
-    failures: list[str | None]  # what kept each from its optimum
+    failures: list[str | None]  # for each solution, why it missed the optimum, or None
 
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
-    """What one setting gives on rows that it was not trained on."""
+    """The outputs of one setting on rows that it was not trained on."""
 
     values: Array  # rows × functions, or one for each row if there is one function
-    levels: Array  # the same shape: the mean output on its own labelled rows of the fit that gave each value
+    levels: Array  # same shape: the mean output of each value's model on its own labelled training rows
     failures: list[str | None]
     scores: list[float] | None = None  # for each fit, from a scorer that needs its model
 
@@ -63,15 +63,15 @@ class Outputs:
 
 
 class Within(NamedTuple):
-    """Where a fold's rows are among those of the engine that has all folds' rows."""
+    """The indices of a fold's rows in the engine that holds the rows of all folds."""
 
     engine: "Engine"
-    places: Array  # of its first training rows
+    places: Array  # of the fold's leading training rows; any others are not in `engine`
     held_out_places: Array
 
 
 class Engine:
-    """Fits any settings of one kind of kernel to one set of rows, and keeps the work that they share."""
+    """Fits any settings with one kind of kernel to one set of rows, and caches the work that they share."""
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class Engine:
         is_searched: bool = False,
         within: Within | None = None,
     ) -> None:
-        """One that `is_searched` will fit several kernels, and keeps the dot products for them."""
+        """`is_searched` means that several kernels will be fitted, so the dot products are cached."""
         self._training = training
         self._limits = limits
         self._held_out = held_out
@@ -92,7 +92,7 @@ class Engine:
 
     @serial_blas()
     def fit(self, setting: Setting, starts: Sequence[Array] = ()) -> Fit:
-        """`starts` may hold the β of each solution of an earlier fit."""
+        """Fit one setting. For a warm start, `starts` holds the β of each solution of an earlier fit."""
         training = self._training
         clock = Clock(self._limits)
         size = sum(part.shape[0] for part in training.parts)
@@ -139,7 +139,7 @@ class Engine:
 
     @serial_blas()
     def leave_out(self, path: Sequence[Setting], folds: Array) -> list[Outputs]:
-        """Each direct setting's exact outputs on each row of X, from the fit without that row's fold."""
+        """Return each setting's exact cross-validated outputs on X. The settings must pass `is_direct`."""
 
         subproblem = next(self._subproblems(path))
         is_spare = len(path) == 1 and not subproblem.points.is_searched  # the kernel matrix is not used again
@@ -159,7 +159,7 @@ class Engine:
 
     @serial_blas()
     def system(self, setting: Setting) -> System:
-        """The equations of a setting whose losses are squared, to be asked more than one thing."""
+        """Return the factored linear system of a setting whose losses are squared, for repeated use."""
         (subproblem,) = self._subproblems([setting])
         return subproblem.system(setting)
 
@@ -190,7 +190,7 @@ class Engine:
         return [failure_of(solution, self._limits.tol) for solution in solutions]
 
     def _subproblems(self, path: Sequence[Setting]) -> Iterator[Subproblem]:
-        """One, which is kept; or one at a time for functions that have Universums of their own."""
+        """Yield one cached subproblem, or one per function if each function has its own Universum."""
         training = self._training
         kernel = path[0].kernel
         heaviest = float(training.costs.max())
@@ -215,7 +215,7 @@ class Engine:
         return self._memo.get("all", lambda: self._subproblem(functions, places, kernel))
 
     def _subproblem(self, functions: Sequence[int], places: list[int], kernel: Kernel) -> Subproblem:
-        """Of these functions, on the training set's parts at these places."""
+        """Build the subproblem for these functions, on the `TrainingSet.parts` with the indices `places`."""
         training, held_out = self._training, self._held_out
         edges = np.cumsum([0, *(part.shape[0] for part in training.parts)])
         numbers = np.concatenate([np.arange(edges[place], edges[place + 1]) for place in places])
@@ -223,7 +223,7 @@ class Engine:
         if training.columns is not None and len(numbers) < training.X.shape[1]:
             parts = [part[:, training.columns[numbers]] for part in parts]
             held_out = None if held_out is None else held_out[:, training.columns[numbers]]
-        # The joint solver always works on kernel rows, and many functions repay a matrix of wide rows.
+        # The joint solver always needs kernel rows. For wide data, a matrix pays if many functions share it.
         is_repaid = len(functions) >= _MANY_FUNCTIONS and len(numbers) <= min(WHOLE_LIMIT, parts[0].shape[1])
         points = Points(
             parts,

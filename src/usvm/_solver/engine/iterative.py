@@ -1,4 +1,4 @@
-"""Each model as a translation into the solver's dual, and ramp losses as a series of such problems.
+"""Translates each model into the solver's dual, and solves ramp losses as a series of such duals.
 
 Importing this loads Numba.
 """
@@ -27,13 +27,13 @@ def solve_leg(
     clock: Clock | None,
     start: Solution | Array | None,
 ) -> list[Solution]:
-    """One function, or all of them if they are joint, at each setting in turn, from the last solution."""
+    """Solve one function, or all joint functions, at each setting in turn, warm-starting from the last."""
     m = matrix.gram.size - len(training.costs)
     solutions = []
     for setting in leg:
         monitor = (clock or Clock(limits)).monitor()
         if training.joint:
-            from usvm._solver.optimisers import joint  # late: it imports SciPy's optimisers
+            from usvm._solver.optimisers import joint  # imported late: it loads scipy.optimize
 
             codes = training.targets.argmax(axis=1)
             costs = setting.C * training.costs
@@ -49,7 +49,7 @@ def solve_leg(
 
 
 def _column(counts: tuple[int, ...], *values: Array | float) -> Array:
-    """One value, or an array of them, for each of several consecutive sets of rows."""
+    """Build a vector from one scalar or array for each consecutive block of `counts` rows."""
     column = np.empty(sum(counts))
     start = 0
     for count, value in zip(counts, values, strict=True):
@@ -59,7 +59,7 @@ def _column(counts: tuple[int, ...], *values: Array | float) -> Array:
 
 
 def _convex(training: TrainingSet, function: int, setting: Setting, m: int) -> Problem:
-    """The table of docs/mathematics.md: the labelled rows, then `m` Universum rows."""
+    """Build the dual from the table in docs/mathematics.md: the labelled rows, then `m` Universum rows."""
     targets = training.targets[:, function]
     costs = setting.C * training.costs
     column = partial(_column, (len(costs), m))
@@ -130,7 +130,7 @@ def _solve_ramps(
 
 @dataclass(frozen=True)
 class _Levels:
-    """Where each row's loss levels off. Infinite ends leave it convex."""
+    """The decision values beyond which each row's loss is flat. With infinite ends the loss is convex."""
 
     costs: Array
     low: Array
@@ -152,7 +152,7 @@ def _concave_convex(
     rounds: int,
     monitor: Monitor,
 ) -> tuple[Solution, list[float], bool]:
-    """A local optimum, the objective after each solve, and whether the tangents stopped changing.
+    """Return a local optimum, the objective after each solve, and whether the tangents stopped changing.
 
     This is the concave-convex procedure (Collobert et al., JMLR 7, 2006). A ramp is a convex loss minus
     cost·[(f − high)₊ + (low − f)₊]. Replacing that concave part by its tangent at the last solution shifts
@@ -183,7 +183,7 @@ def _concave_convex(
 
 
 def _decision(problem: Problem, solution: Solution) -> Array:
-    """A ridge counts as part of the kernel. In the loss instead, it would not shift with the tangents."""
+    """Return decision values with the ridge in the kernel. In the loss, tangents would not shift it."""
     return np.asarray(solution.values + problem.ridge * solution.beta + solution.intercept)
 
 

@@ -1,4 +1,4 @@
-"""Least squares over the kernel values of a few rows, the landmarks, for a pass over all rows."""
+"""Least squares on the kernel values of a few rows, the landmarks, accumulated in a pass over all rows."""
 
 from itertools import combinations_with_replacement
 
@@ -15,16 +15,16 @@ from usvm._solver.kernels.kernel import BLOCK_ENTRIES
 from usvm._solver.optimisers.cholesky import Cholesky
 from usvm._solver.optimisers.solution import Solution, coefficients_of
 
-_PILOT_ROWS = 10  # for each landmark
+_PILOT_ROWS = 10  # rows in the pilot fit, per landmark
 _TILE = 512  # landmarks on each side of one thread's product
 
 
 def solve_on_landmarks(
     training: TrainingSet, gram: Gram, setting: Setting, tol: float
 ) -> tuple[Array, list[Solution]]:
-    """The landmarks' places in `gram`, and each function's solution over them.
+    """Return the landmarks' indices in `gram`, and each function's solution over the landmarks.
 
-    A quarter are drawn at random. A fit on those then finds the hard rows, among which the rest are drawn.
+    A quarter of the landmarks are drawn at random. The rest favour rows that a pilot fit predicts badly.
     """
     assert setting.landmarks is not None
     costs, targets = costs_and_targets(training, gram.size, setting)
@@ -54,7 +54,7 @@ def solve_on_landmarks(
 
 
 def _drawn(rows: Array, odds: Array, count: int, random: np.random.Generator) -> Array:
-    """So many of the rows, without replacement and ascending."""
+    """Draw `count` of the rows without replacement, weighted by `odds`, and return them sorted."""
     return np.sort(rows[np.argsort(random.exponential(size=len(rows)) / np.maximum(odds, 1e-300))[:count]])
 
 
@@ -72,7 +72,7 @@ def _fit(
     tol: float,
     stage: str,
 ) -> list[Solution]:
-    """The normal equations of ½ βᵀKβ + Σ cost (f − target)², summed over a few rows at a time."""
+    """Solve the normal equations of ½ βᵀKβ + Σ cost (f − target)², accumulating them in blocks of rows."""
     count = len(landmarks)
     size = count + 1 if intercept else count
     K = gram.block(landmarks, landmarks)
@@ -101,7 +101,7 @@ def _fit(
     for tile in tiles:
         normal[tile[::-1]] = normal[tile].T
     normal[:count, :count] += K / 2
-    # A little above the rounding, or close landmarks would make the equations singular.
+    # The ridge is just above rounding error. Without it, close landmarks would make the system singular.
     ridge = 1e-14 * normal.diagonal()[:count].sum() + 1e-10 * abs(K.trace()) / count + 1e-300
     normal[range(count), range(count)] += ridge
     solved = Cholesky(normal).solve(right)

@@ -16,12 +16,12 @@ from usvm._solver.engine.settings import Setting, TrainingSet
 from usvm._solver.optimisers.cholesky import Cholesky
 from usvm._solver.optimisers.solution import Solution
 
-_SOLVED_COLUMNS = 256  # for one thread at a time
-_GATHERED = 2**19  # entries of the inverse's root at a time
+_SOLVED_COLUMNS = 256  # right-hand sides that one thread solves at a time
+_GATHERED = 2**19  # entries of the inverse's root that are gathered at a time
 
 
 def costs_and_targets(training: TrainingSet, size: int, setting: Setting) -> tuple[Array, Array]:
-    """Of `size` rows: those of X, and then the Universum's, unless they cost nothing."""
+    """Return the costs and targets of `size` rows: X, then the Universum, which is omitted if C_U is 0."""
     m = size - len(training.costs) if setting.C_universum else 0
     costs = np.concatenate([setting.C * training.costs, np.full(m, setting.C_universum)])
     return costs, np.vstack([training.targets, np.zeros((m, training.targets.shape[1]))])
@@ -35,10 +35,10 @@ def singular(setting: Setting) -> InputError:
 
 
 class System:
-    """One setting's equations, factored once. They give its fit, and that without any of its rows."""
+    """One setting's linear system, factored once. It gives the fit, and also the fits with rows left out."""
 
     def __init__(self, training: TrainingSet, K: Array, setting: Setting, overwrite: bool = False) -> None:
-        """If it may `overwrite` K, it can leave rows out but not `solve`."""
+        """With `overwrite`, K may be destroyed: rows can still be left out, but `solve` cannot be used."""
         costs, self._targets = costs_and_targets(training, len(K), setting)
         self.K = K
         self._costs = training.costs
@@ -78,17 +78,17 @@ class System:
         ]
 
     def leave_out(self, groups: Array) -> Array:
-        """For each row of X, the outputs of the fit without its group.
+        """Return, for each row of X, the outputs of the model fitted without that row's group.
 
-        `groups` has a number from 0 for every row, or −1 for a row that always stays.
+        `groups` numbers each row's group from 0, with −1 for a row that is never left out.
         """
         return self._factored.held_out(self._targets, groups[: len(self._ridge)])[: len(self._costs)]
 
     def refits(self, may_leave: Array) -> Callable[[Array, Array], Array]:
-        """For fits that also change the targets of X, and lack some of the rows that this mask picks.
+        """Return a function that refits with new targets for X, and without some of the `may_leave` rows.
 
-        The result takes such targets and the mask of the rows that leave. It gives the fit's outputs on the
-        rows that may leave, and NaN on the others.
+        The function takes the targets and a mask of the rows to leave out. It returns the refitted model's
+        outputs on the `may_leave` rows, and NaN on the others.
         """
         size, n = len(self._ridge), len(self._costs)
         rows = np.flatnonzero(may_leave[:size])
@@ -112,7 +112,7 @@ class System:
         return outputs
 
     def leave_out_with_levels(self, groups: Array) -> tuple[Array, Array]:
-        """The same, and the level of each of those fits: its mean output on its own labelled rows."""
+        """Return what `leave_out` does, and each fit's level: its mean output on its own labelled rows."""
         targets, ridge, costs = self._targets, self._ridge, self._costs
         n = len(costs)
         groups = groups[: len(ridge)]
@@ -138,7 +138,7 @@ class LeastSquares:
     """
 
     def __init__(self, K: Array, ridge: Array, intercept: bool, overwrite: bool = False) -> None:
-        # While Σβ = 0 a constant in K changes nothing, and centred rows would leave K singular without it.
+        # Adding a constant to K changes nothing while Σβ = 0. Without it, centred rows make K singular.
         self._factor = Cholesky(K, ridge, abs(K.trace()) / len(K) ** 2 if intercept else 0.0, overwrite)
         # With an intercept the bordered matrix's inverse is A⁻¹ − u uᵀ / Σu, where u = A⁻¹ 1.
         self._u = self._factor.solve(np.ones((len(K), 1)))[:, 0] if intercept else None
@@ -163,7 +163,7 @@ class LeastSquares:
         leaving = leaving[np.argsort(groups[leaving], kind="stable")]
         sizes = np.bincount(groups[leaving])[groups[leaving]]
         for size in np.unique(sizes):
-            every = leaving[sizes == size].reshape(-1, size)  # a group on each line
+            every = leaving[sizes == size].reshape(-1, size)  # one group per row
             for part in chunks(len(every), size * len(targets), _GATHERED):
                 blocks = every[part]
                 inverses = self._blocks_of_inverse(blocks)

@@ -2,8 +2,8 @@
 
     minimise  ½ Σₖ W[:, k]ᵀ K W[:, k] + Σᵢ costᵢ · (cross-entropy of F[i]) + Σᵤ costᵤ ‖F[u]‖²
 
-where F = offsets + K W + b. One column stands for two classes. All classes are one problem, on the whole
-kernel matrix. Nothing here is compiled.
+where F = offsets + K W + b. With two classes, F has one column. All classes are solved together, on the
+whole kernel matrix. Nothing here is compiled.
 """
 
 from collections.abc import Callable
@@ -20,26 +20,26 @@ _NEWTON_STEPS, _CONJUGATE_STEPS = 200, 500
 
 
 def logistic_megabytes(rows: int) -> float:
-    """Of the kernel matrix and its centred copy."""
+    """Return the memory, in MB, for the kernel matrix and its centred copy."""
     return 16 * rows**2 / 2**20
 
 
 def absent_logit(rows: int) -> float:
-    """The output for a class that a split lacks. It never wins, since the others' outputs sum to 0."""
+    """Return the output for a class missing from a split. It never wins, as the other outputs sum to 0."""
     return -float(np.log(rows + 1))
 
 
 def solve_logistic(
     training: TrainingSet, K: Array, setting: Setting, tol: float, monitor: Monitor
 ) -> list[Solution]:
-    """The targets are each class's share, or with two classes ±1."""
+    """Return a solution for each function. The targets are class probabilities, or ±1 with two classes."""
     targets = training.targets
     costs = np.append(setting.C * training.costs, np.full(len(K) - len(targets), setting.C_universum))
     if targets.shape[1] == 1:
         return _solve(K, (targets + 1) / 2, costs, training.intercept, tol, monitor)
     present = np.flatnonzero(targets.any(axis=0))
     absent = Solution(np.zeros(len(K)), np.zeros(len(K)), absent_logit(len(targets)), 0, 0.0, 0.0, None)
-    solutions = [replace(absent, intercept=0.0)]  # of a class that is alone
+    solutions = [replace(absent, intercept=0.0)]  # the solution if only one class is present
     if len(present) > 1:
         solutions = _solve(K, targets[:, present], costs, training.intercept, tol, monitor)
     by_class = dict(zip(present.tolist(), solutions, strict=True))
@@ -51,7 +51,7 @@ def _solve(
 ) -> list[Solution]:
     if not intercept:
         return Logistic(K.__matmul__, shares, costs, 0.0).solve(tol, monitor)
-    # Moving the origin to the rows' mean changes only the intercept, and takes away K's largest eigenvalue.
+    # Centring the rows in feature space changes only the intercept, and removes K's largest eigenvalue.
     means = K.mean(axis=0)
     centred = K - means - (means - means.mean())[:, None]
     constant = centred.trace() / len(K) / 10 + 1e-12 * abs(K.trace()) / len(K) or 1.0
@@ -68,14 +68,14 @@ def _solve(
 class Logistic:
     """The problem above, for a K that is known only by its products."""
 
-    times: Callable[[Array], Array]  # W to K W
-    shares: Array  # of each class in each labelled row; those rows come first, and then the Universum's
+    times: Callable[[Array], Array]  # computes K W from W
+    shares: Array  # class probabilities of the labelled rows, which come before the Universum rows
     costs: Array  # of every row
     constant: float  # a typical entry of K, which sets the intercepts' unit; 0 for no intercept
     offsets: Array | float = 0.0
 
     def solve(self, tol: float, monitor: Monitor) -> list[Solution]:
-        """A point is W above a line for b, and its *image* is K W above b."""
+        """Run Newton's method. A *point* is W stacked on a row for b. Its *image* is K W stacked on b."""
         point, image = np.zeros((2, len(self.costs) + 1, self.shares.shape[1]))
         objective, chances = self._objective(point, image)
         failure: str | None = "precision"
@@ -90,7 +90,7 @@ class Logistic:
             failure = "precision"
             fall = 1e-4 * np.vdot(gradient, step_image)
             found = None
-            # Halving goes on while it pays: a step that saturates the probabilities makes the next ones dear.
+            # Keep halving while the objective falls: saturated probabilities make later steps expensive.
             for length in 0.5 ** np.arange(40):
                 moved = point + length * step, image + length * step_image
                 reached, new_chances = self._objective(*moved)
@@ -112,7 +112,7 @@ class Logistic:
         return np.vstack([self.times(point[:-1]), self.constant * point[-1]])
 
     def _objective(self, point: Array, image: Array) -> tuple[float, Array]:
-        """Its value, and the labelled rows' probabilities."""
+        """Return the objective and the labelled rows' probabilities."""
         outputs = _outputs(image)
         count = len(self.shares)
         logits = outputs[:count] + self.offsets
@@ -127,12 +127,12 @@ class Logistic:
         return float(np.vdot(point[:-1], image[:-1]) / 2 + self.costs @ losses), chances
 
     def _slopes(self, outputs: Array, chances: Array) -> Array:
-        """Of the losses, in each output."""
+        """Return the derivative of the losses with respect to each output."""
         slopes = np.vstack([chances - self.shares, 2 * outputs[len(chances) :]])
         return np.asarray(slopes * self.costs[:, None])
 
     def _bent(self, change: Array, chances: Array) -> Array:
-        """How `_slopes` answers this change of the outputs, which is overwritten."""
+        """Multiply a change of the outputs by the losses' Hessian, in place."""
         labelled = change[: len(chances)]
         labelled -= np.einsum("ij,ij->i", chances, labelled)[:, None]
         labelled *= chances
@@ -143,7 +143,7 @@ class Logistic:
     def _newton_step(
         self, gradient: Array, gradient_image: Array, chances: Array, accuracy: float
     ) -> tuple[Array, Array]:
-        """The step and its image, once the residual has shrunk to this share of the gradient."""
+        """Return the step and its image, solving until the residual is `accuracy` times the gradient."""
         residual, image = -gradient, -gradient_image
         direction, direction_image = residual.copy(), image.copy()
         step, step_image = np.zeros((2, *gradient.shape))
@@ -170,5 +170,5 @@ def _outputs(image: Array) -> Array:
 
 
 def _with_sums(slopes: Array, point: Array) -> Array:
-    """From the losses' slopes to the whole objective's, in the form of a point."""
+    """Turn the losses' derivatives into the whole objective's gradient, laid out like a point."""
     return np.vstack([slopes + point[:-1], slopes.sum(axis=0)])

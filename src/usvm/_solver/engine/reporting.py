@@ -1,4 +1,4 @@
-"""What the user hears of a solve: its progress, and why it stopped short."""
+"""Messages about a solve: its progress, and why it did not converge."""
 
 import sys
 import time
@@ -18,7 +18,7 @@ _CAUSES = {
 
 
 class Clock:
-    """Starts with a fit, and makes a monitor for each of its solves."""
+    """Times a fit from its start, and makes a `Monitor` for each of the fit's solves."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
@@ -38,7 +38,7 @@ class Clock:
 
 
 def failure_of(solution: Solution, tol: float) -> str | None:
-    """What to tell the user about a solve that did not reach the optimum."""
+    """Return the message for a solve that did not reach the optimum, or None if it did."""
     if solution.failure is None:
         return None
     if solution.failure.startswith("ramps:"):
@@ -50,10 +50,10 @@ def failure_of(solution: Solution, tol: float) -> str | None:
 
 
 def warn_of(failures: Sequence[str | None]) -> None:
-    """One warning for any number of solves, each of which has None or what `failure_of` said."""
+    """Issue one warning if any solve failed. `failures` holds the result of `failure_of` for each solve."""
     failed = [text for text in failures if text]
     if failed:
-        # Late: `universvm` needs no more of scikit-learn.
+        # Imported late: `universvm` does not otherwise need scikit-learn.
         from usvm._solver.engine.convergence import NotConverged
 
         share = f"{len(failed)} of {len(failures)} fits did not converge. " if len(failures) > 1 else ""

@@ -1,4 +1,4 @@
-"""What the engine is given. None of it speaks of labels, folds or scikit-learn."""
+"""The engine's inputs. They do not refer to labels, folds or scikit-learn."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -18,12 +18,12 @@ class TrainingSet:
     targets: Array  # rows of X × functions
     costs: Array  # of each row of X, in units of C
     universum: tuple[Rows, ...] = ()  # rows that all functions share
-    own_universums: tuple[tuple[Rows, ...], ...] = ()  # further rows for each function, or for none
+    own_universums: tuple[tuple[Rows, ...], ...] = ()  # extra rows for each function; empty if there are none
     unlabelled: tuple[Rows, ...] = ()
     intercept: bool = True
     joint: bool = False  # whether the functions are one Crammer-Singer model
     columns: Array | None = None  # with a precomputed kernel: each row's own column
-    light: Array = field(default_factory=lambda: np.zeros(0, int))  # rows of X of next to no weight
+    light: Array = field(default_factory=lambda: np.zeros(0, int))  # rows of X with negligible weight
 
     @property
     def parts(self) -> list[Rows]:
@@ -34,7 +34,7 @@ class TrainingSet:
 
 @dataclass(frozen=True)
 class Ramp:
-    """Caps on the losses, and the terms of unlabelled rows. `RampUniversumSVC` documents the first seven."""
+    """Loss caps and the terms for unlabelled rows. `RampUniversumSVC` documents the first seven fields."""
 
     universum_cap: float | None
     labelled_cap: float | None
@@ -44,7 +44,7 @@ class Ramp:
     start: str
     max_rounds: int
     balance_bound: float = np.inf  # on the multiplier of the balancing constraint
-    ridge: bool = False  # whether one over its cost joins each row's diagonal entry, as UniverSVM's -I does
+    ridge: bool = False  # whether to add 1/cost to each row's diagonal entry, as UniverSVM's -I does
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,12 @@ class Setting:
     universum_loss: str = "epsilon_insensitive"
     ramp: Ramp | None = None
     landmarks: int | None = None  # the most rows that get coefficients, with both losses squared
-    stacked: bool = False  # whether a linear map of the functions follows
+    stacked: bool = False  # whether a fitted linear map is applied to the functions' outputs
 
 
 @dataclass(frozen=True)
 class Limits:
-    """How exactly to solve, and what a solve may spend. `UniversumSVC` documents them."""
+    """The tolerance and resource limits of a solve. `UniversumSVC` documents them."""
 
     tol: float = 1e-3
     cache_size: float = 2000
@@ -75,6 +75,6 @@ class Limits:
 
     @classmethod
     def of(cls, parameters: Mapping[str, Any]) -> Self:
-        """Those among an estimator's parameters."""
+        """Build the limits from an estimator's parameters, ignoring any other parameters."""
         names = {limit.name for limit in fields(cls)}
         return cls(**{name: value for name, value in parameters.items() if name in names})

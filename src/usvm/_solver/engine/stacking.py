@@ -8,15 +8,15 @@ from usvm._solver.engine.logistic import Logistic, absent_logit
 from usvm._solver.engine.settings import TrainingSet
 from usvm._solver.optimisers.solution import Monitor, coefficients_of
 
-_SHRINKAGE = 1e-3  # of the scatter within classes, as a share of its mean variance
-_LEAST_SCATTER = 1e-3  # as a share of the outputs' mean variance, for fits that hit their targets
+_SHRINKAGE = 1e-3  # added to the within-class variances, as a fraction of their mean
+_LEAST_SCATTER = 1e-3  # a fraction of the outputs' variance, for fits that match their targets exactly
 _CORRECTED_WORK = 2e8  # rows × classes², beyond which the logistic regression is left out
 
 
 def stacking(outputs: Array, training: TrainingSet) -> tuple[Array, Array]:
-    """The matrix and the offsets that turn a fit's outputs on its labelled rows into their log odds."""
+    """Return the matrix and offsets that map a fit's outputs to log odds, fitted on its labelled rows."""
     targets = training.targets
-    costs = training.costs * targets.max(axis=1)  # a pile row counts as far as it is of its likeliest class
+    costs = training.costs * targets.max(axis=1)  # weight a pile row by its top class probability
     costs[training.light] = 0
     outputs, targets, costs = (values[costs > 0] for values in (outputs, targets, costs))
     present, codes = np.unique(targets.argmax(axis=1), return_inverse=True)
@@ -27,7 +27,7 @@ def stacking(outputs: Array, training: TrainingSet) -> tuple[Array, Array]:
 
 
 def _discriminant(outputs: Array, codes: Array, costs: Array) -> tuple[Array, Array]:
-    """Linear discriminant analysis, corrected by a logistic regression where it errs. Its values sum to 0."""
+    """Return the matrix and offsets of an LDA refined by logistic regression. The mapped values sum to 0."""
     rows, totals = len(codes), np.bincount(codes, costs)
     centre = costs @ outputs / rows
     centred = outputs - centre

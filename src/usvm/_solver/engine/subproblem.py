@@ -23,16 +23,16 @@ from usvm._solver.kernels.points import Points
 from usvm._solver.optimisers.solution import Solution, coefficients_of
 
 _T = TypeVar("_T")
-_THREADED = 200, 4096  # rows: less is not worth a thread, and more would hold too many matrices at once
-_WEIGHTS_ABOVE = 4096  # rows from which a linear model is better solved for its weights
+_THREADED = 200, 4096  # range of rows: fewer do not repay a thread, and more would hold too many matrices
+_WEIGHTS_ABOVE = 4096  # above this many rows, a linear model is better solved for its weights
 
 
 class Solved(NamedTuple):
-    """A subproblem at one setting."""
+    """The result of solving a subproblem at one setting."""
 
     solutions: list[Solution]
     held_out: Array | None  # held-out rows × functions
-    rows: Array | slice = slice(None)  # those of the subproblem that the solutions are over
+    rows: Array | slice = slice(None)  # the subproblem's rows that the solutions have coefficients for
 
 
 def grouped(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]]:
@@ -45,7 +45,7 @@ def grouped(items: Iterable[_T], key: Callable[[_T], Hashable]) -> list[list[_T]
 class Subproblem:
     """The functions of a fit that train on the same rows: all of them, unless each has its own Universum.
 
-    `numbers` places each of its `points` among all rows of the training set.
+    `numbers` holds the index of each of the `points` among all rows of the training set.
     """
 
     def __init__(
@@ -62,9 +62,9 @@ class Subproblem:
     def solve(
         self, path: Sequence[Setting], predict: bool, clock: Clock | None = None, starts: Sequence[Array] = ()
     ) -> list[Solved]:
-        """Each setting's solutions and, if asked to `predict`, its outputs on the held-out rows.
+        """Return each setting's solutions and, if `predict` is true, its outputs on the held-out rows.
 
-        Without a `clock` each solve has its own. `starts` holds a β for each function.
+        Without a `clock`, each solve is timed separately. `starts` holds a warm-start β for each function.
         """
         routes: dict[str, list[Setting]] = {"landmarks": [], "matrix": [], "iteration": []}
         for setting in path:
@@ -89,13 +89,13 @@ class Subproblem:
         )
 
     def system(self, setting: Setting) -> System:
-        """Of a setting whose losses are squared. It is kept for a fit at that setting."""
+        """Return the linear system of a setting with squared losses, and cache it for a later fit."""
         (system,) = self.with_matrices(lambda K, _: System(self._training, K, setting), [setting])
         self._last_matrix, self._last_system = (setting.kernel, system.K), {setting: system}
         return system
 
     def with_matrices(self, function: Callable[[Array, Setting], _T], path: Sequence[Setting]) -> list[_T]:
-        """Map over the settings, each with its whole kernel matrix. The last is kept for the next call."""
+        """Call `function(K, setting)` for each setting. A search caches the last K for the next call."""
         matrices = Memo()
         uses = Counter(setting.kernel for setting in path)
 
@@ -161,7 +161,7 @@ class Subproblem:
     def _iterate(
         self, path: Sequence[Setting], predict: bool, clock: Clock | None, starts: Sequence[Array]
     ) -> dict[Setting, Solved]:
-        # Late: prediction and least squares must not load Numba.
+        # Imported late: prediction and least squares must not load Numba.
         from usvm._solver.engine.iterative import solve_leg
         from usvm._solver.kernels.matrix import KernelMatrix
 
@@ -202,7 +202,7 @@ class Subproblem:
 
 
 def _legs(settings: list[Setting]) -> list[list[Setting]]:
-    """Lists of settings along which the dual's box only widens, so that each solution can start the next."""
+    """Split the settings into *legs*, along which the dual's box only widens, so each can warm-start."""
     ascending = sorted(settings, key=lambda setting: (setting.C, setting.C_universum))
     if any(setting.C_universum for setting in settings):
         return grouped(ascending, lambda setting: (setting.loss, setting.C, setting.epsilon))

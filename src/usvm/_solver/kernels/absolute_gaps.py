@@ -1,7 +1,7 @@
 """Sums of absolute differences, which BLAS cannot compute.
 
 A compiled loop is several times as fast as NumPy, but loading Numba takes longer than a small job does, and
-prediction never loads it. Both add in the same order, and agree to the last bit.
+prediction never loads it. Both versions add in the same order, and agree to the last bit.
 """
 
 import sys
@@ -13,11 +13,11 @@ import numpy as np
 from usvm._runtime.types import Array
 
 Subtraction = Callable[[Array, Array, int, Array], None]
-_WORTH_AN_IMPORT = 2**24  # differences in a training matrix, of which a search computes dozens
+_WORTH_AN_IMPORT = 2**24  # differences per training matrix; a search computes dozens of such matrices
 
 
 def subtraction_for(n_in_training: int) -> Subtraction:
-    """It subtracts from `out` the L1 distances of the rows of `left` and `by_column.T[first:]`."""
+    """Return a function that subtracts from `out` the L1 distances of `left` to `by_column.T[first:]`."""
     return _compiled() if n_in_training > _WORTH_AN_IMPORT or "numba" in sys.modules else _with_numpy
 
 

@@ -32,10 +32,10 @@ class Expansion:
     _memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
     def decision(self, X: Rows, unseen: Array | None = None) -> Array:
-        """The values on checked rows, with a column for each function.
+        """Return the decision values of validated rows, with a column for each function.
 
-        `unseen` is each row's sum of squares over further features, in which every support row is zero. They
-        shrink each RBF value, and no other kernel feels them.
+        `unseen` is each row's sum of squares over extra features, in which every support row is zero. Those
+        features shrink each RBF value, and do not affect other kernels.
         """
         with np.errstate(over="ignore", invalid="ignore"):
             if self.weights is not None:
@@ -85,7 +85,7 @@ class Expansion:
         return support.sums(X, np.eye(weights.shape[0]))
 
     def check(self, width: int) -> None:
-        """`width` is the number of features that it takes."""
+        """Validate the fields after loading. `width` is the number of input features."""
         kernel = self.kernel
         functions, size = self.coefficients.shape
         require(kernel.kind in ("linear", "poly", "rbf", "adaptive", "sigmoid", "precomputed"), "kernel")
@@ -134,7 +134,8 @@ class _SupportRows:
 
     def __init__(self, kernel: Kernel, rows: Rows) -> None:
         self._size = rows.shape[0]
-        fill = np.inf if kernel.kind == "linear" else 0.1  # new sparse rows stay sparse beside full weights
+        # With the linear kernel no column is made dense, so sparse inputs stay sparse even if w is full.
+        fill = np.inf if kernel.kind == "linear" else 0.1
         self._layout = ColumnLayout.of([rows], centre=kernel.kind == "rbf", fill=fill)
         features = self._layout.convert([rows])
         self._tiles = [_Tile(kernel, tile, features[tile]) for tile in chunks(self._size, 1, _TILE)]

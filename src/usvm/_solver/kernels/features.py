@@ -12,9 +12,9 @@ import scipy.sparse as sp
 from usvm._runtime.threads import CACHE_ENTRIES, chunks, in_chunks, in_threads, serial_blas
 from usvm._runtime.types import Array, Rows, SparseRows, is_sparse
 
-NARROW = 2048  # sparse columns; with no more, one side of a product is spread out into a dense array
+NARROW = 2048  # with at most this many sparse columns, one side of a product is made dense
 _TILE = 1500  # rows of each side in one call to BLAS, at most
-_SMALL = 2e7  # multiply-adds that are not worth a thread
+_SMALL = 2e7  # a product with fewer multiply-adds is not worth a thread
 
 
 def stack(parts: Sequence[Rows]) -> Rows:
@@ -43,7 +43,7 @@ class Features:
     dense: Array
     sparse: SparseRows | None
     norms: Array  # squared lengths, always float64
-    outside: Array  # the part of each norm that lies in columns of neither block
+    outside: Array  # the part of each squared norm from columns in neither block
 
     def __len__(self) -> int:
         return len(self.dense)
@@ -135,7 +135,7 @@ def _multiply(left: Array, right: Array, out: Array) -> None:
 
 
 def _halved(length: int, parts: int) -> list[slice]:
-    """Even slices that are short enough, in a number that threads can share evenly."""
+    """Cut `length` into even slices of at most `_TILE`, doubling `parts` so that threads share evenly."""
     while parts * _TILE < length:
         parts *= 2
     return [slice(length * part // parts, length * (part + 1) // parts) for part in range(parts)]
@@ -176,9 +176,9 @@ def squared_norms(rows: Rows) -> Array:
 
 
 def used_columns(rows: SparseRows) -> tuple[Array, Array]:
-    """Ascending columns that include all that store a value, and each value's position among them.
+    """Return a sorted superset of the non-empty columns, and each stored value's index in that superset.
 
-    There are never more of them than values, however wide hashed features are.
+    The superset is never larger than the number of stored values, however wide hashed features are.
     """
     if rows.shape[1] <= rows.nnz:
         return np.arange(rows.shape[1]), rows.indices
@@ -186,13 +186,13 @@ def used_columns(rows: SparseRows) -> tuple[Array, Array]:
 
 
 def narrowed(rows: SparseRows) -> tuple[Array, SparseRows]:
-    """The `used_columns`, and the rows with no others. SciPy's products take memory for every column."""
+    """Return the `used_columns` and the rows restricted to them. SciPy's products use memory per column."""
     columns, positions = used_columns(rows)
     return columns, sp.csr_matrix((rows.data, positions, rows.indptr), (rows.shape[0], len(columns)))
 
 
 def widened(rows: Rows, columns: Array, width: int) -> SparseRows:
-    """Narrow rows, put back into these ascending columns among `width`."""
+    """Undo `narrowed`: put the rows' values back in the ascending `columns` of a matrix of this `width`."""
     narrow = sp.csr_matrix(rows)
     shape = rows.shape[0], width
     wide: SparseRows = sp.csr_matrix((narrow.data, columns[narrow.indices], narrow.indptr), shape)
@@ -200,7 +200,7 @@ def widened(rows: Rows, columns: Array, width: int) -> SparseRows:
 
 
 def variance(X: Rows, weights: Array) -> float:
-    """The variance of all entries, rows weighted, by two passes so that an offset costs no precision."""
+    """Return the variance of all entries, with row weights. Two passes keep it precise despite an offset."""
     shares = weights / (weights.sum() * X.shape[1])
     mean = float(shares @ np.asarray(X.sum(axis=1)).ravel())
     if is_sparse(X):
@@ -209,7 +209,7 @@ def variance(X: Rows, weights: Array) -> float:
     else:
         deviations = _distances_from(X, mean)
     spread = float(shares @ deviations)
-    return spread if np.sqrt(spread) > 1e-14 * abs(mean) else 0.0  # less is the rounding of the mean
+    return spread if np.sqrt(spread) > 1e-14 * abs(mean) else 0.0  # anything less is rounding error
 
 
 def spread(X: Rows, weights: Array | None = None) -> float:

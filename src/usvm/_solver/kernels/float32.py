@@ -6,11 +6,11 @@ from usvm._runtime.jit import bits_of, float32_from, vectorised
 from usvm._runtime.threads import CACHE_ENTRIES, in_chunks
 from usvm._runtime.types import Array, SparseRows
 
-_PANEL = 128  # rows of the right side that are spread out at a time; they stay in a core's cache
+_PANEL = 128  # rows of `right` that are made dense at a time, few enough to stay in a core's cache
 
 
 def add_products(left: SparseRows, right: SparseRows, out: Array) -> None:
-    """Add left @ right.T, which have few columns."""
+    """Add left @ right.T to `out`. Both matrices must have few columns."""
     left_arrays, right_arrays = _arrays(left), _arrays(right)
 
     def add(span: slice) -> None:
@@ -21,7 +21,7 @@ def add_products(left: SparseRows, right: SparseRows, out: Array) -> None:
 
 
 def _arrays(rows: SparseRows) -> tuple[Array, Array, Array]:
-    """One set of types for the compiled loop. Unsigned indices need no check for sign."""
+    """Return the CSR arrays in fixed dtypes, to compile only once. Unsigned indices need no sign check."""
     return rows.data, rows.indices.astype(np.uint32), rows.indptr.astype(np.int64)
 
 

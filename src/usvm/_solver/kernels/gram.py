@@ -138,7 +138,7 @@ class ProductGram(Gram):
             self.features = points.features(dtype)
         self.size, self.depth = points.size, self.features.entries // points.size
         self._longest = float(self.features.norms.max())
-        self._nearest = 0.0  # the largest RBF value yet between two rows
+        self._nearest = 0.0  # the largest RBF value so far between two different rows
         self._last: tuple[Array, Features] | None = None
         self._probed: Array | None = None
         _refuse_overflow(kernel, self._longest)
@@ -147,7 +147,7 @@ class ProductGram(Gram):
 
     def block(self, rows: Array, columns: Array | None = None, out: Array | None = None) -> Array:
         left, right = self.features[rows], self.features
-        own = rows  # the column of each row itself, or −1
+        own = rows  # each row's diagonal column in the block, or −1
         if columns is not None:
             last = self._last  # shrinking asks for the same columns again and again
             if last is None or last[0] is not columns:
@@ -188,7 +188,7 @@ class ProductGram(Gram):
     ) -> Array:
         out = np.empty_like(products) if out is None else out
         if self.kernel.kind == "rbf" and self.dtype is np.float32:
-            from usvm._solver.kernels import float32  # late: least squares must not load Numba
+            from usvm._solver.kernels import float32  # imported late: least squares must not load Numba
 
             nearest = float32.gaussian(products, left.norms, right.norms, self.kernel.gamma, own, out)
             self._nearest = max(self._nearest, nearest)
@@ -207,7 +207,7 @@ class ProductGram(Gram):
         reach = self.kernel.gamma * self._longest
         if self.dtype is np.float64:
             return super().rounding(beta, values) * (1 + min(reach, CANCELLATION_LIMIT) if rbf else 1)
-        # Errors that all rows share are measured on a few rows. One pair of close rows could escape that.
+        # Measure the error common to all rows on the probes. `entry` covers a close pair that they miss.
         measured = np.abs(self._exact_values(beta) - values[self.points.probes()[0]]).max()
         entry = 2 * reach * self._nearest if rbf else np.abs(self.diagonal).max()
         return float(3 * measured + np.finfo(np.float32).eps * entry * np.abs(beta).max())
@@ -219,7 +219,7 @@ class ProductGram(Gram):
             used = np.flatnonzero(beta)
             values = self.kernel.transform(self.points.probe_products(used), probes, self.features[used])
             return values @ beta[used]
-        if self._probed is None:  # a small matrix serves many solves
+        if self._probed is None:  # cached, because a small matrix serves many solves
             self._probed = self.kernel.transform(self.points.probe_products().copy(), probes, self.features)
         return self._probed @ beta
 

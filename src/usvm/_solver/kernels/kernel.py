@@ -27,7 +27,7 @@ _PARAMETERS = {
 
 
 def parameters_of(kind: Any) -> list[str]:
-    """Those that this kind of kernel has a use for."""
+    """Return the names of the parameters that this kind of kernel uses."""
     return _PARAMETERS.get(kind, []) if isinstance(kind, str) else []
 
 
@@ -52,11 +52,11 @@ class Kernel:
         return callable(self.kind) or self.metric is not None
 
     def arguments(self, rows: Rows) -> Rows:
-        """The rows as `call` takes them."""
+        """Convert rows to the form that `call` takes."""
         return rows if self.metric is None else self.metric.coordinates(rows)
 
     def call(self, left: Any, right: Any) -> Array:
-        """The values of the adaptive kernel or, checked, of the caller's function."""
+        """Return the values of the adaptive kernel, or the validated values of the caller's function."""
         if self.metric is not None:
             return self.metric.values(left, right, self.gamma)
         assert callable(self.kind)
@@ -77,7 +77,7 @@ class Kernel:
         return sums
 
     def of_products(self, products: Array) -> Array:
-        """Any kernel but the RBF, in place."""
+        """Turn dot products into kernel values in place, for any kernel but the RBF."""
         if self.kind != "linear":
             products *= self.gamma
             products += self.coef0

@@ -20,19 +20,20 @@ from usvm._solver.kernels.features import (
     widened,
 )
 
-# A column with a smaller share of values is cheaper to multiply as a sparse one: among NARROW, or more.
+# A column with a smaller share of non-zeros is cheaper to multiply as sparse. The second threshold applies to
+# sparse input, and when more than NARROW columns are rare.
 _RARE_AMONG_FEW, _RARE_AMONG_MANY = 0.15, 0.05
-_SAMPLE = 1000  # rows that are enough to tell, and to repay the work of splitting dense rows
-_WIDE = 2**18  # columns; no array is made with an entry for each of more, unless most are in use
+_SAMPLE = 1000  # rows: enough to estimate each column's density, and to repay splitting dense input
+_WIDE = 2**18  # above this many columns, no full-width array is made unless many of them are in use
 _NONE = np.zeros(0, int)
 
 
 @dataclass(frozen=True)
 class ColumnLayout:
-    """Which columns of one set of rows are held dense, and which sparse. It converts any other rows too.
+    """Which columns are stored dense and which sparse. It is fitted to one set of rows, but converts any.
 
-    A dense column is held relative to its origin. A column that is in neither block is zero in
-    every defining row, so it adds to other rows' lengths but to no dot product.
+    A dense column is stored relative to its origin. A column in neither block is zero in all the rows that
+    the layout was fitted to, so it adds to other rows' norms but to no dot product.
     """
 
     width: int
@@ -42,7 +43,7 @@ class ColumnLayout:
 
     @classmethod
     def of(cls, parts: Sequence[Rows], *, centre: bool, fill: float = 0.1) -> "ColumnLayout":
-        """Rare columns are sparse. Of sparse rows, the others are dense while that block is `fill` full."""
+        """Fit a layout. For sparse input, the dense block takes common columns while its density ≥ `fill`."""
         dense = [part for part in parts if not is_sparse(part)]
         if len(dense) == len(parts):
             return cls._of_dense(dense, centre)
@@ -83,7 +84,7 @@ class ColumnLayout:
         return cls(width, columns[dense], origin, columns[filled > 0])
 
     def convert(self, parts: Sequence[Rows], dtype: type = np.float64) -> Features:
-        """The parts' rows, one after another."""
+        """Convert the parts' rows, concatenated, to `Features`."""
         count = sum(part.shape[0] for part in parts)
         dense = np.empty((count, len(self.dense)), dtype)
         norms, outside = np.empty(count), np.zeros(count)
@@ -104,9 +105,9 @@ class ColumnLayout:
         return Features(dense, sparse, norms + outside, outside)
 
     def weights(self, coordinates: Array) -> tuple[Rows, Array]:
-        """Rows of weights over the two blocks, as weights over the caller's columns, and intercepts.
+        """Map weights over the two blocks to the caller's columns. Also return the offsets from centring.
 
-        Weights over very many columns, of which few are in use, are sparse.
+        The weights are returned sparse if there are very many columns and few are in use.
         """
         offsets = -coordinates[:, : len(self.dense)] @ self.origin
         if self.width > max(_WIDE, 10 * len(self._columns)):
@@ -133,7 +134,7 @@ class ColumnLayout:
         return positions
 
     def _positions(self, columns: Array) -> Array:
-        """Where these columns are in the two blocks side by side, or −1."""
+        """Return each column's index in the two blocks side by side, or −1 if it is in neither."""
         if self.width <= max(_WIDE, len(columns)):
             return self._lookup.take(columns)
         if not len(self._columns):
@@ -144,7 +145,7 @@ class ColumnLayout:
     def _split_sparse(
         self, part: SparseRows, dense: Array, norms: Array, outside: Array
     ) -> SparseRows | None:
-        """Fill the dense block, its norms and those of the `outside` values; return the sparse block."""
+        """Fill `dense`, its squared `norms` and those of the `outside` columns. Return the sparse block."""
         positions = self._positions(part.indices)
 
         def fill(rows: slice) -> None:
@@ -167,7 +168,7 @@ class ColumnLayout:
         """As `_split_sparse`."""
 
         def fill(rows: slice) -> Array:
-            """Returns the flat positions of any values for the sparse block."""
+            """Fill these rows, and return the flat indices of the non-zeros outside the dense block."""
             raw = part[rows]
             block = (raw.take(self.dense, axis=1, mode="clip") if len(self._others) else raw) - self.origin
             dense[rows], norms[rows] = block, squared_norms(block)
@@ -186,7 +187,7 @@ class ColumnLayout:
 
     @cached_property
     def _is_other(self) -> Array:
-        """Which columns are not dense."""
+        """A mask of the columns that are not in the dense block."""
         return np.isin(np.arange(self.width), self.dense, invert=True)
 
     @cached_property

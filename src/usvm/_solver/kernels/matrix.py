@@ -18,7 +18,7 @@ from usvm._solver.kernels.points import Points
 
 _SINGLE_ABOVE = 200  # rows; smaller problems gain nothing from float32
 _SINGLE_TOL = 1e-4  # float32 cannot meet a tighter `tol`
-_FEWEST_HELD = 8  # rows to hold, whatever the budget
+_FEWEST_HELD = 8  # the fewest rows to cache, whatever the budget
 
 
 class KernelMatrix:
@@ -71,7 +71,7 @@ class KernelMatrix:
         return self.gram.size <= WHOLE_LIMIT and 12 * self.gram.size**2 <= self.budget
 
     def cache(self, *, double: bool = False) -> "RowCache":
-        """The rows in the starting precision, or in float64."""
+        """Return the row cache in the starting precision, or in float64 if `double`."""
         double = double and self.gram.dtype is not np.float64
         if not self._fits_whole:
             self._memo.forget(not double)  # one cache at a time keeps within the budget
@@ -114,14 +114,14 @@ class RowCache:
         size = gram.size
         capacity = int(min(size, max(_FEWEST_HELD, budget // (size * np.dtype(gram.dtype).itemsize))))
         self.is_whole = capacity == size <= WHOLE_LIMIT and buffer is None
-        self.slots = np.arange(size) if self.is_whole else np.full(size, -1)  # of each row, or −1
-        self.repeated = 0.0  # work on rows computed before, in units of computing one row
+        self.slots = np.arange(size) if self.is_whole else np.full(size, -1)  # each row's slot, or −1
+        self.repeated = 0.0  # cost of rereading and recomputing rows, in units of computing one row
         if self.is_whole:
             self.values = gram.whole()
             return
         self._buffer = np.empty(capacity * size, gram.dtype) if buffer is None else buffer
         self.values = self._buffer[: capacity * size].reshape(capacity, size)
-        self._rows = np.zeros(0, int)  # of each slot in use
+        self._rows = np.zeros(0, int)  # the row in each slot in use
         self._seen = np.zeros(size, bool)
 
     def count_reads(self, rows: int) -> None:
@@ -129,7 +129,7 @@ class RowCache:
             self.repeated += rows * 30 / (self.gram.depth + 60)
 
     def load(self, rows: Array, worth: Array) -> None:
-        """Hold these rows, which must fit, at the expense of the other rows of least `worth`."""
+        """Cache these rows, which must fit, evicting the other rows of least `worth`."""
         new = rows[self.slots[rows] < 0]
         self.repeated += self._seen[new].sum()
         self._seen[new] = True
@@ -165,7 +165,7 @@ class RowCache:
         return total
 
     def square(self, rows: Array) -> Array:
-        """K[rows][:, rows], computing only what no held row gives."""
+        """Return K[rows][:, rows], computing only the rows that are not cached."""
         if self.is_whole and len(rows) == self.gram.size:
             return self.values
         out: Array = np.empty((len(rows), len(rows)), self.gram.dtype)
@@ -176,7 +176,7 @@ class RowCache:
         return out
 
     def shrunk(self, rows: Array) -> "RowCache":
-        """A cache of K[rows][:, rows] that takes over this one's memory and contents, and leaves it empty."""
+        """Return a cache of K[rows][:, rows]. It takes this cache's memory and contents, leaving it empty."""
         child = RowCache(self.gram.restricted(rows), self._buffer.nbytes, self._buffer)
         kept = np.flatnonzero(self.slots[rows] >= 0)
         kept = kept[np.argsort(self.slots[rows[kept]])]  # ascending slots: no write overtakes a read

@@ -16,7 +16,7 @@ from usvm._runtime.types import Array, Rows, is_sparse
 from usvm._solver.kernels.absolute_gaps import subtraction_for
 from usvm._solver.kernels.features import squared_norms
 
-SQUASH = 4  # no standard score is further out
+SQUASH = 4  # squashed standard scores lie within ±SQUASH
 _MOST_SPARSE_COLUMNS = 5000  # since the rows are made dense
 _KNOTS = 65  # quantiles of a column, between which its rank is interpolated
 
@@ -26,20 +26,20 @@ class Metric:
     """The scales, ranks and weights that were fitted to a table's columns.
 
     A row's *coordinates* are each column's squashed standard score, and then the ranks of some columns.
-    A column of two values is scored 0 or 1, which does not inflate a rare category, and has no rank.
+    A two-valued column has no rank, and is scored 0 or 1 so that a rare category is not inflated.
     """
 
     centre: Array
     scale: Array
     ranked: Array  # the columns of more than two values, ascending
-    knots: Array  # a line for each of them: values that never fall
+    knots: Array  # one row of non-decreasing quantiles for each ranked column
     ranks: Array  # the standardised rank of each knot
-    gaps: Array  # of each coordinate: the mean squared difference of scores, or absolute one of ranks
+    gaps: Array  # per coordinate: the mean squared difference of scores, or mean absolute difference of ranks
     weights: Array  # of each column
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
-        """With equal weights for the columns."""
+        """Fit the scales and ranks to these rows, with all column weights equal to 1."""
         if is_sparse(rows) and rows.shape[1] > _MOST_SPARSE_COLUMNS:
             raise InputError(
                 f"kernel 'adaptive' is for tables, and takes at most {_MOST_SPARSE_COLUMNS:,} sparse "
@@ -75,7 +75,7 @@ class Metric:
         return coordinates
 
     def ranks_or_scores(self, rows: Rows) -> Array:
-        """One coordinate for each column: its rank if it has one."""
+        """Return one coordinate for each column: the rank if the column has one, and otherwise the score."""
         scores, ranks = np.hsplit(self.coordinates(rows), [len(self.centre)])
         scores[:, self.ranked] = ranks
         return scores
@@ -118,11 +118,11 @@ class Metric:
 
 
 class Weighting:
-    """Two of the four distances, each over its mean: that of the scores, and that of the ranks."""
+    """The score and rank distances under one set of column weights, each divided by its mean."""
 
     def __init__(self, metric: Metric, weights: Array) -> None:
         width, ranked = len(weights), metric.ranked
-        two_valued = np.setdiff1d(np.flatnonzero(metric.gaps[:width]), ranked)  # a constant does not count
+        two_valued = np.setdiff1d(np.flatnonzero(metric.gaps[:width]), ranked)  # excludes constant columns
         self.places = two_valued, ranked, width + np.arange(len(ranked))
         self.factors = np.sqrt(weights[two_valued]), np.sqrt(weights[ranked]), weights[ranked]
         shared, of_scores, of_ranks = (
@@ -132,13 +132,13 @@ class Weighting:
         self.means = shared + of_scores or 1.0, shared + of_ranks or 1.0
 
     def split(self, coordinates: Array) -> list[Array]:
-        """The weighted scores of the two-valued columns, those of the others, and the others' ranks."""
+        """Return three weighted blocks: two-valued columns' scores, ranked columns' scores, and ranks."""
         parts = zip(self.places, self.factors, strict=True)
         return [coordinates.take(places, axis=1) * factors for places, factors in parts]
 
 
 class _Exponents:
-    """−gamma times a weighting's two distances, with the factors put into the rows beforehand."""
+    """Computes −gamma times a `Weighting`'s two distances. The factors are multiplied into the rows first."""
 
     def __init__(self, weighting: Weighting, left: Array, right: Array, gamma: float) -> None:
         lefts, rights = weighting.split(left), weighting.split(right)
@@ -157,7 +157,7 @@ class _Exponents:
 
 
 def _as_product(left: Array, right: Array, factor: float) -> tuple[Array, Array]:
-    """Rows whose dot products are the `factor` times the squared distances of these."""
+    """Return two matrices whose rows' dot products are `factor` times the pairwise squared distances."""
     return (
         factor * np.column_stack([-2 * left, squared_norms(left), np.ones(len(left))]),
         np.column_stack([right, np.ones(len(right)), squared_norms(right)]),

@@ -33,7 +33,7 @@ class Points:
         self.parts = [part for part in parts if part.shape[0]]
         self.held_out = held_out
         self.size = sum(part.shape[0] for part in self.parts)
-        self.is_searched = is_searched  # and so will serve many settings
+        self.is_searched = is_searched  # whether these points will serve many settings
         self.held_out_products: dict[type, Array] = {}
         self._memo = Memo()
         sparse = any(is_sparse(part) for part in self.parts)
@@ -54,7 +54,7 @@ class Points:
         return self._memo.get("raw", lambda: stack(self.parts))
 
     def arguments(self, kernel: Kernel) -> Rows:
-        """The rows as a kernel that is called takes them."""
+        """Return the training rows in the form that `Kernel.call` takes."""
         return self._memo.get(("arguments", kernel.metric), lambda: kernel.arguments(self.raw()))
 
     def held_out_arguments(self, kernel: Kernel) -> Rows:
@@ -71,11 +71,11 @@ class Points:
         return self._memo.get(("held out", dtype), lambda: self.layout.convert([held_out], dtype))
 
     def exact(self, rows: Array) -> Features:
-        """Some ascending rows in float64, without holding all rows in float64."""
+        """Return the float64 features of the rows with these sorted indices, without converting all rows."""
         return self.layout.convert([take(self.parts, rows)])
 
     def weights(self, coefficients: Array) -> tuple[Rows, Array]:
-        """A linear model's weights over the caller's columns, and the origin's part of its intercepts."""
+        """Return a linear model's weights over the caller's columns, and its offsets from centring."""
         if self.keeps_weights:
             return self.layout.weights(self.features(np.float64).combine(coefficients).T)
         used = np.flatnonzero(coefficients.any(axis=1))
@@ -91,7 +91,7 @@ class Points:
         return self.features(dtype).all_products()
 
     def share_held_out(self, dtype: type) -> None:
-        """Keep the held-out rows' products with the training rows, if few, for several kernels to use."""
+        """Cache the dot products of held-out and training rows for several kernels, if there are few."""
         is_few = len(self.held_out_features(dtype)) * self.size <= 4 * BLOCK_ENTRIES
         if dtype not in self.held_out_products and is_few:
             self.held_out_products[dtype] = self._held_out_products(dtype)
@@ -100,7 +100,7 @@ class Points:
         return self.held_out_features(dtype).products(self.features(dtype))
 
     def probes(self) -> tuple[Array, Features]:
-        """A few rows, the longest among them, on which to measure the error of float32."""
+        """Return the indices and features of a few rows, including the longest, to measure float32 error."""
 
         def compute() -> tuple[Array, Features]:
             longest = np.argsort(self.features(np.float32).norms)[-4:]
@@ -110,7 +110,7 @@ class Points:
         return self._memo.get("probes", compute)
 
     def probe_products(self, rows: Array | None = None) -> Array:
-        """The probes' float64 products with some ascending rows. Those with all rows are kept."""
+        """Return the probes' float64 dot products with these sorted rows, or with all rows (cached)."""
         if rows is None:
             return self._memo.get("probe products", lambda: self.probe_products(np.arange(self.size)))
         _, probes = self.probes()
@@ -126,7 +126,7 @@ class Points:
 class FoldPoints(Points):
     """The points of a fold, which take their features and dot products from those of all rows.
 
-    The first training rows and all held-out rows are at the given places in `whole`. Further training rows,
+    The first training rows and all held-out rows have the given indices in `whole`. Further training rows,
     such as generated ones, may follow.
     """
 
@@ -148,7 +148,7 @@ class FoldPoints(Points):
         return self._whole.layout
 
     def suits_layout(self) -> bool:
-        """Whether any further rows use only the columns that `whole` does."""
+        """Whether the extra training rows, if any, use only columns that are in the layout of `whole`."""
         return not self.features(np.float64).outside.any()
 
     def features(self, dtype: type) -> Features:
@@ -176,6 +176,6 @@ class FoldPoints(Points):
         return self._with_training_rows(self._held_out_places, self.held_out_features(dtype), dtype)
 
     def _with_training_rows(self, places: Array, rows: Features, dtype: type) -> Array:
-        """The products of these rows of `whole`."""
+        """Return the dot products of the `rows` at `places` in `whole` with this fold's training rows."""
         shared = self._whole.products(dtype)[places].take(self._places, axis=1)
         return np.hstack([shared, rows.products(self.features(dtype)[len(self._places) :])])

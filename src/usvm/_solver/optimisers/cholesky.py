@@ -1,7 +1,7 @@
-"""The Cholesky factorisation, on one BLAS thread and free of the interpreter lock.
+"""The Cholesky factorisation, on one BLAS thread and without holding the GIL.
 
-SciPy's Python wrappers hold that lock, so threads could not factor several matrices at once. Its Cython
-interface gives the same LAPACK routines as plain C functions, which ctypes calls without it.
+SciPy's Python wrappers hold the GIL, so threads could not factor several matrices at once. Its Cython
+interface gives the same LAPACK routines as plain C functions, and ctypes releases the GIL to call them.
 """
 
 import ctypes
@@ -66,7 +66,7 @@ def _pointer(value: bytes | int | Array) -> Any:
 
 
 def _call(name: str, *arguments: bytes | int | Array) -> None:
-    """Call a routine that takes every argument by address, and last an integer for its status."""
+    """Call a LAPACK routine, passing each argument by address and appending its status argument."""
     status = ctypes.c_int()
     routine = _routine(name, len(arguments) + 1)
     with serial_blas():

@@ -1,4 +1,4 @@
-"""Fitting the adaptive kernel: its column weights raise the marginal likelihood of a Gaussian process."""
+"""Learning the adaptive kernel's column weights by raising a Gaussian process's marginal likelihood."""
 
 from dataclasses import replace
 
@@ -12,14 +12,14 @@ from usvm._solver.kernels.metric import Metric
 from usvm._solver.optimisers.cholesky import Cholesky
 
 RIDGE, PENALTY = 0.2, 1.5
-_STEPS = 6  # more of them, or a weaker penalty, overfit
-_RATE = 1 / 3  # of Adam, on the weights' logarithms
-_BATCH = 400  # rows of one step, which costs their cube
+_STEPS = 6  # more steps, or a weaker penalty, would overfit
+_RATE = 1 / 3  # Adam's learning rate, on the log weights
+_BATCH = 400  # rows per step; a step's cost is cubic in this
 
 
 @serial_blas()
 def learn_metric(X: Rows, codes: Array) -> Metric:
-    """The metric of these rows, with the weights that a few steps of Adam give for these classes."""
+    """Fit a `Metric` to X, and learn its column weights from the classes with a few steps of Adam."""
     metric = Metric.of(X)
     random = np.random.default_rng(0)
 
@@ -39,10 +39,10 @@ def learn_metric(X: Rows, codes: Array) -> Metric:
 
 
 def gradient(X: Array, targets: Array, logs: Array) -> Array:
-    """In the weights' logarithms, of the log likelihood at the best amplitude, less PENALTY Σ(log w − mean)².
+    """Return the gradient of log likelihood − PENALTY Σ(log w − mean)² with respect to the log weights.
 
-    The covariance is exp(−d / mean d) + 1 + RIDGE·I, for the weighted squared distance d. The targets' rows
-    and columns each sum to 0, so one column says nothing new.
+    The covariance is exp(−d / mean d) + 1 + RIDGE·I for the weighted squared distance d, times the best
+    amplitude. The targets' rows and columns each sum to 0, so one column is redundant.
     """
     gaps = 2 * X.var(axis=0)
     if not gaps.max() > 1e-12 or not targets.any():
@@ -56,14 +56,14 @@ def gradient(X: Array, targets: Array, logs: Array) -> Array:
     inverse = root @ root.T
     beta = inverse @ targets
     inverse -= beta @ (beta.T * len(X) / (beta * targets).sum())
-    by_distance = inverse * K  # the slope in each pair's distance, but for a factor
+    by_distance = inverse * K  # the derivative in each pair's distance, up to a constant factor
     by_weight = by_distance.sum(axis=1) @ X**2 - (X * (by_distance @ X)).sum(axis=0)
     likelihood = (targets.shape[1] - 1) * weights * (by_weight - (by_weight @ weights) * gaps)
     return np.asarray(likelihood - 2 * PENALTY * (logs - logs.mean()))
 
 
 def _squared_gaps(left: Array, right: Array) -> Array:
-    """Squared distances of bounded coordinates, whose products lose no digits that matter."""
+    """Return pairwise squared distances. The coordinates are bounded, so dot products are precise enough."""
     squares: Array = -2 * left @ right.T
     squares += squared_norms(left)[:, None]
     squares += squared_norms(right)

@@ -16,9 +16,9 @@ from usvm._solver.optimisers.smo import Stalled
 from usvm._solver.optimisers.solution import Monitor
 
 _PENALTY = 0.01  # on (Σβ)², in units of the mean squared row length
-_RELAXATION = 1.4  # as in SMO
+_RELAXATION = 1.4  # over-relaxation, as in SMO
 _REPEATS = 30  # extra visits to the worst violators after a sweep, if that costs less than the sweep
-_AHEAD = 4  # visits; a row is fetched from memory this long before its turn
+_AHEAD = 4  # a row is prefetched this many visits before its turn
 
 
 class _Descent:
@@ -32,7 +32,7 @@ class _Descent:
         penalty = _PENALTY * max(X.norms.mean(), 1e-200) if problem.intercept else 0.0
         curvature = np.maximum(X.norms + problem.ridge + penalty, 1e-200) / _RELAXATION
         terms = problem.target, problem.width, problem.kink, problem.ridge, problem.lower, problem.upper
-        self._state = np.stack([beta, *terms, curvature], axis=1)  # a variable's numbers lie together
+        self._state = np.stack([beta, *terms, curvature], axis=1)  # contiguous for each variable
         self._weights = weights
         self._offset = np.array([intercept, 0.0, penalty])  # b, Σβ and its penalty
 
@@ -62,7 +62,7 @@ class _Descent:
 def descend(
     problem: Problem, X: Features, beta: Array, tol: float, monitor: Monitor, stalled: Stalled
 ) -> tuple[Array, Array]:
-    """Return a feasible β, which meets `tol` unless descent stalled or met a limit, and its Kβ."""
+    """Return a feasible β and Kβ. β meets `tol` unless the descent stalled or reached a limit."""
     weights, values = np.zeros(X.width), np.zeros(len(X))
     if beta.any():
         weights = X.combine(beta)
@@ -72,13 +72,13 @@ def descend(
     descent = _Descent(problem, X, beta, weights, problem.best_intercept(beta, values))
     shuffle = np.random.default_rng(0).shuffle  # the order of visits does not change the optimum
     active = np.arange(len(X))
-    margin = BLOCKED  # a variable that meets its condition by more is set aside
+    margin = BLOCKED  # shrinking sets aside a variable that is optimal by more than this margin
     aim = 0.4 * tol
     while True:
         shuffle(active)
         violations = descent.visit(active, monitor)
         worst, visits = violations.max(initial=0), len(active)
-        # Near copies drift apart by one small step on each visit, long after the other rows have settled.
+        # Near-duplicate rows move by only a small step per visit, long after the other rows have converged.
         laggards = active[violations > max(worst / 4, aim)]
         if 0 < _REPEATS * len(laggards) < len(active):
             repeats = np.tile(laggards, _REPEATS)
@@ -94,7 +94,7 @@ def descend(
             values = X.times(X.combine(beta))
             if halted or problem.violation(beta, values) <= tol:
                 return beta, values
-            # Either shrinking has hidden violators, which come back, or the aim was too loose.
+            # Either shrinking has hidden some violators, so restore them, or the aim was too loose.
             up, down = problem.slopes(beta, values + descent.intercept)
             hidden = np.maximum(-up, down)
             hidden[active] = -BLOCKED

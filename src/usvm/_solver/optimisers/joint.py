@@ -38,7 +38,7 @@ class JointProblem:
     def of(
         cls, codes: Array, costs: Array, classes: int, m: int, cost: float, epsilon: float
     ) -> "JointProblem":
-        """Labelled rows of classes `codes`, then `m` Universum rows."""
+        """Build the problem for labelled rows with the classes `codes`, followed by `m` Universum rows."""
         n = len(codes)
         labels = np.concatenate([codes, np.tile(np.arange(classes), m)])
         own = labels[:, None] == np.arange(classes)
@@ -48,7 +48,7 @@ class JointProblem:
         return cls(starts, labels, own * costs[:, None], own * -margins[:, None])
 
     def weights(self, beta: Array) -> Array:
-        """W: the sums over each row's copies."""
+        """Return W, the sum of β over each row's copies."""
         return np.add.reduceat(beta, self.starts[:-1])
 
     def slopes(self, values: Array) -> Array:
@@ -56,7 +56,7 @@ class JointProblem:
         return np.asarray(np.repeat(values, np.diff(self.starts), axis=0) + self.linear)
 
     def violations(self, beta: Array, values: Array) -> Array:
-        """For each row, the largest difference between a slope that can fall and one that can rise."""
+        """Return each row's violation: the largest slope minus the least among variables that can rise."""
         slopes = self.slopes(values)
         gaps = slopes.max(axis=1) - np.where(beta < self.upper, slopes, np.inf).min(axis=1)
         return np.maximum(np.maximum.reduceat(gaps, self.starts[:-1]), 0)
@@ -127,7 +127,7 @@ def _descend(
     monitor: Monitor,
     patience: float,
 ) -> bool:
-    """Block coordinate descent on working sets, in place, for `patience` times Newton's cost."""
+    """Descend on working sets, in place, for up to `patience` times Newton's cost. True if `tol` is met."""
     size, classes = values.shape
     spent = 0.0
     while True:
@@ -187,7 +187,7 @@ def _sweeps(
     tol: float,
     limit: int,
 ) -> int:
-    """Visit the rows in turn. Each nearly solves its own block, then updates F once for all its copies."""
+    """Sweep over the rows. Nearly solve each row's block, then update F once for all the row's copies."""
     classes, size = F.shape
     steps, threshold, stride = 0, 1e300, 1
     while True:
@@ -253,7 +253,7 @@ def _refine(
 
 
 def _respond(problem: JointProblem, anchor: Array, gain: Array, values: Array) -> tuple[Array, Array]:
-    """The proximal point's β at decision values F, and which entries are below their bounds."""
+    """Return the proximal point's β at decision values F, and a mask of the entries below their bounds."""
     # upper − β lies on a simplex: project by sorting.
     wanted = problem.upper - anchor + gain * problem.slopes(values)
     wanted -= wanted.max(axis=1, keepdims=True)
@@ -294,7 +294,7 @@ def _minimise(
         settled = np.array_equal(now_free, free)
         arguments = problem, anchor, gain, weights, values, change, shift
         if not settled and _slope(1.0, *arguments) > 0:
-            settled = _slope(0.0, *arguments) >= 0  # rounding leaves no way down
+            settled = _slope(0.0, *arguments) >= 0  # rounding leaves no descent direction
             length = 0.0 if settled else brentq(_slope, 0, 1, arguments, xtol=1e-300, rtol=1e-4, disp=False)
             stepped, now_free = _respond(problem, anchor, gain, values + length * shift)
         weights += length * change
@@ -302,7 +302,7 @@ def _minimise(
         beta, free = stepped, now_free
         if settled or monitor.limit():
             break
-    # β(F) magnifies the rounding of F by the gain, and `weights` does not: move free entries to match it.
+    # β(F) multiplies F's rounding error by the gain, unlike `weights`. Move free entries to match `weights`.
     excess = (weights - problem.weights(beta))[rows]
     pull = np.zeros_like(weights)
     unit = directions[rows, :, which]

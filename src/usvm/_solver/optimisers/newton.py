@@ -1,10 +1,10 @@
 """A second-order method for the problems on which SMO and coordinate descent stall.
 
-Proximal points with semismooth Newton steps (the augmented Lagrangian method of Li, Sun and Toh). Each round
-adds Σ (βᵢ − anchorᵢ)²/(2σᵢ) to the dual, which rounds the corners of the primal losses. Newton's method with
-an exact line search solves that piecewise quadratic problem in a few steps, each a linear system in the free
-variables only. Then the anchor moves and σ grows. Unlike an interior point, the result has its other
-variables exactly on their bounds, and any β is a warm start.
+This is a proximal point method with semismooth Newton steps (the augmented Lagrangian method of Li, Sun and
+Toh). Each round adds Σ (βᵢ − anchorᵢ)²/(2σᵢ) to the dual, which smooths the corners of the primal losses.
+Newton's method with an exact line search solves that piecewise quadratic problem in a few steps, each a
+linear system in the free variables only. Then the anchor moves and σ grows. Unlike an interior point method,
+it leaves the other variables exactly on their bounds, and can warm-start from any β.
 """
 
 from abc import ABC, abstractmethod
@@ -23,12 +23,12 @@ from usvm._solver.optimisers.cholesky import Cholesky
 from usvm._solver.optimisers.problem import Problem
 from usvm._solver.optimisers.solution import Monitor
 
-FACTOR_LIMIT = 3000  # rows of a matrix to factor; larger systems go to conjugate gradients
+FACTOR_LIMIT = 3000  # the most rows of a matrix to factor; larger systems use conjugate gradients
 _FIRST_SIGMA = 10.0  # in units of 1/Kᵢᵢ
-_INEXACT = 1e-3  # a round may end when a step gains this share of what the round has
+_INEXACT = 1e-3  # a round may end once a step gains less than this fraction of the round's gain so far
 _CONDITION = 3e13  # the largest σ times the number of free variables that float64 can solve with
 _ROUNDS = 60
-STEPS = 60  # in a round
+STEPS = 60  # the most Newton steps in a round
 
 
 class Operator(ABC):
@@ -84,7 +84,7 @@ class Operator(ABC):
         diagonal = self.diagonal[free] + 1 / gain
 
         def apply(vector: Array) -> Array:
-            # Past a limit the system turns into its own preconditioner, which ends the iteration.
+            # Once max_iter or max_time is reached, act as the preconditioner, so that `cg` stops.
             return np.asarray(diagonal * vector if self._monitor.limit() else times(vector) + vector / gain)
 
         system = LinearOperator(shape, apply, dtype=float)
@@ -152,14 +152,14 @@ class FeatureOperator(Operator):
 
 
 class Rounds:
-    """Yields each round's σ, and keeps the best result, until that meets `tol` or progress stops."""
+    """Yields each round's σ and keeps the best result, until a result meets `tol` or progress stops."""
 
     def __init__(self, diagonal: Array, start: tuple[Array, Array], tol: float, monitor: Monitor) -> None:
         self._scale = np.maximum(diagonal, max(np.median(diagonal), 1e-6 * diagonal.mean(), 1e-200))
         self._tol, self._monitor = tol, monitor
         self.best, self._gap = start, np.inf
         self._sigma = _FIRST_SIGMA
-        self._lowest = np.inf  # objective
+        self._lowest = np.inf  # the lowest objective so far
         self._idle = 0  # rounds in a row that gained nothing
         self._ended = False
 
@@ -171,7 +171,7 @@ class Rounds:
 
     @contextmanager
     def until_singular(self) -> Iterator[None]:
-        """A factorisation that fails at a large σ has met rounding; at a small σ, an indefinite kernel."""
+        """Stop if a factorisation fails at a large σ (rounding). Re-raise at a small σ (indefinite K)."""
         try:
             yield
         except np.linalg.LinAlgError:
@@ -233,14 +233,14 @@ def refine(
 def _minimise(
     operator: Operator, terms: Array, alpha: Array, decision: Array, intercept: bool, monitor: Monitor
 ) -> tuple[Array, Array]:
-    """Newton steps, in place, toward α = β(Kα + b) with Σα = 0. Returns that β and which of it is free."""
+    """Take Newton steps in place towards α = β(Kα + b) with Σα = 0. Return β and its free variables' mask."""
     gain, ones, zeros = terms[:, 2], np.ones(len(alpha)), np.zeros(len(alpha))
     beta, piece = np.empty(len(alpha)), np.empty(len(alpha), np.int8)
     _respond(terms, decision, beta, piece)
     for _ in range(STEPS):
         excess = beta.sum()
         if intercept and excess != 0 and not (piece % 2).any():
-            # Nothing is free, so there is no curvature in b: move b until something is.
+            # No variable is free, so there is no curvature in b: move b until one becomes free.
             shift = np.sign(excess) * ones
             decision += _line_search(terms, decision, shift, zeros, zeros) * shift
             _respond(terms, decision, beta, piece)
@@ -248,7 +248,7 @@ def _minimise(
         residual = beta - alpha
         before = piece.copy()
         change, shift = operator.newton_step(free, gain[free], residual, beta.sum() if intercept else None)
-        # The search cannot see α's error in the null space of K, which a step multiplies by 1 − length.
+        # Cap the length: a step multiplies α's error in K's null space by 1 − length, unseen by the search.
         length = min(_line_search(terms, decision, shift, alpha, change), 2.0)
         _respond(terms, decision + shift, beta, piece)
         settled = np.array_equal(piece, before)

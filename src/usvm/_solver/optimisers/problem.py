@@ -36,11 +36,11 @@ class Problem:
         return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
 
     def gradient(self, beta: Array, values: Array) -> Array:
-        """Of the smooth part of the objective."""
+        """Return the gradient of the smooth part of the objective."""
         return np.asarray(values + self.ridge * beta - self.target)
 
     def slopes(self, beta: Array, values: Array) -> tuple[Array, Array]:
-        """The objective's derivative in each variable, on the side above it and on the side below it."""
+        """Return the objective's one-sided derivatives in each variable: just above βᵢ, and just below."""
         gradient = self.gradient(beta, values)
         above, below = gradient + self.width, gradient - self.width
         up = np.where(beta < self.upper, np.where(beta >= self.kink, above, below), BLOCKED)
@@ -48,12 +48,12 @@ class Problem:
         return up, down
 
     def extremes(self, up: Array, down: Array) -> tuple[float, float]:
-        """β is optimal when the first is at least the second, and −b may then be anything between them."""
+        """Return (min up, max down). β is optimal if min up ≥ max down, and −b may lie anywhere between."""
         low, high = float(up.min()), float(down.max())
         return (low, high) if self.intercept else (min(low, 0.0), max(high, 0.0))
 
     def intercept_and_violation(self, beta: Array, values: Array) -> tuple[float, float]:
-        """The middle of the interval that the optimality conditions leave, and how far its ends cross."""
+        """Return the intercept, from the midpoint of `extremes`, and the violation of optimality."""
         low, high = self.extremes(*self.slopes(beta, values))
         ends = [end for end in (low, high) if abs(end) < BLOCKED]
         intercept = -sum(ends) / len(ends) if self.intercept and ends else 0.0
@@ -66,7 +66,7 @@ class Problem:
         return self.intercept_and_violation(beta, values)[0]
 
     def is_free(self, beta: Array) -> Array:
-        """Which variables sit neither on a bound nor on a kink."""
+        """Return a mask of the variables that are neither on a bound nor on a kink."""
         inside = (beta > self.lower) & (beta < self.upper)
         return np.asarray(inside & ((beta != self.kink) | (self.width == 0)))
 
@@ -94,7 +94,7 @@ class Problem:
         return max(primal - dual, 0.0) / max(abs(primal), abs(dual), 1e-300)
 
     def feasible(self, beta: Array) -> Array:
-        """A feasible point near `beta`: clipped to the box, with the heavier sign scaled down."""
+        """Return a feasible point near `beta`: clip to the box, then scale one sign down so that Σβ = 0."""
         beta = np.clip(beta, self.lower, self.upper)
         excess = beta.sum()
         if self.intercept and abs(excess) > 1e-13 * np.abs(beta).sum():
@@ -103,9 +103,9 @@ class Problem:
         return beta
 
     def balanced(self, beta: Array) -> Array:
-        """`beta`, which is nearly feasible, made so by moving free variables where they have the room."""
+        """Make a nearly feasible `beta` feasible, by moving only free variables if they have enough room."""
         beta = np.clip(beta, self.lower, self.upper)
-        # A variable within rounding of a breakpoint is on it. Otherwise it would pin the intercept.
+        # Snap a variable that is within rounding of a bound or kink. Left free, it would fix the intercept.
         near = np.minimum(1e-14 * np.abs(beta).max(), 1e-9 * (self.upper - self.lower))
         for point in (self.kink, self.lower, self.upper):
             beta = np.where(np.abs(beta - point) <= near, point, beta)

@@ -5,9 +5,9 @@ cache, in one matrix product. A matrix that is whole in memory needs no more row
 stayed on a bound are set aside, which shortens every row.
 
 `optimise` works on the variables whose rows are cached, in those rows' precision. The pair is chosen by
-second-order gain (Fan, Chen and Lin, JMLR 6, 2005). The loops have no branches: a move that is forbidden has
-a huge slope, and an arg-max is the integer maximum of a value's bits with the index packed into the lowest of
-them. The loops index whole arrays, since making a view costs as much as 100 entries.
+second-order gain (Fan, Chen and Lin, JMLR 6, 2005). The loops have no branches: a forbidden move has a huge
+slope, and an arg-max is an integer maximum over the values' bits, with the index packed into the lowest bits.
+The loops index whole arrays, since making a view costs as much as processing 100 entries.
 """
 
 from collections.abc import Callable
@@ -21,14 +21,14 @@ from usvm._solver.kernels.matrix import RowCache
 from usvm._solver.optimisers.problem import BLOCKED, Problem
 from usvm._solver.optimisers.solution import Monitor
 
-# A round adds a quarter as many rows as are held, within these limits. More would mostly go unused.
+# Each round loads a quarter as many rows as are cached, within these limits. More would mostly go unused.
 _FEWEST, _MOST = 128, 512
 
-# Told the seconds that a round took on a reference machine and the number of free variables: is it too slow?
+# Takes a round's modelled time in seconds and the number of free variables. Returns whether to give up.
 Stalled = Callable[[float, int], bool]
 
 _INDEX = 4095  # the bits that hold an index; longer rows are scanned in spans of that many entries
-# Stepping past the minimum along a pair anticipates its neighbours' steps, and saves a quarter of them.
+# Over-relaxation: overshooting a pair's minimum anticipates later steps, and saves a quarter of them.
 _RELAXATION = 1.3
 
 # The rows of `work`. UP and DOWN are what a move in that direction adds to the gradient.
@@ -60,7 +60,7 @@ def descend(
         level = (low + high) / 2 if problem.intercept and high - low < BLOCKED / 2 else 0.0
         if not cache.is_whole:
             active = np.flatnonzero((up <= high) | (down >= low))
-            # Shrink once as much work has been repeated as it would take to undo the shrinking.
+            # Shrink once the work repeated so far exceeds the cost of undoing the shrinking.
             if cache.repeated > np.count_nonzero(beta) and 2 * len(active) < size:
                 halted = not _descend_shrunk(problem, cache, beta, values, tol, monitor, stalled, active)
                 continue
@@ -71,7 +71,7 @@ def descend(
         change = beta - before
         moved = np.flatnonzero(change)
         if cache.gram.dtype is np.float32:
-            # The steps' rounding is no worse than the rows', and is measured later.
+            # The steps' rounding error is no worse than the kernel rows', and is measured later.
             values += drift - problem.ridge * change
         else:
             values += cache.times(moved, change[moved])
@@ -82,7 +82,7 @@ def descend(
 
 
 def _admit(problem: Problem, cache: RowCache, up: Array, down: Array, tol: float) -> float:
-    """Cache the rows of the worst violators, and return the violation of the worst that are left out."""
+    """Cache the kernel rows of the worst violators, and return the largest violation left uncached."""
     low, high = problem.extremes(up, down)
     held = cache.slots >= 0
     ends = problem.extremes(up[held], down[held]) if held.any() else (low, high)
@@ -94,7 +94,7 @@ def _admit(problem: Problem, cache: RowCache, up: Array, down: Array, tol: float
     count = min(int(np.clip(held.sum() / 4, _FEWEST, _MOST)), len(cache.values) // 2)
     chosen = np.zeros(len(up), bool)
     for side in (rising, falling):
-        # Rows that nearly violate come too: a few rows take as long to compute as a few dozen.
+        # Load near-violators too: a few rows take as long to compute as a few dozen.
         rows = np.flatnonzero(~held & (side > -2 * tol))
         if len(rows) > count // 2:
             rows = rows[np.argpartition(-side[rows], count // 2)[: count // 2]]
@@ -135,7 +135,7 @@ def optimise(
 ) -> tuple[int, Array]:
     """Improve `beta` in place until the violation among the cached rows is under `tol`.
 
-    `gradient` includes the intercept, so that the slopes that matter are near zero, where floats are finest.
+    `gradient` includes the intercept, so that the slopes that matter are near zero, where floats are densest.
     Returns the number of steps and the gradient's change.
     """
     K = cache.values
@@ -146,7 +146,7 @@ def optimise(
     bounds = np.where(held, problem.lower, beta), np.where(held, problem.upper, beta)
     terms = np.array([*bounds, problem.kink, problem.width, problem.ridge])
     scalars = np.zeros(4, K.dtype)
-    scalars[_FLOOR] = np.finfo(K.dtype).eps * max(np.abs(diagonal).max(), 1e-200)  # of a curvature
+    scalars[_FLOOR] = np.finfo(K.dtype).eps * max(np.abs(diagonal).max(), 1e-200)  # minimum curvature
     keys = np.zeros(1, f"i{K.itemsize}")
     arguments = K, cache.slots, work, terms, beta, scalars, keys, float(tol), int(max_steps)
     steps = _pair_steps(*arguments, keys.view(K.dtype)) if problem.intercept else _single_steps(*arguments)
@@ -162,7 +162,7 @@ def _set_offsets(work: Array, terms: Array, i: int, beta: float) -> None:
 
 @compiled
 def _stop(terms: Array, i: int, beta: float, direction: int) -> float:
-    """The next bound or kink on the way up (+1) or down (−1)."""
+    """Return the next bound or kink that variable i meets when moving up (+1) or down (−1)."""
     bound, kink = terms[_UPPER if direction > 0 else _LOWER, i], terms[_KINK, i]
     on_the_way = terms[_WIDTH, i] > 0 and direction * beta < direction * kink < direction * bound
     return float(kink if on_the_way else bound)
@@ -170,7 +170,7 @@ def _stop(terms: Array, i: int, beta: float, direction: int) -> float:
 
 @vectorised
 def _steepest_after(K: Array, a: int, b: int, work: Array, scalars: Array, keys: Array) -> int:
-    """Add step·(K[a] − K[b]) to the gradient, and find the upward slope furthest below level, or −1."""
+    """Add step·(K[a] − K[b]) to the gradient. Return the index of the lowest up slope below level, or −1."""
     step, level, integer = scalars[_STEP], scalars[_LEVEL], keys.dtype.type
     best, found = integer(0), -1
     for start in range(0, work.shape[1], _INDEX + 1):
@@ -187,7 +187,7 @@ def _steepest_after(K: Array, a: int, b: int, work: Array, scalars: Array, keys:
 
 @vectorised
 def _partner(K: Array, a: int, i: int, work: Array, scalars: Array, keys: Array) -> int:
-    """The variable whose fall gains most with a rise of i, or −1. `keys` gets the widest gap's bits."""
+    """Return the best variable to lower as i rises, or −1. Store the widest slope gap's bits in `keys`."""
     level, own = work[_GRADIENT, i] + work[_UP, i], work[_DIAGONAL, i]
     floor, zero, integer = scalars[_FLOOR], scalars[_ZERO], keys.dtype.type
     best, widest, found = integer(_INDEX), integer(0), -1
@@ -218,14 +218,14 @@ def _pair_steps(
     limit: int,
     widest: Array,
 ) -> int:
-    """`widest` is `keys`, seen as floats."""
+    """Take SMO steps on pairs of variables, and return the step count. `widest` is a float view of `keys`."""
     for k in range(len(beta)):
         _set_offsets(work, terms, k, beta[k])
     a = b = max(slots[0], 0)  # any slots in use will do, as the first step has length 0
     scalars[_LEVEL], steps = tol, 0
     while True:
         i = _steepest_after(K, a, b, work, scalars, keys)
-        if i < 0:  # no slope was below the level, so they could not be ranked against it
+        if i < 0:  # no slope is below the level, so find the lowest with a plain scan
             i = 0
             for k in range(len(beta)):
                 i = k if work[_GRADIENT, k] + work[_UP, k] < work[_GRADIENT, i] + work[_UP, i] else i
@@ -241,7 +241,7 @@ def _pair_steps(
         step = min(
             _RELAXATION * (work[_GRADIENT, j] + work[_DOWN, j] - slope) / curvature, min(room_i, room_j)
         )
-        # A variable that comes within rounding of its stop lands on it.
+        # Snap a variable to its bound or kink if it comes within rounding of it.
         near = step + 1e-14 * max(max(abs(beta[i]), abs(beta[j])), step)
         beta[i] = stop_i if room_i <= near else beta[i] + step
         beta[j] = stop_j if room_j <= near else beta[j] - step
@@ -255,7 +255,7 @@ def _pair_steps(
 
 @vectorised
 def _worst_after(K: Array, a: int, work: Array, scalars: Array, keys: Array) -> int:
-    """Add step·K[a] to the gradient, and find the variable that violates its condition most, or −1."""
+    """Add step·K[a] to the gradient. Return the index of the worst violator of optimality, or −1."""
     step, integer = scalars[_STEP], keys.dtype.type
     best, found = integer(0), -1
     for start in range(0, work.shape[1], _INDEX + 1):
@@ -282,7 +282,7 @@ def _single_steps(
     tol: float,
     limit: int,
 ) -> int:
-    """Without an intercept there is no equality, and one variable moves at a time."""
+    """Move one variable at a time, since without an intercept Σβ is free. Return the step count."""
     for k in range(len(beta)):
         _set_offsets(work, terms, k, beta[k])
     a, steps = max(slots[0], 0), 0

@@ -27,7 +27,7 @@ class Monitor:
         self._max_iter, self._deadline, self._report = max_iter, deadline, report
 
     def allow(self, iterations: int) -> int:
-        """As many of these iterations as `max_iter` leaves."""
+        """Return how many of these iterations `max_iter` still allows."""
         return iterations if self._max_iter < 0 else min(iterations, self._max_iter - self.iterations)
 
     def record(self, algorithm: str, iterations: int, violation: float) -> None:
@@ -36,7 +36,7 @@ class Monitor:
             self._report(algorithm, self.iterations, violation)
 
     def limit(self) -> str | None:
-        """The name of the limit that has been reached, if any. The first iterations are always granted."""
+        """Return the name of the limit reached, or None. The deadline counts only after some iterations."""
         stop_if_cancelled()
         if self.allow(1) < 1:
             return "max_iter"
@@ -46,7 +46,7 @@ class Monitor:
 
 @dataclass(frozen=True)
 class Solution:
-    """Of one function, or of all that are joint."""
+    """The solution for one function, or for all the functions of a joint model."""
 
     beta: Array  # the dual variables
     values: Array  # Kβ
@@ -56,16 +56,16 @@ class Solution:
     gap: float  # the relative duality gap
     # None at the optimum; else "max_iter", "max_time", "precision", "indefinite", or "ramps:" and a limit
     failure: str | None
-    double: bool = True  # whether it took float64 kernel values
+    double: bool = True  # whether the solve used float64 kernel values
     objectives: tuple[float, ...] = ()  # with ramps: the objective after each solve
 
     @property
     def coefficients(self) -> Array:
-        """Of each row's kernel values, with a column for each decision value."""
+        """The coefficient of each training row, with one column per decision value."""
         return self.beta[:, None]
 
 
 def coefficients_of(solutions: Sequence[Solution]) -> tuple[Array, Array]:
-    """Rows × functions, and each function's intercept."""
+    """Return the coefficients (rows × functions) and each function's intercept."""
     intercepts = [np.full(solution.coefficients.shape[1], solution.intercept) for solution in solutions]
     return np.hstack([solution.coefficients for solution in solutions]), np.concatenate(intercepts)

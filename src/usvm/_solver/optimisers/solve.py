@@ -12,12 +12,12 @@ from usvm._solver.optimisers.newton import FACTOR_LIMIT, FeatureOperator, Kernel
 from usvm._solver.optimisers.problem import Problem
 from usvm._solver.optimisers.solution import Monitor, Solution
 
-_AIM = 0.9  # of `tol`; the rest is left for rounding
+_AIM = 0.9  # aim for this fraction of `tol`, which leaves the rest for rounding error
 _NEWTON_STEPS = 30  # in a typical solve
 
 
 class _Budget:
-    """Says when a first-order method has spent what Newton's would cost, so that at most half is wasted.
+    """Detects when a first-order method has cost as much as Newton's would, so at most half is wasted.
 
     The costs are modelled and not measured, so that a fit is the same on every run.
     """
@@ -66,7 +66,7 @@ def _assess(
     monitor: Monitor,
     cause: str = "precision",
 ) -> Solution:
-    """The solution at β, whose Kβ came from `gram`. `cause` is blamed if it is short of the optimum."""
+    """Build the `Solution` at β, whose Kβ came from `gram`. `cause` is the default reason for a failure."""
     intercept, violation = problem.intercept_and_violation(beta, values)
     violation += 2 * gram.rounding(beta, values)
     gap = problem.relative_gap(beta, values, intercept)
@@ -88,12 +88,12 @@ def _solve_kernel(
         solution = _assess(problem, cache.gram, beta, values, tol, monitor)
         if solution.failure is None:
             return solution
-        # Rounding may hide a violation. Leave more room for it, and failing that go on in float64.
+        # Rounding may hide a violation. Retry with a tighter aim, and if that fails continue in float64.
         hopeless = aim < _AIM * tol or cache.gram.rounding(beta, values) > 0.3 * tol
         if hopeless and solution.double:
             return solution
         if hopeless:
-            del cache  # its memory is needed for the next
+            del cache  # free its memory for the float64 cache
             cache = matrix.cache(double=True)
         aim = (_AIM if hopeless else 0.3) * tol
         values = KernelOperator(cache, monitor).times(beta)
