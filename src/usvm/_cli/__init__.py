@@ -16,7 +16,7 @@ __all__ = ["main"]
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    from usvm._cli import terminal  # late: the `universvm` command needs neither Rich nor Typer
+    from usvm._cli import terminal  # imported here: the `universvm` command needs neither Rich nor Typer
     from usvm._cli.app import app
 
     arguments = list(sys.argv[1:] if argv is None else argv) or ["--help"]
@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), terminating_cleanly():
             warnings.showwarning = terminal.show_warning
-            warnings.simplefilter("ignore", CutTextsWarning)  # a note counts them for each file
+            warnings.simplefilter("ignore", CutTextsWarning)  # a note counts each file's cut texts instead
             command = shlex.join(["usvm", *arguments])
             return app(arguments, prog_name="usvm", standalone_mode=False, obj=command) or 0
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""The commands and their help. Each imports its job only when it runs, so that help comes at once."""
+"""The commands and their help. Each imports its job only when it runs, so that help appears quickly."""
 
 from typing import Annotated
 

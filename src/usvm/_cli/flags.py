@@ -15,7 +15,7 @@ from usvm._runtime.errors import InputError
 
 
 def flag(text: str, *names: str, metavar: str = "", panel: str | None = None, **more: Any) -> Any:
-    """A flag that takes a value names it in `metavar`. A switch has none."""
+    """Declare a Typer option. `metavar` names its value in the help, and is empty for a switch."""
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **more)
 
 
@@ -169,7 +169,7 @@ class Reading:
 
 @dataclass(frozen=True, kw_only=True)
 class Learning(Reading):
-    """What every command that fits a model takes."""
+    """The flags of every command that fits a model."""
 
     train: Train
     class_names: ClassNames = None
@@ -277,7 +277,7 @@ class Learning(Reading):
 
 @dataclass(frozen=True, kw_only=True)
 class Training(Learning):
-    """What `train` takes, and `compare` too."""
+    """The flags of `train`, which `compare` also takes."""
 
     train: OptionalTrain
     sensitivity: Annotated[
@@ -399,13 +399,13 @@ def piles_in(unlabelled: list[str] | None) -> list[str] | None:
 
 
 def split(values: list[str] | None) -> list[str]:
-    """The items of a flag that is repeated or has commas. An item with a comma goes in double quotes."""
+    """Split a repeated or comma-separated flag into items. An item with a comma goes in double quotes."""
     rows = csv.reader(values or [], skipinitialspace=True)
     return [item.strip() for row in rows for item in row if item.strip()]
 
 
 def takes_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each dataclass parameter as flags, and hand the command the dataclass."""
+    """Expose the fields of each dataclass parameter to Typer as flags, and pass the command the dataclass."""
     parameters = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {
         parameter.name: parameter.annotation for parameter in parameters if is_dataclass(parameter.annotation)

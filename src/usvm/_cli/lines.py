@@ -1,4 +1,4 @@
-"""Command lines that one command writes for another."""
+"""The `usvm train` command line that `usvm compare` recommends."""
 
 import shlex
 from dataclasses import dataclass
@@ -12,18 +12,19 @@ _OF_UNIVERSUM = "universum", "no_generated", "c_universum", "epsilon", "universu
 class TrainLine:
     """The arguments given to `usvm compare` that `usvm train` also accepts."""
 
-    words: dict[str, list[str]]  # by the name of the parameter
+    words: dict[str, list[str]]  # the command-line words of each parameter, by its name
 
     @classmethod
     def of(cls, context: Any) -> Self:
-        """From Typer's context of the running command."""
+        """Collect the arguments from Typer's context for the running command."""
         words: dict[str, list[str]] = {"train": []}  # the files come first
         for parameter in context.parent.command.commands["train"].params:
             name = parameter.name
             if name in context.params and context.get_parameter_source(name).name == "COMMANDLINE":
                 words[name] = _words(parameter, context.params[name])
         words.pop("as_json", None)
-        if words.keys() & {"cost", "c_universum"}:  # `compare` tunes the rest, and `train` only if told to
+        # With a fixed cost, `compare` still tunes the other parameters, but `train` needs --search to do so.
+        if words.keys() & {"cost", "c_universum"}:
             words.setdefault("search", ["--search", "auto"])
         return cls(words)
 

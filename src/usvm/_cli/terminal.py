@@ -45,7 +45,7 @@ def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def with_flags(problem: Exception | str) -> str:
-    """The first line of a message, with the parameters that it speaks of named as the command's flags."""
+    """Return a message's first line, or all of a `FileError`, with parameter names spelled as flags."""
     text = problem.spelled(_flag) if isinstance(problem, Advice) else str(problem)
     return text if isinstance(problem, FileError) else text.strip().partition("\n")[0]
 
@@ -55,7 +55,7 @@ def _flag(parameter: str) -> str:
 
 
 def progress(title: str) -> AbstractContextManager[None]:
-    """Show how a job and its stages advance: as bars on a terminal, and in a log as a line now and then."""
+    """Show the progress of a job and its stages: as bars on a terminal, and as occasional lines in a log."""
     return _bars(title) if _err.is_terminal else _lines(title)
 
 

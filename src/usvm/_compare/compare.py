@@ -1,4 +1,4 @@
-"""`compare`: the main job. It measures each draw of an experiment, and concludes from them all."""
+"""`compare`: measure the models on each draw (a train/test split), and combine the draws into a result."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -182,7 +182,7 @@ def compare(
 
 
 def run_experiment(experiment: Experiment) -> Comparison:
-    """If a few columns almost determine the label, the plain SVM is measured again without them."""
+    """Run the comparison. If some columns almost determine the label, also measure the SVM without them."""
     experiment = experiment.checked()
     result = _measured(experiment)
     labelled, parser = experiment.task.labelled, parser_in(experiment.prepared.scalings[-1])
@@ -197,7 +197,7 @@ def run_experiment(experiment: Experiment) -> Comparison:
 
 
 def _measured(experiment: Experiment) -> Comparison:
-    """The parallel jobs go to the draws or, if there is only one, to its search."""
+    """Measure all draws and combine them. `n_jobs` parallelises the draws, or the search of a single draw."""
     partitions = experiment.partitions()
     if len(partitions) == 1:
         workers = Workers(experiment, 1)

@@ -1,4 +1,4 @@
-"""From the measurements of all draws to a `Comparison`."""
+"""Combine the measurements of all draws into a `Comparison`."""
 
 from collections import Counter
 from dataclasses import replace
@@ -19,7 +19,7 @@ from usvm._learn.task.candidates import Universum
 from usvm._learn.task.notes import notes_on, on_pile
 from usvm._runtime.types import Array
 
-_KEPT = 5  # draws whose models stay with the result, for the report
+_KEPT = 5  # the number of draws whose models the result keeps, for the report
 
 
 def conclude(experiment: Experiment, measurements: list[Measurement]) -> Comparison:
@@ -89,7 +89,7 @@ def _settings(experiment: Experiment, partitions: list[Partition]) -> dict[str, 
 
 
 def _typical_first(measurements: list[Measurement]) -> list[Measurement]:
-    """The first draw's models are the ones shown, so let it be one that made the commonest choice."""
+    """Move to the front a draw that made the most common choice, since the first draw's models are shown."""
     choices = [
         (len(own.search.classes_), own.search.best_universum_, took_pile(own.draw)) for own in measurements
     ]
@@ -124,7 +124,7 @@ def _pooled(experiment: Experiment, measurements: list[Measurement]) -> Predicti
 
 
 def _largest_class(experiment: Experiment, truth: Array) -> int:
-    """Its code. Among classes of equal size, the one that is the best guess on the test rows."""
+    """Return the largest class's code. Ties go to the class that is most frequent among the test rows."""
     labels = experiment.labels
     sizes = np.bincount(np.searchsorted(labels, experiment.task.labelled.y), minlength=len(labels))
     return int(np.argmax(np.where(sizes == sizes.max(), np.bincount(truth, minlength=len(labels)), -1)))

@@ -26,7 +26,8 @@ from usvm._runtime.errors import InputError
 from usvm._runtime.rows import features_of
 from usvm._runtime.types import Array, RawRows
 
-# Of the share of the held-out loss that a Universum cuts. Set on `FITTED_ON` of benchmarks/diagnosis.py.
+# Limits on the fraction by which a Universum lowers the held-out loss.
+# They were chosen on the tasks in `FITTED_ON` of benchmarks/diagnosis.py.
 LIKELY_FROM = 0.1
 UNLIKELY_BELOW = 0.01
 
@@ -100,7 +101,7 @@ def _check_features(svm: Model, X: RawRows) -> None:
 
 
 def diagnose_trained(prepared: Prepared, trained: Trained) -> Diagnosis:
-    """Of the task's candidates, by a plain SVM that was trained on its labelled rows."""
+    """Diagnose the task's candidate Universums, given a plain SVM trained on the task's labelled rows."""
     svm, encoding, task = trained.model, trained.encoding, prepared.task
     verdicts = _trial(svm, prepared)
     held_out, error = _on_new_rows(svm, task)
@@ -110,7 +111,10 @@ def diagnose_trained(prepared: Prepared, trained: Trained) -> Diagnosis:
 
 
 def _trial(svm: Model, prepared: Prepared) -> dict[str, Verdict]:
-    """Least squares with and without each Universum, with the SVM's kernel, costs and preprocessing."""
+    """Judge each Universum by tuning a least-squares model with and without it.
+
+    The trial uses the SVM's kernel, class weights and preprocessing.
+    """
     task, kernel = prepared.task, svm.parameter("kernel", "linear")
     if kernel == "precomputed":
         untried = Verdict(0.0, False, f"Unclear: no trial is possible with a precomputed kernel. {_MEASURE}")
@@ -123,7 +127,7 @@ def _trial(svm: Model, prepared: Prepared) -> dict[str, Verdict]:
         random_state=0,
     )
     sample = prepared.for_task(replace(task, labelled=task.labelled.sample(SEARCHED_ROWS, seed=0)))
-    preprocessor = preprocessor_of(svm.transformers)  # with the scaling that the SVM chose, and no other
+    preprocessor = preprocessor_of(svm.transformers)  # try only the scaling that the SVM chose
     search = Search(replace(sample, preprocessor=preprocessor, scalings=[preprocessor]), settings)
     return {
         universum.name: _verdict(1 - search.best_with(universum.name).loss / search.plain.loss)
@@ -144,7 +148,7 @@ def _verdict(gain: float) -> Verdict:
 
 
 def _on_new_rows(svm: Model, task: Task) -> tuple[Array | None, float | None]:
-    """The decision values and the error on rows that refits of the SVM did not see."""
+    """Cross-validate the SVM, and return its held-out decision values and error rate."""
     if svm.parameter("kernel") == "precomputed":
         return None, None
     if svm.foreign is None:

@@ -1,4 +1,4 @@
-"""A diagnosis: what was measured of each Universum, explained by where a plain SVM puts it.
+"""A diagnosis: each Universum's measured effect, explained by a plain SVM's decision values on it.
 
 The verdict comes from the measurement. The conditions of Cherkassky, Dhar and Dai (2011) only explain it.
 """
@@ -18,7 +18,7 @@ INSIDE_LIMIT = 0.06  # published
 ERROR_LIMIT = 0.2
 ASYMMETRY_LIMIT = 2.0
 SPREAD_FLOOR = 0.15
-_PROJECTED_ROWS = 2000  # of one pool, at most
+_PROJECTED_ROWS = 2000  # decision values are computed for at most this many rows of each pool
 
 
 @dataclass(frozen=True)
@@ -171,21 +171,21 @@ class Projection(NamedTuple):
 
     model: Model
     training: Array
-    held_out: Array | None  # of labelled rows that it did not see
-    universums: dict[str, Array]  # of each candidate: its real rows, and then its generated ones
+    held_out: Array | None  # for labelled rows that the model was not trained on
+    universums: dict[str, Array]  # for each candidate: its real rows, followed by its generated rows
 
 
 def sampled(candidates: Candidates, seed: int) -> Candidates:
-    """With as many rows of each pool as are worth projecting."""
+    """Return the candidates with each large pool reduced to a random sample."""
     return candidates.mapped(lambda pool: pool.sample(_PROJECTED_ROWS, seed))
 
 
 def project(model: Model, encoding: Encoding, candidates: Candidates, seed: int) -> dict[str, Array]:
-    """The decision values of each candidate. Rows are generated from the encoding's labelled ones."""
+    """Return each candidate's decision values. Generators run on the encoding's labelled rows."""
     labelled = encoding.labelled
     pools = {name: decide(model, encoding(pool).X) for name, pool in candidates.pools.items() if len(pool)}
     empty = np.empty(0 if len(model.classes) == 2 else (0, len(model.classes)))
-    generated: dict[tuple[int, ...], list[Array]] = {}  # by the generators, which candidates may share
+    generated: dict[tuple[int, ...], list[Array]] = {}  # keyed by the generators, which candidates may share
     universums = {}
     for universum in candidates:
         key = tuple(map(id, universum.generators))
@@ -197,27 +197,30 @@ def project(model: Model, encoding: Encoding, candidates: Candidates, seed: int)
 
 
 def decide(model: Model, encoded: Rows) -> Array:
-    """Another package's classifier gets the rows as it saw them in training: under any columns' names."""
+    """Return the decision values. A third-party classifier gets any column names that it was trained with."""
     if (names := getattr(model.foreign, "feature_names_in_", None)) is not None:
         encoded = pd.DataFrame(encoded.toarray() if is_sparse(encoded) else encoded, columns=names)
     return Answers(model, encoded).decisions
 
 
 def relative(model: Model, decisions: Array) -> Array:
-    """Decision values that a Universum is held near zero in. In the joint model only differences count."""
+    """Return the values that training pulls towards zero on Universum rows.
+
+    These are the decision values, except in the joint model, where only differences between classes count.
+    """
     if decisions.ndim == 1 or model.parameter("multi_class") != "joint":
         return decisions
     return leads(decisions)
 
 
 def leads(decisions: Array) -> Array:
-    """Each class's decision value less the best of the others'."""
+    """Return each class's decision value minus the highest value among the other classes."""
     top = np.sort(decisions, axis=1)[:, -2:]
     return np.asarray(decisions - np.where(decisions == top[:, 1:], top[:, :1], top[:, 1:]))
 
 
 class Verdict(NamedTuple):
-    """What was measured of one Universum."""
+    """The measured effect of one Universum."""
 
     score: float
     helps: bool
@@ -227,9 +230,10 @@ class Verdict(NamedTuple):
 def explained(
     verdicts: dict[str, Verdict], projection: Projection, error: float | None, is_shifted: bool = False
 ) -> Diagnosis:
-    """`projection` is by the plain SVM, and `error` is its error on rows that it did not see.
+    """Build a `Diagnosis` from the verdicts, the plain SVM's `projection` and its held-out `error`.
 
-    If its threshold `is_shifted` to reach a sensitivity, a high error does not show that the classes overlap.
+    `is_shifted` means that the threshold was moved to reach a sensitivity. A high error rate then does not
+    show that the classes overlap.
     """
     svm = projection.model
     inside = None
@@ -241,7 +245,7 @@ def explained(
     elif error is not None and error > ERROR_LIMIT and not is_shifted:
         state = "overlap" if inside is None else "are separable only on the training rows"
         faults.append(f"the classes {state} (the SVM's error rate on held-out rows is {error:.0%})")
-    # The mean size of f, clipped at ±1, on new rows. With very many features, as in text, it is far below 1.
+    # The mean of |f|, clipped at 1, on held-out rows. With very many features, as in text, it is far below 1.
     reach = 1.0
     if projection.held_out is not None:
         reach = max(np.minimum(np.abs(relative(svm, projection.held_out)), 1).mean(), 0.05)
@@ -254,7 +258,10 @@ def explained(
 
 
 def _assessed(name: str, verdict: Verdict, values: Array, reach: float, faults: list[str]) -> Assessment:
-    """The conditions are given as reasons where they agree with the verdict. Many classes are averaged."""
+    """Assess one Universum. The conditions are quoted as reasons only if they agree with the verdict.
+
+    With more than two classes, each statistic is a mean over the classes.
+    """
     mean = std = asymmetry = spread = 0.0
     if len(values):  # all its rows may have been held out with their groups
         mean, std = float(values.mean()), float(values.std(axis=0).mean())

@@ -1,4 +1,4 @@
-"""What a comparison is to do, and which rows each of its draws trains, validates and tests on."""
+"""A comparison's settings, and the training, validation and test rows of each of its draws."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
@@ -24,11 +24,11 @@ from usvm._learn.train import check_auto_rate
 from usvm._runtime.errors import InputError
 from usvm._runtime.types import Array
 
-_REPEATS = 10  # by default, where rows are drawn
+_REPEATS = 10  # the default number of draws when rows are sampled at random
 
 
 class Partition(NamedTuple):
-    """One draw's positions among the labelled rows, or for `test` in any test set. `val` may be empty."""
+    """One draw's indices into the labelled rows. `test` indexes the test set, if any. `val` may be empty."""
 
     train: Array
     val: Array
@@ -59,12 +59,12 @@ class Experiment:
 
     @property
     def tested(self) -> Examples:
-        """The rows that all test rows come from."""
+        """The source of every draw's test rows: the test set, or else the labelled rows."""
         return self.task.test or self.task.labelled
 
     @cached_property
     def labels(self) -> Array:
-        """Of the labelled and the test rows, sorted. A label's *code* is its place here."""
+        """The sorted labels of the labelled rows and the test rows. A label's *code* is its index here."""
         return np.union1d(self.task.labelled.y, self.tested.y)
 
     @property
@@ -74,17 +74,17 @@ class Experiment:
 
     @property
     def class_weight(self) -> object:
-        """What weighs the errors: the costs that the models are trained or chosen for."""
+        """The class weights for the test error: those that the models are trained or selected for."""
         is_balanced = self.estimator.scoring == "balanced_accuracy" or self.estimator.sensitivity is not None
         return self.estimator.class_weight or ("balanced" if is_balanced else None)
 
     def costs(self, partition: Partition) -> Array:
-        """Of a mistake on each of a draw's test rows. Their mean is 1."""
+        """Return the cost of a mistake on each of the draw's test rows, scaled to a mean of 1."""
         costs = costs_of(self.tested.y[partition.test], np.ones(len(partition.test)), self.class_weight)
         return np.asarray(costs / costs.mean())
 
     def checked(self) -> Self:
-        """With the positive class filled in, or else an error that says why it cannot be run."""
+        """Return a copy with the positive class filled in, or raise if the experiment cannot be run."""
         task, estimator = self.task, self.estimator
         arguments = {name: getattr(self, name) for name in ("repeats", "reject_rate", "n_jobs", "rivals")}
         check_parameters({name: value for name, value in arguments.items() if value is not None})
@@ -100,7 +100,8 @@ class Experiment:
             )
         check_auto_rate(self.reject_rate, task)
         check_two_classes(self.prepared.labelled)
-        if task.validation is not None and task.test is None:  # `prepare` took no labelled row for held out
+        # Given a validation set, `prepare` skips this check, since it expects no labelled row to be held out.
+        if task.validation is not None and task.test is None:
             refuse_averages(task, self.prepared.scalings[-1])
         positive = estimator.positive if self.positive is None else self.positive
         if estimator.positive not in (None, positive):
@@ -108,7 +109,7 @@ class Experiment:
         return replace(self, positive=positive_class(positive, self.prepared.labelled, estimator.sensitivity))
 
     def without_telling_columns(self) -> Self:
-        """The plain SVM alone, on rows in which the columns that almost determine the label are constant."""
+        """Return an experiment on the plain SVM alone, with the label-determining columns made constant."""
         labelled = self.task.labelled
 
         def levelled(rows: Examples) -> Examples:
@@ -124,7 +125,7 @@ class Experiment:
         return replace(self, prepared=prepared, estimator=estimator, reject_rate=None, rivals=False)
 
     def partitions(self) -> list[Partition]:
-        """One for each draw."""
+        """Return the partition of the rows for each draw."""
         rows, test_set = self.task.labelled, self.task.test
         n_train = _n_rows("train_size", self.train_size, len(rows))
         n_val = _n_rows("val_size", self.val_size, len(rows))
@@ -153,7 +154,7 @@ class Experiment:
 
     def task_of(self, partition: Partition) -> Task:
         labelled, validation = self.task.labelled, self.task.validation
-        if len(partition.val):  # a rare class may have gone to the validation rows alone
+        if len(partition.val):  # all rows of a rare class may have been drawn for validation
             validation = labelled.take(partition.val).of_classes(np.unique(labelled.y[partition.train]))
         return self.task.part(partition.train, validation, self.tested.take(partition.test))
 
@@ -169,14 +170,14 @@ def _n_rows(name: str, size: Any, total: int) -> int:
 
 
 def _outer_folds(rows: Examples, seed: int) -> list[Split]:
-    """Folds of the testable rows. The others train in each, unless their group is tested."""
+    """Split the testable rows into folds. Other rows train in each fold that does not test their group."""
     testable = np.flatnonzero(rows.is_testable)
     tests = [testable[held] for _, held in split_rows(FOLDS, rows.where(rows.is_testable), seed)]
     return [(np.flatnonzero(~np.isin(rows.groups, rows.groups[test])), test) for test in tests]
 
 
 def _draw(rows: Examples, free: Array, n_train: int, n_val: int, random: np.random.Generator) -> list[Array]:
-    """Cut the free positions into training, validation and other rows, by whole groups and by class."""
+    """Split the `free` indices into training, validation and other rows, stratified and by whole groups."""
     groups = np.unique(rows.groups[free], return_inverse=True)[1]
     codes = np.zeros(groups.max() + 1, int)
     codes[groups] = rows.codes[free]

@@ -1,7 +1,7 @@
-"""Intervals for statistics of the pooled test predictions, over draws that share training and test rows.
+"""Confidence intervals for statistics of the pooled test predictions, over draws that share rows.
 
-A statistic comes with its *influence*: each prediction's part in the statistic's deviation from its mean. For
-a mean of n values that is (value − mean) / n. docs/methods/comparison.md has the formulae.
+A statistic comes with its *influence*: each prediction's contribution to the statistic's deviation from its
+mean. For a mean of n values that is (value − mean) / n. docs/methods/comparison.md has the formulae.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _ROUNDING = 1e-20  # a variance below this is zero
 
 @dataclass(frozen=True)
 class Design:
-    """Where each test prediction comes from. All numbers start at 0."""
+    """The draw, row and group of each test prediction, all numbered from 0."""
 
     draws: Array
     rows: Array
@@ -28,7 +28,7 @@ class Design:
 
     @property
     def weights(self) -> Array:
-        """With these the predictions' mean is the mean of the draws' means."""
+        """The weight of each prediction, such that a weighted sum is the mean of the draws' means."""
         sizes = np.bincount(self.draws)
         return np.asarray(1 / (len(sizes) * sizes[self.draws]))
 
@@ -38,19 +38,22 @@ class Design:
 
     @cached_property
     def retested(self) -> float:
-        """The share of one draw's test groups that another tests too: 0 for folds, 1 for a given test set."""
+        """The share of a draw's test groups that another draw also tests: 0 for folds, 1 for a test set."""
         times = np.bincount(np.unique(self.groups * self.n_draws + self.draws) // self.n_draws)
         return float(times @ (times - 1) / (times.sum() * max(self.n_draws - 1, 1)))
 
 
 def difference_interval(design: Design, differences: Array, losses: Array) -> tuple[float, float]:
-    """For the mean difference in loss. One model's `losses` show how alike the rows of a group are."""
+    """Return the confidence interval of the mean difference in loss between two models.
+
+    One model's `losses` are used to estimate how correlated the rows of a group are.
+    """
     weights = design.weights
     mean, groups = float(weights @ differences), _effective_count(design.groups)
     if groups <= 1:
         return -1.0, 1.0
     influence = weights * (differences - mean)
-    # One imagined disagreement keeps a handful of real ones from looking certain (Agresti and Min, 2005).
+    # One imaginary disagreement keeps a handful of real ones from looking certain (Agresti and Min, 2005).
     imagined = 1 / _independent_rows(design, weights * (losses - weights @ losses)) ** 2
     variance, quantile = _variance(design, influence, groups, 1 / design.n_draws + design.overlap, imagined)
     half = quantile * float(np.sqrt(variance))
@@ -60,14 +63,14 @@ def difference_interval(design: Design, differences: Array, losses: Array) -> tu
 def share_interval(
     design: Design, share: float, influence: Array, counted: Array | slice = slice(None)
 ) -> tuple[float, float]:
-    """Wilson's interval, at the number of independent rows that would give the same variance.
+    """Return Wilson's interval, using the number of independent rows that would give the same variance.
 
-    `counted` picks the predictions that the share is of.
+    `counted` selects the predictions that the share was computed from.
     """
     groups = _effective_count(design.groups[counted])
     if groups <= 1:
         return 0.0, 1.0
-    # Where each group meets one model only, the groups' own scatter already holds that of the models.
+    # If each group is tested in only one draw, the variance between groups includes that between models.
     variance, quantile = _variance(design, influence, groups, design.retested / design.n_draws)
     size = _independent_rows(design, influence, counted)
     if variance > _ROUNDING:
@@ -83,10 +86,10 @@ def share_interval(
 def _variance(
     design: Design, influence: Array, groups: float, of_draws: float, imagined: float = 0.0
 ) -> tuple[float, float]:
-    """The variance, and the quantile of Student's t to go with it.
+    """Return the statistic's variance, and the matching quantile of Student's t.
 
-    One part comes from the test rows, which no number of draws reduces. The other comes from training, and is
-    the variance between the draws times `of_draws`.
+    One part of the variance comes from sampling the test rows, and more draws do not reduce it. The other
+    part comes from training, and is the variance between the draws times `of_draws`.
     """
     testing = _sum_of_squares(design.groups, influence) * groups / (groups - 1) + imagined
     training, freedom = of_draws * _between_draws(design, influence), groups - 1
@@ -96,10 +99,10 @@ def _variance(
 
 
 def _between_draws(design: Design, influence: Array) -> float:
-    """The variance of the draws' statistics, less the part that comes from testing on different rows."""
+    """Return the statistic's variance between draws, minus the part due to testing on different rows."""
     if design.n_draws == 1:
         return 0.0
-    influence = influence * design.n_draws  # on a draw's own statistic
+    influence = influence * design.n_draws  # the influence on the statistic of a single draw
     deviations, within = np.bincount(design.draws, influence), []
     for draw, deviation in enumerate(deviations):
         own = design.draws == draw
@@ -110,7 +113,10 @@ def _between_draws(design: Design, influence: Array) -> float:
 
 
 def _independent_rows(design: Design, influence: Array, counted: Array | slice = slice(None)) -> float:
-    """What the test rows are worth: between their groups' number, if those agree within, and their own."""
+    """Return the effective number of independent test rows.
+
+    It lies between the number of groups (if the rows of each group agree) and the number of rows.
+    """
     rows, groups = _effective_count(design.rows[counted]), _effective_count(design.groups[counted])
     clustered = _sum_of_squares(design.groups, influence)
     if clustered < _ROUNDING:
@@ -123,5 +129,5 @@ def _sum_of_squares(groups: Array, influence: Array) -> float:
 
 
 def _effective_count(groups: Array) -> float:
-    """The number of equal groups that these unequal ones are worth (Kish, 1965)."""
+    """Return the effective number of groups, which allows for their unequal sizes (Kish, 1965)."""
     return len(groups) ** 2 / _sum_of_squares(groups, np.ones(len(groups))) if len(groups) else 0.0

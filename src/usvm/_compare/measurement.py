@@ -1,4 +1,4 @@
-"""One draw: the search is trained on its training rows, and every model is tried on its test rows."""
+"""Measure one draw: run the search on its training rows, and evaluate every model on its test rows."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -28,29 +28,29 @@ from usvm._runtime.types import Array
 class SortedPile(NamedTuple):
     rows: Examples
     is_known: Array  # whether each row looks like one of the classes
-    labels: Array  # the likeliest class of each row
+    labels: Array  # the most probable class of each row
 
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """What one draw found. The answers to its test rows are codes: places among the experiment's labels."""
+    """The results of one draw. Test predictions are stored as codes: indices into the experiment's labels."""
 
     partition: Partition
     draw: Draw
     search: UniversumSVCCV
-    codes: dict[str, Array]  # of "svm" and "usvm"
-    probabilities: dict[str, Array]  # of the same, with a column for each label
-    candidate_codes: dict[str, Array]  # of each candidate Universum's own best model
+    codes: dict[str, Array]  # the predictions of "svm" and "usvm"
+    probabilities: dict[str, Array]  # for "svm" and "usvm", with a column for each label
+    candidate_codes: dict[str, Array]  # the predictions of the best model with each candidate Universum
     rival_codes: dict[str, Array]
-    codes_without_pile: Array  # of the model that the search would have chosen with no pile
-    candidates: Candidates  # as the search took them, with a sample of each large pool
-    shown: str | None  # the chosen candidate, or else the first
-    shown_model: Model | None  # that candidate's own best
-    projection: Projection  # by the plain SVM
+    codes_without_pile: Array  # the predictions of the model that the search would choose without the pile
+    candidates: Candidates  # the search's candidates, with each large pool reduced to a sample
+    shown: str | None  # the name of the chosen candidate, or else of the first candidate
+    shown_model: Model | None  # the best model with the `shown` candidate
+    projection: Projection  # the plain SVM's decision values
     rejection: RejectionTest | None
     pile: SortedPile | None
     notes: list[str]
-    doubtful: list[str]  # where the labels are that look wrong
+    doubtful: list[str]  # the locations of the rows whose labels look wrong
 
 
 def measure(experiment: Experiment, partition: Partition, n_jobs: int | None) -> Measurement:
@@ -60,7 +60,7 @@ def measure(experiment: Experiment, partition: Partition, n_jobs: int | None) ->
     prepared = experiment.prepared.for_task(task)
     estimator = clone(experiment.estimator)
     estimator.set_params(random_state=seed, n_jobs=n_jobs, positive=experiment.positive)
-    # Shuffled like the outer splits: in a sorted file, folds in order would be unlike the test rows.
+    # Shuffle the folds like the outer splits. In a sorted file, unshuffled folds are unlike the test rows.
     trained = train(prepared, estimator, fold_seed=seed)
     search = trained.search
     assert search is not None
@@ -109,14 +109,15 @@ def measure(experiment: Experiment, partition: Partition, n_jobs: int | None) ->
 
 
 class _TestedModel:
-    """The model of one of a search's trials, with its answers to the draw's training and test rows."""
+    """The model of one search trial, with its predictions on the draw's training and test rows."""
 
     def __init__(self, search: Search, trial: Trial, labels: Array) -> None:
         task = search.evaluation.prepared.task
         assert task.test is not None
         self._train, self._test = task.labelled, task.test
         self._labels = labels
-        # A measurement keeps the search's models, which would hold their support rows twice after predicting.
+        # Predicting caches a second copy of the support rows. Use a separate cache, so that the search's
+        # models, which the measurement keeps, stay small.
         model, encoding = search.model(trial).with_own_cache(), search.evaluation.encoding(trial.choice)
         self.trained = Trained(model, encoding)
         self.on_train = Answers(model, encoding(self._train).X)
@@ -145,7 +146,7 @@ class _TestedModel:
         )
 
     def projection(self, candidates: Candidates, seed: int) -> Projection:
-        """Of the training rows it takes those of the model's classes."""
+        """Return the model's decision values. Training rows that are not of its classes are left out."""
         model, encoding = self.trained.model, self.trained.encoding
         training = self.on_train.decisions[np.isin(self._train.y, model.classes)]
         universums = project(model, encoding, candidates, seed)

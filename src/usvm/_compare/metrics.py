@@ -1,4 +1,4 @@
-"""The test predictions of all draws, pooled, and the figures that a paper needs, each with its interval."""
+"""The pooled test predictions of all draws, and the metrics and curves computed from them."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,15 +14,15 @@ _FEWEST_IN_BAND = 5
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """A label's *code* is its place among the `labels`."""
+    """The pooled test predictions of all draws. A label's *code* is its index in `labels`."""
 
     labels: Array  # the classes, and any other label of a test row, sorted
-    positive: int | None  # its code; None with more than two classes
+    positive: int | None  # the positive class's code; None with more than two classes
     design: Design
-    truth: Array  # as codes
-    costs: Array  # of a mistake; their mean is 1 in each draw
-    codes: dict[str, Array]  # the answers of "svm" and "usvm"
-    probabilities: dict[str, Array]  # of the same, with a column for each label
+    truth: Array  # the true labels, as codes
+    costs: Array  # the cost of a mistake on each row; the mean is 1 in each draw
+    codes: dict[str, Array]  # the predictions of "svm" and "usvm"
+    probabilities: dict[str, Array]  # for "svm" and "usvm", with a column for each label
 
     def losses(self, codes: Array) -> Array:
         return np.asarray(self.costs * (codes != self.truth))
@@ -32,14 +32,14 @@ class Predictions:
         return float(self.design.weights @ values)
 
     def difference(self, codes: Array, baseline: Array) -> tuple[float, tuple[float, float]]:
-        """The mean loss of these answers less that of the baseline's, and its interval."""
+        """Return the mean loss of `codes` minus that of `baseline`, and its confidence interval."""
         differences = self.losses(codes) - self.losses(baseline)
         interval = difference_interval(self.design, differences, self.losses(baseline))
         return round(self.mean(differences), 15), interval
 
 
 class _Share(NamedTuple):
-    """As `share_interval` takes it."""
+    """A proportion, with the other arguments that `share_interval` needs for it."""
 
     value: float
     influence: Array
@@ -47,7 +47,7 @@ class _Share(NamedTuple):
 
 
 def metrics(predictions: Predictions, model: str) -> dict[str, Any]:
-    """A model's `Outcome.metrics`. What the test rows cannot give, for want of a class, is None."""
+    """Return a model's `Outcome.metrics`. A metric is None if the test rows lack a class that it needs."""
     codes, truth = predictions.codes[model], predictions.truth
     right = codes == truth
     shares = {
@@ -76,17 +76,20 @@ def metrics(predictions: Predictions, model: str) -> dict[str, Any]:
 
 
 def roc(predictions: Predictions, model: str) -> tuple[Array, Array]:
-    """False and true positive rates. With many classes, the mean of each one's curve against the rest."""
+    """Return the false and true positive rates. With more than two classes, the mean one-vs-rest curve."""
     curves = [roc_curve(truth, scores) for truth, scores in _against_the_rest(predictions, model)]
     if len(curves) == 1:
         return curves[0][0], curves[0][1]
-    grid = np.linspace(0, 1, 201) ** 3  # fine near 0, where such a curve turns
+    grid = np.linspace(0, 1, 201) ** 3  # denser near 0, where an ROC curve bends most
     rates = np.mean([np.interp(grid, false, true) for false, true, _ in curves], axis=0)
     return np.append(0, grid), np.append(0, rates)
 
 
 def precision_recall(predictions: Predictions, model: str) -> tuple[Array, Array, float]:
-    """Falling recalls, their precisions, and the average precision. With many classes, the means."""
+    """Return the recalls in decreasing order, their precisions, and the average precision.
+
+    With more than two classes, the precisions are means over the one-vs-rest problems.
+    """
     problems = _against_the_rest(predictions, model)
     curves = [precision_recall_curve(truth, scores)[:2] for truth, scores in problems]
     average = float(np.mean([average_precision_score(truth, scores) for truth, scores in problems]))
@@ -101,7 +104,7 @@ def precision_recall(predictions: Predictions, model: str) -> tuple[Array, Array
 
 
 def calibration(predictions: Predictions, model: str) -> Array:
-    """For each band of probabilities that has enough rows: their mean, the real share, and its interval."""
+    """Return the mean probability, observed frequency and its interval for each bin that has enough rows."""
     said = predictions.codes[model]
     if predictions.positive is not None:
         said = np.full(len(said), predictions.positive)
@@ -118,7 +121,7 @@ def calibration(predictions: Predictions, model: str) -> Array:
 
 
 def _against_the_rest(predictions: Predictions, model: str) -> list[tuple[Array, Array]]:
-    """For the positive class, or else for each that was tested: which rows are of it, and its probability."""
+    """Return the binary truth and probabilities for the positive class, or else for each tested class."""
     present = np.unique(predictions.truth).tolist()
     if len(present) < 2:
         return []
@@ -147,7 +150,7 @@ def _auc(predictions: Predictions, model: str) -> _Share | None:
 
 
 def _area(scores: Array, positive: Array) -> _Share:
-    """By each row's share of the other side that it is ranked rightly against (DeLong et al., 1988)."""
+    """Return the AUC, from each row's share of correctly ranked pairs (DeLong et al., 1988)."""
     above = _share_below(scores[positive], scores[~positive])
     below = 1 - _share_below(scores[~positive], scores[positive])
     area = float(above.mean())

@@ -1,4 +1,4 @@
-"""What one model achieved, and both in one draw. Errors are fractions."""
+"""The results of one model (`Outcome`), and of both models in one draw (`Draw`). Errors are fractions."""
 
 import statistics
 from collections.abc import Sequence
@@ -80,13 +80,13 @@ def took_pile(draw: Draw) -> bool:
 
 
 def metrics_of(outcome: Outcome) -> dict[str, Any]:
-    """Of a comparison's `svm` or `usvm`, which always has them."""
+    """Return the metrics of a comparison's `svm` or `usvm`, for which they are never None."""
     assert outcome.metrics is not None
     return outcome.metrics
 
 
 def errors_by_class(metrics: dict[str, Any]) -> dict[str, float]:
-    """Of the pooled test predictions, as their confusion matrix has it."""
+    """Return each class's error rate, from the confusion matrix of the pooled test predictions."""
     rows = enumerate(zip(metrics["labels"], metrics["confusion"], strict=True))
     return {label: 1 - counts[place] / sum(counts) for place, (label, counts) in rows if sum(counts)}
 

@@ -1,6 +1,6 @@
 """How well strangers are rejected: with the Universum, without it, and with an "other" class.
 
-A draw holds out strangers, and tries each of those three *methods* on them. `Rejection` pools the draws.
+Each draw holds out strangers, and tests those three *methods* on them. `Rejection` pools the draws.
 """
 
 from dataclasses import asdict, dataclass, field, replace
@@ -24,30 +24,31 @@ from usvm._model.rule import Rejection as Rule
 from usvm._model.rule import with_unknown
 from usvm._runtime.types import Array
 
-_SHARE = 3  # one in this many kinds, and of the other kinds' groups, is held out
-_TESTED = 3000  # rows of one pool in one draw
+_SHARE = 3  # hold out one in this many kinds of stranger, and one in this many of the remaining groups
+_TESTED = 3000  # the most rows of one pool that a draw tests
 # A least-squares SVM whose last class is the Universum. The score is the best known class's output.
 _OTHER_CLASS = Formula(width=2.0, base=0.0, spans=False)
-_CURVE = np.linspace(0, 1, 201)  # the rates that are asked for along a curve
+_CURVE = np.linspace(0, 1, 201)  # the target reject rates at which the curves are evaluated
 
 
 class Strangers(NamedTuple):
-    """A stranger's *kind* is its own label. The arrays run over the rows of all the sets."""
+    """The strangers to test on. A stranger's *kind* is its own label. The arrays span all sets, in order."""
 
     sets: list[Examples]
-    seen: Array  # whether its kind is in the Universum that is trained on
-    unseen: Array  # whether it is known not to be
+    seen: Array  # whether the row's kind occurs in the Universum used for training
+    unseen: Array  # whether the row's kind is known to be absent from that Universum
 
 
 def hold_out_strangers(whole: Task, draw: Task, seed: int) -> tuple[Task, Strangers]:
-    """The draw with what is left of its Universum, and the strangers to test it on."""
+    """Return the draw's task without the held-out Universum rows, and the strangers to test on."""
     random = np.random.default_rng(seed)
     kinds = _kinds_to_withhold(whole, random)
     left = draw.candidates.mapped(lambda pool: pool.where(~_among(pool.y, kinds)))
     if whole.strangers is not None:
         tested = [whole.strangers]
     else:
-        if sum(map(len, draw.pools)) == sum(map(len, whole.pools)):  # no row has left with a test group
+        # Hold out some Universum rows, unless some already left with a test or validation group.
+        if sum(map(len, draw.pools)) == sum(map(len, whole.pools)):
             groups = np.setdiff1d(joined(list(left.pools.values()), "groups"), draw.labelled.groups)
             withheld = _share_of(groups, random)
             left = left.mapped(lambda pool: pool.without(withheld))
@@ -61,13 +62,13 @@ def hold_out_strangers(whole: Task, draw: Task, seed: int) -> tuple[Task, Strang
         tested = [pool.sample(_TESTED, seed) for pool in tested if len(pool)]
     trained = joined(draw.pools, "y")
     seen = _among(joined(tested, "y"), trained)
-    # The Universum's rows without a label may be of any kind that the test set brings.
+    # Universum rows without a label may be of any kind, so no test stranger is then known to be unseen.
     is_told = whole.strangers is None or not pd.isna(trained).any()
     return draw, Strangers(tested, seen, ~seen & is_told)
 
 
 def _kinds_to_withhold(whole: Task, random: np.random.Generator) -> Array:
-    """None if the test set brings kinds of its own."""
+    """Return the kinds to leave out of training: none if the test strangers already include a new kind."""
     kinds = pd.unique(joined(whole.pools, "y"))
     if whole.strangers is not None:
         kinds = kinds[_among(kinds, whole.strangers.y) & _among(whole.strangers.y, kinds).all()]
@@ -75,7 +76,7 @@ def _kinds_to_withhold(whole: Task, random: np.random.Generator) -> Array:
 
 
 def _share_of(distinct: Array, random: np.random.Generator) -> Array:
-    """Some of them, but never all."""
+    """Return a random sample of about one in `_SHARE` of the values, and never all of them."""
     return random.permutation(distinct)[: (len(distinct) + 1) // _SHARE]
 
 
@@ -84,11 +85,11 @@ def _among(labels: Array, others: Array) -> Array:
 
 
 class Scores(NamedTuple):
-    """By one method. `labels` and `scores` run over a draw's test rows and then its strangers."""
+    """One method's results in one draw. `labels` and `scores` cover the test rows, then the strangers."""
 
-    labels: Array  # the class that each would get
+    labels: Array  # each row's predicted class, ignoring rejection
     scores: Array
-    thresholds: Array  # for the asked rate, and then along a curve
+    thresholds: Array  # for the target reject rate, and then for each rate in `_CURVE`
 
     @property
     def is_kept(self) -> Array:
@@ -96,22 +97,22 @@ class Scores(NamedTuple):
 
 
 class RejectionTest(NamedTuple):
-    """Of one draw."""
+    """The results of every rejection method in one draw."""
 
-    truth: Array  # of the test rows
+    truth: Array  # the labels of the test rows
     strangers: Strangers
     methods: dict[str, Scores]
-    rate: float  # that the thresholds aim at
-    interval: tuple[float, float]  # of the real rate
-    is_guessed: bool  # whether that rests on a guess at the drift
+    rate: float  # the target reject rate
+    interval: tuple[float, float]  # the confidence interval of the actual reject rate
+    is_guessed: bool  # whether the interval rests on a guess at how new rows differ from the labelled rows
 
     def of_model(self, model: str) -> Scores:
-        """For "svm" or "usvm"."""
+        """Return the scores of "svm" or "usvm"."""
         plain = self.methods["without_universum"]
         return plain if model == "svm" else self.methods.get("with_universum", plain)
 
     def counted(self, method: str) -> dict[str, Array]:
-        """For each field of `Rates`, whether each of its rows counts, at each threshold."""
+        """For each field of `Rates`, return the rows × thresholds boolean matrix whose mean is that rate."""
         labels, scores, thresholds = self.methods[method]
         known, strangers = np.split(scores[:, None] >= thresholds, [len(self.truth)])
         return {
@@ -126,13 +127,13 @@ class RejectionTest(NamedTuple):
 def try_rejection(
     prepared: Prepared, strangers: Strangers, svm: Trained, usvm: Trained, settings: RejectionSettings
 ) -> RejectionTest:
-    """Add rejection to each model as `train` does, and to the SVM with the Universum as one more class."""
+    """Test rejection: added to each model as `train` adds it, and with the Universum as an extra class."""
     task = prepared.task
     assert task.test is not None
     tested = [task.test, *strangers.sets]
 
     def scores_of(trained: Trained, learnt_from: Prepared, rate: Any) -> tuple[Scores, Rule, bool]:
-        # To the rejector a class of weight zero is still known, though the classifier never names it.
+        # The rejector treats a class of weight zero as known, though the classifier never predicts it.
         classifier = replace(trained.model, classes=task.labelled.classes)
         own = replace(settings, reject_rate=rate)
         model, traffic = with_rejection(classifier, trained.encoding, learnt_from, own)
@@ -143,7 +144,7 @@ def try_rejection(
         thresholds = np.append(model.rule.rejection.threshold, traffic.known.threshold(_CURVE))
         return Scores(labels, scores, thresholds), model.rule.rejection, traffic.known.basis == "guess"
 
-    # With "auto", the model that has all rows chooses the rate for the others.
+    # With "auto", the model that uses all the data chooses the reject rate for the other methods.
     has_extra = bool(task.pools or task.pile)
     main, rule, is_guessed = scores_of(usvm if has_extra else svm, prepared, settings.reject_rate)
     methods, without_pile = {"without_universum": main}, prepared.without_pile()
@@ -162,7 +163,7 @@ def try_rejection(
 
 @dataclass(frozen=True)
 class Rates:
-    """What one method does, as shares of the test rows. docs/rejection.md defines the names."""
+    """One rejection method's results, as shares of the test rows. docs/rejection.md defines the names."""
 
     kept: float
     accuracy: float
@@ -185,13 +186,13 @@ class Rejection:
     n_seen: int
     n_unseen: int
     intervals: dict[str, dict[str, list[float]]] = field(repr=False)
-    # For each method, and each field of `Rates`, its values as the asked rate rises.
+    # For each method and each field of `Rates`, the value at each target reject rate in `_CURVE`.
     curves: dict[str, dict[str, Array]] = field(repr=False, compare=False)
     draws: list[RejectionTest] = field(repr=False, compare=False)
 
     @classmethod
     def of(cls, reject_rate: float | str, draws: list[RejectionTest], design: Design) -> Self:
-        """`design` is that of the test rows of the classes."""
+        """Pool the draws. `design` describes the test rows of the known classes, without the strangers."""
         methods = [method for method in draws[0].methods if all(method in draw.methods for draw in draws)]
         rates, curves = {}, {}
         for method in methods:
@@ -222,9 +223,9 @@ class Rejection:
         )
 
     def gain(self, method: str = "with_universum", over: str = "without_universum") -> tuple[float, bool]:
-        """How much smaller a share of strangers one method accepts than another, and whether that is clear.
+        """Return how much `method` lowers the share of strangers accepted, and whether the change is clear.
 
-        The methods are compared at equal reject rates on the known rows. The rates span a band around the
+        It is compared with `over` at equal reject rates on the known rows. The rates span a band around the
         target rate, since with few rows the curves are step functions.
         """
         if method not in self.curves or not self.n_outside:
@@ -239,7 +240,7 @@ class Rejection:
         return gain, bool(abs(gain) > 2 * np.sqrt(passing @ (1 - passing) / n_rows))
 
     def added_to(self, predictions: pd.DataFrame, unknown: Any) -> pd.DataFrame:
-        """The table of test predictions, with the strangers, the scores, and `unknown` for rejected rows."""
+        """Return `predictions` with the strangers and scores added, and rejected rows labelled `unknown`."""
         parts = []
         for number, draw in enumerate(self.draws, 1):
             strangers = (

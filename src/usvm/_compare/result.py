@@ -1,4 +1,4 @@
-"""The result of a comparison. The report loads late, since Matplotlib takes a while."""
+"""The result of a comparison. The report is imported lazily, since Matplotlib is slow to import."""
 
 import os
 from dataclasses import asdict, dataclass, field
@@ -18,34 +18,34 @@ from usvm._runtime.errors import warn
 
 
 class UniversumEffect(TypedDict):
-    """One candidate Universum's own best model, against the plain SVM on the same test rows."""
+    """The best model with one candidate Universum, compared with the plain SVM on the same test rows."""
 
     origin: str  # "supplied", "generated" or "both"
     test_error: float
     difference: float
     interval: list[float]
     helped: bool
-    n_chosen: int  # the draws in which the search preferred it to all else
+    n_chosen: int  # the number of draws in which the search chose this Universum
 
 
 class PileEffect(TypedDict):
-    """The chosen model against that of the same search without the pile, on the same test rows."""
+    """The chosen model, compared on the same test rows with the model chosen without the pile."""
 
     share: float
     difference: float
     interval: list[float]
     helped: bool
     n_rows: int
-    n_chosen: int  # the draws in which the search used the pile
+    n_chosen: int  # the number of draws in which the search used the pile
 
 
 class RivalEffect(TypedDict):
-    """A rival's loss less that of the recommended model, on the same test rows."""
+    """A baseline (a *rival*), compared with the recommended model on the same test rows."""
 
     test_error: float
     difference: float
     interval: list[float]
-    sensitivity: NotRequired[float | None]  # these two, where one was asked for
+    sensitivity: NotRequired[float | None]  # these two keys exist only with a target sensitivity
     specificity: NotRequired[float | None]
 
 
@@ -135,7 +135,7 @@ class Comparison:
     unlabelled: PileEffect | None = None
     rivals: dict[str, RivalEffect] | None = None
     without_columns: TellingColumns | None = None
-    evidence: list[Measurement] = field(compare=False)  # of the first few draws
+    evidence: list[Measurement] = field(compare=False)  # the first few draws only
     experiment: Experiment = field(compare=False)
     pooled: Predictions = field(compare=False)
 

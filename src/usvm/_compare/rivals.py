@@ -1,4 +1,4 @@
-"""Other classifiers, trained and tested on the rows and features of a draw's plain SVM."""
+"""The baselines (*rivals*): other classifiers, on the same rows and features as a draw's plain SVM."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -27,15 +27,15 @@ from usvm._solver.kernels.layout import ColumnLayout
 
 TITLES = {"logistic_regression": "logistic regression", "random_forest": "a random forest"}
 _LARGEST = 1e30
-_FAR_WIDER = 4  # columns for each row
-_GROVES, _TREES = 5, 20  # a forest is grown in parts, as each node holds a number for each class
-_Fit: TypeAlias = Callable[[Examples, Rows], Array]  # trains, and gives other rows a score for each class
+_FAR_WIDER = 4  # with more than this many columns per row, logistic regression may work in the rows' span
+_GROVES, _TREES = 5, 20  # a forest is grown in parts to save memory: each node stores a value per class
+_Fit: TypeAlias = Callable[[Examples, Rows], Array]  # trains on the examples, and scores the rows per class
 
 
 def rival_labels(
     rivals: bool | Mapping[str, Any], train: Examples, X_test: Rows, class_weight: Any, aim: Aim, seed: int
 ) -> dict[str, Array]:
-    """Each rival's labels for the test rows. For a sensitivity its threshold is set as the SVM's is."""
+    """Return each rival's test predictions. For a target sensitivity, thresholds are set as the SVM's is."""
     fits: dict[str, _Fit]
     if isinstance(rivals, Mapping):
         if aim.sensitivity is None:
@@ -87,7 +87,7 @@ def _forest(seed: int, train: Examples, X_test: Rows) -> Array:
 
 
 def _logistic(train: Examples, X_test: Any) -> Array:
-    """With the usual costs: 1 on standardised columns, and 100 on sparse rows of unit length."""
+    """Score by logistic regression, with the usual C: 1 on standardised columns, 100 on sparse unit rows."""
     if is_sparse(X := train.X):
         shrink = sparse.diags(1 / np.maximum(MaxAbsScaler().fit(X).max_abs_, 1))
         X, X_test = X @ shrink, X_test @ shrink
@@ -98,13 +98,13 @@ def _logistic(train: Examples, X_test: Any) -> Array:
         C = 1
     if _FAR_WIDER * X.shape[0] < X.shape[1] and X.shape[0] <= MANY_ROWS:
         X, X_test = _in_span(X, X_test)
-    with serial_blas():  # or NumPy's and SciPy's threads wait for each other at every step
+    with serial_blas():  # otherwise NumPy's and SciPy's threads wait for each other at every step
         fitted = LogisticRegression(C=C, max_iter=1000).fit(X, train.codes, _costs(train))
     return by_class(fitted.decision_function(X_test))
 
 
 def _in_span(X: Rows, X_test: Rows) -> tuple[Array, Array]:
-    """Express both in an orthonormal basis of X's span. The weights lie there, so the model is the same."""
+    """Express X and X_test in an orthonormal basis of X's span. The weights lie in it, so nothing is lost."""
     layout = ColumnLayout.of([X], centre=False)
     rows, test_rows = layout.convert([X]), layout.convert([X_test])
     products = rows.all_products()
@@ -120,7 +120,7 @@ def _costs(train: Examples) -> Array | None:
 
 
 def _for_trees(X: Rows, X_test: Rows) -> tuple[Rows, Rows]:
-    """Within float32's range, and without the millions of empty columns that hashed features have."""
+    """Clip values to fit in float32, and drop empty sparse columns (hashed features have millions)."""
     both: Any = stack([X, X_test])
     if is_sparse(both):
         both = narrowed(both)[1] if both.nnz else sparse.csr_matrix((both.shape[0], 1))

@@ -20,8 +20,8 @@ from usvm._learn.task.files import TaskFiles
 from usvm._learn.task.notes import notes_on
 from usvm._runtime.errors import counted, quoted, shortened
 
-_SHOWN, _LEAST_SHOWN = 10, 0.2  # rows of each source, and their doubt
-_ON_PAGE = 500  # rows
+_SHOWN, _LEAST_SHOWN = 10, 0.2  # the most rows printed per source, and the doubt that they must exceed
+_ON_PAGE = 500  # the most rows that the HTML page shows
 _CHARACTERS = 70
 
 
@@ -59,7 +59,7 @@ def run(flags: Learning, output: str | None) -> None:
 
 
 def _write(output: str, table: pd.DataFrame, sets: list[Examples], data: Inputs) -> None:
-    """The index of the `table` counts through the rows of the `sets`."""
+    """Write `table` as a sheet or a page. Its index numbers the rows of all the `sets`, concatenated."""
     table = table.astype(object).where(table.notna(), "")
     table = table[[*table.columns.drop([GIVEN, KEY]), GIVEN, KEY]]
     if not is_page(output):
@@ -92,7 +92,7 @@ def _place(file: str, line: object) -> str:
 
 
 def _with_sources(part: pd.DataFrame, rows: Examples, read: TaskFiles) -> pd.DataFrame:
-    """With each row's file, line, key, ids and texts. A row of a folder is a file, and has no line."""
+    """Add each row's file, line, key, ids and texts to `part`. A row of a folder is a file, with no line."""
     files, lines, numbers, keys, given, schema = [], [], [], [], [], read.schema
     keys_in = cache(lambda title: row_keys(read.tables[title], schema))
     for (origin, number), label in zip(map(rows.origin.source, rows.numbers.tolist()), rows.y, strict=True):

@@ -25,7 +25,7 @@ from usvm._runtime.errors import InputError
 from usvm.datasets import load_mnist_sample
 
 DEMO_ROWS, DEMO_DRAWS = 60, 10
-_DEMO_PILE, _DEMO_OTHERS = 600, 200  # its 5s and 8s; the other digits in it, and again in the Universum
+_DEMO_PILE, _DEMO_OTHERS = 600, 200  # 5s and 8s in the pile; other digits in each of pile and Universum
 _CREDIT = (
     "The digits are a sample of MNIST, by Yann LeCun, Corinna Cortes and Christopher J. C. Burges, "
     "offered under CC BY-SA 3.0."
@@ -72,7 +72,7 @@ def run(flags: Comparing, command: str, train_line: TrainLine) -> None:
 
 
 def _size(value: float | None) -> float | None:
-    """A whole number is a count of rows, and any other a fraction."""
+    """Convert a whole number to an int, which means a count of rows. Any other value is a fraction."""
     return int(value) if value and value.is_integer() else value
 
 
@@ -114,7 +114,7 @@ def _present(
     train_command: str | None = None,
     columns: Sequence[str] = (),
 ) -> None:
-    """Print the result, and write the files that the flags ask for. `notes` are those on what was read."""
+    """Print the result, and write the files that the flags ask for. `notes` describe the input."""
     try:
         terminal.note(*result.notes)
         if flags.as_json:
@@ -127,7 +127,7 @@ def _present(
         if flags.predictions is not None:
             _write_predictions(result, flags.predictions)
         if flags.report is not None:
-            from usvm._compare.report.page import render  # late: Matplotlib takes a while
+            from usvm._compare.report.page import render  # imported here: Matplotlib is slow to import
 
             render(
                 result,
@@ -154,7 +154,7 @@ def _present(
 
 
 def _write_predictions(result: Comparison, path: str) -> None:
-    """With the rows counted from 1, and their ids."""
+    """Write the test predictions, with rows numbered from 1 and with their id columns."""
     table = result.predictions()
     rows = table["row"].to_numpy()
     table["row"] = rows + 1

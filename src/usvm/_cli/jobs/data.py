@@ -36,7 +36,7 @@ _ROLES = {
     "dropped": "Left out",
 }
 _LISTED_CLASSES = 10
-_UNEVEN = 100  # the widest feature's range over the median range, from which scaling is advised
+_UNEVEN = 100  # advise scaling if the widest feature's range exceeds the median range by this factor
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Inputs:
             self.notes.append(terminal.with_flags(warning))
 
     def refuse_generators(self) -> None:
-        """For a command that has no use for them."""
+        """Raise if --universum names a generator. Commands that need real rows call this."""
         if self.prepared.task.candidates.union.generators:
             raise InputError("For this command, --universum must be a file or folder, not a generator.")
 
@@ -75,7 +75,7 @@ def read_inputs(
     needs_classes: bool = True,
     **preparing: Any,
 ) -> Inputs:
-    """Check the outputs, read the files and `prepare` them, and tell the user all that is dropped or assumed.
+    """Check the outputs, read and `prepare` the files, and tell the user what was dropped or assumed.
 
     With `rejecting`, one class is enough, and the test file may have strangers.
     """
@@ -141,7 +141,7 @@ class _UniversumSources(NamedTuple):
 
 
 def _task_of(files: TaskFiles, flags: Learning, sources: _UniversumSources) -> tuple[Task, list[str]]:
-    """Also the notes on what was read."""
+    """Return the task that the files define, and the notes on what was read."""
     train = " + ".join(dict.fromkeys(flags.train)) or str(flags.class_names)
     notes, real = [*_account(train, files), *files.notes], dict(files.universum_files)
     strangers = files.validation_strangers
@@ -216,7 +216,10 @@ def _account(train: str, files: TaskFiles) -> list[str]:
 
 
 def _preprocessor(files: TaskFiles, flags: Learning, search_chooses: bool) -> TablePreprocessor | None:
-    """With the roles that the training file has settled. Its arguments would give a data frame the same."""
+    """Return the preprocessor, if one is needed, with the column roles found in the training file.
+
+    Its constructor arguments are set so that they would give a data frame the same roles.
+    """
     if flags.encoder != "auto" and not files.parser.encoded:
         raise InputError("--encoder needs free text or images. Name a column of free text with --text.")
     scale: Any = "auto" if flags.scale is None and search_chooses else flags.scale
@@ -235,7 +238,7 @@ def _preprocessor(files: TaskFiles, flags: Learning, search_chooses: bool) -> Ta
 
 
 def _is_uneven(X: RawRows) -> bool:
-    if is_sparse(X):  # by the values that are present, however wide the rows
+    if is_sparse(X):  # use only the stored values, since there may be very many columns
         present = pd.Series(X.data).groupby(X.indices).agg(["min", "max", "size"])
         bounds = present[["min", "max"]].to_numpy()
         ranges = np.ptp(np.c_[bounds, bounds[:, 0] * (present["size"] == X.shape[0])], axis=1)

@@ -16,8 +16,8 @@ from usvm._learn.task.examples import Examples
 from usvm._runtime.errors import InputError, counted, quoted, shortened
 
 _EXAMPLES, _CHARACTERS = 3, 100  # examples printed for each cluster, and characters of each example
-_REPEATED, _FEWEST_COPIES = 0.02, 10  # the share and the count from which a repeated row is reported
-TYPICAL_ROWS = 25  # of each kind, in the sheet
+_REPEATED, _FEWEST_COPIES = 0.02, 10  # the least share and count at which a repeated row is reported
+TYPICAL_ROWS = 25  # the most rows of each cluster in the sheet
 _ADVICE = (
     "Each cluster shows some typical rows. Label a whole cluster at its heading, then correct any row that "
     "does not fit. Typing a new name creates a new class."
@@ -89,7 +89,7 @@ def _summary(kinds: list[Kind], headings: list[Heading], data: Inputs) -> list[s
 
 
 def _examples(rows: Examples, data: Inputs) -> list[str]:
-    """A line for each: its texts and images, or else all its cells."""
+    """Return a line for each row: its texts and images, or else all its cells."""
     cells = cells_of(rows, data.files, Path()).fillna("").astype(str)
     items = [name for name in cells if name in items_in(cells, data.files.schema)]
     lines = (

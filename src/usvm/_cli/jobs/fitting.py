@@ -1,4 +1,4 @@
-"""From a command's flags to its estimator, and the place where that runs."""
+"""Turn a command's flags into training settings, and run the fit locally or on a Dask scheduler."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -48,7 +48,7 @@ def _named_gamma(name: str, data: Inputs) -> float | str:
 
 
 def search_settings(data: Inputs, sensitivity: float | None = None) -> SearchSettings:
-    """The search over all that the user left open."""
+    """Return the settings of a search over every parameter that the user did not fix."""
     flags, given = data.flags, fixed_parameters(data)
     grids: dict[str, Any] = {axis: [given[name]] for name, axis in _AXES.items() if name in given}
     if "C_universum" in given:
@@ -75,7 +75,7 @@ def named_positive(data: Inputs) -> Any:
 
 
 def classifier_settings(data: Inputs, sensitivity: float | None = None) -> SearchSettings | SvmSettings:
-    """A search; or, if a cost is given and no search asked for, one SVM as it is."""
+    """Return the settings of a search, or of one untuned SVM if a cost is given without --search."""
     flags, task = data.flags, data.prepared.task
     positive = positive_class(named_positive(data), task.labelled, sensitivity)
     if flags.is_tuned:
@@ -111,7 +111,7 @@ def rejection_settings(flags: Training, schema: Schema) -> RejectionSettings | N
 
 
 def fitting(flags: Learning) -> AbstractContextManager[None]:
-    """Around a fit with these flags."""
+    """Return the `running` context for a fit with these flags. Only a search uses the scheduler."""
     return running("Tuning", flags.scheduler) if flags.is_tuned else running("Fitting")
 
 

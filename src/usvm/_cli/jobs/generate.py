@@ -45,7 +45,7 @@ def run(flags: Learning, output: str, names: list[str]) -> None:
 
 
 def _as_in_files(cells: Cells, parser: Parser, output: str) -> RawRows:
-    """In a table dates and amounts are written as such. An array holds their numbers."""
+    """Return the rows to write: a table with categories, dates and amounts as text, or else an array."""
     if not (parser.categories or (parser.units and extension(Path(output)) in (".csv", ".tsv"))):
         return cells.numbers
     table = parser.frame(cells)

@@ -25,14 +25,14 @@ def parse(text: str) -> Any:
             raise InputError(f"{name} has no parameter {quoted(parameter)}. It takes {listed(known)}.")
         generator.set_params(**{parameter: value(written)})
     try:
-        generator.generate([[0], [1]], [0, 1])  # a wrong value shows now, not deep in a search
+        generator.generate([[0], [1]], [0, 1])  # so that a bad value fails now, not deep in a search
     except (ValueError, TypeError) as error:
         raise InputError(f"--universum {text}: {error}") from error
     return generator
 
 
 def value(text: str) -> Any:
-    """A whole number, a number, true or false; or else the text."""
+    """Parse the text as an int, a float or a bool, or else return it as a string."""
     for convert in int, float:
         try:
             return convert(text)

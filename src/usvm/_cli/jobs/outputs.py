@@ -1,4 +1,4 @@
-"""A command's output files: their check, and where a table goes."""
+"""Check a command's output paths, and open its output table."""
 
 import io
 import os
@@ -38,21 +38,21 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -
 
 
 def _is_result(path: str) -> bool:
-    """Whether it is a model, a report or a figure, in which nobody types labels."""
+    """Whether the file is a model, a report or a figure, and so holds no hand-typed labels."""
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         return "model.json" in archive.namelist()
     return Path(path).suffix.lower() in _RESULTS
 
 
 def files_in(folder: str, names: Sequence[str]) -> list[str]:
-    """The paths of these outputs, in a folder that is made now if need be."""
+    """Create the folder if necessary, and return the paths of the named files in it."""
     make_folder(folder)
     return [str(Path(folder, name)) for name in names]
 
 
 @contextmanager
 def table_writer(path: str | None) -> Iterator[TableWriter]:
-    """To a file, or else to standard output."""
+    """Yield a writer to the file at `path`, or to standard output if `path` is None."""
     if path is not None:
         with atomic_text(path) as text:
             yield TableWriter(text, extension(Path(path)))

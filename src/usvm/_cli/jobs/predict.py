@@ -100,7 +100,7 @@ def _with_text_names(table: Table, schema: Schema, options: Options) -> Table:
 def _copied(
     table: Table, schema: Schema, found: dict[str, int], label: int | None, flags: Predicting, taken: set[str]
 ) -> NamedColumns:
-    """The input's ids. With ``--top``, also its other columns that are no features, and then its texts."""
+    """Return the input columns to copy: ids and, with ``--top``, other non-features and then texts."""
     ids = schema.id_columns(table, found, schema.ids)
     if absent := [name for name in schema.ids if name not in ids]:
         table.note(f"has no id column {listed(absent)}, so it is not copied to the predictions.")
@@ -115,7 +115,7 @@ def _copied(
 
 
 def answering(model: Model, flags: Predicting) -> tuple[Model, Callable[[Answers], NamedColumns]]:
-    """The model with the threshold that is asked for, and the way from its answers to the columns."""
+    """Return the model at the requested reject rate, and a function from its answers to output columns."""
     if (flags.probabilities or flags.top) and model.rule.calibration is None:
         raise InputError(
             f"{flags.model} has no probabilities, since only a tuned model of two or more classes has them. "
@@ -145,7 +145,10 @@ def answering(model: Model, flags: Predicting) -> tuple[Model, Callable[[Answers
 
 
 def _ranked(answers: Answers, classes: Array, count: int) -> NamedColumns:
-    """The best class comes first, even where a threshold or costs have made another more probable."""
+    """Return the top classes and their probabilities.
+
+    The predicted class comes first, even if a shifted threshold or class weights make another more probable.
+    """
     probabilities, rows = answers.probabilities, np.arange(len(answers.best))
     is_best = np.arange(len(classes)) == answers.best[:, None]
     columns = []
@@ -159,11 +162,11 @@ class Tally:
         self._classes, self._rejects = model.classes.tolist(), model.rejector is not None
         self.rows = self._rejected = self._routed = 0
         self._counts = Counter[str](dict.fromkeys(map(str, model.answers), 0))
-        # Of the scored rows, by class and last for strangers: those that are, that are said to be, and both.
+        # Counts of scored rows by class, with strangers last: true, predicted, and correctly predicted.
         self._true, self._said, self._right = np.zeros((3, len(self._classes) + 1), int)
 
     def add(self, answers: Answers, truth: Array, scored: Array) -> None:
-        """`truth` has the place of each row's class, or −1."""
+        """Count a batch of predictions. `truth` has the index of each row's class, or −1 if it has none."""
         self.rows += len(truth)
         self._counts.update(map(str, answers.labels.tolist()))
         self._rejected += int(answers.rejected.sum())

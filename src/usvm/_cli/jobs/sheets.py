@@ -26,7 +26,7 @@ def write(
     kinds: Array | None = None,
     headings: Sequence[Heading] = (),
 ) -> None:
-    """Write these rows of the pile, with any cluster numbers. Only a page shows titles and advice."""
+    """Write pile rows as a sheet, with any cluster numbers (`kinds`). Only a page shows titles and advice."""
     sheet = sheet_of(rows, guesses, data.files, Path(output or ".").parent, kinds)
     label, marker = sheet.columns[-1], stranger_label(data)
     how = (

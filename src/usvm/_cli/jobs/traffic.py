@@ -11,12 +11,12 @@ from usvm._learn.train import Trained, pile_counts
 from usvm._model.model import Answers
 from usvm._runtime.errors import counted, quoted
 
-_ANSWERED_ROWS = 20_000  # of the pile, at most
-_LOSING, _LISTED = 3, 20  # classes that are named, and answers that are listed
+_ANSWERED_ROWS = 20_000  # the most rows of the pile to predict; a larger pile is sampled
+_LOSING, _LISTED = 3, 20  # how many often-rejected classes to name, and how many labels to tabulate
 
 
 def of_rejection(trained: Trained, data: Inputs) -> dict[str, Any] | None:
-    """The key ``rejection`` of the JSON."""
+    """Return the value of ``rejection`` in the JSON output."""
     rejection, traffic = trained.model.rule.rejection, trained.traffic
     if rejection is None or traffic is None:
         return None
@@ -35,7 +35,7 @@ def of_rejection(trained: Trained, data: Inputs) -> dict[str, Any] | None:
 
 
 def of_pile(trained: Trained, data: Inputs) -> dict[str, Any] | None:
-    """The key ``unlabelled`` of the JSON."""
+    """Return the value of ``unlabelled`` in the JSON output."""
     model, prepared, search = trained.model, data.prepared, trained.search
     if (pile := prepared.given_pile) is None:
         return None
@@ -131,7 +131,7 @@ def _trade_off(rejection: dict[str, Any], task: Task) -> list[str]:
 
 
 def on_counts(pile: dict[str, Any], unknown: Any, task: Task) -> list[str]:
-    """For a model that rejects rows, or counts that validation rows have corrected."""
+    """Describe the pile's class counts, if the model rejects rows or validation rows corrected the counts."""
     counts, size = pile["counts"], pile["n_rows"]
     is_corrected = all("estimate" in own for own in counts.values())
     if unknown is None and not is_corrected:

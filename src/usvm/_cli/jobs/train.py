@@ -63,7 +63,10 @@ def run(flags: Training, output: str) -> None:
 
 
 def _exemplars(model: Model, data: Inputs) -> Exemplars | None:
-    """Named by the column in --id, or else by their places. No other id is stored: it may name a person."""
+    """Return the model's exemplars, named by the first --id column, or else by their locations in the file.
+
+    No other id is stored, since it may identify a person.
+    """
     if model.svm is None or model.exemplars is None:
         return None
     origin, column = data.prepared.task.labelled.origin, next(iter(data.files.schema.ids), None)
@@ -72,7 +75,7 @@ def _exemplars(model: Model, data: Inputs) -> Exemplars | None:
 
 
 def _result_of(trained: Trained, data: Inputs) -> dict[str, Any]:
-    """The JSON, which docs/command-line.md defines."""
+    """Return the JSON output, which docs/command-line.md defines."""
     model, search = trained.model, trained.search
     sensitivity = search and Sensitivity.of(search.final(search.chosen).held_out)
     return {
@@ -122,7 +125,7 @@ def _of_svm(trained: Trained, data: Inputs) -> dict[str, Any]:
         errors["validation_error"] = error_on(task.validation)
     elif search is not None:
         errors["cv_error"] = search.final(search.chosen).reported_error if search.is_tuned else None
-    if search is None or not search.is_tuned:  # or else `train` has judged it by its held-out rows
+    if search is None or not search.is_tuned:  # a tuning search checks this on its held-out rows
         rows, error = task.validation or task.labelled, errors.get("validation_error", errors["train_error"])
         data.warn(*on_guessing(rows, error, None, is_held_out=task.validation is not None))
     return {
@@ -136,7 +139,7 @@ def _of_svm(trained: Trained, data: Inputs) -> dict[str, Any]:
 
 
 def _origins(params: dict[str, Any], data: Inputs, is_tuned: bool) -> dict[str, str | None]:
-    """Whether each parameter was fixed by a flag, tuned, or left at its default. None does not apply."""
+    """Mark each parameter as "fixed" by a flag, "tuned" or "default", or as None if it does not apply."""
     flags, tuned = data.flags, set[str]()
     if is_tuned:
         tuned = {"C", "gamma", "degree", "C_universum", "C_unlabelled", "epsilon"}

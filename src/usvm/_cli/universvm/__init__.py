@@ -20,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         warnings.simplefilter("default", UserWarning)
         try:
             options = parse(arguments)
-            from usvm._cli.universvm.run import run  # late: a mistyped flag is answered at once
+            from usvm._cli.universvm.run import run  # imported here so that a mistyped flag fails quickly
 
             return 0 if run(options) else 2
         except (InputError, OSError, MemoryError) as error:

@@ -1,4 +1,4 @@
-"""The rows of a run: the three kinds of data file, and the part that each row plays."""
+"""The data of a run: readers for the three file formats, and the role of each row."""
 
 import re
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ _KEEP_LABEL = (0, -99)
 
 @dataclass(frozen=True)
 class DataFiles:
-    """Rows in loading order, as a precomputed kernel numbers them. The four parts hold row numbers."""
+    """All rows in loading order, as a precomputed kernel numbers them, and the indices for each role."""
 
     X: SparseRows
     labels: Array
@@ -30,10 +30,10 @@ class DataFiles:
     universum: Array
     test: Array
     unlabelled: Array
-    largest_index: int  # in DATA
+    largest_index: int  # the largest feature index in DATA
 
     def classes(self, rows: Array) -> list[int]:
-        """In order of first appearance."""
+        """Return the classes of these rows, in order of first appearance."""
         return [label for label in dict.fromkeys(self.labels[rows].tolist()) if label >= -1]
 
 
@@ -102,7 +102,7 @@ def folds(data: DataFiles, count: int) -> list[tuple[Array, Array]]:
     for size in map(len, members):
         if size >= count:
             numbers.append(np.minimum(np.arange(size) // (size // count), count - 1))
-        else:  # small classes are dealt round the folds, so that none stays empty
+        else:  # assign the rows of small classes round-robin, so that no fold stays empty
             numbers.append(np.arange(dealt, dealt + size) % count)
             dealt += size
     rows, fold = np.concatenate(members), np.concatenate(numbers)
@@ -120,7 +120,7 @@ class DataFile:
 
 
 def read(path: Path, format: int) -> DataFile:
-    """`format` is the value of -B."""
+    """Read one data file. `format` is the value of -B."""
     if format == 1:
         return _read_binary(path)
     if format == 2 or next(read_lines(path, whole=True), "").startswith("f"):
@@ -134,7 +134,7 @@ def _read_text(path: Path) -> DataFile:
 
 
 def _read_binary(path: Path) -> DataFile:
-    """Words of 32 bits: the number of rows and a width, then dense rows or, for width 0, sparse ones."""
+    """Read a file of 32-bit words: the row count and a width, then dense rows, or sparse ones for width 0."""
     with reading(path, "a binary file"):
         limits.check_size(path, path.stat().st_size)
         content = path.read_bytes()
@@ -183,7 +183,7 @@ def _sparse(path: Path, words: Array, count: int) -> tuple[Array, Array, Array, 
 
 
 def _read_split(path: Path) -> DataFile:
-    """Four keys with values, then numbers of rows of another file, perhaps with new labels."""
+    """Read a split file: four keys with values, then row numbers in another file, perhaps with new labels."""
     words = [(word, at) for at, line in enumerate(read_lines(path, whole=True), 1) for word in line.split()]
     if len(words) < 8:
         raise FileError(

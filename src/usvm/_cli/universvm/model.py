@@ -31,7 +31,7 @@ _NUMBERS = ("label", "machines", "b0", "kgamma", "degree", "coef0", "alpha0", "t
 
 @dataclass(frozen=True)
 class Machine:
-    """f(x) = Σ coefficientᵢ k(rowᵢ, x) + bias. Under -M, `label` is the class that it tells from the rest."""
+    """f(x) = Σ coefficientᵢ k(rowᵢ, x) + bias. Under -M, `label` is its class in one-vs-rest."""
 
     kernel: Kernel
     rows: SparseRows
@@ -112,7 +112,7 @@ def _machine(path: Path, lines: list[str], start: int, end: int, count: int) -> 
         )
     alpha0 = header.get("alpha0")
     if alpha0:
-        # It multiplies the mean of the unlabelled rows, which are those with a coefficient of 0.
+        # alpha0 multiplies the mean of the unlabelled rows, which are stored with a coefficient of 0.
         unlabelled = coefficients == 0
         if not unlabelled.any():
             raise FileError(path, "has alpha0, but no unlabelled rows for it to multiply.")

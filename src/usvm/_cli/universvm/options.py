@@ -1,4 +1,4 @@
-"""The flags, their defaults and what each may be."""
+"""The flags, their defaults and their valid values."""
 
 # ruff: noqa: RUF009 (`_flag` returns a `dataclasses.field`)
 
@@ -30,7 +30,7 @@ def _whole(least: int, most: float = math.inf) -> FlagRule:
 
 
 def _flag(letter: str, default: Any, rule: FlagRule | None, meaning: str) -> Any:
-    """A flag without a rule takes a path."""
+    """Declare a flag as a dataclass field. A flag without a `rule` takes a path."""
     return field(default=default, metadata={"letter": letter, "rule": rule, "meaning": meaning})
 
 
@@ -90,7 +90,7 @@ def usage() -> str:
 
 
 def number(text: str) -> float:
-    """A finite decimal number, or else NaN."""
+    """Parse a finite number, or return NaN."""
     try:
         value = float(text)
     except ValueError:

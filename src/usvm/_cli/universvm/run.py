@@ -22,9 +22,9 @@ Writes = list[tuple[Path | None, Iterable[str]]]  # each output file, if it was 
 
 
 def run(options: Arguments) -> bool:
-    """Do what the options ask, and tell whether every fit converged."""
+    """Do what the options ask, and return whether every fit converged."""
     with ExitStack() as stack:
-        # Opened first, so that a bad path costs no training.
+        # Open the outputs first, so that a bad path fails before any training.
         files = {path: stack.enter_context(atomic_write(path)) for path in options.outputs}
         data = load(options)
         trainer = Trainer(options, data)
@@ -36,7 +36,7 @@ def run(options: Arguments) -> bool:
                 try:
                     files[path].writelines(f"{line}\n".encode() for line in lines)
                     files[path].flush()
-                except OSError as error:  # or else the file that was opened last would take the blame
+                except OSError as error:  # otherwise the error would name the file that was opened last
                     raise FileError(path, f"cannot be written ({error.strerror}).") from error
     return trainer.converged
 
@@ -99,7 +99,7 @@ def _check_classes(options: Arguments, classes: list[int]) -> None:
 def _fit(
     options: Arguments, data: DataFiles, trainer: Trainer, rows: Array
 ) -> tuple[list[Machine], list[Machine]]:
-    """The two halves of a -V 1 model, if it is one, and the machines that predict."""
+    """Return the two binary machines of a -V 1 model (otherwise none), and the machines that predict."""
     classes = data.classes(data.training)
     labels = data.labels[rows]
     if options.classes:
@@ -118,7 +118,7 @@ def _fit(
 
 
 def _signs(labels: Array, classes: list[int]) -> Array:
-    """±1 for each label, or 0 for one on neither side. The least of the classes is the negative one."""
+    """Return ±1 for each label, or 0 for a label on neither side. The smallest class is the negative one."""
     least = min(classes, default=-1)
     if len(classes) == 1 and least > 0:  # rows to evaluate may all be positive
         least = -1
@@ -147,9 +147,9 @@ def _score(model: list[Machine], vectors: list[Array], labels: Array, classes: l
 
 @dataclass(frozen=True)
 class _Evaluation:
-    """Of one fold, or of the only fit."""
+    """The test results of one fold, or of the only fit."""
 
-    signs: Array  # of the training rows
+    signs: Array  # the training rows' labels, as ±1
     vectors: list[Array]
     accuracy: float  # per cent
 

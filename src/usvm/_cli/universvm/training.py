@@ -1,4 +1,4 @@
-"""From the flags to the engine, one two-class fit at a time."""
+"""Translate the flags into calls of the solver's engine, one two-class fit at a time."""
 
 import time
 from dataclasses import replace
@@ -21,7 +21,7 @@ _MAX_ROUNDS = 50
 
 
 class Trainer:
-    """Fits machines on one run's data, and keeps what the report and the exit status need to know of them."""
+    """Fits machines on one run's data, and records what the report and the exit status need."""
 
     def __init__(self, options: Arguments, data: DataFiles) -> None:
         self._options = options
@@ -32,7 +32,7 @@ class Trainer:
         self.converged = True
 
     def fit(self, rows: Array, positive: Array, universum: Array) -> Machine:
-        """`positive` says which of `rows` are; all are numbers of the data's rows."""
+        """Fit one machine. `rows` and `universum` are row indices, and `positive` is a mask over `rows`."""
         options = self._options
         X = self._data.X
         if positive.all() or not positive.any():
@@ -48,7 +48,7 @@ class Trainer:
         kernel = Kernel(kind, self.gamma, int(options.degree) if kind == "poly" else 3, options.coef0)
         table = _kernel_matrix(X, used) if kernel.is_given else X[used]
         n = len(rows)
-        end = n + len(parts[1])  # of the Universum
+        end = n + len(parts[1])  # where the Universum's rows end in `used`
         training = TrainingSet(
             table[:n],
             np.where(positive, 1.0, -1.0)[:, None],

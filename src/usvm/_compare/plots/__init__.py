@@ -1,1 +1,1 @@
-"""Histograms of decision values, and users' names as Matplotlib text. Matplotlib itself loads late."""
+"""Histograms of decision values, and the display of user-supplied names. Matplotlib is imported lazily."""

@@ -14,7 +14,7 @@ from usvm._runtime.types import Array
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# The colours are from Okabe and Ito's palette. Hatch, fill and dashes repeat all that they say, for print.
+# The colours are Okabe and Ito's. Hatch, fill and dashes also distinguish the series, for greyscale print.
 NEGATIVE = {"edgecolor": "#0072B2", "facecolor": "#0072B247", "fill": True, "linewidth": 1.2}
 # No tint behind the hatch: in SVG its transparency would fade the hatch too.
 POSITIVE = {"edgecolor": "#D55E00", "facecolor": "none", "fill": True, "linewidth": 1.2, "hatch": "////"}
@@ -45,7 +45,7 @@ class Scale:
 
     @classmethod
     def of(cls, loss: str, n_classes: int) -> Scale:
-        """For the raw decision values of a model with this loss."""
+        """Return the scale for the raw decision values of a model with this loss."""
         if loss == "hinge":
             return cls("Decision value (boundary 0, margins ±1)", (-1, 1), has_margin=True)
         if loss == "logistic":

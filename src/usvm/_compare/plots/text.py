@@ -1,4 +1,4 @@
-"""A user's names, shown as they are."""
+"""Showing user-supplied names literally, in a terminal or a figure."""
 
 import re
 import textwrap
@@ -6,17 +6,17 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-# What Matplotlib warns of, once for each character that it cannot draw.
+# Matches the warning that Matplotlib gives for each character that it cannot draw.
 MISSING_GLYPHS = "Glyph .* missing from|Matplotlib currently does not support"
 
 
 def printable(text: str) -> str:
-    """Replace the characters that would steer a terminal or break an SVG file."""
+    """Replace the characters that would control a terminal or break an SVG file."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\N{REPLACEMENT CHARACTER}", text)
 
 
 def literal(name: str, width: int, suffix: str = "") -> dict[str, Any]:
-    """Properties of a Matplotlib text that show a name as it is, on at most two lines."""
+    """Return the Matplotlib text properties that show `name` literally, on at most two lines."""
     lines = textwrap.wrap(printable(name), width)
     text = "\n".join(lines[:2]) + ("…" if len(lines) > 2 else "") + suffix
     families, _ = _fonts(text)
@@ -30,7 +30,7 @@ def undrawable(text: str) -> str:
 
 
 def _fonts(text: str) -> tuple[list[str], set[str]]:
-    """The default font and then installed ones for the characters that it lacks; and those that all lack."""
+    """Return the font families that `text` needs, the default first, and the characters that no font has."""
     from matplotlib import font_manager, rcParams
 
     def lacking(characters: set[str], path: str) -> set[str]:
@@ -61,5 +61,5 @@ def _installed() -> list[tuple[str, str]]:
     fonts = sorted(
         fontManager.ttflist, key=lambda font: (font.weight != 400, "Sans" not in font.name, font.name)
     )
-    # Last Resort has every character, as a box.
+    # The Last Resort font claims every character, but draws each as a box.
     return [(font.name, font.fname) for font in fonts if not font.name.startswith("Last Resort")]

@@ -27,7 +27,7 @@ _LINES: dict[str, dict[str, Any]] = {
     "usvm": {"color": "#0072B2", "linestyle": "-", "zorder": 3, "linewidth": 1.8, "clip_on": False},
 }
 _GUIDE: dict[str, Any] = {"color": "#AAAAAA", "linewidth": 0.8, "linestyle": "dotted"}
-_METHODS = {  # of rejection: the colour, the line and the marker
+_METHODS = {  # each rejection method's colour, line style and marker
     "with_universum": ("#0072b2", "-", "o"),
     "without_universum": ("#6b7685", "--", "s"),
     "other_class": ("#d55e00", ":", "^"),
@@ -35,11 +35,11 @@ _METHODS = {  # of rejection: the colour, the line and the marker
 _PANEL = (4.8, 3.3)  # inches
 _LEAD = Scale("True class minus best other class (error below 0)")
 
-# Curves of the pooled test predictions, which must be of at least two classes.
+# Curves of the pooled test predictions. The test rows must include at least two classes.
 
 
 def roc(result: Comparison) -> Figure:
-    """A dot marks each model's threshold, if it was set for a sensitivity."""
+    """Draw the ROC curves. A dot marks each model's threshold, if it was set for a target sensitivity."""
     figure, ax = _square("1 − specificity", "Sensitivity" + _of_class(result, "for"))
     ax.plot([0, 1], [0, 1], **_GUIDE)
     for model, outcome in tables.outcomes(result).items():
@@ -54,7 +54,7 @@ def roc(result: Comparison) -> Figure:
 
 
 def precision_recall(result: Comparison) -> Figure:
-    """The dotted line is the precision of guessing."""
+    """Draw the precision-recall curves. The dotted line is the precision of guessing."""
     figure, ax = _square("Recall" + _of_class(result, "of"), "Precision")
     for model in tables.outcomes(result):
         recall, precision, average = metrics.precision_recall(result.pooled, model)
@@ -67,7 +67,7 @@ def precision_recall(result: Comparison) -> Figure:
 
 
 def calibration(result: Comparison) -> Figure:
-    """Of the positive class or, with many classes, of each row's answer. The bars are 95% intervals."""
+    """Draw the calibration of the positive class, or else of the predicted class, with 95% intervals."""
     titles = "Probability of the predicted class", "Share of correct predictions"
     if result.settings["positive"] is not None:
         titles = "Probability" + _of_class(result, "of"), "Observed share"
@@ -85,7 +85,7 @@ def calibration(result: Comparison) -> Figure:
 
 
 def _lines(result: Comparison) -> dict[str, dict[str, Any]]:
-    """A model that is shown alone gets the solid line."""
+    """Return each model's line style. A model that is shown alone gets the solid line."""
     return _LINES if len(tables.outcomes(result)) > 1 else {"svm": _LINES["usvm"]}
 
 
@@ -106,7 +106,7 @@ def _square(across: str, upward: str) -> tuple[Figure, Axes]:
 
 
 def trade_offs(result: Comparison) -> list[Figure]:
-    """For each kind of stranger, the share accepted against the share of known rows rejected."""
+    """Plot the share of strangers accepted against that of known rows rejected, for each set of strangers."""
     rejection = result.rejection
     assert rejection is not None
     methods = tables.rejection_methods(result)
@@ -146,10 +146,10 @@ def trade_offs(result: Comparison) -> list[Figure]:
 
 
 class Panel(NamedTuple):
-    """Where one model puts some labelled rows and a Universum.
+    """One model's values for some labelled rows and a Universum.
 
-    With two classes the values are decision values. With more they are leads over the next best class: of a
-    labelled row's own class, and of a Universum row's top one.
+    With two classes they are decision values. With more they are *leads*: a class's decision value minus the
+    highest other one, for a labelled row's true class and for a Universum row's predicted class.
     """
 
     loss: str
@@ -159,7 +159,7 @@ class Panel(NamedTuple):
 
 
 def histogram_grid(result: Comparison, pyplot: bool = False) -> Figure:
-    """All panels in one figure."""
+    """Draw all the histogram panels in one figure."""
     n_columns = 2 if result.universums else 1
     size = (n_columns * _PANEL[0], 2 * _PANEL[1] + 0.3)
     if pyplot:
@@ -176,7 +176,7 @@ def histogram_grid(result: Comparison, pyplot: bool = False) -> Figure:
 
 
 def histogram_panels(result: Comparison) -> list[Figure]:
-    """The panels as figures of their own, which a narrow page can stack."""
+    """Draw each histogram panel as a separate figure, so that a narrow page can stack them."""
     n_columns = 2 if result.universums else 1
     figures = [[Figure(_PANEL, layout="constrained") for _ in range(n_columns)] for _ in range(2)]
     _draw_histograms(result, [[figure.subplots() for figure in row] for row in figures])
@@ -184,7 +184,7 @@ def histogram_panels(result: Comparison) -> list[Figure]:
 
 
 def pooled(result: Comparison) -> list[Measurement]:
-    """The kept draws whose decision values mean the same as the first one's."""
+    """Return the stored draws whose decision values are comparable with the first draw's."""
 
     def kind(draw: Measurement) -> tuple[Any, ...]:
         shown_loss = draw.shown_model and draw.shown_model.loss
@@ -194,7 +194,10 @@ def pooled(result: Comparison) -> list[Measurement]:
 
 
 def panels(result: Comparison) -> dict[str, dict[str, Panel]]:
-    """Under "svm" and any "usvm": the pooled draws' "held-out" rows, and the first one's "training" rows."""
+    """Return the panels, keyed by "held-out" or "training", and then by "svm" or "usvm".
+
+    A held-out panel pools the comparable draws. A training panel shows only the first draw.
+    """
     draws = [_panels_of(result, measurement) for measurement in pooled(result)]
     held_out = {}
     for name, (_, first) in draws[0].items():
@@ -205,13 +208,13 @@ def panels(result: Comparison) -> dict[str, dict[str, Panel]]:
 
 
 def _panels_of(result: Comparison, draw: Measurement) -> dict[str, tuple[Panel, Panel]]:
-    """For each model, that of the training rows with the Universum, and that of the test rows."""
+    """Return two panels for each model: the training rows with the Universum, and the test rows."""
     classes = draw.search.classes_
     train = result.experiment.task.labelled.take(draw.partition.train).of_classes(classes)
     test = result.experiment.tested.take(draw.partition.test)
     projections = {"svm": draw.projection}
     if draw.shown is not None and (usvm := draw.shown_model) is not None:
-        # Only this figure needs the U-SVM's, so no draw has spent time on it.
+        # Only this figure needs the U-SVM's projection, so `measure` does not compute it.
         encoding = Encoding(preprocessor_of(usvm.transformers), train)
         universums = project(usvm, encoding, Candidates((draw.candidates[draw.shown],)), draw.partition.seed)
         decisions = decide(usvm, encoding.labelled.X), decide(usvm, encoding(test).X)
@@ -233,7 +236,7 @@ def _panels_of(result: Comparison, draw: Measurement) -> dict[str, tuple[Panel, 
 
 
 def _draw_histograms(result: Comparison, axes: Sequence[Sequence[Axes]]) -> None:
-    """All panels share their range, and those of a row their bins and their scale."""
+    """Draw the panels with a common x range. The panels of a row also share their bins and y range."""
     grid = panels(result)
     classes = result.search.classes_
     everything = [panel for row in grid.values() for panel in row.values()]
@@ -244,7 +247,7 @@ def _draw_histograms(result: Comparison, axes: Sequence[Sequence[Axes]]) -> None
     for (rows, by_model), row in zip(grid.items(), axes, strict=True):
         bins = int(np.clip(3 * np.sqrt(len(by_model["svm"].y)), 20, 40))
         edges = histogram.bin_edges(low, max(high, low + 0.2), bins)
-        if len(classes) > 2:  # no bin is to hold both right and wrong rows
+        if len(classes) > 2:  # put an edge at 0, so that no bin mixes correct and wrong predictions
             edges = np.append(edges, 2 * edges[-1] - edges[-2]) - (edges[1] - edges[0]) / 2
         for (model, panel), ax in zip(by_model.items(), row, strict=True):
             histogram.draw_histograms(ax, _series(panel, classes), edges)

@@ -16,7 +16,7 @@ _UNIVERSUM = ("ratio", "epsilon")
 
 @dataclass(frozen=True)
 class Slice:
-    """The trials with one Universum, or none. Arrays have a row for each y, and NaN where none was made."""
+    """A heat map of the trials with one Universum or none. Arrays have a row per y, and NaN if untried."""
 
     universum: str
     axes: dict[str, list[str]]  # the symbol and values of x, and then of y if there is one
@@ -24,7 +24,7 @@ class Slice:
     decimals: int
     merit: Array  # by rank in the whole search: the best is 1, the worst near 0
     chosen: tuple[int, ...] | None  # row and column
-    others: str  # what became of the parameters that are on neither axis
+    others: str  # describes the settings that are on neither axis
 
     @property
     def n_tried(self) -> int:
@@ -32,7 +32,7 @@ class Slice:
 
 
 def criterion(search: Any) -> str:
-    """What the search chose by, as the slices show it."""
+    """Describe the search's selection criterion, in the units that the slices show."""
     if search.scoring is not None:
         scorer = search.scoring
         name = scorer if isinstance(scorer, str) else getattr(scorer, "__name__", repr(scorer))
@@ -44,7 +44,7 @@ def criterion(search: Any) -> str:
 
 
 def slices(search: Any) -> list[Slice]:
-    """One for each Universum and kind of model that was tried without a pile, the plain SVM's first."""
+    """Return a slice for each Universum and kind of model tried without a pile, the plain SVM's first."""
     results = search.cv_results_
     keys = {
         trial: (name, _kind(results, trial))
@@ -58,7 +58,7 @@ def slices(search: Any) -> list[Slice]:
 
 
 def _kind(results: dict[str, Any], trial: int) -> tuple[str, ...]:
-    """In words: the loss, and what else differs between the trials but lies on no axis."""
+    """Describe a trial's kind of model: its loss, and other settings that vary but are on neither axis."""
     params, scaled = results["params"][trial], results["scaled"]
     words = [f"{params['loss']} loss"]
     if params.get("multi_class") == "stacked":
@@ -74,7 +74,7 @@ def _slice(search: Any, trials: list[int]) -> Slice:
     results = search.cv_results_
     first = trials[0]
     universum = str(results["universum"][first])
-    # `params` keeps each value's type, where a column turns 0.1 beside "scale" into text.
+    # `params` keeps each value's type, whereas a `param_` column with both 0.1 and "scale" holds strings.
     points = {trial: results["params"][trial] | {"ratio": results["ratio"][trial]} for trial in trials}
     names = [name for name in (_UNIVERSUM + _SVM if universum else _SVM) if name in points[first]]
     if universum and points[first]["universum_loss"] == "squared":
@@ -91,7 +91,7 @@ def _slice(search: Any, trials: list[int]) -> Slice:
     merits = 1 - (results["rank_test_score"] - 1) / len(scores)
     chosen = search.best_index_ if universum else search.svm_index_
     grid, merit = np.full((2, *(np.max([cell(trial) for trial in trials], axis=0) + 1)), np.nan)
-    # The last trial of a cell stays.
+    # Later trials overwrite earlier ones, so a cell shows the chosen trial, or else its best.
     for trial in sorted(trials, key=lambda trial: (trial == chosen, scores[trial])):
         grid[cell(trial)], merit[cell(trial)] = values[trial], merits[trial]
 
@@ -113,7 +113,7 @@ def _held(name: str, tried: list[Any]) -> str:
 
 
 def drawn(part: Slice) -> Figure:
-    """Each cell has its number, darker is better, and a frame marks the choice."""
+    """Draw the heat map. Each cell shows its value, darker is better, and a frame marks the chosen cell."""
     n_rows, n_columns = part.values.shape
     figure = Figure(
         (max(3.3, 1.1 + (0.33 + 0.04 * part.decimals) * n_columns), 0.6 + 0.3 * n_rows), layout="constrained"

@@ -1,4 +1,4 @@
-"""Which columns of a table a model relies on, by shuffling each among the held-out rows."""
+"""Permutation importance: which columns of a table a model relies on, measured on held-out rows."""
 
 from collections.abc import Sequence
 
@@ -13,15 +13,15 @@ from usvm._model.model import Model
 from usvm._runtime.rows import subset
 from usvm._runtime.types import Array, RawRows
 
-MOST_COLUMNS = 100  # of a wider table, only those whose means differ most between the classes are shuffled
-_PREDICTIONS = 2000  # for each column, over all models and shuffles
-_CELLS = 2e7  # in all the shuffled tables together; more only to shuffle each column once
+MOST_COLUMNS = 100  # a wider table has only this many shuffled: those whose class means differ most
+_PREDICTIONS = 2000  # predictions for each column, over all models and shuffles
+_CELLS = 2e7  # the most cells in all shuffled tables together, unless `_FEWEST_ROWS` requires more
 _FEWEST_ROWS = 20
 _SHOWN = 15
 
 
 def ranked_columns(result: Comparison, names: Sequence[str]) -> tuple[list[tuple[str, float]], int]:
-    """The columns that the recommended model relies on most, and how many X has. None but for a table."""
+    """Return the recommended model's most important columns (none unless X is a table), and X's width."""
     labelled = result.experiment.task.labelled
     if not isinstance(labelled.X, pd.DataFrame | np.ndarray) or labelled.X.ndim != 2:
         return [], 0
@@ -36,7 +36,7 @@ def ranked_columns(result: Comparison, names: Sequence[str]) -> tuple[list[tuple
 
 
 def _importances(result: Comparison, columns: list[int], width: int) -> dict[int, float]:
-    """By column number, the greatest first: the fall in the mean probability given to a row's true class."""
+    """Map each column's index to the fall in the true class's mean probability, the largest fall first."""
     random = np.random.default_rng(0)
     n_predictions = int(min(_PREDICTIONS, _CELLS / (len(columns) * width)))
     size = max(n_predictions // len(result.evidence), _FEWEST_ROWS)

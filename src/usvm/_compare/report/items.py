@@ -1,4 +1,4 @@
-"""The texts and images behind a result, made ready for the page."""
+"""The example texts and images that the report shows."""
 
 from dataclasses import dataclass
 from os import PathLike
@@ -19,27 +19,27 @@ from usvm._learn.task.examples import Examples
 from usvm._runtime.errors import shortened
 from usvm._runtime.types import Array, RawRows
 
-_ITEMS = {"text": 12, "image": 24}  # in one list
+_ITEMS = {"text": 12, "image": 24}  # the most items in one list
 _CHARACTERS = 280
-_SIDE = 128  # of a thumbnail, in pixels
+_SIDE = 128  # the size of a thumbnail, in pixels
 
 
 @dataclass(frozen=True)
 class Item:
-    text: str  # of an image, its folder's and its file's name
+    text: str  # for an image without text, the names of its folder and file
     image: str | None  # a data URL
-    answer: str | None  # None for a row that is taken for a stranger
+    answer: str | None  # the predicted class; None for a row that the model considers a stranger
     truth: str | None
     probability: float | None
 
 
 def medium(result: Comparison) -> str | None:
-    """Whether the rows have an "image", or else a "text", to show."""
+    """Return "image" if the rows have images, else "text" if they have texts, else None."""
     return min(_kinds(result).values(), default=None)
 
 
 def mistakes(result: Comparison) -> tuple[list[Item], int]:
-    """The recommended model's most confident ones, each row once; and how many rows it got wrong."""
+    """Return the recommended model's most confident mistakes, each row once, and the count of wrong rows."""
     pooled, model = result.pooled, classifying_model(result)
     codes = pooled.codes[model]
     confidence = pooled.probabilities[model][np.arange(len(codes)), codes]
@@ -51,7 +51,7 @@ def mistakes(result: Comparison) -> tuple[list[Item], int]:
 
 
 def rejection_mistakes(result: Comparison) -> dict[str, list[Item]]:
-    """The recommended model's in the first draw, the worst first, under their titles."""
+    """Return titled lists of the recommended model's rejection mistakes in the first draw, worst first."""
     first = result.evidence[0]
     assert first.rejection is not None
     found = first.rejection.of_model(result.recommended)
@@ -70,7 +70,7 @@ def rejection_mistakes(result: Comparison) -> dict[str, list[Item]]:
 
 
 def pile_samples(result: Comparison) -> dict[str, list[Item]]:
-    """Some of the pile's rows that look like the classes, and some that do not, under their titles."""
+    """Return titled samples of the pile: rows that look like the classes, and rows that do not."""
     pile = result.evidence[0].pile
     assert pile is not None
     order = np.random.default_rng(0).permutation(len(pile.rows))
@@ -82,9 +82,9 @@ def pile_samples(result: Comparison) -> dict[str, list[Item]]:
 
 
 def strongest_pulls(result: Comparison) -> tuple[list[Item], str, bool]:
-    """Real Universum items of the first draw, by how firmly a model puts them in a class.
+    """Return the first draw's real Universum items that have the largest decision values in magnitude.
 
-    Also the name of their set, and whether the model is a U-SVM that was trained on them, or the plain SVM.
+    Also return the name of their pool, and whether the model is a U-SVM trained on them (else the plain SVM).
     """
     first = result.evidence[0]
     trained_on = first.candidates[first.shown].pools if first.shown else ()
@@ -105,7 +105,7 @@ def _items(
     truth: Array | None = None,
     probabilities: Array | None = None,
 ) -> list[Item]:
-    """As many of the rows as a list shows, with their texts and a thumbnail of their first image."""
+    """Return an `Item` for each of the first few rows, with its texts and a thumbnail of its first image."""
     kinds = _kinds(result)
     rows = examples.take(np.arange(len(examples))[: _ITEMS[str(medium(result))]]).X
     texts = [_cells(rows, column) for column, kind in kinds.items() if kind == "text"]
@@ -128,7 +128,7 @@ def _items(
 
 
 def _kinds(result: Comparison) -> dict[int, str]:
-    """What each encoded column holds, by its position."""
+    """Map the index of each text or image column to "text" or "image"."""
     preprocessor = preprocessor_of(model_of(result.search).transformers)
     return {column: encoder.kind for column, encoder in encoders_of(preprocessor).items()}
 

@@ -34,11 +34,11 @@ def render(
     columns: Sequence[str] = (),
     template: str = "page.html",
 ) -> str:
-    """The page, which is also written to `path` if that is given.
+    """Return the HTML page, and write it to `path` if that is given.
 
-    The command knows more than the result does: the `command` that repeats the run and the `train_command`
-    that makes the model, which stand in place of Python; `notes` on what it read; and the names of the
-    `columns`.
+    The command line supplies what the result does not hold: the `command` that repeats the run and the
+    `train_command` that trains the model, which replace the Python code; `notes` on the files that it read;
+    and the names of the `columns`.
     """
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("usvm._compare.report"),
@@ -70,12 +70,12 @@ def render(
 
 
 def embedded(result: Comparison) -> str:
-    """The report as a fragment for a notebook. Its styles reach nothing outside it."""
+    """Return the report as an HTML fragment for a notebook. Its styles affect nothing outside it."""
     return render(result, template="report.html")
 
 
 def _image(figure: Figure) -> str:
-    """A data URL. As an image, an SVG keeps its styles and identifiers to itself."""
+    """Return the figure as an SVG data URL, which keeps its styles and ids apart from the page's."""
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

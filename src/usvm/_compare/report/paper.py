@@ -19,7 +19,7 @@ from usvm._runtime.errors import quoted
 
 
 def write_for_paper(result: Comparison, folder: FilePath, remark: Callable[[str], None]) -> list[Path]:
-    """Return the files that were written. `remark` is told of anything that they lack."""
+    """Write the files and return their paths. `remark` is called with a note on anything that they lack."""
     make_folder(folder)
     *pictures, numbers = (Path(folder, name) for name in tables.PAPER_FILES)
     write_table(numbers, tables.for_paper(result))

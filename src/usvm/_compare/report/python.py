@@ -1,6 +1,7 @@
-"""The Python, with its imports, that makes a comparison's recommended model or repeats its run.
+"""Python code, with its imports, that trains a comparison's recommended model or repeats the comparison.
 
-The data go by the names of their arguments. So does any value that cannot be written, such as a lambda.
+The code refers to the data by argument name. A value that cannot be written as code, such as a lambda, also
+appears as its parameter's name.
 """
 
 import inspect
@@ -22,8 +23,8 @@ from usvm._learn.estimators.open_set import OpenSetClassifier
 from usvm._learn.scorers import OF_ONE_CLASS
 from usvm._learn.task.candidates import Candidates
 
-_PUBLIC_MODULES = "usvm", "usvm.encoders"  # that hold usvm's classes which are defined in private ones
-_LONGEST_ARRAY = 100  # that is written out
+_PUBLIC_MODULES = "usvm", "usvm.encoders"  # these re-export the classes that usvm defines in private modules
+_LONGEST_ARRAY = 100  # a larger array is referred to by name, not written out
 
 
 def fit_call(result: Comparison) -> str:
@@ -60,7 +61,7 @@ def _data_names(result: Comparison) -> list[str]:
     task = result.experiment.task
     of_estimator = Candidates.of(None, result.experiment.estimator.universum)
     outside = task.strangers if task.strangers and task.strangers.origin.name == "X_outside" else None
-    pile = task.pile if task.pile and task.pile.origin.name != "X" else None  # or else y marks its rows
+    pile = task.pile if task.pile and task.pile.origin.name != "X" else None  # a pile from X is marked in y
     is_given = {
         "X_universum": task.candidates.union.name != of_estimator.union.name,
         "X_val": task.validation is not None,
@@ -79,14 +80,14 @@ def _data_names(result: Comparison) -> list[str]:
 
 
 class _UnwritableError(Exception):
-    """No expression would give the value."""
+    """The value cannot be written as a Python expression."""
 
 
 class _Code:
     """Writes values as expressions, and collects the imports that they need."""
 
     def __init__(self) -> None:
-        self._imports: list[tuple[str, str]] = []  # each module and name
+        self._imports: list[tuple[str, str]] = []  # (module, name) pairs
 
     def with_imports(self, statement: str) -> str:
         names = defaultdict(list)
@@ -98,7 +99,7 @@ class _Code:
         return f"{name}={self.value_or(name, value)}"
 
     def value_or(self, name: str, value: Any) -> str:
-        """The name stands for a value that cannot be written."""
+        """Return an expression for `value`, or `name` if the value cannot be written as one."""
         n_imports = len(self._imports)
         try:
             return self._value(value)
@@ -126,7 +127,7 @@ class _Code:
         return self.name(value) if hasattr(value, "__name__") else self._constructed(value)
 
     def name(self, named: Any) -> str:
-        """Of a class or a function, which is imported from the shortest public module that has it."""
+        """Return a class's or function's name, and record its import from the shortest public module path."""
         name: str = named.__name__
         path = (getattr(named, "__module__", None) or "numpy").split(".")  # an older ufunc names no module
         packages = [".".join(path[:end]) for end in range(1, len(path) + 1)]
@@ -138,7 +139,7 @@ class _Code:
         raise _UnwritableError
 
     def _constructed(self, value: Any) -> str:
-        """An estimator, a generator or a splitter: each keeps its arguments under their own names."""
+        """Write the call that constructs an estimator, generator or splitter, from its stored arguments."""
         is_known = any(hasattr(value, method) for method in ("get_params", "generate", "get_n_splits"))
         if not is_known or isinstance(value, FrozenEstimator):
             raise _UnwritableError

@@ -16,11 +16,11 @@ from usvm._runtime.errors import counted, listed
 
 _LOSSES = {"hinge": "the hinge loss", "squared": "least squares", "logistic": "the logistic loss"}
 
-# What the result calls for.
+# Facts about the result that decide what to say.
 
 
 def has_own_universum(result: Comparison) -> bool:
-    """Whether the user gave one. Generated rows are also tried unasked."""
+    """Whether the user gave a Universum, as opposed to the generated rows that are tried automatically."""
     return bool(result.experiment.task.candidates)
 
 
@@ -30,7 +30,7 @@ def shows_usvm(result: Comparison) -> bool:
 
 
 def shows_each_universum(result: Comparison) -> bool:
-    """Whether each Universum's own effect is given. That of the only one would be a second answer."""
+    """Whether to list each Universum's effect. For a lone Universum in use, that would be a second answer."""
     return len(result.universums) > 1 or kept_plain(result) or result.unlabelled is not None
 
 
@@ -39,12 +39,12 @@ def kept_plain(result: Comparison) -> bool:
 
 
 def classifying_model(result: Comparison) -> str:
-    """The model that classifies for the recommendation: a Universum may be used for rejection alone."""
+    """Return which model classifies in the recommendation, which may use the Universum only to reject."""
     return "svm" if kept_plain(result) else result.recommended
 
 
 def extra_data(result: Comparison) -> str:
-    """What the U-SVM has beside the labelled rows; empty if nothing."""
+    """Name the data that the U-SVM has in addition to the labelled rows, or return "" if there is none."""
     if result.unlabelled is None:
         return "the Universum" if result.universums else ""
     return "the pile and the Universum" if result.settings["universum_rows"] else "the pile"
@@ -68,7 +68,7 @@ def is_weighted(result: Comparison) -> bool:
 
 
 def _has_sensitivity(result: Comparison) -> bool:
-    """It was asked for, and the test rows are of both classes."""
+    """Whether there is a target sensitivity, and the test rows include both classes."""
     found = metrics_of(result.svm)
     return bool(result.settings["sensitivity"]) and None not in (found["sensitivity"], found["specificity"])
 
@@ -87,7 +87,7 @@ def verdict(result: Comparison) -> list[str]:
 
 
 def headline(result: Comparison) -> str:
-    """The answer, and what it would be without any columns that almost determine the label."""
+    """Return the answer, with a caveat if it depends on columns that almost determine the label."""
     without = result.without_columns
     if without is None or without["interval"][0] <= metrics_of(result.svm)["intervals"]["test_error"][1]:
         return _answer(result)
@@ -100,7 +100,7 @@ def headline(result: Comparison) -> str:
 
 
 def _answer(result: Comparison) -> str:
-    """The answer to what the user asked: a sensitivity, rejection, a Universum or a pile, or else a model."""
+    """Answer the user's main question: on sensitivity, rejection, a Universum or pile, or else accuracy."""
     if not beats_guessing(result):
         start = "Neither model clearly beats" if shows_usvm(result) else "The SVM does not clearly beat"
         return f"{start} guessing."
@@ -114,7 +114,7 @@ def _answer(result: Comparison) -> str:
 
 
 def grounds(result: Comparison) -> list[str]:
-    """The figures behind the headline."""
+    """Return the sentences that give the numbers behind the headline."""
     if _has_sensitivity(result):
         choice = _choice(result) if shows_usvm(result) or result.rejection else ""
         return list(filter(None, [_catching(result), choice, _rejecting(result)]))
@@ -179,7 +179,7 @@ def _catching(result: Comparison) -> str:
 
 
 def _rejecting(result: Comparison) -> str:
-    """What the recommended model rejects, compared with the other model."""
+    """Say what the recommended model rejects, compared with the other model."""
     if (rejection := result.rejection) is None:
         return ""
     main, other = "without_universum", "with_universum"
@@ -218,7 +218,7 @@ def _rejecting(result: Comparison) -> str:
 
 
 def _quality(result: Comparison) -> str:
-    """How good the recommended model is, beside chance."""
+    """Say how accurate the recommended model is, compared with guessing."""
     model = classifying_model(result)
     outcome = getattr(result, model)
     metrics = metrics_of(outcome)
@@ -244,7 +244,7 @@ def _quality(result: Comparison) -> str:
 
 
 def contrast(result: Comparison) -> str:
-    """What the Universum did and, if nothing clear, how large a gain the test could have missed."""
+    """State the Universum's effect and, if it is unclear, how large a gain the test could have missed."""
     if not extra_data(result):
         return "No Universum was tried."
     low, high = result.interval
@@ -273,7 +273,7 @@ def contrast(result: Comparison) -> str:
 
 
 def _on_unchosen(result: Comparison) -> str:
-    """The difference is zero by construction, so the candidates' own models show what might be gained."""
+    """Say how the candidates' own models did. With none chosen, `difference` is zero by construction."""
     helped = [name for name, effect in result.universums.items() if effect["helped"]]
     if helped:
         return (
@@ -287,7 +287,7 @@ def _on_unchosen(result: Comparison) -> str:
 
 
 def _missed(result: Comparison, low: float) -> str:
-    """No gain can be larger than the SVM's whole error."""
+    """Say how large a gain could have been missed. No gain can exceed the SVM's whole error rate."""
     gain = min(-low, metrics_of(result.svm)["intervals"]["weighted_error"][1])
     return f"a gain of up to {100 * gain:.2f} percentage points could have been missed."
 
@@ -326,7 +326,7 @@ def _better_classifier(result: Comparison) -> str:
 
 
 def hints(result: Comparison) -> list[str]:
-    """What else the user could do."""
+    """Return suggestions about a class that is often missed, and about labels that look wrong."""
     missed = ""
     if not (result.settings["sensitivity"] or (is_weighted(result) and result.settings["positive"] is None)):
         labelled = result.experiment.task.labelled
@@ -336,7 +336,7 @@ def hints(result: Comparison) -> list[str]:
 
 
 def _doubtful(result: Comparison) -> list[str]:
-    """The places of the labels that look wrong. In cross-validation, most of the models must agree."""
+    """Return the locations of labels that look wrong. In cross-validation, most stored draws must agree."""
     times = Counter(place for measurement in result.evidence for place in measurement.doubtful)
     least = len(result.evidence) // 2 + 1 if result.experiment.is_cross_validated else 1
     return [place for place, count in times.most_common() if count >= least]
@@ -346,7 +346,7 @@ def _doubtful(result: Comparison) -> list[str]:
 
 
 def rejection_caution(rejection: Rejection) -> str:
-    """The limits of the rejection figures."""
+    """Return the caveats on the rejection results."""
     low, high = rejection.interval
     stray = (
         f"A single trained model may reject {low:.1%} to {high:.1%} of the rows of your classes "
@@ -376,7 +376,7 @@ def rejection_caution(rejection: Rejection) -> str:
 
 
 def fitted(result: Comparison) -> str:
-    """Which loss each model was fitted with."""
+    """Say which loss each model was fitted with."""
 
     def with_losses(counts: Counter[str]) -> str:
         if len(counts) == 1:
@@ -392,7 +392,7 @@ def fitted(result: Comparison) -> str:
 
 
 def relation_to_paper(result: Comparison) -> str:
-    """Whether the losses are the paper's and, if not, how to ask for those."""
+    """Say whether the losses are those of Weston et al. and, if not, how to ask for theirs."""
     paper = "Weston et al. (2006)"
     if any(set(counts) != {"hinge"} for counts in _losses(result)):
         return (
@@ -412,14 +412,14 @@ def _losses(result: Comparison) -> list[Counter[str]]:
 
 
 def pile(result: Comparison) -> str:
-    """What was found in the pile, and how the pile changed the error."""
+    """Say what was found in the pile, and how the pile changed the error."""
     effect, rows = result.unlabelled, result.experiment.task.pile
     assert effect is not None
     assert rows is not None
     text = on_pile(rows, effect["share"])
     if not effect["n_chosen"]:
         return f"{text} The pile did not improve held-out accuracy, so it was not used to classify."
-    if effect["difference"] != result.difference:  # or else the answer has said so
+    if effect["difference"] != result.difference:  # otherwise `contrast` has already given this difference
         low, high = map(points, effect["interval"])
         text += (
             f" Compared with the same search without the pile, the {result.metric} changed by "
@@ -435,7 +435,7 @@ def pile(result: Comparison) -> str:
 
 
 def design(result: Comparison) -> str:
-    """Which rows trained, tuned and tested."""
+    """Say which rows were used for training, tuning and testing."""
     settings = result.settings
     trained = f"{settings['n_train']:,} rows"
     tuned = f"on {settings['n_val']:,} validation rows" if settings["n_val"] else "by cross-validation"
@@ -457,16 +457,16 @@ def design(result: Comparison) -> str:
 
 
 def how_to_train(result: Comparison) -> str:
-    """What introduces the line that makes the recommended model."""
+    """Return the sentence that introduces the command or code for training the recommended model."""
     model = MODELS[result.recommended] if result.rejection is None else "model"
     return f"To tune and train the {model} on all {result.settings['n_rows']:,} labelled rows:"
 
 
 def points(difference: float) -> str:
-    """A difference of fractions, in percentage points, with its sign."""
+    """Format a difference of fractions as signed percentage points."""
     if abs(difference) < 5e-6:
         return "0.00"
-    decimals = 2 if round(difference, 4) else 3  # the side of zero that an interval ends on decides
+    decimals = 2 if round(difference, 4) else 3  # the sign of an interval's end decides the verdict
     return f"{100 * difference:+.{decimals}f}".replace("-", "−")
 
 

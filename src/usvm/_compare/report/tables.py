@@ -36,9 +36,9 @@ SYMBOLS = {
 }
 ORIGINS = {"supplied": "your rows", "generated": "generated rows", "both": "your rows and generated ones"}
 PAPER_FILES = "roc.pdf", "precision-recall.pdf", "calibration.pdf", "table.csv"
-MOST_CLASSES = 10  # that are listed one by one
-_HEADER = 60  # characters in the labels of a confusion matrix
-_PLACES = 3  # of a pile's rows, as examples
+MOST_CLASSES = 10  # the most classes that a table lists
+_HEADER = 60  # the most characters, in total, of a confusion matrix's column labels
+_PLACES = 3  # example locations in each row of the pile's table
 _NOTHING = "–"
 
 
@@ -70,7 +70,7 @@ def _scores(result: Comparison, outcome: Outcome) -> dict[str, str]:
 
 
 def _measures(result: Comparison, outcome: Outcome) -> dict[str, tuple[float, ...]]:
-    """Each with the ends of its interval, by its key in the JSON. What was asked for comes first."""
+    """Map each metric's JSON key to (value, low, high). The metrics that the user targeted come first."""
     values = vars(outcome) | metrics_of(outcome)
     errors = ["test_error", "balanced_accuracy", "roc_auc"]
     if is_weighted(result):
@@ -83,7 +83,7 @@ def _measures(result: Comparison, outcome: Outcome) -> dict[str, tuple[float, ..
 
 
 def class_errors(result: Comparison) -> TextTable:
-    """Of many classes, those that the recommended model gets wrong most."""
+    """Tabulate each class's test error. With many classes, list the recommended model's worst."""
     errors = {model: errors_by_class(metrics_of(outcome)) for model, outcome in outcomes(result).items()}
     labels = list(errors["svm"])
     title = "Test error by class"
@@ -100,7 +100,7 @@ def has_matrix(result: Comparison) -> bool:
 
 
 def confusion(result: Comparison, model: str) -> TextTable:
-    """The matrix, or else its largest mistakes."""
+    """Tabulate the confusion matrix or, if it is too wide, the most common mistakes."""
     metrics = metrics_of(outcomes(result)[model])
     labels, counts = metrics["labels"], np.array(metrics["confusion"])
     if has_matrix(result):
@@ -114,7 +114,7 @@ def confusion(result: Comparison, model: str) -> TextTable:
 
 
 def parameters(result: Comparison) -> TextTable:
-    """Of the two models that the first draw fitted."""
+    """Tabulate the parameters of the first draw's models."""
     first = result.draws[0]
     columns = [_parameters(first.svm)]
     if first.usvm != first.svm:
@@ -137,7 +137,7 @@ def _parameters(outcome: Outcome) -> dict[str, str]:
         for name, symbol in SYMBOLS.items()
         if params.get(name) is not None and name not in unused
     }
-    # Only the hinge leaves labelled rows that are no support vectors.
+    # With any loss but the hinge, every labelled row is a support vector.
     if params.get("loss", "hinge") == "hinge":
         cells["Support vectors, labelled"] = f"{outcome.n_support:,.0f}"
     if params["universum"]:
@@ -147,7 +147,7 @@ def _parameters(outcome: Outcome) -> dict[str, str]:
 
 
 def universums(result: Comparison) -> TextTable:
-    """A U-SVM that has each Universum in every split, and how often the search chose it."""
+    """Tabulate each Universum's U-SVM over all splits, and how often the search chose that Universum."""
     n_draws = len(result.draws)
 
     def chosen(count: int) -> str:
@@ -202,7 +202,7 @@ def rejection(result: Comparison) -> TextTable:
 
 
 def rejection_methods(result: Comparison) -> dict[str, tuple[str, Rates]]:
-    """The title and the rates of each that was tried."""
+    """Return the title and the rates of each rejection method that was tried."""
     titles = {
         "with_universum": f"With {extra_data(result).replace('the ', '')}",
         "without_universum": "Without",
@@ -216,7 +216,7 @@ def rejection_methods(result: Comparison) -> dict[str, tuple[str, Rates]]:
 
 
 def sets_of_strangers(found: Rejection) -> dict[str, str]:
-    """The titles of those worth showing, by their fields of `Rates`."""
+    """Return the titles of the sets of strangers to show, keyed by their fields in `Rates`."""
     titles = {"let_through": "Strangers"} if found.n_outside else {}
     if found.n_seen and found.n_unseen:
         titles |= {
@@ -227,7 +227,7 @@ def sets_of_strangers(found: Rejection) -> dict[str, str]:
 
 
 def pile(result: Comparison) -> TextTable:
-    """How many rows the first draw took for each class and for strangers, and where to find some."""
+    """Tabulate how many pile rows the first draw assigned to each class and to strangers, with examples."""
     found = result.evidence[0].pile
     assert found is not None
     labels, sizes = np.unique(found.labels[found.is_known], return_counts=True)
@@ -246,7 +246,7 @@ def pile(result: Comparison) -> TextTable:
 
 
 def for_paper(result: Comparison) -> pd.DataFrame:
-    """A row for each model and measure: a fraction and its interval, if it has one."""
+    """Return a row for each model and metric, with its value as a fraction and any confidence interval."""
     rows: list[tuple[Any, ...]] = []
     for model, outcome in outcomes(result).items():
         rows += [(MODELS[model], name, *numbers) for name, numbers in _measures(result, outcome).items()]
@@ -265,7 +265,7 @@ def for_paper(result: Comparison) -> pd.DataFrame:
 
 
 def value_text(value: Any) -> str:
-    """A parameter to four digits, in whole numbers rather than powers where it is large."""
+    """Format a parameter. A float gets four significant digits, as in 12350 rather than 1.235e+04."""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     return f"{float(f'{value:.4g}'):g}" if isinstance(value, float) else str(value).replace("_", "-")

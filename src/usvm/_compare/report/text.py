@@ -9,7 +9,7 @@ from usvm._compare.result import Comparison
 
 
 def as_text(result: Comparison, train_command: str | None = None) -> str:
-    """The decision, the tables of what was asked for, and the line that makes the model."""
+    """Return the summary: the decision, the relevant tables, and any command that trains the model."""
     opening = sentences.verdict(result)
     if result.unlabelled is not None:
         opening.append(sentences.pile(result))

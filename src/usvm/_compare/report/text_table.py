@@ -9,8 +9,8 @@ from rich.cells import cell_len, set_cell_size
 
 from usvm._compare.plots.text import printable
 
-_WIDTH = 80  # that a table is to fit in
-_FOLDED = 35  # characters on one line of a cell, in a table that does not fit
+_WIDTH = 80  # a table wider than this has its cells wrapped
+_FOLDED = 35  # characters per line in a wrapped cell
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class TextTable:
 
 
 def aligned(content: TextTable) -> str:
-    """In columns, with each cell on one line if the whole is narrow enough."""
+    """Format the table in aligned columns, with each cell on one line if the table is narrow enough."""
     rows = [content.header, *content.rows]
     lines = _columns([[printable(cell.replace("\n", " ")) for cell in row] for row in rows])
     if max(map(cell_len, lines)) > _WIDTH:
