@@ -1,1 +1,1 @@
-"""The work of labelling: which rows to label next, and which labels to look at again."""
+"""Labelling tools: which rows to label next, and which labels to review."""

@@ -19,10 +19,10 @@ from usvm._model.calibration import by_class, log_softmax
 from usvm._runtime.errors import InputError, counted, warn
 from usvm._runtime.types import Array, RawRows
 
-STANDS_OUT = 0.8  # a doubt
+STANDS_OUT = 0.8  # a label with a higher doubt than this is reported as looking wrong
 _WRONG = np.geomspace(1e-4, 0.3, 50)  # the shares of wrong labels that are considered
-_PRIOR_WRONG, _PRIOR_RIGHT = 2, 40  # imagined labels, which keep that share low but above 0
-_SHARPNESSES = np.geomspace(1, 8, 16)  # over the calibration, which wrong labels have flattened
+_PRIOR_WRONG, _PRIOR_RIGHT = 2, 40  # pseudo-counts of the prior, which keep that share low but above 0
+_SHARPNESSES = np.geomspace(1, 8, 16)  # factors on the calibrated logits, which wrong labels have flattened
 
 
 def check_labels(
@@ -77,12 +77,12 @@ def check_labels(
 
 
 def doubts_in(prepared: Prepared, random_state: Any) -> dict[Examples, pd.DataFrame]:
-    """For the labelled rows and for each pool, their part of `check_labels`, in their own order."""
+    """Return the table of `check_labels` for the labelled rows and for each pool, each in row order."""
     task = prepared.task
     settings = SearchSettings(random_state=random_state)
     check_settings(settings)
     check_two_classes(prepared.labelled)
-    task.check_groups()  # the search does not see the Universum's
+    task.check_groups()  # the search does not check the Universum's groups
     search = Search(prepared.without_universum(), settings)  # no final model is needed
     if not search.is_tuned:
         raise InputError(
@@ -111,22 +111,23 @@ def doubts_in(prepared: Prepared, random_state: Any) -> dict[Examples, pd.DataFr
 
 
 def most_doubtful_first(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    """Its index counts through the parts."""
+    """Join the parts and sort by doubt. The index is each row's position in the joined parts."""
     table = pd.concat(parts, ignore_index=True)
     return table.sort_values("doubt", ascending=False, kind="stable")
 
 
 class Doubts(NamedTuple):
-    """Of each held-out row."""
+    """For each held-out row, the probability that its label is wrong, and its most probable class."""
 
     chances: Array
-    guesses: Array  # the place of its likeliest class
+    guesses: Array  # class indices
 
 
 def doubts_of(held_out: HeldOut) -> Doubts:
-    """Each label is taken for the true class or, with one chance for all rows, for any other class.
+    """Return the posterior probability that each held-out row's label is wrong.
 
-    That chance, and how sharp the true classes' probabilities are, are averaged over by how well they fit.
+    All labels share one error rate, and a wrong label is equally likely to be any other class. The result is
+    averaged over that rate and over the sharpness of the probabilities, weighted by how well they fit.
     """
     codes, calibration = held_out.rows.codes, held_out.calibration
     logits = calibration.slope * by_class(held_out.values) + calibration.offsets
@@ -143,14 +144,14 @@ def doubts_of(held_out: HeldOut) -> Doubts:
 
 
 def standing_out(held_out: HeldOut) -> list[str]:
-    """Where the rows are whose labels are most likely wrong, the most doubtful first."""
+    """Return the locations of the rows whose labels look wrong, the most doubtful first."""
     rows, chances = held_out.rows, doubts_of(held_out).chances
     found = np.argsort(-chances, kind="stable")[: np.sum(chances > STANDS_OUT)]
     return list(dict.fromkeys(map(rows.examples.place, rows.positions[found])))
 
 
 def on_doubts(places: list[str]) -> str:
-    """A sentence, if there are any."""
+    """Return a sentence about the doubtful labels at these locations, or "" if there are none."""
     if not places:
         return ""
     start = f"The label on {places[0]} looks"

@@ -1,4 +1,4 @@
-"""The table of `usvm check` as a training file: each label that was changed in it replaces a row's label."""
+"""Using the table from `usvm check` as a training file: each label edited in it replaces a row's label."""
 
 import hashlib
 import math
@@ -25,7 +25,7 @@ from usvm._runtime.types import Array
 
 LABEL, GIVEN, KEY = "label", "given", "key"
 _COLUMNS = {"source", LABEL, "guess", "doubt", GIVEN, KEY}
-CORRECTED = " (corrected)"  # ends the title of the rows that have left a Universum
+CORRECTED = " (corrected)"  # appended to the title of rows that corrections moved out of a Universum
 _OPTIONS = Options(header=True, categorical=[LABEL, GIVEN, KEY])
 
 
@@ -34,7 +34,7 @@ def has_corrections(table: Table) -> bool:
 
 
 def row_keys(table: Table, schema: Schema) -> Array:
-    """A checksum of each row's features. It finds the row and its copies wherever they move."""
+    """Return a checksum of each row's features, which identifies the row and its duplicates if they move."""
     if table.names:
         found = schema.locate(table)[0]
         names = [name for name in schema.columns or found if name in found]
@@ -42,12 +42,12 @@ def row_keys(table: Table, schema: Schema) -> Array:
         rows = list(map("\0".join, zip(*columns, strict=True)))
     else:
         rows = [pairs_of(row, 0) for row in sparse.csr_matrix(table.matrix)]
-    # The letter keeps a spreadsheet from taking it for a number.
+    # The leading letter stops a spreadsheet from reading the key as a number.
     return np.array([f"k{hashlib.sha256(encodable(row).encode()).hexdigest()[:16]}" for row in rows], object)
 
 
 def _contents(table: Table, column: int, item: str | None) -> list[str]:
-    """An image counts by its bytes, and a number by its value."""
+    """Return a column's cells as strings to hash: an image by its bytes, and a number by its value."""
     if item == "image":
         return [digest(as_picture(path)).hex() for path in table.paths(column)]
     numbers = table.matrix[:, column].tolist()
@@ -58,13 +58,13 @@ def _contents(table: Table, column: int, item: str | None) -> list[str]:
 
 
 class Corrections(NamedTuple):
-    """The rows of one such table whose labels were changed."""
+    """The rows of a table from `usvm check` whose labels the user changed."""
 
     table: Table
-    labels: dict[str, str]  # by the keys
+    labels: dict[str, str]  # the new labels, by row key
 
     def apply(self, tables: list[Table], schema: Schema) -> list[Array]:
-        """Change the labels of these tables. Return whether each of their rows was changed."""
+        """Correct these tables' labels in place. Return a mask of the changed rows for each table."""
         found, changed = set[str](), []
         for table in tables:
             label = schema.locate(table)[1]
@@ -90,9 +90,9 @@ class Corrections(NamedTuple):
 
 
 def read_corrections(name: str) -> Corrections | None:
-    """None if the file is no such table."""
+    """Read a file's corrections. Return None if the file is not a table from `usvm check`."""
     head = None
-    with suppress(FileError):  # read in the user's own way, the file may yet be sound
+    with suppress(FileError):  # the file may still be readable with the user's options
         head = next(read_tables(name, _OPTIONS)) if locate(name)[0].is_file() else None
     if head is None or not has_corrections(head):
         return None

@@ -1,4 +1,4 @@
-"""`discover`: what else is in a pile. docs/methods/labelling.md has the method."""
+"""`discover`: finding clusters (*kinds*) of strangers in a pile. See docs/methods/labelling.md."""
 
 from collections import Counter
 from typing import Any, NamedTuple
@@ -21,25 +21,25 @@ from usvm._runtime.sampling import within_cap
 from usvm._runtime.types import Array, RawRows
 from usvm._solver.kernels.features import stack
 
-GROUPED_ROWS = 20_000  # of the pile, at most
+GROUPED_ROWS = 20_000  # the most pile rows that are clustered
 MOST_KINDS = 200
 _FEWEST_ROWS, _FEWEST_OF_A_KIND = 10, 3
-_KIND_OF_A_CLASS, _ROW_OF_A_CLASS = 0.7, 0.8  # the chances above which a community, or a row, is left out
-_SHARE = 0.5  # of the pile, that is taken to be of the classes. Drift and close strangers spoil its estimate
-_LABELLED_ROWS = 1000  # in the graph, at most
-_PART_OF_A_CLASS = 0.25  # of its labelled rows, above which they make a community that class
-_TYPICAL = 0.8  # of a kind's rows
-_WORDS, _WORDS_READ = 5, 300  # that describe a kind, and of each text
+_KIND_OF_A_CLASS, _ROW_OF_A_CLASS = 0.7, 0.8  # membership probabilities that exclude a cluster, and a row
+_SHARE = 0.5  # the assumed share of the classes in the pile; drift and close strangers spoil the estimate
+_LABELLED_ROWS = 1000  # the most labelled rows in the graph
+_PART_OF_A_CLASS = 0.25  # a cluster with more than this share of a class's labelled rows counts as that class
+_TYPICAL = 0.8  # the share of a cluster's rows that count as typical
+_WORDS, _WORDS_READ = 5, 300  # words that describe a cluster, and words read from each text
 
 
 class Kind(NamedTuple):
-    rows: Examples  # of the pile, the most typical first
-    nearest: Any  # the class that it is most like, if there are any
-    words: str | None  # that set its texts apart
+    rows: Examples  # the cluster's rows in the pile, the most typical first
+    nearest: Any  # the most similar class, or None if there are no classes
+    words: str | None  # the words that distinguish the cluster's texts
 
 
 def typical_places(size: int, count: int) -> Array:
-    """Of a kind's rows, those to ask about: spread over all but the least typical, so that they cover it."""
+    """Return the positions of a cluster's rows to label, spread evenly over all but the least typical."""
     return np.unique(
         np.linspace(0, max(_TYPICAL * size, min(count, size)) - 1, min(count, size)).round().astype(int)
     )
@@ -118,7 +118,7 @@ def check_kinds(n: int) -> None:
 
 
 def kinds_in(prepared: Prepared, n: int, seed: int) -> list[Kind]:
-    """The largest first."""
+    """Return up to `n` clusters of the pile, the largest first."""
     pile = prepared.task.pile
     if pile is None or len(pile) < _FEWEST_ROWS:
         left = counted(len(pile or ()), "distinct row")
@@ -134,7 +134,7 @@ def kinds_in(prepared: Prepared, n: int, seed: int) -> list[Kind]:
     ]
     in_pile = Counter(word for words in vocabularies for word in words)
     found = _strangest(encoding.pile, labelled, chances, n, seed)
-    if not found and n < USUAL_KINDS:  # broad kinds may all hold a class
+    if not found and n < USUAL_KINDS:  # each broad cluster may contain a class, so try narrower ones
         found = _strangest(encoding.pile, labelled, chances, USUAL_KINDS, seed)[:n]
     for members in found:
         nearest = words = None
@@ -149,7 +149,7 @@ def kinds_in(prepared: Prepared, n: int, seed: int) -> list[Kind]:
 
 
 def _strangest(pile: Examples, labelled: Examples | None, chances: Array, n: int, seed: int) -> list[Array]:
-    """The positions in the communities that hold most strangers, without any sure rows of a class."""
+    """Return the row positions of the `n` clusters with most strangers, omitting clear class members."""
     if labelled is None:
         community, typicality = communities(pile.X, n, seed)
     else:
@@ -173,7 +173,7 @@ def _strangest(pile: Examples, labelled: Examples | None, chances: Array, n: int
 
 
 def _telling_words(texts: list[set[str]], in_pile: Counter[str], n_pile: int) -> str:
-    """Those that many of these texts have, and few of the pile's others."""
+    """Return the words that are common in these texts and rare in the rest of the pile."""
     own = Counter(word for words in texts for word in words - ENGLISH_STOP_WORDS if len(word.encode()) > 1)
 
     def merit(word: str) -> tuple[float, str]:

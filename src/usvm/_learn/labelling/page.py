@@ -16,7 +16,7 @@ from usvm._files.writers import atomic_text, row_cells
 from usvm._runtime.errors import quoted, shortened
 
 MOST_ROWS = 2000  # on a page
-_CHARACTERS, _FIELDS = 3000, 40  # of a row's text, and its other cells that are shown
+_CHARACTERS, _FIELDS = 3000, 40  # the most characters of a text, and the most other cells, shown for a row
 _SIDE = 320  # of a picture, in pixels
 
 
@@ -25,14 +25,14 @@ class Card(NamedTuple):
 
     text: str
     image: str | None  # a data URL
-    fields: list[tuple[str, str]]  # its other cells, by their columns
+    fields: list[tuple[str, str]]  # the row's other cells, as (column, value)
     guess: str = ""
     remark: str = ""
-    kind: int | None = None  # its place among the page's kinds
+    kind: int | None = None  # the index of the row's cluster on the page
 
 
 class Heading(NamedTuple):
-    """What a page shows of one kind."""
+    """What a page shows of one cluster."""
 
     title: str
     remark: str
@@ -40,7 +40,7 @@ class Heading(NamedTuple):
 
 
 def cards_of(cells: pd.DataFrame, items: dict[str, str], folder: Path) -> list[Card]:
-    """`items` says which columns hold a "text" or an "image", whose paths lead from the `folder`."""
+    """Return each row's card. `items` marks "text" and "image" columns; paths are relative to `folder`."""
     texts, images = ([name for name in cells if items.get(name) == item] for item in ("text", "image"))
     others = [name for name in cells if name not in texts][:_FIELDS]
     cards = []
@@ -53,7 +53,7 @@ def cards_of(cells: pd.DataFrame, items: dict[str, str], folder: Path) -> list[C
 
 
 def _saved_name(page: str, inputs: Sequence[str]) -> str:
-    """For the sheet that it downloads: no name of a file beside it that holds anyone's labels."""
+    """Return a name for the downloaded sheet that overwrites no input or edited file beside the page."""
     names = (f"{Path(page).stem}{f'-{number}' if number > 1 else ''}.csv" for number in count(1))
     taken = {Path(name).resolve() for name in inputs}
     paths = (Path(page).with_name(name) for name in names)
@@ -61,7 +61,7 @@ def _saved_name(page: str, inputs: Sequence[str]) -> str:
 
 
 def stranger_flag(stranger: str) -> str:
-    """The end of a sentence on how to train, if strangers have another label than the usual one."""
+    """Return the end of the advice on how to train: a flag, if strangers have a non-default label."""
     return "" if stranger == NO_CLASS else f", with --universum-label {quoted(stranger)}"
 
 
@@ -78,7 +78,7 @@ def write_page(
     inputs: Sequence[str],
     kinds: Sequence[Heading] = (),
 ) -> None:
-    """The `cards` show the first rows of the `sheet`. Answers go in its column `label`."""
+    """Write the page. `cards` show the first rows of `sheet`, and the answers go in its column `label`."""
     column = list(sheet).index(label)
     content = {
         "lines": row_cells(sheet),
@@ -90,7 +90,7 @@ def write_page(
         "stranger": stranger,
         "file": _saved_name(path, inputs),
     }
-    # The browser keeps the answers under this name, so they never land on the rows of another sheet.
+    # The browser stores the answers under this key, so they are never applied to another sheet's rows.
     content["id"] = hashlib.sha256(repr(content["lines"]).encode()).hexdigest()[:20]
     environment = jinja2.Environment(loader=jinja2.PackageLoader("usvm._learn.labelling"), autoescape=True)
     with atomic_text(path) as text:

@@ -1,4 +1,4 @@
-"""The sheet of rows to label: how it is made of the pile's files, and read back as one more training file.
+"""The sheet of rows to label: building it from the pile's files, and reading it back as a training file.
 
 docs/formats.md describes its columns.
 """
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from usvm._learn.task.files import TaskFiles
 
 GUESS, _PICKED, _FILE, _EXCERPT, _ROW, _PAIRS = "guess", "picked", "file", "excerpt", "row", "features"
-_KIND, _TYPICAL = "kind", "typical"  # of a row from `discover`
+_KIND, _TYPICAL = "kind", "typical"  # a column, and a `picked` value, in a sheet from `discover`
 _EXCERPT_CHARACTERS = 500
 
 
@@ -41,10 +41,10 @@ def sheet_of(
     folder: Path,
     kinds: Array | None = None,
 ) -> pd.DataFrame:
-    """Of some rows of the pile, with their `kinds` if they are typical of some. Paths lead from `folder`."""
+    """Return the sheet for these pile rows, with any cluster numbers. Paths are relative to `folder`."""
     schema, sheet = files.schema, cells_of(rows, files, folder)
     group = next((name for name, role in files.roles.items() if role == "group"), None)
-    if group is not None and schema.named and group not in sheet:  # a training file needs them
+    if group is not None and schema.named and group not in sheet:  # a training file needs groups
         sheet[group] = ""
     added: dict[str, Any] = {}
     if not all(files.tables[rows.origin.source(number)[0].title].named for number in rows.numbers):
@@ -58,7 +58,7 @@ def sheet_of(
 
 
 def cells_of(rows: Examples, files: "TaskFiles", folder: Path) -> pd.DataFrame:
-    """Any rows as their files have them, but for their labels."""
+    """Return the rows' cells as they appear in their files, without the labels."""
     tables, schema = files.tables, files.schema
     origins, numbers = zip(*map(rows.origin.source, rows.numbers), strict=True)
     titles = np.array([origin.title for origin in origins])
@@ -79,13 +79,13 @@ def cells_of(rows: Examples, files: "TaskFiles", folder: Path) -> pd.DataFrame:
     sheet = pd.concat(parts).sort_index()
     if not are_files:
         sheet = sheet.reindex(columns=list(dict.fromkeys([*sheet, *schema.columns])))
-    if not schema.named:  # it will be matched by position
+    if not schema.named:  # the sheet's columns will be matched by position
         sheet = sheet[[name for name in schema.layout if name in sheet] or [_PAIRS]].rename(columns=headings)
     return sheet
 
 
 def items_in(cells: pd.DataFrame, schema: Schema) -> dict[str, str]:
-    """Which of these columns hold a "text" or an "image"."""
+    """Map each column that holds texts or images to "text" or "image"."""
     if list(cells) in ([_FILE], [_FILE, _EXCERPT]) and _FILE not in schema.encoded:
         return {_EXCERPT: "text"} if _EXCERPT in cells else {_FILE: "image"}
     return schema.encoded
@@ -99,7 +99,7 @@ def _free_name(name: str, taken: Iterable[str]) -> str:
 
 
 def _own_cells(table: Table, schema: Schema, folder: Path) -> dict[str, Array]:
-    """Under the names that they have in training, without the label and what an old sheet added."""
+    """Return the columns under their training names, without the label or an earlier sheet's additions."""
     found, label = schema.locate(table)
     names = {j: name for name, j in found.items()}
     cells = {
@@ -141,7 +141,7 @@ def _label_name(schema: Schema) -> str:
 
 
 def is_sheet(table: Table, options: Options) -> bool:
-    """Of a table with a column `guess`. Unless it says how its rows were picked, those must be labels."""
+    """Whether a table with a `guess` column is a sheet: it has `picked`, or its guesses match its labels."""
     guess, count = table.positions[GUESS], len(table.names)
     guesses = set(table.words(guess, False)) - {None}
     labels = (set(table.words(j, False)) - {None} for j in range(guess + 1, min(guess + 2, count)))
@@ -150,12 +150,12 @@ def is_sheet(table: Table, options: Options) -> bool:
 
 
 def has_piles_form(sheet: Table) -> bool:
-    """Whether its own columns tell how the pile is to be read."""
+    """Whether the sheet's columns show the format in which the pile must be read."""
     return word(sheet.names[_added_columns(sheet)[0] - 1]) not in (_ROW, _EXCERPT)
 
 
 def as_leading(table: Table, options: Options) -> Table:
-    """A table with a column `guess`, where all training files have one."""
+    """Prepare a table with a `guess` column to determine the roles, when all training files have one."""
     if not is_sheet(table, options):
         return table
     if not has_piles_form(table):
@@ -175,11 +175,11 @@ def as_leading(table: Table, options: Options) -> Table:
 
 
 def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | None:
-    """Its rows as a table of the training data's kind would hold them. None if the file is no sheet."""
+    """Read a sheet as a table in the training data's format. Return None if the file is not a sheet."""
     head = None
-    for encoding in "utf-8", options.encoding:  # as it was written, or as the user's spreadsheet has saved it
+    for encoding in "utf-8", options.encoding:  # as usvm wrote it, or as the user's spreadsheet saved it
         own = replace(options, header=True, examples_in=None, encoding=encoding)
-        with suppress(FileError):  # read in the user's own way, the file may yet be sound
+        with suppress(FileError):  # the file may still be readable with the user's options
             head = next(schema.read_pieces(source, own))
             break
     if head is None or GUESS not in head.positions or GUESS in map(word, schema.columns):
@@ -189,7 +189,7 @@ def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | No
     added = {label, *_added_columns(sheet)}
     added.add(None if _ROW in schema.positions else sheet.positions.get(_ROW))
     kept = [j for j in range(len(sheet.names)) if j not in added]
-    if not schema.named:  # matched by position, so without any columns of the user's after the guess
+    if not schema.named:  # columns are matched by position, so drop any that the user added after the guess
         kept = [j for j in kept if j < sheet.positions[GUESS]]
     table = _as_typed(sheet, kept)
     if not schema.columns:
@@ -213,13 +213,13 @@ def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | No
 
 
 def _added_columns(table: Table) -> list[int]:
-    """Any `kind` and `picked`, and last the guess."""
+    """Return the positions of the columns that a sheet adds: any `kind` and `picked`, then `guess`."""
     if (guess := table.positions.get(GUESS)) is None:
         return []
     if (picked := _picked_column(table)) is None:
         return [guess]
     kinds = _called(_KIND, table) if _TYPICAL in table.words(picked, False) else []
-    # The label's column may be called so too, so the one before the picks comes first.
+    # The label column may also be called "kind", so prefer the one just before `picked`.
     return [*sorted(kinds, key=lambda j: j != picked - 1)[:1], picked, guess]
 
 
@@ -228,20 +228,20 @@ def _called(name: str, table: Table) -> list[int]:
 
 
 def _picked_column(table: Table) -> int | None:
-    """A user's own column of that name has other cells."""
+    """Find the sheet's `picked` column by its values, since the user's data may have one of that name."""
     ways = {RANDOM, USEFUL, _TYPICAL}
     return next((j for j in _called(_PICKED, table)[::-1] if ways & set(table.words(j, False))), None)
 
 
 def _picked(sheet: Table) -> Array:
-    """How each row was picked. Any that does not say so is not known to be random."""
+    """Return how each row was picked. A row that is not marked as random counts as useful."""
     j = _picked_column(sheet)
     is_random = np.zeros(len(sheet), bool) if j is None else sheet.words(j, False) == RANDOM
     return np.where(is_random, RANDOM, USEFUL)
 
 
 def _as_typed(table: Table, columns: list[int]) -> Table:
-    """These columns, without the apostrophes that kept a spreadsheet from running their cells."""
+    """Return these columns, without the apostrophes that stop a spreadsheet from evaluating formulas."""
     header = [table.header[j] for j in columns]
     bare = Table(table.path, table.lines, header, unit=table.unit, decimal=table.decimal, notes=table.notes)
     return bare.fill(enumerate(list(map(without_apostrophe, table.typed(j))) for j in columns))

@@ -21,14 +21,14 @@ from usvm._solver.kernels.features import stack
 from usvm._solver.kernels.kernel import Kernel
 from usvm._solver.optimisers.cholesky import Cholesky
 
-_LABELLED_ROWS, _UNIVERSUM_ROWS = 1500, 500  # that count as known, at most
-OFFERED_ROWS = 5000  # of the pile, that are chosen among
-_STRANGER, _SURE = 0.15, 0.1  # what such a row is still worth, against one of a class and in doubt
-_MINORITY = 0.45  # the classes' share of a pile, below which the picks must seek them out
-MEMBERS = 0.65  # the least share of the useful rows that should then be of the classes
-# For as long as nothing shows the classes' share of the pile:
-_UNKNOWN_SHARE, _RARE = 0.25, 0.1  # what it is taken for, and the part of the pile that keeps a fair chance
-NOISE = 0.1  # the variance of a label, where a row's own is 1
+_LABELLED_ROWS, _UNIVERSUM_ROWS = 1500, 500  # the most rows that count as observed
+OFFERED_ROWS = 5000  # the most pile rows to choose among
+_STRANGER, _SURE = 0.15, 0.1  # the weight left to a stranger, and to a row whose class is certain
+_MINORITY = 0.45  # if the classes' share of the pile is lower, the picks favour rows of the classes
+MEMBERS = 0.65  # the least share of the useful rows that should then belong to the classes
+# Used while the classes' share of the pile cannot be estimated:
+_UNKNOWN_SHARE, _RARE = 0.25, 0.1  # the assumed share, and the part of the pile that stays probable
+NOISE = 0.1  # the noise variance of a label; the prior variance is 1
 
 
 def suggest(
@@ -99,7 +99,7 @@ def suggest(
 
 
 def suggested(prepared: Prepared, n: int, random_share: float, seed: int) -> tuple[Examples, Array]:
-    """Rows of the pile, and the class that each is most like."""
+    """Return the suggested rows of the pile, and the most probable class of each."""
     task = prepared.task
     if task.pile is None:
         raise InputError(
@@ -127,19 +127,19 @@ def suggested(prepared: Prepared, n: int, random_share: float, seed: int) -> tup
 
 
 def _with_rare_classes(pile: SortedPile) -> SortedPile:
-    """Only the likeliest few rows of each class keep a fair chance, so that every class gets some picks."""
+    """Lower the membership probability of all but each class's top rows, so that every class gets picks."""
     places = pd.Series(pile.chances).groupby(pile.probabilities.argmax(axis=1)).rank(ascending=False)
     few = max(_RARE * len(places) / pile.probabilities.shape[1], 1)
     return pile._replace(chances=pile.chances / (1 + (places.to_numpy() / few) ** 2))
 
 
 def _random_picks(pile: Examples, count: int, seed: int) -> Array:
-    """Positions in the pile. A row is as likely as all its copies together."""
+    """Draw positions in the pile at random, each in proportion to the row's number of duplicates."""
     return np.argsort(np.random.default_rng(seed).exponential(size=len(pile)) / pile.weights)[:count]
 
 
 def _useful_picks(known: list[Rows], pile: SortedPile, count: int, drawn: Array) -> Array:
-    """Other positions than the `drawn` ones. Keeping away from those too would make them no fair test."""
+    """Pick useful rows outside `drawn`. Avoiding their neighbours too would make `drawn` a biased test."""
     rows = stack([*known, pile.rows.X])
     features = centred(rows)
     kernel = Kernel("rbf", 1 / median_distance(rows)).transform(features.all_products(), features, features)
@@ -151,19 +151,19 @@ def _useful_picks(known: list[Rows], pile: SortedPile, count: int, drawn: Array)
 def most_telling(
     kernel: Array, worth: Array, chances: Array, groups: Array, count: int, taken: Array
 ) -> Array:
-    """The rows whose labels most reduce what a Gaussian process does not know of the others.
+    """Greedily pick the rows whose labels most reduce a Gaussian process's variance on the unlabelled rows.
 
-    They are positions among the open rows, the last of the kernel, each the best given those before it.
-    A label at x takes Σⱼ worthⱼ cov(j, x)² / (var(x) + NOISE) from the open rows' weighted variance. While
-    the picks' `chances` of being of a class are too low, that gain counts by the square of the row's own. No
-    row that is `taken` is picked. The kernel is written to.
+    The unlabelled rows come last in `kernel`, and the result holds positions among them. A label at x reduces
+    their weighted variance by Σⱼ worthⱼ cov(j, x)² / (var(x) + NOISE). While the picks' membership
+    probabilities (`chances`) are too low, each row's gain is multiplied by the square of its own probability.
+    Rows in `taken` are never picked. `kernel` is overwritten.
     """
     known = len(kernel) - len(worth)
     explained = kernel[known:, :known] @ Cholesky(kernel[:known, :known], NOISE).inverse_root()
     covariance = kernel[known:, known:]
     covariance -= explained @ explained.T
     variances, reach = covariance.diagonal().copy(), np.einsum("ij,ij,j->i", covariance, covariance, worth)
-    # The picks take stepsᵀ steps from the covariance, which is never formed anew.
+    # The picks subtract stepsᵀ steps from the covariance; the updated matrix is never formed.
     steps, picks = np.zeros((count, len(worth))), np.zeros(count, int)
     turn = np.zeros(len(worth))
     turn[taken] = np.inf

@@ -1,1 +1,1 @@
-"""What is learnt from the rows that nobody has looked at. docs/methods/pile.md has the method."""
+"""Learning from the pile of unlabelled rows. docs/methods/pile.md describes the method."""

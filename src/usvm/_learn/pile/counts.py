@@ -1,6 +1,6 @@
-"""How many rows of the pile each class has: its answers, corrected by the validation rows' mistakes.
+"""Estimating each class's count in the pile: predicted counts, corrected by the validation rows' errors.
 
-Answers and true classes are codes. The last code stands for the strangers.
+Predictions ("answers") and true classes are class indices. The last index stands for the strangers.
 """
 
 import numpy as np
@@ -8,16 +8,17 @@ import numpy as np
 from usvm._learn.known_scores import LEVEL
 from usvm._runtime.types import Array
 
-# Rows that are imagined beside the validation rows, as those of a class and the others.
+# Beta priors, as pseudo-counts of (rows of a class, other rows), among its predictions and among the rest.
 _AMONG_ITS_ANSWERS, _AMONG_OTHER_ANSWERS = (1.0, 0.5), (0.35, 2.0)
-_POOLED_ROWS = 6  # of each answer, that are imagined to err as all answers do
+_POOLED_ROWS = 6  # pseudo-rows for each predicted class, with the error rates of all predictions pooled
 _DRAWS = 4000
 
 
 def corrected_counts(answered: Array, answers: Array, truth: Array) -> Array:
-    """For each code the estimate, and the ends of its interval.
+    """Return each class's estimated count, and the two ends of its confidence interval.
 
-    The pile has `answered` rows of each code. The validation rows have these `answers`, and this `truth`.
+    `answered` counts the pile's predictions of each class. `answers` and `truth` are the validation rows'
+    predicted and true classes.
     """
     confusion = np.zeros((len(answered), len(answered)))
     np.add.at(confusion, (answers, truth), 1)
@@ -30,10 +31,10 @@ def corrected_counts(answered: Array, answers: Array, truth: Array) -> Array:
 
 
 def _pooled(confusion: Array, answered: Array) -> Array:
-    """For each answer the chance of each truth, if all classes were alike but for their sizes."""
+    """Return P(true class | predicted class), assuming that the classes differ only in size."""
     passed, turned_away = confusion[:-1], confusion[-1]
     right, strange = np.trace(passed), passed[:, -1].sum()
-    # Each count starts at what a fair model gives on two rows.
+    # Each count starts from a prior: what a reasonably good model would give on two rows.
     right, strange = np.array([right + 1.5, strange + 0.3]) / (passed.sum() + 2)
     lost = (turned_away[:-1].sum() + 0.5) / (turned_away.sum() + 2)
     sizes = (answered[:-1] + 1) / (answered[:-1] + 1).sum()
@@ -45,7 +46,7 @@ def _pooled(confusion: Array, answered: Array) -> Array:
 
 
 def _intervals(confusion: Array, answered: Array) -> Array:
-    """A class's rows are a share of its own answers and a share of the others. Each share has a beta law."""
+    """Simulate each count as a beta share of the class's own predictions plus a beta share of the others."""
     right, random = confusion.diagonal(), np.random.default_rng(0)
     wrong, missed = confusion.sum(axis=1) - right, confusion.sum(axis=0) - right
     others = confusion.sum() - right - wrong - missed

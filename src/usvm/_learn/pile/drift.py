@@ -1,4 +1,4 @@
-"""Whether the pile's rows of the classes score lower than labelled rows do. See docs/methods/rejection.md."""
+"""Detecting drift: the pile's class members score lower than labelled rows. See docs/methods/rejection.md."""
 
 import numpy as np
 
@@ -7,21 +7,21 @@ from usvm._runtime.types import Array, Rows
 from usvm._solver.kernels.distances import centred, nearest, squared_distances
 from usvm._solver.kernels.features import stack
 
-_LOWEST = 0.2  # of the labelled rows' scores, among which strangers are too many to judge by
+_LOWEST = 0.2  # below this quantile of the labelled rows' scores, strangers are too common to judge drift
 _NEIGHBOURS = 10
-_MOST_ROWS = 150  # labelled ones that count in a standard error, so that a slight difference is no sign
+_MOST_ROWS = 150  # the most labelled rows counted in a standard error, so that a slight difference is ignored
 _FEWEST_ROWS = 50  # of the pile
-# In standard errors, from no sign to a sure one:
+# In standard errors, from no evidence of drift to certain drift:
 _CROWDING, _BOTH_SIGNS = (0.5, 2.5), (2.0, 5.0)
-_UPPER = 0.7  # the pile's quantile that meets the labelled rows' median if most of it is of the classes
+_UPPER = 0.7  # the pile's quantile that matches the labelled median if the pile has few strangers
 _USUAL_GAP = 0.7  # standard deviations of the labelled rows' scores
 
 
 def allowance_for_drift(known: KnownScores, labelled: Rows, pile_scores: Array, pile: Rows) -> float:
-    """By how much to lower a threshold.
+    """Return how much to lower the rejection threshold to allow for drift.
 
-    A pile also scores low if few of its rows are of the classes. So a usual gap counts by half, and what lies
-    beyond it needs a second sign.
+    A pile also scores low if few of its rows belong to the classes. So at most half of a gap up to
+    `_USUAL_GAP` is allowed for, and any more needs the combined evidence of crowding and centrality.
     """
     if len(pile_scores) < _FEWEST_ROWS:
         return 0.0
@@ -34,7 +34,7 @@ def allowance_for_drift(known: KnownScores, labelled: Rows, pile_scores: Array, 
 
 
 def _crowding(known: KnownScores, pile_scores: Array, size: float) -> float:
-    """Without drift, the pile's upper scores would be spread evenly among those of the labelled rows."""
+    """Return a z-score for how much the pile's upper scores crowd at the low end of the labelled scores."""
     ranks = known.rate(pile_scores[pile_scores > known.threshold(_LOWEST)])
     if not len(ranks):
         return 0.0
@@ -43,9 +43,10 @@ def _crowding(known: KnownScores, pile_scores: Array, size: float) -> float:
 
 
 def _centrality(labelled: Rows, pile: Rows, size: float) -> float:
-    """Rows that were written as examples lie in the middle of their neighbours in the pile.
+    """Return a z-score for how much more central the labelled rows are than the pile's own rows.
 
-    A row's *outlier factor* is its distance from those neighbours, over their distance from their own.
+    Rows that were written as examples lie in the middle of their neighbours in the pile. A row's *outlier
+    factor* is its distance from those neighbours, divided by their distance from their own neighbours.
     """
     rows, first = centred(stack([labelled, pile])), labelled.shape[0]
     squares = squared_distances(rows, rows[first:])
@@ -58,5 +59,5 @@ def _centrality(labelled: Rows, pile: Rows, size: float) -> float:
 
 
 def _standard_errors(gap: float, n_rows: float, n_others: float) -> float:
-    """Of a gap between the mean ranks of two samples, with ranks from 0 to 1."""
+    """Convert a difference between two samples' mean ranks, scaled from 0 to 1, to standard errors."""
     return float(gap / np.sqrt((1 / n_rows + 1 / n_others) / 12))

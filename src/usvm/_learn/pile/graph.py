@@ -1,4 +1,4 @@
-"""How alike two rows are along the graph that joins each row to its nearest neighbours."""
+"""A similarity kernel along the graph that joins each row to its nearest neighbours."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,24 +11,24 @@ from usvm._runtime.types import Array, Rows
 from usvm._solver.kernels.distances import centred, nearest, squared_distances
 from usvm._solver.kernels.features import Features
 
-_NEIGHBOURS = 15  # of a row, and fewer in a small graph
-_WALK = 0.99  # the chance that a walk along the graph takes one more step
-_CENTRING = 0.9  # the part that is taken out of what all rows have in common
-_STEPS, _COLUMNS = 30, 32  # of the iteration, and the columns that one thread takes at a time
+_NEIGHBOURS = 15  # neighbours of each row; fewer in a small graph
+_WALK = 0.99  # the probability that a random walk on the graph takes one more step
+_CENTRING = 0.9  # the fraction of the leading eigenvector's component that is removed
+_STEPS, _COLUMNS = 30, 32  # Chebyshev steps, and the columns that one thread computes at a time
 _CELL, _OVERLAP = 1000, 5  # rows in a cell on average, and the cells in which each row is a candidate
-_PIVOTS = 400  # random rows, whose distances from a row give its cell and the radius of its neighbourhood
+_PIVOTS = 400  # random reference rows; distances to them give a row's cell and neighbourhood radius
 _AROUND, _ROUNDS = 8, 5  # pivots in a neighbourhood, and rounds of k-means
-_BLOCK = 2**19  # distances at a time
+_BLOCK = 2**19  # distances computed at a time
 
 
 def likeness(rows: Rows, first: int) -> Array:
-    """A kernel between all rows and the `first` ones. Each of those has the value 1 with itself."""
+    """Return the graph kernel between all rows and the `first` rows, scaled so that its diagonal is 1."""
     weights = edge_weights(centred(rows))
     roots = np.sqrt(np.asarray(weights.sum(axis=1)).ravel())
     walk = sparse.csr_matrix(
         sparse.diags(_WALK / roots) @ weights @ sparse.diags(1 / roots), dtype=np.float32
     )
-    leading = (roots / np.linalg.norm(roots)).astype(np.float32)  # the walk's eigenvector
+    leading = (roots / np.linalg.norm(roots)).astype(np.float32)  # the walk's leading eigenvector
     kernel = np.empty((len(roots), first), np.float32)
 
     def fill(columns: slice) -> None:
@@ -44,9 +44,10 @@ def likeness(rows: Rows, first: int) -> Array:
 
 
 def _spread(walk: sparse.csr_matrix, sources: Array) -> Array:
-    """(I − walk)⁻¹ sources, by Chebyshev's iteration.
+    """Return (I − walk)⁻¹ sources, by Chebyshev iteration.
 
-    That is one positive polynomial of the walk for all sources, so the kernel is positive definite.
+    The iteration applies the same positive polynomial of `walk` to all sources, so the kernel is positive
+    definite.
     """
     solution, residual, step, ratio = sources.copy(), sources.copy(), sources.copy(), _WALK
     for _ in range(_STEPS):
@@ -60,7 +61,7 @@ def _spread(walk: sparse.csr_matrix, sources: Array) -> Array:
 
 
 def edge_weights(rows: Features) -> sparse.csr_matrix:
-    """Of the graph, which is symmetric."""
+    """Return the symmetric matrix of the graph's edge weights."""
     size = len(rows)
     count = min(_NEIGHBOURS, int(np.ceil(0.6 * np.sqrt(size))), size - 1)
     neighbours, distances = _neighbours(rows, count)
@@ -69,7 +70,7 @@ def edge_weights(rows: Features) -> sparse.csr_matrix:
     starts = np.arange(size + 1) * count
     weights = sparse.csr_matrix((values.ravel(), neighbours.ravel(), starts), (size, size))
     weights = (weights + weights.T) / 2
-    # An edge counts as far as its ends share their neighbours, which a chance link between clusters does not.
+    # Weight each edge by the neighbours that its ends share. An accidental link between clusters has few.
     around = weights + sparse.diags(weights.max(axis=1).toarray().ravel())
     around = sparse.diags(1 / np.sqrt(np.asarray(around.power(2).sum(axis=1)).ravel())) @ around
     transposed = around.T.tocsr()
@@ -80,9 +81,9 @@ def edge_weights(rows: Features) -> sparse.csr_matrix:
 
 
 def _neighbours(rows: Features, count: int) -> tuple[Array, Array]:
-    """Each row's nearest others, and their squared distances.
+    """Return each row's nearest neighbours, and their squared distances.
 
-    Those are in units of both rows' own neighbourhoods, so that a central row is not everyone's neighbour.
+    Distances are scaled by both rows' neighbourhood radii, so that a central row is not everyone's neighbour.
     """
     pivots = np.random.default_rng(0).permutation(len(rows))[:_PIVOTS]
     pivot_rows = rows[pivots]
@@ -111,7 +112,7 @@ def _neighbours(rows: Features, count: int) -> tuple[Array, Array]:
 
 
 def _cells(to_pivots: Array) -> Iterator[tuple[Array, Array]]:
-    """Rows that lie together, and the ascending candidates for their neighbours. Few rows are one cell."""
+    """Yield each cell of nearby rows, with its sorted candidate neighbours. Small data is a single cell."""
     every = np.arange(len(to_pivots))
     if (n_cells := len(every) // _CELL) <= _OVERLAP:
         yield every, every

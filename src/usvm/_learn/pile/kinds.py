@@ -1,4 +1,4 @@
-"""The kinds of rows in a pile: the communities of its graph. docs/methods/labelling.md has the method."""
+"""Clustering a pile into *kinds*: the communities of its graph. See docs/methods/labelling.md."""
 
 import numpy as np
 from scipy import sparse
@@ -9,16 +9,16 @@ from usvm._learn.pile.graph import edge_weights
 from usvm._runtime.types import Array, Rows
 from usvm._solver.kernels.distances import centred
 
-_STEPS, _COLUMNS = 16, 128  # of the random walk that places each row, and of those places
-_PARTS, _PARTS_OF_A_KIND, _ROWS_OF_A_PART = 100, 3, 4  # that the pile is first cut into
-_RESOLUTION = 3  # two parts are merged if they share so many times the edges that chance would give them
-_FLATTENING = 0.25  # the power of the edges' weights there, or a few strong edges would make a kind
-_LARGEST = 0.06  # a part's share of all edges, as chance counts it, or a large kind would stay in pieces
-USUAL_KINDS = 10  # with fewer wanted, that share is lower in proportion, and the kinds are broader
+_STEPS, _COLUMNS = 16, 128  # steps of the random walk that embeds each row, and the embedding's width
+_PARTS, _PARTS_OF_A_KIND, _ROWS_OF_A_PART = 100, 3, 4  # set the number of k-means parts before merging
+_RESOLUTION = 3  # two parts are merged if they share this many times the edges expected by chance
+_FLATTENING = 0.25  # edge weights are raised to this power for merging, so a few strong edges cannot decide
+_LARGEST = 0.06  # caps a part's share of the edges in that test, or a large cluster would stay in pieces
+USUAL_KINDS = 10  # if fewer clusters are wanted, the cap falls in proportion, giving broader clusters
 
 
 def communities(rows: Rows, n_wanted: int, seed: int) -> tuple[Array, Array]:
-    """A number for each row's community, and how typical of it the row is, from 0 to 1."""
+    """Return each row's community number, and how typical of its community the row is, from 0 to 1."""
     weights = edge_weights(centred(rows))
     walk = normalize(weights, "l1")
     n_parts = min(max(_PARTS, _PARTS_OF_A_KIND * n_wanted), max(rows.shape[0] // _ROWS_OF_A_PART, 1))
@@ -40,7 +40,7 @@ def _members(codes: Array) -> sparse.csr_matrix:
 
 
 def _merged(between: Array, largest: float) -> Array:
-    """From the weight of the edges between each two parts, the part that each is merged into."""
+    """Given the total edge weight between each pair of parts, return the part that each is merged into."""
     between, into = between / between.sum(), np.arange(len(between))
     while True:
         totals = between.sum(axis=1)

@@ -1,4 +1,4 @@
-"""Each row of a pile once, before any is encoded: an export is often flooded with a few messages."""
+"""Removing a pile's duplicates before it is encoded: an export is often flooded with a few messages."""
 
 import re
 from collections import Counter
@@ -15,16 +15,17 @@ from usvm._learn.task.examples import Examples
 from usvm._runtime.rows import row_hashes
 from usvm._runtime.types import Array, canonical, is_sparse
 
-_RARE = 3  # distinct texts, at most, that have a word which fills a template's slot
-_FEWEST_FILLINGS, _FEWEST_FIXED = 10, 2  # of a template: its distinct texts, and the words that they share
-_FEWEST_TEXTS = 50  # that are left of a pile which holds little but templates
-_CHARACTERS = 20_000_000  # of all its texts, at most
+_RARE = 3  # a word in at most this many distinct texts may be filling a template's slot
+_FEWEST_FILLINGS, _FEWEST_FIXED = 10, 2  # a template's fewest distinct texts, and fewest shared words
+_FEWEST_TEXTS = 50  # texts that are kept even if the pile is nearly all templates
+_CHARACTERS = 20_000_000  # the limit on the total length of the sampled texts
 
 
 def sample_of(pile: Examples, labelled: Examples, preprocessor: Any, size: int, seed: int) -> Examples:
-    """At most `size` distinct rows. Each one's weight is the number of rows that it stands for.
+    """Return at most `size` distinct rows, each weighted by the number of rows that it stands for.
 
-    Rows are the same if their texts are, where those tell rows apart. A row with nothing in it is left out.
+    Rows with the same texts are duplicates, if the texts are enough to identify a row. In a pile of only
+    texts, empty rows are left out.
     """
     X = parsed(preprocessor, pile) if is_own(preprocessor) else pile.X
     texts = _texts(X, preprocessor)
@@ -48,7 +49,7 @@ def sample_of(pile: Examples, labelled: Examples, preprocessor: Any, size: int, 
 
 
 def texts_in(rows: Examples, preprocessor: Any) -> list[list[str]]:
-    """Those of each column that one of usvm's preprocessors encodes as text."""
+    """Return the texts of each column that one of usvm's preprocessors encodes as text."""
     return _texts(parsed(preprocessor, rows), preprocessor) if is_own(preprocessor) else []
 
 
@@ -63,7 +64,7 @@ def _texts(X: Any, preprocessor: Any) -> list[list[str]]:
 
 
 def _texts_tell_rows_apart(labelled: Examples, preprocessor: Any) -> bool:
-    """An image's caption does not, and nor does a note that recurs but for its numbers."""
+    """Whether the texts identify a row. Image captions do not, nor do notes that differ only in numbers."""
     if any(encoder.kind == "image" for encoder in encoders_of(preprocessor).values()):
         return False
     rows = zip(*texts_in(labelled, preprocessor), strict=True)
@@ -72,7 +73,10 @@ def _texts_tell_rows_apart(labelled: Examples, preprocessor: Any) -> bool:
 
 
 def _templates(texts: list[str]) -> Array:
-    """A number that equal texts share, and many that differ only in numbers, names and other rare words."""
+    """Return a code for each text, shared by equal texts and by texts from one template.
+
+    A template is many texts that differ only in numbers, names and other rare words.
+    """
     of_text, distinct = pd.factorize(np.array(texts, object))
     of_distinct, phrases = pd.factorize(np.array(list(map(words_of, distinct)), object))
     sentences = [phrase.split() for phrase in phrases]
@@ -89,7 +93,7 @@ def _templates(texts: list[str]) -> Array:
 
 
 def _contents(X: Any, size: int) -> Array:
-    """Equal for equal rows of a table. Rows of any other form are only compared once they are encoded."""
+    """Return a hash of each row of a table. Other rows get distinct values, and are compared once encoded."""
     if is_sparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "biuf"):
         return np.array(row_hashes(canonical(X) if is_sparse(X) else X))
     if isinstance(X, pd.DataFrame) and all(map(pd.api.types.is_scalar, X.iloc[0])):

@@ -1,4 +1,4 @@
-"""Sorting the pile: each row's chance of being of a class, and of which."""
+"""Sorting the pile: estimating each row's probability of belonging to any class, and to each class."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -21,30 +21,30 @@ from usvm._solver.kernels.features import stack
 from usvm._solver.kernels.kernel import Kernel
 from usvm._solver.optimisers.cholesky import Cholesky
 
-_FITTED_ROWS = 2000, 6000  # of the pile, that a model is fitted to. The others help to sort those
-_FITTED_OF_A_CLASS = 40  # within those bounds
-_LABELLED_ROWS = 3000  # that sort, at most
-_GRAPH_ENTRIES = 10**8  # labelled rows times the pile's, at most
-_FEW_ROWS = 300  # up to which a held-out row would move the share enough to flatter itself
+_FITTED_ROWS = 2000, 6000  # bounds on the pile rows that a model is fitted to; the rest only help sort
+_FITTED_OF_A_CLASS = 40  # fitted rows per class, within those bounds
+_LABELLED_ROWS = 3000  # the most labelled rows used for sorting
+_GRAPH_ENTRIES = 10**8  # the limit on labelled rows × pile rows
+_FEW_ROWS = 300  # up to this many labels, one label can bias the share, so each fold estimates its own
 _GRAPH_RIDGE, _RBF_RIDGE = 0.3, 0.03
 _TURNS = 5
-_REACH = 0.9  # with less the estimate is noisier, and with more it counts more strangers
-_WORTH = 15  # of that estimate, in random rows
+_REACH = 0.9  # the top quantile used for the share: lower is noisier, and higher counts more strangers
+_WORTH = 15  # the estimate of the share counts as this many random rows
 _SLOPE = 5
-_FIRMNESS = 1.25  # of a chance's probit, against the normal score of the row's rank
-_EVENING, _EVENING_ROUNDS = 0.7, 10  # 1 would make the classes equally large
-_ONE_SIDED = 0.22, 0.42  # the skews between which the graph goes from all to no weight
-_HALF_TRUSTED = 25  # rows of the pile for each class, with which the graph has half of the weight
-_SURE = 0.7  # the chance of a row's likeliest class
-_PRIOR_ROWS = 5  # of each class, that steady the skew of a small pile
+_FIRMNESS = 1.25  # the slope of the membership probit against the normal score of the row's rank
+_EVENING, _EVENING_ROUNDS = 0.7, 10  # strength and rounds of class balancing; 1 would make classes equal
+_ONE_SIDED = 0.22, 0.42  # as the skew crosses this range, the graph's weight falls to 0
+_HALF_TRUSTED = 25  # pile rows per class at which the graph gets half of the weight
+_SURE = 0.7  # a row is sure if its most probable class has a higher probability than this
+_PRIOR_ROWS = 5  # pseudo-rows per class, which stabilise the skew of a small pile
 
 
 class SortedPile(NamedTuple):
     rows: Examples
-    chances: Array  # that each row is of a class
-    probabilities: Array  # of each class, if it is
-    targets: Array  # what a model is to give for each class: 1 in a sure row of it, and 0 in a stranger
-    is_sure: Array  # of its class
+    chances: Array  # the probability that each row belongs to some class
+    probabilities: Array  # the probability of each class, given that the row belongs to one
+    targets: Array  # the training target for each class: 1 for a sure row of that class, 0 for a stranger
+    is_sure: Array  # whether the row's class is known with confidence
     doubts: Array  # from 0 to 1: high between two classes, and where the two regressions disagree
 
     def without(self, groups: Array) -> "SortedPile":
@@ -53,10 +53,11 @@ class SortedPile(NamedTuple):
 
 
 class Sorter:
-    """Sorts a pile by any part of the labelled rows. The others stay in the graph, without their labels.
+    """Sorts a pile using any subset of the labels. The other labelled rows stay in the graph, unlabelled.
 
-    The *known* rows are the labelled ones, any `names` of classes, and the Universum's. Two ridge regressions
-    on them give every row an output for each class: one along the graph, and one with an RBF kernel.
+    The *known* rows are the labelled rows, any class `names`, and the Universum. Two ridge regressions on
+    them give every row an output for each class: one with the graph kernel, and one with an RBF kernel. A
+    `taught` argument is a mask of the known rows to train on.
     """
 
     def __init__(
@@ -85,8 +86,8 @@ class Sorter:
         values = self._kernel.transform(rows.products(rows[:size]), rows, rows[:size])
         self._rbf = _Regression(values, self._targets, _RBF_RIDGE)
         self._n_random = [np.sum(joined(sets, "picked") == RANDOM) for sets in ([labelled], universum)]
-        self._has_usual_rows = np.sum(pd.isna(labelled.picked)) >= n_classes  # that are from no sheet
-        # Whether any row shows the share. If none does, it is taken for a half.
+        self._has_usual_rows = np.sum(pd.isna(labelled.picked)) >= n_classes  # rows not from a sheet
+        # Whether the share can be estimated from any rows. If not, it is assumed to be one half.
         self.knows_share = any(self._n_random) or (self._has_usual_rows and len(labelled) > n_classes)
         n_labelled = len(self._labelled)
         self._blocks = by_content(self._labelled.groups, values[:n_labelled, :n_labelled].sum(axis=1))
@@ -96,13 +97,14 @@ class Sorter:
 
     @property
     def share(self) -> float:
-        """The estimated share of the pile's distinct rows that are of the classes."""
+        """The estimated share of the pile's distinct rows that belong to the classes."""
         return self._share(self._every)
 
     def sort(self, by: Array, share: float | None = None, without: Sequence[int] | Array = ()) -> SortedPile:
-        """The `fitted` rows, by the labelled rows of these numbers. The share is estimated, unless given.
+        """Sort the `fitted` rows using the labelled rows numbered `by`. `share` is estimated if not given.
 
-        The Universum teaches too, `without` its rows of these groups and of the other labelled rows' groups.
+        The Universum is trained on too, except for its rows in the groups `without`, or in the groups of the
+        other labelled rows.
         """
         is_held = ~np.isin(self._labelled.numbers, by)
         taught = ~np.isin(self._groups, np.append(self._labelled.groups[is_held], without))
@@ -114,7 +116,7 @@ class Sorter:
 
     @cached_property
     def whole(self) -> SortedPile:
-        """All of the pile, by all labels."""
+        """The whole pile, sorted using all labels."""
         return self.whole_at(self.share)
 
     def whole_at(self, share: float) -> SortedPile:
@@ -125,19 +127,19 @@ class Sorter:
         return self._sorted(self._pile, along_graph.astype(float), rbf.decision(self._pile.X), share)
 
     def look_known(self) -> Array:
-        """Picks the pile's likeliest rows, as many as are thought to be of the classes."""
+        """Return a mask of the rows most likely to belong to a class, as many as the share implies."""
         return np.asarray(_places(-self.whole.chances) < round(self.share * len(self._pile)))
 
     def cautious_share(self, reach: float) -> float:
-        """By the graph alone. A lower `reach` counts fewer of the strangers that lie close to a class."""
+        """Estimate the share from the graph alone. A lower `reach` counts fewer strangers near a class."""
         return self._share_by(self._graph, self._every, reach)
 
     def _sorted(self, rows: Examples, along_graph: Array, by_rbf: Array, share: float) -> SortedPile:
-        """From both regressions' outputs, of which the last is the Universum's."""
+        """Build the `SortedPile` from both regressions' outputs, whose last column is the Universum's."""
         (along_graph, towards_universum), by_rbf = np.hsplit(along_graph, [-1]), by_rbf[:, :-1]
         best = along_graph.max(axis=1)
         standings = ndtri((_places(best) + 1) / (len(best) + 1))
-        # The offset makes the mean chance the share.
+        # The offset makes the mean probability equal the share.
         chances = ndtr(_FIRMNESS * standings + np.hypot(1, _FIRMNESS) * ndtri(share))
         if towards_universum.any():
             chances *= softmax(_logits(np.column_stack([best, towards_universum])), axis=1)[:, 0]
@@ -151,17 +153,17 @@ class Sorter:
         return SortedPile(rows, chances, probabilities, targets, is_sure, 1 - (first - second))
 
     def _estimated_trust(self) -> float:
-        """How far to go by the graph, from 0 to 1. All folds share it, or their scores would jump.
+        """Return how much to trust the graph, from 0 to 1. All folds share this, or their scores would jump.
 
-        A class that fills most of the pile draws the other classes' labels into its own cluster, and the
-        graph then takes most of that class for strangers. The RBF kernel does not depend on the pile, so it
-        shows the *skew*: how much of the pile looks known, times how far its classes' shares are from the
-        labelled rows', and from even ones.
+        A class that fills most of the pile pulls the other classes' labelled rows into its own cluster, and
+        the graph then mistakes most of that class for strangers. The RBF kernel does not depend on the pile,
+        so it can measure the *skew*: the share of the pile that belongs to the classes, times the distance of
+        the pile's class proportions from those of the labelled rows (or from equal proportions, if closer).
         """
         every, counts = self._every, self._targets[:, :-1].sum(axis=0)
         expected = counts / counts.sum()
         outputs = self._rbf.outputs(every)[len(every) :, :-1]
-        # What all rows have in common would speak for the class with the most labels.
+        # Remove the part common to all rows, which would favour the class with the most labels.
         best = (outputs - expected * outputs.sum(axis=1, keepdims=True)).argmax(axis=1)
         found = np.bincount(best, minlength=len(counts)) + _PRIOR_ROWS * len(counts) * expected
         usual = (
@@ -181,12 +183,12 @@ class Sorter:
         )
 
     def _share_by(self, regression: "_Regression", taught: Array, reach: float) -> float:
-        """From how much of the pile outscores each held-out labelled row.
+        """Estimate the classes' share of the pile from how much of it outscores each held-out labelled row.
 
-        If few strangers outscore the better half of the classes' rows, the share is twice the part of the
-        pile that does. That is averaged over such parts, of up to `reach` of those rows. The classes count
-        alike, since one that has many rows may owe them to one tight kind. A sheet's random rows then
-        correct that by their own share.
+        If few strangers score as high as the top half of the classes' rows, the share is twice the fraction
+        of the pile that does. This is averaged over top fractions up to `reach`. All classes get equal
+        weight, since a large class may owe its size to one tight cluster. The result is then combined with
+        the share among the sheets' random rows.
         """
         labelled, codes = self._labelled, self._labelled.codes
         rows, above = np.flatnonzero(taught[: len(codes)]), np.full(len(codes), np.nan)
@@ -210,7 +212,7 @@ class Sorter:
 
 
 class _Regression:
-    """Ridge regression on any of the known rows. The `kernel` is of those and then others with them."""
+    """Ridge regression on any subset of the known rows. `kernel` is (known, then other rows) × known rows."""
 
     def __init__(self, kernel: Array, targets: Array, ridge: float) -> None:
         self._kernel, self._targets, self._ridge = kernel.astype(float), targets, ridge
@@ -227,12 +229,12 @@ class _Regression:
 
 
 def _logits(outputs: Array) -> Array:
-    """Each row's outputs, in units of its best one."""
+    """Return logits: each row's outputs, scaled by the size of its largest output."""
     return np.asarray(_SLOPE * outputs / (abs(outputs.max(axis=1, keepdims=True)) + 1e-12))
 
 
 def _evened(probabilities: Array, chances: Array) -> Array:
-    """Part of the way to equal classes, since a class with lucky labels takes rows from its neighbours."""
+    """Partly equalise the class sizes, since a class with well-placed labels takes its neighbours' rows."""
     factors = np.ones(probabilities.shape[1])
     for _ in range(_EVENING_ROUNDS):
         sizes = factors * ((chances / (probabilities @ factors)) @ probabilities) + 1
@@ -241,5 +243,5 @@ def _evened(probabilities: Array, chances: Array) -> Array:
 
 
 def _places(values: Array) -> Array:
-    """Of each value, from 0, in ascending order."""
+    """Return the rank of each value, from 0, in ascending order."""
     return np.argsort(np.argsort(values, kind="stable"))

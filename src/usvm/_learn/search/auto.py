@@ -30,27 +30,27 @@ from usvm._model.model import Answers
 from usvm._runtime.types import Rows, is_sparse
 from usvm._solver.engine.logistic import logistic_megabytes
 
-_FEW_ROWS, _WIDE = 300, 100  # rows to choose by, and features
-_LARGEST_C = 1e4  # in its scale
-_LEAST_PULL = 3  # rows × C × gamma, in their scales
-_TO_KEEP = Margin(gain=0.01, standard_errors=0.0)  # of a Universum against the plain SVM
+_FEW_ROWS, _WIDE = 300, 100  # with fewer held-out rows and this many features, the rules are stricter
+_LARGEST_C = 1e4  # as a multiple of the scale of C
+_LEAST_PULL = 3  # the least rows × C × gamma, with C and gamma as multiples of their scales
+_TO_KEEP = Margin(gain=0.01, standard_errors=0.0)  # by which a Universum must beat the plain SVM
 
 # Settings are C and gamma, as multiples of their scales.
 _START, _LOGISTIC = (10.0, 1.0), (300, 1 / 8)
 _WIDER, _NARROWER = [(1.0, 1 / 4), (100.0, 1 / 8)], [(10.0, 8.0)]
 # A wider kernel is flatter, and needs a higher C to fit as closely.
 _PLAIN_MOVES: list[Move] = [{"gamma": 2}, {"C": 10}, {"gamma": 0.5, "C": 10}]
-_TABLE_COLUMNS = 500  # at most, once encoded
-_REFITS = 30  # splits, at most, for a model that needs a fit on each
-_LOGISTIC_WORK = 1e9  # rows² × classes
+_TABLE_COLUMNS = 500  # the most encoded columns for the adaptive kernel
+_REFITS = 30  # the most splits for a model that needs a separate fit on each
+_LOGISTIC_WORK = 1e9  # the limit on rows² × classes for the logistic loss
 _STACKED_CLASSES = 200
 _LARGE_POOL = 2000  # rows; a pool up to this size is used whole
-_KEPT_OF_A_POOL = 1500  # of a larger one
-_SCREENED = 20_000  # at most, drawn at random
+_KEPT_OF_A_POOL = 1500  # rows kept from a larger pool
+_SCREENED = 20_000  # the kept rows are chosen from a random sample of at most this size
 
 
 def auto(trials: Trials, grids: Grids) -> tuple[Trial, Trial]:
-    """The plain SVM's trial, and the chosen one."""
+    """Run the auto search. Return the plain SVM's trial and the chosen trial."""
     search = _Search(trials, grids)
     separate = search.tune_plain()
     svm = search.join_classes(separate)
@@ -58,12 +58,12 @@ def auto(trials: Trials, grids: Grids) -> tuple[Trial, Trial]:
 
 
 def first_step(trials: Trials, grids: Grids) -> Trial:
-    """The default model with the scaling that suits it best. The rest of the search keeps that scaling."""
+    """Return the default model's trial with its best scaling. The rest of the search keeps that scaling."""
     return _Search(trials, grids).start()
 
 
 def try_universum(trials: Trials, grids: Grids, universum: Universum, svm: Choice) -> Trial:
-    """A candidate at the plain SVM's C and kernel."""
+    """Return the best trial of a candidate Universum, at the plain SVM's C and kernel."""
     is_binary = len(trials.rows.classes) == 2
     ratios: tuple[float, ...] = (0.01, 0.03, 0.1, 0.3) if is_binary else (0.03,)
     if svm.loss != "hinge":
@@ -94,7 +94,7 @@ class _Search:
         kinds, leader = self._kinds, self.start()
         if not kinds.may_climb:
             return challenged(leader, list(map(self._first, kinds.discriminant(leader.choice))), ANY)
-        # A start that sees nothing has no slope to climb, so distant settings get a look.
+        # A start that learns nothing gives no slope to climb, so distant settings are tried first.
         looks = _WIDER + _NARROWER if leader.choice.kernel in ("rbf", "adaptive") else _WIDER
         leader = self._climb(challenged(leader, self._at(leader.choice, looks), self._margin))
         if kinds.may_adapt:
@@ -104,7 +104,7 @@ class _Search:
         return leader
 
     def join_classes(self, separate: Trial) -> Trial:
-        """Try the models in which the classes compete."""
+        """Try the models that couple the classes: the logistic loss and stacking."""
         kinds, leader = self._kinds, separate
         if kinds.may_be_logistic:
             leader = challenged(leader, self._at(leader.choice._replace(loss="logistic"), [_LOGISTIC]), SOME)
@@ -115,9 +115,10 @@ class _Search:
         return leader
 
     def tune_universum(self, svm: Trial, separate: Trial) -> Trial:
-        """Give each candidate a trial, tune the best if it shows a clear gain, and keep it if it pays.
+        """Try each candidate, tune the best if it shows a clear gain, and keep it if it beats `svm`.
 
-        The logistic loss is dear, so a candidate must first gain on `separate`, the model that it beat.
+        The logistic loss is expensive. If `svm` uses it, a candidate must first improve `separate`, the
+        one-vs-rest model that `svm` beat.
         """
         thin_pools(self._trials, svm.choice)
         candidates, suspects = self._evaluation.candidates, self._evaluation.suspects
@@ -140,7 +141,7 @@ class _Search:
         }
         leader = best(list(tried.values()) or [svm])
         if self._are_few and candidates.automatic is not None and self._trials.rows.scorer is None:
-            # So few rows hardly tell candidates apart, and generated rows help wide data more often than not.
+            # So few rows can hardly rank the candidates, and generated rows usually help wide data.
             generated = tried[candidates[candidates.automatic]]
             return challenged(challenged(generated, [leader], SOME), [svm], CLEAR)
         if beats(leader, svm, CLEAR):
@@ -149,14 +150,14 @@ class _Search:
 
     @property
     def _has_texts_of_many_classes(self) -> bool:
-        """There a generated Universum all but never helps, and its trial costs more than all the others."""
+        """On such tasks a generated Universum almost never helps, and costs more than all other trials."""
         return not self._is_binary and self._evaluation.prepared.has_texts_alone
 
     def _scales(self, choice: Choice) -> tuple[float, float]:
         return self._grids.scales(choice.kernel, self._evaluation.encoding(choice))
 
     def _at(self, start: Choice, settings: list[tuple[float, float]]) -> list[Trial]:
-        """Plain trials at these settings, unless the user gave other values."""
+        """Run trials of `start` at these (C, gamma) multiples, or at the user's values where given."""
         C_scale, gamma_scale = self._scales(start)
         return self._trials.run(
             choice
@@ -167,7 +168,7 @@ class _Search:
         )
 
     def _first(self, start: Choice) -> Trial:
-        """The default setting, or the best of the user's."""
+        """Return the trial of `start` at the default C and gamma, or at the best of the user's values."""
         first, *others = self._at(start, [_START])
         return challenged(first, others, ANY)
 
@@ -177,7 +178,10 @@ class _Search:
         rows = max(self._rows, self._evaluation.prepared.labelled.weights.sum())
 
         def is_sound(choice: Choice) -> bool:
-            """The log loss ignores scale, but outputs that hardly vary drown in a shift of the intercept."""
+            """Whether a plain SVM's C is not too large, and its outputs vary enough.
+
+            The log loss ignores scale, but a shift of the intercept swamps outputs that hardly vary.
+            """
             width = choice.gamma / gamma if isinstance(choice.gamma, float) else 1
             varies = rows * choice.C / scale * width >= _LEAST_PULL
             return bool(choice.universum or (varies and max(_LARGEST_C * scale, leader.choice.C) >= choice.C))
@@ -191,7 +195,7 @@ class ModelKinds:
     grids: Grids
 
     def starts(self) -> list[Choice]:
-        """One for each preprocessor. Their C and gamma are still to be set."""
+        """Return a starting choice for each scaling. C and gamma are set later."""
         kernel = "linear" if self._is_linear else self.grids.kernel
         loss = "hinge" if self._is_large and kernel == "linear" else "squared"
         places = range(len(self.evaluation.prepared.scalings))
@@ -199,17 +203,17 @@ class ModelKinds:
 
     @property
     def may_climb(self) -> bool:
-        """Not where each trial is on all rows."""
+        """Whether to hill-climb. That is too slow if each trial must use all rows."""
         return not sizes.is_crowded(self.evaluation.prepared.labelled)
 
     def discriminant(self, start: Choice) -> list[Choice]:
-        """Linear discriminant analysis, which few rows of very many classes suit, if it is allowed."""
+        """Return the stacked linear model (LDA), if allowed. It suits very many small classes."""
         is_allowed = self.grids.is_kernel_open and self._may_map and start.loss == "squared"
         return [start._replace(kernel="linear", stacked=True)] if is_allowed else []
 
     @property
     def may_adapt(self) -> bool:
-        """The adaptive kernel is for tables, and ignores their columns' scales."""
+        """Whether to try the adaptive kernel, which is for tables and ignores their columns' scales."""
         is_table = self.grids.is_table and self._rows.shape[1] <= _TABLE_COLUMNS
         return self.grids.is_kernel_open and is_table and self._may_refit
 
@@ -227,12 +231,12 @@ class ModelKinds:
 
     @property
     def _may_map(self) -> bool:
-        """Stacking adds offsets."""
+        """Whether stacking is allowed. It adds offsets, so the model must have an intercept."""
         return self._may_join_classes and bool(self.evaluation.fixed.fit_intercept)
 
     @property
     def _may_join_classes(self) -> bool:
-        """Whether to try models in which the classes compete."""
+        """Whether to try the models that couple the classes."""
         is_open = self.grids.loss is None and self.evaluation.fixed.multi_class == "ovr"
         return is_open and self._classes > 2 and self._may_refit
 
@@ -246,7 +250,7 @@ class ModelKinds:
 
     @property
     def _is_linear(self) -> bool:
-        """Landmarks could not span so many sparse columns, while a linear hinge is quick on them."""
+        """Whether to start linear: landmarks cannot span so many sparse columns, and a linear SVM is fast."""
         is_wide = is_sparse(self._rows) and self._rows.shape[1] > sizes.MOST_LANDMARKS
         return self._is_large and self.grids.is_kernel_open and is_wide
 
@@ -261,17 +265,18 @@ class ModelKinds:
 
 
 def thinned_size(universum: Universum) -> int:
-    """The rows that it has in a trial."""
+    """Return the number of rows that the Universum has after `thin_pools`."""
     return universum.size - sum(
         len(pool) - _KEPT_OF_A_POOL for pool in universum.pools if len(pool) > _LARGE_POOL
     )
 
 
 def thin_pools(trials: Trials, svm: Choice) -> None:
-    """Draw rows with odds in proportion to how far this SVM's value on them lies from the pool's median.
+    """Subsample each large pool, favouring rows whose decision value is far from the pool's median.
 
-    Rows that are unrelated to the task all get much the same value, so few of them are drawn. Taking the most
-    extreme rows outright, or those nearest the boundary or the classes, does worse than drawing at random.
+    A row's probability is proportional to that distance. Rows that are unrelated to the task all get much the
+    same value, so few of them are drawn. Taking the most extreme rows outright, or those nearest the boundary
+    or the classes, does worse than drawing at random.
     """
     evaluation = trials.evaluation
     candidates, seed = evaluation.candidates, evaluation.fixed.random_state

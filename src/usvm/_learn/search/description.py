@@ -12,12 +12,12 @@ from usvm._learn.search.search import Search
 from usvm._learn.settings import SvmSettings
 from usvm._learn.task.notes import on_pile
 
-# What a search passes on to every model, and changes the result.
+# The settings that a search passes on to every model, and that affect the result.
 _FIXED = "coef0", "fit_intercept", "class_weight", "multi_class"
 
 
 def describe(search: Search, with_share: bool = True) -> str:
-    """What it chose; and `with_share`, how much of any pile looks like the classes."""
+    """Describe what the search chose and, if `with_share`, how much of the pile looks like the classes."""
     evaluation, rows, chosen, choice = (
         search.evaluation,
         search.trials.rows,
@@ -81,7 +81,7 @@ def describe(search: Search, with_share: bool = True) -> str:
 
 
 def best_params(search: Search) -> dict[str, Any]:
-    """With which a `UniversumSVC` fits the chosen model again."""
+    """Return the parameters with which a `UniversumSVC` refits the chosen model."""
     choice = search.chosen.choice
     params = _all_params(search.evaluation, choice)
     if choice.pile:
@@ -115,7 +115,7 @@ def cv_results(search: Search) -> dict[str, Any]:
 
 
 def _all_params(evaluation: Evaluation, choice: Choice) -> dict[str, Any]:
-    """Those that the choice sets, those that the user has changed, and the seed of any generators."""
+    """Return the choice's parameters, the user's non-default settings, and the seed of any generators."""
     fixed = {name: getattr(evaluation.fixed, name) for name in _FIXED}
     params = {name: value for name, value in fixed.items() if value != getattr(SvmSettings, name)}
     params |= evaluation.params(choice)

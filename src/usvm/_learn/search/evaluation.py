@@ -1,4 +1,4 @@
-"""Held-out decisions, whether from folds, from a validation set, or from leaving rows out of one fit."""
+"""Computing held-out outputs: from folds, from a validation set, or by leaving rows out of one fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -24,25 +24,25 @@ from usvm._runtime.memo import Memo
 from usvm._runtime.types import Array
 from usvm._solver.engine.engine import Outputs, Within
 
-_KEPT_FOLDS = 10  # with more, a fold's rows are encoded anew each time, to save memory
-_KEPT_ROWS = 2000  # of a fold whose kernel matrix is kept for the next trial
-_BULKY_ENTRIES = 4e6  # of the searched rows
-_WIDE = 100  # entries in a row, from which it is quicker to look a dot product up than to compute it
+_KEPT_FOLDS = 10  # with more folds, a fold's rows are encoded again each time, to save memory
+_KEPT_ROWS = 2000  # the most rows of a fold whose kernel matrix is cached for the next trial
+_BULKY_ENTRIES = 4e6  # if the searched rows have more entries, only one fold is kept in memory at a time
+_WIDE = 100  # with this many entries in a row, looking up a dot product is quicker than computing it
 _NO_ROWS = np.zeros(0, int)
 
 
 @dataclass(frozen=True, eq=False)
 class _Fold:
-    """Labelled rows to train on and to hold out, by their positions, and what has been computed for them."""
+    """The positions of one fold's training and held-out rows, and the fold's caches."""
 
-    labelled: Examples  # all of them, with the weights that they have here
+    labelled: Examples  # all labelled rows, with the weights used in this fold
     train: Array
     held: Array = field(default_factory=lambda: _NO_ROWS)
-    validation: Examples | None = None  # held out in place of those
-    is_sample: bool = False  # whether the rows come from a sample of the task's
-    encodings: Memo = field(default_factory=Memo)  # of a preprocessor that is fitted to each fold
-    metrics: Memo = field(default_factory=Memo)  # of the adaptive kernel
-    problems: Memo = field(default_factory=lambda: Memo(most=1))  # of the latest batch
+    validation: Examples | None = None  # if given, held out instead of the rows at `held`
+    is_sample: bool = False  # whether the rows are a sample of the task's rows
+    encodings: Memo = field(default_factory=Memo)  # for a preprocessor that is fitted to each fold
+    metrics: Memo = field(default_factory=Memo)  # for the adaptive kernel
+    problems: Memo = field(default_factory=lambda: Memo(most=1))  # the latest batch's problem
 
 
 class _Encoded(NamedTuple):
@@ -57,17 +57,17 @@ class Evaluation:
 
     prepared: Prepared
     search: SearchSettings
-    fixed: SvmSettings  # what no choice sets. Its `random_state` is an integer
-    candidates: Candidates  # the task's, with any generated ones, and with large pools thinned
+    fixed: SvmSettings  # the settings that no choice changes; `random_state` is an integer
+    candidates: Candidates  # the task's candidates and any generated ones, with large pools subsampled
     validation: Examples | None
     searched: Array  # the positions of the labelled rows that the search uses
-    splits: list[Split]  # of those rows; with a validation set there is one, which trains on them all
-    all_splits: list[Split]  # the same, of all labelled rows
+    splits: list[Split]  # of the searched rows; with a validation set, one split that trains on them all
+    all_splits: list[Split]  # the corresponding splits of all labelled rows
 
     def __post_init__(self) -> None:
         labelled, self.is_auto = self.prepared.labelled, self.search.search == "auto"
         is_sample = len(self.searched) < len(labelled)
-        # The labelled rows, with weights by which the searched ones have the class shares of all.
+        # The labelled rows, reweighted so that the searched sample has the class shares of the full set.
         self.weighted = labelled
         if is_sample and takes_weights(self.search.scoring):
             factors = np.bincount(labelled.codes) / np.bincount(labelled.codes[self.searched])
@@ -82,7 +82,7 @@ class Evaluation:
             self._folds = [self._searched]
 
     def on_all_rows(self) -> Self:
-        """Itself, unless the search makes do with a sample or with one fold."""
+        """Return an evaluation on all rows and folds: `self`, unless the search uses a sample or one fold."""
         size = len(self.prepared.labelled)
         if len(self.searched) == size and len(self.splits) == len(self.all_splits):
             return self
@@ -90,7 +90,7 @@ class Evaluation:
         return replace(self, searched=np.arange(size), splits=self.all_splits)
 
     def _free_folds(self) -> None:
-        """Before a fit on all rows, which needs the memory."""
+        """Free the folds' cached problems before a fit on all rows, which needs the memory."""
         for fold in *self._folds, self._searched:
             if fold is not self._all:
                 fold.problems.clear()
@@ -103,21 +103,21 @@ class Evaluation:
 
     @property
     def is_bulky(self) -> bool:
-        """Whether the rows of one fold are all that should be held at a time."""
-        rows = self.prepared.encoding(0).labelled.X  # the size of sparse ones is that of their entries
+        """Whether the data is so large that only one fold should be in memory at a time."""
+        rows = self.prepared.encoding(0).labelled.X  # for sparse rows, `size` counts the stored entries
         return bool(rows.size * len(self.searched) / rows.shape[0] > _BULKY_ENTRIES)
 
     @property
     def suspects(self) -> dict[str, Suspect]:
-        """Only the auto search tests the Universum, and it needs features to."""
+        """The pools that seem to contain rows of the classes. Only the auto search tests, given features."""
         return self.prepared.suspects if self.is_auto and self.search.kernel != "precomputed" else {}
 
     def encoding(self, choice: Choice) -> Encoding:
-        """That of the choice's model on all labelled rows."""
+        """Return the encoding that the choice's model uses when it is fitted to all labelled rows."""
         return self.prepared.encoding(choice.scaling, on_pile=bool(choice.pile))
 
     def batch_of(self, choice: Choice) -> tuple[Any, ...]:
-        """Choices that agree in this train on the same rows and targets."""
+        """Return the choice's batch key. Choices with equal keys train on the same rows and targets."""
         has_own_targets = len(self.prepared.labelled.classes) > 2 or choice.pile
         return (
             choice.scaling,
@@ -128,13 +128,13 @@ class Evaluation:
         )
 
     def on_fold(self, number: int, batch: Sequence[Choice]) -> list[Outputs]:
-        """Fit each choice to the fold's training rows, and decide on its held-out rows."""
+        """Fit each choice to the fold's training rows, and return its outputs on the held-out rows."""
         fold = self._folds[number]
         encoding, problem = self._problem(fold, batch[0])
         outputs = problem.engine.predict([problem.setting(self._settings(choice, fold)) for choice in batch])
         if not needs_model(self.search.scoring):
             return outputs
-        from usvm._learn.estimators.holding import estimator_holding  # late: the estimators import the search
+        from usvm._learn.estimators.holding import estimator_holding  # imported late: circular import
 
         held = fold.validation or fold.labelled.take(fold.held)
         held = encoding(held) if encoding.preprocessor is None else held
@@ -145,7 +145,7 @@ class Evaluation:
         return [replace(own, scores=[score]) for own, score in zip(outputs, scores, strict=True)]
 
     def without_refits(self, batch: Sequence[Choice]) -> list[Outputs] | None:
-        """All folds' decisions from one factorisation for each choice, if that gives what refits would."""
+        """Return all folds' outputs from one factorisation per choice, or None if refits would differ."""
         choice, class_weight = batch[0], self.fixed.class_weight
         universum = self.candidates[choice.universum]
         has_fixed_costs = not class_weight or (class_weight != "balanced" and not choice.pile)
@@ -168,12 +168,12 @@ class Evaluation:
         ]
 
     def fit(self, choice: Choice) -> tuple[Model, list[str | None]]:
-        """Fitted to all labelled rows, with no decision rule yet; and the failures of its solves."""
+        """Fit to all labelled rows. Return the model, without a decision rule, and any solver failures."""
         self._free_folds()
         return self._fit(self._all, choice, *self._problem(self._all, choice))
 
     def params(self, choice: Choice) -> dict[str, Any]:
-        """What the choice sets, as `UniversumSVC` takes it."""
+        """Return the choice as parameters of `UniversumSVC`."""
         params = choice.params()
         if landmarks := self._landmarks(choice):
             params["n_landmarks"] = landmarks
@@ -188,7 +188,7 @@ class Evaluation:
         return replace(settings, n_landmarks=None) if fold.is_sample else settings
 
     def _landmarks(self, choice: Choice) -> int | None:
-        """Those of a fit that is not on a sample. The user's linear kernel is solved exactly."""
+        """Return the number of landmarks for a fit on all rows. `kernel="linear"` is solved exactly."""
         is_least_squares = choice.loss == choice.universum_loss == "squared"
         if not (self.is_auto and is_least_squares) or self.search.kernel in ("linear", "precomputed"):
             return None
@@ -204,7 +204,7 @@ class Evaluation:
         return self.prepared.model(encoding, problem.svm(fit, settings)), fit.failures
 
     def _problem(self, fold: _Fold, choice: Choice) -> tuple[Encoding, SvmProblem]:
-        """The one that the choice's batch shares on this fold. It is kept, unless it is large."""
+        """Return the encoding and problem that the choice's batch shares on a fold, cached unless large."""
 
         def build() -> tuple[Encoding, SvmProblem]:
             encoding, train, held = self._encoded(fold, choice)
@@ -242,7 +242,7 @@ class Evaluation:
         )
 
     def _within(self, fold: _Fold, choice: Choice) -> Within | None:
-        """Dot products of wide rows are dear, so the folds take the labelled rows' from one matrix."""
+        """Let the folds share one matrix of the labelled rows' dot products, which are slow for wide rows."""
         rows = self.encoding(choice).labelled.X if self.shares_encoding else None
         if rows is None or rows.size < _WIDE * rows.shape[0] or not len(fold.held):
             return None
@@ -272,11 +272,14 @@ class Evaluation:
         return fold.encodings.get((choice.scaling, bool(choice.pile)), refit) if is_kept else refit()
 
     def _folds_of_rows(self, sets: Sequence[Examples]) -> Array | None:
-        """The one fold that holds out each searched row and each of these, or −1; None if several do."""
+        """Return the fold that holds out each searched row, then each row of `sets`, or −1 if no fold does.
+
+        Return None if some row is held out by several folds.
+        """
         if (own := self._folds_of_searched) is None:
             return None
         groups, others = self.prepared.labelled.groups[self.searched], joined(sets, "groups")
-        # A splitter of the user's may part a group, whose other rows are then held out in several folds.
+        # The user's splitter may divide a group, whose rows in `sets` are then held out in several folds.
         is_parted = folds_of_groups(groups, own, groups) != own
         if np.isin(groups[is_parted], others).any():
             return None
@@ -294,6 +297,6 @@ class Evaluation:
 
 
 def _is_one_system(choice: Choice) -> bool:
-    """Whether it is least squares, with the same kernel whichever rows are held out."""
+    """Whether the choice is least squares, with a kernel that does not depend on which rows are held out."""
     is_fixed = not (isinstance(choice.gamma, str) or choice.kernel == "adaptive")
     return choice.loss == "squared" and not choice.stacked and is_fixed

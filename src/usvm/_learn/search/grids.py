@@ -1,4 +1,4 @@
-"""One point of a search, and the values that it may try: the user's, or else ones that suit the data."""
+"""`Choice`, one point of a search, and `Grids`, the values to try: the user's, or ones to suit the data."""
 
 from dataclasses import dataclass, field
 from itertools import product
@@ -14,7 +14,7 @@ from usvm._solver.kernels.distances import median_distance
 from usvm._solver.kernels.features import spread, squared_norms
 from usvm._solver.kernels.kernel import parameters_of
 
-_WILD = 5  # the spread counts up to this many median squared distances, which a few wild cells do not move
+_WILD = 5  # the spread is capped at this multiple of the median squared distance, which resists outliers
 AXES = {"Cs": "C", "gammas": "gamma", "degrees": "degree", "ratios": "ratio", "epsilons": "epsilon"}
 
 
@@ -26,7 +26,7 @@ class Choice(NamedTuple):
     gamma: Any = None  # None where the kernel has no use for it
     degree: int | None = None
     loss: str = "hinge"
-    scaling: int = 0  # the place of its preprocessor among the prepared ones
+    scaling: int = 0  # an index into `Prepared.scalings`
     universum: str = ""  # the candidate's name
     ratio: float = 0.0  # C_universum / C
     epsilon: float = 0.0
@@ -36,11 +36,11 @@ class Choice(NamedTuple):
 
     @property
     def step(self) -> int:
-        """Of the search: 1 for a plain SVM, 2 with a Universum, and 3 with the pile."""
+        """The search's step: 1 for a plain SVM, 2 with a Universum, and 3 with the pile."""
         return 3 if self.pile else 2 if self.universum else 1
 
     def params(self) -> dict[str, Any]:
-        """As `UniversumSVC` takes them, but for the generators."""
+        """Return the choice as parameters of `UniversumSVC`, except for the generators."""
         kernel = {"gamma": self.gamma, "degree": self.degree}
         return {
             "kernel": self.kernel,
@@ -56,9 +56,9 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Grids:
-    """What the user has fixed. An axis is named as its field of `Choice`."""
+    """The values that the user has fixed. An *axis* is a hyperparameter, named after its `Choice` field."""
 
-    kernel: Any  # the one to start with
+    kernel: Any  # the kernel to start with
     given: dict[str, tuple[Any, ...]]
     loss: str | None
     universum_loss: str | None
@@ -80,7 +80,7 @@ class Grids:
         if "epsilon" in given or search.multi_class == "joint" or search.search != "auto":
             universum_loss = universum_loss or ("squared" if loss == "logistic" else "epsilon_insensitive")
             loss = loss or "hinge"
-        # Least squares needs both losses, and a kernel that is sure to be positive semi-definite.
+        # Least squares needs both losses to be squared, and a kernel that is always positive semi-definite.
         is_definite = kernel in ("rbf", "adaptive", "linear") or (kernel == "poly" and search.coef0 >= 0)
         if universum_loss == "epsilon_insensitive" or not is_definite:
             loss = loss or "hinge"
@@ -88,13 +88,13 @@ class Grids:
         return cls(kernel, given, loss, universum_loss, is_kernel_open, is_table)
 
     def fixed(self, kernel: Any) -> dict[str, tuple[Any, ...]]:
-        """The user's axes, and None on those that this kernel has no use for."""
+        """Return the user's values by axis, with (None,) for the axes that this kernel does not use."""
         return self.given | {
             axis: (None,) for axis in ("gamma", "degree") if axis not in parameters_of(kernel)
         }
 
     def spread(self, start: Choice, **values: tuple[Any, ...]) -> list[Choice]:
-        """`start` with every combination of these values, or of the user's own on the same axes."""
+        """Return `start` with each combination of `values`. The user's values replace those on their axes."""
         fixed = self.fixed(start.kernel)
         axes = {axis: fixed.get(axis, own) for axis, own in values.items()}
         if "epsilon" in axes and start.universum_loss == "squared":
@@ -102,13 +102,13 @@ class Grids:
         return [start._replace(**dict(zip(axes, point, strict=True))) for point in product(*axes.values())]
 
     def start(self, scaling: int, loss: str = "squared") -> Choice:
-        """A plain model with the user's loss, or else this one. Its C and gamma are still to be set."""
+        """Return a plain choice with the user's loss, or else `loss`. C and gamma are set later."""
         loss = self.loss or loss
         of_universum = self.universum_loss or ("epsilon_insensitive" if loss == "hinge" else "squared")
         return Choice(1.0, self.kernel, loss=loss, scaling=scaling, universum_loss=of_universum)
 
     def scales(self, kernel: Any, encoding: Encoding) -> tuple[float, float]:
-        """A kernel's typical value sets the scale of C, and the typical distance that of gamma."""
+        """Return the scales of C and gamma, from the kernel's typical value and the typical distance."""
         if kernel == "adaptive" or callable(kernel):
             return 1.0, 1.0
         return self._scales.get((kernel, encoding), lambda: _scales(kernel, encoding.labelled))
@@ -125,5 +125,5 @@ def _scales(kernel: str, labelled: Examples) -> tuple[float, float]:
 
 
 def nearest_power(value: float, base: float) -> float:
-    """Rounded, so that similar samples get the same grid."""
+    """Round to a power of `base`, so that similar samples get the same grid."""
     return float(base) ** int(np.round(np.log(value) / np.log(base)))

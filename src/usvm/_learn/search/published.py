@@ -1,4 +1,4 @@
-"""The searches on the manual's grids. Each returns the plain SVM's trial, and the one that it chose."""
+"""The searches of Cherkassky and Dhar's MATLAB manual. Each returns the plain and the chosen trial."""
 
 from usvm._learn.search.grids import Choice, Grids
 from usvm._learn.search.trials import Trial, Trials, best
@@ -10,13 +10,13 @@ _EPSILONS = 0.0, 0.02, 0.05, 0.1, 0.2
 
 
 def published(trials: Trials, grids: Grids) -> tuple[Trial, Trial]:
-    """The manual's two steps: C and the kernel for a plain SVM, then C*/C and ε with those fixed."""
+    """Search in two steps: C and the kernel for a plain SVM, then C*/C and ε with those fixed."""
     svm = best(trials.run(_plain(trials, grids)))
     return svm, best(trials.run(_with_universums(trials, grids, [svm.choice])) or [svm])
 
 
 def grid(trials: Trials, grids: Grids) -> tuple[Trial, Trial]:
-    """Every combination."""
+    """Try every combination of the grids' values."""
     plain = _plain(trials, grids)
     svm = best(trials.run(plain))
     return svm, best(trials.run(_with_universums(trials, grids, plain)) or [svm])

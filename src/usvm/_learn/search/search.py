@@ -1,4 +1,4 @@
-"""A search from end to end: its folds, its three steps, and the models of what it found."""
+"""A whole search: its folds, its three steps (plain SVM, Universum, pile), and the resulting models."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -30,13 +30,13 @@ from usvm._runtime.sampling import class_sample
 from usvm._runtime.types import Array
 
 _RULES = {"auto": auto, "published": published, "grid": grid}
-# Validation rows that are enough, without folds:
+# How many validation rows are enough without cross-validation:
 _ENOUGH_TO_TUNE, _ENOUGH_TO_DECIDE = 10, 300  # for the search, and for the thresholds and probabilities
 _PASSED_ON = "coef0", "class_weight", "multi_class", "tol", "cache_size", "max_iter", "max_time"
 
 
 class Search:
-    """Making one runs it. The task's candidates include those of `settings.universum`."""
+    """The constructor runs the search. The task's candidates must include those of `settings.universum`."""
 
     def __init__(self, prepared: Prepared, settings: SearchSettings, fold_seed: int | None = None) -> None:
         """A `fold_seed` shuffles the folds."""
@@ -47,10 +47,10 @@ class Search:
         self._models: dict[Trial, Model] = {}
         self._on_all_rows: dict[Trial, Trial] = {}
         self._finals: dict[Trial, Trial] = {}
-        self.is_tuned = bool(self.trials.rows.is_learnt.any())  # not if no class has a row to spare
+        self.is_tuned = bool(self.trials.rows.is_learnt.any())  # False if no class has a row to hold out
         # The tuned plain SVM, the choice with any Universum, and the choice with the pile too.
         self.plain, self.without_pile = _RULES[settings.search](self.trials, self._grids)
-        # Where nothing can be held out, the pile is trusted for texts and images, which it mostly helps.
+        # If nothing can be held out, the pile is used untested for texts and images, where it usually helps.
         self.tries_pile = prepared.task.pile is not None and (self.is_tuned or prepared.has_items)
         self.chosen = (
             tune_pile(self.trials, self._grids, self.without_pile) if self.tries_pile else self.without_pile
@@ -58,19 +58,19 @@ class Search:
 
     @property
     def universum(self) -> str | None:
-        """The name of the chosen one."""
+        """The name of the chosen Universum, or None."""
         return self.chosen.choice.universum if self.chosen.choice.ratio else None
 
     @cached_property
     def pile_share(self) -> float | None:
-        """The estimated share of the pile that is of the classes, whether or not it was used."""
+        """The estimated share of the pile that belongs to the classes, whether or not the pile was used."""
         if not self.tries_pile:
             return None
         prepared = self.evaluation.prepared
         return prepared.pile_share(prepared.encoding(self.chosen.choice.scaling, on_pile=True))
 
     def best_with(self, name: str) -> Trial:
-        """A candidate's best trial with the plain SVM's loss. One that was skipped is tried now."""
+        """Return a candidate's best trial with the plain SVM's loss. A skipped candidate is tried now."""
         if name == self.without_pile.choice.universum:
             return self.without_pile
         wanted = 2, name, self.plain.choice.loss
@@ -84,7 +84,7 @@ class Search:
         return try_universum(self.trials, self._grids, self.evaluation.candidates[name], self.plain.choice)
 
     def on_all_rows(self, trial: Trial) -> Trial:
-        """The same choice with every labelled row held out, also where the search did not use them all."""
+        """Return the trial of the same choice on all rows and folds, even if the search used only some."""
         if trial not in self._on_all_rows:
             evaluation = self.evaluation.on_all_rows()
             is_whole = evaluation is self.evaluation
@@ -92,9 +92,10 @@ class Search:
         return self._on_all_rows[trial]
 
     def final(self, trial: Trial) -> Trial:
-        """The trial that sets its decision rule.
+        """Return the trial whose held-out outputs set the decision rule for this trial's model.
 
-        A sensitivity does not carry over from a sample, and few validation rows need the labelled rows' help.
+        The threshold for a sensitivity does not carry over from a sample, so it needs all rows. A small
+        validation set is combined with the cross-validated labelled rows.
         """
         if trial not in self._finals:
             final = trial if trial.rows.aim.sensitivity is None else self.on_all_rows(trial)
@@ -107,7 +108,7 @@ class Search:
 
     @cached_property
     def _other_trials(self) -> Trials | None:
-        """Of the validation rows or of folds, whichever the search did not use, if both are needed."""
+        """Trials on whichever of validation rows and folds the search did not use, if both are needed."""
         evaluation = self.evaluation
         task, labelled = evaluation.prepared.task, evaluation.prepared.labelled
         if not _has_few_validation_rows(evaluation.prepared, evaluation.search, _ENOUGH_TO_DECIDE):
@@ -120,7 +121,7 @@ class Search:
         return Trials(replace(evaluation, validation=validation, splits=splits, all_splits=splits))
 
     def notes(self) -> list[Warning]:
-        """On the chosen model: that it only guesses, or that its sensitivity is uncertain."""
+        """Return warnings if the chosen model is no better than guessing or its sensitivity is uncertain."""
         evaluation, final = self.evaluation, self.final(self.chosen)
         notes = on_sensitivity(final.held_out)
         if final.rows.aim.is_few_errors:
@@ -132,7 +133,7 @@ class Search:
         return notes
 
     def model(self, trial: Trial) -> Model:
-        """Fitted to all labelled rows, when it is first asked for."""
+        """Return the trial's model, fitted to all labelled rows on first use."""
         if trial not in self._models:
             model, failures = self.evaluation.fit(trial.choice)
             is_untested = trial.choice.pile and not self.is_tuned
@@ -143,7 +144,7 @@ class Search:
 
 
 def best_scaling(prepared: Prepared, seed: int) -> int:
-    """Where the scaling is open, the search's choice; with one class, standard scores."""
+    """Return the index of the scaling that the search would choose; with one class, −1 (standardised)."""
     if len(prepared.scalings) == 1 or len(prepared.labelled.classes) == 1:
         return -1
     settings = SearchSettings(kernel="rbf", loss="squared", random_state=seed)
@@ -167,7 +168,7 @@ def _evaluation(prepared: Prepared, search: SearchSettings, fold_seed: int | Non
         validation = _of_classes(task.validation, task.labelled, labelled.classes)
         splits, all_splits = [(searched, every[:0])], [(every, every[:0])]
     else:
-        # Rows are often sorted. A score of the user's stays on scikit-learn's folds, to be comparable.
+        # Shuffle, as rows are often sorted. With `scoring`, keep scikit-learn's folds, for comparable scores.
         fold_seed = 0 if fold_seed is None and is_auto and search.scoring is None else fold_seed
         validation, of_given = None, split_rows(search.cv, task.labelled, fold_seed)
         splits, all_splits = (
@@ -187,7 +188,7 @@ def _evaluation(prepared: Prepared, search: SearchSettings, fold_seed: int | Non
 
 
 def _has_few_validation_rows(prepared: Prepared, search: SearchSettings, enough: int) -> bool:
-    """And the auto search can cross-validate instead, at little cost."""
+    """Whether there are under `enough` validation rows, and the auto search can cheaply cross-validate."""
     validation, labelled = prepared.task.validation, prepared.labelled
     if validation is None or search.search != "auto" or search.kernel == "precomputed":
         return False
@@ -196,7 +197,7 @@ def _has_few_validation_rows(prepared: Prepared, search: SearchSettings, enough:
 
 
 def _candidates(prepared: Prepared, search: SearchSettings) -> Candidates:
-    """The task's, and the generated ones of `universum="auto"`."""
+    """Return the task's candidates, plus the generated candidates of `universum="auto"`."""
     candidates, encoded = prepared.task.candidates, prepared.encoding(0).labelled
     if search.kernel == "precomputed":
         if len(candidates.pools) > 1:
@@ -205,7 +206,7 @@ def _candidates(prepared: Prepared, search: SearchSettings) -> Candidates:
             )
         check_precomputed(encoded, candidates.union)
         return candidates
-    # So many rows need no prior, and a trial of one costs a fit of all classes on each fold.
+    # With this many rows a generated Universum adds little, and each trial fits all classes on each fold.
     is_too_large = len(encoded.classes) > 2 and len(encoded) > sizes.MANY_ROWS
     if not is_automatic(search.universum) or is_too_large:
         return candidates
@@ -213,7 +214,7 @@ def _candidates(prepared: Prepared, search: SearchSettings) -> Candidates:
 
 
 def _of_classes(validation: Examples, given: Examples, classes: Array) -> Examples:
-    """The validation rows of the classes that have any weight."""
+    """Return the validation rows of the classes that have non-zero weight."""
     if unknown := set(validation.y.tolist()) - set(given.y.tolist()):
         raise InputError(f"y_val has labels that are not in y: {sorted(unknown)[:5]}.")
     if not len(validation := validation.of_classes(classes)):
@@ -222,7 +223,7 @@ def _of_classes(validation: Examples, given: Examples, classes: Array) -> Exampl
 
 
 def _cut_down(splits: list[Split], given: Examples, labelled: Examples, searched: Array) -> list[Split]:
-    """From splits of all the given rows to splits of the searched ones among `labelled`."""
+    """Restrict splits of the `given` rows to the `searched` rows, as positions in `labelled`."""
     position = np.full(len(given.origin.places), -1)
     position[labelled.numbers[searched]] = searched
     position = position[given.numbers]

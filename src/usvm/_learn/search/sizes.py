@@ -1,4 +1,4 @@
-"""What the auto search does about many rows: a sample to search on, and landmarks to train on."""
+"""How the auto search handles many rows: it searches on a sample, and trains on landmarks."""
 
 from typing import Any
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from usvm._learn.task.examples import Examples
 
-SEARCHED_ROWS = 3000  # labelled ones, at most
-MANY_ROWS = 6000  # above which a whole kernel matrix is too large
+SEARCHED_ROWS = 3000  # the most labelled rows that the search uses
+MANY_ROWS = 6000  # with more rows, a full kernel matrix is too large
 MOST_LANDMARKS = 4000
 _FEWEST_LANDMARKS, _LANDMARK_WORK = 500, 1e12  # the work is rows × landmarks²
-_FEWEST_IN_CLASS = 5  # in a sample, on average
+_FEWEST_IN_CLASS = 5  # rows per class that a sample needs, on average
 
 
 def is_crowded(labelled: Examples) -> bool:
@@ -19,12 +19,12 @@ def is_crowded(labelled: Examples) -> bool:
 
 
 def landmarks_for(labelled: Examples, kernel: Any) -> int | None:
-    """For least squares on these encoded rows."""
+    """Return the number of landmarks for least squares on these encoded rows, or None for an exact fit."""
     if len(labelled) <= MANY_ROWS:
         return None
     count = min(round(np.sqrt(_LANDMARK_WORK / len(labelled)), -2), MOST_LANDMARKS)
-    if kernel == "linear":  # a few more than there are columns span them
+    if kernel == "linear":  # twice as many landmarks as columns are enough to span the features
         count = min(count, 2 * labelled.X.shape[1])
-    elif is_crowded(labelled):  # where each trial has them too
+    elif is_crowded(labelled):  # every trial uses the landmarks too, so keep them few
         count = min(count, len(labelled.classes))
     return int(max(count, _FEWEST_LANDMARKS))

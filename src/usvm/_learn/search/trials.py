@@ -1,4 +1,4 @@
-"""The choices that a search has tried, how good each is, and how to climb from one to a better."""
+"""The choices that a search has tried, their scores, and hill-climbing from one choice to a better one."""
 
 import math
 import sys
@@ -22,16 +22,17 @@ from usvm._solver.engine.engine import Outputs
 from usvm._solver.engine.subproblem import grouped
 
 _TIE = 1e-6  # scores closer than this differ by rounding alone, as when a hard margin makes C irrelevant
-_THREADED_ROWS = 200  # with fewer, threads only wait for the interpreter
+_THREADED_ROWS = 200  # with fewer rows, threads only wait for the GIL
 _STAGES = "Tuning the SVM", "Tuning the U-SVM", "Learning from the pile"
 _CLIMBING_STEPS = 12  # in one climb, at most
-Move: TypeAlias = dict[str, float]  # a factor for each of some fields of a choice
+Move: TypeAlias = dict[str, float]  # the factors by which to multiply some fields of a `Choice`
 
 
 class Trial:
-    """A choice, and how good its held-out decisions are.
+    """A choice, and the scores of its held-out outputs.
 
-    The score is the user's `scoring`, or else accuracy: with `is_smooth`, that of docs/methods/search.md.
+    The score is the user's `scoring`, or else accuracy. With `is_smooth`, that is the smooth accuracy of
+    docs/methods/search.md.
     """
 
     def __init__(self, choice: Choice, held_out: HeldOut, is_smooth: bool) -> None:
@@ -43,20 +44,21 @@ class Trial:
 
     @property
     def missed(self) -> Array:
-        """Whether each row gets another class than its own, at the model's thresholds."""
+        """Whether each held-out row is misclassified, with the thresholds moved by `shift`."""
         return self.rows.missed_by(shifted(self.held_out.values, self.shift))
 
     @property
     def error(self) -> float:
-        """Of the folds' own models, over all held-out rows, weighted by their costs."""
+        """The cost-weighted error rate of the folds' own models, over all held-out rows."""
         return float(self.rows.shares @ self._missed_in_folds)
 
     @property
     def reported_error(self) -> float:
-        """The error of the values that were scored; NaN if no class has a row to spare.
+        """The error rate of the decision values that were scored; NaN if no class has a row to hold out.
 
-        It passes over the rows that `suggest` picked as useful, which are harder than most.
-        A choice made on levelled values may be a flat model, which its folds' tilt alone makes wrong.
+        It skips the rows that `suggest` picked as useful, which are harder than most. A choice that was
+        scored on bias-corrected values (`HeldOut.values`) is judged on them too: a nearly constant model
+        would otherwise be wrong only because each fold is biased against its held-out class.
         """
         scorer = self.rows.scorer
         if not self.rows.is_learnt.any():
@@ -73,7 +75,7 @@ class Trial:
 
     @cached_property
     def fold_scores(self) -> Array:
-        """Higher is better."""
+        """The score on each fold. Higher is better."""
         rows, held_out, n_folds = self.rows, self.held_out, self.rows.folds[-1] + 1
         if held_out.outputs.scores is not None:
             return np.array(held_out.outputs.scores)
@@ -90,7 +92,7 @@ class Trial:
         return float(self.fold_scores.mean())
 
     def gain_over(self, other: "Trial", in_error: bool = False) -> tuple[float, float]:
-        """By how much the log loss, or else the error, is lower; and the standard error of that."""
+        """Return the reduction in log loss (or, with `in_error`, in error rate), and its standard error."""
         shares = self.rows.shares
         gains = 1.0 * other.missed - self.missed if in_error else other.held_out.losses - self.held_out.losses
         gain = float(shares @ gains)
@@ -112,12 +114,12 @@ class Trials:
         self._workers: Workers[Evaluation] | None = None
 
     def use(self, candidates: Candidates) -> None:
-        """Change the candidates' rows, before any of them has been tried."""
+        """Replace the candidates. Call this before any candidate has been tried."""
         self.evaluation.candidates = candidates
-        self._workers = None  # they hold a copy of the evaluation
+        self._workers = None  # the workers hold a copy of the old evaluation
 
     def run(self, choices: Iterable[Choice]) -> list[Trial]:
-        """The trials of these choices, in that order. None is made twice."""
+        """Return the trials of these distinct choices, in order. No choice is evaluated twice."""
         choices = list(dict.fromkeys(choices))
         new = [choice for choice in choices if choice not in self.done]
         if new:
@@ -150,7 +152,7 @@ class Trials:
         tasks = [(fold, batch) for batch in batches for fold in folds]
         is_direct = self.evaluation.shares_encoding and all(choice.loss != "hinge" for choice in choices)
         if is_direct and self._workers.count == 1 and not self.evaluation.is_bulky:
-            # A factorisation is one piece of work, so the cores go to the folds.
+            # One factorisation is not parallelised, so the folds run in parallel instead.
             threads = None if len(self.evaluation.searched) > _THREADED_ROWS else 1
             results = iter(in_threads(lambda task: self.evaluation.on_fold(*task), tasks, threads))
         else:
@@ -162,14 +164,14 @@ class Trials:
 
 
 def _cut(batch: list[Choice], pieces: int) -> list[list[Choice]]:
-    """A batch shares its dot products. It is cut, between kernels, only to keep the workers busy."""
+    """Split a batch between kernels, only to keep the workers busy: a whole batch shares its dot products."""
     kernels = grouped(batch, lambda choice: (choice.gamma, choice.degree))
     count = min(len(kernels), pieces)
     return [[choice for kernel in kernels[start::count] for choice in kernel] for start in range(count)]
 
 
 def best(trials: Sequence[Trial]) -> Trial:
-    """The highest score. The first entry wins a tie, unless the log loss is to break it."""
+    """Return the highest-scoring trial. Ties go to the lower log loss if `is_smooth`, then to the first."""
     leaders = _leaders(trials, lambda trial: trial.score)
     return (_leaders(leaders, lambda trial: -trial.loss) if trials[0].is_smooth else leaders)[0]
 
@@ -182,7 +184,7 @@ def _leaders(trials: Sequence[Trial], merit: Callable[[Trial], float]) -> list[T
 class Margin(NamedTuple):
     """By how much a log loss must be lower to count as better."""
 
-    gain: float  # as a share of it
+    gain: float  # as a share of the old log loss
     standard_errors: float  # of the difference
 
 
@@ -192,7 +194,7 @@ CLEAR = Margin(gain=0.02, standard_errors=1.5)
 
 
 def beats(new: Trial, old: Trial, margin: Margin, in_error: bool = False) -> bool:
-    """Whether `new` is better: in the user's score, or else in the log loss or the error."""
+    """Whether `new` beats `old`: in the user's score, or else by `margin` in log loss (or error rate)."""
     if new.rows.scorer is not None and abs(new.score - old.score) > 1e-12:
         return new.score > old.score
     gain, error = new.gain_over(old, in_error)
@@ -210,7 +212,7 @@ def challenged(leader: Trial, rivals: Sequence[Trial], margin: Margin) -> Trial:
 def climb(
     trials: Trials, leader: Trial, moves: list[Move], margin: Margin, is_sound: Callable[[Choice], bool]
 ) -> Trial:
-    """Try each move in both directions, the last that paid first, until none pays."""
+    """Hill-climb: try each move in both directions, the last successful move first, until none improves."""
     for _ in range(_CLIMBING_STEPS):
         for move in moves:
             steps = [_moved(leader.choice, move, power) for power in (1, -1)]
@@ -225,7 +227,7 @@ def climb(
 
 
 def rounded(value: float) -> float:
-    """The nearest of …, 0.1, 0.3, 1, 3, …"""
+    """Round to the nearest of …, 0.1, 0.3, 1, 3, … on a log scale."""
     power, half = divmod(round(2 * math.log10(value)), 2)
     return float(f"{3 if half else 1}e{power}")
 

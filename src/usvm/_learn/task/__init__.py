@@ -1,1 +1,1 @@
-"""The rows of a task, and which of them belong together."""
+"""A task's rows: collecting them, grouping their duplicates, and splitting them."""

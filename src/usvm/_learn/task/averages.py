@@ -1,7 +1,7 @@
-"""Rows of no class that were mixed from pairs of labelled rows, as `usvm generate` writes them.
+"""Detecting Universum or pile rows that are averages of labelled rows, as `usvm generate` writes them.
 
-Asked for f = 0 halfway between a training row and a held-out row of another class, a model learns the
-held-out row's label. The generators that do not pair rows never see a label, and leak none.
+A model trained to give f = 0 halfway between a training row and a held-out row of another class learns the
+held-out row's label. Generators that do not pair rows never see a label, so they leak none.
 """
 
 from collections.abc import Callable
@@ -19,31 +19,31 @@ from usvm._runtime.rows import as_rows
 from usvm._runtime.types import Array, Rows, is_sparse
 from usvm._solver.kernels.features import narrowed, stack
 
-_TRIED = 48  # rows of a set
-_FEWEST = 5  # of them that must be mixtures
-_FEWEST_CROSSED = 20  # or crosses of two rows' categories, which real rows of related columns often are
-_OVER_CHANCE = 8  # and how many more for each row of a control that seems to be one
+_TRIED = 48  # rows sampled from each set
+_FEWEST = 5  # sampled rows that must be mixtures of two labelled rows (their "parents")
+_FEWEST_CROSSED = 20  # or that must combine two rows' categories, as real rows of related columns often do
+_OVER_CHANCE = 8  # extra mixtures required for each control row that looks like a mixture
 _DIMENSIONS = 32  # of the random projection in which lines are looked for
-_EXACT_DIMENSIONS = 4  # of them, which are enough where nothing was rounded
+_EXACT_DIMENSIONS = 4  # projected dimensions that suffice to find unrounded averages
 _STRAIGHT = 1e-5  # radians
-_FEWEST_ROUNDED = 10  # of the rows tried that must be rounded averages, which are less sure
-_NEAREST = 16  # parents that are tried as one end of a line that rounding has bent
-_LEAST_LEAD = 0.3  # of the straightest such line; see `_lead`
-_OVER_CONTROLS = 1.25  # times the largest lead of any row of a control
-_EVENED = 0.02  # of the variance; a direction with less is not stretched, as its rounding errors would be
-_COARSER = 3  # times fewer values in a column that rounding has wiped out, than it had and most others have
-_PARENTS = 5  # that are tried for a row of categories: those that agree with it most
+_FEWEST_ROUNDED = 10  # sampled rows that must look like rounded averages, which are weaker evidence
+_NEAREST = 16  # nearest parents tried as one end of a line that rounding has bent
+_LEAST_LEAD = 0.3  # the least `_lead` of a rounded average
+_OVER_CONTROLS = 1.25  # its lead must also exceed this multiple of the largest lead in the controls
+_EVENED = 0.02  # whitening floors each variance at this share of the total, or rounding errors would grow
+_COARSER = 3  # ignore a column with this many times fewer values than in the parents and in most columns
+_PARENTS = 5  # parents tried for a row of categories: those that agree with it most
 
 
 def refuse_averages(task: Task, preprocessor: Any) -> None:
-    """For a task whose labelled rows will be held out."""
+    """Raise an InputError if a pool or the pile has averages of labelled rows, which will be held out."""
     sets = [rows for rows in (*task.pools, task.pile) if rows]
     if not sets or encoders_of(preprocessor):
         return
     for rows in sets:
         try:
             parts = [_cells(part, preprocessor) for part in (task.labelled, rows.sample(_TRIED, seed=0))]
-        except (InputError, TypeError):  # they are for a preprocessor of the user's, or are refused later
+        except (InputError, TypeError):  # the rows need the user's preprocessor, or are rejected later
             return
         numbers, words = zip(*parts, strict=True)
         size = len(task.labelled)
@@ -61,7 +61,7 @@ def refuse_averages(task: Task, preprocessor: Any) -> None:
 
 
 def _are_mixed(rows: Array, size: int, is_mixture: Callable[[Array, Array], bool], fewest: int) -> bool:
-    """Whether the rows after the first `size` are mixtures of those, far more often than by chance."""
+    """Whether the rows after the first `size` mix the first rows far more often than by chance."""
     if rows.shape[1] < 2:
         return False
     parents, tried = _distinct(rows[:size]), _distinct(rows[size:])
@@ -72,7 +72,10 @@ def _are_mixed(rows: Array, size: int, is_mixture: Callable[[Array, Array], bool
 
 
 def _are_rounded_averages(rows: Array, size: int) -> bool:
-    """No angle is fixed, since any is met by chance in a few columns, or between two distant clusters."""
+    """Whether the rows after the first `size` are rounded averages of the first rows, compared with controls.
+
+    No fixed angle would do: any angle occurs by chance in a few columns, or between two distant clusters.
+    """
     if rows.shape[1] < 2:
         return False
     parents, tried = _distinct(rows[:size]), _distinct(rows[size:])
@@ -84,10 +87,10 @@ def _are_rounded_averages(rows: Array, size: int) -> bool:
 
 
 def _controls(parents: Array, tried: Array) -> list[Array]:
-    """Rows that are no mixtures, though in a few coarse columns any row seems to be one.
+    """Return three control sets that are not mixtures, since in a few coarse columns any row looks like one.
 
-    They are labelled rows; the tried rows with each column shuffled; and those mirrored in their most
-    central one, which keeps them on their grid and their columns' relations.
+    They are labelled rows; the `tried` rows with each column shuffled; and the `tried` rows mirrored about
+    their most central row, which preserves their grid of values and the relations between their columns.
     """
     random = np.random.default_rng(0)
     centre = np.argmin(np.abs(tried - tried.mean(axis=0)).sum(axis=1))
@@ -96,11 +99,11 @@ def _controls(parents: Array, tried: Array) -> list[Array]:
 
 
 def _lies_between(row: Array, parents: Array) -> bool:
-    """Whether two parents lie in opposite directions from it."""
+    """Whether two parents lie in opposite directions from the row."""
     offsets = parents - row
     lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
     directions = offsets / np.where(lengths > 1e-9, lengths, np.nan)[:, None]
-    keys = np.abs(_keys(directions))  # opposite directions share theirs
+    keys = np.abs(_keys(directions))  # opposite directions have the same key
     order = np.argsort(keys)
     close = np.flatnonzero(np.diff(keys[order]) < _STRAIGHT)
     sums = directions[order[close]] + directions[order[close + 1]]
@@ -108,9 +111,9 @@ def _lies_between(row: Array, parents: Array) -> bool:
 
 
 def _lead(row: Array, parents: Array) -> float:
-    """How much straighter one line between two parents runs through it than any other, as a log ratio.
+    """Return how much straighter the best path parent–row–parent is than the second best, as a log ratio.
 
-    One of the two is among the nearest: a parent that is lost among other rows has no label to give away.
+    One parent must be among the row's nearest, since a parent that is hidden among other rows leaks no label.
     """
     offsets = parents - row
     lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
@@ -126,24 +129,24 @@ def _lead(row: Array, parents: Array) -> float:
 
 
 def _distinct(rows: Array) -> Array:
-    """A copy is no further evidence, and a parent's would give a second line as straight as the first."""
+    """Remove duplicates: they add no evidence, and a repeated parent gives two equally straight paths."""
     return rows[np.sort(np.unique(_keys(rows), return_index=True)[1])]
 
 
 def _keys(rows: Array) -> Array:
-    """A number for each row, which different rows do not share."""
+    """Return a number for each row that serves as its hash."""
     return np.asarray(np.einsum("ij,j->i", rows, np.log(np.arange(rows.shape[1]) + np.pi)))
 
 
 def _evened(points: Array, size: int) -> Array:
-    """With the widest directions shrunk, so that distant classes do not hide a parent behind nearer rows."""
+    """Partly whiten the points, so that distant classes do not hide a parent behind nearer rows."""
     centred = points - points[:size].mean(axis=0)
     squares, axes = np.linalg.eigh(centred[:size].T @ centred[:size])
     return np.asarray(centred @ (axes / np.sqrt(np.maximum(squares, _EVENED * squares.sum() + 1e-300))))
 
 
 def _is_crossed(row: Array, parents: Array) -> bool:
-    """Whether two parents that differ from it have all of its categories between them."""
+    """Whether each of the row's categories comes from one of two parents, neither of which equals the row."""
     differs = parents != row
     differs = differs[differs.any(axis=1)]
     closest = differs[np.argsort(differs.sum(axis=1))[:_PARENTS]]
@@ -151,7 +154,7 @@ def _is_crossed(row: Array, parents: Array) -> bool:
 
 
 def _cells(rows: Examples, preprocessor: Any) -> tuple[Rows, Array]:
-    """The numbers, with NaN for a gap, and the categories."""
+    """Return the numeric columns, with NaN for missing values, and the categorical columns."""
     if (parser := parser_in(preprocessor)) is None:
         return as_rows(rows.X), np.empty((len(rows), 0))
     numbers, others = parser.read(rows.X, rows.origin.title)
@@ -163,7 +166,7 @@ def _coded(words: Array) -> Array:
 
 
 def _projected(numbers: Rows, size: int) -> Array:
-    """In a few dimensions, which keeps lines straight. A gap is filled as it is for a generator."""
+    """Project to a few dimensions, keeping lines straight. Missing values are filled as for a generator."""
     if not numbers.shape[1]:
         return np.empty(numbers.shape)
     if is_sparse(numbers):
@@ -186,5 +189,5 @@ def _projected(numbers: Rows, size: int) -> Array:
 
 
 def _n_values(rows: Array) -> Array:
-    """In each column."""
+    """Count the distinct values in each column."""
     return np.asarray(1 + np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0), axis=0))

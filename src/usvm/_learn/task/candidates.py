@@ -1,4 +1,4 @@
-"""The Universum: a name, real rows and generators. `Candidates` reads a caller's arguments, once."""
+"""A Universum (a name, real rows and generators), and `Candidates`, which parses the caller's arguments."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -14,11 +14,11 @@ from usvm.universum import FeatureResampling, RandomAveraging
 
 SUPPLIED = "supplied rows"
 _ROWS_FOR_A_FEATURE = 4
-_RESAMPLED_ENTRIES = 320_000  # in all, for a few labelled rows
-_DEAR_ENTRIES = 2000  # in a row
-_MOST_DEAR_ENTRIES = 2e6  # entries in all of one generator's dear rows
+_RESAMPLED_ENTRIES = 320_000  # with few labelled rows, this many entries in all may still be resampled
+_DEAR_ENTRIES = 2000  # a row with more entries than this is expensive
+_MOST_DEAR_ENTRIES = 2e6  # the limit on the total entries of one generator's expensive rows
 _ROWS_IN_A_FIT = 3000  # labelled and generated together
-_LEAST_ROOM = 1000  # for generated rows, however many are labelled
+_LEAST_ROOM = 1000  # generated rows that are allowed however many rows are labelled
 
 
 class Generator(Protocol):
@@ -43,7 +43,7 @@ class Universum:
 
     @property
     def size(self) -> int:
-        """Its rows, of which a generator that does not say is taken to make a thousand."""
+        """The number of rows. A generator without `n_samples` is assumed to make 1,000."""
         generated = sum(getattr(generator, "n_samples", None) or 1000 for generator in self.generators)
         return int(sum(map(len, self.pools)) + generated)
 
@@ -58,7 +58,7 @@ class Universum:
         return [pool.X for pool in self.pools if len(pool)]
 
     def generated(self, X: Rows, y: Array, seed: int) -> list[Rows]:
-        """Each generator's rows for these training rows. One class alone, as in a small fold, gives none."""
+        """Return each generator's rows; nothing if `y` has only one class, as in a small fold."""
         if len(np.unique(y)) < 2:
             return []
         return [
@@ -76,14 +76,14 @@ class Candidates:
     """Alternative Universums, which may share pools. Iterate over it, or look one up by its name."""
 
     members: tuple[Universum, ...] = ()
-    automatic: str | None = None  # the name of the generated one that "auto" added
+    automatic: str | None = None  # the name of the generated candidate that "auto" added
 
     @classmethod
     def of(cls, X_universum: Any, universum: Any = None, groups: Any = None, y: Any = None) -> "Candidates":
         """Read the arguments `X_universum`, `universum`, `groups_universum` and `y_universum`.
 
-        The entries of a dict are alternatives; what is given outside a dict joins every one of them.
-        The generators of "auto" are left to the search, which sizes them by its features.
+        The entries of a dict are alternatives. Anything given outside a dict is added to every alternative.
+        The generators of "auto" are added later by the search, which sizes them from the encoded features.
         """
         X_universum = _unwrap_dict(X_universum)
         groups, y = _by_name(X_universum, groups, "groups_universum"), _by_name(X_universum, y, "y_universum")
@@ -108,13 +108,13 @@ class Candidates:
         return cls(tuple(universum for universum in members if universum.name))
 
     def with_generated(self, generators: tuple[Generator, ...]) -> "Candidates":
-        """These candidates, the generators alone, and each candidate of real rows with the generators."""
+        """Add the generators as a new candidate, and in combination with each candidate of only real rows."""
         generated = Universum.generated_by(generators)
         unions = [universum + generated for universum in self if not universum.generators]
         return Candidates((*self, generated, *unions), generated.name)
 
     def has_automatic(self, universum: Universum) -> bool:
-        """Whether its generators are those that "auto" added."""
+        """Whether the Universum's generators are those that "auto" added."""
         return self.automatic is not None and universum.generators == self[self.automatic].generators
 
     def __iter__(self) -> Iterator[Universum]:
@@ -132,17 +132,17 @@ class Candidates:
 
     @property
     def union(self) -> Universum:
-        """Every pool and every generator, once."""
+        """One Universum that holds every pool and every generator once."""
         generators = {id(generator): generator for universum in self for generator in universum.generators}
         name = " + ".join(universum.name for universum in self)
         return Universum(name, tuple(self.pools.values()), tuple(generators.values()))
 
     def real_with(self, generators: Any) -> Universum:
-        """Every pool, with the generators in an SVM's parameter `universum`."""
+        """Return a Universum of every pool, with the generators from an SVM's `universum` parameter."""
         return replace(self.union, generators=as_generators(generators))
 
     def mapped(self, change: Callable[[Examples], Examples]) -> "Candidates":
-        """With each pool changed, once, however many candidates share it."""
+        """Apply `change` to each pool once, however many candidates share the pool."""
         pools = {name: change(pool) for name, pool in self.pools.items()}
         return replace(
             self, members=tuple(universum.mapped(lambda pool: pools[pool.origin.name]) for universum in self)
@@ -150,7 +150,7 @@ class Candidates:
 
 
 def real_candidates(X_universum: Any, groups_universum: Any = None) -> Candidates:
-    """For a job that takes real rows only."""
+    """Parse `X_universum` for a function that accepts only real rows."""
     if isinstance(X_universum, Mapping) or is_generator(X_universum):
         raise InputError("Here X_universum must be rows in the same form as X, not a dict or a generator.")
     return Candidates.of(X_universum, groups=groups_universum)
@@ -161,10 +161,10 @@ def is_automatic(universum: Any) -> bool:
 
 
 def automatic_generators(X: Rows, classes: int) -> tuple[Generator, ...]:
-    """What `universum="auto"` adds to these labelled rows. Together they help more often than either alone.
+    """Return the two generators of `universum="auto"`. Together they help more often than either alone.
 
-    Few features need few rows to span them, very wide rows are dear, and many classes or many labelled rows
-    seldom gain.
+    Their sizes are limited because few features need few rows to span them, very wide rows are expensive, and
+    tasks with many classes or many labelled rows seldom gain.
     """
     n, width = X.shape
     entries = X.nnz / n if is_sparse(X) else width
@@ -203,7 +203,7 @@ def _unwrap_dict(value: Any) -> Any:
 
 
 def _by_name(X_universum: Any, values: Any, argument: str) -> Mapping[Any, Any]:
-    """An argument that describes the rows of `X_universum`, by the names of their sets."""
+    """Return an argument that describes the rows of `X_universum` as a dict, keyed by each set's name."""
     if values is None:
         return {}
     if X_universum is None:
@@ -236,7 +236,7 @@ def _entry(name: str, value: Any, groups: Any = None, y: Any = None) -> Universu
 
 
 def for_each_row(origin: Origin, values: Any, argument: str) -> Array | None:
-    """An optional argument that has an entry for each row of no class."""
+    """Return an optional per-row argument as an object array, after checking its length."""
     if (values := unwrap(values)) is None:
         return None
     entries, size = np.asarray(values, dtype=object).ravel(), len(origin.places)

@@ -1,7 +1,7 @@
-"""Rows that were written more than once. Held out from their copies, they would be tested on themselves.
+"""Finding duplicate rows, so that no row is tested while its duplicate is in the training set.
 
-Equal rows are found in any data. Near copies are looked for only in texts and images, and in their vectors:
-among other numbers they cannot be told from tight clusters.
+Equal rows are found in any data. Near-duplicates are looked for only in texts, images and their embeddings,
+because in other numeric data they cannot be distinguished from tight clusters.
 """
 
 import math
@@ -37,21 +37,21 @@ from usvm._runtime.types import Array, RawRows, Rows, canonical, is_finite, is_s
 from usvm._solver.kernels.features import squared_norms, stack
 
 _CHANCE = 0.2  # equal rows are coincidences if independent columns would give this share of them
-_VARIED = 20  # distinct values, from which a column is not coarse
-_SURE = 4  # standard errors
-_COMPARED = 1000  # rows, and columns, at most, where each pair of rows is compared
-_RECURRING = 5  # times on average, above which a column's values are categories and tell no case
-_FEWEST_MEASURED = 3  # numeric columns, in which two cases will not agree by chance
-_WIDE = 100  # columns, from which rows of unit length are taken for the vectors of texts or images
-_ITEM_WEIGHT = 5.0  # of a text or an image in a distance, against all the other columns
+_VARIED = 20  # a column with fewer distinct values than this is coarse
+_SURE = 4  # standard errors, for a difference to be significant
+_COMPARED = 1000  # the most rows, and columns, for which all pairs of rows are compared
+_RECURRING = 5  # values that occur more often than this on average are categories, and identify no case
+_FEWEST_MEASURED = 3  # numeric columns needed so that two cases will not agree by chance
+_WIDE = 100  # with this many columns or more, rows of unit length are assumed to be embeddings
+_ITEM_WEIGHT = 5.0  # the weight of a text or an image in a distance; other columns have weight 1
 
 
 @dataclass(frozen=True)
 class ContentReader:
-    """How rows are compared."""
+    """Holds what is needed to compare rows by their content."""
 
-    preprocessor: Any  # one of usvm's parses them, so that ids and spellings hide no copy
-    items: Encoding | None  # of any texts and images
+    preprocessor: Any  # if it is usvm's, it parses the rows, so that ids and spellings hide no duplicate
+    items: Encoding | None  # the encoding of the texts and images, if there are any
 
     @classmethod
     def of(cls, preprocessor: Any, items: Encoding | None, task: Task) -> Self:
@@ -71,7 +71,7 @@ class ContentReader:
 
 
 def with_copies_grouped(task: Task, reader: ContentReader, among_strangers: bool) -> Task:
-    """The labelled rows are searched alone, so that no other row bears on how they are split."""
+    """Find and group duplicates. Labelled rows are searched alone, so no other set affects their splits."""
     if task.validation is None:
         refuse_averages(task, reader.preprocessor)
     size, end = len(task.labelled), sum(map(len, task.of_classes))
@@ -88,11 +88,11 @@ def with_copies_grouped(task: Task, reader: ContentReader, among_strangers: bool
 def distinct_pile(
     pile: Examples, of_classes: Sequence[Examples], of_no_class: Sequence[Examples], reader: ContentReader
 ) -> tuple[Examples, dict[Any, float]]:
-    """Each row of the pile once, with the weights of all its copies.
+    """Merge the pile's duplicates, summing their weights.
 
-    Copies of the other sets' rows are left out, since any of those may be held out. Also return how many rows
-    that was, by their class or None. Here near copies count among numbers too, since leaving out a row that
-    is merely close to a labelled one costs little.
+    Duplicates of the other sets' rows are removed, since any of those rows may be held out. Also return the
+    removed weight for each class, or under None for no class. Here near-duplicates count in numeric data too,
+    since removing a row that is merely close to a labelled row costs little.
     """
     content = _Content.of([*of_classes, *of_no_class, pile], reader)
     originals = content.originals()
@@ -113,9 +113,9 @@ def distinct_pile(
 
 
 def _originals(sets: Sequence[Examples], reader: ContentReader, first: int = 0) -> Array:
-    """For each row of the sets, the number of the first row that it is a copy of, or else its own.
+    """For each row of the sets, return the index of its first duplicate, or its own index.
 
-    Whether there are near copies is judged on the rows from `first` on.
+    Only the rows from `first` on are used to test whether the data has near-duplicates.
     """
     content = _Content.of(sets, reader)
     originals = content.originals()
@@ -129,14 +129,14 @@ def _originals(sets: Sequence[Examples], reader: ContentReader, first: int = 0) 
     if near is not None:
         return first_linked(len(own), np.hstack([[own, originals], distinct[near]]))
     are_copies = _exceed_chance(content, originals)
-    if first:  # the rows before show how often different cases coincide, also where the columns are related
+    if first:  # the earlier rows show how often rows are equal by chance, even with correlated columns
         are_copies = are_copies and not content.is_crowded(first)
         are_copies = are_copies or _exceed_repeats(content, originals, first)
     return originals if are_copies else own
 
 
 def _exceed_chance(content: "_Content", originals: Array) -> bool:
-    """Whether equal rows are copies. In a few coarse columns different cases coincide, as new ones will."""
+    """Whether more rows are equal than chance explains. In a few coarse columns, distinct cases coincide."""
     sizes = np.unique(originals, return_counts=True)[1]
     if len(sizes) in (1, len(originals)):
         return False
@@ -147,16 +147,16 @@ def _exceed_chance(content: "_Content", originals: Array) -> bool:
         gives_the_row = len(counts) >= _VARIED and len(sizes) - len(counts) <= np.sum(counts > 1) / 10
         if gives_the_row or expected < _CHANCE * observed:
             return True
-    # Chance leaves some rows single. It does not write every row twice, or three times.
+    # Chance would leave some rows unique. It would not repeat every row twice, or three times.
     return bool(
         len(sizes) >= _VARIED and expected < observed and np.gcd.reduce(sizes) == np.median(sizes) > 1
     )
 
 
 def _exceed_repeats(content: "_Content", originals: Array, first: int) -> bool:
-    """Whether the rows from `first` on equal an earlier one clearly more often than those equal each other.
+    """Whether rows from `first` on match earlier rows clearly more often than those match each other.
 
-    They must, if the earlier rows are most of the possible ones, as in a factorial design.
+    That is no evidence if the earlier rows cover half of all possible rows, as in a factorial design.
     """
     sizes = np.bincount(originals[:first])
     is_repeat = np.append(sizes[originals[:first]] > 1, originals[first:] < first)
@@ -173,11 +173,11 @@ def _share_of_equal_pairs(counts: Array) -> float:
 
 @dataclass(frozen=True, eq=False)
 class _Content:
-    """What the rows of some sets hold, one set after another."""
+    """The cells of several sets of rows, concatenated, in a form that can be compared."""
 
-    numbers: Rows  # the numeric columns, with the median for a gap
-    codes: list[Array]  # for each other column, a number that its equal cells share
-    points: Rows | None = None  # between which near copies are looked for, if there are texts or images
+    numbers: Rows  # the numeric columns, with missing values replaced by the median
+    codes: list[Array]  # each other column as integer codes, equal for equal cells
+    points: Rows | None = None  # the vectors to search for near-duplicates, if there are texts or images
 
     @classmethod
     def of(cls, sets: Sequence[Examples], reader: ContentReader) -> Self:
@@ -214,7 +214,7 @@ class _Content:
         if width >= _WIDE:
             are_vectors = not codes and np.allclose(squared_norms(numbers), 1, atol=1e-3)  # as from encoders
             return cls(numbers, codes, numbers if are_vectors else None)
-        # A case that was logged again has the same measurements, beside another date or number of a run.
+        # A case that was logged again has the same measurements, with a different date or run number.
         dense = numbers.toarray() if is_sparse(numbers) else numbers
         n_values = 1 + np.count_nonzero(np.diff(np.sort(dense, axis=0), axis=0), axis=0)
         recurs = (size / _RECURRING <= n_values) & (n_values <= size * 2 / 3)
@@ -223,15 +223,17 @@ class _Content:
         return cls(numbers, codes)
 
     def originals(self) -> Array:
-        """For each row, the number of the first that equals it."""
+        """For each row, return the index of the first row that equals it."""
         first: dict[tuple[int, ...], int] = {}
         keys = zip(row_hashes(self.numbers), *(codes.tolist() for codes in self.codes), strict=True)
         return np.array([first.setdefault(key, number) for number, key in enumerate(keys)])
 
     def is_crowded(self, size: int) -> bool:
-        """Whether all columns are coarse, and more of the first rows differ in just one than in none.
+        """Whether rows are so densely packed that equal rows are likely to be coincidences.
 
-        One-hot rows differ in two columns for each category, and so more often in two than in three.
+        True if all columns are coarse and, among the first `size` rows, more pairs differ in exactly one
+        column than are equal. With one-hot encoding a different category changes two columns, so pairs that
+        differ in two columns are counted instead if they outnumber those that differ in three.
         """
         numbers = self.numbers[:size][:_COMPARED]
         if numbers.shape[1] > _COMPARED or any(len(counts) >= _VARIED for counts in self.value_counts()):
@@ -242,7 +244,7 @@ class _Content:
         return bool(0 < n_pairs[0] < n_pairs[2 if n_pairs[2] > n_pairs[3] else 1])
 
     def value_counts(self) -> Iterator[Array]:
-        """How often each value occurs, column by column."""
+        """Yield the counts of each column's distinct values."""
         yield from map(np.bincount, self.codes)
         X = self.numbers
         if not is_sparse(X):
@@ -254,11 +256,11 @@ class _Content:
 
 
 def _standardised(numbers: Rows) -> Rows:
-    """Wide rows are pixels, a spectrum or an embedding, whose columns share their unit."""
+    """Standardise dense, narrow rows. Wide rows (pixels, spectra, embeddings) already share one unit."""
     if is_sparse(numbers) or numbers.shape[1] >= _WIDE:
         return numbers
     numbers = numbers / np.abs(numbers).max(axis=0, initial=1e-300)  # so that no square overflows
-    low, high = np.quantile(numbers, [0.01, 0.99], axis=0)  # a wild cell must not set its column's unit
+    low, high = np.quantile(numbers, [0.01, 0.99], axis=0)  # an outlier must not set its column's scale
     spread = numbers.clip(low, high).std(axis=0)
     return np.asarray(numbers / np.maximum(np.where(high > low, spread, numbers.std(axis=0)), 1e-12))
 
@@ -279,7 +281,7 @@ def _codes(keys: list[Any]) -> Array:
 
 
 def _table(X: RawRows, has_items: bool) -> Any:
-    """Numbers as an array or a sparse matrix, and anything else as a data frame."""
+    """Return numeric rows as an array or a sparse matrix, and any other rows as a data frame."""
     if is_sparse(X) or isinstance(X, pd.DataFrame):
         return X
     is_table = getattr(X, "ndim", 0) == 2 or (isinstance(X, list) and isinstance(X[0], list | tuple))

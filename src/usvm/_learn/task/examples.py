@@ -16,8 +16,8 @@ from usvm._runtime.sampling import weight_sample
 from usvm._runtime.types import Array, RawRows
 
 _OF_EACH_ROW = "y", "numbers", "weights", "copies", "groups", "group_names", "cases", "picked"
-RANDOM, USEFUL = "random", "useful"  # how `suggest` picks a row
-NAME = "name"  # in place of those, for a row that only holds its class's name
+RANDOM, USEFUL = "random", "useful"  # values of `picked`: how `suggest` picked a row
+NAME = "name"  # the value of `picked` for a row that holds only its class's name
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,38 +25,38 @@ class Origin:
     """The argument or the file that some rows came from."""
 
     name: str
-    title: str  # as messages call it
-    places: Sequence[Any] | Array  # of each of its rows: a number, or a file's name
-    noun: str = "row"  # for such a place
-    ids: dict[str, Array] = field(default_factory=dict)  # the columns that name each of its rows
-    sources: Sequence[tuple["Origin", int]] = ()  # of each of its rows, if it joins those of others
+    title: str  # the name used in messages
+    places: Sequence[Any] | Array  # each row's location: a number, or a file name
+    noun: str = "row"  # what messages call a location
+    ids: dict[str, Array] = field(default_factory=dict)  # the id columns, by name
+    sources: Sequence[tuple["Origin", int]] = ()  # in a merged origin: each row's origin and number
 
     def source(self, number: int) -> tuple["Origin", int]:
-        """The one file or argument that a row came from, and its number there."""
+        """Return the original file or argument of a row, and the row's number there."""
         return self.sources[number] if self.sources else (self, number)
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Some rows of one origin. A `Task` numbers the copies and the groups, across all of its rows."""
+    """A set of rows from one origin. A `Task` numbers `copies` and `groups` across all of its sets."""
 
     origin: Origin
     X: RawRows
-    y: Array  # the classes; for rows of no class their own labels, or None
+    y: Array  # the labels; a row of no class has its own label, or None
     numbers: Array  # the position of each row in its origin
     weights: Array
-    copies: Array  # a number that the copies of a row share
-    groups: Array  # a number that the rows of a named group share, or else those of a case and their copies
+    copies: Array  # a number shared by a row and its duplicates
+    groups: Array  # a number shared by a named group, or else by rows with one id and their duplicates
     picked: Array  # RANDOM or USEFUL for a row of a sheet, NAME for a class's name, and otherwise None
-    group_names: Array | None = None  # as the user gave them; a blank one is no group
-    kept_classes: Array | None = None  # those of a larger set, which these rows need not all have
-    cases: Array | None = None  # the cells of an id that repeats, with None for a blank
-    absent: tuple[str, ...] = ()  # the labelled rows' columns that a caller's frame lacked: all gaps here
-    telling: dict[int, str] = field(default_factory=dict)  # the columns of X that all but give the label
+    group_names: Array | None = None  # as the user gave them; a blank name means no group
+    kept_classes: Array | None = None  # the classes of a larger set; some may have no rows here
+    cases: Array | None = None  # the values of a repeated id column, with None for a blank
+    absent: tuple[str, ...] = ()  # labelled columns that the caller's frame lacked; filled with NaN here
+    telling: dict[int, str] = field(default_factory=dict)  # columns of X that nearly determine the label
 
     @classmethod
     def of(cls, origin: Origin, X: RawRows, y: Array | None = None, group_names: Array | None = None) -> Self:
-        """All rows of the origin."""
+        """Wrap all rows of the origin, with unit weights. Duplicates and groups are not yet numbered."""
         size = len(origin.places)
         y, unknown = np.full(size, None) if y is None else y, np.full(size, -1)
         numbers, picked = np.arange(size), np.full(size, None)
@@ -64,7 +64,7 @@ class Examples:
 
     @classmethod
     def labelled(cls, name: str, X: RawRows, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """A caller's arguments, checked but for the values in X. `name` is that of X."""
+        """Check and wrap the caller's arguments, but not the values in X. `name` is X's argument name."""
         rows, marked = cls.divided(name, X, y, sample_weight, groups)
         if marked is not None:
             raise InputError(
@@ -77,7 +77,7 @@ class Examples:
     def divided(
         cls, name: str, X: RawRows, y: Any, sample_weight: Any, groups: Any, fewest_classes: int = 2
     ) -> tuple[Self, Self | None]:
-        """The same, and apart from them the rows that -1 marks as unlabelled, beside labels in words."""
+        """Return the labelled rows, and separately any rows marked as unlabelled by -1 among text labels."""
         X, y = indexable(X), _as_labels(y)
         groups = None if groups is None else np.asarray(groups).ravel()
         with checking_input():
@@ -96,12 +96,12 @@ class Examples:
 
     @property
     def columns(self) -> Any:
-        """A data frame's names for them, or None."""
+        """The column names if X is a data frame, or else None."""
         return getattr(self.X, "columns", None)
 
     @property
     def has_groups(self) -> bool:
-        """Whether the user, or an id that repeats, names any."""
+        """Whether the rows have groups, either named by the user or from a repeated id."""
         return self.group_names is not None or self.cases is not None
 
     @cached_property
@@ -110,23 +110,27 @@ class Examples:
 
     @cached_property
     def codes(self) -> Array:
-        """Each row's position among the classes."""
+        """The index of each row's class in `classes`."""
         return np.searchsorted(self.classes, self.y)
 
     @cached_property
     def is_testable(self) -> Array:
-        """Rows picked as useful are harder than most. They are tested only where a class has no others."""
+        """A mask of the rows that may count towards an error rate. Class names never do.
+
+        Rows picked as useful are harder than most, so they count only if their class has fewer than two other
+        rows.
+        """
         is_real = self.picked != NAME
         is_fair = is_real & (self.picked != USEFUL)
         return np.asarray(is_fair | is_real & (np.bincount(self.codes, is_fair) < 2)[self.codes])
 
     @cached_property
     def groups_of_class(self) -> Array:
-        """For each row, how many groups its class has."""
+        """For each row, the number of groups in its class."""
         return np.asarray(np.bincount(np.unique([self.codes, self.groups], axis=1)[0])[self.codes])
 
     def typical(self) -> Self:
-        """For whatever cannot weigh rows, such as a median or a scaler: a very light row is seldom kept."""
+        """Drop most rows of very low weight, for code that ignores weights, such as a median or a scaler."""
         return self.where(weight_sample(self.codes, self.weights))
 
     def take(self, positions: Array) -> Self:
@@ -151,12 +155,12 @@ class Examples:
         return self.take(np.sort(np.random.default_rng(seed).permutation(len(self))[:size]))
 
     def place(self, position: int) -> str:
-        """Where the user finds a row, such as "line 7"."""
+        """Return a row's location for a message, such as "line 7"."""
         return f"{self.origin.noun} {self.origin.places[self.numbers[position]]}"
 
 
 def costs_of(y: Array, weights: Array, class_weight: Any) -> Array:
-    """Each row's weight times its class's. "balanced" counts a row as often as its weight says."""
+    """Return each row's weight times its class weight. "balanced" uses the weighted class sizes."""
     if not class_weight:
         return weights
     labels, codes = np.unique(y, return_inverse=True)
@@ -169,7 +173,7 @@ def costs_of(y: Array, weights: Array, class_weight: Any) -> Array:
 
 
 def with_weight(rows: Examples, class_weight: Any) -> Examples:
-    """The rows that have any weight, and their classes."""
+    """Keep only the rows with non-zero cost, and only the classes of those rows."""
     labels = rows.classes.tolist()
     named = set(class_weight) if isinstance(class_weight, Mapping) else set()
     if named - set(labels) and set(labels) - named:

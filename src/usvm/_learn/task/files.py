@@ -1,4 +1,4 @@
-"""A learning task from several files."""
+"""Reading a task's rows from its files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -40,17 +40,17 @@ class TaskFiles:
     validation_strangers: Examples | None
     test: Examples | None
     strangers: Examples | None  # the test file's rows of no class
-    universum: Examples | None  # the training files'
+    universum: Examples | None  # the Universum rows in the training files
     universum_files: dict[str, Examples]
     pile: Examples | None
     schema: Schema
     parser: Parser  # of the features
     roles: dict[str, Role]  # of the training table's columns
-    named_columns: dict[str, list[str]]  # by each flag, such as "drop", the names of those that it was given
+    named_columns: dict[str, list[str]]  # for each flag, such as "drop", the columns named in it
     descriptions: dict[str, str] | None  # from the file of class names, by label
     own_width: int  # the number of features that the training file would have alone
     notes: list[str]  # a sentence for everything that was dropped or assumed
-    tables: dict[str, Table]  # as they were read, by the titles of their origins
+    tables: dict[str, Table]  # the tables as read, keyed by `Origin.title`
 
     def gamma(self, gamma: float | str, X: RawRows) -> float | str:
         """Keep "scale" and "auto" from counting the empty columns that other files added.
@@ -76,9 +76,9 @@ def read_task(
     class_names: FilePath | None = None,
     options: Options = DEFAULTS,
 ) -> TaskFiles:
-    """Read the files of a task, or raise a FileError. With `unlabelled` None, there is no pile at all.
+    """Read the files of a task, or raise a FileError. If `unlabelled` is None, there is no pile at all.
 
-    With a pile, there may be no training file. Unless `class_names` gives some, there are no classes then.
+    With a pile, the training files are optional. Without them, the only classes are those in `class_names`.
     """
     names = list(dict.fromkeys(map(str, train)))
     lead, first = leading_table(names, unlabelled or (), class_names is not None, options)
@@ -146,17 +146,17 @@ def _named_columns(table: Table, options: Options) -> dict[str, list[str]]:
 
 @dataclass(frozen=True)
 class _Sorter:
-    """Sorts the rows of each file by their labels."""
+    """Divides each file's rows by label into labelled rows, Universum rows, strangers and the pile."""
 
     schema: Schema
     parser: Parser  # of the features
     roles: dict[str, Role]
     markers: list[str]  # the labels that mark the training files' Universum
     options: Options
-    tables: dict[str, Table]  # of the other files, by their titles
+    tables: dict[str, Table]  # the tables of the non-training files, by title
 
     def examples(self, title: str, table: Table) -> tuple[Examples, Array]:
-        """Return all rows with their labels, and the position of each label among the classes."""
+        """Return all rows of a table, and the index of each row's class, or −1 if it has no class."""
         schema = self.schema
         found, label = schema.locate(table)
         labels, classes = schema.labels(table, label, self.markers)
@@ -176,7 +176,7 @@ class _Sorter:
         return replace(Examples.of(origin, X, labels, groups), cases=cases, picked=picked), classes
 
     def check_training(self, table: Table, rows: Examples, classes: Array, piling: bool) -> None:
-        """Refuse a labelled row with no group, and say what becomes of the rows of no class."""
+        """Raise an error for a labelled row with no group, and note how the rows of no class are used."""
         if (name := self.options.groups) is not None and not is_of_names(table):
             if rows.group_names is None:
                 raise FileError(table.path, f"has no column {quoted(name)}. Add each row's group.")
@@ -188,7 +188,7 @@ class _Sorter:
             table.note(f"the Universum includes the {_summary(inner)}.")
 
     def divided(self, rows: Examples, classes: Array) -> tuple[Examples, Examples | None]:
-        """Return the rows of a class, and those with another label."""
+        """Return the rows that have a class, and the rows with any other non-blank label."""
         other = classes < 0
         other[other] = pd.notna(rows.y[other])
         labelled = replace(rows, y=np.array(self.schema.classes)[classes]).where(classes >= 0)
@@ -225,7 +225,7 @@ class _Sorter:
         return rows
 
     def pile(self, training: Sequence[Examples], paths: Sequence[FilePath]) -> Examples | None:
-        """The training files' rows that have no label, and all rows of these files."""
+        """Return the pile: the training files' unlabelled rows, and all rows of the files in `paths`."""
         parts = [rows.where(pd.isna(rows.y) & pd.isna(rows.picked)) for rows in training]
         parts = [*filter(len, parts), *(self.whole(str(path), "join the pile") for path in paths)]
         return _together([replace(rows, y=np.full(len(rows), None)) for rows in parts]) if parts else None
@@ -237,7 +237,7 @@ class _Sorter:
 
 
 def _together(sets: Sequence[Examples]) -> Examples:
-    """One set of the rows of several files."""
+    """Merge the rows of several files into one set."""
     name, noun = " + ".join(rows.origin.name for rows in sets), sets[0].origin.noun
     sources = [(rows.origin, number) for rows in sets for number in rows.numbers.tolist()]
     places = [str(origin.places[number]) for origin, number in sources]
@@ -265,7 +265,7 @@ def _summary(rows: Examples) -> str:
 
 
 def _own_schema(table: Table, roles: dict[int, Role], parser: Parser, options: Options) -> Schema:
-    """Describe one training file's columns. The classes are still to come."""
+    """Return the schema of one training file. The classes are filled in later."""
     labels = [table.names[j] for j, role in roles.items() if role == "label"]
     columns = parser.names or []
     base = int(table.matrix.indices.min(initial=1)) if table.indexed else 1
@@ -294,7 +294,7 @@ def _own_schema(table: Table, roles: dict[int, Role], parser: Parser, options: O
 
 
 def _shared_schema(schema: Schema, tables: list[Table]) -> Schema:
-    """Widen the schema to every LIBSVM index in the files, or let it take gaps if any of them has one."""
+    """Widen the schema to every LIBSVM index in the files, or allow missing values if any file has one."""
     if schema.indexed:
         matrices = [table.matrix for table in tables if table.indexed]
         base = min(int(X.indices.min(initial=1)) for X in matrices)

@@ -1,4 +1,4 @@
-"""The roles that a caller's labels give to the columns of X, as `files.py` finds them for a file."""
+"""Column roles for an X given in Python, found with its labels as `files.py` finds them for a file."""
 
 import warnings
 from contextlib import suppress
@@ -18,7 +18,7 @@ from usvm._runtime.errors import InputError
 
 
 def with_roles(task: Task, preprocessor: Any) -> tuple[Task, Any]:
-    """Settle a `TablePreprocessor` without any copy of the label or repeated id, and group by that id."""
+    """Fix a `TablePreprocessor`'s roles, dropping label copies and any repeated id, and group by that id."""
     is_open = isinstance(preprocessor, TablePreprocessor) and parser_in(preprocessor) is None
     if not is_open or is_parsed(task.labelled.X):
         return task, preprocessor

@@ -22,12 +22,12 @@ _HEADING = re.compile(r"(.* )?((name|label|intent|topic|id|description|meaning)s
 
 
 class NamedClasses:
-    """A table of names and descriptions; or a .txt file with a name on each line, and a tab before any."""
+    """The contents of a class-names file: a table, or a .txt file with lines of name[<tab>description]."""
 
     def __init__(
         self, source: FilePath, encoding: str | None, labels: Collection[str], schema: Schema
     ) -> None:
-        """A name may be written as one of the training files' `labels` is, or in its words."""
+        """A name matches one of the training `labels` if it has the same spelling or the same words."""
         self.path = locate(source)[0]
         rows, known = _rows(source, encoding), {_words(label): label for label in labels}
         known |= {spelling(label, None, schema.match_case): label for label in labels}
@@ -42,7 +42,7 @@ class NamedClasses:
             self.descriptions[label] = f"{self.descriptions.get(label, '')} {description}".strip()
 
     def table(self, labels: list[str], schema: Schema) -> Table:
-        """A training table, in which each of these classes has its name as its text."""
+        """Return a training table with one row for each label, whose text is its name and description."""
         if set(schema.encoded.values()) != {"text"}:
             problem = "describes classes in words, so the rows must be texts. Name their column in --text."
             raise FileError(self.path, problem)
@@ -56,7 +56,7 @@ class NamedClasses:
 
 
 def _is_header(row: tuple[str, str], schema: Schema) -> bool:
-    """A first cell such as "Topic name" heads a column, but "change name" is a class."""
+    """Whether the first row is a header. "Topic name" is a heading, but "change name" is a class."""
     name, description = map(_words, row)
     if name in (*LABEL_NAMES, _words(schema.label or "label")):
         return True
@@ -82,7 +82,7 @@ def _rows(source: FilePath, encoding: str | None) -> list[tuple[str, str]]:
     if is_text and extension(path) == ".txt":
         rows = [line.partition("\t")[::2] for line in lines]
     else:
-        texts = ["name"] if is_text and is_one_column(lines) else []  # or else spaces would part its cells
+        texts = ["name"] if is_text and is_one_column(lines) else []  # or spaces would split the names
         table = read_table(source, Options(header=False, encoding=encoding, texts=texts))
         descriptions = table.typed(1) if len(table.names) > 1 else [""] * len(table)
         rows = list(zip(table.typed(0), descriptions, strict=True))

@@ -8,7 +8,7 @@ from usvm._learn.task.examples import USEFUL, Examples
 from usvm._learn.task.task import Task
 from usvm._runtime.errors import counted, quoted
 
-_SHOWN = 3  # sets of copies that have several labels, and labels of one
+_SHOWN = 3  # the most sets of conflicting duplicates that a note lists, and the most labels of each
 
 
 def notes_on(task: Task) -> list[str]:

@@ -13,14 +13,14 @@ from usvm._runtime.errors import InputError, checking_input
 from usvm._runtime.types import Array
 
 Split: TypeAlias = tuple[Array, Array]  # the positions of the training rows, and of the held-out rows
-FOLDS = 5  # where the user has no say
+FOLDS = 5  # for cross-validation that the user cannot configure
 
 
 def split_rows(cv: Any, rows: Examples, seed: int | None = None) -> list[Split]:
-    """A splitter is obeyed as it is.
+    """Return the splits for `cv`. A splitter is used unchanged.
 
-    A number of folds is stratified, is lowered if the rows are too few, and keeps each group together. Rows
-    are shuffled only if there is a seed.
+    If `cv` is a number, the folds are stratified and keep each group together, and there are fewer of them if
+    rows are too few. Rows are shuffled only if there is a seed.
     """
     if not isinstance(cv, Integral):
         positions = np.arange(len(rows))
@@ -38,7 +38,7 @@ def split_rows(cv: Any, rows: Examples, seed: int | None = None) -> list[Split]:
 
 
 def folds_of(task: Task) -> Iterator[tuple[Array, Task]]:
-    """For what only a refit can tell: the positions of each fold's rows, and the task that tests on them."""
+    """Yield each fold's held-out positions, and the task that tests on them, for callers that must refit."""
     for train, held in split_rows(FOLDS, task.labelled, seed=0):
         yield held, task.part(train, test=task.labelled.take(held))
 
@@ -47,7 +47,7 @@ def _row_folds(count: int, codes: Array, seed: int | None) -> Array:
     if np.unique(codes, return_counts=True)[1].min() >= count:
         splitter = StratifiedKFold(count, shuffle=seed is not None, random_state=seed)
         return _fold_numbers(splitter, codes, None)
-    # Deal the rows out class by class, which scikit-learn warns of or refuses.
+    # scikit-learn warns about or rejects such small classes, so assign the folds in turn, class by class.
     within = np.arange(len(codes)) if seed is None else np.random.default_rng(seed).random(len(codes))
     return np.argsort(np.lexsort((within, codes))) % count
 

@@ -15,7 +15,7 @@ from usvm._runtime.rows import aligned, concatenated, count, unwrap
 from usvm._runtime.types import Array, RawRows
 
 _NAMED_SETS = "labelled", "validation", "test", "strangers", "validation_strangers", "pile"
-_SLIPS = 0.1  # of the errors of guessing, that groups may leave and still give the label
+_SLIPS = 0.1  # groups determine the label if they leave at most this share of the errors of guessing
 _TO_SCORE_GROUPS = (
     " To score new rows of known groups, name the group column in --drop instead of --groups. In Python, "
     "use TablePreprocessor(drop=...) and leave out groups_test."
@@ -31,11 +31,11 @@ class Task:
     strangers: Examples | None = None  # test rows of no class
     validation_strangers: Examples | None = None
     pile: Examples | None = None
-    n_seen: dict[str, int] = field(default_factory=dict)  # the rows left out of "validation" and of "test"
+    n_seen: dict[str, int] = field(default_factory=dict)  # rows left out of "validation" and "test"
 
     @classmethod
     def of(cls, labelled: Examples, candidates: Candidates | None = None, **sets: Any) -> Self:
-        """Put all rows in the labelled rows' columns, and number their groups. No row is a copy yet."""
+        """Align every set with the labelled columns, and number the groups. Duplicates are found later."""
         task = cls(labelled, candidates or Candidates(), **sets)
         task = task.mapped(lambda rows: _in_columns_of(labelled, rows))
         return task.with_copies(np.arange(sum(map(len, task.sets))))
@@ -60,12 +60,12 @@ class Task:
 
     @property
     def validation_groups(self) -> Array:
-        """Those of the rows that only validate. No row of them may be learnt from."""
+        """The groups of the validation rows. No row in these groups may be trained on."""
         return joined(self._given("validation", "validation_strangers"), "groups")
 
     @property
     def n_validation(self) -> int:
-        """The rows of the classes, held out or not, that were drawn at random from the traffic."""
+        """The number of rows with a class that were drawn at random from the traffic, held out or not."""
         return len(self.validation or ()) + int(np.sum(self.labelled.picked == RANDOM))
 
     @property
@@ -73,7 +73,7 @@ class Task:
         return len(self.validation_strangers or ()) + int(np.sum(joined(self.pools, "picked") == RANDOM))
 
     def check_groups(self) -> None:
-        """That splits can be made by them."""
+        """Raise an InputError if the group names cannot be used to make splits."""
         names = self.labelled.group_names
         if names is not None and names.dtype == object and pd.isna(names).any():
             raise InputError("groups has missing values: name every row's group.")
@@ -88,7 +88,7 @@ class Task:
                 )
 
     def require_columns(self, names: Collection[str] | None = None) -> None:
-        """That no set of rows lacked any of these columns; by default, any at all."""
+        """Raise an InputError if a set of rows lacks one of these columns (by default, any column)."""
         for rows in self.sets:
             if absent := [name for name in rows.absent if names is None or name in names]:
                 raise InputError(
@@ -97,15 +97,16 @@ class Task:
                 )
 
     def mapped(self, change: Callable[[Examples], Examples]) -> Self:
-        """With each set of rows changed."""
+        """Return the task with `change` applied to each set of rows."""
         sets = {name: getattr(self, name) for name in _NAMED_SETS}
         changed: dict[str, Any] = {name: change(rows) for name, rows in sets.items() if rows is not None}
         return replace(self, candidates=self.candidates.mapped(change), **changed)
 
     def with_copies(self, copies: Array) -> Self:
-        """`copies` has a number for each row of the `sets`, which its copies share.
+        """Return the task with its duplicates and groups numbered.
 
-        Rows that have no named group are grouped with their copies, and with the other rows of their case.
+        `copies` has a number for each row of `sets`; duplicates have the same number. A row with no named
+        group is grouped with its duplicates, and with the rows that share its id (`cases`).
         """
         named, sets = _named_groups(self.sets), self.sets
         groups = np.where(named < 0, named.max() + 1 + _with_cases(copies, sets), named)
@@ -118,16 +119,16 @@ class Task:
         return self.mapped(numbered)
 
     def without_groups(self, groups: Array) -> Self:
-        """With none of these groups' rows in the Universum or the pile. An empty pile is none."""
+        """Remove these groups' rows from the Universum and the pile. An empty pile becomes None."""
         pile = self.pile and self.pile.without(groups)
         return replace(
             self, candidates=self.candidates.mapped(lambda pool: pool.without(groups)), pile=pile or None
         )
 
     def with_validation_marked(self) -> Self:
-        """Mark the training rows that are validation rows too, as a sheet marks its random ones.
+        """Mark as RANDOM the training rows that are also validation rows, like a sheet's random rows.
 
-        `without_seen_rows` takes them out of a validation set that has other rows too.
+        If the validation set has other rows too, `without_seen_rows` then removes the shared rows from it.
         """
 
         def marked(rows: Examples, validation: Examples) -> Examples:
@@ -147,7 +148,7 @@ class Task:
         return task
 
     def without_seen_rows(self) -> Self:
-        """Without the validation and test rows whose labels a copy, or their group, gives away."""
+        """Remove the validation and test rows whose label is leaked by a duplicate or by their group."""
         task, seen = self, [self.labelled]
         for role in "validation", "test":
             if (held := getattr(self, role)) is None:
@@ -164,14 +165,14 @@ class Task:
         return task
 
     def how_seen(self, role: str) -> str:
-        """What the rows are that `without_seen_rows` leaves out of "validation" or "test"."""
+        """Describe the rows that `without_seen_rows` removes from the "validation" or "test" set."""
         others = "training or validation" if role == "test" else "training"
         return (
             f"duplicates of {others} rows{', or in their groups' if getattr(self, role).has_groups else ''}"
         )
 
     def part(self, train: Array, validation: Examples | None = None, test: Examples | None = None) -> Self:
-        """The labelled rows at these positions, with other rows to hold out."""
+        """Return the task that trains on the labelled rows at `train`, and holds out the given sets."""
         task = replace(self, labelled=self.labelled.take(train), validation=validation, test=test)
         return task.without_groups(joined(task._given("validation", "test"), "groups"))
 
@@ -180,7 +181,7 @@ class Task:
 
 
 def check_held_out_rows(task: Task, parameter: str, advice: str = "") -> None:
-    """That there are any, for this parameter to set a threshold by."""
+    """Raise an InputError if no rows can be held out to set the threshold that `parameter` asks for."""
     if task.validation is None and task.labelled.groups_of_class.max() < 2:
         needed = "groups" if task.labelled.group_names is not None else "distinct rows"
         advice = advice or "Label more rows, such as those that 'usvm suggest' picks."
@@ -194,7 +195,7 @@ def check_held_out_rows(task: Task, parameter: str, advice: str = "") -> None:
 def held_out_rows(
     role: str, X: RawRows, y: Any, groups: Any = None, has_strangers: bool = False
 ) -> Examples | None:
-    """A caller's "val" or "test" rows, if there are any. Strangers may have labels of any type, or none."""
+    """Check and wrap the caller's "val" or "test" rows, if any. A stranger may have any label, or none."""
     if (X is None) != (y is None):
         raise InputError(f"Give both X_{role} and y_{role}, or neither.")
     if X is None and groups is not None:
@@ -208,7 +209,7 @@ def held_out_rows(
 
 
 def validation_sets(validation: Examples | None, classes: Array) -> dict[str, Examples | None]:
-    """As fields of a `Task`: the validation rows of these classes, and the others, which are strangers."""
+    """Split the validation rows into rows of these classes and strangers, keyed by their `Task` fields."""
     if validation is None:
         return {}
     if not (is_known := pd.Index(validation.y, dtype=object).isin(classes.tolist())).any():
@@ -221,7 +222,7 @@ def validation_sets(validation: Examples | None, classes: Array) -> dict[str, Ex
 
 
 def pile_of(X: RawRows, groups: Any = None) -> Examples | None:
-    """A caller's `X_unlabelled` and `groups_unlabelled`."""
+    """Check the caller's `X_unlabelled` and `groups_unlabelled`, and return them as the pile, or None."""
     if X is None and groups is not None:
         raise InputError(
             "groups_unlabelled names the groups of the rows of X_unlabelled, which is not given."
@@ -242,7 +243,7 @@ def labelled_and_pile(
     pile: Examples | None = None,
     fewest_classes: int = 2,
 ) -> tuple[Examples, Examples | None]:
-    """A caller's labelled rows. Those marked -1 beside labels in words go before the rows of any `pile`."""
+    """Return the labelled rows and the pile. Among text labels, -1 moves a row to the start of the pile."""
     labelled, marked = Examples.divided("X", X, y, sample_weight, groups, fewest_classes)
     if marked is None or not marked.weights.any():
         return labelled, pile
@@ -256,19 +257,19 @@ def labelled_and_pile(
 
 
 def joined(sets: Sequence[Examples], column: str) -> Array:
-    """Something that each row has, such as its group, for one set after another."""
+    """Concatenate a per-row attribute, such as "groups", over the sets."""
     return np.concatenate([getattr(rows, column) for rows in sets] or [np.zeros(0, int)])
 
 
 def folds_of_groups(groups: Array, folds: Array, others: Array) -> Array:
-    """Given the group and the fold of some rows, the fold of each of the `others`; −1 for a new group."""
+    """Given some rows' `groups` and `folds`, return the fold of each group in `others`; −1 if it is new."""
     found = np.full(max(groups.max(), others.max(initial=0)) + 1, -1)
     found[groups] = folds
     return np.asarray(found[others])
 
 
 def _in_columns_of(labelled: Examples, rows: Examples) -> Examples:
-    """Which columns a frame may lack is not known until `prepare` has seen what the model uses."""
+    """Align `rows` with the labelled columns. Absent columns are recorded, for `prepare` to check later."""
     if isinstance(rows.X, pd.DataFrame) and isinstance(labelled.X, pd.DataFrame):
         names, own = list(labelled.X.columns), list(rows.X.columns)
         if (
@@ -282,9 +283,10 @@ def _in_columns_of(labelled: Examples, rows: Examples) -> Examples:
 
 
 def _is_among(held: Examples, others: Examples) -> Array:
-    """Equal rows that the user has put in different groups are different cases.
+    """Return a mask of the `held` rows whose label is leaked by a duplicate or a group in `others`.
 
-    A group counts only if it gives the label. Otherwise its later rows are a fair test.
+    Equal rows that the user has put in different groups are not duplicates. A shared group counts only if the
+    groups determine the label; otherwise new rows of a known group are a fair test.
     """
     is_copy = np.isin(held.copies, others.copies)
     shares_group = np.isin(held.groups, others.groups)
@@ -296,7 +298,7 @@ def _is_among(held: Examples, others: Examples) -> Array:
 
 
 def _groups_give_label(sets: Sequence[Examples]) -> bool:
-    """Whether all but all rows of a group have its commonest label."""
+    """Whether nearly every row has the most common label of its group."""
     labels = pd.factorize(np.concatenate([rows.y.astype(object) for rows in sets]))[0]
     groups = pd.factorize(joined(sets, "groups"))[0]
     counts = sparse.csr_matrix((np.ones(len(labels)), (groups, labels)))
@@ -306,7 +308,7 @@ def _groups_give_label(sets: Sequence[Examples]) -> bool:
 
 
 def _with_cases(copies: Array, sets: Sequence[Examples]) -> Array:
-    """For each row, the first of its case; or, as for a row with no named group, of its copies."""
+    """Return the index of the first row that each row is linked to, through duplicates or a shared id."""
     if all(rows.cases is None for rows in sets):
         return copies
     cases = pd.factorize(np.concatenate([np.full(len(rows), rows.cases, object) for rows in sets]))[0]
@@ -317,15 +319,15 @@ def _with_cases(copies: Array, sets: Sequence[Examples]) -> Array:
 
 
 def first_linked(size: int, links: Array) -> Array:
-    """For each row, the first that these pairs of rows connect it with."""
-    from scipy.sparse.csgraph import connected_components  # late: a plain fit does not need it
+    """Return the first row of each row's connected component. Each column of `links` is a pair of rows."""
+    from scipy.sparse.csgraph import connected_components  # imported late: a plain fit does not need it
 
     components = connected_components(sparse.coo_matrix((np.ones(links.shape[1]), links), (size, size)))[1]
     return np.asarray(np.unique(components, return_index=True)[1][components])
 
 
 def _named_groups(sets: Sequence[Examples]) -> Array:
-    """In the order of the groups' names, and −1 for a row with none."""
+    """Return each row's group number, in sorted order of the names, or −1 if it has no named group."""
     if all(rows.group_names is None for rows in sets):
         return np.full(sum(map(len, sets)), -1)
     names = np.concatenate([np.full(len(rows), rows.group_names, object) for rows in sets])

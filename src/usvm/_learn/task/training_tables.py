@@ -1,4 +1,4 @@
-"""A task's tables of labelled rows: which one leads, and what sheets, corrections and names add."""
+"""Reading the training tables: which one sets the columns, and what sheets, corrections and names add."""
 
 import re
 from collections.abc import Sequence
@@ -20,15 +20,16 @@ from usvm._learn.task.examples import NAME, RANDOM
 from usvm._learn.task.named_classes import NamedClasses
 from usvm._runtime.errors import listed, quoted
 
-_MISTYPED = 0.85  # the likeness of a class's name to a label, from which it may be a slip
+_MISTYPED = 0.85  # a class name at least this similar to a label is treated as a misspelling
 
 
 def leading_table(
     train: list[str], piles: Sequence[FilePath], has_names: bool, options: Options
 ) -> tuple[str | None, Table]:
-    """The first training file that is surely no sheet, with its name; or else a sheet, or the pile with None.
+    """Return the name and table of the file that determines the columns' roles.
 
-    fastText has no names for its text and its label, so a table of those two columns comes before it.
+    That is the first training file that is certainly not a sheet; failing that, a sheet, or the pile (with
+    the name None). A fastText file has no column names, so a two-column table is preferred to it.
     """
     if not train:
         return None, _without_labels(piles[0], options)
@@ -48,7 +49,7 @@ def leading_table(
 
 
 def _without_labels(pile: FilePath, options: Options) -> Table:
-    """As a training table whose labels are all blank."""
+    """Read the pile as a training table whose labels are all blank."""
     table = _pile_table(pile, options)
     blanks = strings([""] * len(table))
     if LABELS in table.cells or not table.named:
@@ -64,7 +65,7 @@ def _without_labels(pile: FilePath, options: Options) -> Table:
 
 
 def _pile_table(pile: FilePath, options: Options) -> Table:
-    """With no training file to go by, lines of words are texts."""
+    """Read a pile with no training file to show its format. Lines of words are read as texts."""
     as_texts = replace(options, texts=["text"], n_features=1)
     table = read_table(pile, as_texts)
     if table.declared != {0: "text"} or LABELS in table.cells:
@@ -85,9 +86,9 @@ def training_tables(
     schema: Schema,
     tables: dict[str, Table],
 ) -> tuple[dict[str, Table], list[Table]]:
-    """With their labels corrected. Also return the tables of corrections.
+    """Return the training tables, with their labels corrected, and the tables of corrections.
 
-    A row of the Universum's `tables` that is corrected to a class moves to a training table of its own.
+    Rows of the Universum `tables` that are corrected to a class move to a new training table.
     """
     corrections = {name: found for name in train if name != lead and (found := read_corrections(name))}
     training = {
@@ -114,9 +115,9 @@ def add_named_classes(
     is_alone: bool,
     has_pile: bool,
 ) -> dict[str, str]:
-    """Return the descriptions, and add a training table for the names that have no row yet.
+    """Return the class descriptions, and add a training table for the named classes that have no rows.
 
-    `is_alone` says that no file but sheets has labels. Every class then keeps its name as a row.
+    `is_alone` means that only sheets have labels. Every class then gets its name as a training row.
     """
     labels = {
         label for table in training.values() for label in table.distinct(label_column(table, schema))[0]
