@@ -15,26 +15,26 @@ from usvm._runtime.checks import require, require_floats, require_positions
 from usvm._runtime.errors import counted, listed, quoted
 from usvm._runtime.types import Array, RawRows, Rows, SparseRows, canonical, is_sparse
 
-_OFTEN_BLANK = 0.2  # the share of gaps from which being blank is a feature of its own
-_FEWEST_BLANKS = 5  # and the number
-_WIDE = 2**17  # the width of sparse rows from which only the columns in use are listed
+_OFTEN_BLANK = 0.2  # the share of missing values at which a column gets a missing-value indicator
+_FEWEST_BLANKS = 5  # the number of missing values that the indicator also needs
+_WIDE = 2**17  # above this width, only the sparse columns that are in use get parameters
 
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """A gap becomes `fill`, and x becomes ``(x - offset) / scale``.
+    """Imputation and scaling: a missing value becomes `fill`, and x becomes ``(x - offset) / scale``.
 
-    Nothing is known of the time beyond the training rows, so a date outside their period counts as its end.
+    Nothing is known about times outside the training period, so dates are clipped to that period.
     """
 
     width: int
     fill: Array
     offset: Array
     scale: Array
-    listed: Array | None = None  # the columns that those three describe, if not all
-    flagged: Array = field(default_factory=lambda: np.arange(0))  # the columns with a feature for "blank"
-    ticked: tuple[int, ...] = ()  # the columns that held one value or none
-    periods: dict[int, tuple[float, float]] = field(default_factory=dict)  # of each column of dates
+    listed: Array | None = None  # the columns that `fill`, `offset` and `scale` describe, if not all
+    flagged: Array = field(default_factory=lambda: np.arange(0))  # columns with a missing indicator
+    ticked: tuple[int, ...] = ()  # checkbox columns, which held either one fixed value or a blank
+    periods: dict[int, tuple[float, float]] = field(default_factory=dict)  # each date column's range
 
     @classmethod
     def fit(cls, X: Rows, scale: bool, periods: dict[int, tuple[float, float]]) -> Self:
@@ -48,7 +48,7 @@ class Numbers:
         fill = np.where(share == 0, medians, 0.0)
         if partly.any():
             fill[partly] = np.nanmedian(X[:, partly], axis=0)
-        # Its median would erase a ticked column, so a blank is one less than the tick: 0 beside 1.
+        # The median would make a checkbox column constant, so a blank becomes one less than the tick.
         ticked = partly & (gaps | (fill == X)).all(axis=0)
         fill[ticked] -= 1
         flagged = np.flatnonzero(
@@ -83,7 +83,7 @@ class Numbers:
         return self.width + len(self.flagged)
 
     def apply(self, X: Rows) -> Rows:
-        """Sparse rows stay sparse, unless dense training rows were centred, flagged or dated."""
+        """Fill and scale rows. Sparse rows stay sparse unless there are offsets, indicators or dates."""
         if self.listed is not None:
             X = sparse.csr_matrix(X)
         if is_sparse(X):
@@ -95,7 +95,7 @@ class Numbers:
         return np.hstack([values, gaps[:, self.flagged]]) if len(self.flagged) else values
 
     def undo(self, rows: Rows) -> Rows:
-        """Rows like those of `apply` in the user's units."""
+        """Convert rows like those that `apply` returns back into the user's units."""
         if is_sparse(rows):
             return _with_values(rows, rows.data * self._scales_of(rows.indices))
         if self.listed is not None:
@@ -104,7 +104,7 @@ class Numbers:
         return values
 
     def only(self, columns: list[int]) -> Self:
-        """For these columns of dense rows, in ascending order."""
+        """Return a copy for only these columns of dense rows. `columns` must be in ascending order."""
         return replace(
             self,
             width=len(columns),
@@ -117,7 +117,7 @@ class Numbers:
         )
 
     def describe_fills(self) -> list[str]:
-        """What a gap is taken as, in each column."""
+        """Describe, for each column, the value that replaces a missing one."""
         return [
             f"{fill:g}, not ticked" if j in self.ticked else f"the training median, {fill:g}"
             for j, fill in enumerate(self.fill)
@@ -159,11 +159,11 @@ def _with_values(X: SparseRows, values: Array) -> SparseRows:
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """What a fitted `TablePreprocessor` holds. That class describes the features."""
+    """The state of a fitted `TablePreprocessor`. That class's docstring describes the output features."""
 
     parser: Parser
     numbers: Numbers
-    dense: bool  # whether the categories' features are
+    dense: bool  # whether the one-hot features are dense
     encoders: dict[int, Any]  # `Items`, by position
     weights: Array  # of each encoder's features
     scaled: bool
@@ -187,12 +187,12 @@ class Columns:
 
     @property
     def is_dense(self) -> bool:
-        """Whether the features of dense rows are."""
+        """Whether dense input rows give dense output."""
         has_tfidf = any(items.is_sparse for items in self.encoders.values())
         return not has_tfidf and (self.dense or not self.parser.categories)
 
     def of_views(self, weights: Mapping[int, float]) -> Self:
-        """With all other columns left out. Only texts and images can have a weight other than 1."""
+        """Return a copy with only the columns in `weights`. Numbers and categories must have weight 1."""
         encoders = {j: items for j, items in self.encoders.items() if j in weights}
         return replace(
             self,
@@ -203,12 +203,12 @@ class Columns:
         )
 
     def with_shares(self, shares: Mapping[int, Sequence[float]]) -> Self:
-        """As `Items.with_shares`, for the texts at these positions."""
+        """Return a copy with `Items.with_shares` applied to the text columns at these positions."""
         changed = {j: self.encoders[j].with_shares(shares[j]) for j in shares}
         return replace(self, encoders=self.encoders | changed)
 
     def compact(self) -> Self:
-        """For a table that lacks the columns which are left out."""
+        """Return a copy for a table that does not contain the left-out columns."""
         encoders = {self.parser.used.index(j): items for j, items in self.encoders.items()}
         return replace(self, parser=self.parser.compact(), encoders=encoders)
 
@@ -217,14 +217,14 @@ class Columns:
         return self.joined(*self.blocks(self.parser.read(X)))
 
     def blocks(self, cells: Cells) -> tuple[list[Rows], list[Rows]]:
-        """The features of the numbers and categories, and those of each encoder, unweighted."""
+        """Return the feature blocks of the numbers and categories, and each encoder's unweighted block."""
         plain = [self.numbers.apply(cells.numbers)]
         if self.parser.categories:
             plain.append(self._one_hot(cells))
         return plain, [canonical(items.transform(cells.others[j])) for j, items in self.encoders.items()]
 
     def joined(self, plain: list[Rows], encoded: list[Rows]) -> Rows:
-        """The `blocks` side by side, weighted."""
+        """Weight the encoders' blocks, and stack all `blocks` side by side."""
         blocks = [*plain, *(weight * block for weight, block in zip(self.weights, encoded, strict=True))]
         blocks = [block for block in blocks if block.shape[1]] or blocks
         if len(blocks) == 1:
@@ -247,7 +247,7 @@ class Columns:
         return np.split(np.argsort(sources, kind="stable"), ends[:-1])
 
     def describe_gaps(self, X: RawRows) -> list[str]:
-        """Say in sentences what `transform` fills in these rows, or passes over."""
+        """Return sentences that say what `transform` fills in or ignores in these rows."""
         parser = self.parser
         cells = parser.read(X)
         if is_sparse(cells.numbers):
@@ -278,9 +278,10 @@ class Columns:
         return notes
 
     def undo(self, rows: Rows, random: np.random.Generator) -> Cells:
-        """Turn rows like those of `transform` back into the user's units, but for any texts and images.
+        """Convert rows like those of `transform` back into the user's units, leaving out texts and images.
 
-        A mixture of categories becomes its largest one, ties being drawn at random. No share gives "".
+        A mixture of categories becomes the category with the largest share, with ties broken at random. If no
+        category has a positive share, the cell is "".
         """
         start, words = self.numbers.n_features_out, {}
         numbers = rows[:, :start] if self.parser.others else rows
@@ -308,16 +309,16 @@ class Columns:
 
     @cached_property
     def _features(self) -> dict[int, dict[str, int]]:
-        """For each column of categories, the feature that each one sets, counted from the first of them."""
+        """For each categorical column, map each category to its index among all the one-hot features."""
         numbers, features = iter(range(self.n_categories)), {}
         for j, names in self.parser.categories.items():
             own = {name: next(numbers) for name in names}
-            # A stored model may know a whole number as "1.0".
+            # A stored model may spell a whole number as "1.0".
             features[j] = {name.removesuffix(".0"): own[name] for name in own if is_number(name)} | own
         return features
 
     def _one_hot(self, cells: Cells) -> Rows:
-        """By dictionaries, because scikit-learn's encoder spends milliseconds on a single row."""
+        """One-hot encode with dictionaries, because scikit-learn's encoder takes milliseconds for one row."""
         found = [[own.get(word, -1) for word in cells.others[j]] for j, own in self._features.items()]
         features = np.array(found, dtype=np.intp).T
         rows, columns = np.nonzero(features >= 0)

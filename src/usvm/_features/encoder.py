@@ -19,7 +19,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     model: str | os.PathLike[str]
     _items: Items
-    _shares: tuple[float, ...] | None = None  # of a text's views, if they are settled. Clones keep them
+    _shares: tuple[float, ...] | None = None  # the shares of a text's views, if fixed. Clones keep them
 
     def fit(self, X: RawRows, y: object = None) -> Self:
         """Learn from the training items, or find the pretrained model.
@@ -97,7 +97,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _hold(self, items: Items) -> Self:
-        if items.is_sparse:  # no data frame holds its rows, whatever scikit-learn is set to
+        if items.is_sparse:  # a data frame cannot hold sparse rows, whatever scikit-learn's configuration
             self.set_output(transform="default")
         self._items = items
         self.n_features_in_ = 1
@@ -179,7 +179,7 @@ class ImageEncoder(Encoder):
 
 
 def encoder_holding(items: Items) -> Encoder:
-    """A fitted encoder, around what an earlier fit learnt. Its clones get the same views and shares."""
+    """Wrap fitted `Items` in an encoder, whose clones get the same views and shares."""
     encoder = (TextEncoder if items.kind == "text" else ImageEncoder)(items.model)
     if isinstance(items.method, TextViews):
         encoder._shares = items.method.shares

@@ -1,4 +1,4 @@
-"""A pretrained model's files on this machine, and what they tell without PyTorch."""
+"""Downloading a pretrained model's files, and inspecting them without PyTorch."""
 
 import hashlib
 import json
@@ -34,14 +34,14 @@ def missing_extra() -> InputError:
 
 
 def cached_folder(name: str, revision: str) -> Path:
-    """Where Hugging Face's cache keeps a revision. Asking its client would import all of that."""
+    """Return a revision's folder in Hugging Face's cache. Asking the client would import the whole client."""
     from huggingface_hub import constants
 
     return Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots", revision)
 
 
 def require_answer(name: str, revision: str, file: str, wait: float) -> None:
-    """That a file's download starts within `wait` seconds. The client itself would retry for minutes."""
+    """Raise unless a file's download starts within `wait` seconds. The client would retry for minutes."""
     from huggingface_hub import constants
 
     if constants.HF_HUB_OFFLINE:
@@ -77,7 +77,7 @@ def announce(what: str) -> None:
 
 
 def download(name: str, revision: str, file: str) -> None:
-    """Into the `cached_folder`, in place of any copy that is there."""
+    """Download a file into the `cached_folder`, replacing any copy that is there."""
     from huggingface_hub import hf_hub_download
 
     is_damaged = (cached_folder(name, revision) / file).exists()
@@ -85,11 +85,11 @@ def download(name: str, revision: str, file: str) -> None:
 
 
 def snapshot(name: str, revision: str | None, whole: bool = True) -> Path:
-    """The folder of a model from Hugging Face, named for its revision. Only absent files are downloaded.
+    """Return the folder of a Hugging Face model, named for its revision. Only absent files are downloaded.
 
-    Unless it must be `whole`, any part of it that has the weights will do.
+    If `whole` is false, a partial download is accepted as long as it has the weights.
     """
-    _versions()  # before a download that could not be used
+    _versions()  # if the libraries are missing, fail before downloading
     from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 
     def fetch(offline: bool) -> Path:
@@ -97,7 +97,7 @@ def snapshot(name: str, revision: str | None, whole: bool = True) -> Path:
         return Path(snapshot_download(name, revision=revision, local_files_only=offline, **patterns))
 
     def is_whole(folder: Path) -> bool:
-        with suppress(errors.CachedRepoTreeNotFoundError):  # `fetch` checks the folder against any such list
+        with suppress(errors.CachedRepoTreeNotFoundError):  # if there is a file list, `fetch` checked it
             return bool(get_cached_repo_tree(name, revision=folder.name))
         return _says_how_to_pool(folder)
 
@@ -107,7 +107,7 @@ def snapshot(name: str, revision: str | None, whole: bool = True) -> Path:
             if any(folder.rglob("*.safetensors")) and (not whole or is_whole(folder)):
                 return folder
         announce(f"the encoder {name}")
-        folder = fetch(offline=False)  # which gives the same part again if there is no network
+        folder = fetch(offline=False)  # without a network, this returns the same partial folder
         if revision is None and not is_whole(folder):
             raise FileNotFoundError(_MODULES)
         return folder
@@ -126,7 +126,7 @@ def snapshot(name: str, revision: str | None, whole: bool = True) -> Path:
 
 
 def _says_how_to_pool(folder: Path) -> bool:
-    """transformers alone fetches a text encoder's weights, but not the files that say how to pool them."""
+    """Whether any pooling files are present too. transformers alone fetches a text encoder without them."""
     if (folder / _MODULES).is_file():
         modules = [
             module
@@ -139,7 +139,7 @@ def _says_how_to_pool(folder: Path) -> bool:
 
 
 def fingerprint(folder: Path) -> str:
-    """A digest of all that decides a network's vectors: its files, and the libraries that run it."""
+    """Return a digest of everything that determines a network's vectors: its files and library versions."""
     files = sorted(
         file for pattern in _PATTERNS for depth in ("", "*/") for file in folder.glob(depth + pattern)
     )
@@ -178,7 +178,7 @@ def _versions() -> str:
 
 
 def read_tokenizer(file: Path) -> Any:
-    """One that neither cuts nor pads."""
+    """Load a tokenizer with truncation and padding turned off."""
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(str(file))
@@ -190,8 +190,8 @@ def read_tokenizer(file: Path) -> Any:
 class Unread(NamedTuple):
     """How many texts an encoder cannot read in full."""
 
-    cut: int  # that have more tokens than its limit
-    unknown: int  # most of whose characters are in unknown tokens
+    cut: int  # texts with more tokens than the encoder's limit
+    unknown: int  # texts whose characters are mostly in unknown tokens
 
 
 def count_unread(folder: Path, limit: int, texts: list[str]) -> Unread:
@@ -212,7 +212,7 @@ def count_unread(folder: Path, limit: int, texts: list[str]) -> Unread:
 
 @lru_cache(maxsize=4)
 def _tokenizer(file: Path) -> tuple[Any, int | None]:
-    """Also the id of its unknown token, if it has one."""
+    """Return the tokenizer, and the id of its unknown token if it has one."""
     tokenizer, model = read_tokenizer(file), json.loads(file.read_bytes())["model"]
     return tokenizer, model.get("unk_id", tokenizer.token_to_id(model.get("unk_token") or ""))
 

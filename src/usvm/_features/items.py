@@ -27,15 +27,15 @@ from usvm._runtime.checks import require
 from usvm._runtime.errors import CutTextsWarning, InputError, warn
 from usvm._runtime.types import RawRows, Rows, is_sparse
 
-_GLANCE = 32  # pixels of a side, at which images are compared
+_GLANCE = 32  # the side, in pixels, to which images are shrunk for comparison
 USUAL_SHARES = 2 / 3, 1 / 3  # of a text's pretrained vector and its TF-IDF, unless labels choose others
 
 
 class View(NamedTuple):
-    """A run of an item's features."""
+    """A contiguous block of an item's features."""
 
     width: int
-    factor: float  # that its vectors are multiplied by
+    factor: float  # the multiplier of the view's vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class TextViews:
 
     pretrained: Pretrained
     tfidf: Tfidf
-    shares: tuple[float, ...]  # of the row's squared length
+    shares: tuple[float, ...]  # each view's share of the row's squared length
 
     @property
     def views(self) -> tuple[View, ...]:
@@ -80,13 +80,13 @@ class Items:
 
     n_features_in_: ClassVar = 1
     kind: str
-    model: str  # what an encoder is given to get this method. So it is "auto" only for `TextViews`
+    model: str  # the encoder's `model` argument that gives this method; "auto" only for `TextViews`
     method: Tfidf | Pixels | Pretrained | TextViews
     tones: Tones = USUAL  # of images
 
     @classmethod
     def fit(cls, kind: str, model: Any, X: RawRows, shares: tuple[float, ...] | None = None) -> Self:
-        """With the `shares` of an earlier fit, "auto" has both views of a text or fails."""
+        """Fit an encoding. Given the `shares` of an earlier fit, "auto" uses both text views or fails."""
         if not isinstance(model, str | os.PathLike):
             raise InputError(f"model must be a name or a folder; got {model!r}.")
         model, medium = os.fspath(model), MEDIA[kind]
@@ -120,11 +120,11 @@ class Items:
 
     @property
     def views(self) -> tuple[View, ...]:
-        """In the order of their features."""
+        """The views, in the order of their features."""
         return self.method.views if isinstance(self.method, TextViews) else (View(self.method.width, 1.0),)
 
     def with_shares(self, shares: Sequence[float]) -> Self:
-        """With these shares of the squared length, for a text's two views. The first is dropped at 0."""
+        """Return a copy with these shares for a text's two views. A first share of 0 leaves only TF-IDF."""
         both = self.method
         assert isinstance(both, TextViews)
         if not shares[0]:
@@ -140,7 +140,7 @@ class Items:
         return self.method.encode(items)
 
     def describe_cuts(self, X: RawRows) -> list[str]:
-        """Sentences on the texts that a pretrained encoder cannot read, unless TF-IDF is beside it."""
+        """Describe the texts that a pretrained encoder cannot read in full, unless TF-IDF is used too."""
         if self.kind == "text" and isinstance(self.method, Pretrained):
             return self.method.describe_unread(_items(self.kind, X))
         return []

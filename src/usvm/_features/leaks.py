@@ -1,6 +1,6 @@
-"""Columns that name a case or give away the label, instead of measuring something.
+"""Detecting columns that identify a case or give away the label, instead of measuring something.
 
-Everywhere `classes` numbers each row's class from 0, and is −1 for the other rows.
+Throughout, `classes` holds each row's class as an integer from 0, and −1 for a row with no class.
 """
 
 import re
@@ -16,29 +16,29 @@ from usvm._files.table import Role, Table
 from usvm._runtime.errors import listed, quoted
 from usvm._runtime.types import Array
 
-MIN_ROWS = 20  # in fewer, a column looks like anything by chance
-MAX_CELLS = 2**18  # of a larger table, a sample of the rows is searched
-_SLIPS = 0.1  # of the errors of knowing nothing, that a column may leave and still give the label
-_FEWEST_MARKED = 5  # rows with a value, and without it
-_FEWEST_OUTSIDE = 15  # rows outside the largest class; with fewer, only its name tells a copy
-_BEYOND_CHANCE = 75  # rows outside the largest class, among which even a strong measurement errs once
-_SPREAD = 1.2  # the range of row numbers over their count, once some rows are deleted
-_MOST_IDS = 2  # such columns; more are ranks, or the levels of a design
+MIN_ROWS = 20  # with fewer rows, a column can show any pattern by chance
+MAX_CELLS = 2**18  # in a larger table, only a sample of the rows is searched
+_SLIPS = 0.1  # a column still gives away the label if it makes this share of the errors of guessing
+_FEWEST_MARKED = 5  # the fewest rows needed with a value, and the fewest without it
+_FEWEST_OUTSIDE = 15  # rows outside the largest class; with fewer, only its name can identify a copy
+_BEYOND_CHANCE = 75  # rows outside the largest class; with this many, even a strong feature makes an error
+_SPREAD = 1.2  # the limit on the range of row numbers divided by their count, allowing for deleted rows
+_MOST_IDS = 2  # columns of row numbers; if there are more, they are ranks or the levels of a design
 _MEASURE = re.compile(
     r"(?i)(?<![a-z])(rank(ing)?|place|position|percentile|score|age|year|week|day)s?(?![a-z])"
 )
-_FEW_VISITS = 10  # rows for each value on average, above which an id may be a category, such as a shop's
+_FEW_VISITS = 10  # rows per value on average, above which an id may be a category, such as a shop's id
 
 
 class TellingOrderError(FileError):
-    """A column gives the label, but may only show when each row was collected."""
+    """A column gives away the label, but may only show when each row was collected."""
 
 
 def label_copies(table: Table, columns: list[int], classes: Array) -> list[int]:
-    """Those of the columns that have one value for each class, and another for every other.
+    """Return the columns whose values correspond one-to-one to the classes.
 
-    In a small table a strong measurement can do that by chance. It is told by sharing its values with another
-    column, as one of many answers of yes or no does.
+    In a small table a strong feature can do that by chance. Such a feature is recognised because another
+    column has the same set of values, as happens among many yes/no answers.
     """
     rows = np.flatnonzero(classes >= 0)
     _, firsts, codes, sizes = np.unique(classes[rows], True, True, True)
@@ -69,9 +69,9 @@ def label_copies(table: Table, columns: list[int], classes: Array) -> list[int]:
 
 
 def row_numbers(table: Table, columns: list[int]) -> list[int]:
-    """Those of the columns that hold nearly every whole number of a range once, in any order.
+    """Return the columns that hold nearly every whole number of a range once, in any order.
 
-    So does a rank or a year, which is told by its name, or by others of its kind.
+    Ranks and years do that too. They are excluded by their names, or because there are several such columns.
     """
     n = len(table)
     if n < MIN_ROWS:
@@ -86,10 +86,10 @@ def row_numbers(table: Table, columns: list[int]) -> list[int]:
 
 
 def repeated_id(table: Table, named: Collection[int], varied: Collection[int], classes: Array) -> int | None:
-    """The column that says which rows are of one case, such as a patient. Of several, the coarsest.
+    """Return the column that groups rows by case, such as by patient. Of several, return the coarsest.
 
-    The `named` columns are said to be ids. The `varied` ones only look like ids, or may be categories such
-    as a product's, so they need many values with one label each.
+    The `named` columns are known to be ids. The `varied` ones only look like ids, or may be categories such
+    as a product id, so they must have many values, each with one label.
     """
     rows, counts = np.flatnonzero(classes >= 0), {}
     for j in sorted({*named, *varied}):
@@ -109,7 +109,7 @@ def repeated_id(table: Table, named: Collection[int], varied: Collection[int], c
 
 
 def telling_columns(table: Table, roles: dict[int, Role], units: dict[int, str], classes: Array) -> list[int]:
-    """Those that all but give the label. Only the user knows whether they would be known beforehand."""
+    """Return the columns that almost give away the label. Only the user knows whether they are leaks."""
     numeric = [j for j, role in roles.items() if role == "feature"]
     columns = numeric + [j for j, role in roles.items() if role == "category"]
     rows = np.flatnonzero(classes >= 0)
@@ -129,10 +129,11 @@ def telling_columns(table: Table, roles: dict[int, Role], units: dict[int, str],
 def refuse_telling_order(
     table: Table, telling: list[int], roles: dict[int, Role], units: dict[int, str]
 ) -> None:
-    """Stop if a serial number or a date gives the label and the rows are in its order.
+    """Raise an error if a serial number or a date gives away the label and the rows are sorted by it.
 
-    If the classes were collected in turn, every later row would get the last. But the table may as well be
-    sorted by a dose, or by a date of birth. Beside a text or an image, the views pass over such a date.
+    If the classes were collected one after another, every new row would be given the last class. But the
+    table may equally be sorted by a dose or a date of birth. In a table with a text or an image, such a date
+    is not an error, because the choice of views leaves it out.
     """
     features = [role for role in roles.values() if role in ("feature", "category", "text", "image")]
     for j in telling if len(features) > 1 else ():
@@ -157,7 +158,7 @@ def refuse_telling_order(
 
 
 def note_leaks(table: Table, roles: dict[int, Role], telling: list[int]) -> None:
-    """Point at the features that are in doubt."""
+    """Add notes about the features that may be row numbers, or that may leak the label."""
     numeric = np.array([j for j, role in roles.items() if role == "feature"], dtype=int)
     numbering: list[int] = []
     if len(table) >= MIN_ROWS and len(numeric):
@@ -185,19 +186,19 @@ def _are_sorted(values: Array) -> Array:
 
 
 def _are_whole_and_unique(values: Array, share: float = 0.9) -> Array:
-    """Whether each column holds whole numbers, with more different ones than this share of its rows."""
+    """Whether each column holds whole numbers, with more distinct values than this share of its rows."""
     ranked = np.sort(values)
     n_different = (ranked[..., :-1] < ranked[..., 1:]).sum(axis=-1) + 1
     return np.asarray((values == values.round()).all(axis=-1) & (n_different > share * values.shape[-1]))
 
 
 def _values_give_label(values: Array, classes: Array) -> Array:
-    """Whether in each column many rows repeat a value, and then all but always its commonest class."""
+    """For each column, whether many rows repeat a value, and almost all have that value's commonest class."""
     order = np.lexsort((np.broadcast_to(classes, values.shape), values))
     ranked, labels = np.take_along_axis(values, order, axis=-1), classes[order]
     is_new_value = np.ones(values.shape, bool)
     is_new_value[..., 1:] = (ranked[..., 1:] != ranked[..., :-1]) & ~np.isnan(ranked[..., :-1])
-    starts = np.flatnonzero(is_new_value | (np.diff(labels, prepend=-1) != 0))  # of a value and a class
+    starts = np.flatnonzero(is_new_value | (np.diff(labels, prepend=-1) != 0))  # of (value, class) runs
     sizes, firsts = np.diff(starts, append=values.size), np.flatnonzero(is_new_value.ravel()[starts])
     n = len(classes)
     n_right = np.bincount(starts[firsts] // n, np.maximum.reduceat(sizes, firsts)).reshape(values.shape[:-1])
@@ -207,7 +208,7 @@ def _values_give_label(values: Array, classes: Array) -> Array:
 
 
 def _ranges_give_label(values: Array, classes: Array) -> Array:
-    """Whether in the order of each column the class seldom changes. A row out of place changes it twice."""
+    """For each column, whether the class seldom changes in sorted order. A misplaced row changes it twice."""
     n, count = len(classes), len(np.unique(classes))
     changes = np.count_nonzero(np.diff(classes[values.argsort(axis=1, kind="stable")], axis=1), axis=1)
     by_chance = n * (1 - np.square(np.bincount(classes) / n).sum())
@@ -216,7 +217,7 @@ def _ranges_give_label(values: Array, classes: Array) -> Array:
 
 
 def _mark_classes(values: Array, classes: Array) -> Array:
-    """Whether in each column a gap, 0 or another value stands in the rows of some classes, and no others."""
+    """For each column, whether NaN, 0 or another value fills some classes and is rare in the others."""
     order = np.argsort(classes, kind="stable")
     starts, sizes = np.unique(classes[order], return_index=True, return_counts=True)[1:]
     found, ordered = np.zeros(len(values), bool), values[:, order]

@@ -20,17 +20,17 @@ from usvm._runtime.errors import InputError
 
 @dataclass(frozen=True)
 class Medium:
-    """Texts or images."""
+    """The functions and defaults for one kind of item: texts or images."""
 
     kind: str
-    checked: Callable[[Any], Any]  # a caller's item, as the methods take it
+    checked: Callable[[Any], Any]  # validates a caller's item, and converts it for the encoding methods
     built_in: Any  # the class of the method that needs no download
     default: str  # the model that "pretrained" means
     load: Callable[[Path], Network]
     digest: Callable[[Any], bytes]
-    probes: Callable[[], list[Any]]  # fixed items, whose vectors tell one network from another
+    probes: Callable[[], list[Any]]  # fixed items, whose vectors distinguish one network from another
     batch: int
-    length: Callable[[Any], int] | None = None  # items of like length go together, which saves padding
+    length: Callable[[Any], int] | None = None  # items of similar length share a batch, to save padding
 
 
 def _as_text(item: Any) -> str:
@@ -46,7 +46,7 @@ def _text_digest(text: str) -> bytes:
 
 
 def _text_probes() -> list[str]:
-    """Stored models hold the vectors of these texts, so they never change. The last is cut short."""
+    """Stored models hold these texts' vectors, so they must never change. The last tests truncation."""
     return [
         "Where is the nearest station?",
         "Größe: 42 €, naïve café. 今日は晴れ。",
@@ -55,7 +55,7 @@ def _text_probes() -> list[str]:
 
 
 def _image_probes() -> list[Image.Image]:
-    """Stored models hold the vectors of these images, so they never change."""
+    """Stored models hold these images' vectors, so the images must never change."""
     down, across = np.mgrid[:240, :320]
     ramps = np.dstack([down, across * 3 // 4, (down + across) // 3])
     squares = np.dstack([(down // side + across // side) % 2 * 255 for side in (20, 40, 80)])

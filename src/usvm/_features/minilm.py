@@ -22,10 +22,10 @@ SHA256 = {
     TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
     GRAPH: "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
 }
-LIMIT = 256  # tokens that are read of a text, with the two that mark its ends
+LIMIT = 256  # the most tokens read from a text, including the start and end tokens
 
-_BATCH_TOKENS = 512  # fewer spend their time on loading the weights, and more overflow a core's cache
-_SHORT_WAIT, _LONG_WAIT = 4, 60  # seconds for the hub to answer: where TF-IDF can stand in, and where not
+_BATCH_TOKENS = 512  # smaller batches spend their time loading weights; larger ones overflow a core's cache
+_SHORT_WAIT, _LONG_WAIT = 4, 60  # seconds to wait for the hub, with and without TF-IDF as a fallback
 
 
 class MiniLM:
@@ -38,7 +38,7 @@ class MiniLM:
         self.limit = LIMIT
 
     def __call__(self, texts: Sequence[str]) -> Array:
-        """Only texts of one length share a batch. Nothing is padded, so no vector depends on its batch."""
+        """Encode texts in batches of equal length. Nothing is padded, so no vector depends on its batch."""
         session = self._session
         tokens = [self._tokenizer.encode(text).ids for text in texts]
         rows_by_length = defaultdict(list)
@@ -71,7 +71,7 @@ class MiniLM:
 
     @cached_property
     def _session(self) -> Any:
-        """It has no threads of its own: a batch on each core is quicker than all cores on one batch."""
+        """A single-threaded session: one batch on each core is faster than all cores on one batch."""
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
@@ -81,13 +81,13 @@ class MiniLM:
 
 
 def fingerprint() -> str:
-    """A digest of all that decides the vectors. It needs no file."""
+    """Return a digest of everything that determines the vectors. It reads no file."""
     return hashlib.sha256(repr((SHA256, LIMIT)).encode()).hexdigest()[:32]
 
 
 @cache
 def is_available() -> bool:
-    """Whether the files are here, or come at once. A process asks once, so that all of its fits agree."""
+    """Whether the files are cached or the hub supplies them promptly. Memoised, so that all fits agree."""
     if failure := _complete(_SHORT_WAIT):
         warn(
             NoEncoderWarning(
@@ -99,7 +99,7 @@ def is_available() -> bool:
 
 
 def fetch() -> Path:
-    """The folder of the checked files, in Hugging Face's cache."""
+    """Return the folder of the verified files in Hugging Face's cache, downloading them if necessary."""
     folder = hub.cached_folder(REPOSITORY, REVISION)
     if failure := _complete(_LONG_WAIT):
         advice = (

@@ -16,7 +16,7 @@ from usvm._runtime.types import Array
 Network: TypeAlias = Callable[[Sequence[Any]], Array]  # a vector for each item
 
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
-DECODED_SIDE = 512  # above what networks take
+DECODED_SIDE = 512  # larger than the input size of the networks
 
 
 class TextNetwork:
@@ -24,7 +24,7 @@ class TextNetwork:
         with _loading(folder, "a text encoder"):
             from sentence_transformers import SentenceTransformer
 
-            # Its later modules read a pickle where they find nothing else.
+            # The modules after the first would load a pickle if they found no safetensors file.
             for weights in folder.glob("*/pytorch_model.bin"):
                 if not weights.with_name("model.safetensors").exists():
                     raise ValueError(f"{weights.parent.name} has no safetensors weights")
@@ -34,7 +34,7 @@ class TextNetwork:
 
     @property
     def prompt(self) -> str:
-        """What the model itself puts before every text."""
+        """The prefix that the model itself puts before every text."""
         return str(self.model.prompts.get(self.model.default_prompt_name) or "")
 
     def __call__(self, texts: Sequence[str]) -> Array:
@@ -55,14 +55,14 @@ class ImageNetwork:
                 folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **_LOCAL
             )
             self.model = getattr(model, "vision_model", model).to(device).eval()
-            # What a checkpoint lacks holds random numbers. A classifier's may well lack the pooling layer.
+            # Weights missing from a checkpoint are random. A classifier may well lack the pooling layer.
             if any("pooler" not in key for key in loaded["missing_keys"]):
                 raise ValueError("some of its weights are missing")
         self._has_trained_pooler = not loaded["missing_keys"]
 
     @property
     def fault(self) -> str | None:
-        """Why its vectors would not describe an image, if that is so."""
+        """The reason why the network's vectors would not describe an image, or None if they would."""
         kind = self.model.config.model_type
         if getattr(self.model.config, "mask_ratio", 0):
             return f"{kind} hides a random part of each image"
@@ -81,7 +81,7 @@ class ImageNetwork:
         return self.processor(images, return_tensors="pt", input_data_format="channels_last")["pixel_values"]
 
     def vectors(self, inputs: Any) -> Any:
-        """From a tensor to a tensor."""
+        """Map a tensor of preprocessed images to a tensor of their vectors."""
         output = self.model(pixel_values=inputs)
         pooled = output.get("pooler_output") if self._has_trained_pooler else None
         return (output.last_hidden_state[:, 0] if pooled is None else pooled).flatten(1)
@@ -97,7 +97,7 @@ class ImageNetwork:
 
 @contextmanager
 def _loading(folder: Path, kind: str) -> Iterator[None]:
-    """Keep the libraries quiet, and tell their failures in one line."""
+    """Silence the libraries, and report their failures in one line."""
     try:
         import torch  # noqa: F401
         from transformers.utils import logging
@@ -110,7 +110,7 @@ def _loading(folder: Path, kind: str) -> Iterator[None]:
         with reading(folder, kind):
             try:
                 yield
-            except ImportError as error:  # a package that this model needs, told after an empty line
+            except ImportError as error:  # a missing package; the message starts with an empty line
                 raise ImportError(str(error).strip()) from error
     finally:
         logging.set_verbosity(verbosity)

@@ -1,4 +1,4 @@
-"""From the cells of a file, a data frame, an array or a list to numbers, categories and items, by role."""
+"""Parsing the cells of a file, data frame, array or list into numbers, categories, texts and images."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -21,36 +21,36 @@ from usvm._runtime.errors import InputError, listed, quoted, warn
 from usvm._runtime.types import Array, RawRows, Rows, is_sparse
 
 # The name of the column index of a frame of parsed cells. It survives slicing and joining, and keeps those
-# cells from being parsed again: the 0.5 that "0.5%" has become would be refused for lack of its mark.
+# cells from being parsed again: "0.5%" has become 0.5, which would be refused for lacking its % sign.
 _PARSED = "parsed features"
 
 
 class Cells(NamedTuple):
     """Parsed rows."""
 
-    numbers: Rows  # the numeric columns in their order, with NaN for a gap
+    numbers: Rows  # the numeric columns in their order, with NaN for a missing value
     others: dict[int, Array]  # by position, each column of categories, texts or images
 
 
 @dataclass(frozen=True, eq=False)
 class Parser:
-    """The role of each column, by position, as `roles.py` settles it. One with none holds numbers."""
+    """The role of each column, by position, as `roles.py` decides it. A column with no role holds numbers."""
 
     width: int
     names: list[str] | None = None
-    categories: dict[int, list[str]] = field(default_factory=dict)  # those known, sorted
+    categories: dict[int, list[str]] = field(default_factory=dict)  # the known categories, sorted
     encoded: dict[int, str] = field(default_factory=dict)  # "text" or "image"
     units: dict[int, str] = field(default_factory=dict)  # of dates and amounts, as in `units.py`
     left_out: tuple[int, ...] = ()  # ids, and columns that were dropped or did not help
     decimal: str | None = None  # of a caller's numbers that are written as text
     match_case: bool = False
-    # Stored from Python in format 3 or earlier: a caller's categories match only as they are written, and a
-    # wrong date or amount is a gap.
+    # Set for a model saved from Python in format 3 or earlier. A caller's categories then match only as they
+    # are written, and an invalid date or amount counts as missing.
     exact: bool = False
 
     @cached_property
     def others(self) -> list[int]:
-        """The features that are not numbers."""
+        """The positions of the columns of categories, texts and images."""
         return [*self.categories, *self.encoded]
 
     @cached_property
@@ -65,7 +65,7 @@ class Parser:
 
     @property
     def n_numbers(self) -> int:
-        """Without listing them, since sparse rows may have millions."""
+        """The number of numeric columns, found without listing them, since sparse rows may have millions."""
         return self.width - len(self.others) - len(self.left_out)
 
     def name(self, column: int) -> str:
@@ -79,19 +79,19 @@ class Parser:
         return "left out" if column in self.left_out else self.encoded.get(column, "number")
 
     def only(self, columns: Collection[int]) -> Self:
-        """With all other columns left out."""
+        """Return a copy that leaves out all columns but these."""
         left_out = tuple(j for j in range(self.width) if j not in columns)
         return replace(self._moved({j: j for j in columns}), left_out=left_out)
 
     def compact(self) -> Self:
-        """For a table that lacks the columns which are left out."""
+        """Return a copy for a table that does not contain the left-out columns."""
         moved = self._moved({j: place for place, j in enumerate(self.used)})
         return replace(moved, width=len(self.used), names=list(map(self.name, self.used)), left_out=())
 
     def parse(self, table: Table, found: dict[int, int]) -> Cells:
-        """`found` says where the table has each feature. One that it lacks is a gap.
+        """Parse a table. `found` maps each feature to its column there; an absent feature is all missing.
 
-        A wrong cell is refused with its place, and each doubt is noted in the table.
+        An invalid cell raises an error that gives its location. Anything doubtful adds a note to the table.
         """
         for j, unit in self.units.items():
             if j in found:
@@ -108,7 +108,7 @@ class Parser:
         return Cells(numbers, others)
 
     def read(self, X: RawRows, title: str = "X") -> Cells:
-        """Parse a caller's rows, unless they are parsed already. Each doubt is a warning."""
+        """Parse a caller's rows, unless they are parsed already. Anything doubtful gives a warning."""
         if isinstance(X, Cells):
             return X
         if is_parsed(X):
@@ -127,9 +127,9 @@ class Parser:
             return self.parse(table, found)
 
     def matched(self, X: RawRows) -> Any:
-        """A caller's rows in two dimensions, with all columns in their order, or else with the features.
+        """Return a caller's rows in two dimensions, with all columns or only the features, in training order.
 
-        A frame is matched by its names, and may lack the columns that are left out.
+        A data frame is matched by its column names, and may lack the columns that are left out.
         """
         rows = as_table(X, takes_items=bool(self.others or self.units) and len(self.used) == 1)
         names = names_of(rows)
@@ -152,7 +152,7 @@ class Parser:
         return rows
 
     def frame(self, cells: Cells) -> RawRows:
-        """Parsed rows in a form that can be cut and joined, and that `read` takes back as it is."""
+        """Return parsed rows in a form that can be sliced and joined, and that `read` will not re-parse."""
         if is_sparse(cells.numbers):
             return cells.numbers
         frame = pd.DataFrame(cells.numbers, copy=False)
@@ -172,11 +172,11 @@ class Parser:
 
     @property
     def has_mixed_scales(self) -> bool:
-        """Whether numbers in their own units would drown categories or items, or seconds anything."""
+        """Whether unscaled numbers would swamp categories, texts or images, or dates would swamp anything."""
         return bool(self.n_numbers and self.others) or any(map(is_date, self.units.values()))
 
     def _moved(self, places: dict[int, int]) -> Self:
-        """With the roles of these columns alone, at these positions."""
+        """Return a copy with the roles of only the columns in `places`, moved to the positions it gives."""
 
         def moved(roles: dict[int, Any]) -> dict[int, Any]:
             return {places[j]: role for j, role in roles.items() if j in places}
@@ -214,7 +214,7 @@ def is_parsed(X: RawRows) -> bool:
 
 @contextmanager
 def in_python_terms(table: Table) -> Iterator[None]:
-    """Around work on a caller's table: its new notes become warnings, and flags become arguments."""
+    """Turn a caller's table's new notes into warnings, and reword flags in messages as Python arguments."""
 
     def reworded(message: object) -> str:
         text = str(message).replace("--date-format", "TablePreprocessor(date_format=...)")
@@ -230,7 +230,7 @@ def in_python_terms(table: Table) -> Iterator[None]:
 
 
 def _items(table: Table, column: int, kind: str) -> Array:
-    """Texts, or images. In a table the paths of images lead from its own folder."""
+    """Return a column's texts or images. Image paths in a table are relative to the table's folder."""
     if column in table.objects and column not in table.cells:
         return table.objects[column]
     cells = table.typed(column)
@@ -243,14 +243,14 @@ def _items(table: Table, column: int, kind: str) -> Array:
 
 
 def _as_written(cell: Any) -> str | None:
-    """A whole number has one name, whether or not a gap beside it has made it a float."""
+    """Return a category as written. A whole number has no ".0", even if missing values made it a float."""
     if pd.isna(cell) is True:
         return None
     return str(cell).removesuffix(".0") if isinstance(cell, float | np.floating) else str(cell)
 
 
 def _plain_numbers(rows: Any) -> Rows:
-    """In float64, with NaN for a gap."""
+    """Return the rows as float64, with NaN for a missing value."""
     numbers: Rows
     if is_sparse(rows):
         matrix = sparse.csr_matrix(rows, dtype=np.float64, copy=True)

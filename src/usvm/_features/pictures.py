@@ -1,4 +1,4 @@
-"""Images, however they were given or saved: as upright RGB of 8 bits, and as rows of pixels."""
+"""Converting images of any form into upright 8-bit RGB, and into rows of pixels."""
 
 import base64
 import hashlib
@@ -20,23 +20,24 @@ from usvm._runtime.checks import require
 from usvm._runtime.errors import InputError
 from usvm._runtime.types import Array, Rows
 
-_LIGHT = 0.85 * 255  # a mean of visible pixels, above which white would hide them
+_LIGHT = 0.85 * 255  # visible pixels with a higher mean would be lost on a white background
 MAX_PIXELS = 80_000_000
-# Pillow knows more, of which some start other programs.
+# Pillow supports more formats, but some of them start other programs.
 _FORMATS = "JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF"
 _MOST_PIXELS = 64 * 64  # of images that keep their size
 _COMMON_SIZE = 32, 32
 BATCH = 16
-# Marks the image of an array that fits in 8 bits, though its type holds more. It may be a dark deep image.
+# Marks an image made from an array whose values fit in 8 bits, though its dtype is wider. It may be a dark
+# image from a set with more than 8 bits.
 _FITS = "usvm: fits in 8 bits"
 
 
 @dataclass(frozen=True)
 class Tones:
-    """The values that stand for black and for white, and what lies behind transparency."""
+    """The pixel values that stand for black and for white, and the background behind transparent pixels."""
 
-    whole: tuple[float, float] = (0, 65535)  # of images of 16 or 32 bits
-    real: tuple[float, float] | None = None  # of floats; if None, 0 to 1 or else to 255, image by image
+    whole: tuple[float, float] = (0, 65535)  # for integer images of 16 or 32 bits
+    real: tuple[float, float] | None = None  # for floats; if None, 0 to 1 or 0 to 255, chosen per image
     background: str = "white"
 
     @classmethod
@@ -54,7 +55,7 @@ class Tones:
         whole, real = cls().whole, None
         if (low := min(ends["I"])) < (high := max(ends["I"])):  # as many bits as they use
             whole = low, low + 2 ** int(high - low).bit_length() - 1
-            if has_fitting and whole == cls().whole:  # which `with_tones` takes for no scale at all
+            if has_fitting and whole == cls().whole:  # `with_tones` treats the default as no scale
                 whole = low, np.nextafter(whole[1], np.inf)
         elif has_fitting:
             whole = 0, 255
@@ -73,7 +74,7 @@ class Tones:
         require(self.background in ("white", "black"), "background")
 
     def as_rgb(self, image: Image.Image) -> Image.Image:
-        if image.mode[0] in "IF":  # which Pillow's conversion would clip
+        if image.mode[0] in "IF":  # Pillow's own conversion would clip these modes
             values = _finite_values(image)
             low, high = (
                 self.whole if image.mode != "F" else self.real or (0, 1 if values.max() < 1.001 else 255)
@@ -109,7 +110,7 @@ class ImageFile:
     stamp: tuple[int, ...]
     size: tuple[int, int]
     mode: str
-    has_tones: bool  # whether it is deep or transparent
+    has_tones: bool  # whether it has more than 8 bits per channel, or transparency
     tones: Tones = USUAL
 
 
@@ -130,7 +131,7 @@ def as_picture(item: Any) -> Picture:
 
 
 def tones_of(pictures: list[Picture]) -> Tones:
-    """Those that suit these training images."""
+    """Fit the `Tones` for these training images."""
     own = [picture for picture in pictures if _has_tones(picture)]
     return (
         _tones_of_files(tuple(own))
@@ -173,7 +174,7 @@ def is_grey(picture: Picture) -> bool:
 
 
 def suit_pixels(pictures: list[Picture]) -> bool:
-    """Whether they are small, grey and of one size, as digits are. Grey may be saved as colour."""
+    """Whether the images are small, grey and of one size, as digits are. Grey may be saved as colour."""
     sizes = {picture.size for picture in pictures}
     width, height = sizes.pop()
     if sizes or width * height > _MOST_PIXELS:
@@ -202,7 +203,7 @@ def thumbnail(item: Any, side: int) -> str:
 
 
 def digest(picture: Picture) -> bytes:
-    """A name for the content."""
+    """Return a hash of the image's content."""
     if isinstance(picture, ImageFile):
         return _file_digest(picture)
     image = open_image(picture, 0)
@@ -226,7 +227,7 @@ def _header(path: str, stamp: tuple[int, ...]) -> ImageFile:
 def _opened(path: str) -> Iterator[Image.Image]:
     oversized = FileError(path, f"has more than the limit of {MAX_PIXELS:,} pixels. Make it smaller.")
     Image.init()
-    # Given a path, Pillow would map an uncompressed TIFF into memory, and then turn it wrongly.
+    # Given a path, Pillow would map an uncompressed TIFF into memory, and then rotate it wrongly.
     with reading(path, "an image"), open(path, "rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about metadata, and about sizes that are refused here
         try:
@@ -269,7 +270,7 @@ def _from_array(array: Any) -> Image.Image:
 
 @dataclass(frozen=True)
 class Pixels:
-    """Values from 0 to 1, at one size."""
+    """Encodes images as pixel values from 0 to 1, at one fixed size."""
 
     name: ClassVar = "pixels"
     size: tuple[int, int]  # width and height
@@ -289,7 +290,7 @@ class Pixels:
 
     @property
     def decoded_side(self) -> int:
-        """To which a JPEG may shrink while it is decoded."""
+        """The smallest side to which a JPEG may shrink while it is decoded."""
         return 4 * max(self.size)
 
     def encode(self, items: list[Picture]) -> Rows:

@@ -1,4 +1,4 @@
-"""A pretrained encoder: which it is, whether it is still the same, and each item's vector, made once."""
+"""Identifying a pretrained encoder, checking that it has not changed, and caching each item's vector."""
 
 import os
 import re
@@ -23,8 +23,8 @@ from usvm._runtime.errors import InputError, counted, warn
 from usvm._runtime.types import Array
 
 _MOST_IN_MEMORY = 100_000
-_WANTS_PREFIX = re.compile(r"(?i)\be5-(small|base|large)(?!.*instruct)")  # their files do not say so
-_TOLERANCE = 5e-3  # between unit vectors: above the rounding of other hardware, below any retraining
+_WANTS_PREFIX = re.compile(r"(?i)\be5-(small|base|large)(?!.*instruct)")  # their files omit the prefix
+_TOLERANCE = 5e-3  # distance between unit vectors: above hardware rounding differences, below any retraining
 
 
 def cache_folder() -> Path:
@@ -32,7 +32,7 @@ def cache_folder() -> Path:
 
 
 class VectorCache:
-    """A SQLite file that processes share, with memory in front. If the file fails, memory serves alone."""
+    """A SQLite file shared by processes, behind an in-memory cache. If the file fails, memory is used."""
 
     def __init__(self, path: Path) -> None:
         self._path: Path | None = path
@@ -93,7 +93,7 @@ def _read(database: sqlite3.Connection, keys: list[bytes]) -> Iterator[tuple[byt
 
 
 class CachedNetwork:
-    """A network behind its cache. It is loaded only when an item is new. With no folder it is MiniLM."""
+    """A network with a vector cache, loaded only when an item is not cached. No folder means MiniLM."""
 
     def __init__(self, medium: Medium, folder: Path | None, cache: Path) -> None:
         self.folder = folder
@@ -106,7 +106,7 @@ class CachedNetwork:
         return minilm.MiniLM() if self.folder is None else self._medium.load(self.folder)
 
     def vectors(self, items: list[Any], vetting: bool = False) -> Array:
-        """With `vetting`, a network whose vectors would mean nothing is refused before any is kept."""
+        """Return the items' vectors. With `vetting`, refuse an unusable network before caching any."""
         medium = self._medium
         keys = list(map(medium.digest, items))
         distinct = dict(zip(keys, items, strict=True))
@@ -149,7 +149,7 @@ class Pretrained:
     revision: str | None  # on Hugging Face
     folder: str | None  # or else the folder's absolute path
     probe: Array  # the vectors of the medium's probes
-    prefix: str = ""  # that the model wants before each text
+    prefix: str = ""  # the text that the model expects before each input
 
     @classmethod
     def find(cls, kind: str, model: str) -> Self:
@@ -184,7 +184,7 @@ class Pretrained:
         return [f"Encoded the {self.medium.kind}s with {self.name}, as {self.width:,} features."]
 
     def describe_unread(self, texts: list[str]) -> list[str]:
-        """A sentence for each way in which it cannot read some of these texts."""
+        """Return a sentence for each reason why the encoder cannot read some of these texts in full."""
         if (folder := self._network.folder) is None:
             folder, limit = minilm.fetch(), minilm.LIMIT
         else:
@@ -224,17 +224,14 @@ class Pretrained:
         )
 
     def _folders(self) -> Iterator[Path | None]:
-        """Where the encoder may be, the cheapest first. None stands for MiniLM's graph."""
+        """Yield the folders where the encoder may be, cheapest first. None stands for MiniLM's graph."""
         if self.folder is not None:
             yield self._local_folder(self.folder)
             return
         if (self.kind, self.name) == ("text", minilm.NAME):
             yield None  # also for a model that was trained with the same weights in PyTorch
         if self.revision != minilm.REVISION:
-            for whole in (
-                False,
-                True,
-            ):  # training may have used the part of an encoder that was there
+            for whole in (False, True):  # training may have used a partial download of the encoder
                 yield hub.snapshot(self.name, self.revision, whole)
 
     def _local_folder(self, path: str) -> Path:
@@ -246,5 +243,5 @@ class Pretrained:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another process finds and checks the network for itself."""
+        """Leave the network out of a pickle, so that another process finds and checks it for itself."""
         return {name: value for name, value in vars(self).items() if name != "_network"}

@@ -1,6 +1,6 @@
-"""The role of each column of a training table: as the user says, the file declares, or it looks.
+"""Giving each column of a training table a role: from the flags, the file's metadata, or the column's values.
 
-`_feature_roles` decides for files and for a caller's rows alike, and `_guess` holds the rules that go by a
+`_feature_roles` decides for both files and a caller's rows, and `_guess` holds the rules that depend on a
 column's cells. A `Parser` keeps the result.
 """
 
@@ -56,23 +56,23 @@ _CASE_NAME = re.compile(r"(?i)(patient|subject|participant|person|customer|user)
 _JOINING_WORDS = frozenset({"the", "to", "for", "of", "on", "in", "is", "not", "my", "your", "and", "with"})
 _DOUBLED_LETTERS = re.compile(r"(([a-z])\2+)+")  # as in genotypes and ratings, whose case has a meaning
 MAX_CATEGORIES = 1000
-_FEWEST_IN_LEVEL = 4  # rows on average, for a column that is called an id to be of use as a category
+_FEWEST_IN_LEVEL = 4  # rows per value, on average, for a column named like an id to be useful as a category
 _FEW_LEVELS = 20
-SAMPLE_ROWS = 5000  # of a column that is searched for prose
-_VERSION = r"^\d+(\.\d+)+\.\d\d?$|^\d+\.\d\d?(\.\d+)+$"  # such as 3.1.12, whose points mark no thousands
+SAMPLE_ROWS = 5000  # the most distinct cells of a column that are checked for prose
+_VERSION = r"^\d+(\.\d+)+\.\d\d?$|^\d+\.\d\d?(\.\d+)+$"  # such as 3.1.12: not thousands separators
 TURN = "If each column is an example, add --examples-in columns."
 
 
 class AssignedRoles(NamedTuple):
-    """What is made of a training table."""
+    """The roles of a training table's columns, and the parser that applies them."""
 
     roles: dict[int, Role]
     parser: Parser
-    telling: dict[int, str]  # the features that all but give the label, by their positions for the parser
+    telling: dict[int, str]  # names of the features that almost give away the label, by parser position
 
 
 def assign_roles(table: Table, options: Options) -> AssignedRoles:
-    """For a training file. Each doubt gets a note."""
+    """Assign the roles for a training file. Each doubtful decision adds a note to the table."""
     table.find_label(options.label)
     if not table.names:
         if any([options.drop, options.categorical, options.groups, options.id, options.keep, options.text]):
@@ -107,7 +107,7 @@ def assign_roles_to_rows(
     match_case: bool,
     date_format: str | None,
 ) -> AssignedRoles:
-    """For a caller's training rows. `named` has the columns that each flag, such as "drop", would name."""
+    """Assign the roles for a caller's training rows. `named` maps each flag, such as "drop", to columns."""
     rows = as_table(X, takes_items=True)
     if not rows.shape[0]:
         raise InputError("X needs at least one row.")
@@ -166,16 +166,16 @@ def _positions(flag: str, columns: Any, names: list[Any], width: int) -> list[in
 
 
 def _stated_roles(table: Table, options: Options) -> dict[int, Role]:
-    """Those that the flags give, or else the file."""
+    """Return the roles that the flags give, or else that the file declares."""
     kept = set(map(table.find, options.keep))
-    overruled = ("category", "label") if options.label else ("category",)  # a category may yet be an id
+    overruled = ("category", "label") if options.label else ("category",)  # a category may still be an id
     roles = {j: role for j, role in table.declared.items() if role not in overruled and j not in kept}
     roles |= {j: "text" if _is_prose(table, j) else "id" for j, role in roles.items() if role == "string"}
     return roles | _given_roles(table, options)
 
 
 def _label_roles(table: Table, stated: dict[int, Role], options: Options) -> dict[int, Role]:
-    """The column of labels, or a column for each class, unless the format sets the labels apart."""
+    """Give the label role to one column or to one-hot columns, unless the format stores labels separately."""
     if LABELS in table.cells:
         return {}
     free = [j for j in range(len(table.names)) if j not in stated]
@@ -194,7 +194,7 @@ def _label_roles(table: Table, stated: dict[int, Role], options: Options) -> dic
 
 
 def _classes(table: Table, roles: dict[int, Role], options: Options) -> Array:
-    """A number for each row's class, and −1 for a row that has none."""
+    """Return an integer code for each row's class, and −1 for a row that has no class."""
     column = LABELS if LABELS in table.cells else next(j for j, role in roles.items() if role == "label")
     codes, labels = pd.factorize(table.words(column, options.match_case, options.classes))
     wanted = {spelling(label, None, options.match_case) for label in options.classes} or set(labels)
@@ -233,7 +233,7 @@ def _feature_roles(
 def _leak_roles(
     table: Table, roles: dict[int, Role], options: Options, classes: Array
 ) -> dict[int, tuple[Role, str]]:
-    """Copies of the label, row numbers and a repeated id. The last feature stays one."""
+    """Return new roles for label copies, row numbers and repeated ids, unless no feature would remain."""
     if classes.max(initial=-1) < 0:
         return {}
     open_roles = _unkept(table, roles, options)
@@ -258,7 +258,7 @@ def _leak_roles(
             is_no_category = role == "id" or _FEWEST_IN_LEVEL * len(table.distinct(j)[0]) > len(table)
             (named if is_no_category else varied).append(j)
     if (group := repeated_id(table, named, varied, classes)) is not None:
-        # Any other, such as a visit's beside a patient's, is no feature either.
+        # Any other repeated id, such as a visit id next to a patient id, is not a feature either.
         for j in {*named, *varied}:
             if roles[j] != "id" and repeated_id(table, {j} & {*named}, [j], classes) is not None:
                 found[j] = "id", "looks like an identifier. To use it, name it in --keep."
@@ -279,7 +279,7 @@ def _unkept(table: Table, roles: dict[int, Role], options: Options) -> dict[int,
 def _parser(
     table: Table, columns: list[int], roles: dict[int, Role], units: dict[int, str], options: Options
 ) -> Parser:
-    """For rows that have these of the table's columns."""
+    """Build the parser for rows that consist of these columns of the table."""
 
     def having(*wanted: str) -> dict[int, int]:
         return {position: j for position, j in enumerate(columns) if roles[j] in wanted}
@@ -303,7 +303,7 @@ def _categories(table: Table, column: int, match_case: bool) -> list[str]:
 
 
 def _note_readings(table: Table, parser: Parser, features: list[int], options: Options) -> None:
-    """Say which columns hold dates and amounts, and which categories may be mistyped."""
+    """Note which columns hold dates and amounts, and which categories may be mistyped."""
     for role, kind in (
         ("date", "dates, in seconds since 1970"),
         ("amount", "numbers, without their currency or percent signs"),
@@ -380,7 +380,7 @@ def _likeliest_label(table: Table, columns: list[int], options: Options) -> int:
     called = [j for j in map(table.positions.get, LABEL_NAMES) if j is not None and j in columns]
     likely = [j for j in called if word(table.names[j]) != "y" or rank(j)]  # y may be a coordinate
     likely = likely or sorted(filter(rank, columns[-1:] + columns[:1]), key=rank, reverse=True)
-    # In a turned table whose first row holds the labels, "label" heads the features' names.
+    # In a transposed table whose first row holds the labels, "label" heads the column of feature names.
     heads_names = likely[:1] == [0] and min(len(table), len(columns)) > 3 and _is_varied(table, 0, False)
     if not likely or heads_names:
         problem = f"has no clear label column. Choose one of {listed(table.names)} with --label. {TURN}"
@@ -389,7 +389,7 @@ def _likeliest_label(table: Table, columns: list[int], options: Options) -> int:
 
 
 def _guess(table: Table, columns: list[int], kept: set[int]) -> dict[int, tuple[Role, str]]:
-    """Return each column's role, and the reason if that leaves it out."""
+    """Infer each column's role. Return it with the reason for leaving the column out, or "" if it is used."""
     X = table.matrix
     worded = np.asarray(np.isinf(X).any(axis=0))
     starts_counting = np.asarray((X[1:5] == X[:-1][:4] + 1).all(axis=0)) & (len(table) >= 5) & ~worded
@@ -415,7 +415,7 @@ def _guess(table: Table, columns: list[int], kept: set[int]) -> dict[int, tuple[
 
 
 def _holds_numbers(table: Table, column: int) -> bool:
-    """Tell whether most cells are meant as numbers. The others are then mistakes, unless many are codes."""
+    """Whether most cells are meant as numbers. The other cells are then mistakes, unless many are codes."""
     numbers = table.matrix[:, column]
     if column not in table.cells or not np.isinf(numbers).any():
         return True
@@ -428,7 +428,7 @@ def _holds_numbers(table: Table, column: int) -> bool:
 
     counts, is_word = np.asarray(counts), ~matching(NUMBER_LIKE)
     if len(counts) <= _FEW_LEVELS and is_word.any() and counts[is_word].min() > 1:
-        return False  # a word that recurs among a few values, as in 2, 4, "more", is a level and no typo
+        return False  # a word that recurs among a few values, as in 2, 4, "more", is a category, not a typo
     is_other = (is_word & ~matching(WITH_UNIT)) | matching(_VERSION)
     n_cells, n_others = counts.sum(), counts[is_other].sum()
     n_codes = np.sum(is_other & matching(r"\pL"))
@@ -436,14 +436,14 @@ def _holds_numbers(table: Table, column: int) -> bool:
 
 
 def _is_varied(table: Table, column: int, is_words: bool) -> bool:
-    """Tell whether no value comes twice, or whether there are too many words for categories."""
+    """Whether all values are distinct, or there are too many distinct words for them to be categories."""
     count = int((~np.isnan(table.matrix[:, column])).sum())
     distinct = len(table.distinct(column)[0]) - (count < len(table))
     return distinct == count > 3 or (is_words and distinct > min(max(20, count // 2), MAX_CATEGORIES))
 
 
 def _lists_images(table: Table, column: int) -> bool:
-    """Whether its cells name images that are there, from the table's own folder."""
+    """Whether a column holds paths of images that exist, relative to the table's folder."""
     cells = list(filter(None, table.distinct(column)[0]))
     is_named = bool(cells) and all(cell.lower().endswith(IMAGES) for cell in cells)
     is_found = is_named and any(os.path.isfile(table.path.parent / cell) for cell in cells[:20])
@@ -454,9 +454,10 @@ def _lists_images(table: Table, column: int) -> bool:
 
 
 def _is_prose(table: Table, column: int) -> bool:
-    """Prose has several words, or a long run in a script that has no spaces.
+    """Whether a column holds free text: several words per cell, or a long run in a script without spaces.
 
-    Unlike names, it has many words without a capital, or words that join others, or is headed "subject".
+    Unlike a column of names, it also has many uncapitalised words, or joining words such as "the", or a
+    header such as "subject".
     """
     cells = table.distinct(column)[0][:SAMPLE_ROWS]
     words = [token for cell in cells for token in cell.split()]
@@ -473,7 +474,7 @@ def _is_prose(table: Table, column: int) -> bool:
 
 
 def _last_resort(table: Table, ids: list[int]) -> dict[int, tuple[Role, str]]:
-    """Find the feature of a table that has only what looks like ids: paths of images, or headlines."""
+    """Find a feature in a table whose columns all look like ids: a column of image paths, or of headlines."""
     for j in reversed(ids):
         cells = table.distinct(j)[0]
         if all(cell.lower().endswith(IMAGES) for cell in cells):

@@ -17,11 +17,11 @@ _ARRAYS = "center", "data_max", "data_min", "data_range", "max_abs", "mean", "mi
 
 @dataclass(frozen=True, eq=False)
 class Scaler:
-    name: str  # of its class
+    name: str  # the scaler's class name
     parameters: dict[str, Any]
     n_features_in_: int
-    names: list[str] | None  # of those features
-    arrays: dict[str, Array]  # its fitted attributes, without their underscore
+    names: list[str] | None  # the names of the input features
+    arrays: dict[str, Array]  # the fitted attributes, named without the trailing underscore
 
     @classmethod
     def of(cls, scaler: Any) -> Self:
@@ -35,12 +35,12 @@ class Scaler:
 
     @cached_property
     def fitted(self) -> Any:
-        """scikit-learn's own object."""
+        """The fitted scikit-learn scaler, rebuilt from the stored data."""
         scaler = getattr(import_module("sklearn.preprocessing"), self.name)()
         for name in scaler.get_params().keys() & self.parameters.keys():
             value = self.parameters[name]
             scaler.set_params(**{name: tuple(value) if isinstance(value, list) else value})
-        # A fit to any rows checks the parameters, and shows which arrays they call for.
+        # Fitting on dummy rows validates the parameters, and shows which fitted arrays they need.
         scaler.fit([[0.0], [1.0]]).n_features_in_ = self.n_features_in_
         for name in _arrays_of(scaler):
             setattr(scaler, f"{name}_", self.arrays[name])
@@ -49,7 +49,7 @@ class Scaler:
         return scaler
 
     def transform(self, X: RawRows) -> Any:
-        if self.names is not None and not is_sparse(X):  # scikit-learn warns of rows without them
+        if self.names is not None and not is_sparse(X):  # scikit-learn warns if the names are absent
             X = pd.DataFrame(X, columns=self.names)
         return self.fitted.transform(X)
 

@@ -1,4 +1,4 @@
-"""How the files of a task are laid out and labelled, now and after training."""
+"""The layout and labels of a task's training files, by which later files are read."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,7 +30,7 @@ class Schema:
     layout: list[str]  # all columns of the training table, by which a table with no header is matched
     label: str | None = None
     verbatim: list[str] = field(default_factory=list)  # the features whose spelling a reader must keep
-    # The features that a folder or a file of lines can stand for: "text" or "image", by column.
+    # The features that a folder or a file of lines can supply: "text" or "image", by column name.
     encoded: dict[str, str] = field(default_factory=dict)
     ids: list[str] = field(default_factory=list)  # the columns that are copied to predictions
     named: bool = False  # whether the training table had a header
@@ -38,12 +38,12 @@ class Schema:
     indexed: bool = False  # whether training was on LIBSVM text, so that later files may have more features
     index_base: int = 1  # the LIBSVM index of the first feature
     match_case: bool = False  # of labels and groups
-    label_columns: list[str] = field(default_factory=list)  # one of 0 and 1 for each class
+    label_columns: list[str] = field(default_factory=list)  # the one-hot label columns, if any
     decimal: str | None = None
     delimiter: str | None = None
     encoding: str | None = None
     headerless: bool = False  # whether the training table was text with no header
-    in_ticks: bool = False  # whether it was trained on durations as Parquet counts them, before format 4
+    in_ticks: bool = False  # set before format 4, when Parquet durations were read as ticks, not seconds
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -58,15 +58,15 @@ class Schema:
         return bool(self.gaps or self.verbatim or self.encoded)
 
     def read(self, source: FilePath, options: Options) -> Table:
-        """All of a later file."""
+        """Read the whole of a later file, in the way that the training data was read."""
         return read_table(source, self._settling(options))
 
     def read_pieces(self, source: FilePath, options: Options) -> Iterator[Table]:
-        """A file to predict, text a piece at a time."""
+        """Read a file to predict. A text file is read a piece at a time."""
         return read_tables(source, replace(self._settling(options), predicting=True))
 
     def _settling(self, options: Options) -> Options:
-        """The options for a later file, with all that training has settled."""
+        """Return the options for a later file, with everything that is known from training filled in."""
         return replace(
             options,
             label=options.label or self.label,
@@ -98,7 +98,7 @@ class Schema:
         known = [*self.spellings, *outside]
         cells, codes = table.distinct(column)
         words = table.spell(cells, self.match_case, table.missing(column, known))
-        # Beside 007 itself, 07 is another label and not another spelling.
+        # If the file also has 007 itself, 07 is a different label, not another spelling of it.
         changes = {new: old for new, old in respellings(words, known).items() if old not in words}
         labels = table.respell(words, changes)
         positions = {label: position for position, label in enumerate(self.spellings)}
@@ -107,7 +107,7 @@ class Schema:
         return shown[codes], np.array([positions.get(label, -1) for label in labels])[codes]
 
     def locate(self, table: Table, label: int | None = None) -> tuple[dict[str, int], int | None]:
-        """Return where a table has the training table's columns, and its labels unless `label` says so."""
+        """Return each training column's position in `table`, and the label column (`label`, if given)."""
         if label is None and self.label is None and LABELS not in table.cells:
             if self.label_columns and table.positions.keys() >= set(map(word, self.label_columns)):
                 set_one_hot_labels(table, list(map(table.find, self.label_columns)))
@@ -153,9 +153,9 @@ class Schema:
     def features(
         self, table: Table, found: dict[str, int], parser: Parser, may_lack: bool = False
     ) -> tuple[Cells, Array]:
-        """Return the parsed rows, and each one's sum of squares over LIBSVM features that have no column.
+        """Return the parsed rows, and each row's sum of squares over LIBSVM features unseen in training.
 
-        With `may_lack`, a column that the table lacks beside its text or image is all gaps.
+        With `may_lack`, a table that has its text or image may lack other columns, which count as missing.
         """
         if not table.names:
             if parser.others:
@@ -168,7 +168,7 @@ class Schema:
                 table.matrix[:, j] = np.round(table.matrix[:, j] * ticks)
         if not self.columns:
             return Cells(sparse.csr_matrix(table.numbers(list(found.values()))), {}), np.zeros(len(table))
-        # A model of an earlier format needed every column, but took bare texts or images too.
+        # A model of an earlier format needed every column, but also accepted texts or images on their own.
         if self.in_ticks and {"text", "image"} & set(table.declared.values()) and self.width > 1:
             table.note(f"has only {listed(self.encoded)}, so the other features count as missing.")
         elif not may_lack:
@@ -183,7 +183,7 @@ class Schema:
         return cells, np.zeros(len(table))
 
     def rows(self, cells: Cells, parser: Parser) -> RawRows:
-        """As a task holds them: a data frame where a preprocessor is needed, and otherwise plain numbers."""
+        """Return rows as a task holds them: a data frame if a preprocessor is needed, or else numbers."""
         return parser.frame(cells) if self.columns and (self.takes_gaps or parser.units) else cells.numbers
 
     def check(self) -> None:
@@ -194,7 +194,7 @@ class Schema:
     def _by_name(self, table: Table, columns: list[int]) -> dict[str, int]:
         shared = self.positions.keys() & table.positions.keys()
         found = {self.layout[self.positions[key]]: table.positions[key] for key in shared}
-        if not self.encoded.keys() & found.keys():  # or else `features` judges what it lacks
+        if not self.encoded.keys() & found.keys():  # otherwise `features` checks for absent columns
             self.require(table, found, self.encoded or self.columns)
         if extra := [table.names[j] for j in sorted(set(columns) - set(found.values()))]:
             table.note(f"left out {listed(extra)}, which the training data does not have.")

@@ -1,4 +1,4 @@
-"""Transformers as the steps of a model: usvm's own as plain data, and any others as they are."""
+"""Converting between transformers and a model's steps. usvm's own are stored as plain data, others as is."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ from usvm._runtime.types import Array
 
 
 def steps_of(transformer: Any) -> list[Any]:
-    """The single transformers in it, out of any pipelines and `FrozenEstimator`s. None has no steps."""
+    """Flatten any pipelines and `FrozenEstimator`s into a list of transformers. None gives an empty list."""
     if isinstance(transformer, Pipeline):
         return [inner for _, step in transformer.steps for inner in steps_of(step)]
     if isinstance(transformer, FrozenEstimator):
@@ -25,14 +25,14 @@ def steps_of(transformer: Any) -> list[Any]:
 
 
 def plain_of(transformer: Any) -> Any:
-    """What a fitted transformer of usvm's holds. Any other is returned as it is."""
+    """Return the plain data that a fitted usvm transformer holds. Any other transformer is returned as is."""
     if type(transformer) is TablePreprocessor:
         return transformer.columns_
     return transformer._items if type(transformer) in (TextEncoder, ImageEncoder) else transformer
 
 
 def date_features(transformer: Any) -> Array:
-    """The positions of the dates in its output, if it is a table's encoding with at most scalers after it."""
+    """Return the output positions of dates, if the steps are a table's encoding followed only by scalers."""
     first, *rest = list(map(plain_of, steps_of(transformer))) or [None]
     is_table = isinstance(first, Columns) and all(type(step).__name__ in SCALERS for step in rest)
     return np.array(sorted(first.numbers.periods) if first and is_table else [], int)

@@ -1,4 +1,4 @@
-"""From a table with categories, gaps, texts and images to rows of numbers."""
+"""From a table with categories, missing values, texts and images to rows of numbers."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -27,7 +27,7 @@ from usvm._solver.kernels.features import spread
 
 _Names: TypeAlias = str | int | Sequence[str | int]
 _ENCODERS: dict[str, Any] = {"text": TextEncoder, "image": ImageEncoder}
-_MANY_CATEGORIES = 500  # from which the output is sparse, unless numbers fill much of it
+_MANY_CATEGORIES = 500  # with this many or more, the output is sparse, unless numbers fill much of it
 
 
 class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -103,8 +103,8 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     ignores_labels = True
-    # Unless they are left to `fit`: the roles, and the weights and encoders of the texts and images.
-    # Clones keep them.
+    # The roles, and the weights and encoders of the texts and images, if they are fixed in advance. None
+    # leaves them to `fit`. Clones keep them.
     _settled: Parser | None = None
     _weights: Array | None = None
     _encoders: dict[int, Encoder] | None = None  # unfitted, by position
@@ -273,14 +273,14 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _settle(self, parser: Parser, weights: Array | None, encoders: dict[int, Encoder] | None) -> Self:
-        """Keep these in every later fit to the same columns, whichever rows it gets."""
+        """Fix these for every later fit on the same columns, whichever rows that fit gets."""
         self._settled = parser
         self._weights = weights
         self._encoders = encoders
         return self
 
     def _has_weights_for(self, parser: Parser) -> bool:
-        """Whether weights are settled, for these texts and images."""
+        """Whether weights have been fixed for this parser's text and image columns."""
         return self._weights is not None and parser.encoded == getattr(self._settled, "encoded", None)
 
     def _needs_weights(self, columns: Columns) -> bool:
@@ -306,7 +306,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self._hold(columns).columns_.joined(*blocks)
 
     def _learn(self, X: RawRows, n_labelled: int | None = None) -> tuple[Columns, Cells]:
-        """All but the encoders' weights, and the parsed rows."""
+        """Fit everything but the encoders' weights. Return the fitted `Columns` and the parsed rows."""
         parser = self._parser_for(X)
         if self.encoder not in (None, "auto") and not parser.encoded:
             raise InputError(
@@ -326,11 +326,11 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         weights = np.array(self._weights) if self._has_weights_for(parser) else np.ones(len(encoders))
         columns = Columns(replace(parser, categories=known), numbers, dense, encoders, weights, is_scaled)
         if not columns.is_dense or is_sparse(cells.numbers):
-            self.set_output(transform="default")  # no data frame holds sparse rows
+            self.set_output(transform="default")  # a data frame cannot hold sparse rows
         return columns, cells
 
     def _encoders_for(self, parser: Parser) -> dict[int, Encoder]:
-        """An unfitted one for each text and image."""
+        """Return an unfitted encoder for each text or image column."""
         if self._encoders is not None and parser.encoded == getattr(self._settled, "encoded", None):
             return self._encoders
         model = "auto" if self.encoder is None else self.encoder
@@ -347,7 +347,7 @@ class TablePreprocessor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def fit_with_pile(preprocessor: Any, X: RawRows, n_labelled: int) -> Rows:
-    """`fit_transform` of the labelled rows and then the pile's, which may be of a later time."""
+    """Call `fit_transform` on X: `n_labelled` labelled rows, then the pile's, which may have later dates."""
     if isinstance(preprocessor, TablePreprocessor):
         return preprocessor._fit_transform(X, n_labelled)
     rows: Rows = preprocessor.fit_transform(X)
@@ -355,9 +355,9 @@ def fit_with_pile(preprocessor: Any, X: RawRows, n_labelled: int) -> Rows:
 
 
 def settled(preprocessor: Any, X: RawRows) -> Any:
-    """A clone that keeps the roles which these rows show, whichever rows it is fitted to.
+    """Return a clone whose column roles are fixed from X, whichever rows it is later fitted to.
 
-    A preprocessor that starts with no `TablePreprocessor` is returned as it is.
+    A preprocessor that does not start with a `TablePreprocessor` has no roles to fix.
     """
     if isinstance(preprocessor, Pipeline):
         (name, first), *rest = preprocessor.steps
@@ -368,12 +368,12 @@ def settled(preprocessor: Any, X: RawRows) -> Any:
 
 
 def scalings_of(preprocessor: Any, X: RawRows) -> list[Any]:
-    """The `settled` forms of it that a search chooses among: a table in its own units, or standardised."""
+    """Return the `settled` forms of a preprocessor that a search chooses among: unscaled, scaled or both."""
     form = settled(preprocessor, X)
     if not isinstance(form, TablePreprocessor):
         return [form]
     parser = form._parser_for(X)
-    # Whether the download fails is found here, so that no worker waits for it, warns, or finds otherwise.
+    # Try the download here, so that no worker waits for it, warns about it, or gets a different result.
     encoders = {
         j: TextEncoder("tfidf") if _lacks_download(encoder) else encoder
         for j, encoder in form._encoders_for(parser).items()
@@ -391,14 +391,14 @@ def with_parser(preprocessor: TablePreprocessor, parser: Parser) -> TablePreproc
 
 
 def with_built_in_encoders(X: RawRows) -> TablePreprocessor:
-    """A `settled` one with TF-IDF and pixels, which download nothing and refuse no image."""
+    """Return a `settled` preprocessor with TF-IDF and pixels, which download nothing and refuse no image."""
     preprocessor = TablePreprocessor()
     parser = preprocessor._parser_for(X)
     return preprocessor._settle(parser, None, {j: _ENCODERS[kind]() for j, kind in parser.encoded.items()})
 
 
 def has_open_views(preprocessor: Any) -> bool:
-    """Whether it is `settled`, with several views whose weights are not."""
+    """Whether the preprocessor is `settled`, and has several views whose weights are still to be chosen."""
     if not isinstance(preprocessor, TablePreprocessor) or (parser := preprocessor._settled) is None:
         return False
     encoders = preprocessor._encoders_for(parser).values()
@@ -407,14 +407,14 @@ def has_open_views(preprocessor: Any) -> bool:
 
 
 def kept_columns(preprocessor: TablePreprocessor) -> list[int]:
-    """The positions of those that a fitted one was told to `keep`."""
+    """Return the positions of the columns that a fitted preprocessor was told to `keep`."""
     keep, parser = preprocessor.keep, preprocessor.columns_.parser
     named = set(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else {keep}
     return [j for j in parser.used if named & {j, j - parser.width, parser.name(j)}]
 
 
 def roles_for(preprocessor: TablePreprocessor, X: RawRows, classes: Array | None = None) -> AssignedRoles:
-    """Those that its settings give to the columns of X. Leaks are found only with the rows' `classes`."""
+    """Return the roles that the preprocessor gives to X's columns. Leaks are found only with `classes`."""
     named = {flag: getattr(preprocessor, flag) for flag in ("drop", "categorical", "id", "keep", "text")}
     return assign_roles_to_rows(
         X, classes, named, preprocessor.decimal, bool(preprocessor.match_case), preprocessor.date_format
@@ -422,7 +422,7 @@ def roles_for(preprocessor: TablePreprocessor, X: RawRows, classes: Array | None
 
 
 def parser_in(preprocessor: Any) -> Parser | None:
-    """That of a `TablePreprocessor` which is fitted or `settled`, and stands first in this preprocessor."""
+    """Return the parser of the first step, if that is a fitted or `settled` `TablePreprocessor`."""
     first = _first_step(preprocessor)
     if not isinstance(first, TablePreprocessor):
         return None
@@ -430,7 +430,7 @@ def parser_in(preprocessor: Any) -> Parser | None:
 
 
 def preprocessor_holding(columns: Columns) -> TablePreprocessor:
-    """A fitted one, around what an earlier fit learnt. Its clones keep the roles, views and weights."""
+    """Wrap fitted `Columns` in a `TablePreprocessor`, whose clones keep the roles, views and weights."""
     parser = columns.parser
 
     def named(positions: Any) -> Any:
@@ -460,13 +460,13 @@ def encoders_of(preprocessor: Any) -> dict[int, Any]:
 
 
 def needed_preprocessor(X: RawRows) -> Literal["auto"] | None:
-    """None for rows of plain numbers, which need none."""
+    """Return "auto" if the rows need a preprocessor, and None if they are plain numbers."""
     if is_sparse(X) or np.ndim(X[:1]) > 2:
         return None
     if any(getattr(dtype, "kind", "") in ("m", "M") for dtype in np.ravel(getattr(X, "dtypes", []))):
         return "auto"  # as numbers they would be nanoseconds
     with suppress(TypeError, ValueError):
-        if not np.isnan(np.asarray(X, dtype=float)).any():  # numerals too
+        if not np.isnan(np.asarray(X, dtype=float)).any():  # numeric strings count as numbers
             return None
     return "auto"
 
@@ -486,7 +486,7 @@ def _has_columns_of(parser: Parser, X: RawRows) -> bool:
 
 
 def _periods(parser: Parser, numbers: Rows, n_labelled: int | None) -> dict[int, tuple[float, float]]:
-    """By its place among the numbers, the first and last date of each column of dates."""
+    """Return the first and last date of each date column, keyed by its index among the numeric columns."""
     periods = {}
     for j, unit in parser.units.items():
         if is_date(unit) and not is_sparse(numbers):
@@ -502,7 +502,7 @@ def _lacks_download(encoder: Encoder) -> bool:
 
 
 def _tamed(numbers: Rows, n_labelled: int | None) -> Rows:
-    """The rows to take scales from. Nobody has looked at a pile, so its wild cells count as milder ones."""
+    """Return the rows to fit the scales on. Nobody has checked the pile, so its outliers are clipped."""
     if n_labelled is None or is_sparse(numbers):
         return numbers[:n_labelled]
     own = pd.DataFrame(numbers[:n_labelled])

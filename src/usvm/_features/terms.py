@@ -1,6 +1,6 @@
-"""The terms of texts, and their TF-IDF weights. It needs only NumPy, as an export's script holds it too.
+"""The terms of texts, and their TF-IDF weights. Only NumPy is used, since exports copy this code.
 
-A term is known by its hash, which is its column in scikit-learn's `HashingVectorizer` of 2³¹ − 1 columns.
+A term is identified by its hash: its column in scikit-learn's `HashingVectorizer` of 2³¹ − 1 columns.
 """
 
 import re
@@ -29,14 +29,14 @@ def folded(text: str) -> str:
 
 
 def folded_batches(texts: list[str]) -> Iterator[list[str]]:
-    """So few at a time that their terms take little memory."""
+    """Yield the folded texts in batches small enough that their terms take little memory."""
     batches = np.cumsum([len(text) + 1 for text in texts]) // CHARACTERS_AT_ONCE
     for start, end in pairwise([0, *np.flatnonzero(batches[1:] != batches[:-1]) + 1, len(texts)]):
         yield list(map(folded, texts[start:end]))
 
 
 def hashes_of(content: bytes, starts: Integers, ends: Integers) -> Integers:
-    """The 32-bit MurmurHash3, with seed 0, of each ``content[start:end]``, less its sign."""
+    """Return the absolute value of the 32-bit MurmurHash3, with seed 0, of each ``content[start:end]``."""
 
     def rotated(values: Integers, bits: int) -> Integers:
         return values << bits | values >> 32 - bits
@@ -44,9 +44,8 @@ def hashes_of(content: bytes, starts: Integers, ends: Integers) -> Integers:
     def scrambled(blocks: Integers) -> Integers:
         return rotated(blocks * np.uint32(0xCC9E2D51), 15) * np.uint32(0x1B873593)
 
-    blocks = np.ndarray(
-        len(content) + 1, "<u4", content + bytes(4), strides=1
-    ).copy()  # one from each byte on
+    # The 4-byte block that starts at each byte.
+    blocks = np.ndarray(len(content) + 1, "<u4", content + bytes(4), strides=1).copy()
     mixed, lengths = scrambled(blocks), (ends - starts).astype(np.uint32)
     hashes: Integers = np.zeros(len(starts), np.uint32)
     unfinished = np.arange(len(starts))
@@ -63,7 +62,7 @@ def hashes_of(content: bytes, starts: Integers, ends: Integers) -> Integers:
 
 
 def word_terms(texts: list[str]) -> tuple[Integers, Integers, Integers]:
-    """Words, and pairs of words. See `TERMS`."""
+    """Extract the words and pairs of adjacent words. `TERMS` describes the result."""
     words = list(map(re.compile(WORD).findall, texts))
     rows = np.repeat(np.arange(len(texts)), list(map(len, words)))
     content = " ".join(chain(*words, [""])).encode()
@@ -76,7 +75,7 @@ def word_terms(texts: list[str]) -> tuple[Integers, Integers, Integers]:
 
 
 def character_terms(texts: list[str]) -> tuple[Integers, Integers, Integers]:
-    """Runs of characters in each word, with a space at either end of it. See `TERMS`."""
+    """Extract the character n-grams of each word, padded with a space at each end. See `TERMS`."""
     words, numbers = [text.split() for text in texts], dict[str, int]()
     met = np.array([numbers.setdefault(word, len(numbers)) for word in chain(*words)], int)
     # Each distinct word is hashed once.
@@ -87,7 +86,7 @@ def character_terms(texts: list[str]) -> tuple[Integers, Integers, Integers]:
     firsts, further = np.nonzero(room[:, None] > np.arange(LONGEST_RUN))
     hashes = hashes_of(content, first_bytes[firsts], first_bytes[firsts + further + 1])
     distinct, terms = np.unique(hashes, return_inverse=True)
-    # Wherever a word is met, so are its runs.
+    # Repeat each word's n-grams for every occurrence of the word.
     sizes = np.bincount(owners[firsts])
     runs = np.repeat(np.cumsum(sizes)[met] - np.cumsum(sizes[met]), sizes[met])
     runs += np.arange(len(runs))
@@ -95,13 +94,13 @@ def character_terms(texts: list[str]) -> tuple[Integers, Integers, Integers]:
     return distinct, np.repeat(rows, sizes[met]), terms[runs]
 
 
-# Each takes folded texts. It gives their terms' distinct hashes, sorted, and for each occurrence of a term
-# the place of its text and that of its hash.
+# Each function takes folded texts. It returns the sorted distinct hashes of their terms and, for each
+# occurrence of a term, the index of its text and the index of its hash.
 TERMS = {"word": word_terms, "character": character_terms}
 
 
 def counted(rows: Integers, terms: Integers) -> tuple[Integers, Integers, Integers]:
-    """Each distinct row and term, sorted, and how often it occurs."""
+    """Return the rows and terms of the distinct (row, term) pairs, sorted, and each pair's count."""
     pairs, counts = np.unique(rows.astype(np.int64, copy=False) << 32 | terms, return_counts=True)
     return pairs >> 32, pairs & 2**32 - 1, counts
 
@@ -112,14 +111,14 @@ def of_unit_length(rows: Integers, values: Floats) -> Floats:
 
 
 def weighed(texts: list[str], kind: str, known: Integers, idf: Floats) -> tuple[Integers, Integers, Floats]:
-    """As `tfidf_entries`, for one kind of term."""
+    """Return the rows, columns and values of the TF-IDF entries for one kind of term."""
     hashes, rows, terms = TERMS[kind](texts)
     places = np.searchsorted(known, hashes)
     is_known = known.take(places, mode="clip") == hashes if len(known) else np.zeros(len(hashes), bool)
     signs = 1 - 2 * (hashes // SPARE_COLUMNS % 2)  # so that collisions cancel on average
     weights = np.where(is_known, idf[places], signs * idf[-1])
     columns = np.where(is_known, places, len(known) + hashes % SPARE_COLUMNS)
-    # With the terms numbered in the order of their columns, those that share one come out together.
+    # Number the terms in column order, so that terms that share a column come out next to each other.
     order = np.argsort(columns, kind="stable")
     rows, terms, counts = counted(rows, np.argsort(order)[terms])
     columns, values = columns[order][terms], (1 + np.log(counts)) * weights[order][terms]
@@ -132,9 +131,10 @@ def weighed(texts: list[str], kind: str, known: Integers, idf: Floats) -> tuple[
 def tfidf_entries(
     texts: list[str], vocabularies: Mapping[str, tuple[Integers, Floats]]
 ) -> tuple[Integers, Integers, Floats]:
-    """How many entries each text's row has, and their columns and values, row after row.
+    """Return the number of entries in each text's row, and the entries' columns and values, row by row.
 
-    Each kind of term has the sorted hashes of those that are known, and their idf and then that of any other.
+    For each kind of term, `vocabularies` has the sorted hashes of the known terms, and their idf values
+    followed by the idf of an unknown term.
     """
     sizes, all_columns, all_values = [], [], []
     for batch in folded_batches(texts):

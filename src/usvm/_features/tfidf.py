@@ -1,7 +1,7 @@
 """TF-IDF in which a term that training never saw keeps its weight.
 
 Dropping such terms and normalising the rest would make "the moon's card" as close to the training texts as
-"card", and a model could not turn it away. So they are hashed into spare columns, where no training row is.
+"card", and a model could not reject it. So they are hashed into spare columns, which no training row uses.
 """
 
 import re
@@ -38,7 +38,7 @@ class Vocabulary:
     """The terms of one kind in the training texts."""
 
     terms: Array  # their hashes, sorted
-    idf: Array  # of each term, and last of any unknown one
+    idf: Array  # for each term, and then one more value for any unknown term
 
     @classmethod
     def fit(cls, kind: str, texts: list[str]) -> Self:
@@ -50,21 +50,21 @@ class Vocabulary:
         terms, places = np.unique(np.concatenate(hashes), return_inverse=True)
         texts_with = np.bincount(places, np.concatenate(counts))
         kept = np.sort(np.argsort(-texts_with, kind="stable")[:_MOST_TERMS])
-        # An unknown term weighs as one seen once, so that a new text resembles a held-out training text.
+        # An unknown term is weighted like one seen once, so that a new text resembles a held-out one.
         texts_with = np.append(texts_with[kept], 1)
         return cls(terms[kept], 1 + np.log((1 + len(texts)) / (1 + texts_with)))
 
 
 @dataclass(frozen=True, eq=False)
 class Tfidf:
-    """Words and characters side by side, with equal weight."""
+    """The TF-IDF of words and of character n-grams, side by side and with equal weight."""
 
     name: ClassVar = "tfidf"
     vocabularies: dict[str, Vocabulary]
 
     @classmethod
     def fit(cls, items: list[str]) -> Self:
-        """A text that is repeated counts once."""
+        """Learn the vocabularies. A repeated text counts once."""
         return cls({kind: Vocabulary.fit(kind, list(dict.fromkeys(items))) for kind in TERMS})
 
     @property

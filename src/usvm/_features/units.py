@@ -1,7 +1,7 @@
 """Columns whose numbers are written as dates, percentages or amounts of money.
 
-A column's *unit* is its mark, such as "%" or "$"; or for dates `ISO`, or else their format for `strptime`.
-A format with a year of two digits may end in the first year of its hundred, as "%d/%m/%y from 1930" does.
+A column's *unit* is its symbol, such as "%" or "$". For dates it is `ISO`, or else a `strptime` format. A
+format with a two-digit year may end in the earliest year that it can mean, as in "%d/%m/%y from 1930".
 """
 
 import re
@@ -26,9 +26,9 @@ _MAY_BE_DATE = re.compile(r"\d{1,4}([-/.]) ?\w{1,9}\1 ?\d{1,4}\b.*|.*\b[A-Za-z]{
 _IS_MONTH = re.compile(r"(19|20)\d\d-(0[1-9]|1[0-2])")
 _IS_AMOUNT = re.compile(r"[-+−]?[\d.,']*\d")
 _OF_TWEETS = "%a %b %d %H:%M:%S %z %Y"  # which pandas does not guess
-_FIRST_YEAR = 1969  # of the hundred that `strptime` gives
+_FIRST_YEAR = 1969  # the earliest year that `strptime` gives for two digits
 _SAMPLE = 2000  # cells of a column that decide its unit
-_DATED = 0.9  # the share of them that must fit; the others are then mistakes
+_DATED = 0.9  # the share of those cells that must fit a date format; the others are then mistakes
 
 
 def is_date(unit: str) -> bool:
@@ -36,7 +36,7 @@ def is_date(unit: str) -> bool:
 
 
 def units_of(table: Table, columns: Iterable[int]) -> tuple[dict[int, str], dict[int, FileError]]:
-    """The units of the columns that have one, and the error for each whose dates can be read in two ways."""
+    """Return the unit of each column that has one, and an error for each column whose dates are ambiguous."""
     X = table.matrix
     worded = [
         j for j in columns if j in table.cells and 2 * np.isinf(X[:, j]).sum() > (abs(X[:, j]) > 0).sum()
@@ -54,7 +54,7 @@ def units_of(table: Table, columns: Iterable[int]) -> tuple[dict[int, str], dict
 def _unit_of(table: Table, column: int) -> str | None:
     is_filled = ~np.isnan(table.matrix[:, column])
     cells = pc.utf8_trim_whitespace(table.text(column).filter(is_filled)).unique().to_pylist()
-    cells = [cell for cell in cells if cell != "0"] or cells  # which is often written with no mark
+    cells = [cell for cell in cells if cell != "0"] or cells  # zero is often written with no symbol
     cells = cells[:: len(cells) // _SAMPLE + 1]
     for mark in UNIT_MARKS:
         amounts = [cell for cell in cells if mark in cell and _IS_AMOUNT.fullmatch(_bare(cell, mark))]
@@ -66,7 +66,7 @@ def _unit_of(table: Table, column: int) -> str | None:
         # With no day, they may be seasons, as 2012-13 is, or codes, as 4010-01 is.
         has_days = any(len(cell) > len("2024-12") for cell in cells)
         return ISO if has_days or all(map(_IS_MONTH.fullmatch, cells)) else None
-    # May does not show whether the months' names are cut short.
+    # "May" is a poor example, since it does not show whether month names are abbreviated.
     example = min(filter(_MAY_BE_DATE.fullmatch, cells), key=lambda cell: "may" in cell.lower(), default="")
     shares = {form: _share_fitting(cells, form) for form in _formats(example) or [_OF_TWEETS]}
     best = [form for form in shares if shares[form] == max(shares.values()) >= _DATED]
@@ -87,7 +87,7 @@ def _share_fitting(cells: list[str], form: str) -> float:
 
 
 def _ends_in_year(cells: list[str]) -> bool:
-    """Of dates such as 15/03/24: days vary more than years. With hyphens, the year is often first."""
+    """Whether dates like 15/03/24 end in the year. Days vary more; hyphens often put the year first."""
     numbers = [found for cell in cells if len(found := re.findall(r"\d+", cell)) > 2]
     firsts = {found[0] for found in numbers}
     lasts = {found[2] for found in numbers}
@@ -95,7 +95,7 @@ def _ends_in_year(cells: list[str]) -> bool:
 
 
 def _with_century(form: str, cells: list[str]) -> str:
-    """Cut the circle of two-digit years well away from those in use, so that 55 lies beside 70."""
+    """Add the earliest year to a format with two-digit years, far from those in use, so 55 stays near 70."""
     if "%y" not in form or " from " in form:
         return form
     years = _times(cells, form).dt.year.dropna().unique()
@@ -106,21 +106,21 @@ def _with_century(form: str, cells: list[str]) -> str:
 
 
 def numbers_in(table: Table, column: int, unit: str, is_lenient: bool = False) -> Array:
-    """As written without the mark, or as seconds since 1970, with NaN for a gap.
+    """Return a column's amounts without their symbol, or its dates as seconds since 1970; NaN if missing.
 
-    A wrong cell is refused; or with `is_lenient` noted, and taken for a gap.
+    An invalid cell raises an error. With `is_lenient`, it gets a note and counts as missing.
     """
     name = quoted(table.names[column])
     if unit == "%" and column in table.shown:
         table.cells[column] = table.shown[column]
     cells, codes = table.distinct(column)
     plain = floats_of(strings(cells), table.decimal)
-    is_array = not table.named and table.unit == "row"  # which holds seconds, and amounts with no mark
+    is_array = not table.named and table.unit == "row"  # an array holds seconds, and bare amounts
     if is_date(unit):
         values = _iso_seconds(cells)
         if unit != ISO:
             values = np.where(np.isfinite(values), values, _seconds(cells, unit))
-        elif not is_lenient and np.isnan(values).all():  # a spreadsheet saves ISO's dates in its own form
+        elif not is_lenient and np.isnan(values).all():  # a spreadsheet may have reformatted ISO dates
             values = _in_own_form(table, column, cells)
         if is_array or (is_lenient and column not in table.cells):
             values = np.where(np.isfinite(plain), plain, values)
@@ -150,7 +150,7 @@ def numbers_in(table: Table, column: int, unit: str, is_lenient: bool = False) -
 
 
 def _in_own_form(table: Table, column: int, cells: list[str]) -> Array:
-    """Seconds, if the cells can be read in only one way, and otherwise NaN."""
+    """Parse dates in a format detected from the cells. Return seconds, or NaN if the format is unclear."""
     with suppress(FileError):
         if np.isinf(table.matrix[:, column]).any() and "%Y" in (form := _unit_of(table, column) or ""):
             return _seconds(cells, form)
@@ -158,7 +158,7 @@ def _in_own_form(table: Table, column: int, cells: list[str]) -> Array:
 
 
 def written(values: Array, unit: str) -> list[str]:
-    """Dates or amounts as cells that `numbers_in` reads back."""
+    """Format dates or amounts as cells that `numbers_in` reads back."""
     if is_date(unit):
         return [f"{time}" for time in np.round(values * 1e6).astype(np.int64).astype("datetime64[us]")]
     return [f"{value!r}{unit}" for value in values.tolist()]
@@ -171,22 +171,22 @@ def _described(unit: str) -> str:
 
 
 def _amounts(cells: list[str], mark: str, decimal: str | None, is_text: bool) -> Array:
-    """Infinity for a cell that is none."""
+    """Parse amounts that have this symbol. A cell that is not an amount gives infinity."""
     bare = [_bare(cell, mark) for cell in cells]
     values = floats_of(strings(bare), decimal or ("." if mark in "$£" else None))
-    if mark == "€" and not decimal and is_text:  # 1.320 may be a thousand and more
+    if mark == "€" and not decimal and is_text:  # 1.320 may mean 1320
         return np.where([bool(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", cell)) for cell in bare], np.inf, values)
     return values
 
 
 def _bare(amount: str, mark: str) -> str:
-    """Accountants write a loss in brackets, and zero as a dash. An apostrophe disarms a formula."""
+    """Strip the symbol and any formula-escaping apostrophe. As in accounts, (5) is -5 and a dash is 0."""
     bare = re.sub(r"^\((.*)\)$", r"-\1", "".join(amount.removeprefix("'").replace(mark, "").split()))
     return "0" if bare == "-" and mark in amount else bare
 
 
 def _iso_seconds(cells: list[str]) -> Array:
-    """Since 1970, or NaN. A time with no zone is in UTC."""
+    """Parse ISO dates into seconds since 1970, with NaN for other cells. A time with no zone is in UTC."""
     is_iso = np.asarray(pc.match_substring_regex(strings(cells), _IS_ISO))
     return _seconds([cell if fits else "" for cell, fits in zip(cells, is_iso, strict=True)], ISO)
 
@@ -205,10 +205,10 @@ def _times(cells: list[str], unit: str) -> pd.Series:
 
 
 def _formats(cell: str) -> list[str]:
-    """Those that a date may have: with the day first, the month, or last of all a year of two digits."""
-    # pandas guesses no year of two digits, and an hour of twelve only if the other clock agrees.
+    """Return the formats that a date may have: day or month first and, last, a two-digit year first."""
+    # pandas cannot guess a two-digit year, and guesses a 12-hour time only if it equals the 24-hour time.
     cell = re.sub(r"(?i)\d\d?(:[\d:.]+ ?)[AP]M", r"11\1AM", cell)
-    if re.fullmatch(r"(\d\.\d+|\d+\.\d)\.\d\d", cell):  # a version, as 3.1.12 is
+    if re.fullmatch(r"(\d\.\d+|\d+\.\d)\.\d\d", cell):  # a version number, such as 3.1.12
         return []
     short = re.match(r"(\d\d?)([-/.])(\d\d?|[A-Za-z]{3})\2\d\d\b(.*)", cell)
     if short and short[3].isdigit():  # only its time is left to guess

@@ -1,1 +1,1 @@
-"""From the bytes of data files to tables, with what each file declares, and back."""
+"""Reading data files into tables, with the metadata that each file declares, and writing tables."""

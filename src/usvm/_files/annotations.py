@@ -1,4 +1,4 @@
-"""What labelling tools export: Label Studio, Prodigy and doccano."""
+"""Reading the exports of labelling tools: Label Studio, Prodigy and doccano."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,7 +6,7 @@ from typing import Any
 
 from usvm._files.table import Role, Table
 
-# The names by which a tool's export is known, and those of its bookkeeping.
+# For each tool: the column names that identify its export, and a pattern for its bookkeeping columns.
 _BOOKKEEPING = [
     (
         {"annotation_id", "annotator", "lead_time"},
@@ -20,7 +20,7 @@ _ANSWERS = ("accept", "reject", "ignore")
 
 
 def declare_bookkeeping(table: Table) -> None:
-    """In a table from Label Studio (CSV or JSON-MIN) or doccano, the tool's own columns are no features."""
+    """Mark the bookkeeping columns of Label Studio (CSV or JSON-MIN) or doccano as not being features."""
     for signs, pattern in _BOOKKEEPING:
         if signs <= set(table.names):
             for j, name in enumerate(table.names):
@@ -29,9 +29,9 @@ def declare_bookkeeping(table: Table) -> None:
 
 
 def settle_labels(records: list[dict[str, Any]], label: str | None) -> dict[str, Role]:
-    """Rewrite a tool's records so that one key has each label that was given, or a list if there are several.
+    """Rewrite a tool's records in place, so that one key holds each record's label, or its list of labels.
 
-    `label` is the key that the user or the model names. Return the roles, by patterns of the columns' names.
+    `label` is the key that the user or the model names. Return the roles, keyed by column name patterns.
     """
     if not records:
         return {}
@@ -56,7 +56,7 @@ def _is_label_studio_task(record: dict[str, Any]) -> bool:
 
 
 def _settle_label_studio(tasks: list[dict[str, Any]]) -> dict[str, Role]:
-    """A task becomes its id, its data, and a key for each question, named as in the CSV export."""
+    """Replace each task with its id, its data and a key for each question, named as in the CSV export."""
     answers = [_agreed_choices(task["annotations"]) for task in tasks]
     questions = list(dict.fromkeys(question for own in answers for question in own))
     for task, own in zip(tasks, answers, strict=True):
@@ -64,13 +64,13 @@ def _settle_label_studio(tasks: list[dict[str, Any]]) -> dict[str, Role]:
         task.clear()
         task.update(record)
     roles: dict[str, Role] = {"id": "id"}
-    for question in questions:  # of several, --label chooses one, and new rows have none of the others
+    for question in questions:  # if there are several, --label chooses one, and new rows lack the others
         roles[re.escape(question)] = "label" if len(questions) == 1 else "dropped"
     return roles
 
 
 def _agreed_choices(annotations: list[dict[str, Any]]) -> dict[str, list[str]]:
-    """For each question, the ground truth, or else what most annotators chose. A tie gives no label."""
+    """Return each question's ground truth, or else what most annotators chose. A tie gives no label."""
     given = [annotation for annotation in annotations if not annotation.get("was_cancelled")]
     votes: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
     for annotation in [annotation for annotation in given if annotation.get("ground_truth")] or given:
@@ -92,7 +92,7 @@ def _is_prodigy_task(record: dict[str, Any]) -> bool:
 
 
 def _settle_prodigy(tasks: list[dict[str, Any]], label: str | None) -> dict[str, Role]:
-    """Only what was accepted is a label. If all tasks propose the same one, its opposite is a class too."""
+    """Use only accepted labels. If all tasks propose the same label, its rejections form a second class."""
     proposals = {None if "accept" in task else str(task.get("label")) for task in tasks}
     is_binary = len(proposals) == 1 and None not in proposals
     has_rejections = any(task["answer"] == "reject" for task in tasks)

@@ -16,7 +16,7 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 def read_arff(path: Path, encoding: str | None) -> Table:
-    """Read the attributes and the rows. Listed values and strings are declared a category."""
+    """Read the attributes and the rows. Nominal and string attributes are declared as categories."""
     lines = [
         (number, _tokens(line))
         for number, line in enumerate(read_lines(path, whole=True, encoding=encoding), 1)
@@ -28,7 +28,7 @@ def read_arff(path: Path, encoding: str | None) -> Table:
     if not attributes:
         raise FileError(path, "cannot be read as ARFF: it needs @attribute lines, and then @data.")
     body = {number: tokens for number, tokens in lines[start:] if tokens}
-    limits.check_size(path, 8 * len(attributes) * len(body))  # sparse rows are filled out
+    limits.check_size(path, 8 * len(attributes) * len(body))  # sparse rows are made dense
     nominal = {j: tokens[2:-1] for j, tokens in enumerate(attributes) if tokens[1] == "{" and tokens[3:]}
     zeros = {str(j): nominal[j][0] if j in nominal else "0" for j in range(len(attributes))}
     for number, cells in body.items():
@@ -62,7 +62,7 @@ def read_arff(path: Path, encoding: str | None) -> Table:
 
 
 def _tokens(line: str) -> list[str]:
-    """Split a line at commas and spaces, undoing quotation marks and leaving out a comment."""
+    """Split a line at commas and spaces, removing quotation marks and any comment."""
     tokens = [found[found.lastindex] for found in _TOKEN.finditer(line) if found.lastindex]
     if "\\" not in line:
         return tokens

@@ -16,7 +16,8 @@ from usvm._runtime.errors import listed, quoted
 def read_matrix(path: Path, part: str | None, examples_in: str | None, width: int | None) -> Table:
     """Read X and y, never unpickling.
 
-    Unless `examples_in` says how MATLAB's X lies, the length of y does, or else the other files' `width`.
+    The orientation of MATLAB's X comes from `examples_in`, or else from the length of y, or else from the
+    `width` of the other files.
     """
     matlab = path.suffix.lower() == ".mat"
     with (
@@ -53,7 +54,7 @@ def _numpy_pairs(path: Path, file: Any) -> dict[str, tuple[Any, Any]]:
 
 
 def _matlab_pairs(path: Path, file: Any) -> dict[str, tuple[Any, Any]]:
-    """X and y are variables, or the fields of a struct."""
+    """Return the (X, y) pairs by name. X and y are variables, or the fields of a struct."""
     from scipy import io
 
     if io.matlab.matfile_version(file)[0] == 2:
@@ -69,7 +70,7 @@ def _matlab_pairs(path: Path, file: Any) -> dict[str, tuple[Any, Any]]:
 
 
 def _pairs(arrays: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """Pair X with y, and X_train with y_train; failing such names, a lone matrix with a lone vector."""
+    """Pair X with y, and X_train with y_train. Without such names, pair a lone matrix with a lone vector."""
     lower = {name.lower(): array for name, array in arrays.items()}
     if pairs := {
         name[1:].strip("_") or "X": (X, lower.get("y" + name[1:]))

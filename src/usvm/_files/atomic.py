@@ -1,7 +1,7 @@
-"""Writing a file completely or not at all, and knowing later whether anyone has changed it.
+"""Writing a file completely or not at all, and detecting later whether anyone has changed it.
 
-Each file is *sealed*: the microseconds of its time of modification are a checksum of its content. Any program
-that saves the file breaks the seal. That takes no record elsewhere, so it holds for any user or container.
+Each file is *sealed*: the microseconds of its modification time are a checksum of its content. Any program
+that saves the file breaks the seal. This needs no separate record, so it works for any user or container.
 """
 
 import os
@@ -38,7 +38,7 @@ def atomic_write(path: FilePath) -> Iterator[IO[bytes]]:
             with open(path, "wb") as stream:
                 yield stream
             return
-        if _is_held_open(path):  # not written directly, as an archive's writer seeks
+        if _is_held_open(path):  # not written directly, because an archive's writer needs to seek
             with tempfile.TemporaryFile() as content, open(path, "ab") as file:
                 yield content
                 content.seek(0)
@@ -63,7 +63,7 @@ def check_writable(path: FilePath) -> None:
 
 
 def names_folder(path: FilePath) -> bool:
-    """One that is there, or one that is still to be made."""
+    """Whether the path is an existing folder, or ends in a slash and so names a folder to be created."""
     return os.path.isdir(path) or str(path).endswith(("/", os.sep))
 
 
@@ -77,7 +77,7 @@ def would_lose_work(path: FilePath) -> bool:
 
 
 def make_folder(path: FilePath) -> None:
-    """Unless it is there."""
+    """Create the folder and its parents, unless they exist."""
     try:
         Path(path).mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -89,18 +89,18 @@ def writing(path: FilePath) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
-        raise  # the reader has left, which is no fault of the file
+        raise  # the reader closed the pipe, which is not a problem with the file
     except OSError as error:
         raise FileError(path, f"cannot be written ({error.strerror or error}).") from error
 
 
 def _is_stream(path: FilePath) -> bool:
-    """A device or a pipe, which must not be replaced."""
+    """Whether the path is a device or a pipe, which must not be replaced."""
     return os.path.exists(path) and not os.path.isfile(path)
 
 
 def _is_held_open(path: FilePath) -> bool:
-    """A name for a file that the shell has opened, as with ``>> log``, which must be added to."""
+    """Whether the path names a file that the shell opened, as with ``>> log``. It must be appended to."""
     return re.fullmatch(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+", os.path.abspath(path)) is not None
 
 
@@ -120,15 +120,15 @@ def _replace(target: Path, content: IO[bytes]) -> None:
 
 
 def _seal(path: Path) -> None:
-    """Put its time back, by less than a second."""
-    with suppress(OSError):  # some shared drives let no time be set
+    """Store the checksum in the file's modification time, by moving that time back by less than a second."""
+    with suppress(OSError):  # some shared drives do not allow setting the time
         status = path.stat()
         sealed = status.st_mtime_ns - (status.st_mtime_ns - _checksum(path)) % _SECOND
         os.utime(path, ns=(status.st_atime_ns, sealed))
 
 
 def _checksum(path: FilePath) -> int:
-    """As a part of a second, in nanoseconds. It is never 0, which is all that a coarse clock gives."""
+    """Return a file's checksum as a fraction of a second, in ns. It is never 0, as coarse clocks give 0."""
     checksum = 0
     with open(path, "rb") as file:
         while block := file.read(2**20):

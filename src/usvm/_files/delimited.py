@@ -61,7 +61,8 @@ def read_delimited(
         table = grid.of_columns(columns, lines)
         table.delimiter = delimiter
         if is_last and options.predicting and not options.takes_gaps:
-            # Spreadsheets leave empty rows at the end. This model cannot answer them, and they shift no row.
+            # Spreadsheets leave empty rows at the end, which this model cannot predict. Dropping them shifts
+            # no other row.
             table = replace(table.take(np.arange(_filled_length(columns))), notes=table.notes)
         if is_last:
             refuse_totals(table)
@@ -91,7 +92,7 @@ def _all_records(
 
 
 def _column_types(grid: Grid, width: int, options: Options) -> list[Any]:
-    """Have Arrow convert numbers while it parses, but for columns whose spelling may matter."""
+    """Return each column's Arrow type: float for plain numbers, but text where spelling may matter."""
     types = [pa.string()] * width
     if options.id or options.groups or options.categorical or grid.declared or grid.decimal == ",":
         return types
@@ -111,15 +112,16 @@ class _Body:
 
     path: Path
     delimiter: str
-    types: list[Any]  # of each cell of a usual line
-    used: range  # the others are empty margins
-    keeps_empty: bool = False  # rows whose cells are all empty. Of one column, a blank line is such a row
+    types: list[Any]  # the Arrow type of each cell in a line of the usual width
+    used: range  # the positions of the table's columns; the others are empty margins
+    # Whether to keep rows whose cells are all empty. In a file of one column, a blank line is such a row.
+    keeps_empty: bool = False
 
     def read(self, first: str, pieces: Iterator[str], line: int) -> Iterator[tuple[list[Any], Array, bool]]:
-        """From this line on, yield each piece's columns, its rows' lines, and whether it is the last.
+        """From `line` on, yield each piece's columns, its rows' line numbers, and whether it is the last.
 
-        A piece may end within a quoted cell, so its last row waits for the next. The last piece gets a blank
-        row more, which only a quotation mark that is never closed can swallow.
+        A piece may end inside a quoted cell, so its last row is held back for the next piece. The last piece
+        gets an extra blank row, which disappears only if a quotation mark is never closed.
         """
         waiting = ""
         for piece, following in pairwise(chain([first.split("\n", line - 1)[-1]], pieces, [None])):
@@ -135,7 +137,7 @@ class _Body:
             yield columns, lines, not following
 
     def _rows(self, text: str, line: int) -> tuple[list[Any], Array, int]:
-        """The used columns and the lines of all rows but the last, and the line on which that starts."""
+        """Return the used columns and line numbers of all rows but the last, and the last row's line."""
         text = dialect.without_padding(text, self.delimiter)
         columns, lines, odd = self._placed(text, line)
         if odd:
@@ -159,7 +161,7 @@ class _Body:
         return used, lines[:-1][kept], int(lines[-1])
 
     def _placed(self, text: str, line: int) -> tuple[list[Any], Array, dict[int, Any]]:
-        """The columns, the line of every row, and by their lines the odd rows before the last."""
+        """Return the columns, each row's line, and by line the rows of the wrong width, except a last one."""
         columns, odd = self._parsed(text)
         heights, is_odd = np.ones(len(columns[0]) + len(odd), int), np.zeros(len(columns[0]) + len(odd), bool)
         for row in odd:
@@ -170,7 +172,7 @@ class _Body:
         return columns, lines, {int(lines[row.number - 1]): row for row in odd if row.number < len(lines)}
 
     def _parsed(self, text: str) -> tuple[list[Any], list[Any]]:
-        """The columns, and Arrow's account of each row that has another number of cells."""
+        """Return the columns, and Arrow's `InvalidRow` for each row with the wrong number of cells."""
         is_unquoted = '"' in text and dialect.is_unquoted(text, self.delimiter)
         names = list(map(str, range(len(self.types))))
         content = pa.py_buffer(text.encode())
@@ -206,7 +208,7 @@ class _Body:
         return parse([pa.string()] * len(names), note), odd
 
     def _mended(self, row: Any, line: int) -> str:
-        """A row that differs from the usual ones only in the empty cells at its end."""
+        """Return a row's text with trailing empty cells added or removed to fit, or raise if that fails."""
         text = row.text.rstrip(f"{self.delimiter} \t")
         cells = row.actual_columns - row.text[len(text) :].count(self.delimiter)
         if text and (row.actual_columns < self.used.stop or cells > len(self.types)):
@@ -224,7 +226,7 @@ class _Body:
 
 
 def _before_blanks(text: str) -> int:
-    """Its length without the line ends at its end. `rstrip` would copy megabytes."""
+    """Return the text's length without trailing newlines. `rstrip` would copy megabytes."""
     return len(text) - 1 if text[-1:] == "\n" != text[-2:-1] else len(text.rstrip("\n"))
 
 
@@ -233,7 +235,7 @@ def _is_text(column: Any) -> bool:
 
 
 def _are_blank(columns: list[Any]) -> Array:
-    """For each row, whether all these cells are."""
+    """For each row, whether its cells are blank in all these columns."""
     blank = np.ones(len(columns[0]), bool)
     for column in columns:
         if not blank.any():
@@ -245,6 +247,6 @@ def _are_blank(columns: list[Any]) -> Array:
 
 
 def _unquoted(column: Any) -> Any:
-    """A cell that is quoted from end to end loses those marks. In any other they are text."""
+    """Remove the quotation marks that enclose a whole cell. In any other cell they are ordinary text."""
     inner = pc.replace_substring(pc.utf8_slice_codeunits(column, 1, -1), '""', '"')
     return pc.if_else(pc.match_substring_regex(column, f"^{dialect.QUOTED}$"), inner, column)

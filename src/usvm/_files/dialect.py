@@ -1,4 +1,4 @@
-"""How a file of delimited text is written, as its first lines show."""
+"""Detecting the delimiter, quoting and decimal mark of delimited text from its first lines."""
 
 import csv
 import io
@@ -28,7 +28,7 @@ def delimiter_of(text: str) -> str:
     def agreement(delimiter: str) -> float:
         cuts = Counter(len(line.split()) - 1 if delimiter == " " else line.count(delimiter) for line in lines)
         count = max((count for number, count in cuts.items() if number), default=0)
-        return count - len(lines) / 2 if delimiter == " " else count  # spaces also stand within cells
+        return count - len(lines) / 2 if delimiter == " " else count  # spaces also occur inside cells
 
     best, tabbed = max("\t;|, ", key=agreement), [line for line in lines if "\t" in line]
     aligned = len({len(line.split()) for line in tabbed}) == 1 < len({line.count("\t") for line in tabbed})
@@ -36,12 +36,12 @@ def delimiter_of(text: str) -> str:
 
 
 def _without_quoted(text: str) -> str:
-    """With a letter for each quoted cell. The first lines of a file may end within one."""
+    """Replace each quoted cell with a letter. The text is a file's start, so it may end inside a cell."""
     return re.sub(r'"[^"]*"|(?<=\n)"[^"]*\Z|(?<=[,;|\t])"[^"]*\Z', "x", text)
 
 
 def without_padding(text: str, delimiter: str) -> str:
-    """Without the spaces that align columns, or that stand before a quoted cell."""
+    """Remove the spaces that align columns, or that come before a quoted cell."""
     if delimiter == " " and any(padding in text for padding in ("  ", "\t", "\n ", " \n")):
         return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
     if delimiter != " " and '"' in text and ' "' in text:
@@ -50,9 +50,9 @@ def without_padding(text: str, delimiter: str) -> str:
 
 
 def is_unquoted(text: str, delimiter: str) -> bool:
-    """Many programs write tab-separated text with no quoting. Then every line is one full row.
+    """Whether the text is tab-separated with no quoting, as many programs write it.
 
-    A line with no quotation mark may end in spare tabs.
+    The sign is that every line is one full row. A line with no quotation mark may end in extra tabs.
     """
     if delimiter != "\t":
         return False
@@ -62,7 +62,7 @@ def is_unquoted(text: str, delimiter: str) -> bool:
 
 
 def first_records(text: str, delimiter: str) -> list[Record]:
-    """Those of the first lines, which may differ in length as a title and a table do."""
+    """Return the records in a file's first lines. They may differ in length, as a title and a table do."""
     text, records, line = without_padding(text, delimiter), [], 1
     lines = io.StringIO(text).readlines()
     readers = [[single] for single in lines] if is_unquoted(text, delimiter) else [lines]
@@ -76,7 +76,7 @@ def first_records(text: str, delimiter: str) -> list[Record]:
 
 
 def decimal_mark(path: Path, head: list[Record], delimiter: str, usual: str | None) -> str | None:
-    """Find it from the cells that can only be read one way, as 1,5 can and 1,500 cannot."""
+    """Detect the decimal mark from the unambiguous cells, such as 1,5 but not 1,500, or return `usual`."""
     votes: Counter[str] = Counter()
     doubtful = []
     for number, cells in head:
@@ -86,7 +86,7 @@ def decimal_mark(path: Path, head: list[Record], delimiter: str, usual: str | No
                 doubtful.append((number, cell))
             elif found and cell.count(found[1]) == 1:
                 votes[found[1]] += 1
-    if doubtful and not (votes or usual) and delimiter == ";":  # here even 1.234 may be a thousand and more
+    if doubtful and not (votes or usual) and delimiter == ";":  # in such a file, 1.234 may mean 1234
         number, cell = doubtful[0]
         problem = (
             f"{quoted(cell)} may have a decimal mark or a thousands separator. Give the decimal mark with "

@@ -26,7 +26,7 @@ WITH_PARTS = (*WORKBOOKS, ".npz", ".mat")
 BINARY = (*WITH_PARTS, ".npy", ".parquet", ".pq", ".dta")
 _AS_CSV = "Export the table as CSV, Excel or Parquet."
 _RENAME = "If it is in fact delimited text, rename it to .csv."
-_NOT_READ = {  # the extensions of each, and the way round
+_NOT_READ = {  # for each unsupported format, its extensions and what to do instead
     "an SPSS file": ("sav zsav por", "Export it from SPSS as CSV, Excel or Stata."),
     "a SAS file": ("sas7bdat xpt", _AS_CSV),
     "an R data file": ("rds rda rdata", _AS_CSV),
@@ -50,7 +50,7 @@ def locate(source: FilePath) -> tuple[Path, str | None]:
 
 
 def read_tables(source: FilePath, options: Options) -> Iterator[Table]:
-    """Yield the rows of a file, text a piece at a time."""
+    """Iterate over a file's rows as tables. A text file may give several, one for each piece."""
     tables = filter(len, _read(source, options))
     first = next(tables, None)
     if first is None:
@@ -103,7 +103,7 @@ def _read(source: FilePath, options: Options) -> Iterator[Table]:
 
 
 def _read_text(path: Path, kind: str, options: Options) -> Iterator[Table]:
-    """The extension decides, or else the first lines."""
+    """Read a text file in the format that its extension shows, or else its first lines."""
     if options.encoding and options.encoding == options.usual_encoding and shows_utf8(path):
         options = replace(options, encoding="utf-8")
     whole = not options.predicting or options.examples_in == "columns"
@@ -132,7 +132,7 @@ def _read_text(path: Path, kind: str, options: Options) -> Iterator[Table]:
 def _read_texts(
     path: Path, first: str, pieces: Iterator[str], options: Options, delimiter: str | None
 ) -> Iterator[Table]:
-    """A file of texts alone: one on each line, or else quoted as in a CSV file with this delimiter."""
+    """Read a file that holds only texts: one on each line, or quoted as CSV if a `delimiter` is given."""
     line = first.partition("\n")[0]
     header = items.heads_texts(path, line, options)
     if delimiter is None:

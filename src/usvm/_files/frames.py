@@ -1,4 +1,4 @@
-"""A caller's rows in Python, as the same `Table` that a file gives."""
+"""Converting a Python caller's rows into the same `Table` that a file gives."""
 
 import os
 from collections.abc import Collection
@@ -19,7 +19,7 @@ CALLER = Path("X")  # stands for the file in messages
 
 
 def as_table(X: RawRows, takes_items: bool) -> Any:
-    """A data frame, a sparse matrix or an array of two dimensions. With `takes_items`, a list is a column."""
+    """Return X as a data frame, sparse matrix or 2-D array. With `takes_items`, a list is one column."""
     if isinstance(X, str | os.PathLike):
         raise InputError(f"X is one {type(X).__name__}. Pass a list, such as [{quoted(X)}], or a data frame.")
     if isinstance(X := from_arrow(X), pd.Series):
@@ -43,7 +43,7 @@ def as_table(X: RawRows, takes_items: bool) -> Any:
 
 
 def is_list_of_items(X: RawRows) -> bool:
-    """Whether it has one dimension, of texts or paths and any gaps."""
+    """Whether X is one-dimensional and holds only texts, paths and missing values."""
     if not isinstance(X, list | tuple) and getattr(X, "ndim", 0) != 1:
         return False
     are_given = [isinstance(item, str | os.PathLike) for item in X]
@@ -58,7 +58,7 @@ def names_of(rows: Any) -> list[str] | None:
 
 
 def holds_numbers_only(rows: Any) -> bool:
-    """By its types, and so without a look at any cell."""
+    """Whether all dtypes are numeric or boolean. No cell is inspected."""
     return _kinds_in(rows) <= set("biuf")
 
 
@@ -68,10 +68,10 @@ def _kinds_in(rows: Any) -> set[str]:
 
 
 def frame_table(rows: Any, decimal: str | None = None, as_given: Collection[int] = ()) -> Table:
-    """From a frame or an array. The columns `as_given` are not searched for numbers."""
+    """Make a `Table` from a data frame or an array. The `as_given` columns are not parsed as numbers."""
     header = names_of(rows) or [""] * rows.shape[1]
     table = Table(CALLER, range(1, len(rows) + 1), header, decimal=decimal, is_callers=True)
-    if not as_given and _kinds_in(rows) <= set("iuf"):  # quicker than a look at each column
+    if not as_given and _kinds_in(rows) <= set("iuf"):  # faster than inspecting each column
         table.matrix[:] = rows.to_numpy(float, na_value=np.nan) if isinstance(rows, pd.DataFrame) else rows
         return table
     frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows, dtype=rows.dtype, copy=False)
@@ -98,7 +98,7 @@ def frame_table(rows: Any, decimal: str | None = None, as_given: Collection[int]
 
 
 def decimal_of(rows: Any) -> str | None:
-    """The mark that the numbers among its first texts show; or else a point, if it has fractions already."""
+    """Detect the decimal mark from text cells in the first rows, or else "." if those rows have fractions."""
     head = pd.DataFrame(rows[:HEAD_ROWS])
     texts = head.select_dtypes(exclude=["number", "bool"]).to_numpy(object)
     records = [[text_of(cell, None) for cell in row if isinstance(cell, str)] for row in texts]

@@ -1,4 +1,4 @@
-"""Texts and images as they come: one text on each line, or one file for each example."""
+"""Reading raw texts and images: one text on each line, or one file for each example."""
 
 import os
 import re
@@ -17,7 +17,7 @@ TABLES = (".csv", ".tsv")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 IMAGES = tuple(".jpg .jpeg .jfif .png .bmp .gif .tif .tiff .webp .avif .ppm .pgm .pbm".split())  # noqa: SIM905
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
-_NAME_WORDS = 4  # the most in a column's name, unless it is a form's question
+_NAME_WORDS = 4  # the most words in a column's name, unless the name is a question from a form
 
 
 def items_table(path: Path, items: Sequence[str], role: Role, lines: Sequence[int] = ()) -> Table:
@@ -27,7 +27,7 @@ def items_table(path: Path, items: Sequence[str], role: Role, lines: Sequence[in
 
 
 def is_plain_text(lines: list[str], kind: str, name: str, width: int) -> bool:
-    """Tell a text on each line from a table, in which the texts would be one of `width` features."""
+    """Whether each line is one text, rather than a row of a table whose `width` features include `name`."""
     lines = list(filter(str.strip, lines))
     rows = [[word(cell.strip('" ')) for cell in re.split("[\t,;|]", line)] for line in lines[:5]]
     if any(word(name) in row and len(row) > 1 for row in rows):
@@ -38,14 +38,14 @@ def is_plain_text(lines: list[str], kind: str, name: str, width: int) -> bool:
 
 
 def is_one_column(lines: list[str]) -> bool:
-    """Whether, as CSV, no row has two cells."""
+    """Whether the lines, read as CSV, have only one cell each."""
     return not re.search("[\t,;]", _outside_quotes(lines))
 
 
 def unused_delimiter(lines: list[str]) -> str | None:
-    """The delimiter of a CSV file of texts alone, or None for a table.
+    """Return the delimiter of a CSV file that holds only texts, or None if the file is a table.
 
-    Only texts that hold the delimiter are quoted, so the other marks may stand bare in some of them.
+    Only texts that contain the delimiter are quoted, so other possible delimiters may occur unquoted.
     """
     bare = _outside_quotes(lines)
     has_marks = [re.search("[\t,;]", line) is not None for line in bare.split("\n")]
@@ -59,9 +59,9 @@ def _outside_quotes(lines: list[str]) -> str:
 
 
 def heads_texts(path: Path, line: str, options: Options) -> bool:
-    """Whether the first line of a file of texts alone is a header.
+    """Whether the first line of a file that holds only texts is a header.
 
-    A wrong guess would shift every answer by a row, so a file to predict is refused if it may be either.
+    A wrong guess would shift every prediction by a row, so an ambiguous file to predict is refused.
     """
     if options.header is not None:
         return options.header
@@ -101,7 +101,7 @@ def files_table(path: Path, root: Path, names: list[Path], kind: str, encoding: 
 
 
 def read_folder(path: Path, encoding: str | None) -> Table:
-    """Read the images or the .txt files, whichever are more. A subfolder's name is its files' label."""
+    """Read the images or the .txt files, whichever there are more of. Subfolder names are the labels."""
     with reading(path, "a folder"):
         root = path if path.is_dir() else path.parent
         found = [*path.glob("*"), *path.glob("*/**/*")] if path.is_dir() else [path]

@@ -33,7 +33,7 @@ _is_list = re.compile(r"""(\{"choices": ?)?\[(["']).*\2, ?["'].*\]\}?""").fullma
 
 
 def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[list[Any], list[str]]:
-    """Return the classes as the files most often write them, and the spellings that mark the Universum."""
+    """Return the classes in their most frequent spelling, and the labels that mark the Universum."""
     table = columns[0][0]
     is_marker_given = options.universum_label is not None
     if not is_marker_given and _sheets_mark_strangers(columns, options):
@@ -61,7 +61,7 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
 
     marker = options.universum_label
     outside: set[str] = set()
-    # A round of labelling may have met no stranger.
+    # A labelling sheet may contain no stranger, so with a sheet the marker need not occur.
     if marker is not None and (
         meant(marker, written, options.match_case) or all(source.picked is None for source, _ in columns)
     ):
@@ -104,7 +104,7 @@ def divide_labels(columns: list[tuple[Table, int]], options: Options) -> tuple[l
 
 
 def _sheets_mark_strangers(columns: list[tuple[Table, int]], options: Options) -> bool:
-    """Whether sheets have the label for them, and no other file makes a class of it."""
+    """Whether a sheet has the label `none`, and neither --classes nor another file makes it a class."""
     having = [table for table, column in columns if NO_CLASS in map(word, table.distinct(column)[0])]
     is_class = NO_CLASS in map(word, options.classes) or not all(table.marks_strangers for table in having)
     return bool(having) and not is_class
@@ -126,7 +126,7 @@ def _blank_minus_ones(columns: list[tuple[Table, int]], options: Options) -> Non
 def _refuse_doubtful_labels(
     table: Table, column: int, written: dict[str, Counter[str]], options: Options
 ) -> None:
-    """Stop where a guess could merge classes, lose one, or make one up."""
+    """Raise an error where guessing could merge classes, lose a class or invent one."""
     for label, counter in written.items():
         frequent = [typed for typed, count in counter.items() if count >= max(3, counter.total() / 10)]
         is_code = len(label) <= 2 or any(
@@ -163,7 +163,7 @@ def _refuse_doubtful_labels(
 
 
 def _written(table: Table, column: int, options: Options, known: Iterable[str]) -> dict[str, Counter[str]]:
-    """For each label of a file in its one spelling, how often it is written in each way."""
+    """For each label in a file, keyed by its canonical spelling, count the ways in which it is written."""
     cells, codes = table.distinct(column)
     asked = [*options.classes, *filter(None, [options.universum_label]), *known]
     missing = {""} if table.path.is_dir() else table.missing(column, asked)
@@ -176,7 +176,7 @@ def _written(table: Table, column: int, options: Options, known: Iterable[str]) 
 
 
 def one_hot_columns(table: Table, label: int) -> list[int]:
-    """The run of 0/1 columns around the label's, in which nearly every labelled row has just one 1."""
+    """Return the run of 0/1 columns that starts or ends at `label`, if it is nearly one-hot, or else []."""
 
     def are_apart(ones: Array, others: Array) -> bool:
         return bool((ones & others).sum() <= min(_SLIPS * len(table), ones.sum() / 4, others.sum() / 4))
@@ -191,10 +191,10 @@ def one_hot_columns(table: Table, label: int) -> list[int]:
 
 
 def check_further_labels(table: Table, label: int, features: set[int], has_items: bool) -> None:
-    """Where a row can have several labels, each has a 0/1 column, and they stand together.
+    """Report 0/1 columns next to a 0/1 label column, since multi-label data is stored that way.
 
-    Beside a text or an image that is the usual meaning of such columns. In other tables they are most often
-    answers of yes or no, or the dummies of a category.
+    In a table with a text or an image they are usually further labels, so this raises an error. In other
+    tables they are most often yes/no answers or a category's dummy variables, so it only adds a note.
     """
     if word(table.names[label]) in LABEL_NAMES or not _is_flag(table, label):
         return
@@ -218,7 +218,7 @@ def _is_flag(table: Table, column: int) -> bool:
 
 
 def _flags(table: Table, column: int) -> Array:
-    """Its numbers, with 1 for true and 0 for false."""
+    """Return a column's numbers, with 1 for true and 0 for false."""
     values: Array = table.matrix[:, column]
     if np.isfinite(values).any():
         return values
@@ -228,7 +228,7 @@ def _flags(table: Table, column: int) -> Array:
 
 
 def set_one_hot_labels(table: Table, columns: list[int]) -> None:
-    """A row's label is the name of the column that has its only 1. Any other row has none."""
+    """Label each row with the name of the column that has its only 1. Any other row gets no label."""
     ones = np.column_stack([_flags(table, j) for j in columns]) == 1
     if (several := np.flatnonzero(ones.sum(axis=1) > 1)).size:
         first = f"{table.unit} {table.lines[several[0]]}"
@@ -239,7 +239,7 @@ def set_one_hot_labels(table: Table, columns: list[int]) -> None:
 
 
 def _lists_of_labels(cells: list[str], decimal: str | None) -> set[str]:
-    """The cells that name several labels. ``a;b`` does if both are labels, or if ``b;a`` occurs too."""
+    """Return the cells that name several labels. ``a;b`` does if both are labels, or if ``b;a`` occurs."""
     known = set(cells)
     parts = {
         cell: tuple(re.split(r"\s*[|;,]\s*", spelling(cell, decimal, True).strip("[]"))) for cell in cells
@@ -258,7 +258,7 @@ def _lists_of_labels(cells: list[str], decimal: str | None) -> set[str]:
 
 
 def note_unlabelled(table: Table, column: int, rows: Array, piling: bool) -> None:
-    """Say what becomes of these rows, and how to keep them if their label only looks missing."""
+    """Note what happens to these unlabelled rows, and how to keep a label that only looks missing."""
     cells, codes = table.distinct(column)
     spelt = sorted({cells[code] for code in codes[rows]} - {""})
     advice = f" To keep {listed(spelt)} as a class, list all the classes in --classes." if spelt else ""

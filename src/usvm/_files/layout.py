@@ -1,4 +1,4 @@
-"""Where the table lies in a grid of cells: below which title, within which margins, under which header."""
+"""Finding the table in a grid of cells: its header, any title above it, and any empty margins."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -19,9 +19,9 @@ from usvm._runtime.types import Array
 
 Record: TypeAlias = tuple[int, list[str]]  # a line number and the cells that start on that line
 
-HEAD_ROWS = 200  # the layout is judged from these, so that it is the same for a streamed file
+HEAD_ROWS = 200  # the layout is detected from these rows only, so that streaming does not change it
 TOTALS = ("total", "totals", "grand total", "sum")
-HEAD_COLUMNS = 200  # of a wide table, these and the last two show enough
+HEAD_COLUMNS = 200  # in a wide table, only these columns and the last two are inspected
 _number_like = re.compile(NUMBER_LIKE).match
 _ORANGE_NUMBERS = {"c", "continuous", "n", "numeric", "real", "float", "t", "time"}
 _ORANGE_TYPES: dict[str, Role] = dict.fromkeys(["d", "discrete", "categorical"], "category")
@@ -32,7 +32,7 @@ _lettered = re.compile(r"(?=\w)([cmiw]?)([CDST]?)#(.+)").fullmatch
 
 
 class Grid:
-    """The layout that the first records show. `body` is those of them that hold data."""
+    """A table's layout, detected from its first records. `body` lists those records that hold data."""
 
     def __init__(self, path: Path, head: list[Record], unit: str, options: Options):
         self.path, self.unit, self.decimal = path, unit, options.decimal
@@ -48,14 +48,14 @@ class Grid:
         self.line, top = head[start]
         self.body = head[start + (height if orange else named) :]
         top = [_bare_name(name) for name in top] if orange else top
-        may_name_rows = named and (len(top) > 1 or not options.predicting)  # below one name, 0,25 is a number
+        may_name_rows = named and (len(top) > 1 or not options.predicting)  # under one name, 0,25 is a number
         if may_name_rows and self.body and all(filled(cells[len(top) :]) == 1 for _, cells in self.body):
             top = ["", *top]  # R writes no name above the row names
-        # Empty margins, from a spreadsheet or from a delimiter at the end of each line, are no columns.
+        # Empty margins, from a spreadsheet or from a delimiter at the end of each line, are not columns.
         rows = [top, *(cells for _, cells in self.body)]
         used = [j for j in range(len(top)) if any(filled(row[j : j + 1]) for row in rows)]
         self.left, self.right = used[0], used[-1] + 1
-        if not named and len(top) <= (options.width or 0):  # they are gaps
+        if not named and len(top) <= (options.width or 0):  # the empty columns are missing values
             self.left, self.right = 0, len(top)
         self.header = top[self.left : self.right] if named else [""] * (self.right - self.left)
         self.declared = {j - self.left: role for j, role in declared.items() if self.left <= j < self.right}
@@ -87,12 +87,12 @@ class Grid:
 
 
 def on_width(cells: int, used: range) -> str:
-    """The fault of a row of so many cells, in a table that uses these of each row's places."""
+    """Return the error message for a row with this many `cells`, if the table has the `used` positions."""
     return f"has {counted(cells - used.start, 'cell')}, but the table has {counted(len(used), 'column')}."
 
 
 def refuse_totals(table: Table) -> None:
-    """Refuse a last row that alone starts with a word such as Total."""
+    """Refuse a last row that starts with a word such as Total, unless another row has that word too."""
     for j in np.flatnonzero(~np.isnan(table.matrix[-1:]))[:1] if len(table.names) > 1 else ():
         cells = table.text(j)
         if word(str(cells[-1])).rstrip(":") in TOTALS and cells.index(cells[-1]).as_py() == len(table) - 1:
@@ -100,7 +100,7 @@ def refuse_totals(table: Table) -> None:
 
 
 def grid_table(path: Path, records: list[Record], unit: str, options: Options) -> Table:
-    """Make one table of all the records of a file, turning them first if the examples are in columns."""
+    """Make one table of all the records of a file, transposing them first if the examples are in columns."""
     given, records = records, [record for record in records if filled(record[1])]
     if not records:
         raise FileError(path, "has no rows of data.")
@@ -143,7 +143,7 @@ def _find_header(rows: list[list[str]], known: Collection[str]) -> tuple[int, bo
 
     def holds_names(at: int) -> bool:
         row = rows[at]
-        # Names, unlike categories, do not come again further down.
+        # Column names, unlike categories, do not occur again further down.
         texts = set(range(len(row))) - numeric
         new = {j for j in texts if not any(row[j] in later[j : j + 1] for later in rows[at + 1 :])}
         if not numeric:
@@ -164,7 +164,7 @@ def _find_header(rows: list[list[str]], known: Collection[str]) -> tuple[int, bo
         misfit = 2 * filled(row) <= width or filled(row) > max(map(len, body)) + 1
         if misfit and not any(_number_like(cell) for j, cell in enumerate(row) if j in numeric):
             return True
-        # Titles are few, and a table of words alone gives no sign of a later header.
+        # A title takes few rows. If the table has only words, a later header cannot be detected.
         below = range(at + 1, min(at + 6, len(rows) - 1) if numeric else 0)
         return any(filled(rows[k]) > filled(row) and holds_names(k) for k in below)
 
@@ -173,7 +173,7 @@ def _find_header(rows: list[list[str]], known: Collection[str]) -> tuple[int, bo
 
 
 def _has_worded_header(rows: list[list[str]]) -> bool:
-    """Whether a first row with no number stands above numbers."""
+    """Whether the first row has no numbers and the second row has some."""
     numbers = [any(_number_like(cell.strip()) for cell in row) for row in rows[:2]]
     return numbers == [False, True] and not any(cell.strip().lower() in MISSING for cell in rows[0][1:])
 
@@ -183,9 +183,9 @@ def _mostly_numbers(cells: Sequence[str]) -> bool:
 
 
 def _orange_header(rows: list[list[str]], is_tab: bool) -> tuple[int, int, dict[int, Role]] | None:
-    """Orange writes letters before each name, as in ``cD#kind``, or in a .tab file rows of types and flags.
+    """Return the first row, the number of rows and the roles of an Orange header, or None if there is none.
 
-    Return the header's first row, the number of its rows, and the roles.
+    Orange writes letters before each name, as in ``cD#kind``, or in a .tab file rows of types and flags.
     """
     lettered = list(map(_lettered, rows[0]))
     is_marked = 2 * sum(map(bool, lettered)) > len(lettered) or any(
@@ -198,7 +198,7 @@ def _orange_header(rows: list[list[str]], is_tab: bool) -> tuple[int, int, dict[
             _orange_roles([(found[2].lower(), found[1]) if found else ("", "") for found in lettered]),
         )
     for at, (types, flags) in enumerate(pairwise(rows[1:8] if is_tab else [])):
-        flags = flags if all(map(_is_flag, flags)) else []  # a blank row is no record
+        flags = flags if all(map(_is_flag, flags)) else []  # a blank row of flags is not in `rows`
         named = [kind.strip().lower() for kind in types]
         known = _ORANGE_NUMBERS | _ORANGE_TYPES.keys()
         if all(kind in known or " " in kind or not kind for kind in named) and (
@@ -217,7 +217,7 @@ def _bare_name(name: str) -> str:
 
 
 def _orange_roles(columns: list[tuple[str, str]]) -> dict[int, Role]:
-    """From each column's type and flags. A list of values is a type too."""
+    """Return the roles that the columns' types and flags declare. A list of values counts as a type."""
     roles: dict[int, Role] = {}
     for j, (kind, flags) in enumerate(columns):
         if kind in _ORANGE_TYPES or " " in kind:

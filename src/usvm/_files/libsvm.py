@@ -50,13 +50,13 @@ def stack(matrices: Sequence[SparseRows]) -> SparseRows:
 
 
 def pairs_of(row: SparseRows, index_base: int) -> str:
-    """One row as text. A row of zeros still gets a pair, by which the format is recognised."""
+    """Return a row as LIBSVM text. A row of zeros still gets a pair, so that the format can be recognised."""
     pairs = sorted(zip(row.indices.tolist(), row.data.tolist(), strict=True))
     return " ".join(f"{j + index_base}:{x!r}" for j, x in pairs) or f"{index_base}:0"
 
 
 def is_libsvm(lines: Iterable[str]) -> bool:
-    """Tell whether most of what follows the labels on a file's first lines is pairs, as ``3:0.5`` is."""
+    """Whether most tokens after the labels on these lines are pairs such as ``3:0.5``."""
     rows = [line.partition("#")[0].split()[:20] for line in lines]
     tokens = [token for row in rows for token in row[":" not in "".join(row[:1]) :]]
     return 2 * sum(re.fullmatch(r"(?:qid|-?\d+):[^;:]*", token) is not None for token in tokens) > len(tokens)
@@ -88,7 +88,7 @@ def _parse(path: Path, texts: list[str], numbers: Array) -> Table:
             at = int(right.argmin())
             raise table.error(rows[at], f"{quoted(pairs[at].as_py())} {problem}.")
 
-    # Whole lines are several times quicker to check than their tokens, which show where a fault lies.
+    # Checking whole lines is several times faster. Tokens are checked only to locate an error.
     if not pc.all(pc.match_substring_regex(lines, rf"^(?:[-+.\w]+|{PAIR})(?:[ \t]+{PAIR})*$")).as_py():
         well_formed = np.asarray(pc.match_substring_regex(pairs, f"^{PAIR}$"))
         require(well_formed, "is not index:value, with an integer index and a finite value")

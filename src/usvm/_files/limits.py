@@ -17,7 +17,7 @@ def check_size(path: Path, size: int) -> None:
 
 
 def check_archive(path: Path) -> None:
-    """Refuse a zip archive (npz, xlsx) by the sizes that it lists, before anything is unpacked."""
+    """Refuse a zip archive (npz, xlsx) whose listed sizes are too large, before anything is unpacked."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             check_size(path, sum(member.file_size for member in archive.infolist()))

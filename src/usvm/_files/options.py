@@ -1,4 +1,4 @@
-"""What a user can say about their files."""
+"""The options for reading files: the user's flags, and what is known from the training data."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -21,21 +21,21 @@ class Options:
     decimal: str | None = None
     examples_in: str | None = None
     match_case: bool = False
-    merge_case: bool = False  # --no-match-case: the user has said that case means nothing
+    merge_case: bool = False  # --no-match-case: the user has said that case does not matter
     date_format: str | None = None
     encoding: str | None = None
     rejecting: bool = False  # one class is enough, and test rows may have no class
-    # A file to predict may be of any size, and keeps its empty rows, so that the answers line up with it.
-    # Written as the training table was, it has that one's decimal mark.
+    # A file to predict may be of any size, and keeps its empty rows, so that the predictions line up with it.
+    # If it has the training table's delimiter, it is assumed to have that table's decimal mark too.
     predicting: bool = False
-    # What the training data has settled:
-    known: Collection[str] = ()  # its names, by which a header is recognised
+    # What is known from the training data:
+    known: Collection[str] = ()  # its column names, by which a header is recognised
     takes_gaps: bool = False
     width: int | None = None  # the number of its columns
     n_features: int | None = None
     texts: Sequence[str] = ()  # its features that are free text
     usual_encoding: str | None = None
-    usual_decimal: str | None = None  # for a file whose own numbers leave it open
+    usual_decimal: str | None = None  # used if a file's own numbers do not show the decimal mark
     usual_delimiter: str | None = None
     headerless: bool = False  # whether it was text with no header, so that numbers are never names
     numbered_classes: bool = False

@@ -26,7 +26,7 @@ _SPACE = re.compile(r"[\s\x1e]*")
 
 
 def is_json(lines: list[str]) -> bool:
-    """Whether they start with a record, and no words or cells follow it on its line."""
+    """Whether the lines start with a JSON record, with no words or cells after it on the same line."""
     start = "\n".join(lines[:5]).strip()
     return (
         bool(re.match(r'(\[\s*)?\{\s*"[^"]*"\s*:', start))
@@ -35,13 +35,13 @@ def is_json(lines: list[str]) -> bool:
 
 
 def is_fasttext(lines: list[str], may_be_table: bool) -> bool:
-    """Whether most start with a label. In a table, a delimiter would follow it."""
+    """Whether most lines start with ``__label__``. In a table, a delimiter would follow the label."""
     start = r"\s*__label__[^\s,;|]* " if may_be_table else r"\s*__label__"
     return 2 * sum(bool(re.match(start, line)) for line in lines) > sum(map(bool, lines))
 
 
 def read_json(path: Path, text: str, options: Options) -> Table:
-    """A key is a column, such as ``user.age`` if it is nested. A list of numbers gives one for each."""
+    """Read each key as a column, such as ``user.age`` if nested. A list of numbers gives several columns."""
     with reading(path, "JSON"):
         lines, records, unit = _records(path, text, options)
         if records and all(isinstance(record, str) for record in records):
@@ -75,7 +75,7 @@ def read_json(path: Path, text: str, options: Options) -> Table:
 
 
 def flattened(frame: pd.DataFrame, known: Collection[str], layout: list[str]) -> pd.DataFrame:
-    """A caller's columns of records or lists, taken apart where the training table's names come from that."""
+    """Expand a caller's columns of records or lists, where the training table has the expanded columns."""
     others = set(frame.columns.tolist()).difference(layout)
     nested = [
         name
@@ -101,7 +101,7 @@ def _parts_of(name: str, names: list[str]) -> list[str]:
 
 
 def _records(path: Path, text: str, options: Options) -> tuple[list[int], list[Any], str]:
-    """Their places, the records, and the unit of those places."""
+    """Return each record's number, the records, and what the numbers count: "line" or "record"."""
     decoder = json.JSONDecoder(parse_float=_Number, parse_int=_Number, parse_constant=_constant)
     values, lines = [], []
     line, start, end = 1, 0, 0
@@ -135,7 +135,7 @@ def _records(path: Path, text: str, options: Options) -> tuple[list[int], list[A
 
 
 class _Number(str):
-    """As it is written, so that a long id keeps its digits."""
+    """A JSON number, kept as it is written, so that a long id keeps its digits."""
 
 
 def _constant(name: str) -> _Number | None:
@@ -143,7 +143,7 @@ def _constant(name: str) -> _Number | None:
 
 
 def _unnested(record: dict[str, Any], prefix: str, whole: Collection[str]) -> Iterator[tuple[str, Any]]:
-    """The values of the keys in `whole` are not taken apart, here or in `_spread`."""
+    """Yield nested values under dotted keys. Keys in `whole` are not expanded, here or in `_spread`."""
     for key, value in record.items():
         if isinstance(value, dict) and word(f"{prefix}{key}") not in whole:
             yield from _unnested(value, f"{prefix}{key}.", whole)
@@ -179,7 +179,7 @@ def _text(value: Any) -> str:
 
 
 def fasttext_tables(path: Path, pieces: Iterator[str]) -> Iterator[Table]:
-    """Yield a table for each piece. A line with no label has none."""
+    """Yield a table for each piece. A line without ``__label__`` is an unlabelled row."""
     start = 1
     for piece in pieces:
         lines = {number: line for number, line in enumerate(piece.split("\n"), start) if line.strip()}

@@ -1,4 +1,4 @@
-"""Copies of a folder's files, in a subfolder for each answer. No file is moved, replaced or deleted."""
+"""Copying a folder's files into a subfolder for each answer. No file is moved, replaced or deleted."""
 
 import filecmp
 import os
@@ -15,14 +15,14 @@ from usvm._files.spelling import word
 from usvm._runtime.errors import counted
 from usvm._runtime.types import Array
 
-_BYTES = 200  # of a subfolder's name
-# What some system forbids in a name, or hides a folder for.
+_BYTES = 200  # the maximum length of a subfolder's name
+# The parts of a name that some operating system forbids, or that would hide a folder.
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^[. ]|[. ]$|(?i:^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)))')
 
 
 class SortedFiles:
     def __init__(self, folder: Path, source: Path, answers: Sequence[Any]) -> None:
-        """The `source` is the folder of the files."""
+        """Prepare to copy files from the folder `source` into subfolders of `folder`."""
         if not source.is_dir():
             raise FileError(
                 folder,
@@ -43,7 +43,7 @@ class SortedFiles:
         self._n_copied = self._n_there = 0
 
     def copy(self, files: Array, answers: Array) -> None:
-        """A file that is there already stays where it is, since someone may have moved it by hand."""
+        """Copy each file, unless any subfolder already has it: someone may have moved it there by hand."""
         for name, answer in zip(files.tolist(), answers.tolist(), strict=True):
             with writing(self._folder):
                 if any(self._has_copy(subfolder / name, name) for subfolder in self._earlier):
@@ -72,7 +72,7 @@ class SortedFiles:
         with (self._source / name).open("rb") as original, target.open("xb") as copy:
             try:
                 shutil.copyfileobj(original, copy)
-            except BaseException:  # half a copy would pass for a whole one
+            except BaseException:  # a partial copy would look complete
                 target.unlink()
                 raise
         shutil.copystat(self._source / name, target)
@@ -84,7 +84,7 @@ def _numbered(path: Path) -> Iterator[Path]:
 
 
 def _folder_names(answers: Sequence[Any]) -> dict[Any, str]:
-    """Each is one part of a path, and no two differ only in case."""
+    """Return a safe subfolder name for each answer. No two names differ only in case."""
     names: dict[Any, str] = {}
     for answer in answers:
         name = _UNSAFE.sub("_", str(answer).encode()[:_BYTES].decode(errors="ignore")) or "_"

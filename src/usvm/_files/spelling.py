@@ -1,4 +1,4 @@
-"""What a cell means: a number, a missing value, or a word however it is spelt."""
+"""Interpreting a cell: as a number, a missing value, or a word in its canonical spelling."""
 
 import re
 import unicodedata
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-# Anything meant as a quantity. A column of these is converted or refused, never taken for categories.
+# Anything meant as a quantity. A column of these is converted or refused, never treated as categories.
 NUMBER_LIKE = r"(?i)^[-+−($€£ ]*(?:[.,]?[0-9][0-9.,'’ \xa0]*(?:e[-+]?[0-9]+)?|inf|infinity)[-)%$€£ \xa0]*$"
 WITH_UNIT = r"^[-+]?(?:[0-9.,]*[0-9][ \xa0]|[0-9]+[.,][0-9]+)[a-zµμ°][a-z/²³]{0,5}$"
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", ".", "#n/a", "<na>", "\\n"})
@@ -19,25 +19,25 @@ is_number = re.compile(NUMBER).fullmatch
 
 
 def has_unlabelled_mark(labels: Collection[str], fewest_classes: int = 2) -> bool:
-    """Whether -1 stands beside labels that are all words. It then marks no class, as in scikit-learn."""
+    """Whether the labels are -1 and otherwise only words. Then -1 means unlabelled, as in scikit-learn."""
     others = set(labels) - {"-1"}
     return "-1" in labels and len(others) >= fewest_classes and not any(map(is_number, others))
 
 
 def word(text: str, match_case: bool = False) -> str:
-    """Reduce a name to what its spellings share. The apostrophe is the one that disarms a formula."""
+    """Normalise a name's case, spacing and Unicode form, and drop an apostrophe that escapes a formula."""
     text = text[1:] if text[:2] in ("'-", "'+", "'=", "'@") else text
     text = unicodedata.normalize("NFC" if match_case else "NFKC", text)
     return " ".join((text if match_case else text.casefold()).split())
 
 
 def encodable(text: str) -> str:
-    """With a question mark for half an emoji, which has no UTF-8 form."""
+    """Replace each lone surrogate, such as half an emoji, with "?", since UTF-8 cannot encode it."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def spelling(value: object, decimal: str | None = None, match_case: bool = False) -> str:
-    """Return the one spelling of a label or category: 1, +1 and 1.0 are "1", but 01 and 1.10 are codes."""
+    """Return a label's or category's canonical spelling: 1, +1 and 1.0 give "1"; 01 and 1.10 are codes."""
     text = word(str(value), match_case)
     number = text.replace("−", "-").replace(decimal or ".", ".")
     if not is_number(number) or re.match(r"[+-]?0[0-9]", number):
@@ -48,7 +48,7 @@ def spelling(value: object, decimal: str | None = None, match_case: bool = False
 
 
 def respellings(found: Collection[str], known: Collection[str]) -> dict[str, str]:
-    """Pair each new spelling with the only known one of the same value, as 1 with true or 7 with 007."""
+    """Map each new spelling to the only known one of the same value, such as 1 to true, or 7 to 007."""
 
     def value(text: str) -> object:
         return float(text) if is_number(text) else TRUTH.get(text.lower(), text)

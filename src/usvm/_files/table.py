@@ -1,4 +1,4 @@
-"""What every reader returns: a file's rows, as numbers or as typed."""
+"""`Table`, which every reader returns: a file's rows, as numbers and as text."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence, Set
@@ -20,40 +20,38 @@ from usvm._runtime.errors import listed, quoted
 from usvm._runtime.threads import in_chunks
 from usvm._runtime.types import Array
 
-# A file may declare a "string", which is a text if it is prose, and otherwise an id.
+# A file may declare a column a "string". It becomes a text if it holds prose, and otherwise an id.
 Role: TypeAlias = Literal["feature", "category", "text", "image", "label", "id", "group", "dropped", "string"]
-LABELS = -1  # the position of labels that the format keeps apart from the columns
-CAST_CELLS = 2**17  # the columns of a short table are converted together
+LABELS = -1  # the column position used for labels that the format stores separately from the columns
+CAST_CELLS = 2**17  # cells converted at a time, so that a short table's columns are converted together
 
 
 @dataclass
 class Table:
-    """Rows of one file as they stand there, before they are matched to a schema."""
+    """The rows of one file as they were read, before they are matched to a schema."""
 
     path: Path
     lines: Sequence[int] | Array  # each row's number in the file, counted in `unit`
     header: Sequence[str]  # blank for a column with no name; empty for sparse rows
     matrix: Any = None  # every column, dense or CSR, with NaN for a missing value and infinity for a word
-    cells: dict[int, Any] = field(default_factory=dict)  # by position, Arrow's columns of text
+    cells: dict[int, Any] = field(default_factory=dict)  # the text columns as Arrow arrays, by position
     unit: str = "row"
     indexed: bool = False  # whether a column is a LIBSVM index as written, so that there is no fixed width
     decimal: str | None = None
-    delimiter: str | None = None  # of text
+    delimiter: str | None = None  # if the file is delimited text
     date_format: str | None = None  # as the user gives it
-    shown: dict[int, Any] = field(default_factory=dict)  # `cells`, with 90% where a workbook shows 0.9 so
+    shown: dict[int, Any] = field(default_factory=dict)  # `cells`, but "90%" where a workbook displays that
     declared: dict[int, Role] = field(default_factory=dict)  # the roles that the format states
-    literal: set[int] = field(default_factory=set)  # the columns in which NA is a word, not a gap
+    literal: set[int] = field(default_factory=set)  # the columns in which NA is a word, not a missing value
     notes: list[str] = field(default_factory=list)
-    picked: Array | None = None  # how each row was, if it is a sheet to label
-    marks_strangers: bool = False  # whether the label `none` does so here, as in a sheet, and is no class
-    uncorrected: dict[Any, str] = field(
-        default_factory=dict
-    )  # the labels that were replaced, by their places
-    is_callers: bool = False  # a data frame or an array, and no file
-    objects: dict[int, Array] = field(default_factory=dict)  # by position, a caller's cells as given
-    durations: dict[int, float] = field(
-        default_factory=dict
-    )  # the columns of seconds, and their ticks in one
+    picked: Array | None = None  # in a labelling sheet, how each row was picked
+    marks_strangers: bool = False  # whether the label `none` marks a stranger, as in a sheet, not a class
+    # The original labels of the rows that were corrected, keyed by the rows' `places`.
+    uncorrected: dict[Any, str] = field(default_factory=dict)
+    is_callers: bool = False  # whether the rows come from a data frame or an array, not from a file
+    objects: dict[int, Array] = field(default_factory=dict)  # a caller's original cells, by position
+    # For each column of durations, which is stored in seconds: the original unit's ticks per second.
+    durations: dict[int, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.named = any(self.header)
@@ -66,7 +64,7 @@ class Table:
             self.matrix = np.empty((len(self), len(self.header)), order="F")
 
     def fill(self, columns: Iterable[tuple[int, Any]]) -> Self:
-        """Put in columns by position: Arrow's floats and durations as numbers, and all others as text too."""
+        """Store columns by position: Arrow floats and durations as numbers, others as text and numbers."""
         texts = []
         for j, column in columns:
             if isinstance(column, pa.ChunkedArray) and pa.types.is_floating(column.type):
@@ -90,7 +88,7 @@ class Table:
 
     @property
     def places(self) -> Sequence[Any] | Array:
-        """Where the user finds each row: its file's name, or its line."""
+        """The location of each row for the user: its file name, or its line or row number."""
         return self.typed(0) if self.unit == "file" else self.lines
 
     def take(self, rows: Array) -> Self:
@@ -140,7 +138,7 @@ class Table:
         return pc.replace_substring(strings(numbers), ".", self.decimal or ".")
 
     def distinct(self, column: int) -> tuple[list[str], Array]:
-        """Return a column's different cells, trimmed, and each row's position among them."""
+        """Return a column's distinct cells, trimmed, and each row's index among them."""
         if column in self.objects and column not in self.cells:
             places: dict[str, int] = {}
             codes = [places.setdefault(cell, len(places)) for cell in self.texts_of_objects(column)]
@@ -156,31 +154,31 @@ class Table:
         return np.array(cells, dtype=object)[codes]
 
     def paths(self, column: int) -> list[Path]:
-        """Those in a table's column lead from its folder, unless its reader has made them whole."""
+        """Return a column's paths, joined to the table's folder unless the reader has already done so."""
         start = Path() if self.declared.get(column) else self.path.parent
         return [start / cell for cell in self.typed(column)]
 
     def words(self, column: int, match_case: bool, known: Collection[str] = ()) -> Array:
-        """Return categories or groups in one spelling each, a `known` one of the same value if possible."""
+        """Return a column's categories or groups in canonical spelling, preferring an equal `known` one."""
         cells, codes = self.distinct(column)
         words = self.spell(cells, match_case, self.missing(column, known))
         return np.asarray(self.respell(words, respellings(words, known))[codes])
 
     def missing(self, column: int, known: Iterable[str]) -> Set[str]:
-        """The cells that stand for no category or label, in lower case. A known one never does."""
+        """Return the lower-case cells that mean a missing category or label. A `known` one never does."""
         return {""} if column in self.literal else MISSING - set(map(str.lower, known)) | {""}
 
     def spell(self, cells: list[str], match_case: bool, missing: Set[str]) -> list[str]:
         return ["" if cell.lower() in missing else spelling(cell, self.decimal, match_case) for cell in cells]
 
     def respell(self, words: list[str], changes: dict[str, str]) -> Array:
-        """Return the words with these changes, each of which is noted, and with None for a blank."""
+        """Return the words with `changes` applied and with None for a blank. Each change gets a note."""
         for new, old in changes.items():
             self.note(f"treated {quoted(new)} as the training data's {quoted(old)}.")
         return np.array([changes.get(new, new) or None for new in words], dtype=object)
 
     def numbers(self, columns: list[int]) -> Array:
-        """Return columns of numbers, in which true is 1, or point at the first cell that is none."""
+        """Return columns as numbers, or raise at the first cell that is not one. True counts as 1."""
         run = slice(columns[0], columns[-1] + 1) if columns else slice(0)
         adjacent = columns == list(range(len(self.names))[run])  # these need no copy
         X: Array = self.matrix[:, run] if adjacent else self.matrix.T[columns].T
@@ -200,7 +198,7 @@ class Table:
 
 
 def text_of(value: Any, decimal: str | None) -> str:
-    """A cell of any type as a file would hold it. A gap is blank."""
+    """Return a cell of any type as the text that a file would hold. A missing value gives ""."""
     if isinstance(value, str):
         return encodable(value)
     if pd.isna(value) is True:
@@ -219,13 +217,13 @@ def strings(values: Any) -> Any:
 
 
 def joined(columns: Iterable[Any]) -> Any:
-    """Put columns of text end to end."""
+    """Concatenate text columns into one column."""
     return pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
 
 
 @lru_cache(maxsize=4)
 def _unique_names(header: tuple[str, ...]) -> tuple[list[str], dict[str, int], list[str]]:
-    """Call a column with no name by its position, and number repeated names as pandas does."""
+    """Name each unnamed column by its position, and number repeated names as pandas does."""
     names, repeated = [], []
     positions: dict[str, int] = {}
     copies: dict[str, int] = {}
@@ -243,7 +241,7 @@ def _unique_names(header: tuple[str, ...]) -> tuple[list[str], dict[str, int], l
 
 def floats_of(cells: Any, decimal: str | None) -> Array:
     if decimal != ",":
-        with suppress(pa.ArrowInvalid):  # clean cells are usual, and far quicker than any pattern
+        with suppress(pa.ArrowInvalid):  # clean cells are usual, and a cast is far faster than a regex
             return np.asarray(cells.cast(pa.float64()))
     cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-")
     missing = pc.is_in(pc.ascii_lower(cells), pa.array(MISSING, pa.string()))
@@ -252,7 +250,7 @@ def floats_of(cells: Any, decimal: str | None) -> Array:
         grouped = pc.match_substring_regex(cells, rf"^[+-]?[1-9]\d{{0,2}}({gap}\d{{3}})+({mark}\d*)?$")
         if pc.any(grouped).as_py():
             cells = pc.if_else(grouped, pc.replace_substring_regex(cells, gap, ""), cells)
-    if decimal == ",":  # a point that is left over must not pass for a decimal mark
+    if decimal == ",":  # a remaining point must not be read as a decimal mark
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
     cells = pc.if_else(pc.match_substring_regex(cells, f"^{NUMBER}$"), cells, "inf")
     return np.asarray(pc.if_else(missing, None, cells).cast(pa.float64()))

@@ -20,10 +20,11 @@ from usvm._runtime.errors import InputError, quoted
 
 COMPRESSION: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 PIECE_CHARACTERS = 2**23
-PIECE_LINES = 1000  # at least, since each piece of a wide table has a cost for every column
-# Decoding leaves a byte that it cannot read as one of the first, so that the error can give its line.
+PIECE_LINES = 1000  # a minimum, since each piece of a wide table has an overhead for every column
+# Decoding turns each invalid byte into one of these surrogates, so that the error can give its line.
 _UNREAD = re.compile("[\udc00-\udcff]")
-# A line with more than ASCII, and all of it read. A few bytes of any encoding may pass for UTF-8.
+# A line with non-ASCII characters and no invalid byte. A whole line is needed, because a few bytes of any
+# encoding may happen to be valid UTF-8.
 _READ_LINE = re.compile("(?m)^[\0-\t\v-\x7f]*+[^\0-\x7f\udc00-\udcff][^\n\udc00-\udcff]*+$")
 _SAMPLE_BYTES = 2**17
 _NAME_IT = "Name its encoding with --encoding, such as cp1252 or shift_jis, or save it as UTF-8."
@@ -37,12 +38,12 @@ def extension(path: Path) -> str:
 def read_pieces(path: Path, *, whole: bool, encoding: str | None = None) -> Iterator[str]:
     """Yield a few megabytes of lines at a time. The size limit applies if the `whole` file is to be kept.
 
-    With no encoding and no byte-order mark, the text is all UTF-8, or all in the encoding that it looks like.
+    With no encoding and no byte-order mark, the text must be all UTF-8, or all in one detected encoding.
     """
     decoded = partial(_decoded, path, whole, _checked(encoding))
 
     def error(problem: str, number: int, before: str) -> FileError:
-        """In the piece of this number. Lines are counted only now, which spares sound files the time."""
+        """Make an error located after `before` in piece `number`. Counting lines only now saves time."""
         line = 1 + sum(text.count("\n") for text in chain(islice(decoded(), number), [before]))
         return FileError(path, problem, f"line {line}")
 
@@ -77,15 +78,15 @@ def read_pieces(path: Path, *, whole: bool, encoding: str | None = None) -> Iter
 
 
 def _likeliest_encoding(content: bytes, start: int) -> str:
-    """By Firefox's detector. Told of a Western site, it prefers Windows-1252 where the text says little."""
+    """Use Firefox's detector. With a Western domain as a hint, it prefers Windows-1252 when in doubt."""
     end = content.find(b"\n", start + _SAMPLE_BYTES) + 1 or None
     sample = content[content.rfind(b"\n", 0, start) + 1 : end]
-    is_one_sign = len(set(sample) - set(range(128))) <= 2  # as in µg, which is also a character of Big5
+    is_one_sign = len(set(sample) - set(range(128))) <= 2  # such as µg, whose bytes are also Big5
     return "cp1252" if is_one_sign else str(chardetng_py.detect(sample, tld=b"de"))
 
 
 def shows_utf8(path: Path) -> bool:
-    """Whether it starts as UTF-8 beyond ASCII, which text in another encoding all but never does."""
+    """Whether the file starts with valid non-ASCII UTF-8, which text in other encodings almost never does."""
     try:
         return not next(read_pieces(path, whole=False, encoding="utf-8"), "").isascii()
     except FileError:
@@ -93,7 +94,6 @@ def shows_utf8(path: Path) -> bool:
 
 
 def read_lines(path: Path, *, whole: bool, encoding: str | None = None) -> Iterator[str]:
-    """Yield the file's lines."""
     for piece in read_pieces(path, whole=whole, encoding=encoding):
         yield from io.StringIO(piece)
 

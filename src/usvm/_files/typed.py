@@ -21,7 +21,7 @@ from usvm._files.spelling import LABEL_NAMES, is_number, word
 from usvm._files.table import Table, strings, text_of
 from usvm._runtime.errors import listed, quoted
 
-_SHOWN = 200  # characters of a record or of bytes, as an id
+_SHOWN = 200  # characters kept of a record or of bytes, when the cell is used as an id
 
 
 def read_workbook(path: Path, sheet: str | None, options: Options) -> Table:
@@ -44,7 +44,7 @@ def read_workbook(path: Path, sheet: str | None, options: Options) -> Table:
                 row[left : left + 1] = rows[top][left : left + 1]
         percentages = _percent_cells(path, chosen.name) if options.width else []
     table = grid_table(path, list(enumerate(rows, 1)), "row", options)
-    if percentages:  # a model may know them as 0.9 or as 90%
+    if percentages:  # a model may have been trained on 0.9 or on 90%
         rows = [list(row) for row in rows]
         for i, j, share in percentages:
             rows[i][j] = text_of(round(100 * share, 12), options.decimal) + "%"
@@ -55,7 +55,7 @@ def read_workbook(path: Path, sheet: str | None, options: Options) -> Table:
 
 
 def _percent_cells(path: Path, sheet: str) -> list[tuple[int, int, float]]:
-    """The row, column and value of each number that Excel shows in percent. Calamine reads no formats."""
+    """Return (row, column, value) for each cell formatted as a percentage. Calamine reads no formats."""
     if path.suffix.lower() not in (".xlsx", ".xlsm") or not zipfile.is_zipfile(path):
         return []
     with zipfile.ZipFile(path) as archive:
@@ -64,7 +64,7 @@ def _percent_cells(path: Path, sheet: str) -> list[tuple[int, int, float]]:
             is_there = member in archive.namelist()
             return ElementTree.fromstring(archive.read(member)).findall(pattern) if is_there else []
 
-        formats = {"9", "10"} | {  # the two that are built in
+        formats = {"9", "10"} | {  # Excel's built-in percentage formats
             own.get("numFmtId")
             for own in elements("xl/styles.xml", "{*}numFmts/*")
             if "%" in re.sub(r'"[^"]*"|\\.', "", own.get("formatCode", ""))
@@ -89,7 +89,7 @@ def _percent_cells(path: Path, sheet: str) -> list[tuple[int, int, float]]:
 
 
 def read_parquet(path: Path, options: Options) -> Table:
-    """Read a Parquet file, with what pandas and Hugging Face note in it about the columns."""
+    """Read a Parquet file, including the column metadata that pandas and Hugging Face store in it."""
     from pyarrow import parquet
 
     with reading(path, "Parquet"), parquet.ParquetFile(path) as file:
@@ -115,7 +115,7 @@ def read_parquet(path: Path, options: Options) -> Table:
 
 
 def read_stata(path: Path, options: Options) -> Table:
-    """Numbers become their value labels if all have one, or if they are categories anyway."""
+    """Read a Stata file. Value labels replace a column's numbers if all have one, or if it is categorical."""
     with reading(path, "a Stata file"), warnings.catch_warnings(action="ignore"):
         numbers = pd.read_stata(path, convert_categoricals=False)
         frame = _with_value_labels(path, list(numbers))
@@ -143,7 +143,7 @@ def read_stata(path: Path, options: Options) -> Table:
 
 
 def _with_value_labels(path: Path, names: list[str]) -> pd.DataFrame:
-    """These columns, but for those in which two numbers have one label, which pandas refuses."""
+    """Read columns with their value labels, skipping any that pandas refuses for a repeated label."""
     try:
         return pd.read_stata(path, columns=names)
     except ValueError:
@@ -153,7 +153,7 @@ def _with_value_labels(path: Path, names: list[str]) -> pd.DataFrame:
 
 
 def _with_class_names(content: Any, options: Options) -> Any:
-    """Hugging Face stores a class as its number, or −1. Flags and a model that speak of numbers keep them."""
+    """Turn Hugging Face's class numbers (−1 for none) into names, unless flags or the model use numbers."""
     features = (
         json.loads((content.schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features")
     )
@@ -175,7 +175,7 @@ def _with_class_names(content: Any, options: Options) -> Any:
 
 
 def _of_arrow(path: Path, content: Any, options: Options) -> Table:
-    """A column of equally long lists becomes a column for each position. Any other structure is an id."""
+    """Convert an Arrow table. Equally long lists give a column per position; other structures are ids."""
     whole = set(map(word, [*options.drop, *options.id, *options.categorical]))
     names, columns, structured = [], [], []
     for name, column in zip(content.column_names, content.columns, strict=True):
@@ -200,7 +200,7 @@ def _of_arrow(path: Path, content: Any, options: Options) -> Table:
 
 
 def _common_length(column: Any) -> int:
-    """That of a column's lists of plain values, or 0."""
+    """Return the length that a column's lists of plain values share, or 0 if there is none."""
     if not (pa.types.is_nested(column.type) and hasattr(column.type, "value_type")):
         return 0
     lengths = pc.unique(pc.list_value_length(column)).drop_null()
@@ -220,7 +220,7 @@ def _has_text_form(column: Any) -> bool:
 
 
 def turn(table: Table, options: Options) -> Table:
-    """Make an example of each column, named by the ids if there are any."""
+    """Transpose a table so that each column becomes an example. Any ids become the header."""
     order = sorted(range(len(table.names)), key=lambda j: table.declared.get(j) != "id")
     rows = [[table.names[j], *table.typed(j)] for j in order]
     return grid_table(table.path, list(enumerate(rows, 1)), "column", replace(options, examples_in=None))

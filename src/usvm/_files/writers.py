@@ -34,7 +34,7 @@ def check_text(path: FilePath | None) -> None:
 
 @contextmanager
 def atomic_text(path: FilePath) -> Iterator[TextIO]:
-    """Give an `atomic_write` for UTF-8 text, compressed if the extension says so."""
+    """Like `atomic_write`, but for UTF-8 text, which is compressed if the extension says so."""
     opener = COMPRESSION.get(Path(path).suffix.lower())
     check_text(path)
     with atomic_write(path) as file, opener(file, "wb") if opener else nullcontext(file) as stream:
@@ -91,7 +91,7 @@ def write_table(path: FilePath, table: pd.DataFrame) -> None:
 
 
 def write_sheet(path: FilePath, table: pd.DataFrame) -> None:
-    """Write a table for a person. Excel takes text beyond ASCII for UTF-8 only after a byte-order mark."""
+    """Write a table for a person. Non-ASCII text gets a byte-order mark, which Excel needs to read UTF-8."""
     content = io.StringIO()
     TableWriter(content, extension(Path(path))).write(columns_of(table))
     with atomic_text(path) as text:
@@ -101,7 +101,7 @@ def write_sheet(path: FilePath, table: pd.DataFrame) -> None:
 
 
 def row_cells(table: pd.DataFrame) -> list[list[str]]:
-    """The header and the rows of its CSV, each cell with any quotation marks."""
+    """Return the header and the rows as CSV cells, including any quotation marks."""
     rows = zip(*(_cells(column) for _, column in columns_of(table)), strict=True)
     return [[_written(str(name)) for name in table], *map(list, rows)]
 
@@ -137,7 +137,7 @@ def _cells(column: Array) -> Iterable[str]:
 
 
 def _written(cell: Any) -> str:
-    """All text is quoted, so that a spreadsheet that splits at semicolons cannot start a cell inside it."""
+    """Format a cell. All text is quoted, so that a spreadsheet that splits at semicolons cannot split it."""
     if isinstance(cell, Number):
         return str(cell)
     return '"' + _inert("" if cell is None else str(cell)).replace('"', '""') + '"'
@@ -150,7 +150,7 @@ def _inert(cell: str) -> str:
 
 
 def without_apostrophe(cell: str) -> str:
-    """A cell of a table that usvm wrote, as it was before `_inert`."""
+    """Remove the apostrophe that `_inert` puts directly before a leading -, +, = or @."""
     return re.sub(r"^'(?=[-+=@])", "", cell)
 
 
