@@ -1,1 +1,1 @@
-"""From a task to a model: `prepare`, then `train`."""
+"""Training a model from a task: call `prepare`, then `train`."""

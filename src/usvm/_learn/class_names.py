@@ -1,4 +1,4 @@
-"""Beside texts, a class's name is one more training row of that class, which is never held out."""
+"""In a text task, each class's name is an extra training row of that class, and is never held out."""
 
 import re
 from collections.abc import Mapping
@@ -16,14 +16,17 @@ from usvm._runtime.sampling import within_cap
 from usvm._solver.kernels.distances import centred, squared_distances
 from usvm._solver.kernels.features import stack
 
-_ROWS = 1000  # labelled ones that the names are tried on, at most
-_STANDARD_ERRORS = 1.5  # by which names must beat chance
+_ROWS = 1000  # the most labelled rows that the names are tested on
+_STANDARD_ERRORS = 1.5  # the margin by which the names must beat chance
 
 
 def names_for(
     encoding: Encoding, preprocessor: Any, class_names: bool | Mapping[Any, str]
 ) -> Examples | None:
-    """As the `preprocessor` of all columns takes them. Without a dict, they must seem to mean something."""
+    """Return the class names as raw rows for `preprocessor`, which is the one that takes all columns.
+
+    Return None if no class has a name, or if no descriptions are given and the names do not beat chance.
+    """
     classes = encoding.labelled.classes
     described = class_names if isinstance(class_names, Mapping) else {}
     texts = {label: described.get(label) or words_in(label) for label in classes.tolist()}
@@ -37,14 +40,14 @@ def names_for(
 
 
 def words_in(label: Any) -> str:
-    """As in "lost card" for lost_card or LostCard. A label without letters has none."""
+    """Return a label's words, such as "lost card" for lost_card or LostCard, or "" if it has no letters."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[-_./:|]+", " ", str(label))
     is_worded = isinstance(label, str) and any(map(str.isalpha, label))
     return " ".join(spaced.lower().split()) if is_worded else ""
 
 
 def _as_rows(texts: list[str], preprocessor: Any) -> Any:
-    """In a table, each fills the columns of text and leaves the others blank."""
+    """Return one row for each text. In a table, the text fills every text column, and the rest are blank."""
     if (parser := parser_in(preprocessor)) is None:
         return texts
     cells = {
@@ -59,7 +62,7 @@ def _beat_chance(names: Examples, labelled: Examples) -> bool:
     rows = rows.where(within_cap(rows.codes, _ROWS))
     features = centred(stack([names.X, rows.X]))
     distances = squared_distances(features[len(names) :], features[: len(names)])
-    distances -= distances.mean(axis=0)  # or else a bland name would be everyone's nearest
+    distances -= distances.mean(axis=0)  # or a generic name would be nearest to every row
     ranks = pd.DataFrame(distances).rank(axis=1).to_numpy()
     own = ranks[np.arange(len(rows)), np.searchsorted(names.codes, rows.codes)]
     gain, variance = (len(names) + 1) / 2 - own.mean(), (len(names) ** 2 - 1) / 12

@@ -1,4 +1,4 @@
-"""From held-out outputs to the decision rule, which `Answers` applies and the export writes."""
+"""Fitting the decision rule to held-out outputs. `Answers` and the exported graph apply the rule."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
@@ -18,36 +18,40 @@ if TYPE_CHECKING:
     from usvm._learn.rejection import RejectorScores
     from usvm._learn.traffic import Traffic
 
-_ROUNDING = 1e-9  # of a decision value, so that rows that equal the one on the threshold are caught
-_USUAL_SLOPE = 15.0  # of probabilities, on the design tasks of benchmarks/export.py
-# For a shift that suits a score:
+_ROUNDING = 1e-9  # lowers a threshold, so that a row exactly on it is predicted positive
+_USUAL_SLOPE = 15.0  # the typical calibration slope on the design tasks of benchmarks/export.py
+# For shifting the decision values to improve the user's score:
 _EVENNESSES = 1.0, 0.75, 0.5, 0.25  # from treating all classes as equally frequent, towards their true shares
-_UNEVEN = 1.5  # the largest class over the smallest
-_WORTH_A_SHIFT = 0.01  # of the score
+_UNEVEN = 1.5  # a shift is tried only if the largest class exceeds the smallest by this factor
+_WORTH_A_SHIFT = 0.01  # the gain in the score that a shift must exceed
 # For the lifts:
 _LOW = 0.1  # the share of all rows that count as low
 _TOLERATED = 0.25  # the share of one class's rows that may be low
-_DOUBT = 0.02  # shared out among the classes
-_RARE, _FEWEST = 1 / 3, 5  # a rare class has at most this share of the largest one's rows, and so many groups
-_DOUBT_IF_RARE = 0.1  # that it has no more low rows than others do
-_ROUNDS = 4  # a lift also raises other classes' rows that lie near, so the gap closes step by step
+_DOUBT = 0.02  # the significance level for exceeding `_TOLERATED`, divided among the classes
+# A rare class has at most `_RARE` times the rows of the largest class, and at least `_FEWEST` groups.
+_RARE, _FEWEST = 1 / 3, 5
+_DOUBT_IF_RARE = 0.1  # the significance level for a rare class, whose low share is tested against `_LOW`
+_ROUNDS = 4  # a lift also raises nearby rows of other classes, so the lifts are found iteratively
 
 
 def class_rule(held_out: HeldOut) -> DecisionRule:
-    """The rule that turns an SVM's outputs into a class and its probability."""
+    """Return the rule that turns an SVM's outputs into a class and its probability."""
     shift, calibration = shift_for(held_out), held_out.calibration
     return DecisionRule(shift, calibration if shift is None else replace(calibration, agrees=False))
 
 
 def usual_rule(classes: Array) -> DecisionRule:
-    """For least squares on a pile, with no row to hold out. Its confidence is right only on average."""
+    """Return a default rule for least squares on a pile, when there is no labelled row to hold out.
+
+    Its probabilities are calibrated only on average over tasks.
+    """
     return DecisionRule(calibration=Calibration(_USUAL_SLOPE, np.zeros(len(classes)), agrees=True))
 
 
 def rejection_rule(
     scores: "RejectorScores", rate: float | Literal["auto"], unknown: Any
 ) -> tuple[Rejection, "Traffic"]:
-    """The rule for which rows to reject, and the estimates of the traffic."""
+    """Return the rule for which rows to reject, and the estimates of the traffic."""
     traffic = traffic_of(scores)
     known = traffic.known
     threshold = traffic.best_threshold if rate == "auto" else float(known.threshold(rate))
@@ -56,22 +60,23 @@ def rejection_rule(
 
 
 def traffic_of(scores: "RejectorScores") -> "Traffic":
-    from usvm._learn.traffic import Traffic  # late: a search needs none of its libraries
+    from usvm._learn.traffic import Traffic  # late: a search does not need its libraries
 
     lifts, held_out = _lifts(scores)
     return Traffic(scores, held_out, lifts)
 
 
 def shift_for(held_out: HeldOut) -> Array | None:
-    """What to add to the decision values for a sensitivity; or for the user's score, if that raises it.
+    """Return the shift of the decision values that meets a sensitivity or raises the user's score, if any.
 
-    A score such as balanced accuracy wants a rare class answered more often than it is the most probable.
+    A score such as balanced accuracy improves if a rare class is predicted even for some rows where it is not
+    the most probable class.
     """
     rows, aim = held_out.rows, held_out.rows.aim
     if aim.sensitivity is not None:
         threshold = held_out.positives.threshold(1 - aim.sensitivity) - _ROUNDING
         return np.array([-threshold if rows.positive else threshold])
-    # Costs have placed the thresholds already, and for few errors the most probable class is the best answer.
+    # Class weights have already moved the thresholds, and for accuracy the most probable class is best.
     if not aim.may_shift or aim.class_weight or aim.is_few_errors or needs_model(aim.scoring):
         return None
     if rows.class_shares.max() <= _UNEVEN * rows.class_shares.min() or not held_out.calibration.slope:
@@ -82,7 +87,10 @@ def shift_for(held_out: HeldOut) -> Array | None:
 
 
 def positive_class(label: Any, rows: Examples, sensitivity: float | None) -> Any:
-    """Check these two parameters, and return the given class or else the second. None with many classes."""
+    """Validate `positive` and `sensitivity`, and return the positive class, which is by default the second.
+
+    Return None unless there are exactly two classes.
+    """
     classes = rows.classes.tolist()
     if len(classes) != 2:
         for name, value in ("positive", label), ("sensitivity", sensitivity):
@@ -101,9 +109,10 @@ def positive_class(label: Any, rows: Examples, sensitivity: float | None) -> Any
 
 
 def _lifts(rejector: "RejectorScores") -> tuple[Array, Array]:
-    """A rare or scattered class scores low as a whole, and one threshold would take most of its rows.
+    """Return each class's lift (a constant added to its scores), and the held-out scores with those lifts.
 
-    Return what brings each such class level with the others, and the held-out scores with those lifts.
+    A rare or scattered class scores low as a whole, so a single threshold would reject most of its rows. The
+    lift brings such a class level with the others.
     """
     rows, judged = rejector.rows, rejector.is_judged & rejector.rows.is_testable
     lifts = np.zeros(len(rows.classes))

@@ -1,4 +1,4 @@
-"""From rows as the caller gave them to rows of numbers, each row once."""
+"""Turning the caller's raw rows into numbers. Each row is encoded only once."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
     from usvm._learn.pile.sorting import Sorter
 
 _LOCK = RLock()  # so that two threads do not encode the same rows
-_REACH = 100  # typical distances between labelled rows
+_REACH = 100  # how far a pile's values may exceed the labelled ones, in median distances between rows
 
 
 class FeatureMap(NamedTuple):
-    """From the features of one encoding to those of another."""
+    """Selects and rescales the features of one encoding to give those of another."""
 
-    places: Array  # of those that stay
+    places: Array  # the indices of the features that are kept
     factors: Array
     is_dense: bool
 
@@ -39,15 +39,15 @@ class FeatureMap(NamedTuple):
 
 
 class Encoding:
-    """A fitted preprocessor, or None, with the labelled rows and any pile in numbers.
+    """A fitted preprocessor (or None), together with the encoded labelled rows and any pile.
 
-    Call it to encode other rows.
+    Call the instance to encode other rows.
     """
 
     def __init__(
         self, preprocessor: Any, labelled: Examples, pile: Examples | None = None, numbers: RawRows = None
     ) -> None:
-        """`numbers` are the labelled rows' and then perhaps the pile's, if the fit has computed them."""
+        """`numbers`, if the fit has computed it, is the encoded labelled rows, then optionally the pile."""
         self.preprocessor = preprocessor
         self._pile = pile
         self._source: tuple[Encoding, FeatureMap] | None = None
@@ -64,7 +64,7 @@ class Encoding:
     def fit(
         cls, preprocessor: Any, labelled: Examples, pile: Examples | None = None, on_pile: bool = True
     ) -> Self:
-        """With a clone of the preprocessor. With `on_pile`, one of usvm's own learns from the pile too."""
+        """Fit a clone of the preprocessor. With `on_pile`, usvm's own preprocessors also see the pile."""
         if preprocessor is None:
             return cls(None, labelled, pile)
         preprocessor = clone(preprocessor)
@@ -73,12 +73,12 @@ class Encoding:
 
             rows = concatenated([parsed(preprocessor, labelled), parsed(preprocessor, pile)])
             return cls(preprocessor, labelled, pile, fit_with_pile(preprocessor, rows, len(labelled)))
-        if hasattr(preprocessor, "fit_transform"):  # a TargetEncoder's differs from its `transform`
+        if hasattr(preprocessor, "fit_transform"):  # in a TargetEncoder it differs from `transform`
             return cls(preprocessor, labelled, pile, preprocessor.fit_transform(labelled.X, labelled.y))
         return cls(preprocessor.fit(labelled.X, labelled.y), labelled, pile)
 
     def for_rows(self, labelled: Examples, pile: Examples | None) -> Self:
-        """The same encoding, with all that it has encoded, around other labelled rows and another pile."""
+        """Return a copy with other labelled rows and another pile, which shares the cache of encoded rows."""
         other = copy(self)
         other.labelled = self(labelled)
         other._pile = pile
@@ -86,13 +86,13 @@ class Encoding:
         return other
 
     def derived(self, preprocessor: Any, change: FeatureMap) -> Self:
-        """Another encoding, whose features come from this one's, so that no row is encoded again."""
+        """Return an encoding whose features are computed from this one's, so that no row is encoded again."""
         other = type(self)(preprocessor, self.labelled, self._pile, change(self.labelled.X))
         other._source = self, change
         return other
 
     def blind_to(self, features: Array) -> Self:
-        """The same, with zeros in these features."""
+        """Return this encoding with the given features set to zero."""
         if not len(features):
             return self
         every = np.arange(self.labelled.X.shape[1])
@@ -106,7 +106,7 @@ class Encoding:
         return self._memo.get("pile", lambda: _within_reach(self(pile), self.labelled.X))
 
     def sorter(self, names: Examples | None, universum: Sequence[Examples]) -> "Sorter":
-        """It holds the graph of the labelled rows, the pile and these rows. Ask `Prepared` for it."""
+        """Return the cached `Sorter` of the labelled rows, the pile and these rows. Use `Prepared.sorter`."""
         from usvm._learn.pile.sorting import Sorter  # late: a plain fit needs none of its libraries
 
         return self._memo.get(
@@ -116,7 +116,7 @@ class Encoding:
 
     @property
     def steps(self) -> tuple[Any, ...]:
-        """The preprocessor as the transformers of a model."""
+        """The preprocessor in the form of `Model.transformers`."""
         if self.preprocessor is None:
             return ()
         from usvm._features.steps import plain_of  # late: it loads the readers and encoders
@@ -124,7 +124,7 @@ class Encoding:
         return (plain_of(self.preprocessor),)
 
     def __call__(self, rows: Examples) -> Examples:
-        """Any rows of the task in numbers."""
+        """Return any rows of the task, with `X` encoded as numbers."""
         if not len(rows):
             return replace(rows, X=np.empty((0, self.labelled.X.shape[1])))
         encoded = self._rows_of(rows.origin)
@@ -147,19 +147,19 @@ class Encoding:
 
 
 class _EncodedRows:
-    """Those of one origin that have been encoded so far, by their numbers there."""
+    """A cache of the rows of one origin that have been encoded so far, keyed by their row numbers."""
 
     def __init__(self, size: int) -> None:
         self._places = np.full(size, -1)
         self._X: Rows = np.empty((0, 0))
 
     def places(self, numbers: Array) -> Array:
-        """Where each row is kept; −1 if it is not."""
+        """Return each row's index in the cache, or −1 if it has not been encoded."""
         return np.asarray(self._places[numbers])
 
     def add(self, numbers: Array, X: Rows) -> None:
         kept = self._X.shape[0]
-        self._places = self._places.copy()  # a worker's is read-only
+        self._places = self._places.copy()  # in a worker process the array is read-only
         self._places[numbers] = kept + np.arange(len(numbers))
         self._X = stack([self._X, X]) if kept else X
 
@@ -169,7 +169,7 @@ class _EncodedRows:
 
 
 def _within_reach(pile: Examples, labelled: Rows) -> Examples:
-    """A wild cell is cut down to a value that still sets its row far apart, but swamps no sum."""
+    """Clip the pile's extreme values, so that an outlier stays far away but does not dominate any sum."""
 
     def values_in(X: Rows) -> Array:
         return X.data if is_sparse(X) else X
@@ -183,7 +183,7 @@ def _within_reach(pile: Examples, labelled: Rows) -> Examples:
 
 
 def parsed(preprocessor: Any, rows: Examples) -> RawRows:
-    """The features alone, with one form for each value, if the preprocessor has settled their roles."""
+    """Return the feature columns with normalised values, or the raw rows if there is no table parser."""
     if preprocessor is None:
         return rows.X
     from usvm._features.table import parser_in  # late: it loads the readers and encoders
@@ -196,5 +196,5 @@ def parsed(preprocessor: Any, rows: Examples) -> RawRows:
 
 
 def is_own(preprocessor: Any) -> bool:
-    """Whether it is one of usvm's, which see no labels and so may be fitted to held-out rows."""
+    """Whether the preprocessor is one of usvm's, which ignore labels and so may see held-out rows."""
     return bool(getattr(type(preprocessor), "ignores_labels", False))

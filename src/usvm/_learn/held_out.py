@@ -1,4 +1,4 @@
-"""Decision values on rows that their model was not trained on. Choices and thresholds come from these."""
+"""Decision values of rows that the model was not trained on. They are used for tuning and for thresholds."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -22,7 +22,7 @@ _SLOPE_STEPS = 30
 
 
 class Aim(NamedTuple):
-    """What a model is chosen for, and its thresholds are placed for."""
+    """The objective for choosing a model and setting its thresholds."""
 
     scoring: Any = None
     sensitivity: float | None = None
@@ -32,7 +32,7 @@ class Aim(NamedTuple):
 
     @property
     def is_few_errors(self) -> bool:
-        """A model that is chosen for another aim may rightly err more than guessing does."""
+        """Whether the aim is accuracy. With another aim, a good model may have more errors than guessing."""
         return self.scoring in (None, "accuracy") and self.sensitivity is None
 
 
@@ -49,7 +49,7 @@ class HeldOutRows:
         self.aim, self.classes = aim, labelled.classes
         self.scorer = scorer_for(aim.scoring, self.classes, aim.positive)
         self.positive = 1 if aim.positive is None else self.classes.tolist().index(aim.positive)
-        # `positions` are among the `examples`. A row `is_learnt` if its fold trains on its class.
+        # `positions` index `examples`. `is_learnt` is true if the row's fold trains on the row's class.
         if validation is None:
             self.examples, self.positions = labelled, np.concatenate([held for _, held in splits])
             self.folds = np.repeat(np.arange(len(splits)), [len(held) for _, held in splits])
@@ -68,9 +68,9 @@ class HeldOutRows:
         if aim.sensitivity is not None and self.positive not in self.codes[self.weights > 0]:
             raise InputError("sensitivity needs held-out rows of the positive class.", "sensitivity")
         costs = costs_of(self.classes[self.codes], self.weights, aim.class_weight)
-        self.shares: Array = costs / costs.sum()  # of each row in a mean
+        self.shares: Array = costs / costs.sum()  # each row's weight in a mean
         self.counts = self.weights / min(self.weights.mean(), 1)  # how many rows each stands for
-        # One fold may not hold a rare class. Each class also gets its part of one more row.
+        # Count all examples, since the held-out rows may lack a rare class. Smooth with one extra row.
         totals = (
             np.bincount(examples.codes, examples.weights, n_classes)
             / examples.weights.sum()
@@ -82,7 +82,7 @@ class HeldOutRows:
         self.lacks_classes = pairs.shape[1] < len(splits) * len(np.unique(self.codes))
 
     def missed_by(self, decisions: Array) -> Array:
-        """Whether each row's decision values name another class than its own."""
+        """Return, for each row, whether these decision values misclassify it."""
         return np.asarray(best_class(decisions) != self.codes)
 
     def by_fold(self, values: Array, weights: Array) -> Array:
@@ -91,20 +91,20 @@ class HeldOutRows:
 
 
 class HeldOut:
-    """What one choice of settings gives on those rows. Each measure is computed when it is first needed."""
+    """The outputs of one choice of settings on the `HeldOutRows`. Each measure is computed on first use."""
 
     def __init__(self, rows: HeldOutRows, outputs: Outputs, others: "HeldOut | None" = None) -> None:
-        """Where validation rows are few, the outputs of those and of folds are each other's `others`."""
+        """With a small validation set, `others` adds the cross-validated rows, or the other way round."""
         self.rows, self.outputs = rows, outputs
         self._parts = [self] if others is None else [self, others]
 
     @cached_property
     def values(self) -> Array:
-        """The decision values, fit for pooling.
+        """The decision values, corrected so that the folds can be pooled.
 
-        Holding out rows of one class tilts a model against that class, so much that noise would seem to be
-        predicted perfectly wrong. Where folds lack classes, their models are brought to one level.
-        That would give a row away if the fold has never seen its class, so such a row stays as it is.
+        Holding out rows of one class biases a model against that class, so much that pure noise would seem to
+        be predicted perfectly wrong. So if folds lack classes, each fold's outputs are shifted to a common
+        mean. That would leak the label of a row whose class the fold never saw, so such a row is not shifted.
         """
         values, levels = self.outputs.values, self.outputs.levels
         if not self.rows.lacks_classes:
@@ -113,29 +113,29 @@ class HeldOut:
 
     @property
     def towards_positive(self) -> Array:
-        """The values of two classes, with the sign that makes those of the positive one high."""
+        """The decision values of a two-class model, signed so that the positive class scores high."""
         return self.values if self.rows.positive else -self.values
 
     @cached_property
     def positives(self) -> KnownScores:
-        """The values that new rows of the positive class can expect."""
+        """The expected distribution of `towards_positive` for new rows of the positive class."""
         rows = self._as_known(np.concatenate([part.towards_positive for part in self._parts]), "weights")
         own = (rows.labels == self.rows.positive) & (rows.weights > 0)
         return rows.where(own).for_traffic(self._of_parts("picked")[own])
 
     @cached_property
     def losses(self) -> Array:
-        """Each row's log loss, scaled so that guessing evenly loses as much as it errs."""
+        """Each row's log loss, scaled so that the loss of uniform guessing equals its error rate."""
         rows, n_classes = self.rows, len(self.rows.classes)
         losses = log_losses(self.values, rows.codes, rows.shares, doubt_of(rows.counts.sum()))
         return np.asarray(losses * (1 - 1 / n_classes) / np.log(n_classes))
 
     @cached_property
     def calibration(self) -> Calibration:
-        """Rows count as they do for a threshold, with the margin of a row's own class as its score."""
+        """The fitted calibration. Rows are weighted as for a threshold, with their margins as the scores."""
         values = np.concatenate([part.values for part in self._parts])
         codes, counts, picked = map(self._of_parts, ("codes", "counts", "picked"))
-        doubt = doubt_of(counts.sum()) / 2  # a new row errs less than a held-out one, given more labels
+        doubt = doubt_of(counts.sum()) / 2  # halved: the final model has more labels, so fewer errors
         if picked.any() and (picked != NAME).any():
             margins = self._as_known(_margins(values, codes), "counts")
             counts[counts > 0] = weighed(margins.where(counts > 0), picked[counts > 0]).weights
@@ -149,14 +149,14 @@ class HeldOut:
         return KnownScores(scores, self._of_parts(weights), self._of_parts("groups"), self._of_parts("codes"))
 
     def scored(self, shift: Array | None, among: Array | slice = slice(None)) -> float:
-        """By the user's scorer, with the thresholds moved by this shift."""
+        """Return the user's score on the rows `among`, with this shift added to the decision values."""
         rows = self.rows
         scorer, y = metrics.get_scorer(rows.scorer), rows.classes[rows.codes[among]]
         return call_scorer(scorer, _OfDecisions(self, shift), self.values[among], y, rows.weights[among])
 
 
 class _OfDecisions(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """For a scorer to call: the classifier whose input rows are decision values."""
+    """A stand-in classifier for a scorer to call. Its input rows are the decision values."""
 
     def __init__(self, held_out: HeldOut, shift: Array | None) -> None:
         self.classes_, self._held_out, self._shift = held_out.rows.classes, held_out, shift
@@ -175,17 +175,17 @@ class _OfDecisions(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _margins(decisions: Array, codes: Array) -> Array:
-    """By how much each row's own class leads the best of the others."""
+    """Return each row's decision value for its own class, minus its best value for any other class."""
     values = by_class(decisions)
     is_own = codes[:, None] == np.arange(values.shape[1])
     return np.asarray(values[is_own] - np.where(is_own, -np.inf, values).max(axis=1))
 
 
 def log_losses(decisions: Array, codes: Array, shares: Array, doubt: float) -> Array:
-    """Each row's loss under a softmax at the slope that suits the rows best.
+    """Return each row's log loss under a softmax with the best-fitting slope (inverse temperature).
 
-    There are no offsets, so a boundary in the wrong place costs. Each label is doubted a little, so that the
-    slope stays finite where every row is right.
+    The softmax has no offsets, so a misplaced boundary raises the loss. The labels are smoothed by `doubt`,
+    so that the slope stays finite even if every row is classified correctly.
     """
     count = 2 if decisions.ndim == 1 else decisions.shape[1]
     if decisions.ndim == 1:
@@ -196,7 +196,7 @@ def log_losses(decisions: Array, codes: Array, shares: Array, doubt: float) -> A
         own = values[np.arange(len(codes)), codes]
     mean = values.mean(axis=1)
     expected = (1 - doubt) * own + doubt * mean
-    # The loss is convex in the slope. Its derivative is the softmax's mean value less the expected one.
+    # The loss is convex in the slope. Its derivative is the mean value under the softmax, minus `expected`.
     if shares @ (expected - mean) <= 1e-12:
         return np.full(len(codes), np.log(count))
     slope, low, high = -np.log(count) / (shares @ mean), 0.0, np.inf

@@ -1,4 +1,4 @@
-"""The scores that new rows of the classes can expect. Every threshold and its interval come from these."""
+"""The expected scores of new rows of the classes. Every threshold and its interval are computed from them."""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,40 +12,40 @@ from usvm._learn.task.examples import NAME, RANDOM, USEFUL
 from usvm._runtime.types import Array
 
 LEVEL = 0.95  # of a confidence interval
-# Beside validation rows, the other labelled rows together count as at most so many rows:
+# If there are validation rows, the other labelled rows together count as at most this many rows:
 _WORTH_IF_ALIKE, _WORTH_IF_UNLIKE = 30, 4
-_ALIKE_TO_UNLIKE = 0.5, 2.0  # standard errors between the mean ranks of the two
-_LOWER_HALF = np.linspace(0.1, 0.5, 5)  # the quantiles at which they are brought level
-_CLEAR_DRIFT = 0.2  # an allowance, in standard deviations of the scores
+_ALIKE_TO_UNLIKE = 0.5, 2.0  # the difference between the two sets' mean ranks, in standard errors
+_LOWER_HALF = np.linspace(0.1, 0.5, 5)  # the quantiles at which the two sets' scores are aligned
+_CLEAR_DRIFT = 0.2  # the allowance that counts as clear drift, in standard deviations of the scores
 
 
 @dataclass(frozen=True, eq=False)
 class KnownScores:
-    """Held-out scores of rows that should pass: those of the classes, or of the positive one."""
+    """Held-out scores of rows that should pass a threshold: rows of any class, or of the positive class."""
 
     scores: Array
     weights: Array  # how many rows each stands for
     groups: Array  # the rows of a group, or the copies of a row, share a number
     labels: Array
-    worth: float = math.inf  # the most independent rows that they count as, in an interval
-    allowance: float = 0.0  # by which they were lowered for a drift that is only guessed at
-    basis: Literal["validation", "labelled", "guess"] = "labelled"  # what says that new rows score so
+    worth: float = math.inf  # a cap on the effective sample size in a confidence interval
+    allowance: float = 0.0  # how far the scores were lowered for a suspected drift
+    basis: Literal["validation", "labelled", "guess"] = "labelled"  # the evidence for these scores
 
     def where(self, kept: Array) -> Self:
         columns = {name: getattr(self, name)[kept] for name in ("scores", "weights", "groups", "labels")}
         return replace(self, **columns)
 
     def for_traffic(self, picked: Array, allowance: float = 0.0, instability: float = 0.0) -> "KnownScores":
-        """The scores that matter, as `weighed` moves and weighs them."""
+        """Return the scores as shifted and weighted by `weighed`, without the rows of weight 0."""
         moved = weighed(self, picked, allowance, instability)
         return moved.where(moved.weights > 0)
 
     @cached_property
     def independent(self) -> float:
-        """How many independent rows would tell as much: between the number of groups and that of rows.
+        """The effective sample size, which lies between the number of groups and the number of rows.
 
-        The rows' number is divided by the design effect, the factor by which the likeness of a group's rows
-        widens the variance of their mean rank.
+        It is the number of rows divided by the design effect: the factor by which correlation within groups
+        inflates the variance of the mean rank.
         """
         groups = np.unique(self.groups, return_inverse=True)[1]
         shares = self.weights / self.weights.sum()
@@ -60,9 +60,9 @@ class KnownScores:
 
     @cached_property
     def curve(self) -> Array:
-        """Two lines: rising shares of new rows, and the scores that so many lie below, on average.
+        """An array of two rows: increasing rates, and the score that each rate of new rows should fall below.
 
-        A new row falls below the k-th least of n scores with probability k / (n + 1), not k / n.
+        A new row falls below the k-th smallest of n scores with probability k / (n + 1), not k / n.
         """
         order = np.argsort(self.scores)
         shares = self.weights[order] / self.weights.sum()
@@ -76,32 +76,32 @@ class KnownScores:
         return np.asarray(np.interp(threshold, self.curve[1], self.curve[0]))
 
     def reaches(self, rate: float) -> bool:
-        """Whether the rows are enough for so low a rate."""
+        """Whether there are enough rows to set a threshold for this rate."""
         return round(self.independent) >= rows_needed(rate)
 
     def interval(self, rate: float) -> tuple[float, float]:
-        """Where the real rate lies, with probability `LEVEL`. It has the beta law of an order statistic.
+        """Return the confidence interval of the true rate, from the beta distribution of an order statistic.
 
-        The interval holds if there is no drift at all, and if there is twice the allowance.
+        The interval covers both no drift at all and a drift of twice the allowance.
         """
         rates, n = np.array([rate, rate]), max(min(self.independent, self.worth), 1)
         if self.allowance:
             rates = self.rate(self.threshold(rate) + self.allowance * np.array([-1, 1]))
         ranks = np.clip(rates * (n + 1), min((n + 1) / (self.independent + 1), 1), n)
-        if self.basis == "validation":  # the threshold lies between two of their scores
+        if self.basis == "validation":  # the threshold lies between two validation scores
             ranks = np.clip(ranks + np.array([-0.5, 0.5]), ranks / 2, n)
         low, high = betaincinv(ranks, n + 1 - ranks, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
         return float(low), float(high)
 
     def lost_by_class(self, threshold: float) -> dict[str, float]:
-        """The share of each class's rows that lie below it, the largest first."""
+        """Return the share of each class's rows that score below the threshold, the largest share first."""
         labels, codes = np.unique(self.labels, return_inverse=True)
         lost = np.bincount(codes, self.scores < threshold) / np.bincount(codes)
         return {str(labels[code]): float(lost[code]) for code in np.argsort(-lost, kind="stable")}
 
 
 def rows_needed(rate: float) -> int:
-    """To hold out, for a threshold with so low a rate."""
+    """Return the number of held-out rows needed to set a threshold for this rate."""
     return math.ceil(round(1 / rate - 1, 6))
 
 
@@ -110,10 +110,10 @@ def weighed(
 ) -> KnownScores:
     """Weight held-out rows to represent real traffic, as in docs/methods/rejection.md#real-traffic.
 
-    Those `picked` at RANDOM are validation rows, and count in full. The *others* are lowered by the
-    `allowance` for drift, and count less the more they are unlike the validation rows. USEFUL rows count only
-    if there are no others. With k rows in a class, the variance of a rate is 1 + `instability` / k times that
-    of independent rows.
+    Rows `picked` at RANDOM are validation rows, and count in full. The other rows' scores are lowered by the
+    `allowance` for drift, and count less the more they differ from the validation rows' scores. USEFUL rows
+    count only if there are no such other rows. With k rows per class, the variance of a rate is 1 +
+    `instability` / k times its variance for independent rows.
     """
     is_random, is_useful = picked == RANDOM, picked == USEFUL
     is_other = ~is_random & ~is_useful & (picked != NAME)

@@ -14,22 +14,22 @@ from usvm._model.rule import Rejection, shifted
 from usvm._runtime.errors import counted, quoted
 from usvm._runtime.types import Array
 
-_SHORTFALL = 0.12  # of the real sensitivity, that its interval may allow without a warning
-_RARE = 2 / 3  # of the largest class
-_FEWEST_MISSED = 5  # rows of one class among many, that are worth a remark
+_SHORTFALL = 0.12  # warn if the sensitivity's interval extends further than this below the target
+_RARE = 2 / 3  # a class is rare below this share of the largest class's size
+_FEWEST_MISSED = 5  # with more than two classes, a class needs this many rows to get a note
 
 
 class Sensitivity(NamedTuple):
-    """What a threshold for a sensitivity promises."""
+    """The expected performance of a threshold that was set for a sensitivity."""
 
     asked: float
     positive: Any
-    interval: tuple[float, float]  # of the real sensitivity
-    specificity: float | None  # on the held-out rows, if any is of the other class
+    interval: tuple[float, float]  # the confidence interval of the true sensitivity
+    specificity: float | None  # on the held-out rows; None if they are all positive
 
     @classmethod
     def of(cls, held_out: HeldOut) -> Self | None:
-        """None unless one was asked for."""
+        """Return None unless a sensitivity was requested."""
         rows = held_out.rows
         if (asked := rows.aim.sensitivity) is None:
             return None
@@ -134,7 +134,7 @@ def on_rejection(
 
 
 def on_missed_class(sizes: Mapping[str, int], missed: Mapping[str, float]) -> str:
-    """Advise on a rare class that is mostly missed. By label: the row count, and the share missed."""
+    """Advise on a rare class that is mostly missed. The arguments map labels to row counts and miss rates."""
     fewest = 1 if len(sizes) == 2 else _FEWEST_MISSED
     rare = [name for name in missed if fewest <= sizes.get(name, 0) < _RARE * max(sizes.values())]
     if not (lost := [name for name in rare if missed[name] > 0.5]):

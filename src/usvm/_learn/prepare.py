@@ -1,4 +1,4 @@
-"""`prepare`: all that is done to a task's rows once, whatever is then trained on them."""
+"""`prepare`: the work that is done once on a task's rows, whichever models are then trained on them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from usvm._learn.pile.sorting import Sorter
     from usvm._learn.screening import Suspect
 
-PILE_ROWS = 50_000  # distinct ones that are used, at most
-_POOL_ROWS = 5000  # of a Universum, whose copies are looked for in the pile
-_STANDING_IN = 200  # rows of a pile that has no labelled rows beside it
-_SORTING_ROWS = 500  # of all Universums, that help to sort the pile
+PILE_ROWS = 50_000  # the most distinct rows of a pile that are used
+_POOL_ROWS = 5000  # rows sampled from each Universum pool, to look for their copies in the pile
+_STANDING_IN = 200  # pile rows that stand in for labelled rows when there are none
+_SORTING_ROWS = 500  # Universum rows that help to sort the pile, over all pools
 
 
 def prepare(
@@ -38,11 +38,11 @@ def prepare(
     pile_rows: int = PILE_ROWS,
     seed: int = 0,
 ) -> "Prepared":
-    """Settle the columns' roles, take each of the pile's rows once, and group the other copies.
+    """Decide the columns' roles, remove duplicates from the pile, and group the other duplicate rows.
 
-    Only a caller that holds rows out needs `finds_copies`, which also leaves out the validation and test rows
-    that are not new. One that `tests_strangers` holds out Universum rows too. The `seed` draws the
-    `pile_rows` of a larger pile.
+    Only a caller that holds rows out needs `finds_copies`, which also drops the validation and test rows that
+    leak from other sets. `tests_strangers` means that the caller holds out Universum rows too. A pile of more
+    than `pile_rows` rows is sampled with `seed`.
     """
     check_parameters({"preprocessor": preprocessor, "class_weight": class_weight, "class_names": class_names})
     given_pile = task.pile
@@ -71,7 +71,7 @@ def prepare(
         task = copies.with_copies_grouped(task, reader, tests_strangers or bool(task.validation_strangers))
         task = task.with_validation_marked().without_seen_rows()
     if task.pile is not None:
-        # Any row that may be tested on must be missed by none; of the others a sample will do.
+        # Look in the pile for copies of every row that may be tested on. For other pools, a sample will do.
         may_be_tested = tests_strangers and task.strangers is None
         pools = [pool if may_be_tested else pool.sample(_POOL_ROWS, seed=0) for pool in task.pools]
         of_no_class = [*pools, *task.of_no_class[len(pools) :]]
@@ -86,7 +86,7 @@ def prepare(
 
 
 def prepare_pile_alone(pile: Examples, preprocessor: Any, pile_rows: int, seed: int) -> "Prepared":
-    """Where there are no labels. A few of the pile's rows stand in for labelled ones, as one class."""
+    """Prepare a pile that has no labels. A sample of its rows stands in for labelled rows, as one class."""
     from usvm._learn.pile.repeats import sample_of  # late: it loads the readers
 
     check_parameters({"preprocessor": preprocessor})
@@ -101,7 +101,7 @@ def prepare_pile_alone(pile: Examples, preprocessor: Any, pile_rows: int, seed: 
 
 
 def _with_roles(task: Task, preprocessor: Any) -> tuple[Task, Any, list[Any]]:
-    """Also the preprocessor with those roles, and its forms to choose among."""
+    """Assign the columns' roles. Return the task, the preprocessor, and the scalings to choose among."""
     if preprocessor is None:
         return task, None, [None]
     from usvm._features.table import TablePreprocessor, scalings_of  # late: it loads the readers
@@ -115,30 +115,30 @@ def _with_roles(task: Task, preprocessor: Any) -> tuple[Task, Any, list[Any]]:
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """A task whose groups are settled. Its rows are encoded, and its pile's graph is built, on first use."""
+    """A task whose groups are final. Its rows are encoded, and its pile's graph is built, on first use."""
 
     task: Task
     preprocessor: Any  # unfitted, or None
-    scalings: list[Any]  # the forms of it to choose among. Of two, the first leaves a table in its own units
+    scalings: list[Any]  # the preprocessor's variants. If there are two, the first does not standardise
     class_weight: Any
     class_names: bool | Mapping[Any, str]
-    given_pile: Examples | None  # before it was sampled and its copies were left out
-    held_pile: Examples | None  # its rows in the validation rows' groups, which are not learnt from
-    # How many of its rows were left out as copies of other rows: by class, and under None the strangers.
+    given_pile: Examples | None  # the pile before sampling and the removal of duplicates
+    held_pile: Examples | None  # the pile's rows in the validation rows' groups; never trained on
+    # How many pile rows were dropped as copies of other rows, by class. The key None counts the strangers.
     pile_copies: dict[Any, float] = field(default_factory=dict)
-    is_pile_alone: bool = False  # whether the labelled rows only stand in for some
+    is_pile_alone: bool = False  # whether the labelled rows are stand-ins, from `prepare_pile_alone`
     _encodings: Memo = field(default_factory=lambda: Memo(travels=True))
 
     def for_task(self, task: Task) -> Self:
-        """For a part of the task, such as one draw of a comparison. Nothing that was fitted carries over."""
+        """Return a copy for a part of the task, such as one draw of a comparison. Nothing fitted is kept."""
         return replace(self, task=task, _encodings=Memo(travels=True))
 
     def without_universum(self) -> Self:
-        """The same labelled rows and pile, with their encodings."""
+        """Return a copy with no Universum, which shares the encodings."""
         return replace(self, task=replace(self.task, candidates=Candidates()))
 
     def without_pile(self) -> Self:
-        """The same labelled rows and Universum. Texts keep the encoding that the pile has shaped."""
+        """Return a copy with no pile. Texts and images keep the encoding that was fitted with the pile."""
         other = replace(self, task=replace(self.task, pile=None))
         if self.has_items:
             self._encodings.get((len(self.scalings) - 1, False), self._of_all_columns)
@@ -146,7 +146,7 @@ class Prepared:
 
     @cached_property
     def labelled(self) -> Examples:
-        """The labelled rows that have any weight."""
+        """The labelled rows whose weight is not zero."""
         return with_weight(self.task.labelled, self.class_weight)
 
     @property
@@ -156,7 +156,7 @@ class Prepared:
 
     @property
     def has_texts_alone(self) -> bool:
-        """The same, for texts and no images."""
+        """Whether the preprocessor is one of usvm's, and encodes texts but no images."""
         return self._kinds_of_items == {"text"}
 
     @cached_property
@@ -169,11 +169,11 @@ class Prepared:
 
     @property
     def is_table(self) -> bool:
-        """Whether the rows are numbers and categories alone, whose scales are left open."""
+        """Whether the rows hold only numbers and categories, and their scaling is still to be chosen."""
         return getattr(self.preprocessor, "scale", None) == "auto" and not self.has_items
 
     def encoding(self, scaling: int = -1, on_pile: bool = False) -> Encoding:
-        """That of a model: beside a text or an image, of the views that the labelled rows have chosen."""
+        """Return the encoding for a model. With texts or images, it has only the chosen views."""
         whole = self._of_all_columns(scaling, on_pile)
         if not self.has_items:
             return whole
@@ -188,7 +188,7 @@ class Prepared:
         )
 
     def on_unused_columns(self) -> list[str]:
-        """A sentence, if the model does without some columns beside a text or an image."""
+        """Return a note if the choice of views left some columns out of the model, or else an empty list."""
         if not self.has_items or (encoding := self.encoding()) is (whole := self._of_all_columns()):
             return []
         given, chosen = whole.preprocessor.columns_.parser, encoding.preprocessor.columns_.parser
@@ -215,9 +215,10 @@ class Prepared:
             )
 
     def _require_columns(self, has_views: bool) -> None:
-        """Refuse a caller's frame that lacks one which the model uses.
+        """Raise an error if one of the caller's data frames lacks a column that the model uses.
 
-        Until it `has_views`, only the images among a text's or an image's columns are sure to be read.
+        With texts or images, the columns used depend on the choice of views. Before that choice (`has_views`
+        is false), only the image columns are required, because they are certain to be read.
         """
         if not any(rows.absent for rows in self.task.sets):
             return
@@ -234,10 +235,10 @@ class Prepared:
         self.task.require_columns([parser.name(j) for j in used])
 
     def _of_all_columns(self, scaling: int = -1, on_pile: bool = False) -> Encoding:
-        """By the scaling at this place, fitted to the labelled rows, and with `on_pile` to the pile too.
+        """Return the encoding by `scalings[scaling]`, fitted to the labelled rows and optionally the pile.
 
-        Texts and images are dear to encode, so they have the second encoding alone. A table has both, so that
-        a pile that is declined leaves no trace in its scales.
+        Texts and images are expensive to encode, so they are always fitted with the pile. A table has both
+        encodings, so that a pile that the search does not use has no effect on the model's scales.
         """
         scaling %= len(self.scalings)
         preprocessor, pile = self.scalings[scaling], self.task.pile
@@ -252,7 +253,7 @@ class Prepared:
 
     @property
     def names(self) -> Examples | None:
-        """Beside texts, a training row for each class that holds its name or description."""
+        """In a text task, one training row for each class, which holds the class's name or description."""
         if self.class_names is False or not self.has_texts_alone:
             return None
         from usvm._learn.class_names import names_for  # late, as above
@@ -263,7 +264,7 @@ class Prepared:
 
     @property
     def suspects(self) -> dict[str, "Suspect"]:
-        """The pools of the Universum that seem to hold rows of the classes, by their names."""
+        """The Universum pools that seem to contain rows of the classes, by pool name."""
         from usvm._learn.screening import suspects_among  # late: it needs SciPy's statistics
 
         pools = self.task.pools
@@ -275,9 +276,9 @@ class Prepared:
         return pool if suspect is None else pool.where(np.isin(pool.numbers, suspect.clean))
 
     def sorter(self, encoding: Encoding) -> "Sorter":
-        """The sorter that classification and rejection share.
+        """Return the sorter that classification and rejection share.
 
-        A table's pile is always sorted in the scales that were fitted to it, even for a model without it.
+        A table's pile is always sorted with scales fitted to the pile, even if the model's scales are not.
         """
         pools = self.task.pools
         for scaling in range(len(self.scalings)):
@@ -291,7 +292,7 @@ class Prepared:
         return encoding.sorter(self.names, self._encodings.get(("strangers", *pools), strangers))
 
     def model(self, encoding: Encoding, svm: Svm | None = None) -> Model:
-        """The model that takes rows like these, through this encoding. It has no decision rule yet."""
+        """Return a `Model` that takes the task's raw rows through this encoding. It has no rule yet."""
         width, names = features_of(self.task.labelled.X)
         model = Model(self.labelled.classes, width, names, encoding.steps)
         if svm is None:
@@ -302,7 +303,7 @@ class Prepared:
         return replace(model, svm=svm, exemplars=Exemplars(None, codes, len(self.task.labelled)))
 
     def pile_share(self, encoding: Encoding) -> float | None:
-        """The estimated share of all rows of the pile, copies too, that are of the classes, if known."""
+        """Estimate the share of the pile's rows, copies included, that belong to a class. None if unknown."""
         if self.task.pile is None or not self.sorter(encoding).knows_share:
             return None
         total, weights = sum(self.pile_copies.values()), self.task.pile.weights

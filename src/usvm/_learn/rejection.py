@@ -23,16 +23,16 @@ from usvm._runtime.errors import InputError
 from usvm._runtime.sampling import places_in_class
 from usvm._runtime.types import Array
 
-_FEW_ROWS = 500  # a row's part in the columns' scales matters up to here, and up to two rows for each column
-_ROUNDING = 1e-6  # of a score, at most
-_PAIRED_ROWS = 500  # scores that estimate what one more group is worth, from several pairings if need be
+_FEW_ROWS = 500  # one row affects the columns' scales up to this many rows, and two rows per column
+_ROUNDING = 1e-6  # a bound on the rounding error of a score
+_PAIRED_ROWS = 500  # the jackknife uses up to five random pairings, to get about this many scores
 _USUAL = Formula()
 
 
 def with_rejection(
     model: Model, encoding: Encoding, prepared: Prepared, settings: RejectionSettings
 ) -> tuple[Model, Traffic]:
-    """`encoding` is the model's. Also return the estimates of the traffic that the model will see."""
+    """Return the model with a rejector added, and the estimates of its traffic. `encoding` is the model's."""
     labels = prepared.task.labelled.classes
     if not np.array_equal(model.classes, labels):
         raise InputError(
@@ -50,7 +50,7 @@ def with_rejection(
 
 
 def best_encoding(prepared: Prepared) -> Encoding:
-    """For one class: the scaling that sets the Universum furthest apart; without one, standard scores."""
+    """Choose a one-class model's scaling: whichever best separates the Universum, or else standardising."""
     if len(prepared.scalings) == 1 or not any(map(len, prepared.task.pools)):
         return prepared.encoding(on_pile=True)
     task = thinned(prepared, seed=0)
@@ -73,7 +73,7 @@ def best_encoding(prepared: Prepared) -> Encoding:
 
 
 class RejectorScores:
-    """Fits a rejector to the thinned task. Its `rows` are the labelled ones that get a held-out score."""
+    """Fits a rejector to the `thinned` task. `rows` are the labelled rows that get a held-out score."""
 
     def __init__(self, prepared: Prepared, encoding: Encoding, seed: int, formula: Formula = _USUAL) -> None:
         self.prepared, self._task = prepared, thinned(prepared, seed)
@@ -81,12 +81,12 @@ class RejectorScores:
         self._encoding = _without_dates(encoding)
         self.fit = self._fit(self._task, encoding)
         self.rows, self.groups, self.universum = self.fit.scored, self.fit.groups, self._task.pools
-        # Without its class's only group, a row would stand for a stranger.
+        # If a class's only group is held out, its rows score like strangers, so they are not judged.
         self.is_judged = (self.rows.groups_of_class > 1) & (self.rows.picked != NAME)
         check_held_out_rows(prepared.task, "reject_rate")
 
     def held_out(self, lifts: Array) -> Array:
-        """The score of each of the `rows`, from the rejector without its group."""
+        """Return the score of each of the `rows`, from a rejector fitted without that row's group."""
         return self.fit.held_out(self.groups, lifts).scores
 
     def of_others(self, sets: Sequence[Examples], lifts: Array) -> Scored:
@@ -95,7 +95,7 @@ class RejectorScores:
         return Scored(*map(np.concatenate, zip((np.zeros(0), np.zeros(0, int)), *parts, strict=True)))
 
     def _of_others(self, rows: Examples, lifts: Array) -> Scored:
-        places, start = np.full(len(rows.origin.places), -1), 0  # among the fit's others
+        places, start = np.full(len(rows.origin.places), -1), 0  # each row's index in `fit.others`, or −1
         for others in self.fit.others:
             if others.origin is rows.origin:
                 places[others.numbers] = start + np.arange(len(others))
@@ -112,20 +112,21 @@ class RejectorScores:
         return found
 
     def as_if_new(self, held_out: Array, lifts: Array) -> Array:
-        """The held-out scores with these lifts, corrected to those that the whole model would give."""
+        """Correct the held-out scores to estimate what the model fitted to all rows gives new rows."""
         if not self.is_judged.any():
             return held_out
         scores = held_out + self._worth_of_a_group(held_out, lifts)
         if _learns_from_rows(self._preprocessor, len(self._task.labelled) + len(self._task.pile or ())):
             scores -= self._owed_to_preprocessor(lifts)
-        # No correction may lift a row past its own fitted score, which its copies among new rows will get.
+        # Keep each score below the row's in-sample score, which is what a new copy of that row will get.
         return np.asarray(np.minimum(scores, self.fit.scores(self.rows.X, lifts) - _ROUNDING))
 
     def _worth_of_a_group(self, scores: Array, lifts: Array) -> float:
-        """How much higher the low scores are with the whole class than with one group held out.
+        """Estimate how much higher the low scores are with the whole class than with one group held out.
 
-        This is the jackknife: hold out a second group of the class, and see how far they fall. A score grows
-        about as the logarithm of the class's k groups, so the step to k is (k − 2)/(k − 1) of the last one.
+        This is the jackknife: hold out a second group of the class, and measure how far the scores fall. A
+        score grows roughly as the logarithm of the class's number of groups k, so the step from k − 1 to k is
+        (k − 2)/(k − 1) times the measured step.
         """
         labelled, judged, k = self._task.labelled, self.is_judged, self.rows.groups_of_class
         groups = self.groups
@@ -141,7 +142,7 @@ class RejectorScores:
         return float(np.mean(gains)) if gains else 0.0
 
     def _owed_to_preprocessor(self, lifts: Array) -> Array:
-        """How much each held-out score owes to the preprocessor's having been fitted on that row."""
+        """Estimate how much each held-out score is inflated because the preprocessor saw that row."""
         labelled = self._task.labelled
         folds, refitted = np.zeros(len(labelled), int), np.zeros(len(labelled))
         for number, (held, fold) in enumerate(folds_of(self._task)):
@@ -160,12 +161,12 @@ class RejectorScores:
 
 
 def _without_dates(encoding: Encoding) -> Encoding:
-    """New rows come at new times, so no date makes a row a stranger."""
+    """Zero the date features. New rows always have new dates, so a date must not make a row a stranger."""
     return encoding.blind_to(date_features(encoding.preprocessor))
 
 
 def _learns_from_rows(preprocessor: Any, n_rows: int) -> bool:
-    """Whether one row may change it enough to matter to that row's score."""
+    """Whether a single row can change the fitted preprocessor enough to affect that row's own score."""
     return any(
         not is_own(step)
         or (getattr(step, "scale", False) and n_rows <= min(_FEW_ROWS, 2 * step.n_features_in_))

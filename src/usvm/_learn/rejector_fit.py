@@ -1,4 +1,4 @@
-"""From a thinned task to a rejector, and to the scores that its rows get when they are left out."""
+"""Fitting a rejector to a subsampled (`thinned`) task, and computing the held-out scores of its rows."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -27,39 +27,40 @@ from usvm._solver.kernels.kernel import Kernel
 from usvm._solver.optimisers.cholesky import Cholesky
 from usvm._solver.optimisers.solution import coefficients_of
 
-_COST = 0.1  # of a pile row, against a labelled one
-_SPAN_ROWS = 300  # that the pile's sure rows fill a span up to
-_TURNS = 10  # in which the labelled rows are held out, at most, since each sorts the pile anew
-_UNIVERSUM_ROWS = 400, 1000  # beside few labelled rows, and many: more hardly help against new kinds
+_COST = 0.1  # the cost of a pile row, relative to a labelled row
+_SPAN_ROWS = 300  # confidently classified pile rows join a class's span until it has this many rows
+_TURNS = 10  # the most folds ("turns") to hold rows out in, since each fold sorts the pile again
+_UNIVERSUM_ROWS = 400, 1000  # the range of the cap on Universum rows: more hardly help with new strangers
 
 
 class Formula(NamedTuple):
     """The constants of a score. The defaults are those of docs/methods/rejection.md."""
 
     width: float = 1.0  # γ times the median squared distance of the labelled rows
-    base: float = 0.25  # in every target of a labelled row. A distant row gets 0, as the Universum does
+    base: float = 0.25  # added to a labelled row's targets. A distant row gets 0, as the Universum does
     spans: bool = True
 
 
 class _Turn(NamedTuple):
-    """The fit without some rows of the system, for which the pile is sorted without their labels."""
+    """One fold: the fit without some rows of the system, with the pile sorted without those rows' labels."""
 
     is_held: Array
     outputs: Array  # of the rows that are held out
-    codes: Array  # of each row of the system, the class whose span it serves
+    codes: Array  # for each row of the system, the class whose span it is in, or UNIVERSUM
 
 
 class Scored(NamedTuple):
-    """What a rejector says of some rows, of which it has learnt nothing."""
+    """A rejector's results for rows that it was not trained on."""
 
     scores: Array
-    best: Array  # the place of the class that each is most like
+    best: Array  # the index of each row's most similar class
 
 
 class RejectorFit:
-    """One least squares on the *scored* rows, any names of classes, the sorted pile and the Universum.
+    """One least-squares system over the *scored* rows, any class names, the sorted pile and the Universum.
 
-    The scored rows are the labelled ones that have any weight. Without a pile, the others serve in the spans.
+    The scored rows are the labelled rows of non-zero weight. Labelled rows of weight 0 are used only in the
+    spans, and only if there is no pile.
     """
 
     def __init__(
@@ -102,7 +103,7 @@ class RejectorFit:
         )
 
     def scores(self, X: Rows, lifts: Array) -> Array:
-        """Of any rows."""
+        """Return the scores of encoded rows from the full fit, with nothing held out."""
         if not self._formula.spans:
             return np.asarray(self.rejector.outputs.decision(self.rejector.seen_in(X))[:, :-1].max(axis=1))
         return self.rejector.scores(X, lifts)
@@ -112,9 +113,10 @@ class RejectorFit:
         return Scored(self.scores(X, lifts), outputs[:, :-1].argmax(axis=1))
 
     def held_out(self, folds: Array, lifts: Array) -> Scored:
-        """The score of each scored row, from the model without its fold.
+        """Return the score of each scored row, from the model without that row's fold.
 
-        Each labelled row has a fold. Another row leaves with the labelled rows of its group, if any.
+        `folds` has an entry for each labelled row. A pile or Universum row is held out together with the
+        labelled rows of its group, if there are any.
         """
         own = folds[self._is_scored]
         centres = _centres_without(self._system.K[: len(own), : len(own)], own)
@@ -128,7 +130,7 @@ class RejectorFit:
         return Scored(scores, outputs.argmax(axis=1))
 
     def others_held_out(self, groups: Array, lifts: Array) -> Scored:
-        """Of the `others`, from models that lack a tenth of them. Only rows of these groups get a score."""
+        """Score the pile and Universum rows in ten folds. Rows outside these `groups` get NaN."""
         size, first = len(self.scored), len(self._own_codes)
         of_others = np.where(np.isin(self._other_groups, groups), pd.factorize(self._other_groups)[0], -1)
         of_rows = np.append(np.full(first, -1), np.where(of_others < 0, -1, of_others % _TURNS))
@@ -155,7 +157,7 @@ class RejectorFit:
     def _explained_in(self, turn: _Turn, code: int, rows: Array) -> Array:
         K, members = self._system.K, np.flatnonzero(turn.codes == code)
         rows = np.flatnonzero(turn.is_held)[rows]
-        if self._sorter is None:  # the spans may have more rows than the system, and none of them leaves
+        if self._sorter is None:  # spans may have rows outside the system, and no span row is held out here
             return self.rejector.spans[code].explained(self.rejector.outputs.support[rows])
         products = K[np.ix_(members, rows)]
         return np.asarray(
@@ -168,7 +170,7 @@ class RejectorFit:
         return self._turns(of_rows, refit, len(self.scored))
 
     def _turns(self, of_rows: Array, refit: Callable[[Array, Array], Array], size: int) -> list[_Turn]:
-        """Each row of the system has a turn, or −1. Only the first `size` rows get outputs."""
+        """Fit each turn. `of_rows` is each system row's turn, or −1. The first `size` rows get outputs."""
         found = []
         for number in np.setdiff1d(of_rows[:size], -1):
             leaving = of_rows == number
@@ -179,12 +181,15 @@ class RejectorFit:
         return found
 
     def _of_system(self, folds: Array) -> Array:
-        """From the labelled rows' folds to those of the system's rows, with −1 for a row that stays."""
+        """Extend the labelled rows' folds to all rows of the system, with −1 for a row never held out."""
         others = folds_of_groups(self._labelled.groups, folds, self._other_groups)
         return np.concatenate([folds[self._is_scored], np.full(self._n_names, -1), others])
 
     def _targets_and_codes(self, taught: Examples, held_groups: Array) -> tuple[Array, Array]:
-        """With the pile as these labelled rows sort it. The Universum has no targets."""
+        """Return the system's targets and span codes, with the pile sorted by the labelled rows `taught`.
+
+        The Universum's rows have codes but no targets.
+        """
         targets = np.eye(len(self.scored.classes))[self._own_codes]
         codes = np.append(self._own_codes, np.full(len(self._other_groups), UNIVERSUM))
         if self._sorter is not None:
@@ -198,7 +203,7 @@ class RejectorFit:
 
 
 def _centres_without(K: Array, groups: Array) -> tuple[Array, Array]:
-    """For each row, its product with the centre of the other groups' rows, and its squared length."""
+    """Return each row's inner product with the centre of the other groups, and that centre's squared norm."""
     groups = np.unique(groups, return_inverse=True)[1]
     rows = np.arange(len(groups))
     with_all = K.sum(axis=1)
@@ -209,13 +214,13 @@ def _centres_without(K: Array, groups: Array) -> tuple[Array, Array]:
 
 
 def thinned(prepared: Prepared, seed: int) -> Task:
-    """Also without the Universum's rows that seem to be of a class."""
+    """Subsample the task for a rejector, and drop the Universum rows that seem to belong to a class."""
     task = replace(prepared.task, candidates=prepared.task.candidates.mapped(prepared.without_suspects))
     return replace(task, labelled=_labelled(task.labelled, seed), candidates=_universum(task, seed))
 
 
 def _labelled(rows: Examples, seed: int) -> Examples:
-    """A row weighs as many as it stands for. One of weight 0 serves its class's span alone."""
+    """Subsample the rows, weighting each by how many it stands for. Rows of weight 0 are only for spans."""
     codes, sizes = rows.codes, np.bincount(rows.codes)
     is_random = rows.picked == RANDOM  # a validation row is always scored, and stands for itself
     place = np.where(is_random, 0, places_in_class(codes, np.random.default_rng(seed)))
@@ -227,7 +232,7 @@ def _labelled(rows: Examples, seed: int) -> Examples:
 
 
 def _universum(task: Task, seed: int) -> Candidates:
-    """The rows are shared evenly among the pools."""
+    """Subsample the Universum, sharing the allowed number of rows evenly among its pools."""
     size = int(np.clip(4 * len(task.labelled), *_UNIVERSUM_ROWS))
     allowed = dict(zip(task.pools, capped(np.array(list(map(len, task.pools))), size), strict=True))
     return task.candidates.mapped(lambda pool: pool.sample(allowed[pool], seed))

@@ -9,11 +9,11 @@ from sklearn import metrics
 from usvm._runtime.errors import InputError
 from usvm._runtime.types import Array, RawRows
 
-OF_ONE_CLASS = "f1", "precision", "recall", "jaccard", "average_precision"  # scores
+OF_ONE_CLASS = "f1", "precision", "recall", "jaccard", "average_precision"  # these need a positive class
 
 
 def _for_positive(scoring: Any, label: Any) -> Any:
-    """The scorer for this positive class, where `scoring` names one that speaks of a single class."""
+    """Return a scorer for this positive label if `scoring` needs one, and otherwise `scoring` unchanged."""
     if scoring not in OF_ONE_CLASS:
         return scoring
     method = "decision_function" if scoring == "average_precision" else "predict"
@@ -24,7 +24,7 @@ def _for_positive(scoring: Any, label: Any) -> Any:
 
 
 def scorer_for(scoring: Any, classes: Array, positive: Any) -> Any:
-    """Tell a named scorer what it cannot read from the held-out labels."""
+    """Validate a scorer's name, and give the scorer the classes or the positive label if it needs them."""
     if isinstance(scoring, str) and scoring not in metrics.get_scorer_names():
         raise InputError(
             f"scoring {scoring!r} is not one of scikit-learn's scorers, such as accuracy, "
@@ -50,12 +50,12 @@ def scorer_for(scoring: Any, classes: Array, positive: Any) -> Any:
 
 
 def needs_model(scoring: Any) -> bool:
-    """Scikit-learn's scorers are functions of the decisions. Another may do anything with a model."""
+    """Whether `scoring` is the user's own function. scikit-learn's scorers need only the decision values."""
     return callable(scoring) and not type(scoring).__module__.startswith("sklearn.metrics")
 
 
 def takes_weights(scoring: Any) -> bool:
-    """A function of the user's, or the metric inside a `make_scorer`, may not."""
+    """Whether `scoring` accepts `sample_weight`. A user's function or `make_scorer` metric may not."""
     function = getattr(scoring, "_score_func", scoring)
     return not callable(function) or "sample_weight" in signature(function).parameters
 

@@ -1,4 +1,4 @@
-"""A Universum may hold rows of the classes. They are found before anything learns from it."""
+"""Finding any rows of the classes in a Universum, before a model learns from that Universum."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -21,14 +21,16 @@ from usvm._solver.kernels.features import stack
 from usvm._solver.kernels.kernel import Kernel
 from usvm._solver.optimisers.solution import coefficients_of
 
-_ROWS = 1000  # of the labelled rows, and of a pool, that the test rests on
-_SCREENED = 20_000  # of a pool that holds rows of a class, at most
-_FEWEST_ROWS = 50  # of a pool that is tested
-_FEWEST_GROUPS, _FEWEST_ABOVE = 8, 4  # to name a class: of it, and of the pool above its best quarter
-_LEAST_SHARE = 0.015  # of the pool that must be of it
-_MIXED, _PILE = 0.12, 0.4  # shares of all classes, by this test and by sorting, that make a pool a pile
-_REACH = 0.7  # of that estimate: less than for a pile, since a Universum lies close to the classes
-_MARGIN = 2  # rows to leave out for each that is of a class
+_ROWS = 1000  # the test samples this many labelled rows, and this many rows of a pool
+_SCREENED = 20_000  # the most rows that are screened in a pool that contains rows of a class
+_FEWEST_ROWS = 50  # a smaller pool is not tested
+# To be reported, a class needs this many groups, and this many pool rows that score in its top quarter.
+_FEWEST_GROUPS, _FEWEST_ABOVE = 8, 4
+_LEAST_SHARE = 0.015  # the share of the pool that must belong to a reported class
+# A pool is really a pile if the classes' share of it exceeds `_MIXED` by `_Test`, and `_PILE` by sorting.
+_MIXED, _PILE = 0.12, 0.4
+_REACH = 0.7  # for `cautious_share`: less than for a pile, since a Universum lies close to the classes
+_MARGIN = 2  # rows to leave out for each row that is estimated to belong to a class
 
 
 class UniversumWarning(Advice, UserWarning):
@@ -38,25 +40,25 @@ class UniversumWarning(Advice, UserWarning):
 class Suspect(NamedTuple):
     """What was found in a pool that seems to hold rows of the classes."""
 
-    clean: Array  # the numbers of the rows that do not
+    clean: Array  # the numbers of the pool's rows that are not suspect
     note: str
 
 
 def suspects_among(pools: list[Examples], encoding: Callable[[], Encoding]) -> dict[str, Suspect]:
-    """By the names of their pools. The encoding is asked for only if a pool is large enough to test."""
+    """Return the suspect pools by name. `encoding` is called only if a pool is large enough to test."""
     found = {pool.origin.name: _suspect(pool, encoding()) for pool in pools if len(pool) >= _FEWEST_ROWS}
     return {name: suspect for name, suspect in found.items() if suspect is not None}
 
 
 def likeness_to_classes(pool: Examples, encoding: Encoding) -> tuple[Array, Array]:
-    """For each row, the share of labelled rows that are less like their own class than it is like one.
+    """Return how strongly each row of the pool resembles a class, and the index of that class.
 
-    Also the place of that class.
+    The strength is a quantile: the share of labelled rows that resemble their own class less strongly.
     """
     labelled, sample = _samples(pool, encoding)
     test, codes = _Test(labelled, sample), labelled.codes
     own, outputs = test.own[np.arange(len(codes)), codes], test.outputs(encoding(pool))
-    # A small class has low outputs, so each has its own unit, drawn towards the common one.
+    # A small class has low outputs, so each class gets its own scale, shrunk towards the common scale.
     common = np.abs(own).mean() + 1e-12
     units = (np.bincount(codes, np.abs(own)) + common) / (np.bincount(codes) + 1)
     ascending, outputs = np.sort(own / units[codes]), outputs / units
@@ -96,10 +98,11 @@ def _suspect(pool: Examples, encoding: Encoding) -> Suspect | None:
 
 
 class _Test:
-    """Least squares tells each class from the pool. Left out, a class's rows score alike on either side.
+    """Estimates each class's share of a pool, with a least-squares fit that separates the classes from it.
 
-    Few strangers outscore the best quarter of a class, so the pool's rows that do are a quarter of those of
-    that class. `likely` is that share of the pool for each class. The verdicts rest on its 95% lower bound.
+    When held out, a class's rows score alike whether they are labelled or in the pool. Few strangers score in
+    a class's top quarter, so the pool rows that do are a quarter of that class's rows in the pool. `likely`
+    is the resulting share for each class. `is_mixed` and `is_clear` use its 95% lower bound.
     """
 
     def __init__(self, labelled: Examples, pool: Examples) -> None:
@@ -121,12 +124,12 @@ class _Test:
         self.likely = above / len(pool) * (counts + 1) / ranks
         least = above / len(pool) / betaincinv(ranks, np.maximum(counts + 1 - ranks, 1), 0.95)
         self.is_mixed = least.sum() > _MIXED and above.sum() >= 3 * _FEWEST_ABOVE
-        # A few rows beside a large class are its overlap with the Universum, and do it little harm.
+        # For a large class, a few such rows are ordinary overlap with the Universum, and do little harm.
         self.is_clear = self.is_mixed | (least * len(pool) >= counts / 3)
         self.is_clear &= (least >= _LEAST_SHARE) & (counts >= _FEWEST_GROUPS) & (above >= _FEWEST_ABOVE)
 
     def outputs(self, pool: Examples) -> Array:
-        """For each row and class, from a fit without that row."""
+        """Return each pool row's output for each class, from a fit without that row."""
         outputs, places = self._model.decision(pool.X), pd.Index(self._numbers).get_indexer(pool.numbers)
         outputs[places >= 0] = self._held_out[places[places >= 0]]
         return outputs

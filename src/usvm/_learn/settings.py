@@ -1,6 +1,6 @@
-"""What `train` is asked to fit, and what each setting may be.
+"""The settings that `train` takes, and the valid values of each.
 
-The estimators are these settings, and their docstrings explain each one.
+The estimators inherit or build these dataclasses, and the estimators' docstrings explain each setting.
 """
 
 import math
@@ -17,7 +17,7 @@ from usvm._runtime.errors import InputError, warn
 
 @dataclass(eq=False, repr=False)
 class KernelSettings:
-    """Those that `UniversumSVC` and `RampUniversumSVC` share."""
+    """The settings that `UniversumSVC` and `RampUniversumSVC` share."""
 
     C: float = 1.0
     _: KW_ONLY
@@ -40,7 +40,7 @@ class KernelSettings:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SvmSettings(KernelSettings):
-    """One SVM, as `UniversumSVC` fits it."""
+    """The settings of one SVM, as in `UniversumSVC`."""
 
     loss: str = "hinge"
     universum_loss: str = "epsilon_insensitive"
@@ -54,7 +54,7 @@ class SvmSettings(KernelSettings):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SearchSettings:
-    """A search, as `UniversumSVCCV` runs it. Its `preprocessor` and `class_names` go to `prepare`."""
+    """The settings of a search, as in `UniversumSVCCV`. `prepare` gets `preprocessor` and `class_names`."""
 
     search: str = "auto"
     kernel: Any = "auto"
@@ -87,7 +87,7 @@ class SearchSettings:
 
 @dataclass(frozen=True)
 class RejectionSettings:
-    """Turning strangers away, as `OpenSetClassifier` does."""
+    """The settings for rejecting strangers, as in `OpenSetClassifier`."""
 
     reject_rate: float | Literal["auto"]
     unknown: Any = None
@@ -95,7 +95,7 @@ class RejectionSettings:
 
 
 def values_of(settings: Any, kind: type) -> dict[str, Any]:
-    """By name, those that this class of settings has."""
+    """Return, by name, the values in `settings` of the fields of the dataclass `kind`."""
     return {field.name: getattr(settings, field.name) for field in fields(kind)}
 
 
@@ -215,7 +215,7 @@ _RULES: dict[str, Rule] = {
 
 def check_settings(settings: SvmSettings | SearchSettings | RejectionSettings) -> None:
     values = {field.name: getattr(settings, field.name) for field in fields(settings)}
-    if isinstance(settings, SearchSettings):  # it may leave these open
+    if isinstance(settings, SearchSettings):  # a search may choose these itself
         for name, left_open in ("kernel", "auto"), ("loss", None), ("universum_loss", None):
             if values[name] == left_open:
                 del values[name]
@@ -244,7 +244,7 @@ def check_parameters(values: Mapping[str, Any]) -> None:
 
 
 def as_seed(random_state: Any) -> int:
-    """An integer seed. With None it is fresh, and NumPy's global generator is left alone."""
+    """Return an integer seed. None gives a fresh seed, without touching NumPy's global generator."""
     if random_state is None or isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(random_state).integers(2**31))
     if isinstance(random_state, np.random.RandomState):

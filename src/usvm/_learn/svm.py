@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class SvmProblem:
-    """The engine on some encoded rows. It fits any settings that differ from its own in costs and widths."""
+    """The solver's engine for some encoded rows. It is reusable with other costs and kernel widths."""
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class SvmProblem:
         self.engine = Engine(used, limits, held_out, is_searched=is_searched, within=within)
 
     def setting(self, settings: SvmSettings) -> Setting:
-        """As the engine takes it. A named gamma comes from the labelled rows alone."""
+        """Convert to the engine's `Setting`. A gamma given by name depends only on the labelled rows."""
         kind, gamma = settings.kernel, settings.gamma
         if isinstance(gamma, str):
             gamma = 1.0 if kind == "adaptive" else _named_gamma(gamma, kind, self.labelled)
@@ -77,10 +77,10 @@ class SvmProblem:
     def leave_out(
         self, path: Sequence[SvmSettings], folds: Array, sort: Callable[[int], "SortedPile"]
     ) -> list[Outputs] | None:
-        """The outputs on the labelled rows, each without its fold; None unless that takes no refits.
+        """Return the labelled rows' held-out outputs for each setting, or None if that would need refitting.
 
-        `folds` are those of the labelled rows, the pile's and the Universum's, with −1 for none. `sort` gives
-        the pile as the labels outside a fold sort it.
+        `folds` has the fold of each labelled row, pile row and Universum row, with −1 for none. `sort(fold)`
+        returns the pile as sorted without that fold's labels.
         """
         settings, size = list(map(self.setting, path)), len(self.labelled)
         if not self.engine.is_direct(settings):
@@ -106,7 +106,7 @@ class SvmProblem:
         return list(map(outputs, settings))
 
     def svm(self, fit: Fit, settings: SvmSettings) -> Svm:
-        """The engine's fit, with the support rows told apart by where they came from."""
+        """Return the fit as an `Svm`, with the support split into labelled, pile and Universum rows."""
         labelled, training = self.labelled, self.training
         n_transductive = sum(rows.shape[0] for rows in training.unlabelled)
         n_universum = sum(rows.shape[0] for rows in training.parts[1:]) - n_transductive
@@ -135,13 +135,13 @@ class SvmProblem:
 
 
 def metric_for(labelled: Examples) -> Metric:
-    """The adaptive kernel's. It has seen the labels, so a held-out row must not be among these."""
+    """Learn the adaptive kernel's metric. It uses the labels, so `labelled` must have no held-out rows."""
     picked = labelled.typical()
     return learn_metric(picked.X, picked.codes)
 
 
 def describe_params(model: Model, universum: str | None) -> dict[str, Any]:
-    """The SVM's settings, for people and for JSON. `universum` names the one it took. None does not apply."""
+    """Return the SVM's settings for display and for JSON. `universum` names the Universum used, if any."""
     assert model.svm is not None
     settings = SvmSettings(**model.svm.parameters)
     kernel = model.svm.expansion.kernel
@@ -173,7 +173,7 @@ def check_two_classes(labelled: Examples) -> None:
 
 
 def check_precomputed(labelled: Examples, universum: Universum, n_unlabelled: int = 0) -> None:
-    """That the encoded rows have a column for each row that was given."""
+    """Check that a precomputed kernel has a column for each given row, and that no generator is used."""
     if universum.generators:
         raise InputError(
             "A generator needs features, so universum= cannot be used with a precomputed kernel."
@@ -198,17 +198,17 @@ def _named_gamma(name: str, kernel: str, labelled: Examples) -> float:
 def _training(
     settings: SvmSettings, labelled: Examples, universum: Universum, seed: int, transductive: Sequence[Rows]
 ) -> TrainingSet:
-    """The rows of one fit, the generated ones among them."""
+    """Return the training set of one fit, including any generated Universum rows."""
     n_classes = len(labelled.classes)
     joint = settings.multi_class == "joint"
     targets = _targets(n_classes, settings.loss, joint)[labelled.codes]
     picked = weight_sample(labelled.codes, labelled.weights)
-    parents = labelled.where(picked)  # of the generated rows
+    parents = labelled.where(picked)  # the rows that the generators start from
     shared = universum.real()
     own = []
     if n_classes == 2 or joint or settings.loss != "hinge":
         shared += universum.generated(parents.X, parents.y, seed)
-    elif universum.generators:  # each machine's Universum is made from its own two sides
+    elif universum.generators:  # each one-against-the-rest model gets rows generated from its own labels
         own = [tuple(universum.generated(parents.X, signs.astype(int), seed)) for signs in targets[picked].T]
     columns = None
     if settings.kernel == "precomputed":
@@ -233,7 +233,7 @@ def _training(
 def _with_names(
     training: TrainingSet, labelled: Examples, names: Examples, settings: SvmSettings
 ) -> TrainingSet:
-    """With the classes' names after the labelled rows. Each costs as a row of weight 1 does, or less."""
+    """Append the class names as training rows. Each has weight 1, or the mean weight if that is less."""
     targets = _targets(len(labelled.classes), settings.loss, training.joint)[names.codes]
     costs = _class_costs(training, labelled)[names.codes] * min(labelled.weights.mean(), 1)
     return _with_rows(training, names.X, targets, costs)
@@ -242,10 +242,10 @@ def _with_names(
 def _with_pile(
     training: TrainingSet, labelled: Examples, pile: "SortedPile", settings: SvmSettings
 ) -> TrainingSet:
-    """With the pile's rows after the others.
+    """Append the pile's rows to the training set.
 
-    In least squares a row's target is what it is expected to be, which for a stranger is the Universum's 0.
-    The other losses need a class, and cost less as that is less sure.
+    With least squares, a row gets its expected target, which for a stranger is 0, as for the Universum. The
+    other losses need a label, so a row gets its most probable class, at a cost that falls with uncertainty.
     """
     targets = _targets(len(labelled.classes), settings.loss, training.joint)
     costs = settings.C_unlabelled / settings.C * (pile.probabilities @ _class_costs(training, labelled))
@@ -265,7 +265,7 @@ def _with_rows(training: TrainingSet, X: Rows, targets: Array, costs: Array) -> 
 
 
 def _class_costs(training: TrainingSet, labelled: Examples) -> Array:
-    """Of a row of weight 1."""
+    """Return the cost of a row of weight 1 in each class."""
     size = len(labelled.classes)
     weights = np.bincount(labelled.codes, labelled.weights, size)
     return np.asarray(
@@ -274,7 +274,7 @@ def _class_costs(training: TrainingSet, labelled: Examples) -> Array:
 
 
 def _targets(n_classes: int, loss: str, joint: bool) -> Array:
-    """Of a row of each class. Squared ones sum to 0, so the Universum's target of 0 prefers no class."""
+    """Return each class's targets. Least-squares targets sum to 0, so the Universum's 0 favours no class."""
     of_others = {"squared": -1 / (n_classes - 1), "logistic": 0.0}.get(loss, -1.0) if n_classes > 2 else -1.0
     targets = np.where(np.eye(n_classes), 1.0, of_others)
     return targets[:, 1:] if n_classes == 2 and not joint else targets

@@ -22,23 +22,23 @@ from usvm._runtime.types import Array
 if TYPE_CHECKING:
     from usvm._learn.rejection import RejectorScores
 
-_PILE_ROWS = 1000  # that are scored, unless the pile is to be counted
-_UNIVERSUM_ROWS = 300  # of each pool, that are scored
-_HELD_ROWS = 5000  # of the pile's rows in the validation rows' groups, that are scored
-_INSTABILITY, _INSTABILITY_WITH_PILE = 5, 10  # as `weighed` takes it
-_WORTH_OF_PILE = 10  # in validation rows
-_UPPER_PARTS = np.linspace(0.25, 0.75, 11)  # of the known rows, which few strangers are thought to outscore
-_MOST_KNOWN = 0.95  # of a pile
-_USUAL_CURVE = np.array([3.0, 0.0])  # the slope and offset of the logistic regression
-_PULL = np.array([0.1, 0.01])  # the penalties on leaving those
-_FAR = 3  # standard deviations, beyond which all scores are alike
-_SHARE_DOUBT = 0.25  # by which the pile's share of known rows may exceed its estimate
-_UNLIKELY = 0.01  # a chance of drawing no stranger
+_PILE_ROWS = 1000  # the pile rows that are scored, except for `counts`, which scores them all
+_UNIVERSUM_ROWS = 300  # the rows that are scored from each pool
+_HELD_ROWS = 5000  # the rows of `Prepared.held_pile` that are scored
+_INSTABILITY, _INSTABILITY_WITH_PILE = 5, 10  # the `instability` argument of `weighed`
+_WORTH_OF_PILE = 10  # the whole pile counts as this many validation rows
+_UPPER_PARTS = np.linspace(0.25, 0.75, 11)  # top fractions of the known rows; few strangers score so high
+_MOST_KNOWN = 0.95  # a cap on the pile's estimated share of known rows
+_USUAL_CURVE = np.array([3.0, 0.0])  # the prior slope and offset of the logistic regression
+_PULL = np.array([0.1, 0.01])  # the penalties for departing from that prior
+_FAR = 3  # standardised scores are clipped at this many standard deviations
+_SHARE_DOUBT = 0.25  # how far the pile's share of known rows may exceed its estimate
+_UNLIKELY = 0.01  # validation rows with no stranger seem filtered if that has a lower probability
 _TABLE_RATES = 0.02, 0.05, 0.1, 0.2, 0.4
 
 
 class _Validation(NamedTuple):
-    """All validation rows, as new rows. A stranger's `truth` is the code after the last class's."""
+    """All validation rows, scored as new rows. A stranger's `truth` is the number of classes."""
 
     scores: Array
     best: Array
@@ -81,7 +81,7 @@ class Traffic:
         return float(self._centre - self._spread * np.clip(offset / slope, -_FAR, _FAR))
 
     def trade_off(self, rate: float, threshold: float) -> pd.DataFrame | None:
-        """At this threshold and others: the known rows rejected, and what is known of the other rows."""
+        """Tabulate several thresholds: the reject rate, and the strangers accepted or traffic rejected."""
         rates = [other for other in _TABLE_RATES if self.known.reaches(other) and abs(other - rate) > 0.01]
         thresholds = np.append(self.known.threshold(np.array(rates)), threshold)
         table = pd.DataFrame({"reject_rate": [*rates, rate], "threshold": thresholds})
@@ -97,7 +97,7 @@ class Traffic:
 
     @cached_property
     def counts(self) -> Array | None:
-        """For each class and last the strangers, its estimated rows in the pile and their interval."""
+        """The estimated number of pile rows and its interval, for each class and then for the strangers."""
         prepared, validation = self._rejector.prepared, self._validation
         if self._task.pile is None or prepared.given_pile is None or not self._is_sample:
             return None
@@ -108,7 +108,7 @@ class Traffic:
         scores, best = self._rejector.of_others(sets, self.lifts)
         answers = np.where(scores < threshold, stranger, best)
         answered = np.bincount(answers, joined(sets, "weights"), stranger + 1)
-        # The copies of rows with a label are counted by that, so a row that recurs says nothing of the rest.
+        # Copies of labelled rows are counted by their labels, so repeated validation rows are not used here.
         is_single = ~pd.Index(validation.copies).duplicated(keep=False)
         answers = np.where(validation.scores < threshold, stranger, validation.best)
         counts = corrected_counts(answered, answers[is_single], validation.truth[is_single])
@@ -150,7 +150,7 @@ class Traffic:
 
     @cached_property
     def _pile_share(self) -> float:
-        """The share of the pile that is of the classes, from how much of it outscores their rows."""
+        """The share of the pile that belongs to a class, from how much of the pile outscores known rows."""
         bounds = self.known.threshold(1 - _UPPER_PARTS)
         return float(min(np.mean(self._pile_scores > bounds[:, None]) / _UPPER_PARTS.mean(), _MOST_KNOWN))
 
@@ -167,10 +167,10 @@ class Traffic:
 
     @cached_property
     def _chance_curve(self) -> tuple[float, float]:
-        """The slope and offset of a logistic regression from a standardised score to being of a class.
+        """The slope and offset of a logistic regression of class membership on the standardised score.
 
-        The pile enters as strangers. Its share of known rows is put right by the known scores, which count
-        for the classes and against the strangers.
+        The pile's rows are entered as strangers. To correct for those that belong to a class, the known
+        scores are entered as class members, and again as strangers with negative weights.
         """
         parts: list[tuple[Array, Array | bool, Array | float]] = []
         if self._is_sample:
@@ -193,9 +193,9 @@ class Traffic:
 
     @cached_property
     def _strangers(self) -> tuple[Array, Array] | None:
-        """Scores and weights: of the traffic's strangers if some are labelled, or else of the Universum.
+        """The scores and weights of the traffic's strangers if some are labelled, or else of the Universum.
 
-        A pile alone is no guide, since it hides the very strangers that score as high as the classes.
+        The pile alone is not used, since its strangers that score as high as the classes cannot be detected.
         """
         scores = self._validation.scores[self._validation.truth == self._n_classes]
         if len(scores) and self._task.pile is not None:

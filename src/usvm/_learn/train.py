@@ -1,4 +1,4 @@
-"""`train`: the one way from prepared rows and settings to a model, its held-out outputs and its notes."""
+"""`train`: the single path from prepared rows and settings to a model, its held-out outputs and its notes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,27 +15,27 @@ from usvm._runtime.errors import InputError
 from usvm._runtime.types import Array
 from usvm._solver.engine.reporting import warn_of
 
-# The search and rejection are imported where they run: one SVM needs none of their libraries.
+# The search and rejection are imported where they run, so that a single SVM does not load their libraries.
 if TYPE_CHECKING:
     import pandas as pd
 
     from usvm._learn.search.search import Search
     from usvm._learn.traffic import Traffic
 
-_FEWEST = 3  # validation rows of each side, for the rate "auto"
+_FEWEST = 3  # the rate "auto" without a pile needs this many known validation rows, and strangers
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
     model: Model
-    encoding: Encoding  # of the rows, as the model's transformers give them
+    encoding: Encoding  # encodes rows as the model's transformers do
     notes: list[Warning] = field(default_factory=list)  # for the caller to show
     suspicions: list[str] = field(
         default_factory=list
-    )  # of a Universum that seems to hold rows of the classes
-    search: "Search | None" = None  # with the held-out outputs of all that it tried
-    traffic: "Traffic | None" = None  # what set the threshold of rejection
-    solutions: Sequence[Array] = ()  # of one SVM, from which another fit can start
+    )  # notes on each Universum that seems to contain rows of the classes
+    search: "Search | None" = None  # holds the held-out outputs of every trial
+    traffic: "Traffic | None" = None  # the estimates that set the rejection threshold
+    solutions: Sequence[Array] = ()  # a single SVM's dual solutions, for a warm start
 
     def trade_off(self) -> "pd.DataFrame | None":
         rejection = self.model.rule.rejection
@@ -54,15 +54,15 @@ def train(
 ) -> Trained:
     """Fit the classifier, and then the rejector if there is one.
 
-    The `classifier` may be a model that is fitted already; or None, for rejection with one class.
-    A `fold_seed` shuffles a search's folds, and `starts` are the `solutions` of an earlier SVM.
+    `classifier` may also be a fitted model, or None for rejection with one class. `fold_seed` shuffles a
+    search's folds, and `starts` are the `solutions` of an earlier SVM, for a warm start.
     """
     if rejection is not None:
         check_settings(rejection)
         check_auto_rate(rejection.reject_rate, prepared.task)
         unknown_label(
             prepared.labelled.classes, rejection.unknown
-        )  # a mistake shows before anything is fitted
+        )  # so that an invalid label fails before anything is fitted
     if isinstance(classifier, SearchSettings | SvmSettings):
         check_settings(classifier)
         check_two_classes(prepared.labelled)
@@ -95,9 +95,9 @@ def check_auto_rate(rate: float | str | None, task: Task) -> None:
 
 
 def pile_counts(trained: Trained, prepared: Prepared) -> "pd.DataFrame | None":
-    """The estimated rows of the pile and their interval, by class and last for the strangers.
+    """Return the estimated number of pile rows and its interval, for each class and then for the strangers.
 
-    None unless validation rows tell them. They need a rejector, which is fitted now if the model has none.
+    Return None unless validation rows allow an estimate. A rejector is fitted now if the model has none.
     """
     task, traffic, classes = prepared.task, trained.traffic, trained.model.classes
     if task.pile is None or not task.n_validation or len(classes) < len(task.labelled.classes):
@@ -127,7 +127,7 @@ def _searched(prepared: Prepared, settings: SearchSettings, fold_seed: int | Non
 
 
 def _one_svm(prepared: Prepared, settings: SvmSettings, starts: Sequence[Array]) -> Trained:
-    """On all of the task's real Universum rows, and those that the generators of its settings make."""
+    """Fit one SVM, with all of the task's real Universum rows and any rows from `settings.universum`."""
     has_pile = prepared.task.pile is not None and bool(settings.C_unlabelled)
     encoding = prepared.encoding(on_pile=has_pile)
     universum = prepared.task.candidates.real_with(settings.universum).mapped(encoding)
@@ -148,7 +148,7 @@ def _one_svm(prepared: Prepared, settings: SvmSettings, starts: Sequence[Array])
 
 
 def _one_class(prepared: Prepared) -> Trained:
-    """With no class to name, only the scaling is chosen."""
+    """Return a model with no classifier. With one class, only the scaling is chosen."""
     from usvm._learn.rejection import best_encoding
 
     encoding = best_encoding(prepared)

@@ -1,8 +1,8 @@
-"""Which views of a row count, and how much. docs/methods/search.md has the rule in words.
+"""Choosing which views of a row to use, and their weights. docs/methods/search.md describes the rule.
 
 Each column is a *view*, and a text may have two: its pretrained vector and its TF-IDF. The squared distance
-of two rows is a weighted sum of their views', so a trial of some weights is one small least-squares fit, and
-encodes nothing.
+between two rows is a weighted sum of their squared distances in each view. So a trial of some weights is one
+small least-squares fit, and encodes nothing.
 """
 
 from collections.abc import Mapping
@@ -26,29 +26,29 @@ from usvm._solver.engine.least_squares import LeastSquares
 from usvm._solver.kernels.distances import centred, squared_distances
 from usvm._solver.kernels.features import spread
 
-_WEIGHTS = 1 / 16, 1 / 4, 1.0  # of a side view on average, against the main ones together
-_ROWS, _CLASSES = 1000, 200  # that the trials use, at most
-_TRIED_ALONE = 12  # side views, at most
-_RIDGE = 0.05  # as the search starts with
-_LEAST_GAIN, _STANDARD_ERRORS = 0.02, 2.5  # a gain in log loss must be so large, in both measures
+_WEIGHTS = 1 / 16, 1 / 4, 1.0  # a side view's mean spread, relative to all main views together
+_ROWS, _CLASSES = 1000, 200  # the most rows and classes that the trials use
+_TRIED_ALONE = 12  # the most side views that are tried one at a time
+_RIDGE = 0.05  # the ridge of the search's default model
+_LEAST_GAIN, _STANDARD_ERRORS = 0.02, 2.5  # a gain in log loss must exceed both of these
 
 
 class Weighting(NamedTuple):
-    """The views that count, by the positions of their columns."""
+    """The views to use, identified by the positions of their columns."""
 
-    main: tuple[int, ...]  # texts and images, which count alike
+    main: tuple[int, ...]  # texts and images, with equal weights
     side: tuple[int, ...] = ()
     weight: float = _WEIGHTS[0]
 
     def factors(self, spreads: Mapping[int, float]) -> dict[int, float]:
-        """On each view's squared distances. A lone text or image, and any side views, stay as they are."""
+        """Return the factor on each view's squared distances. It is 1 for side views, and for a lone view."""
         unit = sum(spreads[j] for j in self.side or self.main) / len(self.side or self.main)
         unit = unit / (self.weight * len(self.main)) if self.side else unit
         return {j: unit / spreads[j] for j in self.main} | dict.fromkeys(self.side, 1.0)
 
 
 class Shares(NamedTuple):
-    """Of the squared length of a text's row."""
+    """Each view's share of the squared length of an encoded text."""
 
     pretrained: float
     tfidf: float
@@ -59,12 +59,12 @@ class Shares(NamedTuple):
 
 _USUAL, _MOSTLY_TFIDF = Shares(*USUAL_SHARES), Shares(1 / 5, 4 / 5)
 _PRETRAINED_ALONE, _TFIDF_ALONE = Shares(1, 0), Shares(0, 1)
-_FEWEST_TO_DROP = 20  # labelled rows, that can show the encoder to be of no use
-_SHARES_ERRORS = 0.5  # standard errors that a gain from other shares must reach
+_FEWEST_TO_DROP = 20  # the labelled rows needed to show that the pretrained encoder is useless
+_SHARES_ERRORS = 0.5  # the gain, in standard errors, needed to change the usual shares
 
 
 def with_chosen_views(whole: Encoding, labelled: Examples, class_weight: Any) -> Encoding:
-    """From the encoding of all columns to that of the model. `labelled` are its rows as they were given."""
+    """Derive the model's encoding from `whole`, the encoding of all columns. `labelled` are the raw rows."""
     keep = kept_columns(whole.preprocessor)
     for j, items in whole.preprocessor.columns_.encoders.items():
         if len(items.views) > 1:
@@ -84,7 +84,7 @@ def with_chosen_views(whole: Encoding, labelled: Examples, class_weight: Any) ->
         others = [j for j in trials.varied if j not in main + kept]
         dates = [j for j in others if columns.parser.role(j) == "date"]
         misleading = [j for j in dates if not _helps_later_rows(j, chosen, rows, views, class_weight)]
-        # Beside a text that tells nothing, there is nothing for a side view to drown.
+        # If the main views are uninformative, a side view cannot drown them out, so less evidence is needed.
         standard_errors = _STANDARD_ERRORS if trials.beats_guessing(chosen) else 0.0
         chosen = _chosen(trials, chosen, [j for j in others if j not in misleading], standard_errors)
     weights = {j: factor**0.5 for j, factor in chosen.factors(trials.spreads).items()}
@@ -99,7 +99,7 @@ def with_chosen_views(whole: Encoding, labelled: Examples, class_weight: Any) ->
 
 
 def _with_chosen_shares(whole: Encoding, text: int, class_weight: Any) -> Encoding:
-    """For the text at this position."""
+    """Choose the shares of the two views of the text column at position `text`, and return the encoding."""
     columns: Columns = whole.preprocessor.columns_
     first, second = columns.encoders[text].views
     parts = np.split(columns.features_by_column()[text], [first.width])
@@ -116,7 +116,10 @@ def _with_chosen_shares(whole: Encoding, text: int, class_weight: Any) -> Encodi
 
 
 def _chosen_shares(trials: "_Trials", n_rows: int) -> Shares:
-    """Few labels may share their words, where new rows will not. So an encoder that can read them stays."""
+    """Choose the shares. The pretrained view is dropped only if its encoder cannot read the texts.
+
+    TF-IDF can look better than it is: a few labelled texts may share words that new texts will not.
+    """
     is_unread = n_rows >= _FEWEST_TO_DROP and not trials.beats_guessing(_PRETRAINED_ALONE)
     if is_unread and trials.beats(_TFIDF_ALONE, _PRETRAINED_ALONE, _STANDARD_ERRORS):
         return _TFIDF_ALONE
@@ -130,7 +133,7 @@ def _tried_rows(encoding: Encoding) -> Examples:
 
 
 def _main_views(columns: Columns, labelled: Examples) -> tuple[int, ...]:
-    """The texts and images that most rows have; or else the one that the most rows have."""
+    """Return the images, and the texts that half of the rows or more have; or else the most filled text."""
     cells = columns.parser.read(labelled.X).others
     filled = {
         j: np.mean([pd.isna(cell) is not True and bool(str(cell).strip()) for cell in cells[j]])
@@ -144,9 +147,10 @@ def _main_views(columns: Columns, labelled: Examples) -> tuple[int, ...]:
 def _helps_later_rows(
     date: int, start: Weighting, rows: Examples, views: dict[int, Rows], class_weight: Any
 ) -> bool:
-    """Classes that were collected one after another make a date tell the class, but not that of a new row.
+    """Whether the date column helps on the later half of the rows, in a model fitted to the earlier half.
 
-    So the later half is held out, with its dates clipped as those of new rows will be.
+    If the classes were collected one after another, a date predicts the class in training, but not for new
+    rows. The later half's dates are clipped, as those of new rows will be.
     """
     times = sparse.csr_matrix(views[date][:, :1]).toarray()
     is_later = times[:, 0] > np.median(times)
@@ -158,7 +162,7 @@ def _helps_later_rows(
 
 
 def _chosen(trials: "_Trials", start: Weighting, others: list[int], standard_errors: float) -> Weighting:
-    """Drop a main view for any gain, and take side views, singly or all at once, for a clear one."""
+    """Drop a main view for any gain in log loss, and add side views, singly or together, for a clear gain."""
     leader = start
     for j in start.main:
         if rest := tuple(other for other in leader.main if other != j):
@@ -201,7 +205,7 @@ class _Trials:
         return float(self._shares @ self._losses_of(weighting))
 
     def beats_guessing(self, weighting: Weighting | Shares) -> bool:
-        """Whether its loss is clearly below that of answering with the classes' shares."""
+        """Whether the weighting's loss is clearly below that of predicting the class frequencies."""
         codes = self._codes[self._folds >= 0]
         gains = -np.log(np.bincount(codes, self._shares)[codes]) - self._losses_of(weighting)
         return self._is_clear(gains, _STANDARD_ERRORS, _LEAST_GAIN)
@@ -224,7 +228,7 @@ class _Trials:
         return bool(gain > max(least, standard_errors * np.linalg.norm(self._shares * (gains - gain))))
 
     def contrast(self, view: int) -> float:
-        """How far the classes' means lie apart in it, in units of its spread."""
+        """Return the spread of the class means in this view, relative to the spread of the rows."""
         sizes = np.bincount(self._codes)
         members = sparse.csr_matrix((1 / sizes[self._codes], (self._codes, np.arange(len(self._codes)))))
         return spread(members @ self._views[view], sizes) / self.spreads[view]
@@ -246,7 +250,7 @@ class _Trials:
         return self._losses[weighting]
 
     def _distances_in(self, view: int) -> Array:
-        """Only so many are kept, since a table may have hundreds of columns."""
+        """Return a view's squared distances. Few are cached, since a table may have hundreds of columns."""
         if view in self._distances:
             return self._distances[view]
         features = centred(self._views[view])

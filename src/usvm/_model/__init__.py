@@ -1,1 +1,1 @@
-"""A fitted model as plain data, and its answers. Nothing here imports scikit-learn."""
+"""A fitted model as plain data, and its predictions. Importing this package does not load scikit-learn."""

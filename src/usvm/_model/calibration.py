@@ -8,8 +8,8 @@ import numpy as np
 from usvm._runtime.checks import require, require_floats
 from usvm._runtime.types import Array
 
-_TIE_BREAK = 1e-7  # of a decision value, so that probabilities rise strictly with it
-_OFFSET_PULL = 0.3  # in rows: the penalty that draws the offsets towards the classes' shares
+_TIE_BREAK = 1e-7  # a tiny slope that keeps probabilities strictly increasing in the decision value
+_OFFSET_PULL = 0.3  # the penalty, measured in rows, that pulls the offsets towards the log class shares
 _NEWTON_STEPS = 50
 
 
@@ -23,10 +23,10 @@ class Calibration:
     def fit(
         cls, decisions: Array, codes: Array, weights: Array, shares: Array, agrees: bool, doubt: float
     ) -> Self:
-        """Minimise the log loss of held-out decision values. Where they tell nothing, it gives the shares.
+        """Minimise the log loss of held-out decision values. Uninformative values give the class shares.
 
-        Each row counts as often as its weight says, and its label is doubted by `doubt`. `shares` are the
-        classes', and none is 0.
+        `weights` are row counts, and `doubt` is the amount of label smoothing. `shares` are the class
+        frequencies, none of which may be 0.
         """
         values, rows = by_class(decisions), float(weights.sum())
         count, unit = values.shape[1], max(float(weights @ np.abs(values).mean(axis=1) / rows), 1e-12)
@@ -56,7 +56,7 @@ class Calibration:
         probabilities = np.exp(log_softmax(self.slope * values + self.offsets))
         if not self.agrees:
             return probabilities
-        # Where other classes lead the predicted one, they share their probability with it evenly.
+        # The predicted class and any more probable classes all get the mean of their probabilities.
         rows, predicted = np.arange(len(values)), values.argmax(axis=1)
         own = probabilities[rows, predicted, None]
         level = probabilities >= own
@@ -68,7 +68,7 @@ class Calibration:
         return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
     def shift(self, shares: Array, evenness: float) -> Array:
-        """What to add to the decision values, for them to rank classes by probability / share ** evenness."""
+        """Return the shift that makes the decision values rank classes by probability / share ** evenness."""
         shift = (self.offsets - evenness * np.log(shares)) / self.slope
         return np.asarray(shift - shift.mean() if len(shift) > 2 else np.diff(shift) / 2)
 
@@ -78,12 +78,12 @@ class Calibration:
 
 
 def by_class(decisions: Array) -> Array:
-    """Decision values with a column for each class, also where there are two."""
+    """Return the decision values with one column for each class, even if there are only two classes."""
     return decisions if decisions.ndim == 2 else np.column_stack([-decisions, decisions])
 
 
 def doubt_of(rows: float) -> float:
-    """The weight on one unseen mistake beside so many rows, which keeps slopes finite if all are right."""
+    """Return the label smoothing for this many rows: one imagined mistake, which keeps the slope finite."""
     return 1 / (rows + 1)
 
 

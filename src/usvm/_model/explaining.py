@@ -1,4 +1,4 @@
-"""Why a row got its answer: the labelled row that it is most like, and the columns that count most."""
+"""Explaining a prediction: the most similar labelled row, and the columns that matter most."""
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -17,13 +17,13 @@ from usvm._runtime.types import Array, Rows, canonical, is_sparse
 from usvm._solver.kernels.kernel import BLOCK_ENTRIES
 from usvm._solver.kernels.layout import ColumnLayout
 
-_MOST_COLUMNS = 100  # of a wider table, those that differ most between the classes are tried
-_NAMED, _NOTABLE = 3, 0.2  # columns, and the part of the first one's effect that each must have
-_USUAL = 0.1  # the share of sparse rows that must have a feature, for it to be in the average row
+_MOST_COLUMNS = 100  # in a wider table, only the columns that differ most between the classes are tried
+_NAMED, _NOTABLE = 3, 0.2  # the most columns to name, and the share of the top effect that each needs
+_USUAL = 0.1  # a sparse feature is 0 in the average row unless this share of the rows have it
 
 
 class Explainer:
-    """Refuses a model that cannot be explained."""
+    """Explains a model's predictions. The constructor raises an error if the model cannot be explained."""
 
     def __init__(self, model: Model) -> None:
         if len(model.classes) < 2:
@@ -52,7 +52,7 @@ class Explainer:
         ]
 
     def reasons(self, answers: Answers) -> dict[str, Array]:
-        """The column "nearest", and for a table "because"."""
+        """Return the column "nearest" and, for a table, the column "because"."""
         return {"nearest": self._nearest(answers)} | (
             {"because": self._because(answers)} if self._columns else {}
         )
@@ -71,7 +71,7 @@ class Explainer:
         return names
 
     def _because(self, answers: Answers) -> Array:
-        """For each row, the columns that would most weaken its answer if they were average."""
+        """Return, for each row, the columns that would weaken its prediction most if they were average."""
         X, firmness = canonical(answers.encoded), self._firmness(answers)
         names, before = list(self._tried), firmness(answers)
         falls = np.column_stack(
@@ -84,10 +84,10 @@ class Explainer:
         return np.array(reasons, object)
 
     def _likeness(self, X: Rows, members: Rows) -> Array:
-        """By the adaptive kernel, or else rising as the distance falls."""
+        """Return similarities to `members`: by the adaptive kernel, or else by Euclidean distance."""
         if self._kernel.metric is not None:
             return self._kernel.call(*map(self._kernel.arguments, (X, members)))
-        if not (is_sparse(X) or is_sparse(members)):  # far from 0, the products would lose the distances
+        if not (is_sparse(X) or is_sparse(members)):  # centre the rows, or the products may lose precision
             X, members = X - members[0], members - members[0]
         parts = [X, members]
         layout = ColumnLayout.of(parts, centre=False)
@@ -95,7 +95,10 @@ class Explainer:
         return np.asarray(2 * left.products(right) - right.norms)
 
     def _firmness(self, given: Answers) -> Callable[[Answers], Array]:
-        """How firmly other answers hold to these: by the margin over the second class, or by a low score."""
+        """Return a function that measures how strongly other answers support the `given` predictions.
+
+        The measure is the margin over the given runner-up class or, for a rejected row, minus the score.
+        """
         rows, values = np.arange(len(given.best)), by_class(given.decisions).copy()
         values[rows, given.best] = -np.inf
         second = values.argmax(axis=1)
@@ -138,7 +141,10 @@ class Explainer:
 
 
 def _features_by_column(model: Model) -> dict[str, Array]:
-    """Empty but for a table. Many columns without names are pixels, a spectrum or an embedding."""
+    """Map each column's name to its features' indices. The result is empty unless the input is a table.
+
+    Many unnamed columns are assumed to be pixels, a spectrum or an embedding, and not a table.
+    """
     if not all(isinstance(step, Columns | Scaler) for step in model.transformers):
         return {}  # another transformer may mix the columns
     schema, columns = schema_of(model), table_step(model)

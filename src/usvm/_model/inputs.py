@@ -1,4 +1,4 @@
-"""What a model takes: its columns, and the way to them from rows as they stand in the user's files."""
+"""A model's input columns, and reading the caller's raw rows into them."""
 
 from dataclasses import replace
 from typing import Any, cast
@@ -21,19 +21,19 @@ from usvm._runtime.types import Array, RawRows, Rows, from_arrow, is_sparse
 
 
 def table_step(model: Model) -> Columns | None:
-    """Its encoding of a table, if it starts with one."""
+    """Return the model's first transformer if it encodes a table, or else None."""
     return next((step for step in model.transformers[:1] if isinstance(step, Columns)), None)
 
 
 def encoders_in(model: Model) -> dict[int, Any]:
-    """By the position of the column of texts or images that each takes."""
+    """Return the model's text and image encoders, by the position of the column that each encodes."""
     if columns := table_step(model):
         return columns.encoders
     return dict(enumerate(step for step in model.transformers[:1] if hasattr(step, "kind")))
 
 
 def parser_of(model: Model) -> Parser:
-    """A model with no `Columns` takes numbers alone, or one column of texts or images."""
+    """Return the model's parser. Without `Columns`, the input is numbers, or one text or image column."""
     if columns := table_step(model):
         return columns.parser
     encoded = {j: encoder.kind for j, encoder in encoders_in(model).items()}
@@ -41,14 +41,14 @@ def parser_of(model: Model) -> Parser:
 
 
 def answer_cells(model: Model, cells: Cells, unseen: Array | None = None) -> Answers:
-    """What the model says of rows that its parser has read."""
+    """Return the model's answers for rows that its parser has already read."""
     if table_step(model):
         return model.answer(cells, unseen)
     return model.answer(cells.others[0] if cells.others else cells.numbers, unseen)
 
 
 def held_rows(model: Model) -> Rows:
-    """The encoded rows that it holds."""
+    """Return the encoded rows that the model stores: its support vectors, or else its rejector's rows."""
     if model.svm is not None:
         return model.svm.expansion.support
     assert model.rejector is not None
@@ -56,7 +56,7 @@ def held_rows(model: Model) -> Rows:
 
 
 def with_schema(model: Model, schema: Schema) -> Model:
-    """The model, reading files by this schema, cut to the columns that it uses and the classes it has."""
+    """Return the model with this schema, which is reduced to the model's own columns and classes."""
     if (columns := table_step(model)) and columns.parser.left_out:
         names = [schema.columns[j] for j in columns.parser.used]
         transformers = columns.compact(), *model.transformers[1:]
@@ -72,7 +72,7 @@ def with_schema(model: Model, schema: Schema) -> Model:
 
 
 def schema_of(model: Model) -> Schema:
-    """A model that was fitted in Python gets the one that its features imply."""
+    """Return the model's schema. For a model fitted in Python, infer one from its features."""
     if model.schema is not None:
         return model.schema
     parser, classes = parser_of(model), model.classes.tolist()
@@ -97,7 +97,7 @@ def schema_of(model: Model) -> Schema:
 
 
 def read_rows(model: Model, X: RawRows) -> tuple[RawRows, Array]:
-    """A caller's rows as the arguments of `Model.answer`, for a model of the command."""
+    """Convert a caller's rows to the arguments of `Model.answer`, for a model from `usvm train`."""
     schema, parser, columns = schema_of(model), parser_of(model), table_step(model)
     table, found = located(X, schema)
     with in_python_terms(table):
@@ -108,7 +108,7 @@ def read_rows(model: Model, X: RawRows) -> tuple[RawRows, Array]:
 
 
 def located(X: RawRows, schema: Schema) -> tuple[Table, dict[str, int]]:
-    """A caller's rows as a table, and where it has the training table's columns."""
+    """Return a caller's rows as a table, and the position in it of each training column."""
     table = _table_of(from_arrow(X), schema)
     if not len(table):
         raise InputError("X has no rows.")
@@ -133,7 +133,7 @@ def _table_of(X: RawRows, schema: Schema) -> Table:
 
 
 def _on_lost_categories(parser: Parser, cells: Cells) -> list[str]:
-    """Those of the training file that pandas may have read as gaps."""
+    """Return notes on training categories, such as "None", that pandas may have read as missing values."""
     notes = []
     for j, known in parser.categories.items():
         lost = [category for category in known if category.lower() == "none" or category.lower() in MISSING]

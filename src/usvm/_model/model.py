@@ -1,4 +1,4 @@
-"""The one fitted model, and the one way from rows to what it says of them."""
+"""`Model`, which every fitted estimator holds, and `Answers`, which computes all of a model's predictions."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Svm:
-    """The function that names the class, and the record of its fit, which `UniversumSVC` documents."""
+    """The classifier's decision functions and the record of its fit. `UniversumSVC` documents the fields."""
 
     expansion: Expansion
-    n_features: int  # that it takes, after any transformers
+    n_features: int  # after any transformers
     feature_names: list[str] | None
     estimator: str  # "UniversumSVC" or "RampUniversumSVC"
-    parameters: dict[str, Any]  # with which that estimator fits it again
+    parameters: dict[str, Any]  # that estimator's arguments, for refitting
     support: Array
     n_support: Array
     universum_support: Array
@@ -39,43 +39,43 @@ class Svm:
 
 @dataclass(frozen=True, eq=False)
 class Exemplars:
-    """The labelled rows that a model holds, which are its first support rows."""
+    """The labelled rows that a model stores. They come first among its support vectors."""
 
-    names: list[str] | None  # each one's id, line or file; None after a fit in Python
-    codes: Array  # the place of its class
-    n_labelled: int  # in training, of which the hinge loss and landmarks keep only some
+    names: list[str] | None  # each row's id, line or file; None after a fit in Python
+    codes: Array  # each row's class index
+    n_labelled: int  # the number of labelled training rows; the hinge loss and landmarks keep only some
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A row goes through the `transformers` to the `svm` and any `rejector`, and the `rule` answers."""
+    """A row goes through the `transformers` to the `svm` and any `rejector`. The `rule` then decides."""
 
     classes: Array
-    n_features: int | None = None  # that it takes; a list of texts or images has none
+    n_features: int | None = None  # of the input; None for a list of texts or images
     feature_names: list[str] | None = None
     transformers: tuple[Any, ...] = ()  # plain `Columns`, `Items` and `Scaler`s, or a user's own transformers
     svm: Svm | None = None  # None with one class
     rejector: Rejector | None = None
     rule: DecisionRule = field(default_factory=DecisionRule)
-    n_outer_transformers: int = 0  # that stood before an `OpenSetClassifier` in a pipeline, and not inside it
-    schema: "Schema | None" = None  # of a model of the command
+    n_outer_transformers: int = 0  # how many came before an `OpenSetClassifier` in a pipeline
+    schema: "Schema | None" = None  # how to read files, for a model from `usvm train`
     exemplars: Exemplars | None = None
     # Another package's fitted classifier, in place of the `svm`. Such a model cannot be stored.
     foreign: Any = None
 
     def answer(self, X: RawRows, unseen: Array | None = None) -> "Answers":
-        """`X` has the features alone, as `read_rows` gives them. `unseen` is as in `Expansion.decision`."""
+        """`X` has only the feature columns, as from `read_rows`. `unseen` is as in `Expansion.decision`."""
         for transformer in self.transformers:
             X = transformer.transform(X)
         return Answers(self, X, unseen)
 
     def parameter(self, name: str, default: Any = None) -> Any:
-        """One of those of the classifier, whether that is usvm's or foreign."""
+        """Return a parameter of the classifier, whether that is usvm's own or `foreign`."""
         return self.svm.parameters.get(name, default) if self.svm else getattr(self.foreign, name, default)
 
     @property
     def loss(self) -> str:
-        """That of the last step, which sets the scale of the decision values."""
+        """The loss of the classifier's last stage, which sets the scale of the decision values."""
         if self.parameter("multi_class") == "stacked" and len(self.classes) > 2:
             return "logistic"
         loss = self.parameter("loss")
@@ -83,7 +83,7 @@ class Model:
 
     @property
     def answers(self) -> list[Any]:
-        """All that it can give: the classes, and last any label for strangers."""
+        """Every label that the model can predict: the classes, and then any label for strangers."""
         rejection = self.rule.rejection
         return [*self.classes.tolist(), *([] if rejection is None else [rejection.unknown])]
 
@@ -91,11 +91,11 @@ class Model:
         return replace(self, rejector=None, rule=replace(self.rule, rejection=None), n_outer_transformers=0)
 
     def with_own_cache(self) -> Self:
-        """The same model, without the form of its support rows that predicting computes and keeps."""
+        """Return a copy that does not share the cached form of the support vectors that prediction builds."""
         return replace(self, svm=self.svm and replace(self.svm, expansion=replace(self.svm.expansion)))
 
     def at_reject_rate(self, rate: float) -> Self:
-        """With the threshold that training would have set for this rate."""
+        """Return the model with the threshold that training would have set for this rate."""
         if not (isinstance(rate, Real) and 0 < float(rate) < 1):
             raise InputError(
                 f"reject_rate must be a share between 0 and 1, such as 0.05 for 5%; got {rate}.",
@@ -123,7 +123,7 @@ class Model:
         )
 
     def check(self) -> None:
-        """That the parts of a stored model are sound, and fit together."""
+        """Check that the parts of a stored model are valid, and consistent with each other."""
         classes, svm, width = self.classes, self.svm, self.n_features
         require(classes.ndim == 1 and len(np.unique(classes)) == len(classes) > 0, "classes")
         require(self.feature_names is None or len(self.feature_names) == width, "feature_names")
@@ -157,19 +157,19 @@ class Model:
 
 
 class Answers:
-    """What a model says of rows that have been through its transformers. Each part is computed on demand."""
+    """A model's predictions for rows that its transformers have encoded. Each is computed on demand."""
 
     def __init__(self, model: Model, encoded: RawRows, unseen: Array | None = None) -> None:
         self._model, self.encoded, self._unseen = model, encoded, unseen
 
     @property
     def decisions(self) -> Array:
-        """One for each row, positive for the second of two classes; or with more classes one for each."""
+        """The decision values: one for each row, positive for the second of two classes; or one per class."""
         return shifted(self._outputs, self._model.rule.shift)
 
     @property
     def probabilities(self) -> Array:
-        """Of each class, given that the row belongs to one."""
+        """Each class's probability, given that the row belongs to some class."""
         calibration = self._model.rule.calibration
         if calibration is None:
             return np.asarray(self._model.foreign.predict_proba(self.encoded))
@@ -177,7 +177,7 @@ class Answers:
 
     @cached_property
     def scores(self) -> Array:
-        """How much each row is like a known class."""
+        """Each row's rejection score. Higher means more like a known class."""
         rejector, rejection = self._model.rejector, self._model.rule.rejection
         assert rejector is not None
         assert rejection is not None
@@ -185,7 +185,7 @@ class Answers:
 
     @cached_property
     def best(self) -> Array:
-        """The place of each row's class, even if the row is turned away."""
+        """The index of each row's best class, even if the row is rejected."""
         return best_class(self.decisions) if len(self._model.classes) > 1 else np.zeros(len(self.scores), int)
 
     @cached_property
@@ -195,7 +195,7 @@ class Answers:
 
     @property
     def labels(self) -> Array:
-        """Each row's class, or the label of a stranger if it is turned away."""
+        """Each row's predicted class, or the label for strangers if the row is rejected."""
         model, rejection = self._model, self._model.rule.rejection
         if model.foreign is None:
             labels = model.classes[self.best]

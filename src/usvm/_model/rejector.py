@@ -1,4 +1,4 @@
-"""The score of "none of these". docs/methods/rejection.md has the formula and its constants."""
+"""The rejection score. docs/methods/rejection.md has the formula and its constants."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,36 +15,39 @@ from usvm._solver.kernels.expansion import Expansion
 from usvm._solver.kernels.kernel import Kernel
 
 RIDGE = 0.03
-SYSTEM_ROWS = 2000  # labelled rows in the least-squares system
+SYSTEM_ROWS = 2000  # the most labelled rows in the least-squares system, apart from validation rows
 UNIVERSUM = -1  # in place of a class's code
-REMOTE = 1e-3  # a mean kernel value with the labelled rows, where theirs is about 0.4
+REMOTE = 1e-3  # a row is remote below this mean kernel value with the labelled rows (usually about 0.4)
 TINY = 1e-12  # a squared distance in feature space below this is rounding
 
 
 @dataclass(frozen=True, eq=False)
 class Rejector:
-    """A row's score is its best class's output, plus the log of how much nearer it is to that class's span
-    than to that of the labelled rows' centre."""
+    """Scores how much a row resembles a known class.
 
-    rows: Rows  # labelled, then any names of classes, the pile's and the Universum's
-    codes: Array  # of each row, the class whose span it serves
-    in_system: Array  # whether each row is in the least squares
+    The score is the best class's output, plus log(v₀ / v_c). Here v_c is the row's squared distance from that
+    class's span, and v₀ is its squared distance from the span of the labelled rows' centre.
+    """
+
+    rows: Rows  # the labelled rows, then any class names, pile rows and Universum rows
+    codes: Array  # for each row, the class whose span it is in, or UNIVERSUM
+    in_system: Array  # whether each row is in the least-squares system
     gamma: float  # of the RBF kernel
-    coefficients: Array  # of the rows in the system: a line for each class, and last one for the centre
-    centre: float  # its squared length
+    coefficients: Array  # a row for each class, then one for the centre; a column for each system row
+    centre: float  # the squared length of the labelled rows' centre in feature space
     pile_share: float | None = None  # the estimated share of the pile that is of the classes
-    parameters: dict[str, Any] = field(default_factory=dict)  # with which `OpenSetClassifier` fits it again
-    ignored: Array = field(default_factory=lambda: np.arange(0))  # the features of dates, 0 in its rows
+    parameters: dict[str, Any] = field(default_factory=dict)  # `OpenSetClassifier`'s, for refitting
+    ignored: Array = field(default_factory=lambda: np.arange(0))  # the date features, 0 in `rows`
 
     @cached_property
     def outputs(self) -> Expansion:
-        """A function for each class, and last the product with the centre."""
+        """An output function for each class, and then one for the inner product with the centre."""
         rows = self.rows if self.in_system.all() else self.rows[self.in_system]
         return Expansion(Kernel("rbf", self.gamma), rows, self.coefficients, np.zeros(len(self.coefficients)))
 
     @cached_property
     def spans(self) -> list["Span"]:
-        """Of each class. They are not stored, since they would be most of the file."""
+        """The span of each class. Spans are not stored, since they would take up most of the model file."""
         codes = range(len(self.coefficients) - 1)
         return [Span.of(self.rows[self.codes == code], self.outputs.kernel, RIDGE) for code in codes]
 
@@ -59,7 +62,7 @@ class Rejector:
         return combined(values[:, :-1], explained, values[:, -1], self.centre, lifts)
 
     def seen_in(self, X: Rows) -> Rows:
-        """The rows with zeros in the features that it ignores."""
+        """Return the rows with the `ignored` features set to zero."""
         if not len(self.ignored):
             return X
         is_seen = 1.0 * ~np.isin(np.arange(X.shape[1]), self.ignored)
@@ -84,9 +87,10 @@ def combined(
     centre: Array | float,
     lifts: Array,
 ) -> Array:
-    """Each row's highest score among its best class and the lifted ones.
+    """Return each row's score: the highest of its scores for its best class and for the lifted classes.
 
-    `explained` gives, for a class and some of the rows, the squared lengths of their parts in its span.
+    `explained(code, rows)` gives the squared length of each of those rows' projections onto that class's
+    span.
     """
     best, scores = outputs.argmax(axis=1), np.full(len(outputs), -np.inf)
     for code in np.union1d(best, np.flatnonzero(lifts)):
@@ -94,7 +98,7 @@ def combined(
         from_span = np.maximum(1 - explained(code, rows), TINY)
         scores[rows] = np.maximum(scores[rows], outputs[rows, code] + lifts[code] - np.log(from_span))
     from_centre = 1 - towards_centre**2 / (centre + RIDGE)
-    # Far from every row the other terms vanish, and where classes are hard to tell 0 is not a low score.
+    # Far from all training rows the other terms vanish, and 0 is not a low score if the classes overlap.
     remoteness = np.maximum(1 - towards_centre / REMOTE, 0)
     return np.asarray(scores + np.log(from_centre) - remoteness)
 
@@ -103,8 +107,8 @@ def combined(
 class Span:
     """The span of some rows in an RBF kernel's feature space, in which every row has length 1.
 
-    With K + ridge = L Lᵀ, a row's coordinates in the span are L⁻¹k(x). What they leave of its length is its
-    squared distance from the span, which is also the variance of a Gaussian process.
+    With K + ridge = L Lᵀ, a row's coordinates in the span are L⁻¹k(x). One minus their squared length is the
+    row's squared distance from the span, which is also the predictive variance of a Gaussian process.
     """
 
     coordinates: Expansion
@@ -118,11 +122,11 @@ class Span:
         return cls(Expansion(kernel, rows, root.T, np.zeros(len(root))))
 
     def explained(self, X: Rows, unseen: Array | None = None) -> Array:
-        """The squared length of each row's part in the span."""
+        """Return the squared length of each row's projection onto the span."""
         return np.asarray(np.square(self.coordinates.decision(X, unseen)).sum(axis=1))
 
     def explained_without(self, X: Rows, groups: Array, own_groups: Array) -> Array:
-        """The same, each row by a span that lacks the rows of its group. `own_groups` are the span's."""
+        """As `explained`, with each row's group left out of the span. `own_groups` are the span's groups."""
         coordinates = self.coordinates.decision(X)
         explained: Array = np.square(coordinates).sum(axis=1)
         # Leaving rows out takes away the directions of their columns of L⁻¹.

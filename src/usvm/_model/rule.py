@@ -14,12 +14,12 @@ from usvm._runtime.types import Array
 
 @dataclass(frozen=True, eq=False)
 class Rejection:
-    """When a row is turned away, and what is answered then."""
+    """The rule for when to reject a row, and the label that a rejected row gets."""
 
-    rate: float  # the share of known rows that it aims to turn away
-    threshold: float  # a row whose score is below it is turned away
+    rate: float  # the share of known rows that the threshold aims to reject
+    threshold: float  # a row whose score is below this is rejected
     interval: tuple[float, float]  # the 95% confidence interval of the real rate
-    curve: Array | None  # two lines: rising rates, and the threshold for each. Some stored models have none
+    curve: Array | None  # two rows: increasing rates, and their thresholds. None in some stored models
     lifts: Array  # added to each class's scores, where the class would otherwise lose far too many rows
     unknown: Any
 
@@ -34,10 +34,10 @@ class Rejection:
 
 @dataclass(frozen=True, eq=False)
 class DecisionRule:
-    """All that was fitted to held-out rows. With no part set, the largest output names the class."""
+    """Everything that is fitted to held-out rows. If no field is set, the largest output gives the class."""
 
     shift: Array | None = None  # added to the SVM's outputs, which moves the thresholds between the classes
-    calibration: Calibration | None = None  # of the outputs without that shift
+    calibration: Calibration | None = None  # applies to the outputs before that shift
     rejection: Rejection | None = None
 
     def check(self, classes: Array) -> None:
@@ -50,7 +50,7 @@ class DecisionRule:
 
 
 def n_functions(classes: Array) -> int:
-    """The decision values that a row has."""
+    """Return the number of decision values for each row."""
     return len(classes) if len(classes) > 2 else 1
 
 
@@ -59,12 +59,12 @@ def shifted(outputs: Array, shift: Array | None) -> Array:
 
 
 def best_class(decisions: Array) -> Array:
-    """The place of the class that each decision value, or each row of them, names."""
+    """Return the index of the class that each row's decision values predict."""
     return (decisions > 0).astype(int) if decisions.ndim == 1 else np.asarray(decisions.argmax(axis=1))
 
 
 def unknown_label(classes: Array, unknown: Any) -> Any:
-    """The given label, checked, or one that is no class."""
+    """Return the label for rejected rows: `unknown` once validated, or by default one that is not a class."""
     labels = classes.tolist()
     if unknown is None:
         return _free_label(labels)
@@ -78,7 +78,7 @@ def unknown_label(classes: Array, unknown: Any) -> Any:
 
 
 def with_unknown(labels: Array, rejected: Array, unknown: Any) -> Array:
-    """The labels, with `unknown` where they are rejected, in a type that changes neither."""
+    """Return the labels with `unknown` for the rejected rows, in a dtype that preserves both."""
     answers = labels.astype(_common_type(labels.dtype, np.asarray(unknown).dtype))
     answers[rejected] = unknown
     return answers
@@ -94,7 +94,7 @@ def _free_label(labels: list[Any]) -> Any:
 
 
 def _common_type(labels: np.dtype[Any], unknown: np.dtype[Any]) -> np.dtype[Any]:
-    """NumPy by itself would turn numbers into text, and whole numbers into floats."""
+    """Return a dtype for both. NumPy's promotion would turn numbers into text, and integers into floats."""
     if labels.kind + unknown.kind in ("UU", "ii", "ff", "fi") or (
         labels.kind == "u" and labels.itemsize < 8 and unknown.kind == "i"
     ):

@@ -1,4 +1,4 @@
-"""How every classifier of the package answers, and the one way to the model in any fitted estimator."""
+"""The base classes of the estimators, and `model_of`, which gets the `Model` of any fitted estimator."""
 
 import inspect
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ def model_of(estimator: Any, plain: bool = False) -> Model:
 
 
 def unwrapped(estimator: Any) -> list[Any]:
-    """The transformers and then the classifier, out of any pipelines, searches and frozen estimators."""
+    """Return the transformers and then the classifier, from any pipeline, search or frozen estimator."""
     if isinstance(estimator, Pipeline):
         *front, last = [step for _, step in estimator.steps if step not in (None, "passthrough")]
         return [*front, *unwrapped(last)]
@@ -65,7 +65,7 @@ def _features_of(fitted: Any) -> tuple[int | None, list[str] | None]:
 
 
 def _pipelines_being_fitted() -> Iterator[tuple[Pipeline, dict[str, Any]]]:
-    """Each with the parameters of its `fit`. A step is told nothing of them, so only the stack shows them."""
+    """Yield each pipeline being fitted, with its `fit` parameters. A step can see them only on the stack."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         if frame.f_code is _PIPELINE_FIT:
@@ -73,7 +73,7 @@ def _pipelines_being_fitted() -> Iterator[tuple[Pipeline, dict[str, Any]]]:
 
 
 def refuse_held_universum(pipeline: Pipeline) -> None:
-    """Real rows among the parameters of its last step never meet its transformers."""
+    """Raise an error if the last step holds real Universum rows, which would bypass the transformers."""
     last = pipeline.steps[-1][1]
     if not transformers_of(pipeline) or not isinstance(last, BaseEstimator):
         return
@@ -97,13 +97,13 @@ def _if_offered(method: Any) -> Any:
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Once fitted, it holds one `Model`, which gives all its answers."""
+    """The base class of usvm's classifiers. A fitted one holds a `Model`, which makes all its predictions."""
 
     __metadata_request__fit: ClassVar = {"X_universum": True}
     _model: Model
 
     def _hold(self, model: Model) -> Self:
-        """Become the fitted estimator of this model."""
+        """Store this model, and set the fitted attributes from it."""
         self._model, self.classes_ = model, model.classes
         if model.n_features is not None:
             self.n_features_in_ = model.n_features
@@ -112,14 +112,14 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def _plain_model(self) -> Model:
-        """That of the tuned plain SVM, if there was a search."""
+        """Return the tuned plain SVM's model if there was a search, and otherwise this estimator's model."""
         return self._model
 
     def _offers(self, method: str) -> bool:
         return True
 
     def _holds_universum(self) -> bool:
-        """Whether real rows are among its parameters."""
+        """Whether the estimator's parameters include real Universum rows."""
         return bool(Candidates.of(getattr(self, "X_universum", None), getattr(self, "universum", None)).pools)
 
     def __sklearn_tags__(self) -> Any:
@@ -191,7 +191,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return model.answer(*read_rows(model, X))
         if model.transformers:
             if model.rejector is not None and isinstance(model.transformers[0], BaseEstimator):
-                with checking_input():  # a transformer of the user's may not look at the columns
+                with checking_input():  # the user's transformer may not check the columns
                     validate_data(self, X, reset=False, skip_check_array=True)
         elif not self._is_ready(X):
             with checking_input():
@@ -200,12 +200,15 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return model.answer(X)
 
     def _is_ready(self, X: RawRows) -> bool:
-        """Whether scikit-learn's checks, which cost more than predicting a row, would change nothing."""
+        """Whether X can skip scikit-learn's input checks, which cost more than predicting a row."""
         is_plain = type(X) is np.ndarray and X.dtype == np.float64 and not hasattr(self, "feature_names_in_")
         return is_plain and X.shape[1:] == (self.n_features_in_,) and len(X) > 0
 
     def _refuse_untransformed(self) -> None:
-        """A pipeline transforms X, but hands on other rows as they are, unless in its `transform_input`."""
+        """Raise an error if an enclosing pipeline transforms X, but passes on other rows untransformed.
+
+        A pipeline transforms a fit parameter only if its `transform_input` names that parameter.
+        """
         for pipeline, params in _pipelines_being_fitted():
             refuse_held_universum(pipeline)
             transformers = transformers_of(pipeline)
@@ -224,7 +227,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:
-        """Clear what an earlier fit left, and put it back if this one fails or is interrupted."""
+        """Clear the attributes of an earlier fit, and restore them if this fit fails or is interrupted."""
         self._refuse_untransformed()
         before = dict(vars(self))
         for name in before:
@@ -238,7 +241,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class Wrapper(Classifier):
-    """A classifier around `estimator`, which may turn rows away."""
+    """A classifier that wraps `estimator`, and may reject rows."""
 
     estimator: Any
 
@@ -323,7 +326,7 @@ class Wrapper(Classifier):
         return rejection
 
     def _hold_around(self, model: Model, fitted: Any) -> Self:
-        """Become the fitted estimator of this model, in which `fitted` names the class."""
+        """Store this model and set the fitted attributes. `fitted` is the inner classifier."""
         self.estimator_ = fitted
         return self._hold(model)
 

@@ -61,6 +61,6 @@ class FileClassifier(Wrapper):
 
 
 def _parser_in(estimator: Any) -> Parser | None:
-    """That of the table's preprocessor, wherever in the estimator it stands."""
+    """Return the parser of the table preprocessor, wherever in the estimator that is."""
     parts = [estimator, *estimator.get_params().values()]
     return next(filter(None, map(parser_in, parts)), None)

@@ -1,4 +1,4 @@
-"""From a plain `Model` to the fitted estimator that holds it, as a search and `load` give to the user."""
+"""Building the fitted estimator for a plain `Model`, as a search and `load` return it to the user."""
 
 from dataclasses import replace
 from importlib import import_module
@@ -13,7 +13,7 @@ from usvm._model.store.storable import live_parameter
 
 
 def estimator_holding(model: Model) -> Any:
-    """An SVM, behind any transformers; inside an `OpenSetClassifier` and a `FileClassifier` if need be."""
+    """Return an SVM, wrapped as the model needs in a pipeline, `OpenSetClassifier` and `FileClassifier`."""
     if model.schema is not None:
         from usvm._learn.estimators.file_classifier import FileClassifier  # late: it loads the readers
 
@@ -33,7 +33,7 @@ def estimator_holding(model: Model) -> Any:
 
 
 def _pipeline(model: Model, n_front: int) -> Pipeline:
-    """Of the model's first transformers, and the estimator of all that follows them."""
+    """Return a pipeline of the model's first `n_front` transformers, and an estimator for the rest."""
     from usvm._features.steps import transformer_of  # late: it loads the readers and encoders
 
     front, rest = model.transformers[:n_front], model.transformers[n_front:]
@@ -51,7 +51,7 @@ def _pipeline(model: Model, n_front: int) -> Pipeline:
 
 
 def _made(name: str, parameters: dict[str, Any]) -> Any:
-    """Parameters only matter to a refit, so one that this release does not know is passed over."""
+    """Create the named estimator. Parameters matter only for refitting, so unknown ones are ignored."""
     estimator = getattr(import_module("usvm"), name)()
     for parameter in vars(estimator).keys() & parameters.keys():
         setattr(estimator, parameter, live_parameter(parameters[parameter]))

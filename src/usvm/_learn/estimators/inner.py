@@ -29,7 +29,7 @@ _SEARCHES = GridSearchCV, RandomizedSearchCV
 
 
 def assembled(estimator: Any, preprocessor: Any, seed: int) -> Any:
-    """One unfitted estimator of these two. A search takes the preprocessor in."""
+    """Combine the preprocessor and the estimator into one unfitted search or pipeline."""
     preprocessor = TablePreprocessor() if isinstance(preprocessor, str) else clone(preprocessor, safe=False)
     estimator = UniversumSVCCV(universum="auto") if estimator is None else estimator
     if not hasattr(estimator, "__sklearn_tags__") or not is_classifier(estimator):
@@ -54,14 +54,14 @@ def assembled(estimator: Any, preprocessor: Any, seed: int) -> Any:
 
 
 def settings_of(estimator: Any) -> UniversumSVC | UniversumSVCCV | None:
-    """The SVM or the search, if `train` can fit all of this estimator. Any other has its own `fit`."""
+    """Return the SVM or search if `train` can fit this whole estimator, or None if it needs its own `fit`."""
     if type(estimator) in (Pipeline, UniversumPipeline) and list(estimator.named_steps) == _STEPS:
         return estimator[-1] if type(estimator[-1]) is UniversumSVC else None
     return estimator if type(estimator) in (UniversumSVC, UniversumSVCCV) else None
 
 
 def preprocessor_in(estimator: Any) -> Any:
-    """What an estimator puts the rows through, or None."""
+    """Return the estimator's preprocessing steps as one transformer, or None if it has none."""
     *front, last = unwrapped(estimator)
     if getattr(last, "preprocessor", None) is not None:
         front.append(TablePreprocessor() if isinstance(last.preprocessor, str) else last.preprocessor)
@@ -69,7 +69,7 @@ def preprocessor_in(estimator: Any) -> Any:
 
 
 def model_around(fitted: Any, prepared: Prepared) -> Model:
-    """That of an estimator that was fitted by its own `fit`, as taking the task's rows."""
+    """Return the model of an estimator that its own `fit` has fitted, with the task's input features."""
     model = model_of(fitted)
     if model.schema is not None:
         raise InputError(
@@ -91,7 +91,7 @@ def candidates_for(estimator: Any, X_universum: Any, groups_universum: Any) -> C
 
 
 def fitted(estimator: Any, prepared: Prepared, seed: int, X_universum: Any, groups_universum: Any) -> Any:
-    """By its own `fit`. The last two arguments are those that the task was read from."""
+    """Fit the estimator by its own `fit`. The last two arguments are those that the task was built from."""
     task, last = prepared.task, last_of(estimator)
     rows, pile = task.labelled, task.pile
     if isinstance(estimator, FrozenEstimator):
@@ -101,7 +101,7 @@ def fitted(estimator: Any, prepared: Prepared, seed: int, X_universum: Any, grou
         arguments["groups"] = rows.group_names
     if pile is not None and isinstance(last, UniversumSVC | UniversumSVCCV):
         arguments["X_unlabelled"] = pile.X
-    if isinstance(last, UniversumSVCCV):  # it chooses among the Universums, and thins them, by itself
+    if isinstance(last, UniversumSVCCV):  # it chooses among the Universums, and samples them, itself
         arguments |= {"X_universum": X_universum, "groups_universum": groups_universum}
         arguments["groups_unlabelled"] = pile and pile.group_names
         if task.validation is not None:
@@ -112,12 +112,12 @@ def fitted(estimator: Any, prepared: Prepared, seed: int, X_universum: Any, grou
 
 
 def _universum_for(estimator: Any, task: Task) -> dict[str, Any]:
-    """The argument that gives the task's real Universum rows to the estimator, if they can reach an SVM."""
+    """Return the `fit` argument that passes the real Universum rows on, or {} if they cannot reach an SVM."""
     pools = [pool.X for pool in task.pools if len(pool)]
     if not pools or isinstance(estimator, FrozenEstimator):
         return {}
     if _pass_universum_through(estimator):
-        return {"X_universum": (concatenated(pools),)}  # a tuple, which no fold slices
+        return {"X_universum": (concatenated(pools),)}  # cross-validation does not slice this tuple
     if any(map(_takes_universum, estimator.get_params().values())):
         name = type(estimator).__name__
         message = (
@@ -129,7 +129,7 @@ def _universum_for(estimator: Any, task: Task) -> dict[str, Any]:
 
 
 class _SearchedPipeline(Pipeline):  # type: ignore[misc]
-    """Takes the Universum through its transformers, and keeps the names of its parameters for a search."""
+    """A pipeline that transforms the Universum, and keeps the parameter names that a search refers to."""
 
     def fit(self, X: Any, y: Any, X_universum: Any = None, **params: Any) -> Any:
         if _pass_universum_through(last_of(self)):  # a search may have put another classifier there
@@ -138,7 +138,7 @@ class _SearchedPipeline(Pipeline):  # type: ignore[misc]
 
 
 def _pass_universum_through(estimator: Any) -> bool:
-    """Let a Universum for this estimator reach the classifier inside it. Return whether it will."""
+    """Modify the estimator so that a Universum reaches the classifier inside it. Return whether it will."""
     if not isinstance(estimator, (*_SEARCHES, CalibratedClassifierCV)):
         return _takes_universum(estimator)
     inner = estimator.estimator
@@ -150,7 +150,7 @@ def _pass_universum_through(estimator: Any) -> bool:
 
 
 def _taking_raw_rows(estimator: Any) -> Iterator[Any]:
-    """The estimator, and those inside it that stand behind no transformer."""
+    """Yield the estimator, and each estimator inside it that has no transformer before it."""
     yield estimator
     if isinstance(estimator, Pipeline):
         if not transformers_of(estimator):

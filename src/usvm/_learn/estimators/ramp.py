@@ -107,7 +107,7 @@ class RampUniversumSVC(KernelClassifier, KernelSettings):
         with self._fitting():
             parameters = self.get_params(deep=False)
             check_parameters(parameters)
-            # Its unlabelled rows are no pile: they are not sorted, and each is taken to be of a class.
+            # The unlabelled rows are not a pile: they are not sorted, and each is assumed to have a class.
             task = task_of(X, y, sample_weight, X_universum, X_unlabelled)
             prepared = prepare(replace(task, pile=None), class_weight=self.class_weight, finds_copies=False)
             encoding, settings = prepared.encoding(), SvmSettings(**values_of(self, KernelSettings))
@@ -148,7 +148,7 @@ class RampUniversumSVC(KernelClassifier, KernelSettings):
 
 
 def _summed(histories: list[Any]) -> Array:
-    """The machines' objectives after each solve. One that has settled keeps its last."""
+    """Sum the binary models' objectives after each solve. A model that has converged keeps its last value."""
     longest = max(map(len, histories))
     return np.asarray(
         np.sum([np.pad(history, (0, longest - len(history)), "edge") for history in histories], axis=0)

@@ -171,7 +171,7 @@ class UniversumSVCCV(Classifier, SearchSettings):
                 pile=pile,
             )
             makes_folds = X_val is None and groups is None and isinstance(self.cv, Integral)
-            # The published search is the manual's, which scores a validation set as it is given.
+            # The published search follows the MATLAB package, which scores a validation set as it is given.
             checks_validation = X_val is not None and self.search != "published"
             finds_copies = makes_folds or checks_validation or self.sensitivity is not None
             prepared = prepare(
@@ -181,7 +181,7 @@ class UniversumSVCCV(Classifier, SearchSettings):
                 class_names=self.class_names,
                 finds_copies=finds_copies,
             )
-            if X_val is None and not finds_copies:  # the folds are the user's, and leak as any others do
+            if X_val is None and not finds_copies:  # the user's own folds can leak too
                 from usvm._learn.task.averages import refuse_averages  # late: it loads the readers
 
                 refuse_averages(prepared.task, prepared.scalings[-1])
@@ -191,7 +191,7 @@ class UniversumSVCCV(Classifier, SearchSettings):
             return self._hold_search(trained)
 
     def _hold_search(self, trained: Trained) -> Self:
-        """Become the fitted estimator of what `train` found with these settings, but for any rejection."""
+        """Set the fitted attributes from the search that `train` ran, leaving out any rejector."""
         from usvm._learn.search import description  # late: a loaded model needs no search
 
         search = trained.search

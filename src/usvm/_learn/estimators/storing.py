@@ -73,7 +73,7 @@ def load(path: FilePath) -> Any:
     ['yes']
     """
     model = read_model(path)
-    with refusing_damage(path):  # its parameters are first used here
+    with refusing_damage(path):  # the stored parameters are first used here
         return estimator_holding(model)
 
 

@@ -207,7 +207,7 @@ class UniversumSVC(KernelClassifier, SvmSettings):
 
 
 def task_of(X: RawRows, y: Any, sample_weight: Any, X_universum: RawRows, X_unlabelled: RawRows) -> Task:
-    """The arguments of one SVM's `fit`."""
+    """Build the task from the arguments of a single SVM's `fit`."""
     for name, rows in ("X_universum", X_universum), ("X_unlabelled", X_unlabelled):
         if isinstance(rows, Mapping):
             raise InputError(

@@ -1,4 +1,4 @@
-"""A Universum that travels with its estimator."""
+"""`WithUniversum`, and fitting a pipeline so that the Universum passes through its transformers."""
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -109,19 +109,19 @@ class UniversumPipeline(Pipeline):  # type: ignore[misc]
     """A pipeline that takes the Universum, the pile and the validation rows through its transformers."""
 
     def fit(self, X: RawRows, y: Any = None, **params: Any) -> Any:
-        """As any pipeline's, but with such rows all parameters go by their bare names to the last step."""
+        """As `Pipeline.fit`, but with any `OTHER_ROWS`, all parameters go, unprefixed, to the last step."""
         if self.transform_input or params.keys().isdisjoint(OTHER_ROWS):
             return super().fit(X, y, **params)
         return fit_through(self, X, y, **params)
 
 
 def last_of(estimator: Any) -> Any:
-    """What `fit_through` gives the parameters to."""
+    """Return the last step of any nested pipelines. `fit_through` passes the parameters to that step."""
     return last_of(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
 def fit_through(estimator: Any, X: RawRows, y: Any, **fit_params: Any) -> Any:
-    """Fit an estimator, or a pipeline's last step. The rows among the parameters pass its transformers."""
+    """Fit an estimator. In a pipeline, `fit_params` go to the last step, with their rows transformed."""
     if not isinstance(estimator, Pipeline):
         return estimator.fit(X, y, **fit_params)
     refuse_held_universum(estimator)
@@ -137,7 +137,7 @@ def fit_through(estimator: Any, X: RawRows, y: Any, **fit_params: Any) -> Any:
 
 
 def with_rows_changed(fit_params: dict[str, Any], change: Callable[[RawRows], RawRows]) -> dict[str, Any]:
-    """The parameters of a `fit`, with each set of rows among them changed."""
+    """Return the parameters of a `fit`, with `change` applied to each set of rows among them."""
 
     def changed(rows: Any) -> Any:
         if isinstance(rows, Mapping):

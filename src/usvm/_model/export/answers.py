@@ -1,4 +1,4 @@
-"""What `Answers` computes from rows of numbers, kernels and all, as the outputs of a graph."""
+"""The graph's outputs: everything that `Answers` computes from encoded rows, including the kernels."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -22,12 +22,12 @@ def add_answers(model: Model, X: Sequence[Block]) -> None:
     rule, rejector = model.rule, model.rejector
     expansion = model.svm.expansion if model.svm else None
     distances = _distances_from(X, expansion, rejector)
-    # Where usvm refuses a row, the graph must fail too: it looks for a label that is not there.
+    # Where usvm refuses a row (NaN or infinity), the graph fails too, by looking up a label out of range.
     faults = zeros = reduce(add, (block.values.over_columns("Sum") for block in X)) * 0.0
     best: Any = 0
     probabilities = scores = None
     if expansion is not None:
-        signs = np.array([-1.0, 1.0]) if count == 2 else np.ones(count)  # for a column for each class
+        signs = np.array([-1.0, 1.0]) if count == 2 else np.ones(count)  # gives one column per class
         outputs = (_sums(expansion, X, distances.get("support"), zeros) + expansion.intercept) * signs
         decisions = outputs if rule.shift is None else outputs + rule.shift * signs
         best, faults = decisions.op("ArgMax", axis=1), faults + outputs.over_columns("Sum") * 0.0
@@ -47,7 +47,7 @@ def add_answers(model: Model, X: Sequence[Block]) -> None:
 
 
 def labels_of(model: Model) -> Array:
-    """The classes and then any answer for a stranger: whole numbers if all are, and otherwise strings."""
+    """Return the classes and then any label for strangers: as integers if all are whole, else as strings."""
     labels = model.answers
     if all(type(label) in (int, float) and label == int(label) and abs(label) < 2**63 for label in labels):
         return np.array(list(map(int, labels)))
@@ -90,7 +90,7 @@ def _scores(rejector: Rejector, class_lifts: Array, distances: Value) -> Value:
 
 
 def _part(parts: list[Array], place: Value) -> Value:
-    """The one of these vectors that is at a place."""
+    """Return the vector `parts[place]`, where `place` is known only when the graph runs."""
     graph, ends = place.graph, np.cumsum([0, *map(len, parts)])
     return graph.op(
         "Slice", np.concatenate(parts), *(graph.op("Gather", bounds, place) for bounds in (ends, ends[1:]))
@@ -100,7 +100,7 @@ def _part(parts: list[Array], place: Value) -> Value:
 def _distances_from(
     X: Sequence[Block], expansion: Expansion | None, rejector: Rejector | None
 ) -> dict[str, Value]:
-    """The squared ones from the rows of the "rejector", and from the "support" rows of an RBF kernel."""
+    """Return the squared distances from X to the "rejector" rows and, for an RBF SVM, its "support" rows."""
     sets = {"rejector": rejector.rows} if rejector else {}
     if expansion is not None and expansion.kernel.kind == "rbf" and expansion.coefficients.size:
         sets["support"] = expansion.support
@@ -119,7 +119,7 @@ def _distances_from(
 
 
 def _sums(expansion: Expansion, X: Sequence[Block], distances: Value | None, zeros: Value) -> Value:
-    """Its functions without their intercepts. An RBF kernel takes the squared distances."""
+    """Return the expansion's outputs without the intercepts. An RBF kernel uses the squared `distances`."""
     kernel = expansion.kernel
     if expansion.weights is not None:
         return products(X, expansion.weights)
@@ -141,7 +141,7 @@ def _adaptive(metric: Metric, gamma: float, X: Value, support: Rows) -> Value:
     """As `Metric.values`."""
     scores = ((X - metric.centre) / metric.scale).op("Clip", -1e100, 1e100)
     coordinates = [scores / (scores * scores / float(SQUASH**2) + 1.0).op("Sqrt")]
-    if len(metric.ranked):  # a rank rises at a steady rate from each knot to the next
+    if len(metric.ranked):  # ranks are interpolated linearly between the knots
         widths = np.diff(metric.knots)
         slopes = np.divide(np.diff(metric.ranks), widths, out=np.zeros(widths.shape), where=widths > 0)
         past = (X.columns(metric.ranked).op("Unsqueeze", [2]) - metric.knots[:, :-1]).op("Max", 0.0)
@@ -172,7 +172,7 @@ def _distances(weighting: Weighting, own: Value, others: Array) -> list[Value]:
     ranks = graph.constant(rights[2].T)
 
     def add_column(column: Value, total: Value) -> Value:
-        """One at a time, since all at once would take rows × support rows × columns of memory."""
+        """Add one column's distances. All at once would take rows × support rows × columns of memory."""
         return total + (lefts[2].columns(column).op("Unsqueeze", [1]) - ranks.op("Gather", column)).op("Abs")
 
     return [shared + squared_gaps(lefts[1], rights[1]), graph.loop(rights[2].shape[1], shared, add_column)]

@@ -13,8 +13,8 @@ from usvm._model.export.graph import INT64, Value
 from usvm._runtime.types import Array, Rows, SparseRows, is_sparse
 from usvm._solver.kernels.features import narrowed
 
-_FULL = 1 / 8  # the share of values other than 0 from which it is quicker to hold the zeros too
-_FEW_ENTRIES = 10**7  # that are held with their zeros in any case, beside a dense block
+_FULL = 1 / 8  # from this share of non-zero values, dense storage is faster
+_FEW_ENTRIES = 10**7  # stored rows with this few entries are always dense, if the block is dense
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Block:
 
     values: Value
     width: int
-    columns: Value | None = None  # of each value, if it is sparse
+    columns: Value | None = None  # the column of each value, if the block is sparse
 
     def __mul__(self, factor: Any) -> Self:
         return replace(self, values=self.values * factor)
@@ -36,7 +36,7 @@ class Block:
 
 
 def whole(X: Sequence[Block]) -> Value:
-    """As one dense matrix."""
+    """Join the blocks into one dense matrix."""
     return X[0].values.graph.joined([block.dense() for block in X])
 
 
@@ -54,7 +54,7 @@ def products(X: Sequence[Block], rows: Rows) -> Value:
 
 
 def squared_distances(X: Sequence[Block], sets: Sequence[Rows]) -> list[Value]:
-    """From the rows of each set. The sets mostly hold the same rows, whose products are computed once."""
+    """Return the squared distances from X to each set's rows. Rows that the sets share are computed once."""
     rows, places = _distinct(sets)
     terms = []
     for block, part in _parts(X, rows):
@@ -64,7 +64,7 @@ def squared_distances(X: Sequence[Block], sets: Sequence[Rows]) -> list[Value]:
             )
             terms.append((squares - _sparse_products(block, part) * 2.0).op("Max", 0.0))
         else:
-            centre = np.median(part, axis=0)  # about which the products lose the fewest digits
+            centre = np.median(part, axis=0)  # centring here loses the least precision
             terms.append(squared_gaps(block.values - centre, part - centre))
     distances, ends = reduce(add, terms), np.cumsum([members.shape[0] for members in sets])
     return [distances.columns(own) for own in np.split(places, ends[:-1])]
@@ -76,7 +76,7 @@ def squared_gaps(left: Value, right: Array) -> Value:
 
 
 def _distinct(sets: Sequence[Rows]) -> tuple[SparseRows, Array]:
-    """Each row once, and the place among those of every row."""
+    """Return the distinct rows of all sets, and the index among them of each original row."""
     rows = sparse.vstack(list(map(sparse.csr_matrix, sets)), format="csr")
     rows.eliminate_zeros()
     rows.sort_indices()
@@ -91,7 +91,7 @@ def _distinct(sets: Sequence[Rows]) -> tuple[SparseRows, Array]:
 
 
 def _parts(X: Sequence[Block], rows: Rows) -> Iterator[tuple[Block, Rows]]:
-    """Each block with its columns of the rows, which are dense or sparse as the graph is to hold them."""
+    """Yield each block with its columns of `rows`, dense or sparse as the graph will store them."""
     start = 0
     for block in X:
         part = sparse.csr_matrix(rows[:, start : start + block.width])
@@ -103,12 +103,13 @@ def _parts(X: Sequence[Block], rows: Rows) -> Iterator[tuple[Block, Rows]]:
 
 
 def _sparse_products(block: Block, rows: SparseRows) -> Value:
-    """ONNX has no sparse product. So each row of the block, in turn, adds up the columns that it has.
+    """Return block @ rows.T. ONNX has no sparse product, so a loop sums the columns that each row uses.
 
-    A full column is held whole. Any other is a list of its entries, as in a search engine's inverted index.
+    A column of `rows` with many entries is stored dense. Any other is stored as a list of its entries, as in
+    a search engine's inverted index.
     """
     graph, count = block.values.graph, rows.shape[0]
-    if block.columns is None:  # it may be very wide
+    if block.columns is None:  # a dense block may be very wide, so keep only the columns used
         used, rows = narrowed(rows)
         values = block.values.columns(used)
         block = Block(values, len(used), graph.op("Expand", np.arange(len(used)), values.op("Shape")))
@@ -116,7 +117,7 @@ def _sparse_products(block: Block, rows: SparseRows) -> Value:
     sizes = np.diff(by_column.indptr)
     is_full = sizes >= _FULL * count
     listed = by_column[:, ~is_full]
-    # One more of each, which adds nothing, since the runtime refuses to look in an empty tensor.
+    # Pad each with a zero entry, since the runtime refuses to index an empty tensor.
     full = np.vstack([by_column[:, is_full].T.toarray(), np.zeros(count)])
     listed_rows = np.append(listed.indices, 0).astype(np.min_scalar_type(count))
     listed_values = np.append(listed.data, 0.0)
@@ -143,7 +144,7 @@ def _sparse_products(block: Block, rows: SparseRows) -> Value:
 
 
 def _ranges(starts: Value, sizes: Value) -> tuple[Value, Value]:
-    """For all the numbers in these ranges, one after another: the place of each one's range, and itself."""
+    """Concatenate the integer ranges. Return the index of each element's range, and the elements."""
     graph, ends = starts.graph, sizes.op("CumSum", 0)
     total = sizes.op("ReduceSum")
     marks = graph.op("Expand", 0, total + 1).op("ScatterElements", ends, ends * 0 + 1, reduction="add")

@@ -1,4 +1,4 @@
-"""Rows on which an export is tried, and whether it answers them as the model does."""
+"""Choosing the rows that an export is tested on, and checking that it predicts them as the model does."""
 
 import runpy
 from pathlib import Path
@@ -26,26 +26,26 @@ from usvm._runtime.errors import InputError, listed
 from usvm._runtime.types import Array, RawRows, Rows, from_arrow, is_sparse
 
 TOLERANCE = 1e-4
-_CHECKED_ROWS = 500  # of those that are given, at most
+_CHECKED_ROWS = 500  # the most given rows that are tested
 _MADE_UP_ROWS = 24
-_MOST_ENTRIES = 10**8  # of the rows that are tried
+_MOST_ENTRIES = 10**8  # the most entries that sparse test rows may have once they are dense
 
 
 class Check(NamedTuple):
     rows: Any  # as predict.py takes them
     expected: Answers
-    file: str | None = None  # from which the script is to read them itself
-    places: Array | None = None  # theirs in that file
-    n_rows: int = 0  # of that file
+    file: str | None = None  # a file from which the script must read the rows itself
+    places: Array | None = None  # the rows' indices in that file
+    n_rows: int = 0  # the total number of rows in that file
 
 
 def spread(count: int) -> Array:
-    """The places of the rows that are tried, among so many."""
+    """Return the evenly spaced indices of the rows to test, out of `count` rows."""
     return np.linspace(0, count - 1, min(count, _CHECKED_ROWS)).astype(int)
 
 
 def of_file(model: Model, path: str, options: Options) -> Check:
-    """From the start of a file. The script reads a CSV file itself, and gets the cells of any other."""
+    """Build a check from a file's first piece. The script reads a CSV file itself, or else gets the cells."""
     schema = schema_of(model)
     pieces = schema.read_pieces(path, options)
     first = next(pieces)
@@ -73,7 +73,7 @@ def of_table(model: Model, table: Table, found: dict[str, int]) -> Check:
 
 
 def of_rows(model: Model, X: RawRows) -> Check:
-    """From rows in the form that the model's `predict` takes."""
+    """Build a check from rows in the form that the model's `predict` takes."""
     if model.schema is not None:
         return of_table(model, *located(X, model.schema))
     parser = parser_of(model)
@@ -98,7 +98,7 @@ def of_rows(model: Model, X: RawRows) -> Check:
 
 
 def _check(model: Model, cells: Cells, typed: dict[int, Array], unseen: Array | None = None) -> Check:
-    """The script gets each category, date and amount as it was `typed`."""
+    """Build a check. `typed` has the original cells of categories, dates and amounts, for the script."""
     rows, parser = _as_input(cells.numbers), parser_of(model)
     if not takes_array(model):
         columns = dict(zip(parser.numeric, rows.T, strict=True)) | cells.others | typed
@@ -107,7 +107,7 @@ def _check(model: Model, cells: Cells, typed: dict[int, Array], unseen: Array | 
 
 
 def made_up(model: Model, scratch: Path) -> Check:
-    """Mixtures of the model's own rows, with gaps, new categories, and texts and images of no meaning."""
+    """Build a check from mixtures of the model's rows, plus NaN, new categories and dummy texts or images."""
     schema, parser = schema_of(model), parser_of(model)
     own, random = held_rows(model), np.random.default_rng(0)
     if own.shape[0]:
@@ -185,7 +185,7 @@ def _as_input(rows: Rows) -> Array:
 
 
 def _undone(step: Any, rows: Rows) -> Rows:
-    """Rows that a transformer would turn into these: of a table its numeric columns, and of items none."""
+    """Invert a transformer where possible. A table gives only its numeric columns; encoders are skipped."""
     if isinstance(step, Columns):
         return step.numbers.undo(_as_input(rows[:, : step.numbers.n_features_out]))
     scaler = getattr(step, "fitted", None)

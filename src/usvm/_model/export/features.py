@@ -1,4 +1,4 @@
-"""A graph's inputs, how predict.py is to prepare them, and the way from them to rows of numbers."""
+"""The graph's inputs, how predict.py must prepare them, and the nodes that encode them as numbers."""
 
 import io
 import logging
@@ -27,7 +27,7 @@ from usvm._runtime.types import Array
 
 
 class Encoders:
-    """Those of one graph. With `several`, each one's inputs start with the name of its column."""
+    """A graph's text and image encoders. With `several`, each input's name starts with its column's name."""
 
     def __init__(self, graph: Graph, several: bool) -> None:
         self._graph, self._several = graph, several
@@ -35,7 +35,7 @@ class Encoders:
         self._vocabularies: dict[str, Array] = {}
 
     def add(self, items: Items, column: str) -> tuple[list[Block], dict[str, Any]]:
-        """The features of each view, and the column as predict.py reads it."""
+        """Add an encoder. Return each view's features, and the column's description for predict.py."""
         prefix = f"{column}/" if self._several else ""
         about = {"name": column, "kind": items.kind, "prefix": prefix}
         if items.kind == "image":
@@ -49,7 +49,7 @@ class Encoders:
         return blocks, about
 
     def files(self) -> dict[str, bytes]:
-        """Those that predict.py needs to prepare the inputs."""
+        """Return the files that predict.py needs to prepare the inputs, by name."""
         files = {} if self._tokenizer is None else {"tokenizer.json": self._tokenizer.encode()}
         if self._vocabularies:
             np.savez(content := io.BytesIO(), **cast(Any, self._vocabularies))
@@ -72,7 +72,7 @@ class Encoders:
         return Block(vectors / vectors.over_columns("L2").op("Max", 1e-300), method.width), about
 
     def _terms(self, tfidf: Tfidf, prefix: str) -> tuple[Block, dict[str, Any]]:
-        """ONNX can neither normalise nor hash a text, so the graph takes its row of TF-IDF."""
+        """Add TF-IDF inputs. ONNX can neither normalise nor hash a text, so predict.py computes the row."""
         names: dict[str, list[str]] = {}
         for kind, vocabulary in tfidf.vocabularies.items():
             names[kind] = [f"{part}{len(self._vocabularies) // 2}" for part in ("terms", "idf")]
@@ -83,7 +83,7 @@ class Encoders:
         return Block(values, tfidf.width, columns), {"tfidf": names}
 
     def _minilm(self, network: MiniLM, prefix: str) -> tuple[Value, dict[str, Any]]:
-        """The sum over a text's own tokens, which has the direction of their mean."""
+        """Return the sum of a text's token vectors, without padding. It points the same way as their mean."""
         tokenizer = read_tokenizer(network.tokenizer)
         tokenizer.enable_truncation(network.limit)
         tokenizer.enable_padding()
@@ -134,7 +134,7 @@ def _of_pixels(pixels: Pixels) -> dict[str, Any]:
 
 
 def _image(method: Pretrained) -> tuple[Any, dict[str, Any]]:
-    """The usual steps of a processor. If it has others, the check of the export fails."""
+    """Return the traced network and the usual preprocessing steps. Other steps fail the export's check."""
     network = method.loaded
     processor, example = network.processor, network.inputs(method.medium.probes())
     size = processor.size.get("shortest_edge") or [processor.size["width"], processor.size["height"]]
@@ -159,7 +159,7 @@ def _image(method: Pretrained) -> tuple[Any, dict[str, Any]]:
 def _traced(
     method: Pretrained, function: Callable[..., Any], example: dict[str, Any], free: list[str]
 ) -> Any:
-    """The function of the network as an ONNX model. `free` names its inputs' first dimensions."""
+    """Trace `function`, which calls the network, into ONNX. `free` names the inputs' dynamic dimensions."""
     import torch
 
     class Traced(torch.nn.Module):  # type: ignore[misc]
@@ -186,12 +186,12 @@ def _traced(
 
 
 def takes_array(model: Model) -> bool:
-    """Whether its one input is X."""
+    """Whether the graph has the single input X, rather than inputs for each column."""
     return not (schema_of(model).named or parser_of(model).others)
 
 
 def add_features(model: Model, graph: Graph, encoders: Encoders) -> tuple[list[Block], list[dict[str, Any]]]:
-    """Also each column as predict.py reads it: none for an array."""
+    """Return the feature blocks, and each column's description for predict.py (none if it takes an array)."""
     schema, parser, table = schema_of(model), parser_of(model), table_step(model)
     about, numbers, categories, items = [], [], [], []
     if takes_array(model):
@@ -235,7 +235,7 @@ def _filled(numbers: Numbers, X: Value) -> list[Value]:
 
 
 def _scaled(scaler: Any, X: Value) -> Value:
-    """By one of scikit-learn's scalers. All but one are the same line for each column."""
+    """Apply one of scikit-learn's scalers. All but `Normalizer` are an affine map of each column."""
     if hasattr(scaler, "norm"):
         lengths = X.op("Abs").over_columns({"l1": "L1", "l2": "L2", "max": "Max"}[scaler.norm])
         return X / X.graph.op("Where", lengths.op("Greater", 0.0), lengths, 1.0)

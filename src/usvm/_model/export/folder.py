@@ -1,4 +1,4 @@
-"""The exported folder: written aside, tried, and only then put in its place."""
+"""Writing the exported folder. The files are first written to a temporary folder, and tested there."""
 
 import hashlib
 import json
@@ -16,12 +16,12 @@ from usvm._model.export.graph import Graph
 from usvm._model.inputs import encoders_in, parser_of, schema_of
 from usvm._model.model import Model
 
-# The digest of the one released predict.py that was written without a seal.
+# The digest of the one released predict.py that was written without a seal (see `_files/atomic.py`).
 _EARLIER_SCRIPT = "9c32393069a9d3e1b739f96176ad1422b683988f4f2aee33115a286834627715"
 
 
 def write_folder(model: Model, folder: FilePath, given: check.Check | None) -> tuple[list[str], int, float]:
-    """Return the files' names, the rows that were tried, and the largest difference on those."""
+    """Write the export. Return the file names, the number of rows tested, and the largest difference."""
     script, graph = _script(), Graph()
     _refuse_to_replace(Path(folder), script)
     encoders = Encoders(graph, several=len(encoders_in(model)) > 1)
@@ -46,14 +46,14 @@ def write_folder(model: Model, folder: FilePath, given: check.Check | None) -> t
 
 
 def _script() -> bytes:
-    """predict.py, with the source of the one module of usvm's that it imports."""
+    """Return the text of predict.py, with the source of `terms.py` in place of its one import from usvm."""
     before, after = re.split(rb"from usvm\..*", Path(predict.__file__).read_bytes())
     _, _, source = Path(terms.__file__).read_bytes().split(b'"""', 2)  # after its docstring
     return before + b"# The terms of texts, and their TF-IDF weights." + source + b"\n\n# The model." + after
 
 
 def _refuse_to_replace(folder: Path, script: bytes) -> None:
-    """Unless the files are an earlier export, as it was written or in a copy whose script is unedited."""
+    """Refuse to overwrite files, unless they are an untouched export or have an unedited predict.py."""
     there = folder / "predict.py"
     content = there.read_bytes() if there.is_file() else b""
     if content == script or hashlib.sha256(content).hexdigest() == _EARLIER_SCRIPT:

@@ -1,4 +1,4 @@
-"""An ONNX graph that is written as formulas are."""
+"""Building an ONNX graph with Python's arithmetic operators."""
 
 import itertools
 from collections import Counter
@@ -20,7 +20,7 @@ ROWS = "rows"  # the name of the first dimension
 
 @dataclass(frozen=True)
 class Value:
-    """A tensor of a graph. Numbers and arrays beside it become constants."""
+    """A tensor of a graph. Numbers and arrays that are combined with it become constants."""
 
     graph: "Graph"
     name: str
@@ -51,7 +51,7 @@ class Value:
         return self.op("Gather", positions, axis=1)
 
     def over_columns(self, reduction: str) -> "Value":
-        """Such as "Sum" or "Max". It leaves one column."""
+        """Reduce each row to a single column, with a reduction such as "Sum" or "Max"."""
         return self.op(f"Reduce{reduction}", [1])
 
     def as_double(self) -> "Value":
@@ -75,7 +75,7 @@ class Graph:
         self._outputs.append(helper.make_tensor_value_info(name, kind, [ROWS, *shape]))
 
     def constant(self, values: Any) -> Value:
-        """Whole numbers become int64, and others float64."""
+        """Add a constant to the graph. Integers become int64, and floats become float64."""
         if isinstance(values, Value):
             return values
         array = np.asarray(values)
@@ -84,29 +84,29 @@ class Graph:
         return Value(self, self._constants[-1].name)
 
     def op(self, kind: str, *inputs: Any, name: str | None = None, **attributes: Any) -> Value:
-        """`name` is the node's, which the runtime quotes if it fails."""
+        """Add a node. `name` is the node's name, which the runtime quotes if the node fails."""
         arguments, result = [self.constant(value).name for value in inputs], next(self._names)
         self._nodes.append(helper.make_node(kind, arguments, [result], name or result, **attributes))
         return Value(self, result)
 
     def joined(self, blocks: Sequence[Value]) -> Value:
-        """Side by side."""
+        """Concatenate the blocks' columns."""
         return self.op("Concat", *blocks, axis=1)
 
     def take(self, vector: Any, places: Value) -> Value:
-        """Its entries at a vector of places. Gather does the same, far more slowly."""
+        """Return `vector[places]`, for a vector of indices. Gather does the same, but far more slowly."""
         return self.op("GatherElements", vector, places)
 
     def loop(self, count: Any, start: Value, step: Callable[[Value, Value], Value]) -> Value:
-        """A matrix after so many steps, each of which is given its number and the matrix so far."""
+        """Return the matrix after `count` steps of `matrix = step(index, matrix)`, beginning with `start`."""
         return self.op("Loop", count, True, start, body=self._body(step, [[None, None]], [None, None]))
 
     def stacked(self, count: Value, row: Callable[[Value], Value]) -> Value:
-        """A matrix of so many rows, each of which is computed from its number."""
+        """Return a matrix of `count` rows, in which row i is `row(i)`."""
         return self.op("Loop", count, True, body=self._body(row, [], [None]))
 
     def _body(self, step: Callable[..., Value], carried: list[list[None]], result: list[None]) -> Any:
-        """Of a loop. `carried` has the shapes of what a step is given besides its number."""
+        """Build a loop's body. `carried` has the shapes of the values that `step` takes after its index."""
         outer, self._nodes = self._nodes, []
         number, going, *states = (Value(self, next(self._names)) for _ in range(2 + len(carried)))
         about, truth = helper.make_tensor_value_info, TensorProto.BOOL
@@ -120,7 +120,7 @@ class Graph:
         return body
 
     def network(self, model: Any, prefix: str) -> Value:
-        """Take in another model, with `prefix` before the names of its inputs. It has one output."""
+        """Embed an ONNX model that has one output, and return that output. Its inputs' names get `prefix`."""
         inner = next(self._names) + "/"
         graph = onnx.compose.add_prefix(model, inner, inplace=True).graph
         for given in graph.input:
@@ -129,7 +129,7 @@ class Graph:
             value = self.input(prefix + given.name.removeprefix(inner), tensor.elem_type, *shape)
             self._nodes.append(helper.make_node("Identity", [value.name], [given.name]))
         for node in graph.node:
-            node.ClearField("metadata_props")  # stack traces, with the paths of this machine
+            node.ClearField("metadata_props")  # stack traces, which would reveal local paths
         self._nodes += graph.node
         self._constants += graph.initializer
         return Value(self, graph.output[0].name)

@@ -1,6 +1,6 @@
-"""The spellings that usvm takes for a category, as a regular expression in RE2's syntax.
+"""The spellings that usvm accepts for a category, as a regular expression in RE2's syntax.
 
-ONNX cannot normalise Unicode, and its own lower case needs a locale that many machines lack.
+ONNX cannot normalise Unicode, and its own lower-casing needs a locale that many machines lack.
 """
 
 import re
@@ -13,11 +13,11 @@ from usvm._features.parser import Parser
 from usvm._files.spelling import TRUTH, is_number, respellings, word
 
 _SPACE = r"[\s\pZ]"
-_LONGEST_RUN = 8  # of characters in overlapping pieces, whose ways double with each
+_LONGEST_RUN = 8  # caps a run of overlapping pieces, since each character doubles its alternatives
 
 
 def patterns_for(known: list[str], parser: Parser) -> list[str]:
-    """One for each category."""
+    """Return one pattern for each of the `known` categories."""
     if parser.exact:
         return list(map(_literal, known))
     stand_for = respellings([*TRUTH, "1", "0"], known)
@@ -33,7 +33,7 @@ def patterns_for(known: list[str], parser: Parser) -> list[str]:
 
 
 def _as_number(text: str, known: list[str], point: str) -> str:
-    """With any leading and trailing zeros, unless another category has the same value."""
+    """Match a number with any leading and trailing zeros, unless another category has the same value."""
     parts = re.fullmatch(r"(-?)0*(\d*)(?:\.(\d*?)0*)?", text)
     if parts is None or sum(float(other) == float(text) for other in known if is_number(other)) > 1:
         is_whole = text.isdigit() and text == str(int(text))
@@ -45,11 +45,11 @@ def _as_number(text: str, known: list[str], point: str) -> str:
 
 
 def _as_word(text: str, match_case: bool) -> str:
-    """In any case and form of Unicode, with any run of spaces for a space."""
+    """Match a word in any Unicode form, with any run of spaces, and in any case unless `match_case`."""
     forms = _forms(match_case)
 
     def ways(run: str) -> str:
-        """Through all the pieces that the run can be cut into."""
+        """Return a pattern with an alternative for each way to cut the run into pieces."""
         starts = [run[:size] for size in range(1, len(run) + 1) if size == 1 or run[:size] in forms]
         return (
             "(?:" + "|".join(any_form(start) + ways(run[len(start) :]) for start in starts) + ")"
@@ -65,7 +65,7 @@ def _as_word(text: str, match_case: bool) -> str:
         )
 
     cuts = [0]
-    for at in range(1, len(text) + 1):  # wherever no piece lies across, as the "ss" of an "ß" does
+    for at in range(1, len(text) + 1):  # cut wherever no piece (such as "ss" for "ß") would be split
         spans = (
             text[start:end] for start in range(max(at - 2, 0), at) for end in range(at + 1, len(text) + 1)[:2]
         )
@@ -76,7 +76,7 @@ def _as_word(text: str, match_case: bool) -> str:
 
 @cache
 def _forms(match_case: bool) -> dict[str, set[str]]:
-    """For a piece of a word, the characters that are reduced to it, composed or not."""
+    """Map each normalised piece of a word to the characters that normalise to it, composed and decomposed."""
     forms = defaultdict[str, set[str]](set)
     for character in filter(str.isprintable, map(chr, range(2**16))):
         if (reduced := word(character, match_case)) != character or unicodedata.decomposition(character):

@@ -30,12 +30,12 @@ BATCH = 64
 GAPS = {"", "na", "n/a", "nan", "null", "?", ".", "#n/a", "<na>", "\\n"}
 TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
-DOUBTFUL = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # its mark may be a decimal one, or a thousands mark
+DOUBTFUL = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # the mark may be a decimal mark or a thousands separator
 ISO_DATE = r"\d{4}-\d\d(-\d\d([ T]\d\d:\d\d.*)?)?"
-# A spreadsheet saves ISO's dates in its own form.
+# Spreadsheets rewrite ISO dates in these formats.
 SAVED_DAYS = ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m.%d.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%d %b %Y"]
 SAVED_DATES = [day + time for day in SAVED_DAYS for time in ("", " %H:%M", " %H:%M:%S")]
-HEAD_ROWS = 200  # that show a file's header and decimal mark
+HEAD_ROWS = 200  # the rows that are searched for a file's header and decimal mark
 
 
 class Model:
@@ -114,14 +114,14 @@ class Model:
         return rows
 
     def cells(self, row: Any) -> list[Any]:
-        """A row is a dict by name, a list by position, or its only cell."""
+        """Return a row's cells in order. A row is a dict by name, a list by position, or a single cell."""
         if isinstance(row, dict):
             row = {" ".join(str(name).split()): cell for name, cell in row.items()} | row
             if not self.names or not row.keys() >= set(self.names):
                 raise ValueError(
                     f"A row has the columns {list(row)}, but needs {self.names or 'to be a list'}."
                 )
-            return [  # only in a list does a bare float stand for a date's seconds, or for a percentage
+            return [  # only in a list is a bare float taken as a date's seconds, or as a percentage
                 text(row[name]).replace(".", self.decimal or ".")
                 if unit and isinstance(row[name], float | np.floating)
                 else row[name]
@@ -146,7 +146,7 @@ class Model:
         return values
 
     def batches(self, rows: list[list[Any]]) -> list[list[int]]:
-        """The rows' places. A batch is padded to its longest text, so texts of like length go together."""
+        """Split the row indices into batches. Texts of similar length go together, to reduce padding."""
         texts = [place for place, kind in enumerate(self.kinds) if kind == "text"]
         sizes = [[(len(row[place]) // 32).bit_length() for place in texts] for row in rows]
         order = sorted(range(len(rows)), key=sizes.__getitem__)
@@ -206,7 +206,7 @@ def plain(name: str) -> str:
 
 
 def title_height(lines: list[str], names: list[str]) -> int:
-    """The number of lines above the header. In a file of one column, none is taken for a title."""
+    """Return the number of title lines above the header. A file of one column is assumed to have none."""
     for height, line in enumerate(lines):
         cells = [plain(cell.strip('" ')) for cell in re.split("[\t;,]", line)]
         if set(names) <= set(cells) and (len(cells) > 1 or not height):
@@ -215,7 +215,7 @@ def title_height(lines: list[str], names: list[str]) -> int:
 
 
 def records_in(path: Path, usual: str, names: list[str]) -> tuple[list[list[str]], str]:
-    """A file's rows below any title, all equally long, and its delimiter: the `usual` one for one column."""
+    """Return a file's rows below any title, all of one length, and its delimiter (`usual` for one column)."""
     try:
         lines = path.read_text("utf-8-sig").rstrip("\n").split("\n", HEAD_ROWS)
     except UnicodeDecodeError:
@@ -245,7 +245,7 @@ def records_in(path: Path, usual: str, names: list[str]) -> tuple[list[list[str]
 
 
 def decimal_mark(records: list[list[str]], delimiter: str) -> str | None:
-    """From the cells that can only be read one way, as 1,5 can and 1,500 cannot."""
+    """Detect the decimal mark from the unambiguous cells: 1,5 is one, but 1,500 is not."""
     marks, doubtful = set(), []
     for cell in (cell.strip(" \t\xa0%$€£¥₹") for cells in records[:HEAD_ROWS] for cell in cells):
         found = re.fullmatch(r"[-+−]?[0-9.,' \xa0]*([.,])[0-9]+([eE][-+]?[0-9]+)?", cell)
@@ -267,14 +267,14 @@ def text(cell: Any) -> str:
 
 
 def category(cell: Any, decimal: str | None) -> str:
-    """Without the apostrophe that disarms a formula, and with a point if it is a number."""
+    """Normalise a category: drop an apostrophe that escapes a formula, and give a number a decimal point."""
     word = re.sub("^'(?=[-+=@])", "", text(cell).strip())
     pointed = word.replace(decimal or ".", ".")
     return pointed if re.fullmatch(NUMBER, pointed.replace("−", "-")) else word
 
 
 def number(cell: Any, unit: str, decimal: str | None) -> float:
-    """A date gives its seconds since 1970. `unit` is a mark such as $ or %, or a format of dates."""
+    """Parse a number, or a date as seconds since 1970. `unit` is a symbol such as $, or a date format."""
     if isinstance(cell, float | np.floating):
         return float(cell)
     word = text(cell).strip()
@@ -304,7 +304,7 @@ def number(cell: Any, unit: str, decimal: str | None) -> float:
 
 
 def saved_form(cells: list[str]) -> str:
-    """The only form in which all these dates can be read, or else ISO's."""
+    """Return the format in SAVED_DATES that fits all these dates if exactly one does, or else "ISO8601"."""
     words = {cell.strip() for cell in cells if cell.strip().lower() not in GAPS}
     fitting = []
     for form in SAVED_DATES:
@@ -316,12 +316,12 @@ def saved_form(cells: list[str]) -> str:
 
 
 def seconds(word: str, form: str) -> float:
-    """Of a date in ISO's form or in that of training. A time with no zone is in UTC."""
+    """Parse a date in ISO or the training format, as seconds since 1970. The default time zone is UTC."""
     if re.fullmatch(ISO_DATE, word):
         with suppress(ValueError):
             date = datetime.fromisoformat(word if len(word) > len("2024-12") else f"{word}-01")
             return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
-    form, _, first_year = form.partition(" from ")  # of the hundred in which a year of two digits lies
+    form, _, first_year = form.partition(" from ")  # starts the 100 years that a two-digit year is in
     for zone in "UTC", "GMT":  # strptime would take the name of the local zone too, and ignore it
         with suppress(ValueError):
             date = datetime.strptime(word, form.replace("%Z", zone))
@@ -332,14 +332,14 @@ def seconds(word: str, form: str) -> float:
 
 
 def pixels(source: Any, steps: dict[str, Any]) -> Any:
-    """From a path, an open file or a Pillow image."""
+    """Return the preprocessed pixels of an image, given as a path, an open file or a Pillow image."""
     from PIL import Image, ImageOps
 
     if not isinstance(image := source, Image.Image):
         image = Image.open(source if hasattr(source, "read") else io.BytesIO(Path(source).read_bytes()))
         image.draft(None, (steps["decoded"], steps["decoded"]))
     image = ImageOps.exif_transpose(image)
-    if image.mode[0] in "IF":  # deep values, which Pillow would clip
+    if image.mode[0] in "IF":  # more than 8 bits, which Pillow would clip
         values = np.asarray(image, dtype=float)
         low, high = steps["real" if image.mode == "F" else "whole"] or (0, 1 if values.max() < 1.001 else 255)
         image = Image.fromarray(

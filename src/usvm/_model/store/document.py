@@ -28,7 +28,7 @@ from usvm._runtime.types import Array, Rows, SparseRows, is_sparse
 FORMAT = "usvm model"
 VERSION = 4
 _ABOUT = "model.json"
-# The only classes that a file can name, by their modules. Each is imported when a file needs it.
+# The only classes that a file can name, by module. Each is imported when a file needs it.
 _STORED = {
     "_model.model": ["Model", "Svm", "Exemplars"],
     "_model.rule": ["DecisionRule", "Rejection"],
@@ -95,7 +95,7 @@ def read_archive(path: FilePath) -> Archive:
 
 
 def _array(content: bytes, name: str) -> Array:
-    """An array whose header claims no more than its member holds."""
+    """Read an array, after checking that its header does not claim more data than the zip member holds."""
     stream = io.BytesIO(content)
     short = npy.read_magic(stream) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if short else npy.read_array_header_2_0)(stream)
@@ -113,18 +113,18 @@ def sparse_rows(data: Array, indices: Array, indptr: Array, shape: Any) -> Rows:
 
 
 def to_archive(model: Model) -> Archive:
-    """The model must be `storable`."""
+    """Convert the model, which must have been through `storable`, to a document and its arrays."""
     arrays: dict[str, Array] = {}
     return Archive({"model": _write(model, "model", arrays)}, arrays)
 
 
 def from_archive(archive: Archive) -> Any:
-    """What a file of the present format holds, not yet checked."""
+    """Return the model in an archive of the current format, without validating it."""
     return _read(archive.document["model"], "model", archive.arrays)
 
 
 def check_types(value: Any, annotation: Any, name: str) -> None:
-    """That a value, and all within it, has the type that its field declares."""
+    """Check recursively that a value has the type that its field declares."""
     require(_has_type(value, annotation), name)
     if type(value).__name__ in _MODULES:
         for field, declared in _fields(type(value).__name__).items():
@@ -135,7 +135,7 @@ def check_types(value: Any, annotation: Any, name: str) -> None:
 
 
 def _write(value: Any, path: str, arrays: dict[str, Array]) -> Any:
-    """A value as JSON. An array is put among the `arrays`, under its path in the document."""
+    """Return a value's JSON form. Arrays are added to `arrays`, keyed by their path in the document."""
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, list):
@@ -189,7 +189,7 @@ def _class_named(name: str) -> Any:
 
 @cache
 def _fields(name: str) -> dict[str, Any]:
-    """The annotation of each field that is stored, of the class of this name."""
+    """Return the type annotation of each stored field of the named class."""
     stored = _class_named(name)
     annotations = get_type_hints(stored, localns={"Schema": _class_named("Schema")})
     return {field.name: annotations[field.name] for field in fields(stored) if field.init}

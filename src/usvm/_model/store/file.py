@@ -18,7 +18,7 @@ from usvm._model.store.storable import storable
 from usvm._model.store.upgrade import upgrade
 from usvm._runtime.checks import require
 
-# What a file raises whose checksums are right, but whose entries are not.
+# The exceptions caused by a file whose checksums are right, but whose entries are invalid.
 _DAMAGE = ValueError, TypeError, AttributeError, IndexError, OverflowError, RecursionError
 
 

@@ -1,4 +1,4 @@
-"""A model with nothing in it but plain data, or a refusal that names the code that it holds."""
+"""Converting a model to plain data. A model that holds code is refused, with an error that names the code."""
 
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -15,7 +15,7 @@ _JOBLIB = "Store the whole model with joblib.dump instead."
 
 @dataclass(frozen=True)
 class StoredGenerator:
-    """One of `usvm.universum`, among an SVM's parameters."""
+    """The stored form of a generator from `usvm.universum`, among an SVM's parameters."""
 
     name: str
     parameters: dict[str, Any]
@@ -45,7 +45,7 @@ def storable(model: Model) -> Model:
 
 
 def live_parameter(value: Any) -> Any:
-    """A parameter as an estimator takes it, with a real generator for each stored one."""
+    """Return a stored parameter as an estimator takes it, with each `StoredGenerator` instantiated."""
     if isinstance(value, list):
         return list(map(live_parameter, value))
     if not isinstance(value, StoredGenerator):
@@ -70,7 +70,7 @@ def _plain_parameter(value: Any) -> Any:
 
 
 def _plain_steps(transformer: Any) -> list[Any]:
-    # Late, as is `_generators`: these load scikit-learn, which reading a model file does not need.
+    # Imported late, as in `_generators`: these load scikit-learn, which reading a model file does not need.
     from sklearn import preprocessing
 
     from usvm._features.columns import Columns

@@ -1,8 +1,8 @@
-"""From a file of model format 1, 2 or 3 to today's `Model`. No other code knows those formats.
+"""Reading model formats 1, 2 and 3 into the current `Model`. No other code knows those formats.
 
-Formats 2 and 3 are a tree of objects. Each has its class's name in "estimator", its own keys, and its named
-"parts", whose arrays lie in folders of those names. A key that a later release added is absent from earlier
-files. Format 1 is the same objects, merged into one.
+Formats 2 and 3 are a tree of objects. Each object has its class name in "estimator", its own keys, and named
+"parts", whose arrays are in folders with those names. A key that a later release added is absent from earlier
+files. Format 1 has the same objects, merged into one.
 """
 
 from dataclasses import fields, replace
@@ -42,7 +42,7 @@ class _Object(NamedTuple):
 
 
 def upgrade(archive: Archive) -> Model:
-    """The model, not yet checked."""
+    """Return the model in an archive of an earlier format, without validating it."""
     document, arrays = archive
     return _model(
         _tree_of_format_1(document, arrays) if document["version"] == 1 else _tree(document, arrays)
@@ -92,7 +92,7 @@ def _model(stored: _Object) -> Model:
 
 
 def _svm(stored: _Object) -> Svm:
-    """Any shift of the thresholds is in its intercept already."""
+    """Read an SVM. These formats include any shift of the thresholds in the intercept."""
     keys, arrays = stored.keys, stored.arrays
     about, width, metric = keys["kernel"], keys["n_features"], None
     if about["name"] == "adaptive":
@@ -124,7 +124,7 @@ def _svm(stored: _Object) -> Svm:
 
 
 def _open_set(outline: Model, stored: _Object) -> Model:
-    """`outline` has its classes and the features that it takes."""
+    """Read an `OpenSetClassifier`. `outline` supplies the classes and the input features."""
     keys, arrays, parts, parameters = stored.keys, stored.arrays, stored.parts, _parameters(stored.keys)
     rejector = Rejector(
         stored.rows("rows", len(arrays["codes"]), keys["width"]),
@@ -148,18 +148,18 @@ def _open_set(outline: Model, stored: _Object) -> Model:
         model = _model(parts["model"])
     else:
         model = replace(outline, transformers=tuple(step for part in parts.values() for step in _steps(part)))
-    if model.schema is None:  # one from the command may be frozen inside, and then says what is taken
+    if model.schema is None:  # a frozen model from `usvm train` keeps its own input features
         model = replace(model, n_features=outline.n_features, feature_names=outline.feature_names)
     return replace(model, rejector=rejector, rule=replace(model.rule, rejection=rejection))
 
 
 def _with_input(model: Model, keys: dict[str, Any]) -> Model:
-    """A model of the command. The schema gets its classes from the model, once that has been checked."""
+    """Add the schema of a model from `usvm train`. `read_model` fills in its classes after validation."""
     given = {field.name: keys[field.name] for field in fields(Schema) if field.name in keys}
     schema = Schema(**given, classes=[], verbatim=list(keys["text"]), in_ticks=True)
     units = {schema.columns.index(name): unit for name, unit in keys.get("units", {}).items()}
     first, *rest = model.transformers or [None]
-    if units and first is None:  # the units need a place, in a step that changes no number
+    if units and first is None:  # the units need a `Columns` step, so add one that changes no number
         width = schema.width
         numbers = Numbers(width, np.zeros(width), np.zeros(width), np.ones(width))
         first = Columns(Parser(width), numbers, True, {}, np.ones(0), scaled=False)
@@ -211,7 +211,7 @@ def _columns(stored: _Object) -> Columns:
 
 
 def _items(stored: _Object) -> Any:
-    # Late: a table needs none of their libraries.
+    # Imported late: a model of a plain table does not need their libraries.
     from usvm._features.items import Items
     from usvm._features.pictures import Pixels, Tones
     from usvm._features.pretrained import Pretrained
