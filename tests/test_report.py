@@ -179,6 +179,12 @@ def test_the_python_runs_for_tables_and_texts(X):
     assert code_in(result.to_html()) == [python.fit_call(result), python.compare_call(result)]
 
 
+def test_the_python_names_no_labels_of_a_universum_that_was_not_given():
+    rows = {"X_test": NUMBERS + 0.3, "y_test": LABELS, "X_outside": NUMBERS * [1, -1, 1]}
+    result = compare(NUMBERS, LABELS, reject_rate=0.1, random_state=0, **rows)
+    assert executed(python.compare_call(result), X=NUMBERS, y=LABELS, **rows).rejection == result.rejection
+
+
 def accuracy(model, X, y):
     return model.score(X, y)
 

@@ -20,6 +20,7 @@ X, Y = [[1.5, 2000], [-3, 4], [5, 6.25], [7, 8]], ["café", "tea", "café", "tea
         CLEAN,
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        f"\ufeff{CLEAN}".encode("utf-32-be"),
         CLEAN.replace("\n", "\r\n").encode("cp1252"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "  "),

@@ -86,3 +86,10 @@ def test_a_damaged_model_is_refused(damage, tmp_path):
             bad.writestr(name, json.dumps(json.loads(content) | damage) if name == "model.json" else content)
     with pytest.raises(ValueError, match="damaged"):
         usvm.load(tmp_path / "bad")
+
+
+def test_a_large_class_with_validation_rows_among_its_own_loads(tmp_path):
+    X, y, _ = clusters(1, 2100)
+    model = OpenSetClassifier(random_state=0).fit(X, y, X_val=X[::10], y_val=y[::10])
+    usvm.save(model, tmp_path / "model.usvm")
+    assert_array_equal(usvm.load(tmp_path / "model.usvm").score_samples(NEW), model.score_samples(NEW))

@@ -262,7 +262,9 @@ class Columns:
             fills |= dict.fromkeys(parser.categories, "no category") | dict.fromkeys(parser.encoded, "empty")
             notes.append(f"{names} has {count}, treated as {fills[gappy[0]]}.")
         elif gappy:
-            notes.append(f"{names} have {count}. Missing numbers are replaced by the training median.")
+            has_numbers = not set(gappy).isdisjoint(parser.numeric)
+            filling = " Missing numbers are replaced by the training median." if has_numbers else ""
+            notes.append(f"{names} have {count}.{filling}")
         for j, encoder in self.encoders.items():
             notes += encoder.describe_cuts(cells.others[j])
         return notes

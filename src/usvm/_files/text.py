@@ -116,7 +116,7 @@ def _decoded(path: Path, whole: bool, encoding: str) -> Iterator[str]:
             file.seek(limits.MAX_BYTES)
             limits.check_size(path, file.tell() + 1 if file.read(1) else 0)
         file.seek(0)
-        marks = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF32_LE: "utf-32"}
+        marks = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32"}
         marks |= dict.fromkeys([codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE], "utf-16")
         encoding = next((name for mark, name in marks.items() if start.startswith(mark)), encoding)
         text = io.TextIOWrapper(file, encoding, errors="surrogateescape")

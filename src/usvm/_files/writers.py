@@ -22,6 +22,8 @@ from usvm._files.spelling import is_number
 from usvm._files.text import COMPRESSION, extension
 from usvm._runtime.types import Array, RawRows
 
+_FORMULA = re.compile(r"\s*[-+=@]|[\t\r]")
+
 
 def is_page(path: FilePath | None) -> bool:
     return path is not None and Path(path).suffix.lower() in (".html", ".htm")
@@ -145,13 +147,12 @@ def _written(cell: Any) -> str:
 
 def _inert(cell: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    risky = re.match(r"\s*[-+=@]|[\t\r]", cell) and not is_number(cell)
-    return f"'{cell}" if risky else cell
+    return f"'{cell}" if _FORMULA.match(cell) and not is_number(cell) else cell
 
 
 def without_apostrophe(cell: str) -> str:
-    """Remove the apostrophe that `_inert` puts directly before a leading -, +, = or @."""
-    return re.sub(r"^'(?=[-+=@])", "", cell)
+    """Remove the apostrophe that `_inert` puts before a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
 def _dense(X: RawRows) -> Array:

@@ -15,7 +15,7 @@ from usvm._learn.prepare import Prepared
 from usvm._learn.task.candidates import Candidates
 from usvm._learn.task.examples import RANDOM, Examples
 from usvm._learn.task.task import Task, folds_of_groups, joined
-from usvm._model.rejector import RIDGE, SYSTEM_ROWS, UNIVERSUM, Rejector, combined
+from usvm._model.rejector import RIDGE, UNIVERSUM, Rejector, combined
 from usvm._runtime.memo import Memo
 from usvm._runtime.sampling import by_content, capped, places_in_class, turns
 from usvm._runtime.types import Array, Rows
@@ -27,6 +27,7 @@ from usvm._solver.kernels.kernel import Kernel
 from usvm._solver.optimisers.cholesky import Cholesky
 from usvm._solver.optimisers.solution import coefficients_of
 
+SYSTEM_ROWS = 2000  # the most labelled rows in the least-squares system, apart from validation rows
 _COST = 0.1  # the cost of a pile row, relative to a labelled row
 _SPAN_ROWS = 300  # confidently classified pile rows join a class's span until it has this many rows
 _TURNS = 10  # the most folds ("turns") to hold rows out in, since each fold sorts the pile again

@@ -15,7 +15,6 @@ from usvm._solver.kernels.expansion import Expansion
 from usvm._solver.kernels.kernel import Kernel
 
 RIDGE = 0.03
-SYSTEM_ROWS = 2000  # the most labelled rows in the least-squares system, apart from validation rows
 UNIVERSUM = -1  # in place of a class's code
 REMOTE = 1e-3  # a row is remote below this mean kernel value with the labelled rows (usually about 0.4)
 TINY = 1e-12  # a squared distance in feature space below this is rounding
@@ -73,7 +72,7 @@ class Rejector:
         require(0 < self.centre <= 1 + TINY, "centre")
         require_positions(self.codes - UNIVERSUM, "codes", n_classes + 1, ascending=False)
         sizes = np.bincount(self.codes[self.codes != UNIVERSUM], minlength=n_classes)
-        require(0 < sizes.min() <= sizes.max() <= SYSTEM_ROWS, "codes")
+        require(sizes.min() > 0, "codes")
         require(self.in_system.dtype == bool and self.in_system.shape == self.codes.shape, "in_system")
         require_positions(self.ignored, "ignored", width)
         require_floats(self.rows, "rows", len(self.codes), width)

@@ -22,6 +22,7 @@ from usvm._compare.result import Comparison
 from usvm._learn.estimators.open_set import OpenSetClassifier
 from usvm._learn.scorers import OF_ONE_CLASS
 from usvm._learn.task.candidates import Candidates
+from usvm._learn.task.task import joined
 
 _PUBLIC_MODULES = "usvm", "usvm.encoders"  # these re-export the classes that usvm defines in private modules
 _LONGEST_ARRAY = 100  # a larger array is referred to by name, not written out
@@ -46,7 +47,7 @@ def fit_call(result: Comparison) -> str:
 def compare_call(result: Comparison) -> str:
     experiment, code = result.experiment, _Code()
     arguments = [f"{name}={name}" for name in _data_names(result)]
-    if result.rejection is not None and result.rejection.n_unseen:
+    if result.rejection is not None and pd.notna(joined(experiment.task.pools, "y")).any():
         arguments.append("y_universum=y_universum")
     for name in "positive", "rivals", "estimator", "train_size", "val_size", "repeats", "reject_rate":
         if (value := getattr(experiment, name)) is not None and (name != "rivals" or value):

@@ -446,7 +446,7 @@ def design(result: Comparison) -> str:
     elif result.experiment.task.labelled.is_testable.all():
         tested = f"the rest of the {settings['n_rows']:,} rows"
     else:
-        tested = "the rest, except for rows from labelling sheets"
+        tested = "the rest, except for the rows of labelling sheets that were not drawn at random"
     subject, rule = ("both models were", " in the same way") if shows_usvm(result) else ("the SVM was", "")
     if len(result.draws) > 1:
         subject = f"in each of {len(result.draws)} train/test splits, {subject}"

@@ -280,9 +280,7 @@ def thin_pools(trials: Trials, svm: Choice) -> None:
     """
     evaluation = trials.evaluation
     candidates, seed = evaluation.candidates, evaluation.fixed.random_state
-    if evaluation.fixed.kernel == "precomputed" or all(
-        len(pool) <= _LARGE_POOL for pool in candidates.pools.values()
-    ):
+    if all(len(pool) <= _LARGE_POOL for pool in candidates.pools.values()):
         return
     (model, _), encoding = evaluation.fit(svm), evaluation.encoding(svm)
 

@@ -68,7 +68,7 @@ def _are_mixed(rows: Array, size: int, is_mixture: Callable[[Array, Array], bool
     if (found := sum(is_mixture(row, parents) for row in tried)) < fewest:
         return False
     by_chance = max(sum(is_mixture(row, parents) for row in control) for control in _controls(parents, tried))
-    return found >= _FEWEST + _OVER_CHANCE * by_chance
+    return found >= fewest + _OVER_CHANCE * by_chance
 
 
 def _are_rounded_averages(rows: Array, size: int) -> bool:
