@@ -48,9 +48,9 @@ SIDES = {
 }
 
 
-def draw(file, n_labels, side, seed):
+def draw(n_labels, side, seed):
     """The table to train on, and the one to test on."""
-    table, random = pd.read_csv(shared(file)), np.random.default_rng(seed)
+    table, random = pd.read_csv(shared("banking77.csv")), np.random.default_rng(seed)
     size, sizes = n_labels + N_TESTED, table["label"].value_counts().sort_index()
     names = random.choice(sizes.index[sizes >= 30 + N_TESTED], N_CLASSES, replace=False)
     rows = pd.concat(table[table["label"] == name].sample(size, random_state=seed) for name in names)
@@ -66,7 +66,7 @@ def command(line):
 
 
 def error_of(n_labels, side, seed, keeps_all):
-    train, test = draw("banking77.csv", n_labels, side, seed)
+    train, test = draw(n_labels, side, seed)
     extra = ",".join(train.columns[2:])
     with TemporaryDirectory() as folder, chdir(folder):
         train.to_csv("train.csv", index=False)

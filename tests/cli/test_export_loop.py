@@ -91,6 +91,22 @@ def test_a_column_of_texts_may_hold_either_delimiter(usvm, delimiter, header):
     assert sheet_in("answers.csv")[header].tolist() == texts
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id|text\n1|lost card, help\n2|pay my bill\n3|stolen wallet\n",
+        'Tickets\nid,text\n1,"Hi\nlost card\nBye"\n2,"Hi\npay my bill\nBye"\n3,"Hi\nstolen wallet\nBye"\n',
+    ],
+)
+def test_a_table_whose_lines_mostly_lack_a_comma_is_still_a_table(usvm, content):
+    pd.DataFrame({"text": TEXTS}).to_csv("export.csv", index=False)
+    Path("names.txt").write_text("lost_card\npay bill\n")
+    usvm("train --class-names names.txt --unlabelled export.csv -o model")
+    Path("new.csv").write_text(content)
+    usvm("predict model new.csv --top 1 -o answers.csv")
+    assert sheet_in("answers.csv")["id"].astype(int).tolist() == [1, 2, 3]
+
+
 def test_names_alone_in_python_and_with_validation_rows(usvm):
     search = UniversumSVCCV(preprocessor="auto").fit(["lost card", "pay bill"], NAMES[:2], X_unlabelled=TEXTS)
     assert search.predict(["stolen wallet", "invoice due"]).tolist() == NAMES[:2].tolist()
@@ -298,3 +314,11 @@ def test_no_name_of_a_class_leads_out_of_the_folder(usvm, tmp_path):
         ["_._up", "_tmp_x", "__", "a_b", "a_b_", "_CON"]
     )
     assert len(contents("out")) == len(TEXTS)
+
+
+def test_a_sensitivity_needs_more_than_the_name_of_its_class(usvm):
+    pd.DataFrame({"text": TEXTS}).to_csv("export.csv", index=False)
+    pd.DataFrame({"text": np.array(TEXTS)[KINDS == 0][:12], "label": NAMES[0]}).to_csv("few.csv", index=False)
+    Path("names.txt").write_text("lost_card\npay_bill\n")
+    flags = "--class-names names.txt --unlabelled export.csv --sensitivity 0.9 --positive pay_bill"
+    assert "held-out rows of the positive class" in usvm(f"train few.csv {flags} -o model", status=1).err

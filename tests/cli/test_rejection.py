@@ -73,5 +73,6 @@ def test_a_loaded_model_takes_a_new_threshold(usvm):
     model, new = load("m"), table(clusters(2, seed=1)[0], "cat")
     model.threshold_ = np.median(model.score_samples(new))
     assert np.mean(model.predict(new) == "unknown") == 0.5
+    assert model.estimator_.threshold_ == model.threshold_
     usvm("train pets.csv -o plain")
     assert not hasattr(load("plain"), "threshold_")

@@ -1,6 +1,7 @@
 """A data frame's leaks are stopped as a file's are."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -53,4 +54,16 @@ def test_averages_are_refused_beside_groups():
     with pytest.raises(ValueError, match="holds averages"):
         UniversumSVCCV().fit(
             X, y, groups=np.arange(120) // 2, X_universum=RandomAveraging().generate(X, y, 0)
+        )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_crosses_of_coarse_categories_are_refused(seed):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.choice(["red", "green", "blue"], size=(100, 20))).add_prefix("q")
+    X.assign(label=random.permutation(["a", "b"] * 50)).to_csv("noise.csv", index=False)
+    usvm("generate noise.csv -o crosses.csv --universum random-averaging:1000")
+    with pytest.raises(ValueError, match="holds averages"):
+        UniversumSVCCV(preprocessor="auto").fit(
+            X, pd.read_csv("noise.csv")["label"], X_universum=pd.read_csv("crosses.csv")
         )

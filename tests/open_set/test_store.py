@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 import usvm
 from tests.open_set.samples import clusters, strangers
 from usvm import OpenSetClassifier, UniversumSVC, WithUniversum
-from usvm.encoders import TextEncoder
+from usvm.encoders import ImageEncoder, TablePreprocessor, TextEncoder
 
 FIXTURES = Path(__file__).parent / "format2"
 X, y, U = clusters(each=10, others=10)
@@ -91,5 +93,38 @@ def test_a_damaged_model_is_refused(damage, tmp_path):
 def test_a_large_class_with_validation_rows_among_its_own_loads(tmp_path):
     X, y, _ = clusters(1, 2100)
     model = OpenSetClassifier(random_state=0).fit(X, y, X_val=X[::10], y_val=y[::10])
+    assert_array_equal(stored(model, tmp_path).score_samples(NEW), model.score_samples(NEW))
+
+
+def stored(model, tmp_path):
     usvm.save(model, tmp_path / "model.usvm")
-    assert_array_equal(usvm.load(tmp_path / "model.usvm").score_samples(NEW), model.score_samples(NEW))
+    return usvm.load(tmp_path / "model.usvm")
+
+
+@pytest.mark.parametrize("form", [np.array, list])
+def test_a_model_of_images_given_as_arrays_loads(form, tmp_path):
+    images = form(np.random.default_rng(0).integers(255, size=(30, 8, 6), dtype="u1"))
+    model = OpenSetClassifier(UniversumSVC(), preprocessor=ImageEncoder()).fit(images, y)
+    assert_array_equal(stored(model, tmp_path).score_samples(images), model.score_samples(images))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("rows", "steps"),
+    [
+        (sparse.csr_matrix(X, dtype="f4"), [MaxAbsScaler()]),
+        (X * [np.nan, 1, 1, 1, 1], [StandardScaler(), TablePreprocessor()]),
+    ],
+    ids=["float32", "an empty column"],
+)
+def test_a_scaler_is_stored_as_it_is(rows, steps, tmp_path):
+    model = make_pipeline(*steps, UniversumSVC()).fit(rows, y)
+    assert_array_equal(stored(model, tmp_path).decision_function(rows), model.decision_function(rows))
+
+
+def test_a_threshold_that_accepts_all_is_stored(tmp_path):
+    model = OpenSetClassifier(UniversumSVC()).fit(X, y)
+    model.threshold_ = -np.inf
+    assert set(stored(model, tmp_path).predict(NEW)) <= set(y)
+    with pytest.raises(ValueError, match="must be a number"):
+        model.threshold_ = np.nan

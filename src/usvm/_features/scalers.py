@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from usvm._runtime.checks import require, require_floats
+from usvm._runtime.checks import require
 from usvm._runtime.types import Array, RawRows, is_sparse
 
 SCALERS = "StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "Normalizer"
@@ -57,9 +57,10 @@ class Scaler:
         require(self.name in SCALERS, self.name)
         require(self.names is None or len(self.names) == self.n_features_in_, "names")
         for name, array in _arrays_of(self.fitted).items():
-            require_floats(array, name, self.n_features_in_)
+            # An empty column has NaN here, and a scaler of float32 rows keeps float32.
+            require(array.dtype.kind == "f" and array.shape == (self.n_features_in_,), name)
 
 
 def _arrays_of(scaler: Any) -> dict[str, Array]:
     arrays = {name: getattr(scaler, f"{name}_", None) for name in _ARRAYS}
-    return {name: np.asarray(array, np.float64) for name, array in arrays.items() if array is not None}
+    return {name: np.asarray(array) for name, array in arrays.items() if array is not None}

@@ -110,8 +110,7 @@ def _read_text(path: Path, kind: str, options: Options) -> Iterator[Table]:
     pieces = read_pieces(path, whole=whole, encoding=options.encoding)
     first = next(pieces, "")
     lines, is_table = first_lines(first), kind in items.TABLES
-    texts = options.texts
-    is_plain = len(texts) == 1 and items.is_plain_text(lines, kind, texts[0], options.n_features or 1)
+    may_be_texts = len(options.texts) == 1 and not items.has_header_with(lines, options.texts[0])
     if kind in (".json", ".jsonl", ".ndjson") or records.is_json(lines):
         text = "".join(read_pieces(path, whole=True, encoding=options.encoding or "utf-8"))
         yield _turned(records.read_json(path, text, options), options)
@@ -119,9 +118,9 @@ def _read_text(path: Path, kind: str, options: Options) -> Iterator[Table]:
         yield _turned(read_arff(path, options.encoding), options)
     elif records.is_fasttext(lines, is_table):
         yield from records.fasttext_tables(path, chain([first], pieces))
-    elif is_plain:
+    elif may_be_texts and items.is_plain_text(lines, kind, options.n_features or 1):
         yield from _read_texts(path, first, pieces, options, None)
-    elif len(texts) == 1 and (delimiter := items.unused_delimiter(lines)):
+    elif may_be_texts and (delimiter := items.unused_delimiter(lines)):
         yield from _read_texts(path, first, pieces, options, delimiter)
     elif kind in (".libsvm", ".svm") or (not is_table and is_libsvm(lines)):
         yield from libsvm_tables(path, chain([first], pieces))

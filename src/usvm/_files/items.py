@@ -26,12 +26,16 @@ def items_table(path: Path, items: Sequence[str], role: Role, lines: Sequence[in
     return table.fill([(0, items)])
 
 
-def is_plain_text(lines: list[str], kind: str, name: str, width: int) -> bool:
-    """Whether each line is one text, rather than a row of a table whose `width` features include `name`."""
+def has_header_with(lines: list[str], name: str) -> bool:
+    """Whether one of the first lines has this column name among several cells."""
+    first = list(filter(str.strip, lines))[:5]
+    rows = [[word(cell.strip('" ')) for cell in re.split("[\t,;|]", line)] for line in first]
+    return any(word(name) in row and len(row) > 1 for row in rows)
+
+
+def is_plain_text(lines: list[str], kind: str, width: int) -> bool:
+    """Whether each line is one text, rather than a row of a table with `width` features."""
     lines = list(filter(str.strip, lines))
-    rows = [[word(cell.strip('" ')) for cell in re.split("[\t,;|]", line)] for line in lines[:5]]
-    if any(word(name) in row and len(row) > 1 for row in rows):
-        return False
     marks = "\t,;" if kind in TABLES or width > 1 else "\t"
     has_quotes = kind in TABLES and any(line.startswith('"') for line in lines)
     return not has_quotes and all(sum(mark in line for line in lines) <= 0.9 * len(lines) for mark in marks)
@@ -49,7 +53,8 @@ def unused_delimiter(lines: list[str]) -> str | None:
     """
     bare = _outside_quotes(lines)
     has_marks = [re.search("[\t,;]", line) is not None for line in bare.split("\n")]
-    if has_marks[0] or 2 * sum(has_marks) > len(has_marks):
+    has_second_cell = re.search('[\t,;|]"', bare) is not None
+    if has_marks[0] or has_second_cell or 2 * sum(has_marks) > len(has_marks):
         return None
     return next((mark for mark in ",;" if mark not in bare), None)
 

@@ -65,7 +65,8 @@ class HeldOutRows:
         self.picked = (
             np.full(len(examples), RANDOM, object) if validation else examples.picked[self.positions]
         )
-        if aim.sensitivity is not None and self.positive not in self.codes[self.weights > 0]:
+        is_scored = (self.weights > 0) & (self.picked != NAME)
+        if aim.sensitivity is not None and self.positive not in self.codes[is_scored]:
             raise InputError("sensitivity needs held-out rows of the positive class.", "sensitivity")
         costs = costs_of(self.classes[self.codes], self.weights, aim.class_weight)
         self.shares: Array = costs / costs.sum()  # each row's weight in a mean

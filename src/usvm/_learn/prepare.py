@@ -278,7 +278,8 @@ class Prepared:
     def sorter(self, encoding: Encoding) -> "Sorter":
         """Return the sorter that classification and rejection share.
 
-        A table's pile is always sorted with scales fitted to the pile, even if the model's scales are not.
+        It uses the scales that were fitted to the pile, even if the model's were not. But an encoding that
+        rejection has made blind to dates gets a sorter of its own.
         """
         pools = self.task.pools
         for scaling in range(len(self.scalings)):

@@ -63,6 +63,8 @@ def concatenated(parts: Sequence[RawRows]) -> RawRows:
 
 def features_of(X: RawRows) -> tuple[int | None, list[str] | None]:
     """Return the number of features in X and their names. Each is None if scikit-learn cannot find it."""
+    if isinstance(X, list | tuple | np.ndarray) and len(X) and getattr(X[0], "ndim", 0) > 1:
+        return None, None  # images as arrays, whose height scikit-learn would take for that number
     found = _Features()
     with checking_input():
         validate_data(found, X, skip_check_array=True)

@@ -316,8 +316,14 @@ class Wrapper(Classifier):
 
     @threshold_.setter
     def threshold_(self, threshold: float) -> None:
-        rule = replace(self._model.rule, rejection=replace(self._rejection, threshold=float(threshold)))
+        if np.isnan(threshold):
+            raise InputError("threshold_ must be a number; got NaN.")
+        threshold = float(np.nan_to_num(float(threshold)))  # the model file has no infinity
+        rule = replace(self._model.rule, rejection=replace(self._rejection, threshold=threshold))
         self._model = replace(self._model, rule=rule)
+        inner = unwrapped(getattr(self, "estimator_", None))[-1]
+        if isinstance(inner, Wrapper) and inner._model.rejector is self._model.rejector:
+            inner.threshold_ = threshold
 
     @property
     def _rejection(self) -> Rejection:

@@ -23,6 +23,7 @@ _TRIED = 48  # rows sampled from each set
 _FEWEST = 5  # sampled rows that must be mixtures of two labelled rows (their "parents")
 _FEWEST_CROSSED = 20  # or that must combine two rows' categories, as real rows of related columns often do
 _OVER_CHANCE = 8  # extra mixtures required for each control row that looks like a mixture
+_NEARLY_ALL = 46  # sampled rows; so many mixtures suffice if the controls have at most a third as many
 _DIMENSIONS = 32  # of the random projection in which lines are looked for
 _EXACT_DIMENSIONS = 4  # projected dimensions that suffice to find unrounded averages
 _STRAIGHT = 1e-5  # radians
@@ -68,7 +69,7 @@ def _are_mixed(rows: Array, size: int, is_mixture: Callable[[Array, Array], bool
     if (found := sum(is_mixture(row, parents) for row in tried)) < fewest:
         return False
     by_chance = max(sum(is_mixture(row, parents) for row in control) for control in _controls(parents, tried))
-    return found >= fewest + _OVER_CHANCE * by_chance
+    return found >= _FEWEST + _OVER_CHANCE * by_chance or found >= max(_NEARLY_ALL, 3 * by_chance)
 
 
 def _are_rounded_averages(rows: Array, size: int) -> bool:
