@@ -17,7 +17,7 @@ from tests.export.test_export import assert_agrees, run, run_alone, table
 from usvm import OpenSetClassifier, UniversumSVC, UniversumSVCCV, export_onnx, load
 from usvm._cli import main
 from usvm._model.export import blocks
-from usvm.encoders import TextEncoder
+from usvm.encoders import TablePreprocessor, TextEncoder
 
 pytestmark = pytest.mark.usefixtures("_empty_folder")
 REQUESTS = Path(__file__).parents[2] / "docs/tutorials/clinc150"
@@ -164,3 +164,14 @@ def test_released_models(name, data_dir):
         found = answers(texts[: len(expected)].tolist())
         assert found["label"].tolist() == expected["label"].tolist()
         assert "score" not in expected or np.allclose(found["score"], expected["score"], atol=1e-3)
+
+
+@pytest.mark.slow
+def test_two_texts_of_different_lengths_with_the_real_encoder():
+    table = pd.read_csv(Path(__file__).parents[2] / "docs/tutorials/clinc150/few.csv")
+    X = pd.DataFrame({"subject": table.text.str[:12], "body": table.text + ", and thank you very much"})
+    texts = TablePreprocessor(text=list(X), keep=list(X))
+    model = make_pipeline(texts, UniversumSVC(loss="squared")).fit(X, table.label)
+    export_onnx(model, "out", X=X)
+    answers = runpy.run_path("out/predict.py")["Model"]("out").predict(X.to_dict("records"))
+    assert [answer["label"] for answer in answers] == model.predict(X).tolist()

@@ -1,6 +1,9 @@
 """Rows of the classes in a Universum, and classes that one threshold would wrong."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
@@ -10,6 +13,7 @@ import usvm
 from tests.pile.test_learning import DIGITS, LABELS, digits, measures
 from usvm import OpenSetClassifier, UniversumSVC, UniversumSVCCV
 from usvm.datasets import load_mnist_sample
+from usvm.encoders import TextEncoder
 
 MODEL = OpenSetClassifier(reject_rate=0.1, random_state=0)
 pytestmark = pytest.mark.usefixtures("_empty_folder")
@@ -66,3 +70,12 @@ def test_a_rare_class_loses_not_much_more_than_was_asked():
     assert (np.mean(lost, axis=0) < [0.08, 0.15]).all()
     usvm.save(model, "model.usvm")
     assert_allclose(usvm.load("model.usvm").score_samples(data.X_test), model.score_samples(data.X_test))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_rows_a_class_do_not_condemn_a_clean_universum(seed):
+    folder = Path(__file__).parents[2] / "docs/tutorials/clinc150"
+    few = pd.read_csv(folder / "train.csv").sample(frac=1, random_state=seed).groupby("label").head(2)
+    model = OpenSetClassifier(UniversumSVC(loss="squared"), preprocessor=TextEncoder())
+    model.fit(few["text"], few["label"], X_universum=pd.read_csv(folder / "others.csv")["text"][:100])
+    assert model.rejector_.rows.shape[0] >= 30 + 100

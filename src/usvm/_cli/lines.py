@@ -28,13 +28,15 @@ class TrainLine:
             words.setdefault("search", ["--search", "auto"])
         return cls(words)
 
-    def text(self, with_universum: bool, has_pile: bool) -> str:
+    def text(self, with_universum: bool, has_pile: bool, reject_rate: float | None) -> str:
         words = self.words
         if not with_universum:
             words = {name: given for name, given in words.items() if name not in _OF_UNIVERSUM}
             words["universum"] = ["--universum", "none"]
             if has_pile:
                 words["unlabelled"] = ["--unlabelled", "none"]
+            if "auto" in words.get("reject_rate", ()):  # which needs the rows that are left out here
+                words["reject_rate"] = ["--reject-rate", f"{reject_rate:.2g}"]
         return shlex.join(
             ["usvm", "train", *(word for given in words.values() for word in given), "-o", "model.usvm"]
         )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -93,6 +94,9 @@ class Parser:
 
         An invalid cell raises an error that gives its location. Anything doubtful adds a note to the table.
         """
+        if self.units:
+            table = copy(table)  # it shares the notes, and the caller's cells stay as they were read
+            table.matrix = table.matrix.copy()
         for j, unit in self.units.items():
             if j in found:
                 table.matrix[:, found[j]] = numbers_in(table, found[j], unit, self.exact and table.is_callers)

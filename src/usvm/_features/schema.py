@@ -145,7 +145,7 @@ class Schema:
     def require(self, table: Table, found: dict[str, int], names: Iterable[str]) -> None:
         """Refuse a table that lacks any of these columns."""
         if absent := [name for name in names if name not in found]:
-            advice = f"Add the missing columns, or train with --drop {quoted(absent[0])}"
+            advice = f"Add or rename the missing columns, or train with --drop {quoted(absent[0])}"
             raise FileError(
                 table.path, f"lacks {listed(absent)}. Its columns are {listed(table.names)}. {advice}."
             )

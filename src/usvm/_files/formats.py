@@ -110,7 +110,7 @@ def _read_text(path: Path, kind: str, options: Options) -> Iterator[Table]:
     pieces = read_pieces(path, whole=whole, encoding=options.encoding)
     first = next(pieces, "")
     lines, is_table = first_lines(first), kind in items.TABLES
-    may_be_texts = len(options.texts) == 1 and not items.has_header_with(lines, options.texts[0])
+    may_be_texts = len(options.texts) == 1 and not items.shows_several_columns(lines, options.texts[0])
     if kind in (".json", ".jsonl", ".ndjson") or records.is_json(lines):
         text = "".join(read_pieces(path, whole=True, encoding=options.encoding or "utf-8"))
         yield _turned(records.read_json(path, text, options), options)

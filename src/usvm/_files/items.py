@@ -17,6 +17,7 @@ TABLES = (".csv", ".tsv")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 IMAGES = tuple(".jpg .jpeg .jfif .png .bmp .gif .tif .tiff .webp .avif .ppm .pgm .pbm".split())  # noqa: SIM905
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+_LATER_LONG_CELL = re.compile(r'[\t,;|]"(?:[^"\n]|"")*+\n(?:[^"]|"")*+"(?![^\t,;|\n])')
 _NAME_WORDS = 4  # the most words in a column's name, unless the name is a question from a form
 
 
@@ -26,11 +27,12 @@ def items_table(path: Path, items: Sequence[str], role: Role, lines: Sequence[in
     return table.fill([(0, items)])
 
 
-def has_header_with(lines: list[str], name: str) -> bool:
-    """Whether one of the first lines has this column name among several cells."""
+def shows_several_columns(lines: list[str], name: str) -> bool:
+    """Whether the lines have the column `name` among other cells, or a later cell that spans lines."""
     first = list(filter(str.strip, lines))[:5]
     rows = [[word(cell.strip('" ')) for cell in re.split("[\t,;|]", line)] for line in first]
-    return any(word(name) in row and len(row) > 1 for row in rows)
+    has_header = any(word(name) in row and len(row) > 1 for row in rows)
+    return has_header or _LATER_LONG_CELL.search(_outside_quotes(lines)) is not None
 
 
 def is_plain_text(lines: list[str], kind: str, width: int) -> bool:
@@ -53,8 +55,7 @@ def unused_delimiter(lines: list[str]) -> str | None:
     """
     bare = _outside_quotes(lines)
     has_marks = [re.search("[\t,;]", line) is not None for line in bare.split("\n")]
-    has_second_cell = re.search('[\t,;|]"', bare) is not None
-    if has_marks[0] or has_second_cell or 2 * sum(has_marks) > len(has_marks):
+    if has_marks[0] or 2 * sum(has_marks) > len(has_marks):
         return None
     return next((mark for mark in ",;" if mark not in bare), None)
 

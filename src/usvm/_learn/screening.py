@@ -120,7 +120,7 @@ class _Test:
             members = labelled.codes == code
             scores = pd.Series(self.own[members, code]).groupby(labelled.groups[members]).mean().to_numpy()
             counts[code], ranks[code] = len(scores), (rank := max(2, len(scores) // 4))
-            above[code] = np.sum(others > np.sort(scores)[-rank]) if len(scores) >= rank else 0
+            above[code] = np.sum(others > np.sort(scores)[-rank]) if len(scores) >= 2 * rank else 0
         self.likely = above / len(pool) * (counts + 1) / ranks
         least = above / len(pool) / betaincinv(ranks, np.maximum(counts + 1 - ranks, 1), 0.95)
         self.is_mixed = least.sum() > _MIXED and above.sum() >= 3 * _FEWEST_ABOVE

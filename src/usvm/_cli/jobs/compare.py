@@ -67,7 +67,8 @@ def run(flags: Comparing, command: str, train_line: TrainLine) -> None:
     )
     with running("Comparing", flags.scheduler):
         result = run_experiment(experiment)
-    line = train_line.text(result.recommended == "usvm", has_pile=data.prepared.given_pile is not None)
+    rate = None if result.rejection is None else result.rejection.reject_rate
+    line = train_line.text(result.recommended == "usvm", data.prepared.given_pile is not None, rate)
     _present(result, flags, flags.title, command, data.notes, line, data.files.schema.columns)
 
 

@@ -55,14 +55,7 @@ def run(flags: Predicting) -> None:
             place = f"{table.path}, from row {tally.rows + 1:,}" if tally.rows else table.path
             table.notes += [f"{place}: {note}" for note in _on_gaps(model, cells)]
             answers = answer_cells(model, cells, unseen)
-            labels, truth = schema.labels(table, label)
-            scored = pd.notna(labels)
-            if model.rejector is None and (scored & (truth < 0)).any():
-                table.note(
-                    f"rows with labels other than {listed(schema.classes)} are predicted but not scored."
-                )
-                scored &= truth >= 0
-            tally.add(answers, truth, np.asarray(scored))
+            tally.add(answers, *_truth(table, label, schema, rejects=model.rejector is not None))
             columns = columns_for(answers)
             columns += _copied(table, schema, found, label, flags, taken={word(name) for name, _ in columns})
             notes = abridged(table.notes)
@@ -80,6 +73,17 @@ def run(flags: Predicting) -> None:
         terminal.note(f"Wrote {counted(tally.rows, 'prediction')} to {file}.")
     if sorted_files is not None:
         terminal.note(sorted_files.summary())
+
+
+def _truth(table: Table, label: int | None, schema: Schema, rejects: bool) -> tuple[Array, Array]:
+    """Return the index of each row's true class, or −1, and whether the row is scored."""
+    labels, truth = schema.labels(table, label)
+    scored = np.asarray(pd.notna(labels))
+    are_labels = table.unit != "file" or (truth >= 0).any()  # or else the subfolders are, say, months
+    if not (rejects and are_labels) and (scored & (truth < 0)).any():
+        table.note(f"rows with labels other than {listed(schema.classes)} are predicted but not scored.")
+        scored = scored & (truth >= 0)
+    return truth, scored
 
 
 def _on_gaps(model: Model, cells: Cells) -> list[str]:

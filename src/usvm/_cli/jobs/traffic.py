@@ -138,10 +138,9 @@ def on_counts(pile: dict[str, Any], unknown: Any, task: Task) -> list[str]:
         return []
     lines, about = [""], "about " if size > _ANSWERED_ROWS else ""
     if unknown is None:
-        lines.append(
-            f"The model gives every row a class. Below, {quoted(list(counts)[-1])} counts the rows that in "
-            "fact belong to no class."
-        )
+        lines.append("The model gives every row a class, though some rows of the pile belong to none.")
+        *classes, strangers = counts
+        counts = {name: counts[name] for name in classes} | {"(no class)": counts[strangers]}
     else:
         away = counts[str(unknown)]["n_rows"]
         lines.append(

@@ -369,8 +369,8 @@ def rejection_caution(rejection: Rejection) -> str:
         )
     if rejection.n_seen == rejection.n_outside:
         return (
-            f"{stray} The test strangers are of the same kinds as the Universum. Strangers of new kinds will "
-            "be accepted more often."
+            f"{stray} The test strangers come from the Universum or share its labels. Strangers of new "
+            "kinds will be accepted more often."
         )
     return stray
 

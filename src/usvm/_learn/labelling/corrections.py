@@ -7,7 +7,6 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from usvm._features.pictures import as_picture, digest
@@ -20,6 +19,7 @@ from usvm._files.options import Options
 from usvm._files.spelling import encodable, spelling, word
 from usvm._files.table import LABELS, Table, strings
 from usvm._files.writers import without_apostrophe
+from usvm._learn.labelling.sheet import added_columns
 from usvm._runtime.errors import counted
 from usvm._runtime.types import Array
 
@@ -34,16 +34,27 @@ def has_corrections(table: Table) -> bool:
 
 
 def row_keys(table: Table, schema: Schema) -> Array:
-    """Return a checksum of each row's features, which identifies the row and its duplicates if they move."""
+    """Return two checksums for each row, joined by a hyphen, which identify the row if it moves.
+
+    The first covers the row's features, so its duplicates share it. The second covers all its data, and still
+    finds the row if a later command gives the columns other roles.
+    """
     if table.names:
-        found = schema.locate(table)[0]
-        names = [name for name in schema.columns or found if name in found]
-        columns = (_contents(table, found[name], schema.encoded.get(name)) for name in names)
-        rows = list(map("\0".join, zip(*columns, strict=True)))
+        found, label = schema.locate(table)
+        items = {found[name]: kind for name, kind in schema.encoded.items() if name in found}
+        features = [found[name] for name in schema.columns or found if name in found]
+        data = [j for j in range(len(table.names)) if j not in (label, *added_columns(table))]
+        cells = {j: _contents(table, j, items.get(j)) for j in {*features, *data}}
+        rows = range(len(table))
+        parts = [["\0".join(cells[j][row] for j in own) for row in rows] for own in (features, data)]
     else:
-        rows = [pairs_of(row, 0) for row in sparse.csr_matrix(table.matrix)]
+        parts = [[pairs_of(row, 0) for row in sparse.csr_matrix(table.matrix)]] * 2
     # The leading letter stops a spreadsheet from reading the key as a number.
-    return np.array([f"k{hashlib.sha256(encodable(row).encode()).hexdigest()[:16]}" for row in rows], object)
+    return np.array([f"k{_checksum(a)}-{_checksum(b)}" for a, b in zip(*parts, strict=True)], object)
+
+
+def _checksum(row: str) -> str:
+    return hashlib.sha256(encodable(row).encode()).hexdigest()[:12]
 
 
 def _contents(table: Table, column: int, item: str | None) -> list[str]:
@@ -61,25 +72,26 @@ class Corrections(NamedTuple):
     """The rows of a table from `usvm check` whose labels the user changed."""
 
     table: Table
-    labels: dict[str, str]  # the new labels, by row key
+    labels: dict[str, str]  # the new labels, by each checksum in the rows' keys
 
     def apply(self, tables: list[Table], schema: Schema) -> list[Array]:
         """Correct these tables' labels in place. Return a mask of the changed rows for each table."""
         found, changed = set[str](), []
         for table in tables:
             label = schema.locate(table)[1]
-            keys = row_keys(table, schema)
-            changed.append(np.asarray(pd.Index(keys).isin(self.labels)))
-            found.update(keys)
+            keys = [key.split("-") for key in row_keys(table, schema)]
+            corrected = [self.labels.get(first, self.labels.get(second)) for first, second in keys]
+            changed.append(np.array([own is not None for own in corrected], bool))
+            found.update(*keys)
             if changed[-1].any():
                 old = [""] * len(table) if label is None else table.typed(label)
-                new = [self.labels.get(key, own) for key, own in zip(keys, old, strict=True)]
+                new = [given if own is None else own for own, given in zip(corrected, old, strict=True)]
                 replaced = dict(compress(zip(table.places, old, strict=True), changed[-1]))
                 table.uncorrected = replaced | table.uncorrected
                 table.marks_strangers = NO_CLASS not in map(word, old) or table.marks_strangers
                 table.cells[LABELS if label is None else label] = strings(new)
-        keys = self.table.typed(self.table.positions[KEY])
-        if lost := [row for row, key in enumerate(keys) if key not in found]:
+        wanted = self.table.typed(self.table.positions[KEY])
+        if lost := [row for row, key in enumerate(wanted) if found.isdisjoint(key.split("-"))]:
             problem = (
                 "corrects a row that is in none of the other files. Was that row changed, or its file left "
                 "out?"
@@ -101,7 +113,7 @@ def read_corrections(name: str) -> Corrections | None:
     rows = [row for row in range(len(table)) if spelling(new[row]) != spelling(old[row])]
     table, labels = table.take(np.array(rows, int)), dict[str, str]()
     for place, key in enumerate(table.typed(table.positions[KEY])):
-        if labels.setdefault(key, new[rows[place]]) != new[rows[place]]:
+        if any(labels.setdefault(part, new[rows[place]]) != new[rows[place]] for part in key.split("-")):
             raise table.error(
                 place,
                 "is a duplicate of an earlier row, but has a different label. Give both the same label.",

@@ -106,7 +106,7 @@ def _own_cells(table: Table, schema: Schema, folder: Path) -> dict[str, Array]:
         names.get(j, name): table.typed(j)
         for j, name in enumerate(table.names)
         if j != label
-        and (j in names or j not in _added_columns(table))
+        and (j in names or j not in added_columns(table))
         and name not in schema.label_columns
         and (j in names or word(name) != word(_label_name(schema)))
     }
@@ -146,12 +146,12 @@ def is_sheet(table: Table, options: Options) -> bool:
     guesses = set(table.words(guess, False)) - {None}
     labels = (set(table.words(j, False)) - {None} for j in range(guess + 1, min(guess + 2, count)))
     are_labels = any(2 * len(guesses & own) >= min(len(guesses), len(own)) for own in labels)
-    return (are_labels or len(_added_columns(table)) > 1) and guess not in map(table.find, options.keep)
+    return (are_labels or len(added_columns(table)) > 1) and guess not in map(table.find, options.keep)
 
 
 def has_piles_form(sheet: Table) -> bool:
     """Whether the sheet's columns show the format in which the pile must be read."""
-    return word(sheet.names[_added_columns(sheet)[0] - 1]) not in (_ROW, _EXCERPT)
+    return word(sheet.names[added_columns(sheet)[0] - 1]) not in (_ROW, _EXCERPT)
 
 
 def as_leading(table: Table, options: Options) -> Table:
@@ -165,7 +165,7 @@ def as_leading(table: Table, options: Options) -> Table:
         )
         raise FileError(table.path, problem)
     sheet = _as_typed(table, list(range(len(table.names))))
-    sheet.declared |= dict.fromkeys(_added_columns(table), "dropped")
+    sheet.declared |= dict.fromkeys(added_columns(table), "dropped")
     sheet.picked, sheet.marks_strangers = _picked(table), True
     sheet.note(
         f"looks like a labelling sheet, so {quoted(GUESS)} is not used as a feature. To use it, name it in "
@@ -186,7 +186,7 @@ def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | No
         return None
     sheet = schema.read(source, own)
     label = sheet.find_label(_label_name(schema))
-    added = {label, *_added_columns(sheet)}
+    added = {label, *added_columns(sheet)}
     added.add(None if _ROW in schema.positions else sheet.positions.get(_ROW))
     kept = [j for j in range(len(sheet.names)) if j not in added]
     if not schema.named:  # columns are matched by position, so drop any that the user added after the guess
@@ -212,7 +212,7 @@ def read_sheet(source: FilePath, options: Options, schema: Schema) -> Table | No
     return table
 
 
-def _added_columns(table: Table) -> list[int]:
+def added_columns(table: Table) -> list[int]:
     """Return the positions of the columns that a sheet adds: any `kind` and `picked`, then `guess`."""
     if (guess := table.positions.get(GUESS)) is None:
         return []

@@ -10,7 +10,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from usvm._files.spelling import has_unlabelled_mark
-from usvm._runtime.errors import InputError, checking_input
+from usvm._runtime.errors import InputError, checking_input, counted
 from usvm._runtime.rows import count, indexable, subset
 from usvm._runtime.sampling import weight_sample
 from usvm._runtime.types import Array, RawRows
@@ -194,8 +194,16 @@ def _as_labels(y: Any) -> Array:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     with checking_input():
-        labels: Array = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
-    return labels
+        labels: Array = column_or_1d(y, warn=True)
+        if labels.dtype == object:
+            import pandas as pd  # late: a fit with numeric labels does not need it
+
+            if n_missing := int(pd.isna(labels).sum()):
+                raise InputError(
+                    f"The labels have {counted(n_missing, 'missing value')} (None or NaN). Leave those rows "
+                    "out, or give them as X_unlabelled."
+                )
+        return np.asarray(check_array(labels, ensure_2d=False, dtype=None, input_name="y"))
 
 
 def _as_weights(sample_weight: Any, size: int) -> Array:

@@ -125,7 +125,9 @@ class Graph:
         graph = onnx.compose.add_prefix(model, inner, inplace=True).graph
         for given in graph.input:
             tensor = given.type.tensor_type
-            shape = [size.dim_param or size.dim_value for size in tensor.shape.dim[1:]]
+            # The texts of two columns differ in length, so their open dimensions need different names.
+            sizes = tensor.shape.dim[1:]
+            shape = [prefix + size.dim_param if size.dim_param else size.dim_value for size in sizes]
             value = self.input(prefix + given.name.removeprefix(inner), tensor.elem_type, *shape)
             self._nodes.append(helper.make_node("Identity", [value.name], [given.name]))
         for node in graph.node:

@@ -1,0 +1,96 @@
+"""Exports as help desks and clinics write them, through several commands in a row."""
+
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.cli.test_export_loop import KINDS, NAMES, TEXTS
+from tests.cli.test_labelling import folders, sheet_in
+from usvm import UniversumSVCCV, load
+from usvm._cli.lines import TrainLine
+
+DAYS = pd.date_range("2024-01-01", periods=210)[np.random.default_rng(0).permutation(210)]
+
+
+def tickets():
+    bodies = [f"Hello team,\n{text}\n\nThanks,\nAnn" for text in TEXTS]
+    subjects = np.array(["Need some help", "A question", "Urgent", "Hello there"] * 53)[:210]
+    subjects = [f"{subject} {'abcdefg'[row % 7]}" for row, subject in enumerate(subjects)]
+    return pd.DataFrame({"created": DAYS, "subject": subjects, "body": bodies})
+
+
+def test_bodies_of_several_lines_are_one_row_each_without_a_training_file(usvm):
+    tickets().drop(columns="subject").to_csv("export.csv", index=False)
+    Path("names.txt").write_text("lost_card\npay bill\n")
+    usvm("train --class-names names.txt --unlabelled export.csv -o model")
+    usvm("predict model export.csv -o answers.csv")
+    assert np.mean((sheet_in("answers.csv")["label"] == NAMES[KINDS])[KINDS < 2]) > 0.85
+
+
+def test_the_subject_of_a_message_is_no_group(usvm):
+    tickets().assign(label=NAMES[KINDS]).to_csv("few.csv", index=False)
+    assert "Groups" not in usvm("train few.csv -C 1 -o model").err
+
+
+@pytest.mark.parametrize("name", ["Patient No.", "Patient #", "patient_nbr", "MRN", "client_code"])
+def test_a_patients_visits_are_held_out_together(usvm, name):
+    random, patients = np.random.default_rng(0), np.repeat(np.arange(50), 4)
+    X = random.normal(size=(50, 6))[patients] + 0.15 * random.normal(size=(200, 6))
+    y = (random.integers(2, size=50)[patients] + (random.random(200) < 0.1)) % 2
+    pd.DataFrame(X).add_prefix("x").assign(**{name: patients + 1001}, label=y).to_csv("v.csv", index=False)
+    assert json.loads(usvm("train v.csv --universum none -o model --json").out)["cv_error"] > 0.3
+
+
+@pytest.mark.parametrize("flags", ["", "--drop size"])
+@pytest.mark.parametrize(
+    "cells", [DAYS[:40], [f"${3 * row % 17}.50" for row in range(40)]], ids=["date", "money"]
+)
+def test_a_correction_applies_beside_dates_and_amounts_and_under_other_roles(usvm, cells, flags):
+    sizes, weights = np.random.default_rng(0).normal(size=(2, 40)).round(3)
+    table = pd.DataFrame({"when": cells, "size": sizes, "weight": weights, "label": ["ant", "bee"] * 20})
+    table.to_csv("few.csv", index=False)
+    usvm("check few.csv -o doubts.csv")
+    doubts = sheet_in("doubts.csv")
+    doubts.loc[doubts.index[doubts["label"] == "ant"][0], "label"] = "bee"
+    doubts.to_csv("doubts.csv", index=False)
+    assert "(19 of 'ant', 21 of 'bee')" in usvm(f"train few.csv doubts.csv {flags} -C 1 -o model").err
+
+
+@pytest.mark.parametrize("flags", ["", "--reject-rate 0.1"])
+def test_a_loaded_model_scores_true_and_false_as_the_command_does(usvm, flags):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3))).add_prefix("x")
+    table.assign(label=table.x0 + table.x1 > 0).to_parquet("churn.parquet")
+    usvm(f"train churn.parquet {flags} -o model")
+    error = json.loads(usvm("predict model churn.parquet --json").out)["error"]
+    assert load("model").score(table, table.x0 + table.x1 > 0) == pytest.approx(1 - error)
+    assert error < 0.3
+
+
+def test_subfolders_that_name_no_class_are_not_taken_for_strangers(usvm):
+    folders("png")
+    usvm("train few --encoder pixels --reject-rate 0.2 -o model")
+    Path("few/ant").rename(Path("few/january"))
+    assert json.loads(usvm("predict model few --json").out)["n_scored"] > 0
+    Path("few/bee").rename(Path("few/february"))
+    assert json.loads(usvm("predict model few --json").out)["n_scored"] == 0
+
+
+def test_the_recommended_line_without_a_pile_has_the_rate_that_the_pile_chose(usvm):
+    words = {
+        "train": ["train"],
+        "reject_rate": ["--reject-rate", "auto"],
+        "unlabelled": ["--unlabelled", "u"],
+    }
+    line = TrainLine(words).text(with_universum=False, has_pile=True, reject_rate=0.2)
+    result = json.loads(usvm(f"{shlex.join(shlex.split(line)[1:])} --json").out)
+    assert result["rejection"]["reject_rate"] == 0.2
+
+
+@pytest.mark.parametrize("blank", [None, np.nan, pd.NA])
+def test_blank_labels_in_python_are_named(blank):
+    with pytest.raises(ValueError, match=r"labels have 2 missing values.*X_unlabelled"):
+        UniversumSVCCV().fit(np.eye(6), pd.Series(["ant", "bee", "ant", "bee", blank, blank], dtype=object))
