@@ -32,8 +32,51 @@ def test_bodies_of_several_lines_are_one_row_each_without_a_training_file(usvm):
 
 
 def test_the_subject_of_a_message_is_no_group(usvm):
-    tickets().assign(label=NAMES[KINDS]).to_csv("few.csv", index=False)
+    table = tickets().assign(label=NAMES[KINDS])
+    table.assign(subject=np.random.default_rng(0).permutation(table["subject"])).to_csv(
+        "few.csv", index=False
+    )
     assert "Groups" not in usvm("train few.csv -C 1 -o model").err
+    people = [f"Ann {first}{second}" for first in "BCDEFG" for second in "aeiouyr"]
+    table.assign(subject=people * 5).to_csv("few.csv", index=False)  # each has one label
+    assert "Groups: 'subject'" in usvm("train few.csv -C 1 -o model").err
+
+
+def test_an_id_that_repeats_only_across_files_groups_them(usvm):
+    random = np.random.default_rng(0)
+    people = pd.DataFrame(random.normal(size=(50, 6))).add_prefix("x")
+    people = people.assign(customer_id=7 * np.arange(50) + 100, label=random.choice(["stay", "go"], 50))
+    visits = pd.concat([people] * 4)
+    visits.iloc[:, :6] += 0.15 * random.normal(size=(200, 6))
+    visits[:50].to_csv("few.csv", index=False)
+    visits[50:].to_csv("more.csv", index=False)
+    assert json.loads(usvm("train few.csv more.csv --universum none -o model --json").out)["cv_error"] > 0.25
+
+
+@pytest.mark.parametrize(
+    ("name", "title", "form"),
+    [
+        ("export.csv", "", {"sep": "|"}),
+        ("export.csv", "", {"sep": "|", "quoting": 1}),
+        ("export.csv", "Export of March\n", {}),
+        ("export.txt", "", {"sep": "\t"}),
+    ],
+)
+@pytest.mark.parametrize("body", ["{}", "Hi\n{}\nAnn\n"])
+def test_a_pile_alone_is_read_as_a_table_in_any_dialect(usvm, name, title, form, body):
+    table = pd.DataFrame({"id": range(210), "body": list(map(body.format, TEXTS))})
+    Path(name).write_text(title + table.to_csv(index=False, **form))
+    usvm(f"discover --unlabelled {name} -o kinds.csv")
+    assert set(sheet_in("kinds.csv")["body"].str.strip()) <= set(table["body"].str.strip())
+
+
+def test_the_automatic_rate_is_the_rate_of_its_threshold(usvm):
+    table = pd.DataFrame({"text": TEXTS, "label": NAMES[KINDS]})[KINDS < 2]
+    table[:30].to_csv("few.csv", index=False)
+    table[30:][["text"]].to_csv("export.csv", index=False)  # with no strangers
+    line = "train few.csv --unlabelled export.csv --reject-rate auto -o model --json"
+    rate, model = json.loads(usvm(line).out)["rejection"]["reject_rate"], load("model")
+    assert model.predict(TEXTS).tolist() == model.predict(TEXTS, reject_rate=rate).tolist()
 
 
 @pytest.mark.parametrize("name", ["Patient No.", "Patient #", "patient_nbr", "MRN", "client_code"])
@@ -94,3 +137,15 @@ def test_the_recommended_line_without_a_pile_has_the_rate_that_the_pile_chose(us
 def test_blank_labels_in_python_are_named(blank):
     with pytest.raises(ValueError, match=r"labels have 2 missing values.*X_unlabelled"):
         UniversumSVCCV().fit(np.eye(6), pd.Series(["ant", "bee", "ant", "bee", blank, blank], dtype=object))
+
+
+@pytest.mark.parametrize("backend", ["pyarrow", "numpy_nullable"])
+def test_nullable_columns_and_labels_keep_their_values(backend):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["a", "b"]).assign(
+        c=["x", "y"] * 20
+    )
+    y = (X["a"] > 0) + 2**60
+    search = UniversumSVCCV(preprocessor="auto")
+    expected = search.fit(X, y).predict(X).tolist()
+    X, y = (part.convert_dtypes(dtype_backend=backend) for part in (X, y))
+    assert search.fit(X, y).predict(X).tolist() == expected

@@ -111,3 +111,20 @@ def test_a_few_large_groups_of_unlike_rows_are_worth_more_than_a_few_rows():
     losses = 1.0 * (np.random.default_rng(0).random(2000) < 0.1)
     low, high = difference_interval(design_of(2000, copies=400), np.zeros(2000), losses)
     assert -0.01 < low < 0 < high < 0.01
+
+
+def test_unequal_folds_give_the_error_of_the_confusion_matrix():
+    random, sites = np.random.default_rng(0), np.repeat(np.arange(5), [100, 20, 20, 20, 20])
+    y = random.integers(2, size=180)
+    X = random.normal(size=(180, 3)) + 2 * (y * (sites > 0))[:, None]
+    svm = compare(X, y, groups=sites, random_state=0).svm
+    confusion = np.array(svm.metrics["confusion"])
+    assert svm.test_error == pytest.approx(1 - confusion.trace() / 180)
+    assert svm.class_errors["0"] == pytest.approx(1 - svm.metrics["specificity"])
+
+
+def test_noise_does_not_beat_guessing_when_the_test_rows_have_other_class_shares():
+    random, y, y_test = np.random.default_rng(0), np.repeat([0, 1], [31, 29]), np.repeat([0, 1], [25, 125])
+    for seed in range(3):
+        X, X_test = np.split(random.normal(size=(210, 200)), [60])
+        assert "guessing." in compare(X, y, X_test=X_test, y_test=y_test, random_state=seed).verdict[:50]

@@ -29,9 +29,10 @@ def conclude(experiment: Experiment, measurements: list[Measurement]) -> Compari
     pooled = _pooled(experiment, measurements)
 
     draws = [measurement.draw for measurement in measurements]
-    svm = usvm = mean_outcome([draw.svm for draw in draws], metrics(pooled, "svm"))
+    sizes = [len(measurement.partition.test) for measurement in measurements]
+    svm = usvm = mean_outcome([draw.svm for draw in draws], sizes, metrics(pooled, "svm"))
     if any(draw.usvm != draw.svm for draw in draws):
-        usvm = mean_outcome([draw.usvm for draw in draws], metrics(pooled, "usvm"))
+        usvm = mean_outcome([draw.usvm for draw in draws], sizes, metrics(pooled, "usvm"))
     difference, interval = pooled.difference(pooled.codes["usvm"], pooled.codes["svm"])
 
     effects = {universum.name: _effect(universum, measurements, pooled) for universum in first.candidates}
@@ -143,7 +144,7 @@ def _effect(universum: Universum, measurements: list[Measurement], pooled: Predi
     difference, interval = pooled.difference(codes, pooled.codes["svm"])
     return UniversumEffect(
         origin="generated" if not universum.pools else "both" if universum.generators else "supplied",
-        test_error=pooled.mean(codes != pooled.truth),
+        test_error=float(np.mean(codes != pooled.truth)),
         difference=difference,
         interval=list(interval),
         helped=interval[1] < 0,
@@ -180,7 +181,7 @@ def _rival_effect(name: str, measurements: list[Measurement], result: Comparison
     codes = np.concatenate([measurement.rival_codes[name] for measurement in measurements])
     difference, interval = pooled.difference(codes, pooled.codes[result.recommended])
     right = codes == pooled.truth
-    effect = RivalEffect(test_error=pooled.mean(~right), difference=difference, interval=list(interval))
+    effect = RivalEffect(test_error=float(np.mean(~right)), difference=difference, interval=list(interval))
     if result.settings["sensitivity"]:
         is_positive = pooled.truth == pooled.positive
         effect["sensitivity"] = float(right[is_positive].mean()) if is_positive.any() else None

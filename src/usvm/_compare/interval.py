@@ -27,12 +27,6 @@ class Design:
     is_crossed: bool = False  # whether the draws are the folds of a cross-validation
 
     @property
-    def weights(self) -> Array:
-        """The weight of each prediction, such that a weighted sum is the mean of the draws' means."""
-        sizes = np.bincount(self.draws)
-        return np.asarray(1 / (len(sizes) * sizes[self.draws]))
-
-    @property
     def n_draws(self) -> int:
         return int(self.draws.max()) + 1
 
@@ -48,13 +42,12 @@ def difference_interval(design: Design, differences: Array, losses: Array) -> tu
 
     One model's `losses` are used to estimate how correlated the rows of a group are.
     """
-    weights = design.weights
-    mean, groups = float(weights @ differences), _effective_count(design.groups)
+    mean, groups = float(differences.mean()), _effective_count(design.groups)
     if groups <= 1:
         return -1.0, 1.0
-    influence = weights * (differences - mean)
+    influence = (differences - mean) / len(differences)
     # One imaginary disagreement keeps a handful of real ones from looking certain (Agresti and Min, 2005).
-    imagined = 1 / _independent_rows(design, weights * (losses - weights @ losses)) ** 2
+    imagined = 1 / _independent_rows(design, (losses - losses.mean()) / len(losses)) ** 2
     variance, quantile = _variance(design, influence, groups, 1 / design.n_draws + design.overlap, imagined)
     half = quantile * float(np.sqrt(variance))
     return max(mean - half, -1.0), min(mean + half, 1.0)

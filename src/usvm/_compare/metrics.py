@@ -27,15 +27,11 @@ class Predictions:
     def losses(self, codes: Array) -> Array:
         return np.asarray(self.costs * (codes != self.truth))
 
-    def mean(self, values: Array) -> float:
-        """The mean of the draws' means."""
-        return float(self.design.weights @ values)
-
     def difference(self, codes: Array, baseline: Array) -> tuple[float, tuple[float, float]]:
         """Return the mean loss of `codes` minus that of `baseline`, and its confidence interval."""
         differences = self.losses(codes) - self.losses(baseline)
         interval = difference_interval(self.design, differences, self.losses(baseline))
-        return round(self.mean(differences), 15), interval
+        return round(float(differences.mean()), 15), interval
 
 
 class _Share(NamedTuple):
@@ -59,8 +55,8 @@ def metrics(predictions: Predictions, model: str) -> dict[str, Any]:
         shares["sensitivity"] = _rate(right, is_positive) if is_positive.any() else None
         shares["specificity"] = None if is_positive.all() else _rate(codes != positive, ~is_positive)
     errors = {
-        "test_error": _error(predictions, ~right),
-        "weighted_error": _error(predictions, predictions.losses(codes)),
+        "test_error": _error(~right),
+        "weighted_error": _error(predictions.losses(codes)),
     }
     size = len(predictions.labels)
     confusion = np.bincount(truth * size + codes, minlength=size**2).reshape(size, size)
@@ -129,9 +125,9 @@ def _against_the_rest(predictions: Predictions, model: str) -> list[tuple[Array,
     return [(predictions.truth == code, predictions.probabilities[model][:, code]) for code in codes]
 
 
-def _error(predictions: Predictions, losses: Array) -> _Share:
-    mean = min(predictions.mean(losses), 1.0)
-    return _Share(mean, predictions.design.weights * (losses - mean))
+def _error(losses: Array) -> _Share:
+    mean = min(float(losses.mean()), 1.0)
+    return _Share(mean, (losses - mean) / len(losses))
 
 
 def _rate(hits: Array, among: Array) -> _Share:

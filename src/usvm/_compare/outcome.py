@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 MODELS = {"svm": "SVM", "usvm": "U-SVM"}
-_AVERAGED = "train_error", "test_error", "weighted_error", "n_support", "n_universum_support"
 
 
 @dataclass(frozen=True)
@@ -91,13 +88,12 @@ def errors_by_class(metrics: dict[str, Any]) -> dict[str, float]:
     return {label: 1 - counts[place] / sum(counts) for place, (label, counts) in rows if sum(counts)}
 
 
-def mean_outcome(outcomes: Sequence[Outcome], metrics: dict[str, Any]) -> Outcome:
+def mean_outcome(outcomes: Sequence[Outcome], sizes: Sequence[int], metrics: dict[str, Any]) -> Outcome:
+    """Average the draws. For the test errors, a draw counts by its number of test rows, given in `sizes`."""
     means: dict[str, Any] = {
-        name: statistics.mean(getattr(outcome, name) for outcome in outcomes) for name in _AVERAGED
+        name: statistics.mean(getattr(outcome, name) for outcome in outcomes)
+        for name in ("train_error", "n_support", "n_universum_support")
     }
-    by_class = {
-        label: [outcome.class_errors[label] for outcome in outcomes if label in outcome.class_errors]
-        for label in metrics["labels"]
-    }
-    class_errors = {label: float(np.mean(errors)) for label, errors in by_class.items() if errors}
-    return Outcome(**means, class_errors=class_errors, params=outcomes[0].params, metrics=metrics)
+    for name in "test_error", "weighted_error":
+        means[name] = statistics.fmean([getattr(outcome, name) for outcome in outcomes], sizes)
+    return Outcome(**means, class_errors=errors_by_class(metrics), params=outcomes[0].params, metrics=metrics)

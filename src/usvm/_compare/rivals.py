@@ -80,7 +80,7 @@ def _given(estimator: Any, train: Examples, X_test: Rows) -> Array:
 
 
 def _forest(seed: int, train: Examples, X_test: Rows) -> Array:
-    X = train.X.tocsc().astype(np.float32) if is_sparse(train.X) else train.X  # once, not in each grove
+    X = sparse.csc_matrix(train.X, dtype=np.float32) if is_sparse(train.X) else train.X  # once for all groves
     grove = RandomForestClassifier(_TREES, n_jobs=thread_count(), random_state=np.random.RandomState(seed))
     votes = sum(grove.fit(X, train.codes, _costs(train)).predict_proba(X_test) for _ in range(_GROVES))
     return np.asarray(votes)

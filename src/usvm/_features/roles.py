@@ -53,7 +53,7 @@ from usvm._runtime.types import Array, RawRows, is_sparse
 FEATURES = ("feature", "category", "text", "image")
 ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|rownames|unnamed: 0|__index_\w+|column 1)|.*[a-z]I[dD]")
 _CASE_NAME = re.compile(
-    r"(?i)(patient|subject|participant|person|customer|user|(client|member|account|pt)(?=.))"
+    r"(?i)(patient|subject|participant|person|customer|user|(client|member|pt)(?=.))"
     r"[ _.-]?(id|no|nr|num|nbr|number|code|key|#)?\.?|mrn"
 )
 _JOINING_WORDS = frozenset({"the", "to", "for", "of", "on", "in", "is", "not", "my", "your", "and", "with"})
@@ -255,7 +255,9 @@ def _leak_roles(
     for j, role in open_roles.items():
         if not table.named or role not in ("id", "feature", "category") or j in stated:
             continue
-        if _names_cases(table, j, has_texts="text" in roles.values()):
+        if word(table.names[j]) == "subject" and "text" in roles.values():  # perhaps a message's title
+            varied.append(j)
+        elif _CASE_NAME.fullmatch(table.names[j]):
             named.append(j)
         elif ID_NAME.fullmatch(table.names[j]):
             is_no_category = role == "id" or _FEWEST_IN_LEVEL * len(table.distinct(j)[0]) > len(table)
@@ -274,11 +276,16 @@ def _leak_roles(
     return found if any(role in FEATURES and j not in found for j, role in roles.items()) else {}
 
 
-def _names_cases(table: Table, column: int, has_texts: bool) -> bool:
-    """Whether a column has a name such as "patient". Beside texts, a "subject" may be a message's title."""
-    if word(table.names[column]) == "subject" and has_texts:
-        return not any(re.search(r"[^\W\d] [^\W\d]", cell) for cell in table.distinct(column)[0])
-    return _CASE_NAME.fullmatch(table.names[column]) is not None
+def repeated_in_all(table: Table, classes: Array, options: Options) -> str | None:
+    """Return the name of the id that groups the rows. `table` has the id columns of all training files."""
+    stated = set(map(word, options.id))
+    named = [
+        j
+        for j, name in enumerate(table.names)
+        if word(name) in stated or ID_NAME.fullmatch(name) or _CASE_NAME.fullmatch(name)
+    ]
+    group = repeated_id(table, named, range(len(table.names)), classes)
+    return None if group is None else table.names[group]
 
 
 def _unkept(table: Table, roles: dict[int, Role], options: Options) -> dict[int, Role]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from usvm._files.errors import FileError
 from usvm._files.layout import HEAD_COLUMNS, HEAD_ROWS, Record, filled
-from usvm._files.spelling import UNIT_MARKS
+from usvm._files.spelling import UNIT_MARKS, word
 from usvm._runtime.errors import quoted
 
 _HEAD_CHARACTERS = 2**19
@@ -73,6 +73,42 @@ def first_records(text: str, delimiter: str) -> list[Record]:
             records += [(line, cells)] if filled(cells) else []
             line = start + reader.line_num
     return records
+
+
+def has_header_with(lines: list[str], name: str) -> bool:
+    """Whether one of the first lines has this column name among several cells."""
+    first = list(filter(str.strip, lines))[:5]
+    rows = [[word(cell.strip('" ')) for cell in re.split("[\t,;|]", line)] for line in first]
+    return any(word(name) in row and len(row) > 1 for row in rows)
+
+
+def is_plain_text(lines: list[str], is_csv: bool, width: int) -> bool:
+    """Whether each line is one text, rather than a row of a table with `width` features."""
+    marks = "\t,;|" if is_csv or width > 1 else "\t"
+    has_quotes = is_csv and any(line.startswith('"') for line in lines)
+    splits = (_are_split(lines, mark) for mark in marks)
+    return not has_quotes and all(sum(split) <= 0.9 * len(split) for split in splits)
+
+
+def is_one_column(lines: list[str]) -> bool:
+    """Whether the lines, read as CSV, have only one cell each."""
+    return not any(any(_are_split(lines, mark)) for mark in "\t,;")
+
+
+def unused_delimiter(lines: list[str]) -> str | None:
+    """Return the delimiter of a CSV file that holds only texts, or None if the file is a table.
+
+    Only texts that contain the delimiter are quoted, so other possible delimiters may occur unquoted.
+    """
+    splits = {mark: _are_split(lines, mark) for mark in "\t,;|"}
+    if not is_one_column(lines[:1]) or any(2 * sum(split) > len(split) for split in splits.values()):
+        return None
+    return next((mark for mark in ",;" if not any(splits[mark])), None)
+
+
+def _are_split(lines: list[str], delimiter: str) -> list[bool]:
+    """Whether each row has several cells with this delimiter. A row with a quoted cell may span lines."""
+    return [len(cells) > 1 for _, cells in first_records("\n".join(lines), delimiter)]
 
 
 def decimal_mark(path: Path, head: list[Record], delimiter: str, usual: str | None) -> str | None:

@@ -12,7 +12,7 @@ from usvm._files import arrays, items, limits, records, typed
 from usvm._files.annotations import declare_bookkeeping
 from usvm._files.arff import read_arff
 from usvm._files.delimited import read_delimited
-from usvm._files.dialect import first_lines
+from usvm._files.dialect import first_lines, has_header_with, is_plain_text, unused_delimiter
 from usvm._files.errors import FileError, FilePath
 from usvm._files.items import WORKBOOKS
 from usvm._files.libsvm import is_libsvm, libsvm_tables, stack
@@ -110,7 +110,7 @@ def _read_text(path: Path, kind: str, options: Options) -> Iterator[Table]:
     pieces = read_pieces(path, whole=whole, encoding=options.encoding)
     first = next(pieces, "")
     lines, is_table = first_lines(first), kind in items.TABLES
-    may_be_texts = len(options.texts) == 1 and not items.shows_several_columns(lines, options.texts[0])
+    may_be_texts = len(options.texts) == 1 and not has_header_with(lines, options.texts[0])
     if kind in (".json", ".jsonl", ".ndjson") or records.is_json(lines):
         text = "".join(read_pieces(path, whole=True, encoding=options.encoding or "utf-8"))
         yield _turned(records.read_json(path, text, options), options)
@@ -118,9 +118,9 @@ def _read_text(path: Path, kind: str, options: Options) -> Iterator[Table]:
         yield _turned(read_arff(path, options.encoding), options)
     elif records.is_fasttext(lines, is_table):
         yield from records.fasttext_tables(path, chain([first], pieces))
-    elif may_be_texts and items.is_plain_text(lines, kind, options.n_features or 1):
+    elif may_be_texts and is_plain_text(lines, is_table, options.n_features or 1):
         yield from _read_texts(path, first, pieces, options, None)
-    elif may_be_texts and (delimiter := items.unused_delimiter(lines)):
+    elif may_be_texts and (delimiter := unused_delimiter(lines)):
         yield from _read_texts(path, first, pieces, options, delimiter)
     elif kind in (".libsvm", ".svm") or (not is_table and is_libsvm(lines)):
         yield from libsvm_tables(path, chain([first], pieces))

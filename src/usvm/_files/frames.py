@@ -102,5 +102,5 @@ def decimal_of(rows: Any) -> str | None:
     head = pd.DataFrame(rows[:HEAD_ROWS])
     texts = head.select_dtypes(exclude=["number", "bool"]).to_numpy(object)
     records = [[text_of(cell, None) for cell in row if isinstance(cell, str)] for row in texts]
-    has_fractions = (head.select_dtypes("floating") % 1 > 0).any(axis=None)
+    has_fractions = (head.select_dtypes("floating").astype(float) % 1 > 0).any(axis=None)
     return decimal_mark(CALLER, list(enumerate(records, 1)), ",", "." if has_fractions else None)

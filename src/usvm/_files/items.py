@@ -17,7 +17,6 @@ TABLES = (".csv", ".tsv")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 IMAGES = tuple(".jpg .jpeg .jfif .png .bmp .gif .tif .tiff .webp .avif .ppm .pgm .pbm".split())  # noqa: SIM905
 SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
-_LATER_LONG_CELL = re.compile(r'[\t,;|]"(?:[^"\n]|"")*+\n(?:[^"]|"")*+"(?![^\t,;|\n])')
 _NAME_WORDS = 4  # the most words in a column's name, unless the name is a question from a form
 
 
@@ -25,43 +24,6 @@ def items_table(path: Path, items: Sequence[str], role: Role, lines: Sequence[in
     """Make a table of one column, of texts or of the paths of images."""
     table = Table(path, lines or range(1, len(items) + 1), [role], unit="line", declared={0: role})
     return table.fill([(0, items)])
-
-
-def shows_several_columns(lines: list[str], name: str) -> bool:
-    """Whether the lines have the column `name` among other cells, or a later cell that spans lines."""
-    first = list(filter(str.strip, lines))[:5]
-    rows = [[word(cell.strip('" ')) for cell in re.split("[\t,;|]", line)] for line in first]
-    has_header = any(word(name) in row and len(row) > 1 for row in rows)
-    return has_header or _LATER_LONG_CELL.search(_outside_quotes(lines)) is not None
-
-
-def is_plain_text(lines: list[str], kind: str, width: int) -> bool:
-    """Whether each line is one text, rather than a row of a table with `width` features."""
-    lines = list(filter(str.strip, lines))
-    marks = "\t,;" if kind in TABLES or width > 1 else "\t"
-    has_quotes = kind in TABLES and any(line.startswith('"') for line in lines)
-    return not has_quotes and all(sum(mark in line for line in lines) <= 0.9 * len(lines) for mark in marks)
-
-
-def is_one_column(lines: list[str]) -> bool:
-    """Whether the lines, read as CSV, have only one cell each."""
-    return not re.search("[\t,;]", _outside_quotes(lines))
-
-
-def unused_delimiter(lines: list[str]) -> str | None:
-    """Return the delimiter of a CSV file that holds only texts, or None if the file is a table.
-
-    Only texts that contain the delimiter are quoted, so other possible delimiters may occur unquoted.
-    """
-    bare = _outside_quotes(lines)
-    has_marks = [re.search("[\t,;]", line) is not None for line in bare.split("\n")]
-    if has_marks[0] or 2 * sum(has_marks) > len(has_marks):
-        return None
-    return next((mark for mark in ",;" if mark not in bare), None)
-
-
-def _outside_quotes(lines: list[str]) -> str:
-    return re.sub(r'(?m)^"(?:[^"]|"")*(?:"|\Z)', "", "\n".join(lines))
 
 
 def heads_texts(path: Path, line: str, options: Options) -> bool:

@@ -54,8 +54,8 @@ def rejection_rule(
     """Return the rule for which rows to reject, and the estimates of the traffic."""
     traffic = traffic_of(scores)
     known = traffic.known
-    threshold = traffic.best_threshold if rate == "auto" else float(known.threshold(rate))
-    rate = float(known.rate(threshold)) if rate == "auto" else rate
+    rate = float(known.rate(traffic.best_threshold)) if rate == "auto" else rate
+    threshold = float(known.threshold(rate))
     return Rejection(rate, threshold, known.interval(rate), known.curve, traffic.lifts, unknown), traffic
 
 

@@ -55,9 +55,12 @@ def beats_guessing(result: Comparison) -> bool:
 
     def beats(outcome: Outcome) -> bool:
         intervals = metrics_of(outcome)["intervals"]
+        n_classes = len(outcome.class_errors)
+        # If the test rows have other class shares than the training rows, a coin can beat the largest class.
+        beats_coin = bool(intervals["balanced_accuracy"][0] > 1 / n_classes)
         if is_weighted(result):
-            return bool(intervals["balanced_accuracy"][0] > 1 / len(outcome.class_errors))
-        return bool(intervals["test_error"][1] < result.chance_error)
+            return beats_coin
+        return bool(intervals["test_error"][1] < result.chance_error) and (beats_coin or n_classes == 1)
 
     return not result.chance_error or beats(result.svm) or beats(result.usvm)
 

@@ -44,13 +44,15 @@ def row_keys(table: Table, schema: Schema) -> Array:
         items = {found[name]: kind for name, kind in schema.encoded.items() if name in found}
         features = [found[name] for name in schema.columns or found if name in found]
         data = [j for j in range(len(table.names)) if j not in (label, *added_columns(table))]
-        cells = {j: _contents(table, j, items.get(j)) for j in {*features, *data}}
-        rows = range(len(table))
-        parts = [["\0".join(cells[j][row] for j in own) for row in rows] for own in (features, data)]
+        parts = [
+            [_contents(table, j, items.get(j)) for j in features],
+            [_contents(table, j, table.declared.get(j)) for j in data],
+        ]
+        rows = [["\0".join(column[row] for column in part) for row in range(len(table))] for part in parts]
     else:
-        parts = [[pairs_of(row, 0) for row in sparse.csr_matrix(table.matrix)]] * 2
+        rows = [[pairs_of(row, 0) for row in sparse.csr_matrix(table.matrix)]] * 2
     # The leading letter stops a spreadsheet from reading the key as a number.
-    return np.array([f"k{_checksum(a)}-{_checksum(b)}" for a, b in zip(*parts, strict=True)], object)
+    return np.array([f"k{_checksum(a)}-{_checksum(b)}" for a, b in zip(*rows, strict=True)], object)
 
 
 def _checksum(row: str) -> str:

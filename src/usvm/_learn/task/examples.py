@@ -193,6 +193,8 @@ def with_weight(rows: Examples, class_weight: Any) -> Examples:
 def _as_labels(y: Any) -> Array:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
+    if hasattr(getattr(y, "dtype", None), "numpy_dtype") and not y.isna().any():
+        y = np.asarray(y.tolist())  # scikit-learn would turn pandas's nullable types into floats
     with checking_input():
         labels: Array = column_or_1d(y, warn=True)
         if labels.dtype == object:

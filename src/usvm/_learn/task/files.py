@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from usvm._features.parser import Parser
-from usvm._features.roles import assign_roles
+from usvm._features.roles import assign_roles, repeated_in_all
 from usvm._features.schema import Schema
 from usvm._files.errors import FileError, FilePath
 from usvm._files.labels import divide_labels, note_unlabelled
@@ -97,6 +97,9 @@ def read_task(
     tables |= {str(path): own.read(path, options) for path in (test, *(unlabelled or ())) if path}
     schema = _shared_schema(replace(own, classes=classes), [*training.values(), *tables.values()])
     roles = {first.names[j]: role for j, role in positions.items()}
+    if len(training) > 1 and (group := _group_of_all(list(training.values()), schema, roles, options)):
+        roles[group] = "group"
+        first.note(f"{quoted(group)} repeats in the training files, so its rows are held out together.")
     if not schema.columns:
         parser = Parser(schema.width)
     sorter = _Sorter(schema, parser, roles, markers, options, tables)
@@ -135,6 +138,23 @@ def read_task(
         notes=notes,
         tables=training | tables,
     )
+
+
+def _group_of_all(
+    tables: list[Table], schema: Schema, roles: dict[str, Role], options: Options
+) -> str | None:
+    """Find an id that repeats among all training rows, though the table that set the roles hid that."""
+    names = [name for name, role in roles.items() if role == "id" and schema.named]
+    if not names or "group" in roles.values():
+        return None
+    cells, classes = {name: list[str]() for name in names}, []
+    for table in tables:
+        found, label = schema.locate(table)
+        classes.append(schema.labels(table, label)[1])
+        for name, column in cells.items():
+            column.extend(table.typed(found[name]) if name in found else [""] * len(table))
+    ids = Table(tables[0].path, range(sum(map(len, tables))), names).fill(enumerate(cells.values()))
+    return repeated_in_all(ids, np.concatenate(classes), options)
 
 
 def _named_columns(table: Table, options: Options) -> dict[str, list[str]]:

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from usvm._features.schema import Schema
+from usvm._files.dialect import is_one_column
 from usvm._files.errors import FileError, FilePath
 from usvm._files.formats import locate, read_table
-from usvm._files.items import TABLES, is_one_column, items_table
+from usvm._files.items import TABLES, items_table
 from usvm._files.options import Options
 from usvm._files.spelling import LABEL_NAMES, spelling
 from usvm._files.table import LABELS, Table, strings
