@@ -83,7 +83,8 @@ def doubts_in(prepared: Prepared, random_state: Any) -> dict[Examples, pd.DataFr
     check_settings(settings)
     check_two_classes(prepared.labelled)
     task.check_groups()  # the search does not check the Universum's groups
-    search = Search(prepared.without_universum(), settings)  # no final model is needed
+    # The sample of a large task only picks the hyperparameters: the doubts come from folds of all rows.
+    search = Search(prepared.without_universum(), settings, is_rough=True)
     if not search.is_tuned:
         raise InputError(
             "Labels cannot be checked: a label is compared with other rows of its class, and no class has "

@@ -38,11 +38,17 @@ _PASSED_ON = "coef0", "class_weight", "multi_class", "tol", "cache_size", "max_i
 class Search:
     """The constructor runs the search. The task's candidates must include those of `settings.universum`."""
 
-    def __init__(self, prepared: Prepared, settings: SearchSettings, fold_seed: int | None = None) -> None:
-        """A `fold_seed` shuffles the folds."""
+    def __init__(
+        self,
+        prepared: Prepared,
+        settings: SearchSettings,
+        fold_seed: int | None = None,
+        is_rough: bool = False,
+    ) -> None:
+        """A `fold_seed` shuffles the folds. A search that `is_rough` takes a smaller sample of many rows."""
         prepared.task.check_groups()
         positive_class(settings.positive, prepared.labelled, settings.sensitivity)
-        self.evaluation = _evaluation(prepared, settings, fold_seed)
+        self.evaluation = _evaluation(prepared, settings, fold_seed, is_rough)
         self.trials, self._grids = Trials(self.evaluation), Grids.of(settings, prepared.is_table)
         self._models: dict[Trial, Model] = {}
         self._on_all_rows: dict[Trial, Trial] = {}
@@ -152,7 +158,9 @@ def best_scaling(prepared: Prepared, seed: int) -> int:
     return first_step(Trials(evaluation), Grids.of(settings, prepared.is_table)).choice.scaling
 
 
-def _evaluation(prepared: Prepared, search: SearchSettings, fold_seed: int | None) -> Evaluation:
+def _evaluation(
+    prepared: Prepared, search: SearchSettings, fold_seed: int | None, is_rough: bool = False
+) -> Evaluation:
     task, labelled, seed = prepared.task, prepared.labelled, as_seed(search.random_state)
     is_auto, is_precomputed = search.search == "auto", search.kernel == "precomputed"
     if is_precomputed and task.validation is None:
@@ -162,8 +170,8 @@ def _evaluation(prepared: Prepared, search: SearchSettings, fold_seed: int | Non
         )
     searched = every = np.arange(len(labelled))
     if is_auto and len(labelled) > sizes.SEARCHED_ROWS and not (is_precomputed or sizes.is_crowded(labelled)):
-        random = np.random.default_rng(seed)
-        searched = class_sample(labelled.codes, sizes.SEARCHED_ROWS, random, takes_weights(search.scoring))
+        random, size = np.random.default_rng(seed), sizes.SEARCHED_ROWS // (2 if is_rough else 1)
+        searched = class_sample(labelled.codes, size, random, takes_weights(search.scoring))
     if task.validation is not None and not _has_few_validation_rows(prepared, search, _ENOUGH_TO_TUNE):
         validation = _of_classes(task.validation, task.labelled, labelled.classes)
         splits, all_splits = [(searched, every[:0])], [(every, every[:0])]

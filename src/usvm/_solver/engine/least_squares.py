@@ -162,13 +162,18 @@ class LeastSquares:
         leaving = np.flatnonzero(groups >= 0)
         leaving = leaving[np.argsort(groups[leaving], kind="stable")]
         sizes = np.bincount(groups[leaving])[groups[leaving]]
+        parts = []
         for size in np.unique(sizes):
             every = leaving[sizes == size].reshape(-1, size)  # one group per row
-            for part in chunks(len(every), size * len(targets), _GATHERED):
-                blocks = every[part]
-                inverses = self._blocks_of_inverse(blocks)
-                residuals = beta[blocks] / inverses if size == 1 else np.linalg.solve(inverses, beta[blocks])
-                outputs[blocks] = targets[blocks] - residuals
+            parts += [every[part] for part in chunks(len(every), size * len(targets), _GATHERED)]
+        root = self._root
+
+        def fill(blocks: Array) -> None:
+            inverses, own = self._blocks_of_inverse(root, blocks), beta[blocks]
+            residuals = own / inverses if blocks.shape[1] == 1 else np.linalg.solve(inverses, own)
+            outputs[blocks] = targets[blocks] - residuals
+
+        in_threads(fill, parts, None if root.size > _GATHERED else 1)
         return outputs
 
     @cached_property
@@ -176,8 +181,8 @@ class LeastSquares:
         """R, with A⁻¹ = R Rᵀ."""
         return self._factor.inverse_root()
 
-    def _blocks_of_inverse(self, blocks: Array) -> Array:
-        rows = self._root[blocks]
+    def _blocks_of_inverse(self, root: Array, blocks: Array) -> Array:
+        rows = root[blocks]
         inverses = rows @ rows.transpose(0, 2, 1)
         if self._u is not None:
             u = self._u[blocks]
