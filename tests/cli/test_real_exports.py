@@ -136,7 +136,7 @@ def test_the_recommended_line_without_a_pile_has_the_rate_that_the_pile_chose(us
 @pytest.mark.parametrize("blank", [None, np.nan, pd.NA])
 def test_blank_labels_in_python_are_named(blank):
     with pytest.raises(ValueError, match=r"labels have 2 missing values.*X_unlabelled"):
-        UniversumSVCCV().fit(np.eye(6), pd.Series(["ant", "bee", "ant", "bee", blank, blank], dtype=object))
+        UniversumSVCCV().fit(np.eye(6), ["ant", "bee", "ant", "bee", blank, blank])
 
 
 @pytest.mark.parametrize("backend", ["pyarrow", "numpy_nullable"])
@@ -149,3 +149,20 @@ def test_nullable_columns_and_labels_keep_their_values(backend):
     expected = search.fit(X, y).predict(X).tolist()
     X, y = (part.convert_dtypes(dtype_backend=backend) for part in (X, y))
     assert search.fit(X, y).predict(X).tolist() == expected
+
+
+@pytest.mark.parametrize("start", ["Web form | ", "Text, please: "])
+def test_a_column_of_texts_is_not_cut_at_a_bar_or_a_quoted_comma(usvm, start):
+    pd.DataFrame({"text": TEXTS, "label": NAMES[KINDS]}).to_csv("few.csv", index=False)
+    texts = [start + text for text in TEXTS[:30]]
+    pd.DataFrame({"message": texts}).to_csv("new.csv", index=False)
+    usvm("train few.csv -o model")
+    usvm("predict model new.csv --top 1 -o answers.csv")
+    assert sheet_in("answers.csv").iloc[:, -1].tolist() == texts
+
+
+def test_row_numbers_that_restart_in_each_file_are_no_groups(usvm):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3))).add_prefix("x")
+    for name, part in ("few.csv", table[:40]), ("more.csv", table[40:]):
+        part.assign(label=part.x0 > 0).reset_index(drop=True).to_csv(name)
+    assert "Groups" not in usvm("train few.csv more.csv -C 1 -o model").err

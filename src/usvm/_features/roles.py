@@ -52,7 +52,7 @@ from usvm._runtime.types import Array, RawRows, is_sparse
 
 FEATURES = ("feature", "category", "text", "image")
 ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|rownames|unnamed: 0|__index_\w+|column 1)|.*[a-z]I[dD]")
-_CASE_NAME = re.compile(
+CASE_NAME = re.compile(
     r"(?i)(patient|subject|participant|person|customer|user|(client|member|pt)(?=.))"
     r"[ _.-]?(id|no|nr|num|nbr|number|code|key|#)?\.?|mrn"
 )
@@ -255,9 +255,10 @@ def _leak_roles(
     for j, role in open_roles.items():
         if not table.named or role not in ("id", "feature", "category") or j in stated:
             continue
-        if word(table.names[j]) == "subject" and "text" in roles.values():  # perhaps a message's title
-            varied.append(j)
-        elif _CASE_NAME.fullmatch(table.names[j]):
+        if word(table.names[j]) == "subject" and "text" in roles.values():
+            is_numbered = all(re.search(r"\d|^$", cell) for cell in table.distinct(j)[0])
+            (named if is_numbered else varied).append(j)  # or else it may be a message's title
+        elif CASE_NAME.fullmatch(table.names[j]):
             named.append(j)
         elif ID_NAME.fullmatch(table.names[j]):
             is_no_category = role == "id" or _FEWEST_IN_LEVEL * len(table.distinct(j)[0]) > len(table)
@@ -274,18 +275,6 @@ def _leak_roles(
                 "feature, name it in --keep.",
             )
     return found if any(role in FEATURES and j not in found for j, role in roles.items()) else {}
-
-
-def repeated_in_all(table: Table, classes: Array, options: Options) -> str | None:
-    """Return the name of the id that groups the rows. `table` has the id columns of all training files."""
-    stated = set(map(word, options.id))
-    named = [
-        j
-        for j, name in enumerate(table.names)
-        if word(name) in stated or ID_NAME.fullmatch(name) or _CASE_NAME.fullmatch(name)
-    ]
-    group = repeated_id(table, named, range(len(table.names)), classes)
-    return None if group is None else table.names[group]
 
 
 def _unkept(table: Table, roles: dict[int, Role], options: Options) -> dict[int, Role]:

@@ -77,14 +77,14 @@ def first_records(text: str, delimiter: str) -> list[Record]:
 
 def has_header_with(lines: list[str], name: str) -> bool:
     """Whether one of the first lines has this column name among several cells."""
-    first = list(filter(str.strip, lines))[:5]
-    rows = [[word(cell.strip('" ')) for cell in re.split("[\t,;|]", line)] for line in first]
-    return any(word(name) in row and len(row) > 1 for row in rows)
+    first = "\n".join(list(filter(str.strip, lines))[:5])
+    rows = (cells for mark in "\t,;|" for _, cells in first_records(first, mark))
+    return any(len(cells) > 1 and word(name) in map(word, cells) for cells in rows)
 
 
 def is_plain_text(lines: list[str], is_csv: bool, width: int) -> bool:
     """Whether each line is one text, rather than a row of a table with `width` features."""
-    marks = "\t,;|" if is_csv or width > 1 else "\t"
+    marks = _delimiters(lines) if is_csv or width > 1 else "\t"
     has_quotes = is_csv and any(line.startswith('"') for line in lines)
     splits = (_are_split(lines, mark) for mark in marks)
     return not has_quotes and all(sum(split) <= 0.9 * len(split) for split in splits)
@@ -100,10 +100,15 @@ def unused_delimiter(lines: list[str]) -> str | None:
 
     Only texts that contain the delimiter are quoted, so other possible delimiters may occur unquoted.
     """
-    splits = {mark: _are_split(lines, mark) for mark in "\t,;|"}
+    splits = {mark: _are_split(lines, mark) for mark in _delimiters(lines)}
     if not is_one_column(lines[:1]) or any(2 * sum(split) > len(split) for split in splits.values()):
         return None
     return next((mark for mark in ",;" if not any(splits[mark])), None)
+
+
+def _delimiters(lines: list[str]) -> str:
+    """Return the marks that may delimit texts. A bar is one only if the first line has it without spaces."""
+    return "\t,;|" if re.search(r"\S\|\S", "".join(lines[:1])) else "\t,;"
 
 
 def _are_split(lines: list[str], delimiter: str) -> list[bool]:

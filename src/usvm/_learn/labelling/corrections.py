@@ -74,17 +74,16 @@ class Corrections(NamedTuple):
     """The rows of a table from `usvm check` whose labels the user changed."""
 
     table: Table
-    labels: dict[str, str]  # the new labels, by each checksum in the rows' keys
+    labels: list[str]  # the new label of each row
 
     def apply(self, tables: list[Table], schema: Schema) -> list[Array]:
         """Correct these tables' labels in place. Return a mask of the changed rows for each table."""
-        found, changed = set[str](), []
-        for table in tables:
+        keys = [[key.split("-") for key in row_keys(table, schema)] for table in tables]
+        found, changed = self._by_checksum({part for own in keys for key in own for part in key}), []
+        for table, own_keys in zip(tables, keys, strict=True):
             label = schema.locate(table)[1]
-            keys = [key.split("-") for key in row_keys(table, schema)]
-            corrected = [self.labels.get(first, self.labels.get(second)) for first, second in keys]
+            corrected = [found.get(first, found.get(second)) for first, second in own_keys]
             changed.append(np.array([own is not None for own in corrected], bool))
-            found.update(*keys)
             if changed[-1].any():
                 old = [""] * len(table) if label is None else table.typed(label)
                 new = [given if own is None else own for own, given in zip(corrected, old, strict=True)]
@@ -92,15 +91,20 @@ class Corrections(NamedTuple):
                 table.uncorrected = replaced | table.uncorrected
                 table.marks_strangers = NO_CLASS not in map(word, old) or table.marks_strangers
                 table.cells[LABELS if label is None else label] = strings(new)
-        wanted = self.table.typed(self.table.positions[KEY])
-        if lost := [row for row, key in enumerate(wanted) if found.isdisjoint(key.split("-"))]:
-            problem = (
-                "corrects a row that is in none of the other files. Was that row changed, or its file left "
-                "out?"
-            )
-            raise self.table.error(lost[0], problem)
         self.table.note(f"replaced {counted(sum(map(np.count_nonzero, changed)), 'label')}.")
         return changed
+
+    def _by_checksum(self, present: set[str]) -> dict[str, str]:
+        """Return the new labels, each under the first of its row's checksums that is `present`."""
+        labels: dict[str, str] = {}
+        for row, key in enumerate(self.table.typed(self.table.positions[KEY])):
+            if not (matches := [part for part in key.split("-") if part in present]):
+                problem = "corrects a row that is in none of the other files."
+                raise self.table.error(row, f"{problem} Was that row changed, or its file left out?")
+            if labels.setdefault(matches[0], self.labels[row]) != self.labels[row]:
+                problem = "is a duplicate of an earlier row, but has a different label."
+                raise self.table.error(row, f"{problem} Give both the same label.")
+        return labels
 
 
 def read_corrections(name: str) -> Corrections | None:
@@ -113,11 +117,4 @@ def read_corrections(name: str) -> Corrections | None:
     table = read_table(name, _OPTIONS)
     new, old = (list(map(without_apostrophe, table.typed(table.positions[own]))) for own in (LABEL, GIVEN))
     rows = [row for row in range(len(table)) if spelling(new[row]) != spelling(old[row])]
-    table, labels = table.take(np.array(rows, int)), dict[str, str]()
-    for place, key in enumerate(table.typed(table.positions[KEY])):
-        if any(labels.setdefault(part, new[rows[place]]) != new[rows[place]] for part in key.split("-")):
-            raise table.error(
-                place,
-                "is a duplicate of an earlier row, but has a different label. Give both the same label.",
-            )
-    return Corrections(table, labels)
+    return Corrections(table.take(np.array(rows, int)), [new[row] for row in rows])

@@ -193,14 +193,14 @@ def with_weight(rows: Examples, class_weight: Any) -> Examples:
 def _as_labels(y: Any) -> Array:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    if hasattr(getattr(y, "dtype", None), "numpy_dtype") and not y.isna().any():
+    if hasattr(getattr(y, "dtype", None), "numpy_dtype") and y.dtype.kind in "biu" and not y.isna().any():
         y = np.asarray(y.tolist())  # scikit-learn would turn pandas's nullable types into floats
     with checking_input():
         labels: Array = column_or_1d(y, warn=True)
-        if labels.dtype == object:
+        if labels.dtype.kind in "OU":  # among strings, NumPy turns a list's NaN into "nan"
             import pandas as pd  # late: a fit with numeric labels does not need it
 
-            if n_missing := int(pd.isna(labels).sum()):
+            if n_missing := int(pd.isna(np.asarray(y, object)).sum()):
                 raise InputError(
                     f"The labels have {counted(n_missing, 'missing value')} (None or NaN). Leave those rows "
                     "out, or give them as X_unlabelled."

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from usvm._features.leaks import repeated_id
 from usvm._features.parser import Parser
-from usvm._features.roles import assign_roles, repeated_in_all
+from usvm._features.roles import CASE_NAME, assign_roles
 from usvm._features.schema import Schema
 from usvm._files.errors import FileError, FilePath
 from usvm._files.labels import divide_labels, note_unlabelled
@@ -97,7 +98,7 @@ def read_task(
     tables |= {str(path): own.read(path, options) for path in (test, *(unlabelled or ())) if path}
     schema = _shared_schema(replace(own, classes=classes), [*training.values(), *tables.values()])
     roles = {first.names[j]: role for j, role in positions.items()}
-    if len(training) > 1 and (group := _group_of_all(list(training.values()), schema, roles, options)):
+    if len(training) > 1 and (group := _group_of_all(list(training.values()), schema, roles)):
         roles[group] = "group"
         first.note(f"{quoted(group)} repeats in the training files, so its rows are held out together.")
     if not schema.columns:
@@ -140,11 +141,9 @@ def read_task(
     )
 
 
-def _group_of_all(
-    tables: list[Table], schema: Schema, roles: dict[str, Role], options: Options
-) -> str | None:
-    """Find an id that repeats among all training rows, though the table that set the roles hid that."""
-    names = [name for name, role in roles.items() if role == "id" and schema.named]
+def _group_of_all(tables: list[Table], schema: Schema, roles: dict[str, Role]) -> str | None:
+    """Find a person's id that repeats across the training files. Other ids may restart in each file."""
+    names = [name for name, role in roles.items() if role == "id" and CASE_NAME.fullmatch(name)]
     if not names or "group" in roles.values():
         return None
     cells, classes = {name: list[str]() for name in names}, []
@@ -154,7 +153,8 @@ def _group_of_all(
         for name, column in cells.items():
             column.extend(table.typed(found[name]) if name in found else [""] * len(table))
     ids = Table(tables[0].path, range(sum(map(len, tables))), names).fill(enumerate(cells.values()))
-    return repeated_in_all(ids, np.concatenate(classes), options)
+    group = repeated_id(ids, range(len(names)), (), np.concatenate(classes))
+    return None if group is None else names[group]
 
 
 def _named_columns(table: Table, options: Options) -> dict[str, list[str]]:
