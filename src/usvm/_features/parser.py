@@ -96,7 +96,7 @@ class Parser:
         """
         if self.units:
             table = copy(table)  # it shares the notes, and the caller's cells stay as they were read
-            table.matrix = table.matrix.copy()
+            table.matrix = table.matrix.copy(order="K")
         for j, unit in self.units.items():
             if j in found:
                 table.matrix[:, found[j]] = numbers_in(table, found[j], unit, self.exact and table.is_callers)

@@ -84,12 +84,16 @@ class Schema:
             numbered_classes=any(isinstance(name, int) for name in self.classes),
         )
 
+    def class_meant(self, label: str) -> Any:
+        """Return the class that this spelling of a label stands for, or None."""
+        found = meant(label, self.spellings, self.match_case)
+        return None if found is None else self.classes[self.spellings.index(found)]
+
     def find_class(self, label: str, flag: str) -> Any:
         """Return the class that a user means by a label given to this flag."""
-        found = meant(label, self.spellings, self.match_case)
-        if found is None:
+        if (found := self.class_meant(label)) is None:
             raise InputError(f"{flag} names {quoted(label)}, but the classes are {listed(self.classes)}.")
-        return self.classes[self.spellings.index(found)]
+        return found
 
     def labels(self, table: Table, column: int | None, outside: Sequence[str] = ()) -> tuple[Array, Array]:
         """Return each row's label as written, or None, and its position among the classes, or -1."""

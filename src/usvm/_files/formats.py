@@ -110,7 +110,6 @@ def _read_text(path: Path, kind: str, options: Options) -> Iterator[Table]:
     pieces = read_pieces(path, whole=whole, encoding=options.encoding)
     first = next(pieces, "")
     lines, is_table = first_lines(first), kind in items.TABLES
-    may_be_texts = len(options.texts) == 1 and not has_header_with(lines, options.texts[0])
     if kind in (".json", ".jsonl", ".ndjson") or records.is_json(lines):
         text = "".join(read_pieces(path, whole=True, encoding=options.encoding or "utf-8"))
         yield _turned(records.read_json(path, text, options), options)
@@ -118,7 +117,9 @@ def _read_text(path: Path, kind: str, options: Options) -> Iterator[Table]:
         yield _turned(read_arff(path, options.encoding), options)
     elif records.is_fasttext(lines, is_table):
         yield from records.fasttext_tables(path, chain([first], pieces))
-    elif may_be_texts and is_plain_text(lines, is_table, options.n_features or 1):
+    elif (may_be_texts := _may_be_texts(lines, options)) and is_plain_text(
+        lines, is_table, options.n_features or 1
+    ):
         yield from _read_texts(path, first, pieces, options, None)
     elif may_be_texts and (delimiter := unused_delimiter(lines)):
         yield from _read_texts(path, first, pieces, options, delimiter)
@@ -126,6 +127,11 @@ def _read_text(path: Path, kind: str, options: Options) -> Iterator[Table]:
         yield from libsvm_tables(path, chain([first], pieces))
     else:
         yield from read_delimited(path, first, pieces, options)
+
+
+def _may_be_texts(lines: list[str], options: Options) -> bool:
+    """Whether the model has one text column, and these lines have no header that names it among others."""
+    return len(options.texts) == 1 and not has_header_with(lines, options.texts[0])
 
 
 def _read_texts(

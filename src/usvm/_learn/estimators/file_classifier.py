@@ -9,7 +9,6 @@ from usvm._features.parser import Parser
 from usvm._features.schema import Schema
 from usvm._features.steps import preprocessor_of
 from usvm._features.table import parser_in
-from usvm._files.spelling import meant
 from usvm._learn.estimators.classifier import Wrapper, model_of
 from usvm._learn.estimators.wrapper import fit_through, with_rows_changed
 from usvm._model.inputs import located, with_schema
@@ -53,10 +52,10 @@ class FileClassifier(Wrapper):
 
     def score(self, X: RawRows, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy. Labels are matched to the classes as in a file, so True matches "true"."""
-        schema, labels = self.schema, np.asarray(y, dtype=object).ravel().tolist()
-        classes = dict(zip(schema.spellings, schema.classes, strict=True))
-        found = {label: meant(str(label), classes, schema.match_case) or "" for label in set(labels)}
-        return super().score(X, [classes.get(found[label], label) for label in labels], sample_weight)
+        labels = np.asarray(y, dtype=object).ravel().tolist()
+        classes = {label: self.schema.class_meant(str(label)) for label in set(labels)}
+        matched = [label if classes[label] is None else classes[label] for label in labels]
+        return super().score(X, matched, sample_weight)
 
     def _hold(self, model: Model) -> Self:
         super()._hold(model)

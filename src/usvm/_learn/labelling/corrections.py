@@ -3,6 +3,7 @@
 import hashlib
 import math
 from contextlib import suppress
+from functools import cache, partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -41,12 +42,14 @@ def row_keys(table: Table, schema: Schema) -> Array:
     """
     if table.names:
         found, label = schema.locate(table)
-        items = {found[name]: kind for name, kind in schema.encoded.items() if name in found}
+        images = [found[name] for name, kind in schema.encoded.items() if kind == "image" and name in found]
         features = [found[name] for name in schema.columns or found if name in found]
-        data = [j for j in range(len(table.names)) if j not in (label, *added_columns(table))]
+        not_data = {label, *added_columns(table)}
+        data = [j for j in range(len(table.names)) if j not in not_data]
+        contents = cache(partial(_contents, table))  # most columns are in both checksums
         parts = [
-            [_contents(table, j, items.get(j)) for j in features],
-            [_contents(table, j, table.declared.get(j)) for j in data],
+            [contents(j, j in images) for j in features],
+            [contents(j, table.declared.get(j) == "image") for j in data],
         ]
         rows = [["\0".join(column[row] for column in part) for row in range(len(table))] for part in parts]
     else:
@@ -59,9 +62,9 @@ def _checksum(row: str) -> str:
     return hashlib.sha256(encodable(row).encode()).hexdigest()[:12]
 
 
-def _contents(table: Table, column: int, item: str | None) -> list[str]:
+def _contents(table: Table, column: int, is_image: bool) -> list[str]:
     """Return a column's cells as strings to hash: an image by its bytes, and a number by its value."""
-    if item == "image":
+    if is_image:
         return [digest(as_picture(path)).hex() for path in table.paths(column)]
     numbers = table.matrix[:, column].tolist()
     return [
